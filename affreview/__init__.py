@@ -1,0 +1,1 @@
+"""Find the turns where a chatbot misread the person it was talking to."""

@@ -1,0 +1,170 @@
+"""The product's terms as types. Every layer speaks these, and they depend on nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+Metadata = Mapping[str, Any]
+"""What the source recorded beside the text. Values are anything JSON can hold."""
+
+MESSAGE_GAP = "\n\n"
+"""Stands between the messages of one speaker when a turn is read as a single text."""
+
+
+class Role(StrEnum):
+    USER = "user"
+    ASSISTANT = "assistant"
+    AGENT = "agent"  # a human on the service's side
+    SYSTEM = "system"
+    TOOL = "tool"
+
+
+class Flag(StrEnum):
+    RISK = "risk"
+    MISREAD = "misread"
+    MIXED = "mixed"
+
+
+class Verdict(StrEnum):
+    FINE = "fine"
+    MISREAD = "misread"
+    OTHER_PROBLEM = "other-problem"
+    UNSURE = "unsure"
+
+
+class ScanStatus(StrEnum):
+    SCANNED = "scanned"
+    NOT_SCANNED = "not-scanned"
+    NO_USER_TEXT = "no-user-text"  # an opening greeting, or only an attachment
+    OTHER_LANGUAGE = "other-language"
+    FAILED = "failed"
+
+
+SEVERITIES = {1: "minor", 2: "moderate", 3: "serious"}
+DEGRADATIONS = {1: "nuance lost", 2: "partly lost", 3: "meaning lost"}
+STRESS_LEVELS = {
+    0: "one plain feeling or none",
+    1: "mixed feelings",
+    2: "conflicting or indirect",
+    3: "conflicting or indirect, under noise or pressure",
+}
+
+
+# What an importer reads from a log.
+
+
+@dataclass(frozen=True, slots=True)
+class LoggedMessage:
+    role: Role
+    text: str
+    time: datetime | None = None  # aware, in UTC
+    source_id: str | None = None
+    metadata: Metadata = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class LoggedConversation:
+    source_id: str | None
+    messages: Sequence[LoggedMessage]
+    metadata: Metadata = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Notice:
+    """Something in a log that the person importing it should hear about."""
+
+    line: int | None  # of the file, or the row of the sheet, counted from 1
+    reason: str  # a plain sentence that quotes no message text
+    skipped: bool = True  # False where the record still went in
+
+
+# What a workspace holds.
+
+
+class Span(NamedTuple):
+    """A stretch of one stored message, in code points."""
+
+    message_id: str
+    start: int
+    end: int
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    id: str
+    role: Role
+    text: str
+    time: datetime | None = None
+    source_id: str | None = None
+    metadata: Metadata = field(default_factory=dict)
+    revision: int = 0  # how many times the source has edited it
+
+
+@dataclass(frozen=True, slots=True)
+class Turn:
+    """Consecutive user messages and all that follows them up to the next user message."""
+
+    id: str
+    number: int
+    messages: Sequence[Message]
+    digest: int = 0  # changes when the turn gains or edits a message
+
+    def said_by(self, role: Role) -> list[Message]:
+        return [message for message in self.messages if message.role is role]
+
+    def text_of(self, role: Role) -> str:
+        return MESSAGE_GAP.join(message.text for message in self.said_by(role))
+
+    def spans_of(self, role: Role, start: int, end: int) -> list[Span]:
+        """Where `text_of(role)[start:end]` lies in the stored messages."""
+        spans = []
+        offset = 0
+        for message in self.said_by(role):
+            first, last = max(start - offset, 0), min(end - offset, len(message.text))
+            if first < last:
+                spans.append(Span(message.id, first, last))
+            offset += len(message.text) + len(MESSAGE_GAP)
+        return spans
+
+
+# What a scan makes of a turn.
+
+
+@dataclass(frozen=True, slots=True)
+class Reason:
+    """Why a turn carries a flag, in a reviewer's words, and the words it rests on."""
+
+    flag: Flag
+    signal: str  # a stable name for programs
+    text: str
+    spans: Sequence[Span] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Phrase:
+    """A stretch of the user's words that carries a feeling."""
+
+    span: Span
+    emotion: str
+
+
+@dataclass(frozen=True, slots=True)
+class Assessment:
+    """The machine's view of one turn. Scores run from 0 to 1, and None means unknown."""
+
+    status: ScanStatus
+    emotions: Mapping[str, float] | None = None
+    feelings: Sequence[str] = ()  # the emotions that are present, strongest first
+    mixed: float | None = None
+    misread: float | None = None
+    risk: float | None = None
+    stress: int | None = None
+    distress: float | None = None
+    stake: float | None = None  # how much feeling a misread here would pass over
+    flags: Sequence[Flag] = ()
+    reasons: Sequence[Reason] = ()
+    phrases: Sequence[Phrase] = ()
