@@ -1,0 +1,1 @@
+"""What leaves a workspace: tables for other programs, and the fix checklist for people."""

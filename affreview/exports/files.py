@@ -1,0 +1,50 @@
+"""Writing a file so that it is either whole or not there."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from affreview.errors import ExportError
+
+
+def suffix_of(path: Path, known: Sequence[str]) -> str:
+    """The suffix that names the file's format, in lower case."""
+    suffix = path.suffix.lower()
+    if suffix not in known:
+        choices = f"{', '.join(known[:-1])} or {known[-1]}"
+        raise ExportError(f"The format of {path.name} is unknown. End the name in {choices}.")
+    return suffix
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a temporary file, which takes the place of `path` only if the block succeeds."""
+    try:
+        target = Path(os.path.realpath(path))  # write through a link instead of replacing it
+        if target.exists() and not target.is_file():
+            raise ExportError(f"Could not write {path}: a folder or device has that name.")
+        # Beside the target, since a rename is atomic only within one file system.
+        draft = target.with_name(f".affreview-{secrets.token_hex(6)}.part")
+        draft.touch(exist_ok=False)
+        try:
+            if target.exists():
+                shutil.copymode(target, draft)  # a private file stays private
+            yield draft
+            with draft.open("r+b") as written:
+                os.fsync(written.fileno())
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise ExportError(f"Could not write {path}: {_cause(error)}.") from error
+
+
+def _cause(error: OSError) -> str:
+    if isinstance(error, FileNotFoundError):
+        return "its folder does not exist"
+    if isinstance(error, PermissionError):
+        return "it is read-only, or open in another program"
+    return (error.strerror or str(error)).rstrip(".")
