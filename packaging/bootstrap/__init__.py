@@ -1,0 +1,1 @@
+"""Set-up from a bare Python. Nothing here may import anything but the standard library."""

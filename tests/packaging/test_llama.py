@@ -1,0 +1,59 @@
+import pytest
+from bootstrap import machine
+from bootstrap.environment import Environment, SetupError
+from bootstrap.llama import install_llama
+from bootstrap.machine import Machine
+
+PIN = "llama-cpp-python==1.0"
+
+
+@pytest.fixture(scope="module")
+def bare_environment(tmp_path_factory):
+    return Environment(tmp_path_factory.mktemp("checkout"))
+
+
+@pytest.fixture
+def install(site, bare_environment):
+    """Install on a given machine, and return the kind of build that ends up in use."""
+
+    def run(host):
+        install_llama(bare_environment, PIN, host)
+        return bare_environment.run("-c", "import llama_cpp; print(llama_cpp.KIND)").output.strip()
+
+    yield run
+    for file in list(bare_environment.folder.rglob("llama_cpp*.py*")):
+        file.unlink()
+
+
+def test_the_best_wheel_that_works_is_kept(site, install):
+    site.publish_llama("cu130", gpu=True)  # too new for the driver
+    site.publish_llama("cu122", start="import os; os._exit(132)")
+    site.publish_llama("cu121", gpu=True)  # would fail like its sibling
+    site.publish_llama("cu118", gpu=False)  # loads, but finds no GPU
+    site.publish_llama("vulkan", gpu=True)
+    site.publish_llama("cpu")
+    assert install(Machine(cuda=(12, 3), vulkan=True)) == "vulkan"
+    asked = list(dict.fromkeys(path.split("/")[1] for path in site.requests))
+    assert asked == ["cu123", "cu122", "cu118", "vulkan"]
+
+
+def test_a_failed_gpu_build_falls_back_to_the_cpu(site, install, monkeypatch):
+    monkeypatch.setenv("AFFREVIEW_NO_WHEEL_SEARCH", "1")
+    site.publish_llama("cpu")
+    site.offer_llama_source()
+    assert install(Machine(cuda=(12, 4), nvcc="nvcc")) == "compiled"
+    assert site.requests == []
+    assert list(dict.fromkeys(site.compile_log.read_text().splitlines())) == [
+        f"-DLLAVA_BUILD=OFF -DGGML_CUDA=ON {machine.cores()}",
+        f"-DLLAVA_BUILD=OFF -DGGML_METAL=OFF {machine.cores()}",
+    ]
+
+
+def test_with_no_network_and_no_compiler_the_remedy_is_given(site, install, monkeypatch, capsys):
+    site.server.verify_request = lambda *_: False  # hangs up on every caller
+    monkeypatch.setattr(machine, "has_compiler", lambda: False)
+    with pytest.raises(SetupError, match=r"no C\+\+ compiler to build it with\. Install"):
+        install(Machine(cuda=(13, 2)))
+    said = capsys.readouterr().err
+    assert "cannot be reached" in said
+    assert said.count("Looking for a prebuilt") == 1
