@@ -1,0 +1,164 @@
+"""The usual names of columns and JSON keys, and what a given set of them amounts to.
+
+Names are compared in their plain form, so `Session ID`, `session_id` and `sessionId` are one.
+Each list runs from the surest name to the least sure.
+"""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import product
+
+
+def _names(text: str) -> list[str]:
+    return text.split()
+
+
+def _joined(firsts: str, seconds: str) -> list[str]:
+    return [first + second for first, second in product(firsts.split(), seconds.split())]
+
+
+_SESSIONS = "conversation session chat thread dialogue dialog conv convo transcript ticket case"
+_SESSION = [*_joined(_SESSIONS, "id uuid key number no ref"), *_names(_SESSIONS)]
+_MESSAGE_ID = _joined("message msg utterance log event", "id uuid")
+_OWN_ID = _names("id uuid")
+_PERSON_ID = _joined("user customer client visitor patient contact sender", "id")
+
+_SURE_SPEAKER = [
+    "role",
+    *_joined("speaker sender author participant message from actor", "role"),
+    "speaker",
+]
+_SPEAKER = [
+    *_SURE_SPEAKER,
+    *_joined("speaker sender author participant from actor user", "type"),
+    *_names("from sender author who participant actor party sentby messagefrom direction"),
+    *_joined("speaker sender author", "name"),
+    *_names("source type messagetype user username name"),
+]
+_IS_BOT = _joined("is from isfrom", "bot assistant ai")
+_IS_USER = [*_joined("is from isfrom", "user customer human"), "inbound", "incoming"]
+_KIND = _names("parttype messagetype eventtype type")
+
+_TEXT = [
+    *_names("content text"),
+    *_joined("message msg utterance chat", "text content body"),
+    *_names("message utterance body msg value chatmessage"),
+]
+_USERS = "user customer human client visitor patient"
+_BOTS = "assistant bot chatbot ai model gpt chatgpt llm agent coach counsellor counselor therapist"
+_QUESTION = [
+    *_joined(_USERS, "message text input query question utterance prompt msg content said says"),
+    *_joined("question query prompt input request utterance", "text"),
+    *_names("question query prompt instruction utterance input request"),
+    *_TEXT,
+    *_names(f"{_USERS} q"),
+]
+_SURE_REPLY = [
+    *_joined(_BOTS, "response reply answer message text output utterance msg content said says"),
+    *_joined("response reply answer output", "text message"),
+    *_names("systemresponse response reply answer completion output"),
+]
+_REPLY = [*_SURE_REPLY, *_names("assistant bot chatbot ai gpt chatgpt agent coach a")]
+_CALLS = _names("toolcalls functioncall")
+
+_TIME = [
+    *_names("timestamp datetime timestamputc datetimeutc createdat createdatutc sentat"),
+    *_joined("message user request question event create", "timestamp time datetime"),
+    *_names("ts timestampms timeutc time created createdon sent starttime startedat"),
+]
+_DATE = _names("date messagedate createddate datecreated sentdate startdate")
+_REPLY_TIME = [*_joined("response reply answer bot assistant", "timestamp"), "repliedat"]
+_ORDER = [
+    *_joined("message msg utterance turn", "index idx number no num order position"),
+    *_names("seq sequence sequencenumber position turn turnid"),
+]
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    """Which field of a record holds what, by the names that the record itself uses."""
+
+    session: str | None
+    own_id: str | None  # of the record, be that a conversation, an exchange or a message
+    message_id: str | None
+    person_id: str | None
+    time: str | None
+    date: str | None
+    reply_time: str | None
+    order: str | None
+    kind: str | None
+    # A message has these:
+    speakers: tuple[str, ...]
+    is_bot: str | None
+    is_user: str | None
+    text: str | None
+    calls: tuple[str, ...]
+    refusal: str | None
+    # An exchange has these instead:
+    questions: tuple[str, ...]
+    reply: str | None
+    reply_speaker: str  # "agent" leaves open whether a person or the bot answered
+
+    @property
+    def is_exchange(self) -> bool:
+        return self.reply is not None
+
+    @property
+    def has_text(self) -> bool:
+        """Whether these are the fields of a message or an exchange."""
+        has_speaker = self.speakers or self.is_bot or self.is_user
+        return self.is_exchange or bool(has_speaker and (self.text or self.calls or self.refusal))
+
+    @property
+    def recognised(self) -> int:
+        names = {self.session, self.own_id, self.message_id, self.time, self.date, self.order}
+        return len({*names, *self.speakers, *self.questions, self.text, self.reply, None}) - 1
+
+
+@lru_cache(maxsize=4096)
+def plain(name: str) -> str:
+    """A name without case, spacing, punctuation or a remark in brackets."""
+    name = unicodedata.normalize("NFKC", name[:200]).casefold()
+    return re.sub(r"(?<=.)\(.*?\)|[\W_]", "", name)
+
+
+@lru_cache(maxsize=256)
+def layout_of(names: tuple[str, ...]) -> Layout:
+    written = {plain(name): name for name in reversed(names)}
+
+    def every(wanted: Iterable[str]) -> tuple[str, ...]:
+        return tuple(written[name] for name in wanted if name in written)
+
+    def first(wanted: Iterable[str]) -> str | None:
+        return next(iter(every(wanted)), None)
+
+    text, question, reply = first(_TEXT), first(_QUESTION), first(_REPLY)
+    has_speaker = first(_SPEAKER if reply != first(_SURE_REPLY) else _SURE_SPEAKER)
+    if not question or (text and has_speaker):
+        question = reply = None
+    questions: tuple[str, ...] = (question,) if question and reply else ()
+    if questions and question == written.get("instruction"):
+        questions = every(["instruction", "input"])
+    return Layout(
+        session=first(_SESSION),
+        own_id=first(_OWN_ID),
+        message_id=first([*_MESSAGE_ID, *_OWN_ID]),
+        person_id=first(_PERSON_ID),
+        time=first(_TIME),
+        date=first(_DATE),
+        reply_time=first(_REPLY_TIME),
+        order=first(_ORDER),
+        kind=first(_KIND),
+        speakers=() if reply else every(_SPEAKER),
+        is_bot=first(_IS_BOT),
+        is_user=first(_IS_USER),
+        text=None if reply else text,
+        calls=every(_CALLS),
+        refusal=first(["refusal"]),
+        questions=questions,
+        reply=reply,
+        reply_speaker="agent" if reply and plain(reply).startswith("agent") else "assistant",
+    )

@@ -1,0 +1,62 @@
+"""A file's bytes as numbered lines of text."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TextIO
+
+from affreview.importers.files.limits import MAX_RECORD
+from affreview.records import Notice
+
+_SAMPLE = 4_000_000  # bytes that the encoding is judged on
+_HEAD = 200_000  # characters that the container is judged on
+
+# Given a free choice, the detector takes short Western files for Hebrew or Arabic.
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252")
+
+
+class TextFile:
+    def __init__(self, path: Path) -> None:
+        import chardet
+
+        with path.open("rb") as file:
+            sample = file.read(_SAMPLE)
+        found = chardet.detect(
+            sample, max_bytes=_SAMPLE, include_encodings=_ENCODINGS, compat_names=False
+        )["encoding"]
+        self._encoding = "utf-8" if found in (None, "ascii") else found
+        self._path = path
+        self._first_damaged: int | None = None
+
+    def head(self) -> list[str]:
+        with self._open() as file:
+            return file.read(_HEAD).split("\n")
+
+    def lines(self) -> Iterator[tuple[int, str]]:
+        """A line over the record limit comes in several parts, which share its number."""
+        number = 1
+        with self._open() as file:
+            while line := file.readline(MAX_RECORD + 1):
+                if "\ufffd" in line and self._first_damaged is None:
+                    self._first_damaged = number
+                # Files that were joined end to end have a byte-order mark at each seam.
+                yield number, line.removeprefix("\ufeff")
+                number += line.endswith("\n")
+
+    def notices(self) -> Iterator[Notice]:
+        """What may be wrong with the letters, once the lines have been read."""
+        if self._encoding == "cp1252":
+            yield Notice(
+                None,
+                "The file is not valid UTF-8, so it was read as Windows-1252. "
+                "If letters look wrong, save it as UTF-8.",
+                skipped=False,
+            )
+        if self._first_damaged:
+            yield Notice(
+                self._first_damaged,
+                "Some characters, the first of them here, are damaged and show as “\ufffd”.",
+                skipped=False,
+            )
+
+    def _open(self) -> TextIO:
+        return self._path.open(encoding=self._encoding, errors="replace")

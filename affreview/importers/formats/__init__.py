@@ -1,0 +1,110 @@
+"""Find the pieces of conversation in a file's records.
+
+A format whose records are whole conversations is a module with a `read` function, listed in
+`_READERS`. Whatever none of them claims is tried as a wrapper around records, then as a row.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from itertools import groupby
+from typing import Any
+
+from affreview.importers.columns import layout_of, plain
+from affreview.importers.formats import chat, refused, rows
+from affreview.importers.pieces import Piece, Record
+from affreview.records import Notice
+
+_READERS: tuple[Callable[[Record], Piece | Notice | None], ...] = (refused.read, chat.read)
+
+_WRAPPER_KEYS = frozenset(
+    [
+        "data",
+        "items",
+        "records",
+        "rows",
+        "results",
+        "result",
+        "value",
+        "values",
+        "logs",
+        "log",
+        "entries",
+        "exchanges",
+        "examples",
+        "samples",
+        "conversations",
+        "chats",
+        "sessions",
+        "threads",
+        "dialogues",
+        "dialogs",
+        "transcripts",
+        "export",
+    ]
+)
+
+
+def pieces(records: Iterable[Record | Notice]) -> Iterator[Piece | Notice]:
+    sheet = None
+
+    def sheet_of(item: Record | Notice) -> str | None:
+        nonlocal sheet
+        sheet = item.sheet if isinstance(item, Record) else sheet
+        return sheet
+
+    for _, of_sheet in groupby(records, sheet_of):
+        yield from rows.read(found for record in of_sheet for found in _claim(record))
+
+
+def is_listed(key: str, item: Any) -> bool:
+    """Whether the list under `key`, of which `item` is one, is a wrapper's list of records."""
+    if not isinstance(item, dict):
+        return False
+    if _read_whole(Record(0, item)):
+        return True
+    layout = layout_of(tuple(item))
+    is_wrapper = plain(key) in _WRAPPER_KEYS and not chat.lists_messages(key)
+    return layout.has_text and is_wrapper
+
+
+def _read_whole(record: Record) -> Piece | Notice | None:
+    for read in _READERS:
+        if found := read(record):
+            return found
+    return None
+
+
+def _claim(record: Record | Notice) -> Iterator[Piece | Record | Notice]:
+    """Whole conversations as pieces; records that may be rows pass through."""
+    if isinstance(record, Notice):
+        yield record
+    elif _is_flat(record.value):
+        yield refused.read(record) or record
+    elif found := _read_whole(record):
+        yield found
+    elif (inner := _unwrap(record.value)) is not None:
+        for value in inner:
+            yield from _claim(replace(record, value=value))
+    else:
+        yield record
+
+
+def _is_flat(value: Any) -> bool:
+    return isinstance(value, dict) and {list, dict}.isdisjoint(map(type, value.values()))
+
+
+def _unwrap(value: Any) -> list[Any] | None:
+    """The records in a list, in a wrapper around lists, or in an object keyed by their ids."""
+    if isinstance(value, list):
+        return value
+    if not isinstance(value, dict):
+        return None
+    found = []
+    for key, inner in value.items():
+        if (isinstance(inner, list) and chat.has_many_sessions(inner)) or (
+            isinstance(inner, list) and any(is_listed(key, item) for item in inner)
+        ):
+            found += inner
+        elif isinstance(inner, dict) and plain(key) in _WRAPPER_KEYS:
+            found += _unwrap(inner) or []
+    return found or chat.keyed_by_id(value)

@@ -1,0 +1,107 @@
+"""A record that lists a conversation's messages: OpenAI's `messages`, ShareGPT and their like."""
+
+from typing import Any
+
+from affreview.importers.columns import layout_of, plain
+from affreview.importers.pieces import Fields, Piece, Record, as_id, is_blank
+
+_LIST_KEYS = frozenset(
+    [
+        "messages",
+        "conversations",
+        "conversation",
+        "turns",
+        "dialogue",
+        "dialog",
+        "chat",
+        "history",
+        "chathistory",
+        "transcript",
+        "utterances",
+    ]
+)
+_HOLDER_KEYS = frozenset(
+    ["conversation", "chat", "session", "thread", "data", "body", "request", "payload"]
+)
+_REPLY_KEYS = ("response", "completion", "answer", "reply")
+
+
+def read(record: Record) -> Piece | None:
+    value = record.value
+    found = _split({"messages": value} if isinstance(value, list) else value)
+    if found is None:
+        return None
+    entries, fields = found
+    if isinstance(extra := fields.get("metadata"), dict) and extra.keys().isdisjoint(fields):
+        del fields["metadata"]
+        fields |= extra
+    layout = layout_of(tuple(fields))
+    ids = [key for key in (layout.session, layout.own_id) if key and as_id(fields[key])]
+    source_id = as_id(fields.pop(ids[0])) if ids else next(iter(_sessions(entries[:1])), None)
+    return Piece(record, source_id, _with_outer_messages(entries, fields), fields)
+
+
+def lists_messages(key: str) -> bool:
+    return plain(key) in _LIST_KEYS
+
+
+def has_many_sessions(entries: list[Any]) -> bool:
+    """Such a list holds the rows of a whole log, whatever its key says."""
+    return len(_sessions(entries)) > 1
+
+
+def keyed_by_id(value: Fields) -> list[Fields] | None:
+    """The conversations of an object such as `{"c1": [...], "c2": [...]}`."""
+    names_a_field = len(value) == 1 and next(iter(value)).replace("_", "").isalpha()
+    if names_a_field or layout_of(tuple(value)).has_text:
+        return None
+    listed: list[Fields] = [
+        {"id": key, **(inner if isinstance(inner, dict) else {"messages": inner})}
+        for key, inner in value.items()
+    ]
+    return listed if listed and all(map(_split, listed)) else None
+
+
+def _split(value: Any) -> tuple[list[Any], dict[str, Any]] | None:
+    """A record's list of messages, and all its other fields."""
+    if not isinstance(value, dict):
+        return None
+    for key, inner in value.items():
+        if isinstance(inner, list) and lists_messages(key) and _are_messages(inner):
+            return inner, _without(value, key)
+    for key, inner in value.items():
+        if plain(key) in _HOLDER_KEYS and (found := _split(inner)):
+            return found[0], _without(value, key) | found[1]
+    return None
+
+
+def _without(value: Fields, key: str) -> dict[str, Any]:
+    return {name: item for name, item in value.items() if name != key}
+
+
+def _are_messages(entries: list[Any]) -> bool:
+    for entry in entries:
+        if isinstance(entry, dict) and (layout := layout_of(tuple(entry))).has_text:
+            return not (layout.session and has_many_sessions(entries))
+    return False
+
+
+def _sessions(entries: list[Any]) -> set[str]:
+    ids = set()
+    for entry in entries:
+        if isinstance(entry, dict) and (layout := layout_of(tuple(entry))).session:
+            ids.add(as_id(entry[layout.session]) if layout.has_text else None)
+    return {found for found in ids if found}
+
+
+def _with_outer_messages(entries: list[Any], fields: dict[str, Any]) -> list[Any]:
+    """Move in a system prompt or a last reply that stands beside the list."""
+    for key in ("system", "system_prompt"):
+        if not is_blank(fields.get(key)) and isinstance(fields[key], str | list):
+            entries = [{"role": "system", "content": fields.pop(key)}, *entries]
+    for key in _REPLY_KEYS:
+        if isinstance(fields.get(key), str) and not is_blank(fields[key]):
+            last = entries[-1]
+            if isinstance(last, dict) and last.get("role") == "user":
+                entries = [*entries, {"role": "assistant", "content": fields.pop(key)}]
+    return entries

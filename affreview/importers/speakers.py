@@ -1,0 +1,102 @@
+"""Who is speaking, from the names that logs give their speakers."""
+
+import re
+from collections.abc import Set
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal
+
+from affreview.importers.columns import Layout, plain
+from affreview.importers.pieces import Fields, is_blank
+from affreview.records import Role
+
+SERVICE: Literal["service"] = "service"
+"""A name such as "agent", which one log gives to its bot and another to its staff."""
+
+Side = Role | Literal["service"]
+
+_NAMES: dict[Side, str] = {
+    Role.USER: """user human customer client visitor patient member guest caller contact lead
+        enduser consumer seeker helpseeker prompter requester student learner coachee usr
+        inbound incoming in question u h q""",
+    Role.ASSISTANT: """assistant bot chatbot ai gpt chatgpt model llm claude gemini bard bing
+        copilot virtualagent virtualassistant custombot supportbot robot machine asst answer""",
+    Role.AGENT: """humanagent liveagent humansupport humanoperator operator admin staff teammate
+        supervisor moderator representative rep csr""",
+    Role.SYSTEM: "system sys developer systemprompt",
+    Role.TOOL: """tool function observation ipython functioncall functionresponse
+        functioncalloutput toolcall toolresult toolresponse tooluse""",
+    SERVICE: """agent support supportagent customersupport customerservice supporter helper
+        advisor adviser counsellor counselor therapist coach tutor doctor nurse clinician business
+        outbound outgoing out""",
+}
+_SIDES = {name: side for side, names in _NAMES.items() for name in names.split()}
+_BOT_WORDS = frozenset({"bot", "chatbot", "ai", "gpt", "chatgpt", "assistant"})
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_TRUTHS = {"true": True, "yes": True, "y": True, "1": True}
+_TRUTHS |= {"false": False, "no": False, "n": False, "0": False}
+
+
+@lru_cache(maxsize=4096)
+def side_of(name: str) -> Side | None:
+    """Known names in any spelling, also as in "Customer 2", "Agent Sam" and "CoachBot"."""
+    if side := _SIDES.get(plain(name).rstrip("0123456789")):
+        return side
+    words = [word.lower() for word in _WORD.findall(name[:40])]
+    if not 1 < len(words) <= 3:
+        return None
+    if _BOT_WORDS.intersection(words):
+        return Role.ASSISTANT
+    return SERVICE if words[0] == "agent" else None
+
+
+def speaker_of(entry: Fields, layout: Layout) -> tuple[str | None, str]:
+    """The field that says who spoke a message, and the name it gives."""
+    for key in layout.speakers:
+        name = entry[key]
+        if isinstance(name, str) and side_of(name):
+            return key, name
+    for flag, yes, no in (layout.is_bot, "bot", "user"), (layout.is_user, "user", "agent"):
+        if flag and (truth := _TRUTHS.get(plain(str(entry[flag])))) is not None:
+            return flag, yes if truth else no
+    names = (entry[key] for key in layout.speakers if isinstance(entry[key], str))
+    # A name that is not a known one is worth keeping, so its field is not claimed.
+    return None, next((name.strip() for name in names if not is_blank(name)), "")
+
+
+@dataclass(frozen=True, slots=True)
+class Cast:
+    """The roles of one file's speakers, where the names alone leave them open."""
+
+    service: Role = Role.AGENT
+    system_replies: bool = False
+    unknown: Role | None = None
+
+    @classmethod
+    def of(cls, sides: Set[Side], unknown_names: int, system_follows_user: bool) -> "Cast":
+        if Role.ASSISTANT in sides:
+            return cls(unknown=None if Role.USER in sides else Role.USER)
+        if SERVICE in sides:
+            return cls(service=Role.ASSISTANT)
+        if Role.USER in sides and Role.AGENT not in sides:
+            if unknown_names == 1:
+                return cls(unknown=Role.ASSISTANT)
+            return cls(system_replies=system_follows_user and not unknown_names)
+        return cls()
+
+    def role_of(self, name: str, *, after_user: bool) -> tuple[Role | None, str | None]:
+        """The speaker's role, and what to tell the user if it was inferred."""
+        side = side_of(name)
+        if side is None:
+            if not name or self.unknown is None:
+                return None, None
+            if self.unknown is Role.USER:
+                return Role.USER, "Only the bot has a known name, so all others are read as users."
+            return Role.ASSISTANT, "The only speaker besides the user is read as the bot."
+        if isinstance(side, Role):
+            if side is Role.SYSTEM and self.system_replies and after_user:
+                return Role.ASSISTANT, "Only “system” answers the user, so it is read as the bot."
+            return side, None
+        if self.service is Role.ASSISTANT:
+            return self.service, "No speaker is named as a bot, so the agent is read as the bot."
+        return self.service, None
