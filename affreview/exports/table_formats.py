@@ -123,6 +123,8 @@ def _reader_of_known(field: pa.Field) -> Callable[[Any], Any]:
         return lambda time: time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
     if pa.types.is_floating(kind):
         return _finite
+    if pa.types.is_decimal(kind):  # as DuckDB gives for a sum
+        return float if kind.scale else int
     return lambda value: value
 
 

@@ -5,6 +5,7 @@ import re
 import zipfile
 from datetime import UTC, datetime
 
+import duckdb
 import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -94,6 +95,13 @@ def test_jsonl_is_valid_json_whatever_the_source_held():
     [row] = jsonl_rows(table(odd))
     assert row["score"] is None
     assert row["metadata"] == {"a": None, "b": None, "c": "\ud83d"}
+
+
+def test_rows_straight_from_duckdb_are_written():
+    query = "SELECT sum(2) AS total, 0.5 AS share, MAP {'joy': 0.25} AS emotions"
+    with duckdb.connect() as database:
+        rows = jsonl_rows(database.sql(query).to_arrow_reader())
+    assert rows == [{"total": 2, "share": 0.5, "emotions": {"joy": 0.25}}]
 
 
 def test_a_batch_larger_than_a_slice_loses_no_row():
