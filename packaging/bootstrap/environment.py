@@ -6,8 +6,8 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Mapping
-from contextlib import nullcontext
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
@@ -35,6 +35,25 @@ def may_search_for_wheels() -> bool:
     return os.environ.get("AFFREVIEW_NO_WHEEL_SEARCH", "") in ("", "0")
 
 
+@contextmanager
+def one_at_a_time(checkout: Path) -> Iterator[None]:
+    """Wait for a set-up in another terminal, since two pips in one environment ruin it."""
+    if sys.platform == "win32":  # which has no such lock
+        yield
+        return
+    import fcntl
+
+    with (checkout / "pyproject.toml").open("rb") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            say("Waiting for another set-up of this checkout to finish")
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        except OSError:
+            pass  # some network drives have no locks
+        yield
+
+
 class Environment:
     """The `.venv` of a checkout, made if it is missing or its Python no longer starts."""
 
@@ -44,8 +63,13 @@ class Environment:
         self.scripts = self.folder / ("Scripts" if os.name == "nt" else "bin")
         self.python = self.program("python")
         self.log = self.folder / "setup.log"
+        packages = self._site_packages() or self._create()
         # Among the packages, so that the record goes when they do, as after a Python upgrade.
-        self._record = (self._site_packages() or self._create()) / "affreview-setup"
+        self._record = packages / "affreview-setup"
+        # pip writes INSTALLER last, yet would take a package that it half unpacked for installed.
+        for package in packages.glob("*.dist-info"):
+            if not (package / "INSTALLER").exists():
+                shutil.rmtree(package)
         if not self.is_done("pip"):
             self._add_pip()
             self.mark_done("pip")
@@ -122,8 +146,6 @@ class Environment:
         raise SetupError(f"The environment could not be made. {made.stdout}{made.stderr}".strip())
 
     def _add_pip(self) -> None:
-        if self.pip("--version").ok:
-            return
         outcome = self.run("-m", "ensurepip", "--upgrade", "--default-pip")
         if not outcome.ok:
             package = f"python3.{sys.version_info.minor}-venv"

@@ -5,11 +5,10 @@ from __future__ import annotations
 import hashlib
 import os
 import subprocess
-import sys
 import tomllib
 from pathlib import Path
 
-from bootstrap.environment import Environment, SetupError
+from bootstrap.environment import Environment, SetupError, one_at_a_time
 from bootstrap.llama import PACKAGE, install_llama
 from bootstrap.machine import Machine
 from bootstrap.progress import say
@@ -31,8 +30,9 @@ except AffreviewError as error:
 def main(arguments: list[str]) -> int:
     command = arguments[0] if arguments else ""
     try:
-        environment = Environment(_CHECKOUT)
-        set_up(environment, dev=command == "test", retry=command == "setup")
+        with one_at_a_time(_CHECKOUT):
+            environment = Environment(_CHECKOUT)
+            set_up(environment, dev=command == "test", retry=command == "setup")
         if command == "setup":
             say(f"affreview is set up. Its command is {environment.program('affreview')}")
             return 0

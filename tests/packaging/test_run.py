@@ -1,8 +1,10 @@
 import ast
+import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from bootstrap.environment import one_at_a_time
 from bootstrap.main import llama_pin
 
 ROOT = Path(__file__).parents[2]
@@ -25,6 +27,10 @@ def test_set_up_resumes_then_is_skipped_until_the_project_changes(site, monkeypa
     assert "setup.log" in stopped.stderr
 
     backend.write_text(working)
+    [packages] = site.checkout.glob(".venv/lib/*/site-packages")
+    half_unpacked = packages / "torch-2.0+cpu.dist-info"
+    half_unpacked.mkdir()
+    (half_unpacked / "METADATA").write_text("Metadata-Version: 2.1\nName: torch\nVersion: 2.0+cpu")
     resumed = site.run("export", "my logs.affreview")
     assert resumed.stdout == "affreview ran with ['export', 'my logs.affreview']\n"
     assert resumed.returncode == 7
@@ -55,6 +61,19 @@ def test_without_a_cpu_pytorch_the_app_runs_and_setup_tries_again(site):
     site.offer_torch(site.served / "torch", "2.0+cpu")
     assert "Warning" not in site.run("setup").stderr
     assert site.installed("torch", "VERSION") == "2.0+cpu"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such lock")
+def test_a_second_set_up_waits_for_the_first(site):
+    command = [sys.executable, site.checkout / "packaging" / "run.py", "setup"]
+    with (
+        one_at_a_time(site.checkout),
+        subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as second,
+    ):
+        said = second.stderr.readline()
+        second.kill()
+    assert said.startswith("Waiting for another set-up")
+    assert not (site.checkout / ".venv").exists()
 
 
 def test_an_old_python_is_told_what_it_needs(monkeypatch):
