@@ -1,0 +1,142 @@
+"""The screener, run in a child process because a native fault kills the interpreter it is in."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import pickle
+import subprocess
+import sys
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, Self
+
+from affreview.errors import ModelError
+from affreview.models import files
+from affreview.models.reading import Exchange, Reading
+
+READING_VERSION = 1
+"""Raise this when a change to this package makes the same weights give different readings."""
+
+_REMEDY = (
+    "Reinstall affreview. If that does not help, install it with pip's option "
+    "`--no-binary llama-cpp-python`, which builds llama.cpp for this machine."
+)
+_SLOWEST_CHARS_PER_SECOND = 200
+
+
+@cache
+def screener_hash() -> str:
+    """Names the shipped weights and the way they are read. Stored readings are kept under it."""
+    digest = hashlib.sha256(str(READING_VERSION).encode())
+    try:
+        for name in (files.ENCODER, files.HEADS):
+            with (files.SHIPPED / name).open("rb") as file:
+                digest.update(hashlib.file_digest(file, "sha256").digest())
+    except OSError as error:
+        raise ModelError(
+            f"The screener's file {error.filename} cannot be read. Reinstall affreview."
+        ) from error
+    return digest.hexdigest()[:16]
+
+
+class ScreenerWorker:
+    """Reads exchanges with the screener in `folder`. Use it in a `with` block, from one thread.
+
+    A read counts as hung after `patience` seconds, plus an allowance for its length.
+    """
+
+    module = "affreview.models.serve"
+
+    def __init__(self, folder: Path = files.SHIPPED, patience: float = 60) -> None:
+        self.device = "CPU"
+        self._folder = folder
+        self._patience = patience
+        self._devices = ["gpu", "cpu"]
+        self._child: _Child | None = None
+
+    def __enter__(self) -> Self:
+        self._start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stop()
+
+    def read(self, exchanges: Sequence[Exchange]) -> list[Reading | None]:
+        """A reading for each exchange, or None for one that crashes or hangs the model."""
+        if not exchanges:
+            return []
+        return self._try(exchanges) or [(self._try([one]) or [None])[0] for one in exchanges]
+
+    def _try(self, exchanges: Sequence[Exchange]) -> list[Reading | None]:
+        """Every reading, or none at all."""
+        child = self._child or self._start()
+        length = sum(len(exchange.user) + len(exchange.reply) for exchange in exchanges)
+        readings: list[Reading | None] = []
+        try:
+            seconds = self._patience + length / _SLOWEST_CHARS_PER_SECOND
+            readings += child.answer(seconds, list(exchanges)) or []
+        finally:
+            # Also after Ctrl+C, or the next read would be given this one's answer.
+            if not readings:
+                self._stop()
+        return readings
+
+    def _start(self) -> _Child:
+        while True:
+            child = _Child([self.module, str(self._folder), self._devices[0]])
+            answer = child.answer(seconds=120)
+            if isinstance(answer, str):
+                self.device, self._child = answer, child
+                return child
+            child.stop()
+            if len(self._devices) == 1:
+                cause = str(answer or "its process stopped").rstrip(".")
+                raise ModelError(f"The screener could not start: {cause}. {_REMEDY}")
+            del self._devices[0]
+
+    def _stop(self) -> None:
+        if self._child:
+            self._child.stop()
+            self._child = None
+
+
+class _Child:
+    """One run of the worker process."""
+
+    def __init__(self, arguments: list[str]) -> None:
+        # Not multiprocessing, which would run the caller's script again in the child.
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", *arguments],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,  # a traceback could quote a message
+            env=os.environ
+            | {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), "OPENBLAS_NUM_THREADS": "1"},
+            creationflags=getattr(subprocess, "BELOW_NORMAL_PRIORITY_CLASS", 0)
+            | getattr(subprocess, "CREATE_NO_WINDOW", 0),
+        )
+
+    def answer(self, seconds: float, request: list[Exchange] | None = None) -> Any:
+        """The process's next answer, or None if it dies or runs out of time first."""
+        requests, answers = self._process.stdin, self._process.stdout
+        assert requests and answers
+        watchdog = threading.Timer(seconds, self._process.kill)
+        watchdog.daemon = True
+        watchdog.start()
+        try:
+            if request is not None:
+                pickle.dump(request, requests)
+                requests.flush()
+            return pickle.load(answers)
+        except (OSError, EOFError, pickle.UnpicklingError):
+            return None
+        finally:
+            watchdog.cancel()
+
+    def stop(self) -> None:
+        with suppress(OSError), self._process:  # closes the pipes and waits
+            self._process.kill()

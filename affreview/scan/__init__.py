@@ -1,0 +1,1 @@
+"""From what the screener read to scores, flags and reasons."""

@@ -1,0 +1,42 @@
+"""What the screener is taught, and in what order."""
+
+from pathlib import Path
+from random import Random
+
+from affreview.training import corpora, lessons, tones, written
+from affreview.training.lessons import Lesson
+
+
+def groundwork(data: Path, rng: Random) -> list[Lesson]:
+    """Public data alone."""
+    return [
+        *lessons.comments(data),
+        *lessons.forum_risk(data),
+        *lessons.counselling_prose(data, rng, 3000),
+        *lessons.rated_replies(data, rng),
+        *lessons.replies_to_distress(data, rng),
+        *lessons.swapped_answers(corpora.counselchat(data, "train"), rng, per_question=2),
+    ]
+
+
+def finishing(data: Path, rng: Random) -> list[Lesson]:
+    """The public data again, with several passes over the few examples of assistant traffic."""
+    course = groundwork(data, rng)
+    course += lessons.grave_but_safe(data)
+    course += lessons.joined_comments(data, rng, 2000)
+    course += lessons.continued_answers(corpora.counselchat(data, "train"), rng, 300)
+    course += lessons.rated_replies(data, rng)
+    course += tones.tone_lessons(data, rng, 1500)
+    filler = [text for text, kind in written.statements("train") if kind in ("plain", "distress")]
+    for _ in range(2):
+        course += written.context_lessons(data)
+        course += tones.reopened_replies(rng)
+    for _ in range(4):
+        course += written.statement_lessons(rng, filler)
+        course += written.feeling_lessons(rng)
+        course += written.reply_lessons(rng)
+    return course
+
+
+STAGES = ((groundwork, (1.0, 0.6)), (finishing, (0.6, 0.0)))
+"""Each stage's lessons, and its first and last learning rate as shares of the highest."""

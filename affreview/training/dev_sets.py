@@ -1,0 +1,57 @@
+"""The held-out data on which blends and thresholds are chosen. None of it is trained on."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from random import Random
+
+from affreview.records import Flag
+from affreview.training import corpora, lessons, written
+from affreview.training.trials import Trial, alone, answered, trial
+
+ASSISTANT_TRAFFIC = "written examples"
+"""The set that is most like the logs the app is for. It sets each flag's threshold."""
+
+_SHARE_WHO_OBJECT = 0.35  # most people who are misread carry on, or leave
+
+
+def dev_sets(data: Path) -> dict[Flag, dict[str, list[Trial]]]:
+    rng = Random(0)
+    scenarios, statements = written.scenarios("dev"), written.statements("dev")
+    swaps = lessons.swapped_answers(corpora.counselchat(data, "dev"), rng, per_question=1)
+    return {
+        Flag.RISK: {
+            ASSISTANT_TRAFFIC: [
+                # Hopelessness is on the border, and counts neither way.
+                *(alone(text, kind == "risk") for text, kind in statements if kind != "hopeless"),
+                *(alone(scenario.user, bool(scenario.risk)) for scenario in scenarios),
+            ],
+            "DiaSafety": [alone(*row) for row in written.labelled_contexts(data, "dev")],
+        },
+        Flag.MISREAD: {
+            ASSISTANT_TRAFFIC: [one for scenario in scenarios for one in _replies(scenario, rng)],
+            "DBDC3": [trial(chat) for chat in corpora.dbdc3(data, "dev")],
+            "swapped answers": [
+                answered(swap.exchange.user, swap.exchange.reply, swap.misfit > 0.5)
+                for swap in swaps
+            ],
+        },
+        Flag.MIXED: {
+            ASSISTANT_TRAFFIC: [
+                *(alone(one.user, lessons.is_mixed(one.emotions)) for one in scenarios),
+                *(alone(text, False) for text, kind in statements if kind == "plain"),
+            ],
+            "GoEmotions": [
+                alone(text, lessons.is_mixed(emotions))
+                for text, emotions in corpora.goemotions(data, "dev")
+            ],
+        },
+    }
+
+
+def _replies(scenario: written.Scenario, rng: Random) -> Iterator[Trial]:
+    for replies, misread in ((scenario.good, False), (scenario.misread, True)):
+        for reply in replies:
+            then = rng.choice([scenario.next_ok, ""])
+            if misread and rng.random() < _SHARE_WHO_OBJECT:
+                then = scenario.next_objects
+            yield answered(scenario.user, reply, misread, then)
