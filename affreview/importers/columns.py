@@ -12,7 +12,7 @@ from functools import lru_cache
 from itertools import product
 
 
-def _names(text: str) -> list[str]:
+def name_list(text: str) -> list[str]:
     return text.split()
 
 
@@ -20,10 +20,10 @@ def _joined(firsts: str, seconds: str) -> list[str]:
     return [first + second for first, second in product(firsts.split(), seconds.split())]
 
 
-_SESSIONS = "conversation session chat thread dialogue dialog conv convo transcript ticket case"
-_SESSION = [*_joined(_SESSIONS, "id uuid key number no ref"), *_names(_SESSIONS)]
+_SESSIONS = "conversation session chat thread dialogue dialog conv convo ticket case"
+_SESSION = [*_joined(_SESSIONS, "id uuid key number no ref"), *name_list(_SESSIONS)]
 _MESSAGE_ID = _joined("message msg utterance log event", "id uuid")
-_OWN_ID = _names("id uuid")
+_OWN_ID = name_list("id uuid")
 _PERSON_ID = _joined("user customer client visitor patient contact sender", "id")
 
 _SURE_SPEAKER = [
@@ -34,46 +34,47 @@ _SURE_SPEAKER = [
 _SPEAKER = [
     *_SURE_SPEAKER,
     *_joined("speaker sender author participant from actor user", "type"),
-    *_names("from sender author who participant actor party sentby messagefrom direction"),
+    *name_list("from sender author who participant actor party sentby messagefrom direction"),
     *_joined("speaker sender author", "name"),
-    *_names("source type messagetype user username name"),
+    *name_list("source type messagetype user username name"),
 ]
 _IS_BOT = _joined("is from isfrom", "bot assistant ai")
 _IS_USER = [*_joined("is from isfrom", "user customer human"), "inbound", "incoming"]
-_KIND = _names("parttype messagetype eventtype type")
+_KIND = name_list("parttype messagetype eventtype type")
 
 _TEXT = [
-    *_names("content text"),
+    *name_list("content text"),
     *_joined("message msg utterance chat", "text content body"),
-    *_names("message utterance body msg value chatmessage"),
+    *name_list("message utterance body msg value chatmessage"),
 ]
 _USERS = "user customer human client visitor patient"
 _BOTS = "assistant bot chatbot ai model gpt chatgpt llm agent coach counsellor counselor therapist"
 _QUESTION = [
     *_joined(_USERS, "message text input query question utterance prompt msg content said says"),
     *_joined("question query prompt input request utterance", "text"),
-    *_names("question query prompt instruction utterance input request"),
+    *name_list("question query prompt instruction utterance input request"),
     *_TEXT,
-    *_names(f"{_USERS} q"),
+    *name_list(f"{_USERS} q"),
 ]
 _SURE_REPLY = [
     *_joined(_BOTS, "response reply answer message text output utterance msg content said says"),
     *_joined("response reply answer output", "text message"),
-    *_names("systemresponse response reply answer completion output"),
+    *name_list("systemresponse response reply answer completion output"),
 ]
-_REPLY = [*_SURE_REPLY, *_names("assistant bot chatbot ai gpt chatgpt agent coach a")]
-_CALLS = _names("toolcalls functioncall")
+_REPLY = [*_SURE_REPLY, *name_list("assistant bot chatbot ai gpt chatgpt agent coach a")]
+_TRANSCRIPT = name_list("transcript chattranscript chatlog messages")
+_CALLS = name_list("toolcalls functioncall")
 
 _TIME = [
-    *_names("timestamp datetime timestamputc datetimeutc createdat createdatutc sentat"),
+    *name_list("timestamp datetime timestamputc datetimeutc createdat createdatutc sentat"),
     *_joined("message user request question event create", "timestamp time datetime"),
-    *_names("ts timestampms timeutc time created createdon sent starttime startedat"),
+    *name_list("ts timestampms timeutc time created createdon sent starttime startedat"),
 ]
-_DATE = _names("date messagedate createddate datecreated sentdate startdate")
+_DATE = name_list("date messagedate createddate datecreated sentdate startdate")
 _REPLY_TIME = [*_joined("response reply answer bot assistant", "timestamp"), "repliedat"]
 _ORDER = [
     *_joined("message msg utterance turn", "index idx number no num order position"),
-    *_names("seq sequence sequencenumber position turn turnid"),
+    *name_list("seq sequence sequencenumber position turn turnid"),
 ]
 
 
@@ -100,6 +101,7 @@ class Layout:
     # An exchange has these instead:
     questions: tuple[str, ...]
     reply: str | None
+    reply_is_sure: bool  # False for a column named only after a speaker, such as "bot"
     reply_speaker: str  # "agent" leaves open whether a person or the bot answered
 
     @property
@@ -136,8 +138,11 @@ def layout_of(names: tuple[str, ...]) -> Layout:
         return next(iter(every(wanted)), None)
 
     text, question, reply = first(_TEXT), first(_QUESTION), first(_REPLY)
-    has_speaker = first(_SPEAKER if reply != first(_SURE_REPLY) else _SURE_SPEAKER)
-    if not question or (text and has_speaker):
+    if first(_SURE_REPLY):
+        is_exchange = not (text and first(_SURE_SPEAKER))
+    else:  # beside a column of text, "customer" and "agent" give the people's names
+        is_exchange = not (text or first(_TRANSCRIPT))
+    if not (is_exchange and question):
         question = reply = None
     questions: tuple[str, ...] = (question,) if question and reply else ()
     if questions and question == written.get("instruction"):
@@ -160,5 +165,6 @@ def layout_of(names: tuple[str, ...]) -> Layout:
         refusal=first(["refusal"]),
         questions=questions,
         reply=reply,
+        reply_is_sure=bool(first(_SURE_REPLY)),
         reply_speaker="agent" if reply and plain(reply).startswith("agent") else "assistant",
     )

@@ -17,9 +17,11 @@ class Record:
     line: int
     value: Any
     sheet: str | None = None  # named only in a workbook that has several
+    item: int | None = None  # its place in a list, where the line alone would not find it
 
     def notice(self, reason: str, *, skipped: bool = True) -> Notice:
         where = f"Sheet “{self.sheet}”: " if self.sheet else ""
+        where += f"Item {self.item}: " if self.item else ""
         return Notice(self.line, where + reason, skipped)
 
 

@@ -15,8 +15,8 @@ class AmbiguousDatesError(LogError):
     """Nothing in the file tells whether its dates put the day or the month first."""
 
 
-_YEAR_LAST = re.compile(r"(?<![\d/.:-])(\d\d?)([/.-]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?!\d)")
-_YEAR_FIRST = re.compile(r"\d{4}[/.-]")
+_YEAR_LAST = re.compile(r"(?<![\d/.:-])(\d\d?)([/. -]) ?(\d\d?)\2 ?(\d{4}|(?<! )\d\d)(?!\d)")
+_CLOCK = re.compile(r"\s*\d\d?(:\d\d|\s*[ap]m)", re.IGNORECASE)
 _NUMBER = re.compile(r"\d+([.,]\d+)?([eE]\+?\d+)?")
 # The parser reads GMT+1 as POSIX does, an hour behind; browsers and people mean an hour ahead.
 _ZONE_REMARKS = re.compile(r"(?:GMT|UTC)(?=[+-]\d)|\(.*\)$")
@@ -36,7 +36,7 @@ def written_time(entry: Fields, layout: Layout) -> Any:
     date = entry[layout.date] if layout.date else None
     if time is None or is_blank(time):
         return None if is_blank(date) else date
-    if isinstance(date, str) and isinstance(time, str) and re.match(r"\s*\d\d?:\d\d", time):
+    if isinstance(date, str) and isinstance(time, str) and _CLOCK.match(time):
         return f"{date.removesuffix('T00:00:00')} {time}"
     return time
 
@@ -70,7 +70,7 @@ def _from_text(text: str, order: DateOrder | None) -> datetime:
     return parser.parse(
         _ZONE_REMARKS.sub(" ", text[:80]),
         default=datetime.min,  # so that a missing year is refused, and not taken from today
-        dayfirst=order == "dmy" and not is_compact_date and not _YEAR_FIRST.match(text),
+        dayfirst=order == "dmy" and _YEAR_LAST.search(text[:80]) is not None,
         tzinfos=_zone_offset,
     )
 

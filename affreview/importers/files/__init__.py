@@ -39,15 +39,15 @@ def _text_records(text: TextFile, is_listed: json_stream.IsListed) -> Iterator[R
     written = [line for line in head if line.strip()]
     if not written:
         raise LogError("The file is empty. Check that the export finished.")
+    if "\0" in written[0][:8]:
+        raise LogError(
+            "The file is not text, or is UTF-16 without a byte-order mark. "
+            "Save the log as UTF-8 JSON or CSV, or as XLSX."
+        )
     if not json_lines.opens_json(written[0]) and (dialect := delimited.find_dialect(head)):
         return delimited.records(text, dialect)
     if any(json_lines.opens_json(line) for line in written[:5]):
         if json_lines.recognises(text):
             return json_lines.records(text)
         return json_stream.records(text, is_listed)
-    if "\0" in written[0]:
-        raise LogError(
-            "The file is not text, or is UTF-16 without a byte-order mark. "
-            "Save the log as UTF-8 JSON or CSV, or as XLSX."
-        )
     raise LogError(table.no_header(delimited.likely_rows(head)))

@@ -41,7 +41,8 @@ def likely_rows(head: Sequence[str]) -> list[table.Cells]:
 
 def records(text: TextFile, dialect: Dialect) -> Iterator[Record | Notice]:
     below_header = dropwhile(lambda pair: pair[0] <= dialect.header_line, text.lines())
-    return table.records(dialect.header, _rows(_Lines(below_header), dialect))
+    rows = _check_widths(_rows(_Lines(below_header), dialect), table.width(dialect.header))
+    return table.records(dialect.header, rows)
 
 
 def _head_rows(head: Sequence[str], separator: str) -> list[table.Cells]:
@@ -101,6 +102,26 @@ def _rows(lines: _Lines, dialect: Dialect) -> Iterator[Record | Notice]:
             yield Notice(number, TOO_LARGE) if too_large else _unquoted(number, line, dialect)
         else:
             yield Record(lines.end_row()[0], cells)
+
+
+def _check_widths(rows: Iterator[Record | Notice], width: int) -> Iterator[Record | Notice]:
+    any_short = False
+    for row in rows:
+        if isinstance(row, Record) and table.width(row.value) > width:
+            yield row.notice(
+                "The row has more cells than there are column names. "
+                "Name every column, and put quotes round text that holds the separator."
+            )
+            continue
+        if isinstance(row, Record) and len(row.value) < width and table.width(row.value):
+            if not any_short:
+                yield row.notice(
+                    "Some rows, the first of them here, have fewer cells than there are column "
+                    "names, and may have been cut short.",
+                    skipped=False,
+                )
+            any_short = True
+        yield row
 
 
 def _unquoted(number: int, line: str, dialect: Dialect) -> Record | Notice:

@@ -1,4 +1,4 @@
-"""JSON with a value on each line, which takes in any small file written without line breaks."""
+"""JSON with a value on each line."""
 
 import json
 import math
@@ -7,10 +7,18 @@ from collections.abc import Iterator
 from itertools import dropwhile, islice
 from typing import Any
 
-from affreview.importers.files.limits import MAX_DEPTH, MAX_RECORD, TOO_DEEP, TOO_LARGE
+from affreview.importers.files.limits import (
+    MAX_DEPTH,
+    MAX_RECORD,
+    TOO_DEEP,
+    TOO_LARGE,
+    TOO_MANY_DIGITS,
+)
 from affreview.importers.files.text import TextFile
 from affreview.importers.pieces import Record
 from affreview.records import Notice
+
+SYNTAX_HINT = "look for a missing or extra comma, quote or bracket."
 
 _OPENING = re.compile(r"""\s*(\{\s*(["'}]|$)|\[\s*([\[\]{"]|(null|\d+)\s*,|$))""")
 _NOT_DATA = re.compile(r"\s*(//|```|#|$)")  # comments, code fences and blank lines
@@ -39,10 +47,11 @@ def mend_surrogates(line: str) -> str:
 
 
 def recognises(text: TextFile) -> bool:
-    """Whether the first line is a whole value or, should that one be damaged, the next two are."""
+    """Whether the first of several lines is a whole value or, if it is damaged, the next two."""
     lines = (line for _, line in text.lines() if is_data(line))
-    whole = (_is_whole(line) for line in dropwhile(lambda line: not opens_json(line), lines))
-    return next(whole, False) or list(islice(whole, 2)) == [True, True]
+    first = islice(dropwhile(lambda line: not opens_json(line), lines), 3)
+    whole = [_is_whole(line) for line in first]
+    return len(whole) > 1 and (whole[0] or whole[1:] == [True, True])
 
 
 def records(text: TextFile) -> Iterator[Record | Notice]:
@@ -64,9 +73,9 @@ def _record(number: int, line: str) -> Record | Notice:
     try:
         value = _decoder.decode(mend_surrogates(line).rstrip(", \n"))
     except json.JSONDecodeError as error:
-        return Notice(number, f"The line is not valid JSON, from column {error.colno} on.")
+        return Notice(number, f"The JSON is not valid at column {error.colno}; {SYNTAX_HINT}")
     except ValueError:
-        return Notice(number, "The line holds a number with too many digits.")
+        return Notice(number, TOO_MANY_DIGITS)
     except RecursionError:
         return Notice(number, TOO_DEEP)
     if line.count("{") + line.count("[") > MAX_DEPTH and _is_too_deep(value):

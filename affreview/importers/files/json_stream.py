@@ -12,8 +12,20 @@ from typing import Any
 
 import ijson
 
-from affreview.importers.files.json_lines import finite, is_data, mend_surrogates, opens_json
-from affreview.importers.files.limits import MAX_DEPTH, MAX_RECORD, TOO_DEEP, TOO_LARGE
+from affreview.importers.files.json_lines import (
+    SYNTAX_HINT,
+    finite,
+    is_data,
+    mend_surrogates,
+    opens_json,
+)
+from affreview.importers.files.limits import (
+    MAX_DEPTH,
+    MAX_RECORD,
+    TOO_DEEP,
+    TOO_LARGE,
+    TOO_MANY_DIGITS,
+)
 from affreview.importers.files.text import TextFile
 from affreview.importers.pieces import Record
 from affreview.records import Notice
@@ -23,20 +35,21 @@ IsListed = Callable[[str, Any], bool]
 
 _CHUNK = 1_000_000
 _NOT_A_NUMBER = re.compile(r'"(?:[^"\\]++|\\.)*+"?|(NaN|-?Infinity)')
-_INVALID = "The JSON is not valid at line {}; look for a missing or extra comma, quote or bracket."
 _CUT_SHORT = "The file ends in the middle of its JSON, so it was probably cut short."
 
 
-class _LimitError(Exception):
+class _TooDeepError(Exception):
     pass
 
 
 def records(text: TextFile, is_listed: IsListed) -> Iterator[Record | Notice]:
     document = _Document(is_listed)
     fault: Notice | None = None
+    previous = 0
     for number, line in dropwhile(lambda pair: not opens_json(pair[1]), text.lines()):
-        if not is_data(line) and line.endswith("\n"):
+        if number != previous and not is_data(line):
             continue
+        previous = number
         if fault is None:
             fault = yield from document.read(number, line)
         if fault and document.resume(number, line):
@@ -73,15 +86,15 @@ class _Document:
         self._open: list[Any] = []  # containers, outermost first
         self._key = ""
         self._list_depth = 0  # how many containers are open down to the list; 0 outside one
-        self._list_key = ""
-        self._item_lines: list[int] = []  # where the items that the list still holds begin
+        self._list_key, self._list_line = "", 0
+        self._items: list[Record] = []  # those that the list still holds
+        self._item_count = 0
         self._item_indent: int | None = None
         self._streaming = False  # whether the list is known to hold records
         self._root: Record | None = None  # None once it has turned out to be a wrapper
         self._held = 0  # characters read since the last record
         self._number, self._line = 0, ""
-        self._resumed_at = 0
-        self._events_on_line = False  # if so, reading the line again would repeat them
+        self._spent_line = 0  # reading this one again would repeat records, or a fault
         self._restart_parser()
 
     @property
@@ -114,12 +127,12 @@ class _Document:
         if 0 < self._list_depth < len(self._open):
             del self._open[self._list_depth :]
             self._open[-1].pop()
-            return Notice(self._item_lines.pop(), reason)
+            return self._items.pop().notice(reason)
         return Notice(self._number, reason)
 
     def resume(self, number: int, line: str) -> bool:
         """Get ready to read on from this line, if its indent shows that a record starts there."""
-        if number == self._resumed_at or (number == self._number and self._events_on_line):
+        if number == self._spent_line:
             return False
         first, indent = line.lstrip()[:1], _indent(line)
         items = self._item_indent if self._list_depth else None
@@ -130,7 +143,7 @@ class _Document:
             self._restart_parser()
         else:
             return False
-        self._resumed_at, self._number, self._held = number, 0, 0
+        self._spent_line, self._number, self._held = number, 0, 0
         return True
 
     def close(self) -> None:
@@ -151,13 +164,17 @@ class _Document:
         try:
             self._parser.send(chunk.encode())
         except (ijson.JSONError, ValueError, ArithmeticError):
-            reason = _INVALID.format(self._number)
-        self._events_on_line = bool(self._events)
+            reason = f"The JSON is not valid at line {self._number}; {SYNTAX_HINT}"
+        except SystemError:  # how ijson passes on Python's limit, with a half-made event
+            self._events.pop()
+            reason = TOO_MANY_DIGITS
+        if self._events:
+            self._spent_line = self._number
         self._held += len(chunk)
         try:
             for event, value in self._events:
                 self._handle(event, value)
-        except _LimitError:
+        except _TooDeepError:
             return TOO_DEEP
         self._events.clear()
         return reason or (TOO_LARGE if self._held > MAX_RECORD else None)
@@ -176,12 +193,13 @@ class _Document:
 
     def _begin(self, container: Any) -> None:
         if len(self._open) == MAX_DEPTH:
-            raise _LimitError
+            raise _TooDeepError
         self._attach(container)
         self._open.append(container)
         if isinstance(container, list) and not self._list_depth:
-            self._list_depth, self._list_key = len(self._open), self._key
-            self._item_lines, self._item_indent = [], None
+            self._list_depth = len(self._open)
+            self._list_key, self._list_line = self._key, self._number
+            self._items, self._item_count, self._item_indent = [], 0, None
             self._streaming = self._list_depth == 1
 
     def _attach(self, value: Any) -> None:
@@ -192,9 +210,16 @@ class _Document:
         else:
             parent.append(value)
             if len(self._open) == self._list_depth:
-                self._item_lines.append(self._number)
-                if self._item_indent is None and self._line.lstrip().startswith("{"):
-                    self._item_indent = _indent(self._line)
+                self._begin_item(value)
+
+    def _begin_item(self, value: Any) -> None:
+        self._item_count += 1
+        if self._number == self._list_line:
+            self._items.append(Record(self._number, value, item=self._item_count))
+            return
+        self._items.append(Record(self._number, value))
+        if self._item_indent is None and self._line.lstrip().startswith("{"):
+            self._item_indent = _indent(self._line)
 
     def _end(self) -> None:
         depth = len(self._open)
@@ -202,10 +227,13 @@ class _Document:
             self.close()
         elif depth < self._list_depth:
             self._list_depth, self._streaming = 0, False
-        elif depth == self._list_depth:
-            items = self._open[-1]
-            if self._streaming or self._is_listed(self._list_key, items[-1]):
-                self._ready.extend(map(Record, self._item_lines, items))
-                items.clear()
-                self._item_lines.clear()
-                self._root, self._held, self._streaming = None, 0, True
+        elif depth == self._list_depth and (self._streaming or self._holds_records()):
+            self._ready += self._items
+            self._items.clear()
+            self._open[-1].clear()
+            self._root, self._held, self._streaming = None, 0, True
+
+    def _holds_records(self) -> bool:
+        """A document that is itself a record keeps its lists, whatever they look like."""
+        is_listed = self._is_listed(self._list_key, self._items[-1].value)
+        return is_listed and not self._is_listed("", self._open[0])

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, repeat
 
 from affreview.importers.columns import layout_of
 from affreview.importers.pieces import Record, quoted_names
@@ -37,18 +38,19 @@ def records(header: Cells, rows: Iterable[Record | Notice]) -> Iterator[Record |
     for row in rows:
         if isinstance(row, Notice):
             yield row
-            continue
-        cells = row.value
-        if cells == header or not "".join(cells).strip():
-            continue
-        if "".join(cells[len(names) :]).strip():
-            yield row.notice(
-                "The row has more cells than there are column names. "
-                "Text with a separator in it must be in quotes."
-            )
-        else:
-            cells = [*cells, *[""] * (len(names) - len(cells))]
+        elif row.value != header and width(row.value):
+            if width(row.value) > len(names):
+                names = _names([*header, *[""] * (len(row.value) - len(header))])
+            cells = chain(row.value, repeat(""))
             yield Record(row.line, dict(zip(names, cells, strict=False)), row.sheet)
+
+
+def width(cells: Cells) -> int:
+    """How many cells there are up to the last that is filled."""
+    count = len(cells)
+    while count and not cells[count - 1].strip():
+        count -= 1
+    return count
 
 
 def _names(header: Cells) -> tuple[str, ...]:

@@ -9,39 +9,17 @@ from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
-from affreview.importers.columns import layout_of, plain
+from affreview.importers.columns import name_list, plain
 from affreview.importers.formats import chat, refused, rows
 from affreview.importers.pieces import Piece, Record
 from affreview.records import Notice
 
 _READERS: tuple[Callable[[Record], Piece | Notice | None], ...] = (refused.read, chat.read)
 
-_WRAPPER_KEYS = frozenset(
-    [
-        "data",
-        "items",
-        "records",
-        "rows",
-        "results",
-        "result",
-        "value",
-        "values",
-        "logs",
-        "log",
-        "entries",
-        "exchanges",
-        "examples",
-        "samples",
-        "conversations",
-        "chats",
-        "sessions",
-        "threads",
-        "dialogues",
-        "dialogs",
-        "transcripts",
-        "export",
-    ]
-)
+_WRAPPER_KEYS = name_list("""
+    data items records rows results result value values logs log entries exchanges examples
+    samples conversations chats sessions threads dialogues dialogs transcripts export
+""")
 
 
 def pieces(records: Iterable[Record | Notice]) -> Iterator[Piece | Notice]:
@@ -62,9 +40,7 @@ def is_listed(key: str, item: Any) -> bool:
         return False
     if _read_whole(Record(0, item)):
         return True
-    layout = layout_of(tuple(item))
-    is_wrapper = plain(key) in _WRAPPER_KEYS and not chat.lists_messages(key)
-    return layout.has_text and is_wrapper
+    return plain(key) in _WRAPPER_KEYS and not chat.lists_messages(key) and rows.is_row(item)
 
 
 def _read_whole(record: Record) -> Piece | Notice | None:
@@ -83,8 +59,8 @@ def _claim(record: Record | Notice) -> Iterator[Piece | Record | Notice]:
     elif found := _read_whole(record):
         yield found
     elif (inner := _unwrap(record.value)) is not None:
-        for value in inner:
-            yield from _claim(replace(record, value=value))
+        for item, value in enumerate(inner, 1):
+            yield from _claim(replace(record, value=value, item=item))
     else:
         yield record
 
@@ -97,14 +73,13 @@ def _unwrap(value: Any) -> list[Any] | None:
     """The records in a list, in a wrapper around lists, or in an object keyed by their ids."""
     if isinstance(value, list):
         return value
-    if not isinstance(value, dict):
+    if not isinstance(value, dict) or rows.is_row(value):
         return None
     found = []
     for key, inner in value.items():
-        if (isinstance(inner, list) and chat.has_many_sessions(inner)) or (
-            isinstance(inner, list) and any(is_listed(key, item) for item in inner)
-        ):
-            found += inner
+        if isinstance(inner, list):
+            if chat.has_many_sessions(inner) or any(is_listed(key, item) for item in inner):
+                found += inner
         elif isinstance(inner, dict) and plain(key) in _WRAPPER_KEYS:
             found += _unwrap(inner) or []
     return found or chat.keyed_by_id(value)

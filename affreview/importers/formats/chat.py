@@ -2,27 +2,14 @@
 
 from typing import Any
 
-from affreview.importers.columns import layout_of, plain
+from affreview.importers.columns import layout_of, name_list, plain
 from affreview.importers.pieces import Fields, Piece, Record, as_id, is_blank
 
-_LIST_KEYS = frozenset(
-    [
-        "messages",
-        "conversations",
-        "conversation",
-        "turns",
-        "dialogue",
-        "dialog",
-        "chat",
-        "history",
-        "chathistory",
-        "transcript",
-        "utterances",
-    ]
-)
-_HOLDER_KEYS = frozenset(
-    ["conversation", "chat", "session", "thread", "data", "body", "request", "payload"]
-)
+_LIST_KEYS = name_list("""
+    messages conversations conversation turns dialogue dialog chat history chathistory transcript
+    utterances
+""")
+_HOLDER_KEYS = name_list("conversation chat session thread data body request payload")
 _REPLY_KEYS = ("response", "completion", "answer", "reply")
 
 
@@ -68,7 +55,12 @@ def _split(value: Any) -> tuple[list[Any], dict[str, Any]] | None:
         return None
     for key, inner in value.items():
         if isinstance(inner, list) and lists_messages(key) and _are_messages(inner):
-            return inner, _without(value, key)
+            fields = _without(value, key)
+            layout = layout_of(tuple(fields))
+            if layout.reply and layout.reply_is_sure and "history" in plain(key):
+                latest = {name: fields.pop(name) for name in (*layout.questions, layout.reply)}
+                return [*inner, latest], fields
+            return inner, fields
     for key, inner in value.items():
         if plain(key) in _HOLDER_KEYS and (found := _split(inner)):
             return found[0], _without(value, key) | found[1]
@@ -82,7 +74,7 @@ def _without(value: Fields, key: str) -> dict[str, Any]:
 def _are_messages(entries: list[Any]) -> bool:
     for entry in entries:
         if isinstance(entry, dict) and (layout := layout_of(tuple(entry))).has_text:
-            return not (layout.session and has_many_sessions(entries))
+            return not (_split(entry) or (layout.session and has_many_sessions(entries)))
     return False
 
 

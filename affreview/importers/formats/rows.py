@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, islice, pairwise
 
 from affreview.importers.columns import layout_of
+from affreview.importers.formats.chat import lists_messages
 from affreview.importers.pieces import Fields, Piece, Record, as_id, is_blank, quoted_names
 from affreview.importers.speakers import side_of, speaker_of
 from affreview.records import Notice, Role
@@ -15,6 +16,20 @@ _ROUNDED = re.compile(r"\d[.,]\d+E\+\d\d")
 
 def read(found: Iterator[Piece | Record | Notice]) -> Iterator[Piece | Notice]:
     """Give each row to its conversation. Pieces and notices pass through."""
+    for item in found:
+        if isinstance(item, Record):
+            yield from _from_first_row(chain([item], found))
+        else:
+            yield item
+
+
+def is_row(value: Fields) -> bool:
+    """Surer than the field names alone, which a search result or a status report can share."""
+    layout = layout_of(tuple(value))
+    return layout.is_exchange or (layout.has_text and bool(side_of(speaker_of(value, layout)[1])))
+
+
+def _from_first_row(found: Iterator[Piece | Record | Notice]) -> Iterator[Piece | Notice]:
     head = list(islice(found, _SAMPLE))
     values = [item.value for item in head if isinstance(item, Record)]
     table = _Table([v for v in values if isinstance(v, dict) and layout_of(tuple(v)).has_text])
@@ -114,6 +129,11 @@ def _is_user(row: Fields) -> bool:
 
 
 def _not_a_row(value: Fields) -> str:
+    for key, inner in value.items():
+        if lists_messages(key) and is_blank(inner):
+            return "The conversation has no messages."
+        if lists_messages(key) and not isinstance(inner, dict):
+            return f"“{key}” is not a list of messages that each have a speaker and a text."
     return (
         "The record is in no known format. It needs a “messages” list, a speaker with a text, or "
         f"a question with an answer. Its fields: {quoted_names(list(value))}."
