@@ -23,3 +23,7 @@ class ModelError(AffreviewError):
 
 class ExportError(AffreviewError):
     """An export could not be written."""
+
+
+class ReviewError(AffreviewError):
+    """A verdict, finding or codebook change was refused."""

@@ -23,6 +23,10 @@ class Role(StrEnum):
     TOOL = "tool"
 
 
+SPEAKERS = frozenset({Role.USER, Role.ASSISTANT, Role.AGENT})
+"""The roles whose words the two sides of a conversation saw."""
+
+
 class Flag(StrEnum):
     RISK = "risk"
     MISREAD = "misread"
@@ -129,6 +133,38 @@ class Turn:
                 spans.append(Span(message.id, first, last))
             offset += len(message.text) + len(MESSAGE_GAP)
         return spans
+
+
+@dataclass(frozen=True, slots=True)
+class Conversation:
+    row: int  # its place in this workspace; only `key` means anything elsewhere
+    key: str
+    source: str
+    source_id: str | None
+    metadata: Metadata
+    messages: Sequence[Message]
+    turns: Sequence[Turn]
+
+    @property
+    def label(self) -> str:
+        return self.source_id or self.key
+
+    def turn(self, number: int) -> Turn | None:
+        return next((turn for turn in self.turns if turn.number == number), None)
+
+    def quote(self, span: Span) -> str | None:
+        """The words under a span, or None where it is not in the conversation as it stands."""
+        for message in self.messages:
+            if message.id == span.message_id and 0 <= span.start < span.end <= len(message.text):
+                return message.text[span.start : span.end]
+        return None
+
+
+class Place(NamedTuple):
+    """Where a turn is in the open workspace. Anything stored uses the turn's id instead."""
+
+    conversation: int
+    turn: int
 
 
 # What a scan makes of a turn.

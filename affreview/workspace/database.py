@@ -1,0 +1,177 @@
+"""An open workspace: one owner, one writer at a time, and readers on any thread."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import duckdb
+import filelock
+
+from affreview.errors import WorkspaceError
+from affreview.workspace import storage
+
+if TYPE_CHECKING:
+    import numpy as np
+    import pyarrow as pa
+
+Parameters = Sequence[Any] | Mapping[str, Any]
+Row = tuple[Any, ...]
+
+_FILE_FAULTS = (
+    duckdb.IOException,
+    duckdb.FatalException,
+    duckdb.SerializationException,
+    duckdb.TransactionException,
+)
+
+
+def now() -> datetime:
+    """The present as the workspace stores times: in UTC, without a zone."""
+    return datetime.now(UTC).replace(tzinfo=None)
+
+
+def stored_time(time: datetime | None) -> datetime | None:
+    return time and time.astimezone(UTC).replace(tzinfo=None)
+
+
+def aware(time: datetime | None) -> datetime | None:
+    return time and time.replace(tzinfo=UTC)
+
+
+def among(column: str, numbers: Sequence[int]) -> str:
+    """A condition on whole numbers, written out so that DuckDB can skip blocks by it."""
+    if not numbers:
+        return "false"
+    listed = ",".join(f"{number:d}" for number in numbers)
+    return f"({column} BETWEEN {min(numbers):d} AND {max(numbers):d} AND {column} IN ({listed}))"
+
+
+class Database:
+    def __init__(self, path: Path, *, create: bool = False) -> None:
+        self.path = path.expanduser().resolve()
+        self._threads = threading.local()
+        self._gate = _WriterGate()
+        if self.path.is_dir():
+            raise WorkspaceError(f"{path} is a folder, not a workspace.")
+        if not create and not self.path.exists():
+            raise WorkspaceError(f"There is no workspace at {path}.")
+        with ExitStack() as held, self._plain_errors():
+            self._lock(held)
+            if not self.path.exists():
+                storage.create(self.path)
+            found = storage.inspect(self.path)
+            self._connection = held.enter_context(storage.connect(self.path))
+            storage.upgrade(self._connection, found)
+            # A checkpoint stalls every reader, so have few of them while the app is open.
+            self._connection.execute("SET checkpoint_threshold = '64MiB'")
+            self._held = held.pop_all()
+
+    def _lock(self, held: ExitStack) -> None:
+        # DuckDB's own lock is lost when this process opens the file for any other reason.
+        try:
+            held.enter_context(filelock.FileLock(f"{self.path}.lock", 0, thread_local=False))
+        except filelock.Timeout:
+            raise storage.in_use(self.path) from None
+        except OSError as error:
+            raise WorkspaceError(f"Cannot write in {self.path.parent}: {error.strerror}.") from None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._held.close()
+
+    @property
+    def name(self) -> str:
+        return self.path.stem
+
+    def rows(self, sql: str, parameters: Parameters = ()) -> list[Row]:
+        with self._plain_errors():
+            return self._cursor.execute(sql, parameters).fetchall()
+
+    def value(self, sql: str, parameters: Parameters = ()) -> Any:
+        [(value,)] = self.rows(sql, parameters)
+        return value
+
+    def columns(self, sql: str, parameters: Parameters = ()) -> Mapping[str, np.ndarray]:
+        with self._plain_errors():
+            return self._cursor.execute(sql, parameters).fetchnumpy()
+
+    @contextmanager
+    def stream(self, sql: str, parameters: Parameters = ()) -> Iterator[pa.RecordBatchReader]:
+        with self._plain_errors(), self._connection.cursor() as cursor:
+            cursor.execute("SET TimeZone = 'UTC'")
+            yield cursor.sql(sql, params=parameters).to_arrow_reader(10_000)
+
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """One transaction on this thread, so that several reads see the same state."""
+        with self._plain_errors():
+            self._cursor.begin()
+            try:
+                yield
+            except BaseException:
+                self._cursor.rollback()
+                raise
+            self._cursor.commit()
+
+    @contextmanager
+    def writing(self, *, urgent: bool = False) -> Iterator[None]:
+        """A transaction that may write. A reviewer's actions are urgent, and go first."""
+        with self._gate.entered(urgent), self.snapshot():
+            yield
+
+    def append(self, table: str, rows: Sequence[Row], schema: pa.Schema | None = None) -> None:
+        """Insert many rows at once, their values in the table's order."""
+        import pyarrow as pa
+
+        if not rows:
+            return
+        columns = list(zip(*rows, strict=True))
+        names = None if schema else [f"c{index}" for index in range(len(columns))]
+        self._cursor.from_arrow(pa.table(columns, names=names, schema=schema)).insert_into(table)
+
+    @property
+    def _cursor(self) -> duckdb.DuckDBPyConnection:
+        if not hasattr(self._threads, "cursor"):
+            self._threads.cursor = self._connection.cursor()
+        cursor: duckdb.DuckDBPyConnection = self._threads.cursor
+        return cursor
+
+    @contextmanager
+    def _plain_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except _FILE_FAULTS as error:
+            raise storage.explain(self.path, error) from error
+
+
+class _WriterGate:
+    """A lock at which urgent writers pass those that are waiting."""
+
+    def __init__(self) -> None:
+        self._changed = threading.Condition()
+        self._busy = False
+        self._urgent_waiting = 0
+
+    @contextmanager
+    def entered(self, urgent: bool) -> Iterator[None]:
+        with self._changed:
+            self._urgent_waiting += urgent
+            self._changed.wait_for(lambda: not self._busy and (urgent or not self._urgent_waiting))
+            self._urgent_waiting -= urgent
+            self._busy = True
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._busy = False
+                self._changed.notify_all()

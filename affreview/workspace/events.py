@@ -1,0 +1,134 @@
+"""Human work, kept as events that are only ever added.
+
+Each reviewer has one chain of events for each subject, and the end of the chain is what stands.
+"""
+
+import json
+import uuid
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from typing import Any
+
+from affreview.workspace.database import Database, now
+
+
+class Kind(StrEnum):
+    VERDICT = "verdict"  # its subject is a turn's id
+    CORRECTION = "correction"  # its subject is a turn's id
+    FINDING = "finding"  # its subject is the finding's own id
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """What one reviewer holds about one subject."""
+
+    kind: Kind
+    subject: str
+    reviewer: str
+    body: Mapping[str, Any] | None  # None takes the subject back
+    words: Mapping[str, Any] | None = None  # notes and quotes
+
+
+_CHAIN_ENDS = """
+    FROM events e LEFT JOIN event_words w ON w.event = e.id
+    WHERE e.conversation_key = $key
+      AND e.id NOT IN (
+          SELECT supersedes FROM events WHERE conversation_key = $key AND supersedes IS NOT NULL)
+"""
+
+STANDING = """
+    standing AS (
+        SELECT e.* FROM events e ANTI JOIN events later ON later.supersedes = e.id
+        WHERE e.body IS NOT NULL),
+    verdicts AS (
+        SELECT subject AS turn_id, body->>'verdict' AS verdict, reviewer,
+               (body->>'degradation')::INTEGER AS degradation,
+               (body->>'turn_digest')::BIGINT AS digest
+        FROM standing WHERE kind = 'verdict'
+        QUALIFY row_number() OVER (PARTITION BY subject ORDER BY time DESC) = 1),
+    corrections AS (
+        SELECT subject AS turn_id, (body->'emotions')::VARCHAR[] AS emotions,
+               (body->>'stress')::INTEGER AS stress, (body->>'mixed')::BOOLEAN AS mixed
+        FROM standing WHERE kind = 'correction'
+        QUALIFY row_number() OVER (PARTITION BY subject ORDER BY time DESC) = 1),
+    codebook AS (SELECT * FROM tags WHERE version = (SELECT max(version) FROM tags)),
+    findings AS (
+        SELECT e.subject AS id, c.conversation, a.turn, b.turn AS last_turn,
+               coalesce(tag.merged_into, tag.id) AS tag, (e.body->>'severity')::INTEGER AS severity,
+               e.body->'spans' AS spans, w.words, e.reviewer, e.time, e.codebook_version
+        FROM standing e
+        JOIN conversations c ON c.key = e.conversation_key
+        JOIN codebook tag ON tag.id = (e.body->>'tag')
+        LEFT JOIN turns a ON a.id = (e.body->>'turn_id')
+        LEFT JOIN turns b ON b.id = (e.body->>'last_turn_id')
+        LEFT JOIN event_words w ON w.event = e.id
+        WHERE e.kind = 'finding')
+"""
+"""Tables for a WITH clause: the work that stands. Of several verdicts on a turn, the latest."""
+
+
+def _chain_ends(database: Database, conversation_key: str) -> list[tuple[uuid.UUID, Entry]]:
+    return [
+        (id_, Entry(Kind(kind), subject, reviewer, _parsed(body), _parsed(words)))
+        for id_, kind, subject, reviewer, body, words in database.rows(
+            f"SELECT id, kind, subject, reviewer, body, words {_CHAIN_ENDS} ORDER BY time, e.rowid",
+            {"key": conversation_key},
+        )
+    ]
+
+
+def _parsed(text: str | None) -> Any:
+    return None if text is None else json.loads(text)
+
+
+def standing(database: Database, conversation_key: str) -> list[Entry]:
+    """Everyone's work on a conversation as it stands, oldest first."""
+    return [entry for _, entry in _chain_ends(database, conversation_key) if entry.body is not None]
+
+
+def append(
+    database: Database,
+    conversation_key: str,
+    entries: Sequence[Entry],
+    *,
+    codebook_version: int,
+    flags_visible: bool | None,
+) -> list[Entry]:
+    """Commit the entries together, and return those that would undo them."""
+    with database.writing(urgent=True):
+        ends = {
+            (entry.kind, entry.subject, entry.reviewer): (id_, entry)
+            for id_, entry in _chain_ends(database, conversation_key)
+        }
+        time = now()
+        undoing = []
+        for entry in entries:
+            nothing = None, replace(entry, body=None, words=None)
+            superseded, before = ends.get((entry.kind, entry.subject, entry.reviewer), nothing)
+            undoing.append(before)
+            id_ = uuid.uuid4()
+            body = None if entry.body is None else json.dumps(entry.body)
+            circumstances = entry.reviewer, time, codebook_version, flags_visible
+            content = entry.kind.value, entry.subject, conversation_key, body
+            database.rows(
+                "INSERT INTO events SELECT ?, ?, id, ?, ?, ?, ?, ?, ?, ?, ? FROM workspace",
+                [id_, superseded, *circumstances, *content],
+            )
+            if entry.words:
+                database.rows(
+                    "INSERT INTO event_words VALUES (?, ?)",
+                    [id_, json.dumps(entry.words, ensure_ascii=False)],
+                )
+    return undoing
+
+
+def seconds_between_verdicts(database: Database, reviewer: str, latest: int) -> list[float]:
+    """The gaps between a reviewer's latest actions on verdicts."""
+    gaps = database.rows(
+        """SELECT epoch(time - lag(time) OVER (ORDER BY time)) FROM (
+               SELECT DISTINCT time FROM events WHERE kind = 'verdict' AND reviewer = ?
+               ORDER BY time DESC LIMIT ?)""",
+        [reviewer, latest],
+    )
+    return [gap for (gap,) in gaps if gap is not None]

@@ -1,0 +1,109 @@
+"""The workspace format, as numbered steps. A released step is never edited: add the next one.
+
+There are no keys or indexes. Rows go in by conversation, so DuckDB's zone maps find one quickly,
+and an index would turn each update into a delete and an insert. Times are UTC.
+"""
+
+_FIRST = """
+CREATE TABLE workspace (id UUID NOT NULL, format INTEGER NOT NULL);
+INSERT INTO workspace VALUES (uuid(), 0);
+
+CREATE TABLE conversations (
+    conversation INTEGER NOT NULL,
+    key VARCHAR NOT NULL,
+    identity BIGINT NOT NULL,  -- shared by conversations with the same id, or the same opening
+    trail BIGINT NOT NULL,     -- that of its last message
+    source VARCHAR NOT NULL,
+    source_id VARCHAR,
+    metadata JSON NOT NULL,
+    imported_at TIMESTAMP NOT NULL
+);
+
+CREATE TABLE messages (
+    conversation INTEGER NOT NULL,
+    position INTEGER NOT NULL,
+    turn INTEGER NOT NULL,
+    id VARCHAR NOT NULL,
+    revision INTEGER NOT NULL,  -- revisions of one message share a position
+    superseded BOOLEAN NOT NULL,
+    trail BIGINT NOT NULL,      -- a hash of the conversation up to here
+    role VARCHAR NOT NULL,
+    text VARCHAR NOT NULL,
+    time TIMESTAMP,
+    source_id VARCHAR,
+    metadata JSON
+);
+
+CREATE TABLE turns (
+    conversation INTEGER NOT NULL,
+    turn INTEGER NOT NULL,
+    id VARCHAR NOT NULL,     -- the id of the message that opened it when it was first seen
+    digest BIGINT NOT NULL,  -- a hash of its messages' ids
+    time TIMESTAMP,
+    preview VARCHAR NOT NULL
+);
+
+CREATE TABLE readings (
+    input BIGINT NOT NULL,
+    model VARCHAR NOT NULL,
+    outputs BLOB NOT NULL,
+    vector BLOB NOT NULL
+);
+
+CREATE TABLE scores (
+    conversation INTEGER NOT NULL,
+    digest BIGINT NOT NULL,  -- of the turn as it was scanned; a turn that has changed has no score
+    scanner VARCHAR NOT NULL,
+    status VARCHAR NOT NULL,
+    mixed DOUBLE,
+    misread DOUBLE,
+    risk DOUBLE,
+    stress INTEGER,
+    distress DOUBLE,
+    stake DOUBLE,
+    flags VARCHAR[] NOT NULL,
+    feelings VARCHAR[] NOT NULL,
+    emotions MAP(VARCHAR, DOUBLE),
+    reasons JSON NOT NULL,
+    phrases JSON NOT NULL
+);
+
+CREATE TABLE events (
+    id UUID NOT NULL,
+    supersedes UUID,
+    origin UUID NOT NULL,
+    reviewer VARCHAR NOT NULL,
+    time TIMESTAMP NOT NULL,
+    codebook_version INTEGER NOT NULL,
+    flags_visible BOOLEAN,
+    kind VARCHAR NOT NULL,
+    subject VARCHAR NOT NULL,
+    conversation_key VARCHAR NOT NULL,
+    body JSON  -- null takes the subject back
+);
+
+-- Notes and quotes stand apart from the events, so that they can be erased.
+CREATE TABLE event_words (event UUID NOT NULL, words JSON NOT NULL);
+
+CREATE TABLE tags (
+    version INTEGER NOT NULL,
+    edited_by VARCHAR,
+    edited_at TIMESTAMP NOT NULL,
+    position INTEGER NOT NULL,
+    id VARCHAR NOT NULL,
+    name VARCHAR NOT NULL,
+    tag_group VARCHAR NOT NULL,
+    test VARCHAR NOT NULL,
+    example VARCHAR NOT NULL,
+    fix VARCHAR NOT NULL,
+    severity INTEGER NOT NULL,
+    digit INTEGER,
+    retired BOOLEAN NOT NULL,
+    merged_into VARCHAR
+);
+
+CREATE TABLE bookmarks (reviewer VARCHAR NOT NULL, name VARCHAR NOT NULL, value JSON NOT NULL);
+"""
+
+STEPS = (_FIRST,)
+FORMAT = len(STEPS)

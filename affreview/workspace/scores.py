@@ -1,0 +1,123 @@
+"""What the machine made of each turn: the model's raw readings, and the scores drawn from them."""
+
+import json
+from collections.abc import Mapping, Sequence
+
+from affreview.records import Assessment, Conversation, Flag, Phrase, Reason, ScanStatus, Span
+from affreview.workspace.database import Database, Row, among
+
+Packed = tuple[bytes, bytes]
+"""A reading's outputs and its sentence vector."""
+
+NOT_SCANNED = Assessment(ScanStatus.NOT_SCANNED)
+
+
+def pending(database: Database, scanner: str) -> list[tuple[int, int]]:
+    """Conversations with a turn that this scanner has yet to score, and how many turns each has."""
+    return database.rows(
+        """SELECT t.conversation, count(*) FROM turns t
+           LEFT JOIN (SELECT conversation, digest FROM scores WHERE scanner = ? AND status != ?) s
+               USING (conversation, digest)
+           GROUP BY ALL HAVING count(s.digest) < count(*) ORDER BY 1""",
+        [scanner, ScanStatus.FAILED.value],
+    )
+
+
+def readings(database: Database, model: str, inputs: Sequence[int]) -> dict[int, bytes]:
+    """The stored outputs for those of `inputs` that the model has read before."""
+    # Finding the rows first keeps DuckDB from reading every stored output to filter them.
+    rows = database.rows(
+        f"SELECT rowid FROM readings WHERE {among('input', inputs)} AND model = ?", [model]
+    )
+    wanted = among("rowid", [row for (row,) in rows])
+    return dict(database.rows(f"SELECT input, outputs FROM readings WHERE {wanted}"))
+
+
+def store_readings(database: Database, model: str, found: Mapping[int, Packed]) -> None:
+    with database.writing():
+        database.append("readings", [(key, model, *packed) for key, packed in found.items()])
+
+
+def store(
+    database: Database, scanner: str, assessed: Sequence[tuple[Conversation, Sequence[Assessment]]]
+) -> None:
+    """Replace the scores of whole conversations."""
+    import pyarrow as pa
+
+    text, number = pa.string(), pa.float64()
+    types = [pa.int32(), pa.int64(), text, text, number, number, number, pa.int32(), number, number]
+    types += [pa.list_(text), pa.list_(text), pa.map_(text, number), text, text]
+    schema = pa.schema((f"c{index}", type_) for index, type_ in enumerate(types))
+    rows = [
+        (conversation.row, turn.digest, scanner, *_values(assessment))
+        for conversation, assessments in assessed
+        for turn, assessment in zip(conversation.turns, assessments, strict=True)
+    ]
+    replaced = among("conversation", [conversation.row for conversation, _ in assessed])
+    with database.writing():
+        database.rows(f"DELETE FROM scores WHERE {replaced}")
+        database.append("scores", rows, schema)
+
+
+def _values(found: Assessment) -> Row:
+    def rounded(score: float | None) -> float | None:
+        return None if score is None else round(float(score), 5)
+
+    reasons = [
+        {
+            "flag": r.flag,
+            "signal": r.signal,
+            "text": r.text,
+            "spans": [s._asdict() for s in r.spans],
+        }
+        for r in found.reasons
+    ]
+    return (
+        found.status.value,
+        *map(rounded, (found.mixed, found.misread, found.risk)),
+        found.stress,
+        *map(rounded, (found.distress, found.stake)),
+        [flag.value for flag in found.flags],
+        list(found.feelings),
+        [(name, rounded(score)) for name, score in found.emotions.items()]
+        if found.emotions
+        else None,
+        json.dumps(reasons),
+        json.dumps([(*phrase.span, phrase.emotion) for phrase in found.phrases]),
+    )
+
+
+def load(database: Database, conversation: Conversation) -> dict[int, Assessment]:
+    """An assessment for each turn, by turn number."""
+    stored = {
+        row[0]: _assessment(row[1:])
+        for row in database.rows(
+            """SELECT digest, status, mixed, misread, risk, stress, distress, stake,
+                      flags, feelings, emotions, reasons, phrases
+               FROM scores WHERE conversation = ?""",
+            [conversation.row],
+        )
+    }
+    return {turn.number: stored.get(turn.digest, NOT_SCANNED) for turn in conversation.turns}
+
+
+def _assessment(row: Row) -> Assessment:
+    status, mixed, misread, risk, stress, distress, stake, flags, feelings, emotions = row[:10]
+    reasons, phrases = map(json.loads, row[10:])
+    return Assessment(
+        status=ScanStatus(status),
+        emotions=emotions,
+        feelings=feelings,
+        mixed=mixed,
+        misread=misread,
+        risk=risk,
+        stress=stress,
+        distress=distress,
+        stake=stake,
+        flags=[Flag(flag) for flag in flags],
+        reasons=[
+            Reason(Flag(r["flag"]), r["signal"], r["text"], [Span(**span) for span in r["spans"]])
+            for r in reasons
+        ],
+        phrases=[Phrase(Span(*span), emotion) for *span, emotion in phrases],
+    )

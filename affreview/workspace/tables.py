@@ -1,0 +1,93 @@
+"""The three tables that leave the workspace. Programs depend on their fields: only add to them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from affreview.records import MESSAGE_GAP, ScanStatus
+from affreview.workspace.database import Database
+from affreview.workspace.filters import TURNS, Filter, touches
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+_ORIGIN = "c.source, c.key AS conversation_key, c.source_id AS conversation_id"
+_JSON_FIELDS = {"metadata", "conversation_metadata", "reasons", "spans"}
+
+_MESSAGES = f"""
+    SELECT {_ORIGIN}, m.position, m.turn, m.role, m.text, m.time::TIMESTAMPTZ AS time,
+           m.id AS message_id, m.source_id AS source_message_id, m.revision,
+           coalesce(m.metadata, '{{}}')::VARCHAR AS metadata,
+           c.metadata::VARCHAR AS conversation_metadata
+    FROM messages m JOIN conversations c USING (conversation)
+    WHERE NOT m.superseded
+      AND ($everything OR (m.conversation, m.turn) IN (SELECT conversation, turn FROM chosen))
+    ORDER BY m.conversation, m.position
+"""
+
+_TEXTS = f"""
+    SELECT conversation, turn,
+           string_agg(text, '{MESSAGE_GAP}' ORDER BY position) FILTER (role = 'user') AS user_text,
+           string_agg(text, '{MESSAGE_GAP}' ORDER BY position) FILTER (role = 'assistant')
+               AS reply_text
+    FROM messages WHERE NOT superseded GROUP BY ALL
+"""
+
+_TURNS = f"""
+    SELECT {_ORIGIN}, t.turn, t.id AS turn_id, t.time::TIMESTAMPTZ AS time, user_text, reply_text,
+           coalesce(s.status, '{ScanStatus.NOT_SCANNED}') AS scan_status,
+           s.emotions, s.mixed AS mixed_score, s.misread AS misread_score, s.risk AS risk_score,
+           s.stress, s.distress,
+           if(s.status = '{ScanStatus.SCANNED}', s.flags, NULL) AS flags,
+           if(s.status = '{ScanStatus.SCANNED}', s.reasons::VARCHAR, NULL) AS reasons,
+           v.verdict, v.degradation, v.reviewer, v.digest != t.digest AS changed_since_verdict,
+           k.emotions AS corrected_emotions, k.stress AS corrected_stress,
+           c.metadata::VARCHAR AS conversation_metadata
+    FROM {TURNS}
+    JOIN conversations c USING (conversation)
+    JOIN ({_TEXTS}) USING (conversation, turn)
+    LEFT JOIN corrections k ON k.turn_id = t.id
+    WHERE $everything OR t.id IN (SELECT id FROM chosen)
+    ORDER BY t.conversation, t.turn
+"""
+
+_CHOSEN_FINDINGS = f"""
+    (SELECT * FROM findings f WHERE f.tag = coalesce($tag, f.tag)
+     AND ($everything OR EXISTS (SELECT 1 FROM chosen t WHERE {touches("f", "t")})))
+"""
+
+_TAGS = f"""
+    SELECT {_ORIGIN}, f.id AS finding_id, f.turn, f.last_turn, tag.name AS tag, f.severity,
+           nullif(f.words->>'note', '') AS note,
+           nullif(array_to_string((f.words->'quotes')::VARCHAR[], ' … '), '') AS quote,
+           nullif(f.words->>'needed', '') AS needed,
+           f.reviewer, f.time::TIMESTAMPTZ AS time, tag.tag_group, f.spans::VARCHAR AS spans,
+           f.codebook_version
+    FROM {_CHOSEN_FINDINGS} f
+    JOIN conversations c USING (conversation)
+    JOIN codebook tag ON tag.id = f.tag
+    ORDER BY f.conversation, f.turn NULLS FIRST, f.time, f.id
+"""
+
+_QUERIES = {"messages": _MESSAGES, "turns": _TURNS, "tags": _TAGS}
+TABLES = tuple(_QUERIES)
+
+
+@contextmanager
+def read(database: Database, table: str, chosen: Filter) -> Iterator[pa.RecordBatchReader]:
+    """A table's rows for the chosen turns. Fields that hold JSON text say so in their metadata."""
+    import pyarrow as pa
+
+    selection, parameters = chosen.selection()
+    parameters["everything"] = chosen == Filter()
+    if table == "tags":
+        parameters["tag"] = chosen.tag
+    with database.stream(selection + _QUERIES[table], parameters) as rows:
+        schema = pa.schema(
+            field.with_metadata({"json": "1"}) if field.name in _JSON_FIELDS else field
+            for field in rows.schema
+        )
+        batches = (pa.RecordBatch.from_arrays(batch.columns, schema=schema) for batch in rows)
+        yield pa.RecordBatchReader.from_batches(schema, batches)
