@@ -1,0 +1,1 @@
+"""What reviewers do: the queue, verdicts, findings and the codebook."""

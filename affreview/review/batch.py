@@ -1,0 +1,109 @@
+"""Today's batch: as many flagged turns as fit the reviewer's time, so that the queue ends."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+from statistics import mean
+
+from affreview.records import Flag, Place
+from affreview.workspace import bookmarks, events, listing
+from affreview.workspace.database import Database
+from affreview.workspace.listing import Candidate, Places
+
+SHARES = {Flag.RISK: 0.4, Flag.MISREAD: 0.5, Flag.MIXED: 0.1}
+"""Of a batch, most urgent first. A share that its flag cannot fill passes on in this order."""
+
+DEFAULT_MINUTES = 30
+
+_USUAL_PACE = 30.0  # seconds a turn, until the reviewer's own pace is known
+_FASTEST_PACE = 10.0
+_BREAK = 300.0  # a longer gap between verdicts was not spent reviewing
+_GAPS_FOR_A_PACE = 30
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    minutes: int
+    turn_ids: tuple[str, ...]
+    places: Places
+
+
+def pace(database: Database, reviewer: str) -> float:
+    """Seconds a turn, from the reviewer's recent verdicts."""
+    gaps = [gap for gap in events.seconds_between_verdicts(database, reviewer, 300) if gap < _BREAK]
+    return max(mean(gaps), _FASTEST_PACE) if len(gaps) >= _GAPS_FOR_A_PACE else _USUAL_PACE
+
+
+def todays(
+    database: Database,
+    reviewer: str,
+    *,
+    minutes: int | None = None,
+    another: bool = False,
+    in_hand: int | None = None,
+    today: date | None = None,
+) -> Batch:
+    """The reviewer's batch, brought up to date with the scan.
+
+    What has been read stays where it is, and so does the conversation `in_hand`. The rest is
+    chosen afresh, so a batch begun during a scan still ends with the best turns found.
+    """
+    day = str(today or date.today())
+    saved = bookmarks.recall(database, reviewer, "batch") or {}
+    minutes = minutes or saved.get("minutes", DEFAULT_MINUTES)
+    current = saved if saved.get("day") == day and not another else {}
+    seconds = current.get("pace") or pace(database, reviewer)
+    size = max(1, round(minutes * 60 / seconds))
+
+    earlier = listing.locate(database, current.get("turns", []))
+    lines = listing.summaries(database, [place.conversation for place in earlier.values()])
+    begun = {in_hand} | {p.conversation for p in earlier.values() if lines[p].verdict}
+    kept = [
+        Candidate(turn_id, earlier[turn_id])
+        for turn_id in current.get("turns", [])
+        if earlier[turn_id].conversation in begun
+    ]
+    ranked = {flag: listing.best_unread(database, flag, size + len(kept)) for flag in SHARES}
+    chosen = by_conversation(fill(size, kept, [lines[c.place].flags for c in kept], ranked))
+
+    turn_ids = [candidate.turn_id for candidate in chosen]
+    state = {"day": day, "minutes": minutes, "pace": seconds, "turns": turn_ids}
+    if state != saved:
+        bookmarks.remember(database, reviewer, "batch", state)
+    places: list[Place] = [candidate.place for candidate in chosen]
+    rows, turns = [p.conversation for p in places], [p.turn for p in places]
+    return Batch(minutes, tuple(turn_ids), Places(rows, turns))
+
+
+def fill(
+    size: int,
+    kept: Sequence[Candidate],
+    kept_flags: Sequence[Sequence[Flag]],
+    ranked: Mapping[Flag, Sequence[Candidate]],
+) -> list[Candidate]:
+    """`kept`, then the best of each flag up to its share, most urgent flag first."""
+    taken = set(kept)
+    picks: dict[Flag, list[Candidate]] = {flag: [] for flag in SHARES}
+    counted_under = [next((f for f in SHARES if f in flags), None) for flags in kept_flags]
+
+    def take(flag: Flag, limit: int) -> None:
+        for candidate in ranked[flag]:
+            if len(taken) >= size or len(picks[flag]) >= limit:
+                return
+            if candidate not in taken:
+                taken.add(candidate)
+                picks[flag].append(candidate)
+
+    for flag, share in SHARES.items():
+        take(flag, max(1, round(size * share)) - counted_under.count(flag))
+    for flag in SHARES:
+        take(flag, size)
+    return [*kept, *(candidate for flag in SHARES for candidate in picks[flag])]
+
+
+def by_conversation(candidates: Sequence[Candidate]) -> list[Candidate]:
+    """Each conversation where its first candidate stood, with its turns in their order."""
+    order: dict[int, int] = {}
+    for candidate in candidates:
+        order.setdefault(candidate.place.conversation, len(order))
+    return sorted(candidates, key=lambda c: (order[c.place.conversation], c.place.turn))

@@ -1,0 +1,216 @@
+"""One reviewer at work. Each action is committed before it returns, and can be undone."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from affreview.emotions import EMOTIONS
+from affreview.errors import ReviewError
+from affreview.records import (
+    DEGRADATIONS,
+    SEVERITIES,
+    STRESS_LEVELS,
+    Conversation,
+    Flag,
+    Place,
+    Span,
+    Turn,
+    Verdict,
+)
+from affreview.review import codebook, work
+from affreview.review.work import Answer, Correction, Finding, Work
+from affreview.wording import counted
+from affreview.workspace import events, scores
+from affreview.workspace.database import Database
+from affreview.workspace.events import Entry, Kind
+from affreview.workspace.tags import Tag
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """What an action did, for views to refresh from."""
+
+    place: Place
+    description: str
+
+
+@dataclass(frozen=True, slots=True)
+class _Step:
+    change: Change
+    conversation_key: str
+    entries: Sequence[Entry]
+
+
+class ReviewSession:
+    def __init__(self, database: Database, reviewer: str, *, flags_visible: bool | None) -> None:
+        """`flags_visible` is None where there is no telling what the reviewer could see."""
+        self.database = database
+        self.reviewer = " ".join(reviewer.split())
+        if not self.reviewer:
+            raise ReviewError("A reviewer needs a name.")
+        self.codebook = codebook.load(database)
+        self._flags_visible = flags_visible
+        self._undo: list[_Step] = []
+        self._redo: list[_Step] = []
+
+    def work_on(self, conversation: Conversation) -> Work:
+        return work.load(self.database, conversation)
+
+    def save_codebook(self, edited: codebook.Codebook) -> None:
+        self.codebook = codebook.save(self.database, edited, self.reviewer)
+
+    def give_verdict(
+        self,
+        conversation: Conversation,
+        turn: Turn,
+        verdict: Verdict,
+        degradation: int | None = None,
+    ) -> Change:
+        if degradation and (verdict is not Verdict.MISREAD or degradation not in DEGRADATIONS):
+            raise ReviewError("Only a misread has a degradation, from 1 to 3.")
+        implied = self._implied(conversation, self.work_on(conversation).findings, turn)
+        if _contradicts(verdict, implied):
+            raise ReviewError(
+                f"Your findings on this turn make it “{implied}”. Remove them to change that."
+            )
+        answer = Answer(turn.id, turn.digest, self.reviewer, verdict, degradation)
+        described = f"Turn {turn.number}: {verdict.replace('-', ' ')}"
+        if degradation:
+            described += f", {DEGRADATIONS[degradation]}"
+        return self._do(conversation, turn, described, [answer.entry()])
+
+    def mark_rest_fine(self, conversation: Conversation, focus: Turn) -> Change:
+        """Settle every unread turn, but for risk flags out of focus: each needs its own look."""
+        done = self.work_on(conversation)
+        assessed = scores.load(self.database, conversation)
+        rest = [
+            turn
+            for turn in conversation.turns
+            if not done.verdict(turn)
+            and not self._implied(conversation, done.findings, turn)
+            and (turn.id == focus.id or Flag.RISK not in assessed[turn.number].flags)
+        ]
+        entries = [Answer(t.id, t.digest, self.reviewer, Verdict.FINE).entry() for t in rest]
+        described = f"{counted(len(rest), 'turn')} marked fine"
+        return self._do(conversation, focus, described, entries)
+
+    def draft(
+        self,
+        conversation: Conversation,
+        tag: Tag,
+        turns: Sequence[Turn],
+        spans: Sequence[Span] = (),
+    ) -> Finding:
+        """An unsaved finding on a run of turns, or with none on the whole conversation."""
+        first, last = (turns[0].id, turns[-1].id) if turns else (None, None)
+        finding = Finding(tag.id, tag.severity, self.reviewer, first, last)
+        return finding.quoting(conversation, spans)
+
+    def twin(self, conversation: Conversation, finding: Finding) -> Finding | None:
+        """This reviewer's other finding with the same tag in the same place."""
+
+        def essence(of: Finding) -> tuple[str | None, ...]:
+            return of.reviewer, self.codebook.get(of.tag).id, of.turn_id, of.last_turn_id
+
+        others = (f for f in self.work_on(conversation).findings if f.id != finding.id)
+        return next((other for other in others if essence(other) == essence(finding)), None)
+
+    def save_finding(self, conversation: Conversation, finding: Finding) -> Change:
+        tag = self.codebook.get(finding.tag)
+        if finding.severity not in SEVERITIES:
+            raise ReviewError("Severity is 1 (minor), 2 (moderate) or 3 (serious).")
+        if tag.id == codebook.OTHER and not finding.note.strip():
+            raise ReviewError(f"The tag {tag.name} needs a note that says what is wrong.")
+        if self.twin(conversation, finding):
+            raise ReviewError(f"You have tagged this {tag.name} already. Edit that finding.")
+        described = f"{codebook.title(tag)}, {SEVERITIES[finding.severity]}"
+        return self._change_finding(conversation, finding, described, keep=True)
+
+    def remove_finding(self, conversation: Conversation, finding: Finding) -> Change:
+        described = f"Removed {self.codebook.get(finding.tag).name}"
+        return self._change_finding(conversation, finding, described, keep=False)
+
+    def correct(
+        self, conversation: Conversation, turn: Turn, emotions: Sequence[str], stress: int
+    ) -> Change:
+        if not set(emotions) <= set(EMOTIONS) or stress not in STRESS_LEVELS:
+            raise ReviewError("A correction names known emotions and a stress level from 0 to 3.")
+        entry = Correction(turn.id, self.reviewer, emotions, stress).entry()
+        return self._do(conversation, turn, f"Turn {turn.number}: emotions corrected", [entry])
+
+    def undo(self) -> Change | None:
+        return self._replay(self._undo, self._redo)
+
+    def redo(self) -> Change | None:
+        return self._replay(self._redo, self._undo)
+
+    def _change_finding(
+        self, conversation: Conversation, finding: Finding, described: str, *, keep: bool
+    ) -> Change:
+        """Write a finding or take it back, along with the verdicts that follow from it."""
+        if finding.reviewer != self.reviewer:
+            raise ReviewError(f"Only {finding.reviewer} can change this finding.")
+        done = self.work_on(conversation)
+        before = [f for f in done.findings if f.id == finding.id]
+        tag = self.codebook.get(finding.tag)
+        if keep and tag.retired and tag.id not in (self.codebook.get(f.tag).id for f in before):
+            raise ReviewError(f"The tag {tag.name} is retired, and takes no new findings.")
+        after = [f for f in done.findings if f.id != finding.id] + [finding] * keep
+        entries = [
+            finding.entry() if keep else Entry(Kind.FINDING, finding.id, self.reviewer, None)
+        ]
+        for turn in {t.id: t for f in (*before, finding) for t in f.turns(conversation)}.values():
+            implied = self._implied(conversation, after, turn)
+            own = done.answer(turn, self.reviewer)
+            if own and not own.implied and not _contradicts(own.verdict, implied):
+                continue
+            if implied:
+                entries.append(
+                    Answer(turn.id, turn.digest, self.reviewer, implied, None, True).entry()
+                )
+            elif own:
+                entries.append(Entry(Kind.VERDICT, turn.id, self.reviewer, None))
+        at = finding.turns(conversation) or conversation.turns
+        return self._do(conversation, at[0], described, entries)
+
+    def _implied(
+        self, conversation: Conversation, findings: Sequence[Finding], turn: Turn
+    ) -> Verdict | None:
+        return self.codebook.implied_verdict(
+            finding.tag
+            for finding in findings
+            if finding.reviewer == self.reviewer
+            and any(covered.id == turn.id for covered in finding.turns(conversation))
+        )
+
+    def _do(
+        self, conversation: Conversation, turn: Turn, described: str, entries: Sequence[Entry]
+    ) -> Change:
+        change = Change(Place(conversation.row, turn.number), described)
+        if entries:
+            self._undo.append(self._commit(_Step(change, conversation.key, entries)))
+            self._redo.clear()
+        return change
+
+    def _replay(self, source: list[_Step], opposite: list[_Step]) -> Change | None:
+        if not source:
+            return None
+        opposite.append(self._commit(source[-1]))
+        return source.pop().change
+
+    def _commit(self, step: _Step) -> _Step:
+        """Write a step, and return the step that reverses it."""
+        reverse = events.append(
+            self.database,
+            step.conversation_key,
+            step.entries,
+            codebook_version=self.codebook.version,
+            flags_visible=self._flags_visible,
+        )
+        return replace(step, entries=reverse)
+
+
+def _contradicts(verdict: Verdict, implied: Verdict | None) -> bool:
+    """Whether findings rule a verdict out. `unsure` goes with any: it asks for a second look."""
+    if verdict is Verdict.FINE:
+        return implied is not None
+    return verdict is Verdict.OTHER_PROBLEM and implied is Verdict.MISREAD
