@@ -1,0 +1,3 @@
+from affreview.cli.main import main
+
+main()

@@ -1,0 +1,62 @@
+"""The Python API. Programs rely on all of it, so it only ever grows."""
+
+from __future__ import annotations
+
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, Self
+
+from affreview.errors import ExportError, LogError
+from affreview.operations.importing import DateOrder, ImportSummary, import_logs
+from affreview.operations.scanning import scan
+from affreview.workspace import tables
+from affreview.workspace.database import Database
+from affreview.workspace.filters import Filter
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Workspace:
+    """An open workspace. Close it, or use it in a `with` block, before another program opens it."""
+
+    def __init__(self, path: str | PathLike[str], *, create: bool = False) -> None:
+        self._database = Database(Path(path), create=create)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._database.close()
+
+    def import_logs(
+        self,
+        *paths: str | PathLike[str],
+        source: str | None = None,
+        date_order: DateOrder | None = None,
+    ) -> ImportSummary:
+        """Import files and folders. Raises where none of them could be read."""
+        files = map(Path, paths)
+        summary = import_logs(self._database, files, source=source, date_order=date_order)
+        if not summary.files:
+            raise LogError(" ".join(summary.problems) or "No log was named.")
+        return summary
+
+    def scan(self) -> int:
+        """Score whatever is new, and return the number of turns scored."""
+        return scan(self._database).done
+
+    def table(self, name: Literal["messages", "turns", "tags"]) -> pd.DataFrame:
+        """A table, with the fields that its export has."""
+        if name not in tables.TABLES:
+            raise ExportError(f"There is no table {name!r}. Choose {', '.join(tables.TABLES)}.")
+        with tables.read(self._database, name, Filter()) as rows:
+            return rows.read_all().to_pandas(maps_as_pydicts="strict")
+
+
+def open_workspace(path: str | PathLike[str], *, create: bool = False) -> Workspace:
+    """Open the workspace at `path`. With `create`, make it first if it is not there."""
+    return Workspace(path, create=create)

@@ -1,0 +1,164 @@
+"""The `affreview` command. Each subcommand imports what it needs, so that the window opens fast."""
+
+import sys
+from pathlib import Path
+from typing import Any, Literal
+
+import click
+
+from affreview.cli.filtering import as_filter, filter_options
+from affreview.cli.terminal import say, status_line
+from affreview.errors import AffreviewError, LogError, WorkspaceInUseError
+
+EXIT_IN_USE = 3
+EXIT_INTERRUPTED = 130
+
+PATH = click.Path(path_type=Path)
+
+
+class _Commands(click.Group):
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        # `affreview WORKSPACE` opens the window; a mistyped command should not.
+        if args[0] not in self.commands and (Path(args[0]).suffix or Path(args[0]).is_file()):
+            args = ["open", *args]
+        return super().resolve_command(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except AffreviewError as error:
+            say(f"Error: {error}")
+            ctx.exit(EXIT_IN_USE if isinstance(error, WorkspaceInUseError) else 1)
+        except KeyboardInterrupt:
+            say("\nStopped. What was done is saved, and the same command carries on from there.")
+            ctx.exit(EXIT_INTERRUPTED)
+
+
+@click.group(
+    "affreview",
+    cls=_Commands,
+    invoke_without_command=True,
+    subcommand_metavar="[WORKSPACE | COMMAND [ARGS]...]",
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+@click.version_option(package_name="affreview")
+@click.pass_context
+def main(context: click.Context) -> None:
+    """Find the turns where a chatbot misread the person. With no command, opens the window."""
+    if context.invoked_subcommand is None:
+        context.invoke(open_window)
+
+
+@main.command("open", hidden=True)
+@click.argument("workspace", type=PATH, required=False)
+def open_window(workspace: Path | None) -> None:
+    """Open the window."""
+    from affreview.ui.launch import launch
+
+    launch(workspace)
+
+
+@main.command()
+def demo() -> None:
+    """Scan the sample logs and open them for review."""
+    from affreview.ui.launch import launch
+
+    launch(demo=True)
+
+
+@main.command("import")
+@click.argument("workspace", type=PATH)
+@click.argument("paths", metavar="PATH...", type=PATH, nargs=-1, required=True)
+@click.option(
+    "--source", metavar="NAME", help="The system the logs come from, if you have several."
+)
+@click.option(
+    "--date-order", type=click.Choice(["dmy", "mdy"]), help="How to read dates like 01/02/2026."
+)
+def import_(
+    workspace: Path,
+    paths: tuple[Path, ...],
+    source: str | None,
+    date_order: Literal["dmy", "mdy"] | None,
+) -> None:
+    """Import log files and folders. Creates the workspace if needed."""
+    from affreview.operations.importing import import_logs, log_files
+    from affreview.workspace.database import Database
+
+    files = log_files(paths)
+    with Database(workspace, create=True) as database, status_line() as show:
+        summary = import_logs(
+            database,
+            files,
+            source=source,
+            date_order=date_order,
+            report=lambda so_far: show(so_far.progress()),
+        )
+    if not summary.files:
+        raise LogError("\n".join(summary.problems))
+    say("\n".join([*summary.problems, summary.sentence()]))
+
+
+@main.command("scan")
+@click.argument("workspace", type=PATH)
+def scan_(workspace: Path) -> None:
+    """Flag the turns that are new. Ctrl+C pauses; run it again to resume."""
+    from affreview.operations.scanning import describe, outcome, scan
+    from affreview.workspace.database import Database
+
+    with Database(workspace) as database, status_line() as show:
+        result = scan(database, lambda progress: show(describe(progress)))
+    say(outcome(result))
+
+
+@main.command()
+@click.argument("workspace", type=PATH)
+@click.argument("conversation")
+@click.argument("turn", type=int)
+@click.argument("tag")
+@click.option("--reviewer", metavar="NAME", required=True, help="Whose finding this is.")
+@click.option("--severity", type=click.IntRange(1, 3), help="1 minor, 2 moderate, 3 serious.")
+@click.option("--note", help="What went wrong, in your words.")
+def tag(workspace: Path, **finding: Any) -> None:
+    """Tag a turn. CONVERSATION is the source's id, or the key if that is ambiguous."""
+    from affreview.operations.tagging import tag_turn
+    from affreview.workspace.database import Database
+
+    with Database(workspace) as database:
+        say(tag_turn(database, **finding))
+
+
+@main.command()
+@click.argument("workspace", type=PATH)
+@click.argument("what", type=click.Choice(["messages", "turns", "tags", "checklist"]))
+@click.option("-o", "--output", type=PATH, help="A file, whose extension sets the format.")
+@filter_options
+def export(workspace: Path, what: str, output: Path | None, **conditions: Any) -> None:
+    """Export a table or the fix checklist.
+
+    Tables go to .csv, .jsonl, .parquet or .xlsx, and the checklist to .md, .html or .pdf.
+    Without -o they go to standard output, as JSON Lines and Markdown.
+    """
+    from affreview.operations import exporting
+    from affreview.review import codebook
+    from affreview.workspace.database import Database
+
+    with Database(workspace) as database:
+        book = codebook.load(database)
+        scope = exporting.Scope.of(as_filter(book, **conditions), book)
+        if output:
+            say(exporting.to_file(database, what, output, scope))
+        else:
+            exporting.to_stream(database, what, sys.stdout.buffer, scope)
+
+
+@main.command()
+def doctor() -> None:
+    """Check the installation: versions, the screener, its device and the desktop."""
+    from affreview.cli.doctor import checks
+
+    failed = False
+    for name, finding, passed in checks():
+        click.echo(f"{name:<20}{finding}")
+        failed |= not passed
+    sys.exit(failed)

@@ -1,0 +1,36 @@
+"""Standard error, which is for people. Standard output is for data."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import click
+
+_SECONDS_BETWEEN_LOG_LINES = 10
+_WIDTH = 64
+
+
+def say(text: str) -> None:
+    """Text from a log must not steer the terminal, so control characters are shown as such."""
+    click.echo("".join(c if c.isprintable() or c == "\n" else "\ufffd" for c in text), err=True)
+
+
+@contextmanager
+def status_line() -> Iterator[Callable[[str], None]]:
+    """Progress, rewritten in place on a terminal. A job's log gets a line now and then."""
+    live = sys.stderr.isatty()
+    last = time.monotonic()
+
+    def show(status: str) -> None:
+        nonlocal last
+        if live:
+            click.echo(f"\r{status:<{_WIDTH}}\r", nl=False, err=True)
+        elif status and time.monotonic() - last >= _SECONDS_BETWEEN_LOG_LINES:
+            last = time.monotonic()
+            say(status)
+
+    try:
+        yield show
+    finally:
+        show("")

@@ -1,0 +1,26 @@
+"""Scanning, and how it is put to the user."""
+
+from affreview.scan.runner import ScanProgress, scan
+from affreview.wording import counted, duration
+
+__all__ = ["ScanProgress", "describe", "outcome", "scan"]
+
+
+def describe(progress: ScanProgress) -> str:
+    left = progress.seconds_left and f"{duration(progress.seconds_left)} left"
+    parts = f"Scanning {progress.done:,} of {progress.total:,}", progress.device, left
+    return " · ".join(part for part in parts if part)
+
+
+def outcome(progress: ScanProgress) -> str:
+    if not progress.total:
+        return "Nothing new to scan."
+    if not progress.finished:
+        return f"Scan paused at {progress.done:,} of {counted(progress.total, 'turn')}."
+    said = f"Scanned {counted(progress.done, 'turn')}"
+    said += f" on {progress.device}." if progress.device else "."
+    if progress.other_language:
+        said += f" Not screened, as not in English: {progress.other_language:,}."
+    if progress.failed:
+        said += f" The screener failed on {progress.failed:,}; the next scan tries again."
+    return said
