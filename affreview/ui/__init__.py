@@ -1,0 +1,1 @@
+"""The window: the only package with widgets. It holds no SQL and no rules."""

@@ -1,0 +1,137 @@
+"""Imports and scans, one at a time, while the reviewer works."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from threading import Event
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QObject, Signal
+
+from affreview.errors import AffreviewError
+from affreview.ui.background import Background
+from affreview.workspace.database import Database
+
+if TYPE_CHECKING:
+    from affreview.operations.importing import DateOrder, ImportSummary
+    from affreview.operations.scanning import ScanProgress
+
+
+class Jobs(QObject):
+    """The operations are imported on the job's own thread, so the window never waits for them."""
+
+    changed = Signal()  # `status`, `share`, `importing` or `scanning`
+    stored = Signal()  # the workspace has new turns or scores
+    ended = Signal()
+    failed = Signal(AffreviewError)
+
+    def __init__(self, database: Database, parent: QObject) -> None:
+        super().__init__(parent)
+        self.status = ""
+        self.share: float | None = None  # of the scan that is done
+        self.importing = False
+        self.scanning = False
+        self._database = database
+        self._background = Background(self)
+        self._background.failed.connect(self._fail)
+        self._stop_scan, self._stop_import = Event(), Event()
+
+    @property
+    def busy(self) -> bool:
+        return self._background.busy
+
+    def import_logs(
+        self,
+        paths: Sequence[Path],
+        source: str | None,
+        date_order: DateOrder | None,
+        then: Callable[[ImportSummary], object],
+    ) -> None:
+        """Import ahead of any scan, and scan afterwards."""
+        self._stop_scan.set()
+        if self._stop_import.is_set():
+            self._stop_import = Event()
+        stop = self._stop_import
+
+        def report(so_far: ImportSummary) -> None:
+            status = so_far.progress()
+            self._background.post(lambda: self._tell(status, importing=True))
+            self._background.post(self.stored.emit)
+
+        def task() -> ImportSummary:
+            from affreview.operations.importing import import_logs
+
+            self._background.post(lambda: self._tell("Importing", importing=True))
+            return import_logs(
+                self._database,
+                paths,
+                source=source,
+                date_order=date_order,
+                report=report,
+                stop=stop,
+            )
+
+        def done(summary: ImportSummary) -> None:
+            self._tell("")
+            then(summary)
+            self.scan()
+
+        self._background.run(task, done)
+        self._tell("Importing", importing=True)
+
+    def scan(self) -> None:
+        self._stop_scan.set()
+        stop = self._stop_scan = Event()
+
+        def task() -> tuple[ScanProgress, str]:
+            from affreview.operations import scanning
+
+            def report(progress: ScanProgress) -> None:
+                if progress.total and not stop.is_set():
+                    status, share = scanning.describe(progress), progress.done / progress.total
+                    self._background.post(lambda: self._tell(status, share, scanning=True))
+                    self._background.post(self.stored.emit)
+
+            result = scanning.scan(self._database, report, stop)
+            return result, scanning.outcome(result)
+
+        def done(result: tuple[ScanProgress, str]) -> None:
+            progress, outcome = result
+            if not self.importing:
+                self._tell(outcome, None if progress.finished else progress.done / progress.total)
+            if progress.total:
+                self.ended.emit()
+
+        self._background.run(task, done, key="scan")
+        self._tell("Looking for turns to scan", scanning=True)
+
+    def toggle(self) -> None:
+        """Stop an import, pause a scan, or else begin one."""
+        if self.importing:
+            self._stop_import.set()
+        elif self.scanning:
+            self._stop_scan.set()
+        else:
+            self.scan()
+
+    def close(self) -> None:
+        self._stop_scan.set()
+        self._stop_import.set()
+        self._background.close()
+
+    def _fail(self, error: AffreviewError) -> None:
+        self._tell("Stopped by an error.")
+        self.failed.emit(error)
+        self.ended.emit()
+
+    def _tell(
+        self,
+        status: str,
+        share: float | None = None,
+        *,
+        importing: bool = False,
+        scanning: bool = False,
+    ) -> None:
+        self.status, self.share, self.importing, self.scanning = status, share, importing, scanning
+        self.changed.emit()

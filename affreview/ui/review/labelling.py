@@ -1,0 +1,135 @@
+"""What the review keys do to the turn in hand."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QMenu
+
+from affreview.errors import ReviewError
+from affreview.records import DEGRADATIONS, SEVERITIES, Verdict
+from affreview.review.codebook import OTHER, title
+from affreview.review.session import Change
+from affreview.review.work import Finding
+from affreview.ui.commands import DIGITS, Handlers
+from affreview.ui.review.emotions_dialog import EmotionsDialog
+from affreview.ui.review.finding_dialog import FindingDialog
+from affreview.ui.widgets import caption, present
+
+if TYPE_CHECKING:
+    from affreview.ui.review.view import ReviewView
+
+
+class Labelling:
+    def __init__(self, view: ReviewView) -> None:
+        self._view = view
+        self._pane = view.conversation
+
+    def handlers(self) -> Handlers:
+        return {
+            **{verdict.value: partial(self._give, verdict) for verdict in Verdict},
+            **{f"digit-{digit}": partial(self._toggle, digit) for digit in DIGITS},
+            "degradation": self._step_degradation,
+            "rest-fine": self._rest_fine,
+            "correct": self._correct,
+            "tag": self._add,
+            "tag-conversation": partial(self._add, whole=True),
+            "edit-finding": self._choose_to_edit,
+            "severity": self._step_severity,
+        }
+
+    def edit(self, finding_id: str) -> None:
+        self._ask(self._with_selection(next(f for f in self._own() if f.id == finding_id)))
+
+    def _give(self, verdict: Verdict, degradation: int | None = None) -> None:
+        conversation, turn = self._pane.sheet.conversation, self._pane.turn
+        self._view.saved(self._view.session.give_verdict(conversation, turn, verdict, degradation))
+        if verdict in (Verdict.FINE, Verdict.UNSURE):
+            self._view.move_on()
+
+    def _step_degradation(self) -> None:
+        own = self._pane.sheet.work.answer(self._pane.turn, self._view.session.reviewer)
+        self._give(Verdict.MISREAD, (own.degradation or 0 if own else 0) % len(DEGRADATIONS) + 1)
+
+    def _rest_fine(self) -> None:
+        change = self._view.session.mark_rest_fine(self._pane.sheet.conversation, self._pane.turn)
+        self._view.saved(change)
+        sheet = self._pane.sheet
+        if left := [turn for turn in sheet.conversation.turns if not sheet.work.verdict(turn)]:
+            self._view.go_to_turn(left[0].number)
+            self._view.said.emit(f"Saved · {change.description}. This one needs its own verdict.")
+        else:
+            self._view.next_unread()
+
+    def _correct(self) -> None:
+        view, pane = self._view, self._pane
+        present(EmotionsDialog(view, view.session, pane.sheet, pane.turn, view.saved))
+
+    def _toggle(self, digit: int) -> None:
+        """Add a digit's tag or take it off. With words selected, it quotes them instead."""
+        session, conversation = self._view.session, self._pane.sheet.conversation
+        tag = session.codebook.on_digit(digit)
+        if tag is None:
+            raise ReviewError(f"No tag is on {digit}. Put one there in the codebook.")
+        draft = session.draft(conversation, tag, self._pane.in_hand, self._pane.transcript.spans())
+        given = session.twin(conversation, draft)
+        if len(self._pane.in_hand) == 1 and not given:
+            on_a_run = (f for f in self._own() if f.turn_id and session.codebook.get(f.tag) == tag)
+            given = next(on_a_run, None)
+        if given and not draft.spans:
+            self._finding_saved(session.remove_finding(conversation, given))
+        elif given:
+            self._finding_saved(session.save_finding(conversation, self._with_selection(given)))
+        elif tag.id == OTHER:
+            self._ask(draft)
+        else:
+            self._finding_saved(session.save_finding(conversation, draft))
+
+    def _add(self, *, whole: bool = False) -> None:
+        session, pane = self._view.session, self._pane
+        if not session.codebook.in_use:
+            raise ReviewError("Every tag is retired. Add one in the codebook.")
+        turns, spans = [] if whole else pane.in_hand, pane.transcript.spans()
+        self._ask(session.draft(pane.sheet.conversation, session.codebook.in_use[0], turns, spans))
+
+    def _choose_to_edit(self) -> None:
+        own = self._own()
+        if not own:
+            self._add()
+        elif len(own) == 1:
+            self.edit(own[0].id)
+        else:
+            menu = QMenu(self._view)
+            menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+            for finding in reversed(own):
+                name = title(self._view.session.codebook.get(finding.tag))
+                text = caption(f"{name}, {self._pane.sheet.extent_of(finding)}")
+                menu.addAction(text, partial(self.edit, finding.id))
+            about = self._view.inspector.about
+            menu.popup(about.mapToGlobal(about.rect().topLeft()))
+            menu.setActiveAction(menu.actions()[0])
+
+    def _step_severity(self) -> None:
+        if not (own := self._own()):
+            raise ReviewError("Add a tag first. Severity belongs to a finding.")
+        stepped = replace(own[-1], severity=own[-1].severity % len(SEVERITIES) + 1)
+        self._view.saved(self._view.session.save_finding(self._pane.sheet.conversation, stepped))
+
+    def _own(self) -> list[Finding]:
+        findings = self._pane.sheet.findings_on(self._pane.turn)
+        return [finding for finding in findings if finding.reviewer == self._view.session.reviewer]
+
+    def _with_selection(self, finding: Finding) -> Finding:
+        return finding.quoting(self._pane.sheet.conversation, self._pane.transcript.spans())
+
+    def _ask(self, finding: Finding) -> None:
+        view, pane = self._view, self._pane
+        saved = self._finding_saved
+        present(FindingDialog(view, view.session, pane.sheet, pane.turn, finding, saved))
+
+    def _finding_saved(self, change: Change) -> None:
+        self._pane.transcript.drop_selection()
+        self._view.saved(change)

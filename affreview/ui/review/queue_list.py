@@ -1,0 +1,149 @@
+"""The queue's list. It holds only places, and fetches the lines for them as they come into view."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from PySide6.QtCore import QAbstractListModel, QModelIndex, QPersistentModelIndex, QRectF, Qt
+from PySide6.QtGui import QColor, QFont, QPainter
+from PySide6.QtWidgets import (
+    QAbstractItemView,
+    QFrame,
+    QHeaderView,
+    QStyle,
+    QStyledItemDelegate,
+    QStyleOptionViewItem,
+    QTableView,
+)
+
+from affreview.records import Place, Verdict
+from affreview.review.sheet import Sheet
+from affreview.ui import theme
+from affreview.ui.background import Background
+from affreview.ui.review import marks
+from affreview.workspace import listing
+from affreview.workspace.database import Database
+from affreview.workspace.listing import Places, Summary
+
+Index = QModelIndex | QPersistentModelIndex
+
+PAGE = 100
+
+
+class QueueModel(QAbstractListModel):
+    def __init__(self, database: Database, background: Background) -> None:
+        super().__init__(background)
+        self.places = Places()
+        self._database, self._background = database, background
+        self._lines: dict[Place, Summary] = {}
+        self._asked: set[int] = set()
+        # Verdicts seen at first hand outrank any line that was being fetched meanwhile.
+        self._verdicts: dict[Place, Verdict | None] = {}
+
+    def list(self, places: Places, lines: Mapping[Place, Summary]) -> None:
+        self.beginResetModel()
+        self.places, self._lines, self._asked = places, dict(lines), set()
+        self.endResetModel()
+
+    def note(self, sheet: Sheet) -> None:
+        for turn in sheet.conversation.turns:
+            self._verdicts[Place(sheet.conversation.row, turn.number)] = sheet.work.verdict(turn)
+
+    def forget_verdicts(self) -> None:
+        self._verdicts.clear()
+
+    def verdict(self, row: int) -> Verdict | None:
+        """None also where the line has yet to be fetched."""
+        place = self.places[row]
+        line = self._lines.get(place)
+        return self._verdicts.get(place, line.verdict if line else None)
+
+    def line(self, row: int) -> Summary | None:
+        if line := self._lines.get(self.places[row]):
+            return replace(line, verdict=self.verdict(row))
+        self._fetch(row // PAGE)
+        return None
+
+    def rowCount(self, parent: Index = QModelIndex()) -> int:  # noqa: B008
+        return 0 if parent.isValid() else len(self.places)
+
+    def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> str | None:
+        if role != Qt.ItemDataRole.AccessibleTextRole or not (line := self.line(index.row())):
+            return None
+        return ", ".join([*line.flags, line.verdict or "unread", line.preview])
+
+    def _fetch(self, page: int) -> None:
+        if page in self._asked:
+            return
+        self._asked.add(page)
+        places = self.places
+        rows = range(page * PAGE, min(len(places), (page + 1) * PAGE))
+
+        def arrived(lines: dict[Place, Summary]) -> None:
+            if places is self.places:
+                self._lines |= lines
+                self.dataChanged.emit(self.index(rows[0]), self.index(rows[-1]))
+
+        wanted = [places[row].conversation for row in rows]
+        self._background.run(lambda: listing.summaries(self._database, wanted), arrived)
+
+
+class QueueList(QTableView):
+    """A table with one column, since a list view measures every row."""
+
+    def __init__(self, model: QueueModel) -> None:
+        super().__init__(showGrid=False)
+        self.setTabKeyNavigation(False)
+        self.setAccessibleName("Queue")
+        self.setModel(model)
+        self.setItemDelegate(_LineDelegate(model))
+        self.setFrameShape(QFrame.Shape.NoFrame)
+        self.setStyleSheet("QTableView { background: transparent }")
+        self.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
+        self.horizontalHeader().hide()
+        self.horizontalHeader().setStretchLastSection(True)
+        self.verticalHeader().hide()
+        self.verticalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
+        self.verticalHeader().setDefaultSectionSize(2 * self.fontMetrics().height() + 16)
+
+    def keyboardSearch(self, search: str) -> None:
+        """Letters are commands here, and a stray one must not walk a million rows."""
+
+
+class _LineDelegate(QStyledItemDelegate):
+    def __init__(self, model: QueueModel) -> None:
+        super().__init__(model)
+        self._model = model
+
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+        colours, box, row = theme.colours(), QRectF(option.rect), index.row()
+        place, line = self._model.places[row], self._model.line(row)
+        opens_group = row == 0 or self._model.places[row - 1].conversation != place.conversation
+        painter.save()
+        if option.state & QStyle.StateFlag.State_Selected:
+            painter.fillRect(box, QColor(colours.focus))
+            painter.fillRect(QRectF(box.left(), box.top(), 4, box.height()), QColor(colours.accent))
+        if opens_group:
+            painter.fillRect(QRectF(box.left(), box.top(), box.width(), 1), QColor(colours.border))
+        if line:
+            where = f"{line.conversation} · {place.turn}" if opens_group else f"↳ turn {place.turn}"
+            self._paint_line(painter, box.adjusted(12, 6, -10, -6), option.font, line, where)
+        painter.restore()
+
+    def _paint_line(
+        self, painter: QPainter, box: QRectF, font: QFont, line: Summary, where: str
+    ) -> None:
+        def write(area: QRectF, text: str, colour: str, *, right: bool = False) -> None:
+            elide = Qt.TextElideMode.ElideMiddle if right else Qt.TextElideMode.ElideRight
+            fitted = painter.fontMetrics().elidedText(text, elide, int(area.width()))
+            marks.paint(painter, area, [(fitted, colour)], right=right)
+
+        colours, half = theme.colours(), box.height() / 2
+        upper, lower = box.adjusted(0, 0, 0, -half), box.adjusted(0, half, 0, 0)
+        painter.setFont(font)
+        write(lower, line.preview, colours.muted if line.verdict else colours.text)
+        small = QFont(font)
+        small.setPointSizeF(font.pointSizeF() * 0.88)
+        painter.setFont(small)
+        found = marks.of_verdict(line.verdict) or marks.of_machine(line.status, line.flags)
+        taken = marks.paint(painter, upper, found)
+        write(upper.adjusted(taken, 0, 0, 0), " ".join(where.split()), colours.muted, right=True)

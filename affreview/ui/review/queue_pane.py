@@ -1,0 +1,268 @@
+"""The queue: today's batch or a filtered list, with unread risk always in sight."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any
+
+from PySide6.QtCore import QModelIndex, QSignalBlocker, QTimer, Signal
+from PySide6.QtWidgets import QLineEdit, QProgressBar, QSpinBox, QWidget
+
+from affreview.records import Flag, Place
+from affreview.review import batch
+from affreview.review.batch import Batch
+from affreview.review.session import ReviewSession
+from affreview.review.sheet import Sheet
+from affreview.ui.background import Background
+from affreview.ui.commands import key_of
+from affreview.ui.review.filter_panel import FilterPanel
+from affreview.ui.review.queue_list import PAGE, QueueList, QueueModel
+from affreview.ui.widgets import STRETCH, Choice, Line, button, column, label, panel, row
+from affreview.wording import counted, duration
+from affreview.workspace import listing
+from affreview.workspace.filters import Filter
+from affreview.workspace.listing import Overview, Places, Summary
+
+BATCH, RISK, MIXED, ALL = "batch", "risk", "mixed", "all"
+
+_LISTS = {BATCH: "Today's batch", RISK: "Unread risk", MIXED: "Mixed emotions", ALL: "All turns"}
+_PRESETS: dict[str, dict[str, Any]] = {
+    RISK: {"flag": Flag.RISK, "unread": True},
+    MIXED: {"flag": Flag.MIXED},
+}
+
+_Listed = tuple[Batch | None, Places, Mapping[Place, Summary]]
+
+
+class QueuePane(QWidget):
+    chosen = Signal(Place)
+    listed = Signal()
+
+    def __init__(self, session: ReviewSession, background: Background) -> None:
+        super().__init__()
+        self.session = session
+        self.overview: Overview | None = None
+        self._background = background
+        self._batch: Batch | None = None
+        self._in_hand: Place | None = None
+        self._row: int | None = None  # stays put while the reviewer looks at neighbouring turns
+        self._jump = False  # whether the next list to arrive moves the reviewer into it
+
+        self.which = Choice("List", ((title, name) for name, title in _LISTS.items()))
+        self.minutes = QSpinBox(minimum=5, maximum=480, singleStep=5, suffix=" min")
+        self.minutes.setValue(batch.DEFAULT_MINUTES)
+        self.minutes.setKeyboardTracking(False)
+        self.minutes.setAccessibleName("Time you have")
+        self.minutes.setToolTip("The time you have. The batch is sized to your pace.")
+        self.search = QLineEdit(placeholderText=f"Search  {key_of('search')}")
+        self.search.setClearButtonEnabled(True)
+        self._filters_button = button("Filters", self.toggle_filters)
+        self.filters = FilterPanel(session.database, background)
+        self.filters.hide()
+        self.risk = button("", lambda: self.show_list(RISK), "risk")
+        self.model = QueueModel(session.database, background)
+        self.list = QueueList(self.model)
+        self.notice = label(wrap=True)
+        self._another = button(f"Take another batch ({key_of('another-batch')})", self.another)
+        self._notice_panel = panel(column(self.notice, self._another, margin=12))
+        self._bar = QProgressBar(textVisible=False)
+        self.count = Line("muted")
+
+        top = row(self.which, self.minutes)
+        top.setStretchFactor(self.which, 1)
+        head = column(
+            top, row(self.search, self._filters_button), self.filters, self.risk, margin=10
+        )
+        foot = column(self._bar, self.count, margin=10, spacing=5)
+        layout = column(head, self._notice_panel, self.list, foot, STRETCH, spacing=0)
+        layout.setStretchFactor(self.list, 1000)
+        self.setLayout(layout)
+
+        self._typing = QTimer(self, singleShot=True, interval=250)
+        self._typing.timeout.connect(lambda: self.reload(jump=True))
+        self.which.activated.connect(lambda: self.show_list(self.which.value))
+        self.minutes.valueChanged.connect(lambda minutes: self.reload(minutes=minutes))
+        self.search.textChanged.connect(self._narrow)
+        self.search.returnPressed.connect(self.list.setFocus)
+        self.filters.changed.connect(self._narrow)
+        self.list.selectionModel().currentChanged.connect(self._current_changed)
+        self.list.clicked.connect(self._current_changed)
+        self._describe()
+
+    @property
+    def busy(self) -> bool:
+        return self._typing.isActive()
+
+    @property
+    def is_batch(self) -> bool:
+        return bool(self.which.value == BATCH)
+
+    @property
+    def filter(self) -> Filter:
+        """What picks out the turns that are listed."""
+        if self.is_batch:
+            return Filter(turn_ids=self._batch.turn_ids if self._batch else ())
+        preset = _PRESETS.get(self.which.value, {})
+        return replace(self.filters.filter, text=self.search.text().strip(), **preset)
+
+    @property
+    def state(self) -> dict[str, Any]:
+        return {"list": self.which.value, "search": self.search.text(), **self.filters.state}
+
+    @state.setter
+    def state(self, state: dict[str, Any]) -> None:
+        self.which.value = state.get("list")
+        self.filters.state = state
+        with QSignalBlocker(self.search):
+            self.search.setText(state.get("search", ""))
+
+    def show_list(self, name: str) -> None:
+        """Go to a list as it stands, with no filter on it."""
+        self.state = {"list": name}
+        self.reload(jump=True)
+        self.list.setFocus()
+
+    def another(self) -> None:
+        self.state = {"list": BATCH}
+        self.reload(jump=True, another=True)
+        self.list.setFocus()
+
+    def toggle_filters(self) -> None:
+        self.filters.setVisible(self.filters.isHidden())
+        if self.filters.isHidden():
+            self.list.setFocus()
+        else:
+            self.filters.find_fields()
+            self.filters.flag.setFocus()
+
+    def reload(self, *, jump: bool = False, **batch_options: Any) -> None:
+        database, reviewer, chosen = self.session.database, self.session.reviewer, self.filter
+        is_batch, in_hand = self.is_batch, self._in_hand and self._in_hand.conversation
+        self._jump |= jump
+        self._typing.stop()
+
+        def task() -> _Listed:
+            today = None
+            if is_batch:
+                today = batch.todays(database, reviewer, in_hand=in_hand, **batch_options)
+            places = today.places if today else listing.places(database, chosen)
+            rows = range(len(places) if today else min(len(places), PAGE))
+            wanted = [places[row].conversation for row in rows]
+            return today, places, listing.summaries(database, wanted)
+
+        if batch_options:  # these change the batch, so no later list may cancel them
+            self._background.run(task)
+            self.reload()
+        else:
+            self._background.run(task, self._show, key=self.list)
+            self.recount()
+
+    def recount(self) -> None:
+        def arrived(overview: Overview) -> None:
+            self.overview = overview
+            self._describe()
+            self.listed.emit()
+
+        database = self.session.database
+        self._background.run(lambda: listing.overview(database), arrived, key=self.risk)
+
+    def follow(self, sheet: Sheet, place: Place) -> None:
+        """Keep up with the turn in hand, and with the verdicts in its conversation."""
+        self._in_hand = place
+        self.model.note(sheet)
+        found = self.model.places.index(place)
+        self._mark_row(self._row if found is None else found)
+        self._describe()
+
+    def step(self, by: int) -> None:
+        if len(self.model.places):
+            at = 0 if self._row is None else self._row + by
+            self.chosen.emit(self.model.places[max(0, min(at, len(self.model.places) - 1))])
+
+    def advance(self) -> bool:
+        """Move to the next unread turn, going round to the top. False where there is none."""
+        size, start = len(self.model.places), self._row or 0
+        for step in range(size):
+            at = (start + step) % size
+            if not self.model.verdict(at) and self.model.places[at] != self._in_hand:
+                self.chosen.emit(self.model.places[at])
+                return True
+        return False
+
+    def _narrow(self) -> None:
+        if self.is_batch and (self.search.text() or self.filters.filter != Filter()):
+            self.which.value = ALL
+        self._typing.start()
+
+    def _show(self, listed: _Listed) -> None:
+        today, places, lines = listed
+        if today:
+            self._batch = today
+            with QSignalBlocker(self.minutes):
+                self.minutes.setValue(today.minutes)
+        jump, self._jump = self._jump or not self._in_hand, False
+        at = None if self._row is None else self.model.places[self._row]
+        scrolled = self.list.verticalScrollBar().value()
+        self.model.list(places, lines)
+        self.list.doItemsLayout()
+        self.list.verticalScrollBar().setValue(0 if jump else scrolled)
+        rows = (places.index(place) for place in (self._in_hand, at) if place and not jump)
+        self._row = None
+        self._mark_row(next((row for row in rows if row is not None), None), scroll=at is None)
+        if jump and len(places):
+            unread = (r for r in range(len(places)) if not (today and self.model.verdict(r)))
+            self.chosen.emit(places[next(unread, 0)])
+        self._describe()
+        self.listed.emit()
+
+    def _mark_row(self, at: int | None, *, scroll: bool = True) -> None:
+        if at is not None and at != self._row:
+            self._row = at
+            self.list.setAutoScroll(scroll)
+            self.list.setCurrentIndex(self.model.index(at))
+            self.list.setAutoScroll(True)
+        self.list.viewport().update()
+
+    def _current_changed(self, index: QModelIndex) -> None:
+        clicked = self.sender() is self.list
+        if index.isValid() and (clicked or index.row() != self._row):
+            self.chosen.emit(self.model.places[index.row()])
+
+    def _describe(self) -> None:
+        size, overview = len(self.model.places), self.overview
+        read = sum(bool(self.model.verdict(r)) for r in range(size)) if self.is_batch else 0
+        self.minutes.setVisible(self.is_batch)
+        self._bar.setVisible(self.is_batch and size > 0)
+        self._bar.setRange(0, max(size, 1))
+        self._bar.setValue(read)
+        self.count.setText(f"{read} of {size} reviewed" if self.is_batch else counted(size, "turn"))
+        active = self.filters.in_force
+        self._filters_button.setText(f"Filters ({active})" if active else "Filters")
+        self.filters.flag.setEnabled(self.which.value not in _PRESETS)
+
+        done = self.is_batch and 0 < size == read
+        notice = "Today's batch is done. Export the checklist, or carry on." if done else ""
+        if overview and not size:
+            notice = self._why_empty(overview)
+        self.notice.setText(notice)
+        self._notice_panel.setVisible(bool(notice))
+        self._another.setVisible(done)
+        self.risk.setEnabled(bool(overview and overview.unread_risk))
+        self.risk.setText(_risk_line(overview) if overview else "Counting unread risk…")
+
+    def _why_empty(self, overview: Overview) -> str:
+        if not overview.turns:
+            return "There are no conversations yet."
+        if self.filters.in_force or self.search.text():
+            return "No turn matches. Loosen the search or the filters."
+        if overview.not_scanned:
+            return "Flagged turns appear here as the scan finds them."
+        return f"Nothing is waiting here. See all turns with {key_of('show-all')}."
+
+
+def _risk_line(overview: Overview) -> str:
+    if overview.oldest_risk:
+        age = duration((datetime.now(UTC) - overview.oldest_risk).total_seconds())
+        return f"▲ {overview.unread_risk:,} unread risk · oldest {age}"
+    unknown = overview.not_scanned + overview.unscreened
+    return "No unread risk" + (f" · {unknown:,} not screened" if unknown else "")

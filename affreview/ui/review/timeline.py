@@ -1,0 +1,112 @@
+"""The emotion timeline: a lane for each family, and a dot where a turn has that feeling."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pyqtgraph as pg
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QMouseEvent
+
+from affreview.emotions import FAMILIES, FAMILY_OF
+from affreview.records import Flag, Turn
+from affreview.review.sheet import Sheet
+from affreview.ui import theme
+
+_LANES = {family: lane for lane, family in enumerate(FAMILIES, 1)}
+_FLAG_LANE = 0
+_FLAG_SYMBOLS = {Flag.RISK: "t1", Flag.MISREAD: "o", Flag.MIXED: "d"}
+_TURNS_IN_VIEW = 24
+
+
+class Timeline(pg.PlotWidget):  # type: ignore[misc]
+    turn_clicked = Signal(int)
+
+    def __init__(self) -> None:
+        super().__init__(enableMenu=False)
+        self._numbers: list[int] = []
+        self._drawn: object = None
+        self.setAccessibleName("Emotion timeline")
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.setCursor(Qt.CursorShape.PointingHandCursor)
+        self.setAcceptDrops(False)
+        self.setAntialiasing(True)
+        font = self.font()
+        font.setPointSizeF(font.pointSizeF() * 0.85)
+        self.setFixedHeight((len(_LANES) + 2) * self.fontMetrics().height() + 6)
+
+        plot = self.getPlotItem()
+        plot.setMouseEnabled(False, False)
+        plot.hideButtons()
+        plot.invertY()
+        plot.setYRange(-0.6, len(_LANES) + 0.6, padding=0)
+        plot.setContentsMargins(6, 0, 16, 0)
+        for side in ("left", "bottom"):
+            plot.getAxis(side).setStyle(tickFont=font, tickLength=0, hideOverlappingLabels=False)
+        lanes = [(_FLAG_LANE, "flags"), *((lane, family) for family, lane in _LANES.items())]
+        plot.getAxis("left").setTicks([lanes])
+        plot.getAxis("left").setWidth(self.fontMetrics().horizontalAdvance("confusion") + 6)
+        self._band = pg.LinearRegionItem(movable=False, pen=pg.mkPen(None))
+        self._rules = pg.PlotCurveItem(connect="pairs")
+        self._dots = pg.ScatterPlotItem()
+        for item in (self._band, self._rules, self._dots):
+            plot.addItem(item)
+        self.restyle()
+
+    def restyle(self) -> None:
+        colours = theme.colours()
+        self.setBackground(colours.surface)
+        self._band.setBrush(colours.focus)
+        self._rules.setPen(colours.border)
+        for side in ("left", "bottom"):
+            self.getPlotItem().getAxis(side).setPen(None)
+            self.getPlotItem().getAxis(side).setTextPen(colours.muted)
+        self._drawn = None
+
+    def show_turns(self, sheet: Sheet, in_hand: Sequence[Turn]) -> None:
+        turns = sheet.conversation.turns
+        centre = in_hand[0].number - turns[0].number
+        start = max(0, min(centre - _TURNS_IN_VIEW // 2, len(turns) - _TURNS_IN_VIEW))
+        visible = turns[start : start + _TURNS_IN_VIEW]
+        self._numbers = [turn.number for turn in visible]
+        self._band.setRegion((in_hand[0].number - 0.5, in_hand[-1].number + 0.5))
+        spots = [spot for turn in visible for spot in _spots(sheet, turn)]
+        if self._drawn == (self._numbers, spots):
+            return
+        self._drawn = self._numbers, spots
+        left, right = self._numbers[0] - 0.5, self._numbers[-1] + 0.5
+        lanes = list(_LANES.values())
+        self._rules.setData([left, right] * len(lanes), sorted(lanes * 2), connect="pairs")
+        self._dots.setData(spots)
+        self.getPlotItem().getAxis("bottom").setTicks([[(n, str(n)) for n in self._numbers]])
+        self.getPlotItem().setXRange(left, right, padding=0)
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        super().mouseReleaseEvent(event)
+        x = self.getViewBox().mapSceneToView(self.mapToScene(event.position().toPoint())).x()
+        if self._numbers:
+            self.turn_clicked.emit(min(self._numbers, key=lambda number: abs(number - x)))
+
+
+def _spots(sheet: Sheet, turn: Turn) -> list[dict[str, Any]]:
+    def spot(lane: float, size: float, brush: object, symbol: str, shift: float = 0) -> Any:
+        position = turn.number + shift, lane
+        return {"pos": position, "size": round(size), "brush": brush, "symbol": symbol, "pen": None}
+
+    assessment = sheet.assessments[turn.number]
+    scores = {} if sheet.work.correction(turn) else assessment.emotions or {}
+    strength: dict[str, float] = {}
+    for emotion in sheet.feelings(turn)[0]:
+        if family := FAMILY_OF.get(emotion):
+            strength[family] = max(strength.get(family, 0), scores.get(emotion, 1))
+    spots = [
+        spot(_LANES[family], 6 + 8 * score, theme.family_colour(family), "o")
+        for family, score in strength.items()
+    ]
+    flags = [flag for flag in Flag if flag in assessment.flags]
+    for index, flag in enumerate(flags):
+        shift = 0.25 * (index - (len(flags) - 1) / 2)
+        spots.append(spot(_FLAG_LANE, 10, theme.flag_colour(flag), _FLAG_SYMBOLS[flag], shift))
+    if assessment.status in theme.STATUS_MARKS:
+        ring = spot(_FLAG_LANE, 9, None, "o")
+        spots.append(ring | {"pen": theme.colours().muted})
+    return spots

@@ -1,0 +1,144 @@
+"""Colours, light and dark, and the marks that stand beside them so that colour is never alone."""
+
+from dataclasses import asdict, dataclass
+from string import Template
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QColor, QPalette
+from PySide6.QtWidgets import QApplication
+
+from affreview.bundled import RESOURCES
+from affreview.emotions import FAMILY_OF
+from affreview.records import Flag, ScanStatus, Verdict
+
+
+@dataclass(frozen=True)
+class Colours:
+    window: str
+    surface: str
+    border: str
+    text: str
+    muted: str
+    disabled: str
+    accent: str
+    on_accent: str
+    focus: str
+    user_bubble: str
+    bot_bubble: str
+    risk: str
+    risk_wash: str
+    misread: str
+    mixed: str
+    fine: str
+
+
+LIGHT = Colours(
+    window="#f4f5f8",
+    surface="#ffffff",
+    border="#d8dbe3",
+    text="#1c2029",
+    muted="#59606f",
+    disabled="#aeb3bf",
+    accent="#3556c9",
+    on_accent="#ffffff",
+    focus="#e9eefc",
+    user_bubble="#ffffff",
+    bot_bubble="#f4f5f8",
+    risk="#b3202c",
+    risk_wash="#fbe4e5",
+    misread="#965000",
+    mixed="#6f42c1",
+    fine="#1a7042",
+)
+DARK = Colours(
+    window="#1b1e25",
+    surface="#14161b",
+    border="#363b47",
+    text="#e6e8ee",
+    muted="#a3aab9",
+    disabled="#565c6b",
+    accent="#8ea8ff",
+    on_accent="#10131a",
+    focus="#212a44",
+    user_bubble="#14161b",
+    bot_bubble="#23272f",
+    risk="#ff9098",
+    risk_wash="#43222a",
+    misread="#f2b565",
+    mixed="#c6a8ff",
+    fine="#74d3a0",
+)
+
+_FAMILY_COLOURS = {
+    "positive": "#2fa36b",
+    "sadness": "#3f86e0",
+    "fear": "#9a66e0",
+    "anger": "#e2593f",
+    "shame": "#d65fa2",
+    "confusion": "#c2980f",
+}
+_NO_FAMILY = "#8a91a0"
+
+FLAG_MARKS = {Flag.RISK: "▲ Risk", Flag.MISREAD: "● Misread", Flag.MIXED: "◆ Mixed"}
+VERDICT_MARKS = {
+    Verdict.FINE: "✓ Fine",
+    Verdict.MISREAD: "✗ Misread",
+    Verdict.OTHER_PROBLEM: "✗ Other problem",
+    Verdict.UNSURE: "? Unsure",
+}
+STATUS_MARKS = {
+    ScanStatus.NOT_SCANNED: "○ Not scanned",
+    ScanStatus.OTHER_LANGUAGE: "○ Not screened",
+    ScanStatus.FAILED: "○ Scan failed",
+}
+
+
+def colours() -> Colours:
+    dark = QApplication.palette().color(QPalette.ColorRole.Window).lightness() < 128
+    return DARK if dark else LIGHT
+
+
+def flag_colour(flag: Flag) -> str:
+    return str(getattr(colours(), flag.value))
+
+
+def verdict_colour(verdict: Verdict) -> str:
+    return colours().fine if verdict is Verdict.FINE else colours().accent
+
+
+def family_colour(family: str | None, alpha: int = 255) -> QColor:
+    colour = QColor(_FAMILY_COLOURS.get(family or "", _NO_FAMILY))
+    colour.setAlpha(alpha)
+    return colour
+
+
+def emotion_wash(emotion: str) -> QColor:
+    return family_colour(FAMILY_OF.get(emotion), alpha=80 if colours() is DARK else 56)
+
+
+def system_is_dark() -> bool:
+    return QApplication.styleHints().colorScheme() == Qt.ColorScheme.Dark
+
+
+def apply(*, dark: bool) -> None:
+    chosen = DARK if dark else LIGHT
+    role = QPalette.ColorRole
+    palette = QPalette(QColor(chosen.window), QColor(chosen.window))
+    for colour, roles in (
+        (chosen.text, (role.WindowText, role.Text, role.ButtonText, role.ToolTipText)),
+        (chosen.surface, (role.Base, role.ToolTipBase)),
+        (chosen.muted, (role.PlaceholderText,)),
+        (chosen.accent, (role.Highlight, role.Link, role.Accent)),
+        (chosen.on_accent, (role.HighlightedText,)),
+    ):
+        for each in roles:
+            palette.setColor(each, QColor(colour))
+    for each in (role.WindowText, role.Text, role.ButtonText):
+        palette.setColor(QPalette.ColorGroup.Disabled, each, QColor(chosen.disabled))
+
+    app = QApplication.instance()
+    assert isinstance(app, QApplication)
+    sheet = Template((RESOURCES / "window.qss").read_text(encoding="utf-8"))
+    app.setStyle("Fusion")
+    app.setPalette(palette)
+    app.setStyleSheet(sheet.substitute(asdict(chosen)))

@@ -1,0 +1,150 @@
+"""An open workspace: its bar of jobs, the Review view and the status line."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from PySide6.QtWidgets import QProgressBar, QWidget
+
+from affreview.errors import AffreviewError
+from affreview.review.session import ReviewSession
+from affreview.ui import import_report
+from affreview.ui.background import Background
+from affreview.ui.codebook_editor import CodebookEditor
+from affreview.ui.commands import Actions, Handlers, key_of
+from affreview.ui.jobs import Jobs
+from affreview.ui.review.view import ReviewView
+from affreview.ui.widgets import Line, button, caption, column, complain, label, panel, present, row
+from affreview.workspace.database import Database
+
+if TYPE_CHECKING:
+    from affreview.operations.exporting import Scope
+    from affreview.operations.importing import DateOrder, ImportSummary
+
+
+class WorkspacePage(QWidget):
+    def __init__(self, database: Database, reviewer: str, actions: Actions) -> None:
+        super().__init__()
+        self.database = database
+        self.review = ReviewView(ReviewSession(database, reviewer, flags_visible=True), actions)
+        self.jobs = Jobs(database, self)
+        self._exports = Background(self)
+        self._last_export = Path.home()
+
+        title = label(database.name[:60], "title")
+        location = Line("muted")
+        location.setText(str(database.path.parent))
+        self.scan_button = button("Scan", lambda: actions.trigger("scan"))
+        self.scan_button.setMinimumWidth(88)
+        top = row(
+            title,
+            location,
+            button("Import", lambda: actions.trigger("import")),
+            self.scan_button,
+            button("Export", lambda: actions.trigger("export")),
+        )
+        top.setStretchFactor(location, 1)
+        top.setContentsMargins(12, 6, 12, 6)
+
+        self._progress = QProgressBar(textVisible=False, maximum=1000)
+        self._progress.setFixedWidth(110)
+        self.job_status = Line("muted")
+        self.saved = Line()
+        self._reviewer = button("", lambda: actions.trigger("reviewer"), "link")
+        keys = button(f"Keys {key_of('shortcuts')}", lambda: actions.trigger("shortcuts"), "link")
+        bottom = row(self._progress, self.job_status, self.saved, self._reviewer, keys)
+        bottom.setStretchFactor(self.job_status, 1)
+        bottom.setStretchFactor(self.saved, 1)
+        bottom.setContentsMargins(12, 3, 6, 3)
+
+        layout = column(panel(top, "topbar"), self.review, panel(bottom, "bottombar"), spacing=0)
+        layout.setStretchFactor(self.review, 1)
+        self.setLayout(layout)
+
+        self.review.said.connect(self.saved.setText)
+        self.jobs.changed.connect(self._show_jobs)
+        self.jobs.stored.connect(self.review.refresh_soon)
+        self.jobs.ended.connect(self.review.refresh)
+        for source in (self.jobs, self._exports, self.review):
+            source.failed.connect(self._complain)
+        self._show_reviewer()
+
+    @property
+    def busy(self) -> bool:
+        return self.jobs.busy or self._exports.busy or self.review.busy
+
+    def handlers(self) -> Handlers:
+        return {
+            **self.review.handlers(),
+            "scan": self.jobs.toggle,
+            "export": self._ask_what_to_export,
+            "codebook": self._edit_codebook,
+        }
+
+    def begin(self) -> None:
+        self.review.begin()
+        self.jobs.scan()
+
+    def finish(self) -> None:
+        self.jobs.close()
+        self._exports.close()
+        self.review.finish()
+        self.database.close()
+
+    def review_as(self, reviewer: str) -> None:
+        self.review.use(ReviewSession(self.database, reviewer, flags_visible=True))
+        self._show_reviewer()
+
+    def import_logs(
+        self,
+        paths: Sequence[Path],
+        *,
+        source: str | None = None,
+        date_order: DateOrder | None = None,
+        quiet: bool = False,
+    ) -> None:
+        def done(summary: ImportSummary) -> None:
+            self.review.turns_changed()
+            if summary.problems:
+                import_report.show(self, summary, again)
+            if not quiet:
+                self.saved.setText(summary.sentence())
+
+        def again(files: Sequence[Path], order: DateOrder) -> None:
+            self.import_logs(files, source=source, date_order=order)
+
+        self.jobs.import_logs(paths, source, date_order, done)
+
+    def _ask_what_to_export(self) -> None:
+        from affreview.operations.exporting import Scope, to_file
+        from affreview.ui.export_dialog import ExportDialog
+
+        def export(what: str, path: Path, scope: Scope) -> None:
+            self._last_export = path.parent
+            self.saved.setText("Exporting…")
+            self._exports.run(lambda: to_file(self.database, what, path, scope), self.saved.setText)
+
+        listed = Scope.of(self.review.queue.filter, self.review.session.codebook)
+        present(ExportDialog(self, self._last_export / self.database.name, listed, export))
+
+    def _edit_codebook(self) -> None:
+        editor = CodebookEditor(self, self.review.session)
+        editor.accepted.connect(self.review.codebook_changed)
+        present(editor)
+
+    def _show_jobs(self) -> None:
+        jobs = self.jobs
+        self.job_status.setText(jobs.status)
+        self._progress.setVisible(jobs.share is not None)
+        self._progress.setValue(round(1000 * (jobs.share or 0)))
+        idle = "Scan" if jobs.share is None else "Resume"
+        self.scan_button.setText("Stop" if jobs.importing else "Pause" if jobs.scanning else idle)
+
+    def _show_reviewer(self) -> None:
+        self._reviewer.setText(caption(f"Reviewer: {self.review.session.reviewer[:40]}"))
+
+    def _complain(self, error: AffreviewError) -> None:
+        self.saved.setText(str(error))
+        complain(self, error)
