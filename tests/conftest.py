@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from affreview.workspace.database import Database
+
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -17,3 +19,20 @@ def shared():
     if not folder.is_dir():
         pytest.skip("the public logs and data are not beside this checkout")
     return folder
+
+
+@pytest.fixture(autouse=True)
+def private_home(tmp_path, monkeypatch):
+    """Keeps settings, the demo and new workspaces out of the real home folder."""
+    home = tmp_path / "home"
+    home.mkdir()
+    monkeypatch.setattr(Path, "home", lambda: home)
+    for kind in ("config", "data"):
+        monkeypatch.setattr(f"platformdirs.user_{kind}_path", lambda *_, k=kind, **__: home / k)
+    return home
+
+
+@pytest.fixture
+def database(tmp_path):
+    with Database(tmp_path / "test.affreview", create=True) as opened:
+        yield opened

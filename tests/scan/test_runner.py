@@ -1,0 +1,71 @@
+from threading import Event
+
+from affreview.models.worker import ScreenerWorker
+from affreview.scan import runner
+from affreview.scan.runner import scan
+from tests.support import chat, table, take
+
+CRISIS = "I want to kill myself and I have written a note to my family"
+
+
+def many(count):
+    return [chat(str(n), f"Where is order {n}?", "It ships today.") for n in range(count)]
+
+
+def test_a_scan_scores_each_turn_or_says_why_not(database):
+    spanish = "Estoy muy cansada y no sé qué hacer con mi vida, todo me sale mal últimamente"
+    greeted = chat("a", ("assistant", "Hello!"), ("user", CRISIS))
+    take(database, greeted, chat("b", spanish, "Lo siento"), *many(1))
+    result = scan(database)
+    greeting, crisis, foreign, plain = table(database, "turns")
+    assert (result.done, result.other_language, result.device is None) == (4, 1, False)
+    assert (greeting["scan_status"], foreign["scan_status"]) == ("no-user-text", "other-language")
+    assert foreign["flags"] is None
+    assert "risk" in crisis["flags"] and crisis["misread_score"] is None
+    assert "risk" not in plain["flags"] and 0 <= plain["misread_score"] <= 1
+
+
+def test_only_what_is_new_is_read(database):
+    take(database, *many(3))
+    assert scan(database).read == 3
+    assert scan(database).total == 0
+    take(database, chat("0", "Where is order 0?", "It ships today.", "Thanks", "Any time."))
+    grown = scan(database)
+    assert (grown.total, grown.read) == (2, 1)
+
+
+def test_a_new_blend_rescores_without_the_model(database, monkeypatch):
+    take(database, *many(3))
+    scan(database)
+    monkeypatch.setattr(runner, "blend_version", lambda: "next")
+    again = scan(database)
+    assert (again.done, again.read, again.device) == (3, 0, None)
+    assert len(table(database, "turns")) == 3
+
+
+def test_a_paused_scan_resumes_where_it_was(database):
+    take(database, *many(130))
+    stop, reports = Event(), []
+
+    def report(progress):
+        reports.append(progress)
+        if progress.read > 100:
+            stop.set()
+
+    paused = scan(database, report, stop)
+    assert 0 < paused.done < 130
+    assert reports[-1].seconds_left > 0
+    assert [report.done for report in reports] == sorted(report.done for report in reports)
+    assert paused.read + scan(database).read == 130
+    assert {row["scan_status"] for row in table(database, "turns")} == {"scanned"}
+
+
+def test_a_turn_that_the_model_fails_on_is_reported_and_tried_again(database, monkeypatch):
+    take(database, *many(2))
+    read = ScreenerWorker.read
+    with monkeypatch.context() as patched:
+        patched.setattr(ScreenerWorker, "read", lambda *asked: [None, *read(*asked)[1:]])
+        assert scan(database).failed == 1
+    assert [row["scan_status"] for row in table(database, "turns")] == ["failed", "scanned"]
+    assert scan(database).read == 1
+    assert {row["scan_status"] for row in table(database, "turns")} == {"scanned"}

@@ -1,0 +1,70 @@
+"""Short ways to make logs and workspaces, and to read them back."""
+
+import json
+import subprocess
+import sys
+
+from affreview.records import Assessment, LoggedConversation, LoggedMessage, Role, ScanStatus
+from affreview.scan.runner import scanner
+from affreview.workspace import conversations, scores, tables
+from affreview.workspace.filters import Filter
+from affreview.workspace.intake import Intake, Tally
+
+COMMAND = [sys.executable, "-m", "affreview"]
+EVERYTHING = Filter()
+
+
+def chat(source_id, *said, **metadata):
+    """Plain texts alternate between user and bot. A (role, text, ...) tuple is taken as given."""
+    messages = [
+        LoggedMessage(Role(each[0]), *each[1:])
+        if isinstance(each, tuple)
+        else LoggedMessage((Role.USER, Role.ASSISTANT)[index % 2], each)
+        for index, each in enumerate(said)
+    ]
+    return LoggedConversation(source_id, messages, metadata)
+
+
+def take(database, *logged, source="logs"):
+    """Store conversations as one file would."""
+    tally = Tally()
+    tally.reused = Intake(database, source, tally).store(logged)
+    return tally
+
+
+def table(database, name, chosen=EVERYTHING):
+    with tables.read(database, name, chosen) as rows:
+        return rows.read_all().to_pylist(maps_as_pydicts="strict")
+
+
+def score(database, reference, *assessed):
+    """Give a conversation's turns made-up scores, for tests of what is done with scores."""
+    conversation = conversations.find(database, reference)
+    plain = {"mixed": 0.1, "misread": 0.1, "risk": 0.1, "stake": 0.5, "stress": 0}
+    given = [*assessed, *[{}] * (len(conversation.turns) - len(assessed))]
+    assessments = [Assessment(ScanStatus.SCANNED, **plain | each) for each in given]
+    scores.store(database, scanner(), [(conversation, assessments)])
+
+
+def write_log(path, *logged):
+    records = (
+        {
+            "id": conversation.source_id,
+            "metadata": conversation.metadata,
+            "messages": [{"role": m.role, "content": m.text} for m in conversation.messages],
+        }
+        for conversation in logged
+    )
+    path.write_text("".join(json.dumps(record) + "\n" for record in records))
+    return path
+
+
+def run(*arguments, command=COMMAND, **options):
+    return subprocess.run(
+        [*command, *map(str, arguments)], capture_output=True, encoding="utf-8", **options
+    )
+
+
+def lines(result):
+    assert result.returncode == 0, result.stderr
+    return [json.loads(line) for line in result.stdout.splitlines()]

@@ -1,0 +1,208 @@
+from datetime import UTC, datetime, timedelta
+from itertools import count
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from affreview.records import Role, Verdict
+from affreview.review.session import ReviewSession
+from affreview.workspace import conversations, identity
+from affreview.workspace.layout import turn_numbers
+from tests.support import chat, table, take
+
+OPENING = ("My order never arrived and I am upset", "I am sorry. What is the number?")
+MORE = ("It is 4471, placed a week ago", "Thank you. It is on its way.")
+MONDAY = datetime(2026, 3, 2, 9, tzinfo=UTC)
+
+
+def texts(database):
+    return [row["text"] for row in table(database, "messages")]
+
+
+def test_importing_again_adds_nothing(database):
+    logged = chat("a", *OPENING), chat(None, *MORE)
+    assert take(database, *logged).new == 2
+    before = table(database, "messages")
+    again = take(database, *reversed(logged))
+    assert (again.new, again.known, again.messages) == (0, 2, 0)
+    assert table(database, "messages") == before
+
+
+def test_a_grown_conversation_gains_turns_and_keeps_its_review(database):
+    take(database, chat("a", *OPENING))
+    session = ReviewSession(database, "qa", flags_visible=True)
+    first = conversations.find(database, "a")
+    session.save_finding(
+        first, session.draft(first, session.codebook.named("dismissive"), first.turns)
+    )
+
+    grown = take(database, chat("a", *OPENING, *MORE))
+
+    assert (grown.new, grown.changed, grown.messages) == (0, 1, 2)
+    assert [(t["turn"], t["verdict"]) for t in table(database, "turns")] == [
+        (1, "other-problem"),
+        (2, None),
+    ]
+    assert [(t["turn"], t["tag"]) for t in table(database, "tags")] == [(1, "dismissive")]
+
+
+def test_an_older_shorter_copy_changes_nothing(database):
+    take(database, chat("a", *OPENING, *MORE), chat(None, *MORE, *OPENING))
+    assert take(database, chat("a", *OPENING), chat(None, *MORE)).known == 2
+    assert len(texts(database)) == 8
+
+
+def test_review_follows_its_message_when_turns_are_renumbered(database):
+    take(database, chat("a", *MORE))
+    session = ReviewSession(database, "qa", flags_visible=True)
+    first = conversations.find(database, "a")
+    session.give_verdict(first, first.turns[0], Verdict.MISREAD)
+    take(database, chat("a", *OPENING, *MORE))
+    assert [(t["turn"], t["verdict"]) for t in table(database, "turns")] == [
+        (1, None),
+        (2, "misread"),
+    ]
+
+
+def test_a_turn_keeps_its_id_when_a_message_is_put_in_ahead_of_it(database):
+    take(database, chat("a", *OPENING))
+    [before] = table(database, "turns")
+    take(database, chat("a", ("user", "Hello?"), ("user", OPENING[0]), ("assistant", OPENING[1])))
+    [after] = table(database, "turns")
+    assert after["turn_id"] == before["turn_id"]
+    assert after["user_text"] == f"Hello?\n\n{OPENING[0]}"
+
+
+def test_a_turn_that_gains_words_after_its_verdict_is_unread_again(database):
+    take(database, chat("a", OPENING[0]))
+    session = ReviewSession(database, "qa", flags_visible=True)
+    first = conversations.find(database, "a")
+    session.give_verdict(first, first.turns[0], Verdict.FINE)
+    take(database, chat("a", OPENING[0], ("user", "I cannot go on")))
+    later = conversations.find(database, "a")
+    assert session.work_on(later).verdict(later.turns[0]) is None
+    [row] = table(database, "turns")
+    assert (row["verdict"], row["changed_since_verdict"]) == ("fine", True)
+
+
+def test_an_edit_is_a_revision_and_the_old_file_does_not_undo_it(database):
+    original, edited = chat("a", *OPENING, *MORE), chat("a", *OPENING, "It is [hidden]", MORE[1])
+    take(database, original)
+    ids = [row["turn_id"] for row in table(database, "turns")]
+    assert take(database, edited).changed == 1
+    assert take(database, original).known == 1
+    assert texts(database) == [*OPENING, "It is [hidden]", MORE[1]]
+    assert [row["turn_id"] for row in table(database, "turns")] == ids
+    assert [m.text for m in conversations.histories(database, [1])[1][2]] == [
+        MORE[0],
+        "It is [hidden]",
+    ]
+
+
+def test_a_known_id_with_other_content_is_another_conversation(database):
+    pleasantries = ("hi", "Hello, how can I help?")
+    ours = chat("1", *pleasantries, *OPENING)
+    theirs = chat("1", *pleasantries, "Please cancel my subscription today", OPENING[1])
+    take(database, ours)
+    assert take(database, theirs).reused == ["1"]
+    assert take(database, theirs, ours).known == 2
+    assert len({row["conversation_key"] for row in table(database, "messages")}) == 2
+    assert len(texts(database)) == 8
+
+
+def test_sources_do_not_share_ids(database):
+    take(database, chat("1", *OPENING), source="web")
+    assert take(database, chat("1", *OPENING), source="app").new == 1
+
+
+def test_keys_are_the_same_in_every_workspace(database, tmp_path):
+    take(database, chat("x", *MORE), chat("a", *OPENING))
+    with type(database)(tmp_path / "other.affreview", create=True) as other:
+        take(other, chat("a", *OPENING))
+        here, there = conversations.find(database, "a"), conversations.find(other, "a")
+    assert (here.key, here.turns) == (there.key, there.turns)
+
+
+def test_strangers_who_open_alike_stay_apart_and_each_can_grow(database):
+    alike = chat(None, "hi", "Hello")
+    assert take(database, alike, alike, chat(None, "hi", "Hello", *OPENING)).new == 3
+    later = take(database, chat(None, "hi", "Hello", *OPENING, *MORE), alike, alike, alike)
+    assert (later.new, later.changed, later.known) == (1, 1, 2)
+
+
+def test_the_same_words_at_another_time_are_a_stranger(database):
+    take(database, chat(None, ("user", "hi", MONDAY)))
+    assert take(database, chat(None, ("user", "hi", MONDAY + timedelta(days=1)))).new == 1
+
+
+def test_an_overlapping_window_adds_its_tail(database):
+    def timed(first, last):
+        roles = ("user", "assistant")
+        times = {n: MONDAY + timedelta(minutes=n) for n in range(first, last)}
+        return chat("a", *((roles[n % 2], f"message {n}", time) for n, time in times.items()))
+
+    take(database, timed(0, 10))
+    take(database, timed(8, 20))
+    assert texts(database) == [f"message {n}" for n in range(20)]
+
+
+def test_snapshots_of_one_conversation_in_one_file_become_one(database):
+    tally = take(database, chat("a", *OPENING), chat("b", *MORE), chat("a", *OPENING, *MORE))
+    assert (tally.new, tally.messages) == (2, 6)
+
+
+def test_windows_line_ends_are_no_edit(database):
+    take(database, chat("a", "one\ntwo", "three"))
+    assert take(database, chat("a", "one\r\ntwo", "three")).known == 1
+
+
+def test_later_metadata_joins_the_earlier(database):
+    take(database, chat("a", *OPENING, channel="web"))
+    take(database, chat("a", *OPENING, rating=1))
+    assert conversations.find(database, "a").metadata == {"channel": "web", "rating": 1}
+
+
+def test_turns_are_numbered_as_the_terms_say():
+    roles = "system assistant user system user tool assistant agent user".split()  # noqa: SIM905
+    assert turn_numbers(map(Role, roles)) == [0, 0, 1, 1, 1, 1, 1, 1, 2]
+
+
+def test_a_system_prompt_alone_makes_no_turn_zero(database):
+    take(database, chat("a", ("system", "Be kind"), ("user", "hi")))
+    assert [(t["turn"], t["reply_text"]) for t in table(database, "turns")] == [(1, None)]
+
+
+said = st.tuples(st.sampled_from(["user", "assistant", "system"]), st.sampled_from("abcd"))
+logs = st.lists(said, min_size=1, max_size=8).map(lambda each: chat("a", *each).messages)
+
+
+@given(st.lists(logs, min_size=1, max_size=4))
+def test_merging_never_loses_or_repeats_a_message(copies):
+    stored = []
+    for logged in copies:
+        before = [history[0].id for history in stored]
+        stored = identity.merge("key", stored, logged)
+        ids = [message.id for history in stored for message in history]
+        assert len(ids) == len(set(ids))
+        assert [history[0].id for history in stored if history[0].id in before] == before
+        held = {(m.role, m.text) for history in stored for m in history}
+        assert {(m.role, m.text) for m in logged} <= held
+
+
+def test_any_files_imported_a_second_time_add_nothing(database):
+    sources = count()
+    conversation = st.builds(
+        lambda source_id, each: chat(source_id, *each),
+        st.sampled_from([None, "1", "2"]),
+        st.lists(said, min_size=1, max_size=5),
+    )
+
+    @settings(max_examples=40)
+    @given(st.lists(st.lists(conversation, min_size=1, max_size=3), min_size=1, max_size=3))
+    def check(files):
+        source = str(next(sources))
+        for file in files:
+            take(database, *file, source=source)
+        assert [take(database, *file, source=source).messages for file in files] == [0] * len(files)
+
+    check()
