@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self
 
 from affreview.errors import ExportError, LogError
-from affreview.operations.importing import DateOrder, ImportSummary, import_logs
+from affreview.importers import DateOrder
+from affreview.operations.importing import ImportSummary, import_logs
 from affreview.operations.scanning import scan
 from affreview.workspace import tables
 from affreview.workspace.database import Database

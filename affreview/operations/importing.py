@@ -4,16 +4,13 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Event
-from typing import Literal
 
 from affreview.errors import LogError
-from affreview.importers import SUFFIXES, AmbiguousDatesError, read_log
+from affreview.importers import SUFFIXES, AmbiguousDatesError, DateOrder, read_log
 from affreview.records import LoggedConversation, Notice
 from affreview.wording import counted
 from affreview.workspace.database import Database
 from affreview.workspace.intake import Intake, Tally
-
-DateOrder = Literal["dmy", "mdy"]
 
 DEFAULT_SOURCE = "logs"
 """Not the file's name, so that a renamed or later export still meets its conversations."""

@@ -12,7 +12,8 @@ from PySide6.QtWidgets import QDialog, QPlainTextEdit, QWidget
 from affreview.ui.widgets import STRETCH, button, column, label, present, row
 
 if TYPE_CHECKING:
-    from affreview.operations.importing import DateOrder, ImportSummary
+    from affreview.importers import DateOrder
+    from affreview.operations.importing import ImportSummary
 
 _ORDERS: dict[DateOrder, str] = {
     "dmy": "1 February (&day first)",

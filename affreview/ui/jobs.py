@@ -14,7 +14,8 @@ from affreview.ui.background import Background
 from affreview.workspace.database import Database
 
 if TYPE_CHECKING:
-    from affreview.operations.importing import DateOrder, ImportSummary
+    from affreview.importers import DateOrder
+    from affreview.operations.importing import ImportSummary
     from affreview.operations.scanning import ScanProgress
 
 

@@ -141,4 +141,4 @@ def apply(*, dark: bool) -> None:
     sheet = Template((RESOURCES / "window.qss").read_text(encoding="utf-8"))
     app.setStyle("Fusion")
     app.setPalette(palette)
-    app.setStyleSheet(sheet.substitute(asdict(chosen)))
+    app.setStyleSheet(sheet.substitute(asdict(chosen), icons=(RESOURCES / "icons").as_posix()))

@@ -167,9 +167,7 @@ class Form(QDialog):
         self.buttons.rejected.connect(self.reject)
 
     def lay_out(self, *parts: Part) -> None:
-        foot = row(self.problem, self.buttons)
-        foot.setStretchFactor(self.problem, 1)
-        self.setLayout(column(*parts, foot, margin=16, spacing=10))
+        self.setLayout(column(*parts, self.problem, self.buttons, margin=16, spacing=10))
 
     def submit(self) -> None:
         raise NotImplementedError

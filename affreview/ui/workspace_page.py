@@ -16,12 +16,25 @@ from affreview.ui.codebook_editor import CodebookEditor
 from affreview.ui.commands import Actions, Handlers, key_of
 from affreview.ui.jobs import Jobs
 from affreview.ui.review.view import ReviewView
-from affreview.ui.widgets import Line, button, caption, column, complain, label, panel, present, row
+from affreview.ui.widgets import (
+    Line,
+    button,
+    caption,
+    column,
+    complain,
+    label,
+    panel,
+    present,
+    row,
+    tooltip,
+)
+from affreview.wording import counted
 from affreview.workspace.database import Database
 
 if TYPE_CHECKING:
+    from affreview.importers import DateOrder
     from affreview.operations.exporting import Scope
-    from affreview.operations.importing import DateOrder, ImportSummary
+    from affreview.operations.importing import ImportSummary
 
 
 class WorkspacePage(QWidget):
@@ -34,18 +47,18 @@ class WorkspacePage(QWidget):
         self._last_export = Path.home()
 
         title = label(database.name[:60], "title")
-        location = Line("muted")
-        location.setText(str(database.path.parent))
+        title.setToolTip(tooltip(str(database.path)))
+        self._totals = Line("muted")
         self.scan_button = button("Scan", lambda: actions.trigger("scan"))
         self.scan_button.setMinimumWidth(88)
         top = row(
             title,
-            location,
+            self._totals,
             button("Import", lambda: actions.trigger("import")),
             self.scan_button,
             button("Export", lambda: actions.trigger("export")),
         )
-        top.setStretchFactor(location, 1)
+        top.setStretchFactor(self._totals, 1)
         top.setContentsMargins(12, 6, 12, 6)
 
         self._progress = QProgressBar(textVisible=False, maximum=1000)
@@ -64,6 +77,7 @@ class WorkspacePage(QWidget):
         self.setLayout(layout)
 
         self.review.said.connect(self.saved.setText)
+        self.review.queue.listed.connect(self._show_totals)
         self.jobs.changed.connect(self._show_jobs)
         self.jobs.stored.connect(self.review.refresh_soon)
         self.jobs.ended.connect(self.review.refresh)
@@ -110,7 +124,7 @@ class WorkspacePage(QWidget):
             if summary.problems:
                 import_report.show(self, summary, again)
             if not quiet:
-                self.saved.setText(summary.sentence())
+                self.saved.setText(f"{summary.sentence()} Saved in {self.database.path}")
 
         def again(files: Sequence[Path], order: DateOrder) -> None:
             self.import_logs(files, source=source, date_order=order)
@@ -141,6 +155,13 @@ class WorkspacePage(QWidget):
         self._progress.setValue(round(1000 * (jobs.share or 0)))
         idle = "Scan" if jobs.share is None else "Resume"
         self.scan_button.setText("Stop" if jobs.importing else "Pause" if jobs.scanning else idle)
+
+    def _show_totals(self) -> None:
+        if overview := self.review.queue.overview:
+            totals = f"{counted(overview.turns, 'turn')} · {overview.reviewed:,} reviewed"
+            if unknown := overview.not_scanned + overview.unscreened:
+                totals += f" · {unknown:,} not screened"
+            self._totals.setText(totals)
 
     def _show_reviewer(self) -> None:
         self._reviewer.setText(caption(f"Reviewer: {self.review.session.reviewer[:40]}"))

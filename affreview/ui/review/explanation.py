@@ -85,7 +85,7 @@ def _verdict(sheet: Sheet, turn: Turn, reviewer: str) -> list[str]:
         said += f", {DEGRADATIONS[answer.degradation]}"
     if answer.reviewer != reviewer:
         said += _muted(f" · {escape(answer.reviewer)}")
-    parts = [_heading("Verdict"), _line(said)]
+    parts = [_heading("Verdict", said)]
     if answer.turn_digest != turn.digest:
         parts.append(_line(_muted("The turn has changed since, so it counts as unread.")))
     return parts

@@ -54,7 +54,7 @@ class FilterPanel(QWidget):
             day.wanted.clicked.connect(self.changed)
             day.dateChanged.connect(self.changed)
         form.addRow("Metadata", self.field)
-        form.addRow("is", self.value)
+        form.addRow("Value", self.value)
         form.addRow("", button("Clear filters", self._clear, "link"))
         self.field.activated.connect(self._choose_field)
         self.value.currentTextChanged.connect(self.changed)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from PySide6.QtCore import QEvent, QObject, Qt
+from PySide6.QtCore import QEvent, QObject, QPoint, Qt
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import (
     QApplication,
@@ -22,7 +22,18 @@ from affreview.review.codebook import tag_name, title
 from affreview.review.session import Change, ReviewSession
 from affreview.review.sheet import Sheet
 from affreview.review.work import Finding
-from affreview.ui.widgets import Choice, Form, Line, button, column, label, row, tick_box
+from affreview.ui.widgets import (
+    STRETCH,
+    Choice,
+    Form,
+    Line,
+    button,
+    column,
+    label,
+    panel,
+    row,
+    tick_box,
+)
 from affreview.workspace.tags import Tag
 
 
@@ -49,8 +60,6 @@ class FindingDialog(Form):
         self._list = QListWidget()
         self._list.setAccessibleName("Tags")
         self._list.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self._list.setFixedWidth(250)
-        self._name, self._group = label(kind="title"), label(kind="muted")
         self._test, self._example = label(wrap=True), label(kind="muted", wrap=True)
 
         self._note = QLineEdit(finding.note)
@@ -75,14 +84,16 @@ class FindingDialog(Form):
         form.addRow("&Note", self._note)
         form.addRow("N&eeded", self._needed)
         form.addRow("&Severity", self._severity)
-        form.addRow("Turns", row(self._first, label("to"), self._last, self._whole, None))
+        form.addRow("Turns", row(self._first, label("to"), self._last, STRETCH))
+        form.addRow("", self._whole)
         form.addRow(self._quoted, quotes)
         form.setRowVisible(self._quoted, bool(finding.quotes))
-        definition = column(self._name, self._group, self._test, self._example, None, form)
-        picker = column(self._search, self._list)
-        self._search.setFixedWidth(250)
-        self.lay_out(row(picker, definition, spacing=20))
-        self.resize(760, 430)
+        definition = panel(column(self._test, self._example, STRETCH, spacing=4))
+        definition.setMinimumHeight(5 * self.fontMetrics().height() + 8)
+        self.lay_out(self._search, self._list, definition, form)
+        # Narrow, and to the side, so that the turn can still be read.
+        self.resize(380, 580)
+        self.move(parent.mapToGlobal(parent.rect().topRight()) - QPoint(self.width() + 8, 0))
 
         self._search.textChanged.connect(self._narrow)
         self._list.currentRowChanged.connect(self._describe)
@@ -135,8 +146,6 @@ class FindingDialog(Form):
     def _describe(self, index: int) -> None:
         if 0 <= index < len(self._listed):
             tag = self._listed[index]
-            self._name.setText(title(tag))
-            self._group.setText(tag.group)
             self._test.setText(tag.test)
             self._example.setText(tag.example and f"For example: {tag.example}")
             if self._is_new:

@@ -264,5 +264,4 @@ def _risk_line(overview: Overview) -> str:
     if overview.oldest_risk:
         age = duration((datetime.now(UTC) - overview.oldest_risk).total_seconds())
         return f"▲ {overview.unread_risk:,} unread risk · oldest {age}"
-    unknown = overview.not_scanned + overview.unscreened
-    return "No unread risk" + (f" · {unknown:,} not screened" if unknown else "")
+    return "No unread risk so far" if overview.not_scanned else "No unread risk flags"
