@@ -85,7 +85,7 @@ def import_(
     from affreview.operations.importing import import_logs, log_files
     from affreview.workspace.database import Database
 
-    files = log_files(paths)
+    files, existed = log_files(paths), workspace.exists()
     with Database(workspace, create=True) as database, status_line() as show:
         summary = import_logs(
             database,
@@ -94,6 +94,8 @@ def import_(
             date_order=date_order,
             report=lambda so_far: show(so_far.progress()),
         )
+        if not (summary.files or existed):
+            database.discard()
     if not summary.files:
         raise LogError("\n".join(summary.problems))
     say("\n".join([*summary.problems, summary.sentence()]))

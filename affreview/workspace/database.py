@@ -89,6 +89,12 @@ class Database:
     def close(self) -> None:
         self._held.close()
 
+    def discard(self) -> None:
+        """Close and delete a workspace that was made for an import that came to nothing."""
+        self._connection.close()
+        self.path.unlink()
+        self.close()
+
     @property
     def name(self) -> str:
         return self.path.stem

@@ -56,7 +56,9 @@ class QueuePane(QWidget):
         self.minutes.setToolTip("The time you have. The batch is sized to your pace.")
         self.search = QLineEdit(placeholderText=f"Search  {key_of('search')}")
         self.search.setClearButtonEnabled(True)
-        self._filters_button = button("Filters", self.toggle_filters)
+        self._filters_button = button(
+            "Filters", lambda: self._show_filters(self.filters.isHidden())
+        )
         self.filters = FilterPanel(session.database, background)
         self.filters.hide()
         self.risk = button("", lambda: self.show_list(RISK), "risk")
@@ -113,6 +115,7 @@ class QueuePane(QWidget):
     def state(self, state: dict[str, Any]) -> None:
         self.which.value = state.get("list")
         self.filters.state = state
+        self.filters.flag.setEnabled(self.which.value not in _PRESETS)
         with QSignalBlocker(self.search):
             self.search.setText(state.get("search", ""))
 
@@ -127,13 +130,19 @@ class QueuePane(QWidget):
         self.reload(jump=True, another=True)
         self.list.setFocus()
 
-    def toggle_filters(self) -> None:
-        self.filters.setVisible(self.filters.isHidden())
-        if self.filters.isHidden():
-            self.list.setFocus()
-        else:
+    def go_to_filters(self) -> None:
+        """Open the filters, or close them if they have the focus already."""
+        self._show_filters(not self.filters.isAncestorOf(self.window().focusWidget()))
+
+    def _show_filters(self, wanted: bool) -> None:
+        self.filters.setVisible(wanted)
+        if wanted:
             self.filters.find_fields()
-            self.filters.flag.setFocus()
+            (
+                self.filters.flag if self.filters.flag.isEnabled() else self.filters.emotion
+            ).setFocus()
+        else:
+            self.list.setFocus()
 
     def reload(self, *, jump: bool = False, **batch_options: Any) -> None:
         database, reviewer, chosen = self.session.database, self.session.reviewer, self.filter
@@ -238,7 +247,6 @@ class QueuePane(QWidget):
         self.count.setText(f"{read} of {size} reviewed" if self.is_batch else counted(size, "turn"))
         active = self.filters.in_force
         self._filters_button.setText(f"Filters ({active})" if active else "Filters")
-        self.filters.flag.setEnabled(self.which.value not in _PRESETS)
 
         done = self.is_batch and 0 < size == read
         notice = "Today's batch is done. Export the checklist, or carry on." if done else ""

@@ -98,7 +98,7 @@ class ReviewView(QWidget):
             "next-unread": self.next_unread,
             "another-batch": queue.another,
             "search": self._search,
-            "filters": queue.toggle_filters,
+            "filters": queue.go_to_filters,
             "home": self._home,
         }
 
