@@ -1,0 +1,41 @@
+"""What a judge needs of a model, wherever that runs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Protocol
+
+_LEAST_SHARE = 0.5
+
+
+class TooLongError(Exception):
+    """The prompt does not fit the model's context. A shorter one may."""
+
+
+class FaultError(Exception):
+    """A crash, a hang or a server's failure cost this request. The next one may work."""
+
+
+class Backend(Protocol):
+    """Each prompt is one user message: `shared`, and straight after it a question or request."""
+
+    name: str
+    fingerprint: str
+    device: str
+
+    def ask(self, shared: str, questions: Sequence[str]) -> list[float | None]:
+        """The probability of yes to each question. No question sees another."""
+
+    def write(self, shared: str, request: str, most_tokens: int) -> str: ...
+
+    def close(self) -> None: ...
+
+
+def meaning(token: str) -> bool | None:
+    """Whether a token says yes or no, if it says either."""
+    return {"yes": True, "no": False}.get(token.strip(" \n▁Ġ").lower())
+
+
+def share_of_yes(yes: float, no: float) -> float | None:
+    """None where the model would more likely say something else, such as the start of a thought."""
+    return yes / (yes + no) if yes + no >= _LEAST_SHARE else None

@@ -1,0 +1,107 @@
+"""A model's own chat format and vocabulary. Only the judge's process imports this."""
+
+from __future__ import annotations
+
+import ctypes
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import llama_cpp as llama
+from llama_cpp.llama_chat_format import Jinja2ChatFormatter
+
+from affreview.errors import ModelError
+from affreview.models.judge.backend import meaning
+
+_PLACE = "AFFREVIEW0MESSAGE"
+_SPECIAL = (
+    llama.LLAMA_TOKEN_ATTR_CONTROL
+    | llama.LLAMA_TOKEN_ATTR_USER_DEFINED
+    | llama.LLAMA_TOKEN_ATTR_UNKNOWN
+)
+
+
+def frame(template: str, bos: str, eos: str) -> tuple[str, str]:
+    """What a chat template puts before and after one user message, with thinking off.
+
+    The message itself never passes through the template, so it cannot steer that either.
+    """
+    try:
+        render = Jinja2ChatFormatter(template, eos_token=eos, bos_token=bos)  # a Jinja sandbox
+        text = render(messages=[{"role": "user", "content": _PLACE}], enable_thinking=False).prompt
+    except Exception as error:  # a template is a program, and can fail in any way
+        raise ModelError(f"its chat template failed ({error})") from error
+    if text.count(_PLACE) != 1:
+        raise ModelError("its chat template does not show a message as it is written")
+    before, after = text.split(_PLACE)
+    if after.rstrip().endswith("<think>"):  # some templates open a thought whatever they are told
+        after += "\n</think>\n\n"
+    return before, after
+
+
+class Chat:
+    def __init__(self, model: Any, template: str) -> None:
+        self._vocabulary = vocabulary = llama.llama_model_get_vocab(model)
+        self.size = llama.llama_vocab_n_tokens(vocabulary)
+        self.yes: list[int] = []
+        self.no: list[int] = []
+        self.special: dict[int, str] = {}
+        for token in range(self.size):
+            text = self._spelling(token)
+            if llama.llama_vocab_get_attr(vocabulary, token) & _SPECIAL:
+                if text.strip().strip("▁"):  # some vocabularies list runs of spaces here
+                    self.special[token] = text
+            elif (said := meaning(text)) is not None:
+                (self.yes if said else self.no).append(token)
+
+        bos, eos = llama.llama_vocab_bos(vocabulary), llama.llama_vocab_eos(vocabulary)
+        before, after = frame(template, self._spelling(bos), self._spelling(eos))
+        self._before = self._tokenize(before, parse_special=True)
+        self._after = self._tokenize(after, parse_special=True)
+        if llama.llama_vocab_get_add_bos(vocabulary) and self._before[:1] != [bos]:
+            self._before.insert(0, bos)
+
+    def prompt(self, message: str) -> list[int]:
+        """One user message and the opening of the answer. No special token comes from `message`."""
+        return [*self._before, *self._plain(message), *self._after]
+
+    def ends(self, token: int) -> bool:
+        return bool(llama.llama_vocab_is_eog(self._vocabulary, token))
+
+    def text(self, tokens: Sequence[int]) -> str:
+        """What the model wrote, less any thought that it had first."""
+        room = ctypes.create_string_buffer(1024)
+        pieces = []
+        for token in tokens:
+            size = llama.llama_token_to_piece(self._vocabulary, token, room, len(room), 0, True)
+            pieces.append(room.raw[: max(size, 0)])
+        text = b"".join(pieces).decode(errors="ignore")
+        text = re.sub(r"(?s)(<think>|<\|channel>).*?(</think>|<channel\|>|$)", "", text)
+        for marker in {self.special[token] for token in tokens if token in self.special}:
+            text = text.replace(marker, "")
+        return text
+
+    def _plain(self, text: str) -> list[int]:
+        # User-defined tokens, such as </think>, match even with parsing off.
+        tokens: list[int] = []
+        for token in self._tokenize(text, parse_special=False):
+            if token in self.special:
+                spelt = self._tokenize(" ".join(self.special[token]), parse_special=False)
+                tokens += [piece for piece in spelt if piece not in self.special]
+            else:
+                tokens.append(token)
+        return tokens
+
+    def _spelling(self, token: int) -> str:
+        if token < 0:
+            return ""
+        return str(llama.llama_vocab_get_text(self._vocabulary, token).decode(errors="replace"))
+
+    def _tokenize(self, text: str, *, parse_special: bool) -> list[int]:
+        encoded = text.encode(errors="replace")
+        room = 3 * len(encoded) + 4  # a space can become three byte tokens
+        tokens = (llama.llama_token * room)()
+        count = llama.llama_tokenize(
+            self._vocabulary, encoded, len(encoded), tokens, room, False, parse_special
+        )
+        return list(tokens[:count])

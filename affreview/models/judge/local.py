@@ -1,0 +1,126 @@
+"""A GGUF model in a child process, which is restarted with less on the GPU when it fails."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Sequence
+from enum import Enum, auto
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from affreview.errors import ModelError
+from affreview.models.judge.backend import FaultError, TooLongError
+from affreview.models.worker import _Child as Child
+
+_SAMPLES, _SAMPLE_BYTES = 64, 1 << 14
+_LOAD_SECONDS = 900
+
+
+class Ask(NamedTuple):
+    shared: str
+    questions: Sequence[str]
+
+
+class Write(NamedTuple):
+    shared: str
+    request: str
+    most_tokens: int
+
+
+class Sign(Enum):
+    WORKING = auto()  # sent after every batch, so a slow model is not taken for a hung one
+    TOO_LONG = auto()
+
+
+class LocalModel:
+    module = "affreview.models.judge.serve"
+    patience = 180.0  # seconds for one batch of tokens
+
+    def __init__(self, path: Path) -> None:
+        self._path = path.expanduser()
+        self.name = path.stem
+        self.fingerprint = _fingerprint(self._path)
+        self.device = "CPU"
+        self._steps: list[int] = []  # numbers of layers to offload that are still to be tried
+        self._child: Child | None = None
+        self._start()
+
+    def ask(self, shared: str, questions: Sequence[str]) -> list[float | None]:
+        return list(self._call(Ask(shared, questions)))
+
+    def write(self, shared: str, request: str, most_tokens: int) -> str:
+        return str(self._call(Write(shared, request, most_tokens)))
+
+    def close(self) -> None:
+        if self._child:
+            self._child.stop()
+            self._child = None
+
+    def _call(self, request: Ask | Write) -> Any:
+        steps = self._steps
+        while (answer := self._try(request)) is None:
+            if len(self._steps) == 1:
+                # The CPU fails too, so the turn is at fault, and the others can have the GPU.
+                self._steps = steps
+                raise FaultError("its process stopped or hung")
+            self._steps = self._steps[1:]
+        if answer is Sign.TOO_LONG:
+            raise TooLongError
+        return answer
+
+    def _try(self, request: Ask | Write) -> Any:
+        child = self._child or self._start()
+        answer = None
+        try:
+            heard = child.answer(self.patience, request)
+            while heard is Sign.WORKING:
+                heard = child.answer(self.patience)
+            answer = heard
+        finally:
+            # Also after Ctrl+C, or the next request would be given this one's answer.
+            if answer is None:
+                self.close()
+        return answer
+
+    def _start(self) -> Child:
+        while True:
+            try:
+                answer = self._load()
+            except BaseException:
+                self.close()
+                raise
+            if self._child and isinstance(answer, str):
+                self.device = answer
+                return self._child
+            self.close()
+            if self._steps == [0]:
+                cause = str(answer or "its process stopped").rstrip(".")
+                raise ModelError(f"{self._path.name} could not start as the judge: {cause}.")
+            self._steps = self._steps[1:] or [0]
+
+    def _load(self) -> object:
+        """The name of the device, or else what went wrong."""
+        layers = str(self._steps[0]) if self._steps else "fit"
+        self._child = Child([self.module, str(self._path), layers])
+        if not self._steps:
+            fit = self._child.answer(_LOAD_SECONDS)
+            if not isinstance(fit, int):
+                return fit
+            self._steps = sorted({fit * quarters // 4 for quarters in range(5)}, reverse=True)
+        return self._child.answer(_LOAD_SECONDS)
+
+
+def _fingerprint(path: Path) -> str:
+    """From the size and evenly spread samples, since hashing 17 GB takes a minute."""
+    try:
+        size = path.stat().st_size
+        digest = hashlib.sha256(str(size).encode())
+        with path.open("rb") as file:
+            if file.read(4) != b"GGUF":
+                raise ModelError(f"{path} is not a GGUF file.")
+            for sample in range(_SAMPLES + 1):
+                file.seek(max(size - _SAMPLE_BYTES, 0) * sample // _SAMPLES)
+                digest.update(file.read(_SAMPLE_BYTES))
+    except OSError as error:
+        raise ModelError(f"The judge's file {path} cannot be read: {error.strerror}.") from error
+    return digest.hexdigest()
