@@ -1,0 +1,58 @@
+"""The `affreview models` commands."""
+
+import click
+
+from affreview.cli.terminal import say, status_line
+
+
+@click.group(invoke_without_command=True)
+@click.pass_context
+def models(context: click.Context) -> None:
+    """List, download and remove judge models."""
+    if context.invoked_subcommand is None:
+        context.invoke(list_)
+
+
+@models.command("list")
+def list_() -> None:
+    """Show the catalogue, what fits this computer and what is installed."""
+    from affreview.models import catalogue, hardware
+    from affreview.operations.models import describe, state
+
+    machine = hardware.detect()
+    for entry in catalogue.entries():
+        fit = entry.fit(machine.gpu_memory, machine.ram)
+        click.echo(
+            f"{entry.name:<14}{entry.gigabytes:>5.2f} GB   {entry.licence:<13}{fit:<19}"
+            f"{state(entry)}\n{'':<14}{entry.meant_for}. {entry.measured}"
+        )
+    say(f"\n{describe(machine)}\nGet a model with: affreview models download NAME")
+
+
+@models.command()
+@click.argument("name")
+def download(name: str) -> None:
+    """Download a model from Hugging Face. Ctrl+C pauses; run it again to resume."""
+    from affreview.models import catalogue
+    from affreview.models.download import hub
+    from affreview.operations import models as operations
+
+    entry = catalogue.find(name)
+    if entry.installed:
+        say(f"{entry.title} is already installed.")
+    else:
+        say(f"Fetching {entry.title} ({entry.gigabytes:.2f} GB, {entry.licence}) from {hub()}.")
+        with status_line() as show:
+            operations.download(entry, lambda status, _: show(status))
+        say(f"Installed. It matches {entry.checked_against}. {entry.measured}")
+    click.echo(entry.path)
+
+
+@models.command()
+@click.argument("name")
+def remove(name: str) -> None:
+    """Delete a downloaded model, or an unfinished download."""
+    from affreview.models import catalogue
+    from affreview.operations import models as operations
+
+    say(operations.remove(catalogue.find(name)))

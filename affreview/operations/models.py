@@ -1,0 +1,118 @@
+"""Choosing, downloading and removing judge models, and how that is put to the user."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Callable
+from pathlib import Path
+from threading import Event
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
+from affreview.errors import ModelError
+from affreview.models import catalogue
+from affreview.models.catalogue import GB, Entry, size_text
+from affreview.wording import duration
+
+if TYPE_CHECKING:
+    from affreview.models.download import Progress
+    from affreview.models.hardware import Machine
+
+_SECONDS_TO_JUDGE_SPEED = 3
+
+
+def resolve(model: str) -> str:
+    """The GGUF file's path or the server's address, for a catalogue name, a path or an address."""
+    if is_server(model):
+        return model
+    if entry := catalogue.named(model):
+        if not entry.installed:
+            raise ModelError(
+                f"{entry.title} is not installed. Get it with: "
+                f"affreview models download {entry.name}"
+            )
+        return gguf_file(str(entry.path))
+    return gguf_file(model)
+
+
+def is_server(model: str) -> bool:
+    return model.lower().startswith(("http://", "https://"))
+
+
+def gguf_file(path: str) -> str:
+    """The full path of a file that begins as a GGUF file does."""
+    file = Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 (Path's raises on "~typo")
+    if not os.path.isfile(file):  # noqa: PTH113 (Path's raises on a name that is too long)
+        raise ModelError(
+            f"There is no model file at {path}. Give a GGUF file, or a model from the catalogue."
+        )
+    try:
+        with file.open("rb") as opened:
+            magic = opened.read(4)
+    except OSError as error:
+        raise ModelError(f"Cannot read {file}: {error.strerror}.") from error
+    if magic != b"GGUF":
+        raise ModelError(f"{file} is not a GGUF model file.")
+    return str(file)
+
+
+def server_host(address: str) -> str | None:
+    """The computer that text sent to this address goes to. None if it is not a usable address."""
+    if not is_server(address) or any(c in "#\\" or c.isspace() for c in address):
+        return None
+    try:
+        parts = urlsplit(address)
+        return parts.hostname if parts.port != 0 else None
+    except ValueError:
+        return None
+
+
+def download(
+    entry: Entry, report: Callable[[str, float], object], stop: Event | None = None
+) -> bool:
+    """Install a model, reporting a status line and the share done. False if it was stopped."""
+    from affreview.models import download as hub
+
+    start: tuple[float, int] | None = None
+
+    def tell(progress: Progress) -> None:
+        nonlocal start
+        share = progress.done / progress.total
+        if progress.verifying:
+            report(f"Verifying · {share:.0%}", share)
+            return
+        start = start or (time.monotonic(), progress.done)
+        seconds, gained = time.monotonic() - start[0], progress.done - start[1]
+        status = f"Downloading {progress.done / GB:.2f} of {size_text(progress.total)}"
+        if seconds >= _SECONDS_TO_JUDGE_SPEED and gained > 0:
+            status += f" · {duration((progress.total - progress.done) * seconds / gained)} left"
+        report(status, share)
+
+    return hub.download(entry, tell, stop or Event())
+
+
+def remove(entry: Entry) -> str:
+    from affreview.models import download as hub
+
+    if not (entry.installed or entry.partial.exists()):
+        raise ModelError(f"{entry.title} is not installed, so there is nothing to remove.")
+    return f"Removed {entry.title}, which freed {size_text(hub.remove(entry))}."
+
+
+def state(entry: Entry) -> str:
+    if entry.installed:
+        return "Installed"
+    if entry.fetched:
+        return f"Paused at {min(entry.fetched / GB / entry.gigabytes, 1):.0%}"
+    return "Not installed"
+
+
+def describe(machine: Machine) -> str:
+    from affreview.models.hardware import memory_text
+
+    gpus = " and ".join(map(str, machine.usable)) or "no GPU that affreview can use"
+    said = f"This computer has {memory_text(machine.ram)} of RAM and {gpus}."
+    if machine.unused:
+        said += f" To put its {machine.unused.name} to use, run `affreview doctor`."
+    return said
