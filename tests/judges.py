@@ -3,7 +3,7 @@
 import json
 import math
 import threading
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -128,8 +128,9 @@ def loopback(respond):
             self.send_response(status)
             for header in headers:
                 self.send_header(*header)
-            self.end_headers()
-            self.wfile.write(json.dumps(body).encode())
+            with suppress(ConnectionError):  # the client may have given up
+                self.end_headers()
+                self.wfile.write(json.dumps(body).encode())
 
         do_GET = do_POST
 

@@ -43,7 +43,7 @@ def layers_that_fit(path: Path) -> int:
     settings.no_alloc = True
     settings.load_mode = llama.LLAMA_LOAD_MODE_NONE
     model, context = _open(path, settings)
-    weights = llama.llama_model_size(model)
+    weights = _weights_to_offload(model)
     llama.llama_free(context)
     llama.llama_model_free(model)
     return offload.layers_that_fit("".join(_log), weights)
@@ -59,6 +59,14 @@ def load(path: Path, layers: int) -> Loaded:
         settings.devices = ctypes.addressof(no_devices)
     model, context = _open(path, settings)
     return Loaded(model, context, offload.device("".join(_log)))
+
+
+def _weights_to_offload(model: Any) -> float:
+    """In bytes. Gemma's E models hold a third of theirs in a table that stays in main memory."""
+    width = re.search(r"embedding_length_per_layer_input \w+ += (\d+)", "".join(_log))
+    rows = llama.llama_vocab_n_tokens(llama.llama_model_get_vocab(model))
+    table = rows * llama.llama_model_n_layer(model) * (int(width[1]) if width else 0)
+    return float(llama.llama_model_size(model) * (1 - table / llama.llama_model_n_params(model)))
 
 
 def _open(path: Path, model_settings: Any) -> tuple[Any, Any]:

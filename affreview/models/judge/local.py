@@ -33,15 +33,17 @@ class Sign(Enum):
 
 
 class LocalModel:
+    """`layers` is the most to offload. By default, that is as many as fit."""
+
     module = "affreview.models.judge.serve"
     patience = 180.0  # seconds for one batch of tokens
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, layers: int | None = None) -> None:
         self._path = path.expanduser()
         self.name = path.stem
         self.fingerprint = _fingerprint(self._path)
         self.device = "CPU"
-        self._steps: list[int] = []  # numbers of layers to offload that are still to be tried
+        self._steps = [] if layers is None else _steps_down(layers)
         self._child: Child | None = None
         self._start()
 
@@ -106,8 +108,13 @@ class LocalModel:
             fit = self._child.answer(_LOAD_SECONDS)
             if not isinstance(fit, int):
                 return fit
-            self._steps = sorted({fit * quarters // 4 for quarters in range(5)}, reverse=True)
+            self._steps = _steps_down(fit)
         return self._child.answer(_LOAD_SECONDS)
+
+
+def _steps_down(layers: int) -> list[int]:
+    """The numbers of layers to try offloading, in order. The last is 0: the CPU alone."""
+    return sorted({layers * quarters // 4 for quarters in range(5)}, reverse=True)
 
 
 def _fingerprint(path: Path) -> str:

@@ -11,7 +11,7 @@ _CACHE = re.compile(r"llama_(?:kv_cache|memory_recurrent): size = +([\d.]+) MiB"
 _SCRATCH = re.compile(r"(\S+) compute buffer size = +([\d.]+) MiB")
 
 
-def layers_that_fit(log: str, weight_bytes: int) -> int:
+def layers_that_fit(log: str, weight_bytes: float) -> int:
     """`log` is that of a dry run with every layer offloaded."""
     free = {name: int(size) for name, _, size in _DEVICE.findall(log)}
     if not (free and (layers := _LAYERS.search(log))):
