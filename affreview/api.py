@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Literal, Self
 from affreview.errors import ExportError, LogError
 from affreview.importers import DateOrder
 from affreview.operations.importing import ImportSummary, import_logs
+from affreview.operations.judging import Budget, Choice
 from affreview.operations.scanning import scan
 from affreview.workspace import tables
 from affreview.workspace.database import Database
@@ -46,9 +47,21 @@ class Workspace:
             raise LogError(" ".join(summary.problems) or "No log was named.")
         return summary
 
-    def scan(self) -> int:
-        """Score whatever is new, and return the number of turns scored."""
-        return scan(self._database).done
+    def scan(
+        self,
+        *,
+        judge: str | PathLike[str] | None = None,
+        judge_turns: int | None = None,
+        judge_minutes: float | None = None,
+    ) -> int:
+        """Score whatever is new, and return the number of turns scored.
+
+        `judge` is a catalogue name, a GGUF file or a server's URL. A server is sent log text.
+        """
+        scored = scan(self._database).done
+        if judge:
+            Choice(str(judge)).read(self._database, Budget(judge_turns, judge_minutes))
+        return scored
 
     def table(self, name: Literal["messages", "turns", "tags"]) -> pd.DataFrame:
         """A table, with the fields that its export has."""

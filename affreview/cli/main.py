@@ -6,7 +6,9 @@ from typing import Any, Literal
 
 import click
 
+from affreview.cli import judging
 from affreview.cli.filtering import as_filter, filter_options
+from affreview.cli.models import models
 from affreview.cli.terminal import say, status_line
 from affreview.errors import AffreviewError, LogError, WorkspaceInUseError
 
@@ -103,14 +105,37 @@ def import_(
 
 @main.command("scan")
 @click.argument("workspace", type=PATH)
-def scan_(workspace: Path) -> None:
-    """Flag the turns that are new. Ctrl+C pauses; run it again to resume."""
-    from affreview.operations.scanning import describe, outcome, scan
+@click.option("--judge", metavar="MODEL", help=f"A second reader. {judging.MODEL_HELP}")
+@click.option("--judge-turns", type=click.IntRange(1), help="The most turns that it reads.")
+@click.option("--judge-minutes", type=click.FloatRange(0, min_open=True), help="How long it reads.")
+@judging.questions_option
+def scan_(
+    workspace: Path,
+    judge: str | None,
+    judge_turns: int | None,
+    judge_minutes: float | None,
+    questions: Path | None,
+) -> None:
+    """Flag the turns that are new. Ctrl+C pauses; run it again to resume.
+
+    With no budget, a judge reads every turn, the most promising first.
+    """
+    from affreview.operations import judging as second
+    from affreview.operations import scanning
     from affreview.workspace.database import Database
 
-    with Database(workspace) as database, status_line() as show:
-        result = scan(database, lambda progress: show(describe(progress)))
-    say(outcome(result))
+    if not judge and (judge_turns or judge_minutes or questions):
+        raise click.UsageError("Name the judge too, with --judge MODEL.")
+    choice = judging.chosen(judge, questions) if judge else None
+    with Database(workspace) as database:
+        with status_line() as show:
+            scanned = scanning.scan(database, lambda progress: show(scanning.describe(progress)))
+        say(scanning.outcome(scanned))
+        if choice:
+            budget = second.Budget(judge_turns, judge_minutes)
+            with status_line() as show:
+                judged = choice.read(database, budget, lambda at: show(second.describe(at)))
+            say("\n".join(second.outcome(judged)))
 
 
 @main.command()
@@ -164,3 +189,9 @@ def doctor() -> None:
         click.echo(f"{name:<20}{finding}")
         failed |= not passed
     sys.exit(failed)
+
+
+main.add_command(judging.explain)
+main.add_command(models)
+models.add_command(judging.check)
+models.add_command(judging.questions)

@@ -8,12 +8,16 @@ from contextlib import contextmanager
 import click
 
 _SECONDS_BETWEEN_LOG_LINES = 10
-_WIDTH = 64
+_WIDTH = 78
+
+
+def harmless(text: str) -> str:
+    """Text from a log or a model must not steer the terminal."""
+    return "".join(c if c.isprintable() or c == "\n" else "\ufffd" for c in text)
 
 
 def say(text: str) -> None:
-    """Text from a log must not steer the terminal, so control characters are shown as such."""
-    click.echo("".join(c if c.isprintable() or c == "\n" else "\ufffd" for c in text), err=True)
+    click.echo(harmless(text), err=True)
 
 
 @contextmanager
@@ -25,7 +29,7 @@ def status_line() -> Iterator[Callable[[str], None]]:
     def show(status: str) -> None:
         nonlocal last
         if live:
-            click.echo(f"\r{status:<{_WIDTH}}\r", nl=False, err=True)
+            click.echo(f"\r{harmless(status):<{_WIDTH}.{_WIDTH}}\r", nl=False, err=True)
         elif status and time.monotonic() - last >= _SECONDS_BETWEEN_LOG_LINES:
             last = time.monotonic()
             say(status)

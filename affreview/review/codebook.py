@@ -20,9 +20,6 @@ from affreview.workspace.tags import Tag
 INTERPRETATION = "Interpretation"
 """The group whose tags mean that the reply misread the user."""
 
-OTHER = "other"
-"""The id of the tag that means nothing without a note."""
-
 
 def tag_name(typed: str) -> str:
     """A name as it is stored: `Missed emotion` is `missed-emotion`."""

@@ -22,7 +22,7 @@ from affreview.wording import counted
 from affreview.workspace import events, scores
 from affreview.workspace.database import Database
 from affreview.workspace.events import Entry, Kind
-from affreview.workspace.tags import Tag
+from affreview.workspace.tags import OTHER, Tag
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,7 +118,7 @@ class ReviewSession:
         tag = self.codebook.get(finding.tag)
         if finding.severity not in SEVERITIES:
             raise ReviewError("Severity is 1 (minor), 2 (moderate) or 3 (serious).")
-        if tag.id == codebook.OTHER and not finding.note.strip():
+        if tag.id == OTHER and not finding.note.strip():
             raise ReviewError(f"The tag {tag.name} needs a note that says what is wrong.")
         if self.twin(conversation, finding):
             raise ReviewError(f"You have tagged this {tag.name} already. Edit that finding.")

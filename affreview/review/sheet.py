@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from affreview.records import Assessment, Conversation, Turn
 from affreview.review import work
 from affreview.review.work import Finding, Work, extent
-from affreview.workspace import conversations, scores
+from affreview.workspace import conversations, judgements, scores
 from affreview.workspace.database import Database
+from affreview.workspace.judgements import Judgement, Standing
 
 
 @dataclass(frozen=True)
@@ -17,12 +18,16 @@ class Sheet:
     conversation: Conversation
     assessments: Mapping[int, Assessment]  # by turn number
     work: Work
+    judge: Standing | None = None
+    judgements: Mapping[int, Judgement] = field(default_factory=dict)  # by the turn's digest
 
     @classmethod
     def load(cls, database: Database, row: int) -> Sheet:
         [conversation] = conversations.load(database, [row])
         assessments = scores.load(database, conversation)
-        return cls(conversation, assessments, work.load(database, conversation))
+        judge = judgements.current(database)
+        judged = judgements.load(database, judge.judge, [row]) if judge else {}
+        return cls(conversation, assessments, work.load(database, conversation), judge, judged)
 
     def with_latest_work(self, database: Database) -> Sheet:
         return replace(self, work=work.load(database, self.conversation))

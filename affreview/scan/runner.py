@@ -8,10 +8,13 @@ from threading import Event
 
 from affreview.models.reading import Exchange, Reading
 from affreview.models.worker import ScreenerWorker, screener_hash
-from affreview.records import ScanStatus
+from affreview.records import Assessment, Conversation, ScanStatus
 from affreview.scan.assess import assess, blend_version, exchanges
-from affreview.workspace import conversations, scores
+from affreview.scan.second_opinion import weigh, with_judge
+from affreview.workspace import conversations, judgements, scores
 from affreview.workspace.database import Database
+
+_Assessed = list[tuple[Conversation, list[Assessment]]]
 
 _TURNS_PER_COMMIT = 96
 _TURNS_PER_READ = 24  # few enough that a pause takes effect at once
@@ -43,6 +46,10 @@ def scan(
     stop: Event | None = None,
 ) -> ScanProgress:
     """Score each conversation that has a new or changed turn, until done or `stop` is set."""
+    if standing := judgements.current(database):
+        weighed = weigh(standing, judgements.beside_verdicts(database, standing.judge))
+        if weighed != standing:
+            judgements.appoint(database, weighed)
     pending = scores.pending(database, scanner())
     with ExitStack() as cleanup:
         run = _Run(database, sum(turns for _, turns in pending), report, stop or Event(), cleanup)
@@ -94,7 +101,7 @@ class _Run:
             (c, assess(c.turns, [None if key is None else readings.get(key) for key in each]))
             for c, each in zip(loaded, keys, strict=True)
         ]
-        scores.store(self._database, scanner(), assessed)
+        scores.store(self._database, scanner(), self._judged(assessed))
 
         statuses = [turn.status for _, turns in assessed for turn in turns]
         self.progress = replace(
@@ -105,6 +112,23 @@ class _Run:
         )
         self._tell()
         return True
+
+    def _judged(self, assessed: _Assessed) -> _Assessed:
+        if not (standing := judgements.current(self._database)):
+            return assessed
+        rows = [conversation.row for conversation, _ in assessed]
+        said = judgements.load(self._database, standing.judge, rows) if standing.trusted else {}
+        risks = judgements.risks(self._database, rows)
+        return [
+            (
+                conversation,
+                [
+                    with_judge(turn, found, said.get(turn.digest), risks.get(turn.digest))
+                    for turn, found in zip(conversation.turns, assessments, strict=True)
+                ],
+            )
+            for conversation, assessments in assessed
+        ]
 
     def _readings(self, wanted: dict[int, Exchange]) -> dict[int, Reading] | None:
         stored = scores.readings(self._database, screener_hash(), list(wanted))

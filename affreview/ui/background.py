@@ -57,14 +57,20 @@ class Background(QObject):
 
         future.add_done_callback(lambda _: self.post(deliver))
 
+    def forget(self, key: object) -> None:
+        """Drop a task's result, for which nothing is waiting any more."""
+        if future := self._latest.pop(key, None):
+            future.cancel()
+
     def post(self, call: Callable[[], object]) -> None:
         """Have the window's thread make a call. Any thread may ask."""
-        self._posted.emit(call)
+        if not self._closed:
+            self._posted.emit(call)
 
-    def close(self) -> None:
+    def close(self, *, wait: bool = True) -> None:
         """Drop the tasks that are waiting, and wait for the one that is running."""
         self._closed = True
-        self._thread.shutdown(cancel_futures=True)
+        self._thread.shutdown(wait, cancel_futures=True)
 
     def _call(self, call: Callable[[], object]) -> None:
         if not self._closed:

@@ -67,6 +67,12 @@ MENUS = {
         _move("run-later", "Extend to the next turn", "Shift+L"),
         _move("run-earlier", "Extend to the previous turn", "Shift+H"),
     ],
+    "Judge": [
+        Command("models", "Models…", ("Ctrl+Shift+M",)),
+        Command("judge", "Read with the judge…", ("Ctrl+J",)),
+        _act("explain", "Ask the judge why…", "Y"),
+        _act("draft", "Draft a better reply…", "R"),
+    ],
     "Go": [
         _move("next", "Next in the queue", "J", "Down"),
         _move("previous", "Previous in the queue", "K", "Up"),

@@ -16,6 +16,7 @@ from affreview.workspace.database import Database
 if TYPE_CHECKING:
     from affreview.importers import DateOrder
     from affreview.operations.importing import ImportSummary
+    from affreview.operations.judging import Budget, Choice
     from affreview.operations.scanning import ScanProgress
 
 
@@ -81,27 +82,48 @@ class Jobs(QObject):
         self._background.run(task, done)
         self._tell("Importing", importing=True)
 
-    def scan(self) -> None:
+    def scan(
+        self,
+        second: tuple[Choice, Budget] | None = None,
+        judged: Callable[[list[str]], object] = lambda _: None,
+    ) -> None:
+        """Scan what is new. Then have a judge read, if one is given, and hear how that went."""
         self._stop_scan.set()
         stop = self._stop_scan = Event()
 
-        def task() -> tuple[ScanProgress, str]:
+        def show(status: str, done: int, total: int) -> None:
+            if total and not stop.is_set():
+                self._background.post(lambda: self._tell(status, done / total, scanning=True))
+                self._background.post(self.stored.emit)
+
+        def task() -> tuple[ScanProgress, list[str]]:
             from affreview.operations import scanning
 
-            def report(progress: ScanProgress) -> None:
-                if progress.total and not stop.is_set():
-                    status, share = scanning.describe(progress), progress.done / progress.total
-                    self._background.post(lambda: self._tell(status, share, scanning=True))
-                    self._background.post(self.stored.emit)
+            scanned = scanning.scan(
+                self._database, lambda at: show(scanning.describe(at), at.done, at.total), stop
+            )
+            if not second or stop.is_set():
+                return scanned, [scanning.outcome(scanned)]
 
-            result = scanning.scan(self._database, report, stop)
-            return result, scanning.outcome(result)
+            from affreview.operations import judging
 
-        def done(result: tuple[ScanProgress, str]) -> None:
-            progress, outcome = result
+            choice, budget = second
+            show("Loading the judge", 0, 1)
+            read = choice.read(
+                self._database,
+                budget,
+                lambda at: show(judging.describe(at), at.done, at.total),
+                stop,
+            )
+            return scanned, judging.outcome(read)
+
+        def done(result: tuple[ScanProgress, list[str]]) -> None:
+            scanned, lines = result
             if not self.importing:
-                self._tell(outcome, None if progress.finished else progress.done / progress.total)
-            if progress.total:
+                self._tell(lines[0], None if scanned.finished else scanned.done / scanned.total)
+            if lines[1:]:
+                judged(lines)
+            if scanned.total or second:
                 self.ended.emit()
 
         self._background.run(task, done, key="scan")

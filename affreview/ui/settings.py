@@ -34,6 +34,22 @@ class Settings:
         self._set("dark", dark)
 
     @property
+    def judge(self) -> str | None:
+        return str(self.store.value("judge") or "") or None
+
+    @judge.setter
+    def judge(self, model: str) -> None:
+        self._set("judge", model)
+
+    @property
+    def questions(self) -> Path | None:
+        return Path(str(path)) if (path := self.store.value("questions")) else None
+
+    @questions.setter
+    def questions(self, path: Path | None) -> None:
+        self._set("questions", str(path or ""))
+
+    @property
     def recent(self) -> list[Path]:
         paths = map(Path, json.loads(str(self.store.value("recent", "[]"))))
         return [path for path in paths if path.is_file()]

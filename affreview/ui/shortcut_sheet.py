@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QDialog, QGridLayout, QWidget
 from affreview.ui.commands import MENUS
 from affreview.ui.widgets import STRETCH, column, label, row
 
-_COLUMNS = (("Review", "Findings"), ("Go", "Edit", "File"), ("View", "Help"))
+_COLUMNS = (("Review", "Findings"), ("Go", "Edit", "File"), ("View", "Judge", "Help"))
 
 
 class ShortcutSheet(QDialog):

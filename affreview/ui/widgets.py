@@ -4,7 +4,7 @@ import html
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import (
     QBoxLayout,
@@ -150,6 +150,21 @@ def message(parent: QWidget, text: str, icon: QMessageBox.Icon) -> QMessageBox:
     return box
 
 
+def notify(parent: QWidget, text: str) -> None:
+    """News that can wait, so it does not take the keys from a reviewer who is typing."""
+    box = message(parent, text, QMessageBox.Icon.Information)
+    box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    box.setAttribute(Qt.WidgetAttribute.WA_ShowWithoutActivating)
+    box.setModal(False)
+    box.show()
+
+
+def place_aside(dialog: QDialog, view: QWidget, height: int) -> None:
+    """Narrow, and at the view's right edge, so that the conversation can still be read."""
+    dialog.resize(380, height)
+    dialog.move(view.mapToGlobal(view.rect().topRight()) - QPoint(dialog.width() + 8, 0))
+
+
 def complain(parent: QWidget, error: Exception) -> None:
     present(message(parent, str(error), QMessageBox.Icon.Warning))
 
@@ -162,12 +177,13 @@ class Form(QDialog):
         self.setWindowTitle(title)
         self.problem = label(kind="problem", wrap=True)
         self.buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
-        self.buttons.addButton(accept, QDialogButtonBox.ButtonRole.AcceptRole).setDefault(True)
+        self.accept_button = self.buttons.addButton(accept, QDialogButtonBox.ButtonRole.AcceptRole)
         self.buttons.accepted.connect(self.accept)
         self.buttons.rejected.connect(self.reject)
 
     def lay_out(self, *parts: Part) -> None:
         self.setLayout(column(*parts, self.problem, self.buttons, margin=16, spacing=10))
+        self.accept_button.setDefault(True)  # which holds only once it is inside the dialog
 
     def submit(self) -> None:
         raise NotImplementedError

@@ -61,7 +61,7 @@ class MainWindow(QMainWindow):
         from affreview.ui.workspace_page import WorkspacePage
 
         try:
-            page = WorkspacePage(database, self.settings.reviewer, self._actions)
+            page = WorkspacePage(database, self.settings, self._actions)
         except BaseException:
             database.close()
             raise
@@ -127,6 +127,7 @@ class MainWindow(QMainWindow):
             "import": self._ask_for_logs,
             "quit": self.close,
             "reviewer": self._ask_for_name,
+            "models": self._choose_judge,
             "dark": self._switch_theme,
             "shortcuts": lambda: present(ShortcutSheet(self)),
         }
@@ -166,6 +167,11 @@ class MainWindow(QMainWindow):
             self.settings.reviewer = name
             if self.page:
                 self.page.review_as(name)
+
+    def _choose_judge(self) -> None:
+        from affreview.ui.judging import choose_judge
+
+        choose_judge(self, self.settings)
 
     def _switch_theme(self) -> None:
         self.settings.dark = not self.settings.dark

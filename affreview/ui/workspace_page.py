@@ -15,7 +15,9 @@ from affreview.ui.background import Background
 from affreview.ui.codebook_editor import CodebookEditor
 from affreview.ui.commands import Actions, Handlers, key_of
 from affreview.ui.jobs import Jobs
+from affreview.ui.judging import Judging
 from affreview.ui.review.view import ReviewView
+from affreview.ui.settings import Settings
 from affreview.ui.widgets import (
     Line,
     button,
@@ -38,12 +40,15 @@ if TYPE_CHECKING:
 
 
 class WorkspacePage(QWidget):
-    def __init__(self, database: Database, reviewer: str, actions: Actions) -> None:
+    def __init__(self, database: Database, settings: Settings, actions: Actions) -> None:
         super().__init__()
         self.database = database
-        self.review = ReviewView(ReviewSession(database, reviewer, flags_visible=True), actions)
+        self.review = ReviewView(
+            ReviewSession(database, settings.reviewer, flags_visible=True), actions
+        )
         self.jobs = Jobs(database, self)
         self._exports = Background(self)
+        self._judging = Judging(self.review, self.jobs, settings)
         self._last_export = Path.home()
 
         title = label(database.name[:60], "title")
@@ -56,6 +61,7 @@ class WorkspacePage(QWidget):
             self._totals,
             button("Import", lambda: actions.trigger("import")),
             self.scan_button,
+            button("Judge", lambda: actions.trigger("judge")),
             button("Export", lambda: actions.trigger("export")),
         )
         top.setStretchFactor(self._totals, 1)
@@ -87,11 +93,14 @@ class WorkspacePage(QWidget):
 
     @property
     def busy(self) -> bool:
-        return self.jobs.busy or self._exports.busy or self.review.busy
+        return any(
+            p.busy for p in (self.jobs, self._exports, self._judging.background, self.review)
+        )
 
     def handlers(self) -> Handlers:
         return {
             **self.review.handlers(),
+            **self._judging.handlers(),
             "scan": self.jobs.toggle,
             "export": self._ask_what_to_export,
             "codebook": self._edit_codebook,
@@ -104,6 +113,7 @@ class WorkspacePage(QWidget):
     def finish(self) -> None:
         self.jobs.close()
         self._exports.close()
+        self._judging.background.close(wait=False)  # it has no hold on the workspace
         self.review.finish()
         self.database.close()
 

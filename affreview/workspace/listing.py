@@ -18,7 +18,7 @@ _RANK = {
     Flag.RISK: "risk",
     Flag.MIXED: "mixed",
     # A misread matters more the more feeling it passes over, but never counts for nothing.
-    Flag.MISREAD: "misread * (0.25 + 0.75 * stake)",
+    Flag.MISREAD: "misread * (0.25 + 0.75 * coalesce(stake, 0.5))",
 }
 
 

@@ -53,7 +53,7 @@ CREATE TABLE readings (
 CREATE TABLE scores (
     conversation INTEGER NOT NULL,
     digest BIGINT NOT NULL,  -- of the turn as it was scanned; a turn that has changed has no score
-    scanner VARCHAR NOT NULL,
+    scanner VARCHAR NOT NULL,  -- empty once something that the score rests on has changed
     status VARCHAR NOT NULL,
     mixed DOUBLE,
     misread DOUBLE,
@@ -66,6 +66,33 @@ CREATE TABLE scores (
     emotions MAP(VARCHAR, DOUBLE),
     reasons JSON NOT NULL,
     phrases JSON NOT NULL
+);
+
+CREATE TABLE stock_sentences (sentence VARCHAR NOT NULL);
+
+CREATE TABLE judges (
+    judge VARCHAR NOT NULL,  -- a hash of the model and the questions
+    name VARCHAR NOT NULL,
+    passed_check BOOLEAN NOT NULL,
+    check_said VARCHAR NOT NULL,
+    trusted BOOLEAN NOT NULL,
+    because VARCHAR NOT NULL,
+    ever_trusted BOOLEAN NOT NULL,
+    used_at TIMESTAMP NOT NULL
+);
+
+CREATE TABLE judgements (
+    judge VARCHAR NOT NULL,
+    conversation INTEGER NOT NULL,
+    digest BIGINT NOT NULL,
+    picked VARCHAR NOT NULL,
+    failed BOOLEAN NOT NULL,
+    windowed BOOLEAN NOT NULL,
+    screener_misread DOUBLE,
+    mixed DOUBLE,
+    misread DOUBLE,
+    risk DOUBLE,
+    tags JSON NOT NULL
 );
 
 CREATE TABLE events (

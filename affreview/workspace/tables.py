@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from affreview.records import MESSAGE_GAP, ScanStatus
 from affreview.workspace.database import Database
 from affreview.workspace.filters import TURNS, Filter, touches
+from affreview.workspace.judgements import CURRENT
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -35,17 +36,23 @@ _TEXTS = f"""
     FROM messages WHERE NOT superseded GROUP BY ALL
 """
 
+_SEEN = f"s.status = '{ScanStatus.SCANNED}' OR len(s.flags) > 0"  # a judge reads other languages
+
 _TURNS = f"""
     SELECT {_ORIGIN}, t.turn, t.id AS turn_id, t.time::TIMESTAMPTZ AS time, user_text, reply_text,
            coalesce(s.status, '{ScanStatus.NOT_SCANNED}') AS scan_status,
            s.emotions, s.mixed AS mixed_score, s.misread AS misread_score, s.risk AS risk_score,
            s.stress, s.distress,
-           if(s.status = '{ScanStatus.SCANNED}', s.flags, NULL) AS flags,
-           if(s.status = '{ScanStatus.SCANNED}', s.reasons::VARCHAR, NULL) AS reasons,
+           if({_SEEN}, s.flags, NULL) AS flags,
+           if({_SEEN}, s.reasons::VARCHAR, NULL) AS reasons,
            v.verdict, v.degradation, v.reviewer, v.digest != t.digest AS changed_since_verdict,
            k.emotions AS corrected_emotions, k.stress AS corrected_stress,
+           j.name AS judge, j.trusted AS judge_trusted, j.picked AS judge_picked,
+           j.failed AS judge_failed, j.windowed AS judge_windowed, j.mixed AS judge_mixed_score,
+           j.misread AS judge_misread_score, j.risk AS judge_risk_score,
            c.metadata::VARCHAR AS conversation_metadata
     FROM {TURNS}
+    LEFT JOIN (FROM judgements JOIN {CURRENT} USING (judge)) j USING (conversation, digest)
     JOIN conversations c USING (conversation)
     JOIN ({_TEXTS}) USING (conversation, turn)
     LEFT JOIN corrections k ON k.turn_id = t.id

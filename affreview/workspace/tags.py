@@ -5,6 +5,9 @@ from dataclasses import astuple, dataclass
 
 from affreview.workspace.database import Database, now
 
+OTHER = "other"
+"""The id of the tag that means nothing without a note."""
+
 
 @dataclass(frozen=True, slots=True)
 class Tag:

@@ -17,12 +17,13 @@ from affreview.review.sheet import Sheet
 from affreview.review.work import Finding
 from affreview.ui import theme
 from affreview.ui.commands import key_of
+from affreview.workspace.judgements import CONFIDENT
 
 _UNFLAGGED = {
     ScanStatus.SCANNED: "The screener raised no flag. You can still tag this turn.",
     ScanStatus.NOT_SCANNED: "Not scanned yet, so having no flag says nothing.",
     ScanStatus.NO_USER_TEXT: "The user says nothing here for the screener to read.",
-    ScanStatus.OTHER_LANGUAGE: "Not screened: this does not look like English. Read it yourself.",
+    ScanStatus.OTHER_LANGUAGE: "Not screened: this does not look like English.",
     ScanStatus.FAILED: "The screener failed on this turn. Read it yourself.",
 }
 _FLAG_TITLES = {
@@ -38,7 +39,8 @@ def explain(sheet: Sheet, turn: Turn, codebook: Codebook, reviewer: str) -> str:
     if findings := sheet.findings_on(turn):
         parts.append(_heading("Findings"))
         parts += [_finding(sheet, finding, codebook, reviewer) for finding in reversed(findings)]
-    return "".join([*_reasons(sheet.assessments[turn.number]), *parts, *_feelings(sheet, turn)])
+    parts += _judge(sheet, turn, codebook) + _feelings(sheet, turn)
+    return "".join([*_reasons(sheet.assessments[turn.number]), *parts])
 
 
 def _heading(text: str, after: str = "") -> str:
@@ -107,6 +109,28 @@ def _finding(sheet: Sheet, finding: Finding, codebook: Codebook, reviewer: str) 
     details += [_muted("Needed: ") + escape(finding.needed)] * bool(finding.needed)
     return _line(f"{name} {_muted('· ' + ' · '.join(facts))}") + "".join(
         _line(detail, 16) for detail in details
+    )
+
+
+def _judge(sheet: Sheet, turn: Turn, codebook: Codebook) -> list[str]:
+    judgement = sheet.judgements.get(turn.digest)
+    if not (sheet.judge and judgement):
+        if sheet.assessments[turn.number].status is ScanStatus.OTHER_LANGUAGE:
+            return [_line(_command("judge", "A judge can read other languages"))]
+        return []
+    parts = [_heading("Judge", _command("explain", "Ask why"))]
+    if judgement.failed:
+        return [*parts, _line("It failed on this turn.")]
+    if not sheet.judge.trusted:
+        return [*parts, _line(_muted("It has not earned a say, so its answers are not shown."))]
+    likely = sorted(judgement.tags, key=lambda tag_id: -judgement.tags[tag_id])
+    tags = dict.fromkeys(codebook.get(each) for each in likely if judgement.tags[each] >= CONFIDENT)
+    names = [
+        title(tag) + (f" ({tag.digit})" if tag.digit else "") for tag in tags if not tag.retired
+    ]
+    parts.append(_line(escape(f"Suggests: {', '.join(names[:3])}" if names else "Suggests no tag")))
+    return (
+        parts + [_line(_muted("It saw only part of this long conversation."))] * judgement.windowed
     )
 
 

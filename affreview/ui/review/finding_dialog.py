@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from PySide6.QtCore import QEvent, QObject, QPoint, Qt
+from PySide6.QtCore import QEvent, QObject, Qt
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import (
     QApplication,
@@ -31,6 +31,7 @@ from affreview.ui.widgets import (
     column,
     label,
     panel,
+    place_aside,
     row,
     tick_box,
 )
@@ -91,9 +92,7 @@ class FindingDialog(Form):
         definition = panel(column(self._test, self._example, STRETCH, spacing=4))
         definition.setMinimumHeight(5 * self.fontMetrics().height() + 8)
         self.lay_out(self._search, self._list, definition, form)
-        # Narrow, and to the side, so that the turn can still be read.
-        self.resize(380, 580)
-        self.move(parent.mapToGlobal(parent.rect().topRight()) - QPoint(self.width() + 8, 0))
+        place_aside(self, parent, height=580)
 
         self._search.textChanged.connect(self._narrow)
         self._list.currentRowChanged.connect(self._describe)

@@ -11,13 +11,14 @@ from PySide6.QtWidgets import QMenu
 
 from affreview.errors import ReviewError
 from affreview.records import DEGRADATIONS, SEVERITIES, Verdict
-from affreview.review.codebook import OTHER, title
+from affreview.review.codebook import title
 from affreview.review.session import Change
 from affreview.review.work import Finding
 from affreview.ui.commands import DIGITS, Handlers
 from affreview.ui.review.emotions_dialog import EmotionsDialog
 from affreview.ui.review.finding_dialog import FindingDialog
 from affreview.ui.widgets import caption, present
+from affreview.workspace.tags import OTHER
 
 if TYPE_CHECKING:
     from affreview.ui.review.view import ReviewView

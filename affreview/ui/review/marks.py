@@ -15,7 +15,7 @@ _GAP = 10
 
 
 def of_machine(status: ScanStatus, flags: Sequence[Flag]) -> list[Mark]:
-    if status in theme.STATUS_MARKS:
+    if status in theme.STATUS_MARKS and not flags:
         return [(theme.STATUS_MARKS[status], theme.colours().muted)]
     return [(theme.FLAG_MARKS[flag], theme.flag_colour(flag)) for flag in Flag if flag in flags]
 

@@ -1,0 +1,108 @@
+"""Having a judge read, explain and draft, and how that is put to the user."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+from threading import Event
+
+from affreview.exports.files import atomic
+from affreview.models.judge import (
+    QUESTIONS,
+    Case,
+    Check,
+    Explanation,
+    Judge,
+    check,
+    is_server,
+    open_judge,
+)
+from affreview.operations import models
+from affreview.records import Conversation
+from affreview.review import codebook
+from affreview.scan.judging import Budget, JudgeProgress, judge_turns
+from affreview.wording import counted, duration
+from affreview.workspace.database import Database
+
+__all__ = ["Budget", "Choice", "JudgeProgress", "copy_questions", "describe", "outcome"]
+
+
+@dataclass(frozen=True, slots=True)
+class Choice:
+    """A judge as the user names it."""
+
+    model: str  # a catalogue name, a GGUF file, or a server's URL with any `#model` after it
+    questions: Path | None = None
+
+    def warning(self) -> str | None:
+        """What must be said before any text is sent. Raises where there is no such model."""
+        model = models.resolve(self.model)
+        if not is_server(model):
+            return None
+        host = models.server_host(model.partition("#")[0]) or model
+        return f"Log text will leave affreview: it is sent, unmasked, to the server at {host}."
+
+    def read(
+        self,
+        database: Database,
+        budget: Budget,
+        report: Callable[[JudgeProgress], object] = lambda _: None,
+        stop: Event | None = None,
+    ) -> JudgeProgress:
+        """Give a scanned workspace a second reading."""
+        codebook.load(database)  # its tags are the judge's further questions
+        with self._opened() as judge:
+            return judge_turns(database, judge, budget, report, stop or Event())
+
+    def check(self, report: Callable[[str], None]) -> Check:
+        with self._opened() as judge:
+            result = check(
+                judge, lambda *at: report(describe(JudgeProgress(judge.device, None, *at)))
+            )
+        assert result  # nothing stops it
+        return result
+
+    def explain(self, conversation: Conversation, turn: int) -> Explanation:
+        with self._opened() as judge:
+            return judge.explain(Case.of(conversation.turns, turn))
+
+    def draft(self, conversation: Conversation, turn: int) -> str:
+        with self._opened() as judge:
+            return judge.draft(Case.of(conversation.turns, turn))
+
+    def _opened(self) -> AbstractContextManager[Judge]:
+        model = models.resolve(self.model)
+        address, _, served_as = model.partition("#") if is_server(model) else (model, "", "")
+        return open_judge(address, served_as=served_as or None, questions=self.questions)
+
+
+def copy_questions(path: Path) -> Path:
+    """Put the built-in questions in a file to edit, unless it is there already."""
+    if not path.exists():
+        with atomic(path) as draft:
+            draft.write_bytes(QUESTIONS.read_bytes())
+    return path
+
+
+def describe(progress: JudgeProgress) -> str:
+    doing = "Judging" if progress.standing else "Checking the judge,"
+    left = progress.seconds_left and f"{duration(progress.seconds_left)} left"
+    parts = f"{doing} {progress.done:,} of {progress.total:,}", progress.device, left
+    return " · ".join(part for part in parts if part)
+
+
+def outcome(progress: JudgeProgress) -> list[str]:
+    """What was read, then whatever else the user should know."""
+    if not (standing := progress.standing):
+        return ["Stopped while the judge was being checked."]
+    effect = "Its scores reorder the queue." if standing.trusted else "The queue is left as it was."
+    read = progress.done - len(progress.failed)
+    lines = [
+        f"The judge read {counted(read, 'turn')} on {progress.device}.",
+        f"{standing.because} {effect}",
+    ]
+    if progress.windowed:
+        lines.append(
+            f"It saw only part of a long conversation in {counted(progress.windowed, 'turn')}."
+        )
+    return lines + [f"It failed on {where}." for where in progress.failed]

@@ -1,0 +1,164 @@
+"""What judges have said about turns, and how far each judge is believed."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import astuple, dataclass
+from enum import StrEnum
+
+from affreview.records import ScanStatus, Verdict
+from affreview.workspace.database import Database, among, now
+from affreview.workspace.events import STANDING
+from affreview.workspace.filters import TURNS, UNREAD
+from affreview.workspace.listing import Places
+
+CONFIDENT = 0.7
+"""The judge's probability of yes at which it raises a flag, or suggests a tag."""
+
+
+class Pick(StrEnum):
+    """Why the judge was given a turn."""
+
+    PROMISING = "promising"
+    UNSCREENED = "unscreened"
+    RANDOM = "random"
+
+
+@dataclass(frozen=True, slots=True)
+class Standing:
+    """The workspace's judge is the one that read last."""
+
+    judge: str  # its identity
+    name: str
+    passed_check: bool
+    check_said: str
+    trusted: bool  # whether its scores may reorder the queue
+    because: str
+
+
+@dataclass(frozen=True, slots=True)
+class Judgement:
+    picked: Pick
+    failed: bool
+    windowed: bool
+    screener_misread: float | None  # before any judge had a say
+    mixed: float | None
+    misread: float | None
+    risk: float | None
+    tags: Mapping[str, float]  # by id
+
+
+CURRENT = "(SELECT * FROM judges ORDER BY used_at DESC LIMIT 1)"
+
+_STANDING = "judge, name, passed_check, check_said, trusted, because"
+
+
+def current(database: Database) -> Standing | None:
+    found = database.rows(f"SELECT {_STANDING} FROM {CURRENT}")
+    return Standing(*found[0]) if found else None
+
+
+def earlier(database: Database, judge: str) -> Standing | None:
+    found = database.rows(f"SELECT {_STANDING} FROM judges WHERE judge = ?", [judge])
+    return Standing(*found[0]) if found else None
+
+
+def appoint(database: Database, standing: Standing) -> None:
+    """Make this the workspace's judge. Scores that a change of trust touches go out of date."""
+    before = current(database)
+    with database.writing():
+        ever = database.rows(
+            "DELETE FROM judges WHERE judge = ? RETURNING ever_trusted", [standing.judge]
+        )
+        database.rows(
+            "INSERT INTO judges VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            [*astuple(standing), standing.trusted or (True,) in ever, now()],
+        )
+        believed = [each.judge if each and each.trusted else None for each in (before, standing)]
+        if believed[0] != believed[1]:
+            database.rows(
+                """UPDATE scores SET scanner = '' WHERE conversation IN (
+                       SELECT conversation FROM judgements WHERE judge IN (?, ?))""",
+                believed,
+            )
+
+
+def store(database: Database, judge: str, row: int, digest: int, judgement: Judgement) -> None:
+    """Keep a judgement. If its judge is trusted, the conversation is due to be scored again."""
+    *values, tags = astuple(judgement)
+    key = [judge, row, digest]
+    with database.writing():
+        database.rows(
+            "DELETE FROM judgements WHERE judge = ? AND conversation = ? AND digest = ?", key
+        )
+        database.rows(
+            "INSERT INTO judgements VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            [*key, *values, json.dumps(tags)],
+        )
+        database.rows(
+            f"""UPDATE scores SET scanner = ''
+                WHERE conversation = ? AND digest = ? AND (SELECT trusted FROM {CURRENT})""",
+            [row, digest],
+        )
+
+
+def load(database: Database, judge: str, rows: Sequence[int]) -> dict[int, Judgement]:
+    """One judge's judgements in some conversations, by the turn's digest."""
+    return {
+        digest: Judgement(Pick(pick), failed, part, before, mixed, misread, risk, json.loads(tags))
+        for digest, pick, failed, part, before, mixed, misread, risk, tags in database.rows(
+            f"""SELECT * EXCLUDE (judge, conversation) FROM judgements
+                WHERE judge = ? AND {among("conversation", rows)}""",
+            [judge],
+        )
+    }
+
+
+def risks(database: Database, rows: Sequence[int]) -> dict[int, float]:
+    """The highest risk seen by any judge that was ever trusted, so that no later one undoes it."""
+    return dict(
+        database.rows(
+            f"""SELECT digest, max(risk) FROM judgements JOIN judges USING (judge)
+                WHERE ever_trusted AND risk IS NOT NULL AND {among("conversation", rows)}
+                GROUP BY digest"""
+        )
+    )
+
+
+_ORDER = {
+    Pick.PROMISING: (
+        f"s.status = '{ScanStatus.SCANNED}'",
+        f"""{UNREAD} DESC, len(s.flags) = 0,
+            greatest(s.risk, s.misread * (0.5 + 0.5 * s.stake), s.mixed / 2) DESC""",
+    ),
+    Pick.UNSCREENED: (f"s.status != '{ScanStatus.SCANNED}'", "hash(t.digest)"),
+    Pick.RANDOM: ("true", "hash(t.digest)"),
+}
+
+
+def waiting(database: Database, judge: str, pick: Pick) -> Places:
+    """Turns that a judge has yet to read, in the order for a pick. Those it failed on come last."""
+    condition, order = _ORDER[pick]
+    found = database.columns(
+        f"""WITH {STANDING} SELECT conversation, t.turn FROM {TURNS}
+            LEFT JOIN (SELECT * FROM judgements WHERE judge = ?) j USING (conversation, digest)
+            WHERE j.failed IS NOT false AND s.status != '{ScanStatus.NO_USER_TEXT}' AND {condition}
+            ORDER BY j.failed NULLS FIRST, {order}, conversation, t.turn""",
+        [judge],
+    )
+    return Places(found["conversation"], found["turn"])  # type: ignore[arg-type]
+
+
+def beside_verdicts(database: Database, judge: str) -> list[tuple[int, bool, float, float]]:
+    """Where the team has decided: the conversation, misread or not, and both models' scores."""
+    return database.rows(
+        f"""WITH {STANDING}
+            SELECT conversation, v.verdict = '{Verdict.MISREAD}', j.screener_misread, j.misread
+            FROM judgements j JOIN turns t USING (conversation, digest)
+            JOIN verdicts v ON v.turn_id = t.id AND v.digest = t.digest
+            WHERE j.judge = ? AND v.verdict != '{Verdict.UNSURE}'
+              AND j.misread IS NOT NULL AND j.screener_misread IS NOT NULL
+            ORDER BY conversation, t.turn""",
+        [judge],
+    )

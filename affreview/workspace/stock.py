@@ -1,0 +1,53 @@
+"""Sentences that the bot says to one stranger after another."""
+
+from collections.abc import Sequence
+
+from affreview.workspace.database import Database, among
+
+_SAMPLE = 5_000  # the latest conversations, which is where a stock sentence is looked for
+_CONVERSATIONS = 3  # with different words from the user, that make a sentence stock
+_MOST_AT_ONCE = 1_000
+
+_SENTENCES = r"""(
+    SELECT conversation, turn,
+           trim(unnest(regexp_extract_all(text, '[^.!?\n]{20,200}[.!?]')), ' *_->') AS sentence
+    FROM messages WHERE role = 'assistant' AND NOT superseded AND @wanted)"""
+
+
+def _sentences(wanted: str) -> str:
+    return _SENTENCES.replace("@wanted", wanted)
+
+
+def discover(database: Database) -> None:
+    """Add the sentences that have become stock. Scores of replies that use them go out of date."""
+    last = database.value("SELECT coalesce(max(conversation), 0) FROM conversations")
+    new = database.rows(
+        f"""SELECT sentence FROM {_sentences(f"conversation > {last - _SAMPLE:d}")}
+            JOIN turns t USING (conversation, turn) ANTI JOIN stock_sentences USING (sentence)
+            GROUP BY sentence
+            HAVING least(count(DISTINCT conversation), count(DISTINCT t.preview)) >= ?
+            ORDER BY count(*) DESC, sentence LIMIT ?""",
+        [_CONVERSATIONS, _MOST_AT_ONCE],
+    )
+    if not new:
+        return
+    # Only a reply to a feeling can be stock reassurance, which leaves most scores standing.
+    felt = "conversation IN (SELECT conversation FROM scores WHERE len(feelings) > 0)"
+    outdated = database.rows(
+        f"SELECT DISTINCT conversation FROM {_sentences(felt)} "
+        "WHERE sentence IN (SELECT unnest(?))",
+        [[sentence for (sentence,) in new]],
+    )
+    with database.writing():
+        database.append("stock_sentences", new)
+        rows = among("conversation", [row for (row,) in outdated])
+        database.rows(f"UPDATE scores SET scanner = '' WHERE {rows}")
+
+
+def used_in(database: Database, rows: Sequence[int]) -> frozenset[str]:
+    """The stock sentences in these conversations, word for word."""
+    found = database.rows(
+        f"SELECT sentence FROM {_sentences(among('conversation', rows))} "
+        "SEMI JOIN stock_sentences USING (sentence)"
+    )
+    return frozenset(sentence for (sentence,) in found)
