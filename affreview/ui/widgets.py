@@ -93,13 +93,15 @@ class Choice(QComboBox):
         self.offer(options)
 
     def offer(self, options: Iterable[tuple[str, Any]]) -> None:
-        chosen = self.value
+        """Replace the options, keeping the choice where it is still among them."""
+        chosen = [self.value] if self._values else []
         self.clear()
         self._values = []
         for text, value in options:
             self._values.append(value)
             self.addItem(text)
-        self.value = chosen
+        for value in chosen:
+            self.value = value
 
     @property
     def value(self) -> Any:
