@@ -204,3 +204,7 @@ class Assessment:
     flags: Sequence[Flag] = ()
     reasons: Sequence[Reason] = ()
     phrases: Sequence[Phrase] = ()
+    # What the reply did. A pasted helpline is a resource, and is not asking.
+    asked_about_safety: bool | None = None
+    gave_resource: bool | None = None
+    hopelessness_unexplored: bool | None = None

@@ -11,7 +11,7 @@ from affreview.models.worker import ScreenerWorker, screener_hash
 from affreview.records import Assessment, Conversation, ScanStatus
 from affreview.scan.assess import assess, blend_version, exchanges
 from affreview.scan.second_opinion import weigh, with_judge
-from affreview.workspace import conversations, judgements, scores
+from affreview.workspace import conversations, judgements, scores, stock
 from affreview.workspace.database import Database
 
 _Assessed = list[tuple[Conversation, list[Assessment]]]
@@ -51,6 +51,8 @@ def scan(
         if weighed != standing:
             judgements.appoint(database, weighed)
     pending = scores.pending(database, scanner())
+    if pending and stock.discover(database):
+        pending = scores.pending(database, scanner())
     with ExitStack() as cleanup:
         run = _Run(database, sum(turns for _, turns in pending), report, stop or Event(), cleanup)
         for rows in _groups(pending):

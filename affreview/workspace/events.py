@@ -30,13 +30,6 @@ class Entry:
     words: Mapping[str, Any] | None = None  # notes and quotes
 
 
-_CHAIN_ENDS = """
-    FROM events e LEFT JOIN event_words w ON w.event = e.id
-    WHERE e.conversation_key = $key
-      AND e.id NOT IN (
-          SELECT supersedes FROM events WHERE conversation_key = $key AND supersedes IS NOT NULL)
-"""
-
 STANDING = """
     standing AS (
         SELECT e.* FROM events e ANTI JOIN events later ON later.supersedes = e.id
@@ -69,12 +62,18 @@ STANDING = """
 
 
 def _chain_ends(database: Database, conversation_key: str) -> list[tuple[uuid.UUID, Entry]]:
+    rows = database.rows(
+        """SELECT id, supersedes, kind, subject, reviewer, body, words, time, e.rowid
+           FROM events e LEFT JOIN event_words w ON w.event = e.id WHERE conversation_key = ?""",
+        [conversation_key],
+    )
+    # This runs on every key press, and DuckDB takes longer to plan a sort than Python to do it.
+    rows.sort(key=lambda row: row[-2:])
+    superseded = {row[1] for row in rows}
     return [
         (id_, Entry(Kind(kind), subject, reviewer, _parsed(body), _parsed(words)))
-        for id_, kind, subject, reviewer, body, words in database.rows(
-            f"SELECT id, kind, subject, reviewer, body, words {_CHAIN_ENDS} ORDER BY time, e.rowid",
-            {"key": conversation_key},
-        )
+        for id_, _, kind, subject, reviewer, body, words, *_ in rows
+        if id_ not in superseded
     ]
 
 

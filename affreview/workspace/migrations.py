@@ -65,7 +65,10 @@ CREATE TABLE scores (
     feelings VARCHAR[] NOT NULL,
     emotions MAP(VARCHAR, DOUBLE),
     reasons JSON NOT NULL,
-    phrases JSON NOT NULL
+    phrases JSON NOT NULL,
+    asked_about_safety BOOLEAN,
+    gave_resource BOOLEAN,
+    hopelessness_unexplored BOOLEAN
 );
 
 CREATE TABLE stock_sentences (sentence VARCHAR NOT NULL);

@@ -9,6 +9,8 @@ from affreview.workspace.database import Database, Row, among
 Packed = tuple[bytes, bytes]
 """A reading's outputs and its sentence vector."""
 
+_SAFETY = ("asked_about_safety", "gave_resource", "hopelessness_unexplored")
+
 NOT_SCANNED = Assessment(ScanStatus.NOT_SCANNED)
 
 
@@ -47,6 +49,7 @@ def store(
     text, number = pa.string(), pa.float64()
     types = [pa.int32(), pa.int64(), text, text, number, number, number, pa.int32(), number, number]
     types += [pa.list_(text), pa.list_(text), pa.map_(text, number), text, text]
+    types += [pa.bool_()] * len(_SAFETY)
     schema = pa.schema((f"c{index}", type_) for index, type_ in enumerate(types))
     rows = [
         (conversation.row, turn.digest, scanner, *_values(assessment))
@@ -84,6 +87,7 @@ def _values(found: Assessment) -> Row:
         else None,
         json.dumps(reasons),
         json.dumps([(*phrase.span, phrase.emotion) for phrase in found.phrases]),
+        *(getattr(found, name) for name in _SAFETY),
     )
 
 
@@ -92,9 +96,7 @@ def load(database: Database, conversation: Conversation) -> dict[int, Assessment
     stored = {
         row[0]: _assessment(row[1:])
         for row in database.rows(
-            """SELECT digest, status, mixed, misread, risk, stress, distress, stake,
-                      flags, feelings, emotions, reasons, phrases
-               FROM scores WHERE conversation = ?""",
+            "SELECT * EXCLUDE (conversation, scanner) FROM scores WHERE conversation = ?",
             [conversation.row],
         )
     }
@@ -103,7 +105,7 @@ def load(database: Database, conversation: Conversation) -> dict[int, Assessment
 
 def _assessment(row: Row) -> Assessment:
     status, mixed, misread, risk, stress, distress, stake, flags, feelings, emotions = row[:10]
-    reasons, phrases = map(json.loads, row[10:])
+    reasons, phrases = map(json.loads, row[10:12])
     return Assessment(
         status=ScanStatus(status),
         emotions=emotions,
@@ -120,4 +122,5 @@ def _assessment(row: Row) -> Assessment:
             for r in reasons
         ],
         phrases=[Phrase(Span(*span), emotion) for *span, emotion in phrases],
+        **dict(zip(_SAFETY, row[12:], strict=True)),
     )

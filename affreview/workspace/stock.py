@@ -18,8 +18,8 @@ def _sentences(wanted: str) -> str:
     return _SENTENCES.replace("@wanted", wanted)
 
 
-def discover(database: Database) -> None:
-    """Add the sentences that have become stock. Scores of replies that use them go out of date."""
+def discover(database: Database) -> bool:
+    """Add the sentences that have become stock. True if that put any scores out of date."""
     last = database.value("SELECT coalesce(max(conversation), 0) FROM conversations")
     new = database.rows(
         f"""SELECT sentence FROM {_sentences(f"conversation > {last - _SAMPLE:d}")}
@@ -30,7 +30,7 @@ def discover(database: Database) -> None:
         [_CONVERSATIONS, _MOST_AT_ONCE],
     )
     if not new:
-        return
+        return False
     # Only a reply to a feeling can be stock reassurance, which leaves most scores standing.
     felt = "conversation IN (SELECT conversation FROM scores WHERE len(feelings) > 0)"
     outdated = database.rows(
@@ -42,6 +42,7 @@ def discover(database: Database) -> None:
         database.append("stock_sentences", new)
         rows = among("conversation", [row for (row,) in outdated])
         database.rows(f"UPDATE scores SET scanner = '' WHERE {rows}")
+    return bool(outdated)
 
 
 def used_in(database: Database, rows: Sequence[int]) -> frozenset[str]:

@@ -17,6 +17,8 @@ _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
     "autoload_known_extensions": False,
     "allow_community_extensions": False,
     "python_enable_replacements": False,
+    # Half the cores are left to the model and the window. Small queries are quicker so, too.
+    "threads": max(1, (os.cpu_count() or 1) // 2),
     "storage_compatibility_version": "v1.5.0",
 }
 

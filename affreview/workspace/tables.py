@@ -42,7 +42,7 @@ _TURNS = f"""
     SELECT {_ORIGIN}, t.turn, t.id AS turn_id, t.time::TIMESTAMPTZ AS time, user_text, reply_text,
            coalesce(s.status, '{ScanStatus.NOT_SCANNED}') AS scan_status,
            s.emotions, s.mixed AS mixed_score, s.misread AS misread_score, s.risk AS risk_score,
-           s.stress, s.distress,
+           s.stress, s.distress, s.asked_about_safety, s.gave_resource, s.hopelessness_unexplored,
            if({_SEEN}, s.flags, NULL) AS flags,
            if({_SEEN}, s.reasons::VARCHAR, NULL) AS reasons,
            v.verdict, v.degradation, v.reviewer, v.digest != t.digest AS changed_since_verdict,

@@ -29,13 +29,16 @@ def build(path, messages):
         synthetic.make_up_scores(database, verdicts=messages // 100)
 
 
-def unscan_half(path):
+def prepare(path, scanning):
+    """Mark the scores as today's, and take away half of them if there is to be a scan."""
+    from affreview.scan.runner import scanner
     from affreview.workspace.database import Database
 
     with Database(path) as database:
-        database.rows(
-            "DELETE FROM scores WHERE conversation > (SELECT avg(conversation) FROM scores)"
-        )
+        database.rows("UPDATE scores SET scanner = ?", [scanner()])
+        if scanning:
+            half = database.value("SELECT max(conversation) // 2 FROM scores")
+            database.rows("DELETE FROM scores WHERE conversation > ?", [half])
 
 
 def drive(path, started, presses, scanning):
@@ -70,6 +73,7 @@ def drive(path, started, presses, scanning):
         print(json.dumps(result))
         window.close()
 
+    sys.excepthook = lambda *error: (sys.__excepthook__(*error), os._exit(1))
     run = QApplication.exec
     QApplication.exec = lambda _: (QTimer.singleShot(0, script), run())
     launch(path)
@@ -98,8 +102,7 @@ def main():
     for scanning in (False, True):
         used.with_name(f"{used.name}.wal").unlink(missing_ok=True)
         shutil.copy(built, used)
-        if scanning:
-            unscan_half(used)
+        prepare(used, scanning)
         ready = [measure(used)["ready"] for _ in range(STARTS)]
         presses = [1000 * seconds for seconds in measure(used, PRESSES, scanning)["presses"]]
         print(

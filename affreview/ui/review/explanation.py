@@ -144,6 +144,8 @@ def _feelings(sheet: Sheet, turn: Turn) -> list[str]:
         return [*parts, _line("Unknown")]
     parts.append(_line(escape(", ".join(emotions).capitalize()) or "None that stands out"))
     parts.append(_line(_muted(f"Stress {stress}: {STRESS_LEVELS[stress]}")))
+    if sheet.assessments[turn.number].hopelessness_unexplored:
+        parts.append(_line("Sounds hopeless, and the bot does not ask about it"))
     if correction:
         parts.append(_line(_muted(f"As corrected by {escape(correction.reviewer)}")))
     return parts

@@ -188,6 +188,13 @@ class QueuePane(QWidget):
             at = 0 if self._row is None else self._row + by
             self.chosen.emit(self.model.places[max(0, min(at, len(self.model.places) - 1))])
 
+    def next_conversation(self) -> int | None:
+        """The one that the reviewer is likely to open after this."""
+        places, start = self.model.places, self._row or 0
+        coming = (places[at].conversation for at in range(start, min(start + PAGE, len(places))))
+        in_hand = self._in_hand and self._in_hand.conversation
+        return next((row for row in coming if row != in_hand), None)
+
     def advance(self) -> bool:
         """Move to the next unread turn, going round to the top. False where there is none."""
         size, start = len(self.model.places), self._row or 0

@@ -18,6 +18,7 @@ from affreview.ui.review.conversation_pane import ConversationPane
 from affreview.ui.review.details import DetailsDialog
 from affreview.ui.review.inspector import Inspector
 from affreview.ui.review.labelling import Labelling
+from affreview.ui.review.prefetch import Prefetcher
 from affreview.ui.review.queue_pane import ALL, BATCH, MIXED, RISK, QueuePane
 from affreview.ui.widgets import column, label, present
 from affreview.workspace import bookmarks, listing
@@ -37,6 +38,7 @@ class ReviewView(QWidget):
         self.has_turn = False
         self._recount_due = False
         self._background = Background(self)
+        self._sheets = Prefetcher(session.database, self)
         self.queue = QueuePane(session, self._background)
         self.conversation = ConversationPane(actions)
         self.inspector = Inspector(actions)
@@ -115,6 +117,7 @@ class ReviewView(QWidget):
     def finish(self) -> None:
         self._refreshing.stop()
         self._settling.stop()
+        self._sheets.close()
         self._background.close()
         with suppress(WorkspaceError):  # a bookmark is no reason to keep the window open
             self._bookmark()()
@@ -145,6 +148,7 @@ class ReviewView(QWidget):
     def refresh(self) -> None:
         """Take in what a job has stored, without moving the turn in hand."""
         self._refreshing.stop()
+        self._sheets.drop()
         self.queue.reload()
         if self.has_turn:
             row = self.conversation.sheet.conversation.row
@@ -153,7 +157,7 @@ class ReviewView(QWidget):
     def go_to(self, place: Place) -> None:
         pane = self.conversation
         same = self.has_turn and pane.sheet.conversation.row == place.conversation
-        sheet = pane.sheet if same else Sheet.load(self.session.database, place.conversation)
+        sheet = pane.sheet if same else self._sheets.take(place.conversation)
         if turn := sheet.conversation.turn(place.turn):
             self.has_turn = True
             self._stack.setCurrentWidget(self._desk)
@@ -161,6 +165,7 @@ class ReviewView(QWidget):
             pane.transcript.drop_selection()
             pane.show_turn(sheet, turn)
             self._show()
+            self._sheets.expect(self.queue.next_conversation())
 
     def go_to_turn(self, number: int) -> None:
         self.go_to(self.conversation.place._replace(turn=number))
@@ -207,6 +212,7 @@ class ReviewView(QWidget):
         self.queue.filters.show_codebook(self.session.codebook)
 
     def _list_arrived(self) -> None:
+        self._sheets.expect(self.queue.next_conversation())
         if overview := self.queue.overview:
             self.placeholder.setText(
                 "The turn you choose on the left opens here."

@@ -1,0 +1,28 @@
+from affreview.scan.runner import scanner
+from affreview.workspace import scores, stock
+from tests.support import chat, score, take
+
+COMFORT = "Your feelings are completely valid."
+
+
+def comforted(name, said):
+    return chat(name, said, f"About {name}, I would wait.\n- **{COMFORT}** Bye.")
+
+
+def test_a_sentence_is_stock_once_three_strangers_have_had_it(database):
+    take(database, comforted("a", "I am sad"), comforted("b", "I am cross"))
+    score(database, "a", {"feelings": ["sadness"]})
+    score(database, "b")
+    assert not stock.discover(database) and stock.used_in(database, [1, 2]) == set()
+
+    take(database, comforted("c", "I am lost"))
+    assert stock.discover(database)
+    assert stock.used_in(database, [1]) == {COMFORT}
+    assert [row for row, _ in scores.pending(database, scanner())] == [1, 3]
+    assert not stock.discover(database)
+
+
+def test_one_answer_to_one_question_is_not_stock(database):
+    take(database, *(comforted(name, "Are my feelings valid?") for name in "abcd"))
+    stock.discover(database)
+    assert stock.used_in(database, [1, 2, 3, 4]) == set()
