@@ -20,6 +20,9 @@ PATH = click.Path(path_type=Path)
 
 class _Commands(click.Group):
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        for typed in args:
+            if typed != typed.encode(errors="replace").decode() and not Path(typed).exists():
+                raise click.UsageError(f"{typed!a} is not in the terminal's encoding.")
         # `affreview WORKSPACE` opens the window; a mistyped command should not.
         if args[0] not in self.commands and (Path(args[0]).suffix or Path(args[0]).is_file()):
             args = ["open", *args]

@@ -297,8 +297,6 @@ class ModelsDialog(Form):
         self.lay_out(label("Choose a judge", "title"), label(about, "muted"), self.tabs)
         for each in self.findChildren(QPushButton):  # Enter presses the one in focus, or else Use
             each.setAutoDefault(True)
-            each.setDefault(False)  # the dialog hears only of a change
-            each.setDefault(self.buttons.buttonRole(each) == QDialogButtonBox.ButtonRole.AcceptRole)
         self.setMinimumSize(800, 560)
         self._turn_page()
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -73,12 +74,17 @@ class Database:
 
     def _lock(self, held: ExitStack) -> None:
         # DuckDB's own lock is lost when this process opens the file for any other reason.
+        lock = self.path.with_name(f"{self.path.name}.lock")
         try:
-            held.enter_context(filelock.FileLock(f"{self.path}.lock", 0, thread_local=False))
+            lock.parent.mkdir(parents=True, exist_ok=True)
+            lock.touch()  # filelock would report a folder it cannot write in as a busy lock
+            held.enter_context(filelock.FileLock(lock, 0, thread_local=False))
         except filelock.Timeout:
             raise storage.in_use(self.path) from None
         except OSError as error:
             raise WorkspaceError(f"Cannot write in {self.path.parent}: {error.strerror}.") from None
+        if os.name == "posix":  # on Windows, filelock removes the file itself
+            held.callback(lock.unlink, missing_ok=True)
 
     def __enter__(self) -> Self:
         return self

@@ -124,6 +124,12 @@ def test_a_refusal_is_one_plain_message(do, log, arguments, cause):
     assert rows(do("export", "tags")) == []
 
 
+def test_a_note_in_another_encoding_is_refused(do, log):
+    do("import", log)
+    refused = do("tag", "7", 1, "dismissive", "--reviewer", "qa", "--note", "caf\udce9", exits=2)
+    assert "encoding" in refused.stderr
+
+
 def test_a_bare_workspace_opens_and_a_mistyped_command_does_not(workspace):
     assert "no workspace at" in CliRunner().invoke(main, [str(workspace)]).stderr
     assert "No such command" in CliRunner().invoke(main, ["scna"]).stderr

@@ -25,7 +25,7 @@ def refused_untouched(path, cause):
     with pytest.raises(WorkspaceError, match=cause):
         Database(path, create=True)
     assert (path.read_bytes(), path.stat().st_mtime_ns) == before
-    assert not path.with_name(path.name + ".wal").exists()
+    assert not list(path.parent.glob(f"{path.name}.*"))
 
 
 def test_a_workspace_in_use_is_refused_with_its_own_exit_code(database):
