@@ -1,10 +1,12 @@
 """Scanning a workspace. Work is stored as it is done, so a scan can stop anywhere and resume."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from threading import Event
+from typing import NamedTuple
 
 from affreview.models.reading import Exchange, Reading
 from affreview.models.worker import ScreenerWorker, screener_hash
@@ -51,20 +53,19 @@ def scan(
         if weighed != standing:
             judgements.appoint(database, weighed)
     pending = scores.pending(database, scanner())
-    if pending and stock.discover(database):
+    if len(pending) and stock.discover(database):
         pending = scores.pending(database, scanner())
     with ExitStack() as cleanup:
-        run = _Run(database, sum(turns for _, turns in pending), report, stop or Event(), cleanup)
-        for rows in _groups(pending):
-            if not run.score(rows):
-                break
+        cleanup.enter_context(scores.frequent_checkpoints(database))
+        run = _Run(database, int(pending[:, 1].sum()), report, stop or Event(), cleanup)
+        run.score(_groups(pending))
     return run.progress
 
 
-def _groups(pending: Sequence[tuple[int, int]]) -> Iterator[list[int]]:
+def _groups(pending: Iterable[Iterable[int]]) -> Iterator[list[int]]:
     group, size = [], 0
     for row, turns in pending:
-        group.append(row)
+        group.append(int(row))
         size += turns
         if size >= _TURNS_PER_COMMIT:
             yield group
@@ -73,7 +74,17 @@ def _groups(pending: Sequence[tuple[int, int]]) -> Iterator[list[int]]:
         yield group
 
 
+class _Group(NamedTuple):
+    """Conversations that are scored together, and what the model has to read for them."""
+
+    conversations: list[Conversation]
+    keys: list[list[int | None]]  # into `wanted`, for each turn of each conversation
+    wanted: dict[int, Exchange]
+
+
 class _Run:
+    """While the model reads one group, a second thread scores the last and loads the next."""
+
     def __init__(
         self,
         database: Database,
@@ -87,33 +98,54 @@ class _Run:
         self._report = report
         self._stop = stop
         self._cleanup = cleanup
+        self._aside = cleanup.enter_context(ThreadPoolExecutor(1))
         self._worker: ScreenerWorker | None = None
+        self._turns_read = 0  # in whole groups, the last of which may not be scored yet
         self._clock = time.monotonic(), 0  # when the pace was first measured, and the turns done
         report(self.progress)
 
-    def score(self, rows: list[int]) -> bool:
-        """Score some conversations. False where the scan was stopped first."""
+    def score(self, groups: Iterator[list[int]]) -> None:
+        loading = self._aside.submit(self._load, next(groups, []))
+        scoring = None
+        while group := loading.result():
+            loading = self._aside.submit(self._load, next(groups, []))
+            if (readings := self._readings(group.wanted)) is None:
+                break
+            if scoring:
+                self._count(scoring)
+            scoring = self._aside.submit(self._score, group, readings)
+            self._turns_read += sum(map(len, group.keys))
+            self._tell()
+        if scoring:
+            self._count(scoring)
+            if self.progress.finished:
+                self._tell()
+
+    def _load(self, rows: list[int]) -> _Group | None:
+        if not rows:
+            return None
         loaded = conversations.load(self._database, rows)
         asked = [exchanges(conversation.turns) for conversation in loaded]
         keys = [[e.digest() if e else None for e in each] for each in asked]
-        readings = self._readings({e.digest(): e for each in asked for e in each if e})
-        if readings is None:
-            return False
+        return _Group(loaded, keys, {e.digest(): e for each in asked for e in each if e})
+
+    def _score(self, group: _Group, readings: dict[int, Reading]) -> list[ScanStatus]:
         assessed = [
             (c, assess(c.turns, [None if key is None else readings.get(key) for key in each]))
-            for c, each in zip(loaded, keys, strict=True)
+            for c, each in zip(group.conversations, group.keys, strict=True)
         ]
         scores.store(self._database, scanner(), self._judged(assessed))
+        scores.trim_cache(self._database)
+        return [turn.status for _, turns in assessed for turn in turns]
 
-        statuses = [turn.status for _, turns in assessed for turn in turns]
+    def _count(self, scoring: Future[list[ScanStatus]]) -> None:
+        statuses = scoring.result()
         self.progress = replace(
             self.progress,
             done=self.progress.done + len(statuses),
             failed=self.progress.failed + statuses.count(ScanStatus.FAILED),
             other_language=self.progress.other_language + statuses.count(ScanStatus.OTHER_LANGUAGE),
         )
-        self._tell()
-        return True
 
     def _judged(self, assessed: _Assessed) -> _Assessed:
         if not (standing := judgements.current(self._database)):
@@ -146,18 +178,20 @@ class _Run:
             # Scoring from the stored form gives a resumed scan the very same scores.
             readings |= {key: Reading.unpack(*parts) for key, parts in packed.items()}
             self.progress = replace(self.progress, read=self.progress.read + len(keys))
-            self._tell(in_hand=start + len(keys) - 1)
+            self._tell(in_hand=start + len(keys))
         return None if self._stop.is_set() else readings
 
     def _model(self) -> ScreenerWorker:
         if self._worker is None:
             self._worker = self._cleanup.enter_context(ScreenerWorker())
-            self._clock = time.monotonic(), self.progress.done
+            self._clock = time.monotonic(), self._turns_read
         return self._worker
 
     def _tell(self, in_hand: int = 0) -> None:
         """Report progress, counting turns that the model has read but that are not yet scored."""
-        done = self.progress.done + in_hand
+        done = self._turns_read + in_hand
+        if not self.progress.finished:
+            done = min(done, self.progress.total - 1)
         started, done_then = self._clock
         pace = (time.monotonic() - started) / (done - done_then) if done > done_then else None
         self.progress = replace(

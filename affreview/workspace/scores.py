@@ -1,28 +1,42 @@
 """What the machine made of each turn: the model's raw readings, and the scores drawn from them."""
 
+from __future__ import annotations
+
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
+
+import duckdb
 
 from affreview.records import Assessment, Conversation, Flag, Phrase, Reason, ScanStatus, Span
 from affreview.workspace.database import Database, Row, among
+
+if TYPE_CHECKING:
+    import numpy as np
 
 Packed = tuple[bytes, bytes]
 """A reading's outputs and its sentence vector."""
 
 _SAFETY = ("asked_about_safety", "gave_resource", "hopelessness_unexplored")
+_CACHE_BYTES = 8 * 2**20  # of stored blocks, kept in memory during a scan
+_WORKING_BYTES = 4 * 2**20  # more than this in use, and a large query is under way
 
 NOT_SCANNED = Assessment(ScanStatus.NOT_SCANNED)
 
 
-def pending(database: Database, scanner: str) -> list[tuple[int, int]]:
+def pending(database: Database, scanner: str) -> np.ndarray:
     """Conversations with a turn that this scanner has yet to score, and how many turns each has."""
-    return database.rows(
+    import numpy as np
+
+    columns = database.columns(
         """SELECT t.conversation, count(*) FROM turns t
            LEFT JOIN (SELECT conversation, digest FROM scores WHERE scanner = ? AND status != ?) s
                USING (conversation, digest)
            GROUP BY ALL HAVING count(s.digest) < count(*) ORDER BY 1""",
         [scanner, ScanStatus.FAILED.value],
     )
+    return np.column_stack(list(columns.values()))  # a sixth of the size of a list of pairs
 
 
 def readings(database: Database, model: str, inputs: Sequence[int]) -> dict[int, bytes]:
@@ -60,6 +74,32 @@ def store(
     with database.writing():
         database.rows(f"DELETE FROM scores WHERE {replaced}")
         database.append("scores", rows, schema)
+
+
+@contextmanager
+def frequent_checkpoints(database: Database) -> Iterator[None]:
+    """New rows stay in memory until a checkpoint, and a scan never stops adding them."""
+    usual = database.value("SELECT current_setting('checkpoint_threshold')")
+    database.rows("SET checkpoint_threshold = '8MiB'")
+    try:
+        yield
+    finally:
+        database.rows("SET checkpoint_threshold = ?", [usual])
+
+
+def trim_cache(database: Database) -> None:
+    """Drop the stored blocks that were used longest ago.
+
+    DuckDB keeps every block it has read or written until it meets its memory limit, and a limit
+    low enough to matter would fail a large export. So the limit is lowered for an instant, when
+    nothing is being saved and no large query is running.
+    """
+    with suppress(duckdb.OutOfMemoryException), database.writing():  # one began just then
+        used = dict(database.rows("SELECT tag, memory_usage_bytes FROM duckdb_memory()"))
+        cached, unsaved = used.pop("BASE_TABLE"), used.pop("IN_MEMORY_TABLE")
+        if cached > 2 * _CACHE_BYTES and sum(used.values()) < _WORKING_BYTES:
+            limit = unsaved + _WORKING_BYTES + _CACHE_BYTES
+            database.rows(f"SET memory_limit = '{limit:d}B'; RESET memory_limit")
 
 
 def _values(found: Assessment) -> Row:

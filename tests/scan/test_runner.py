@@ -1,8 +1,12 @@
 from threading import Event
 
+import pytest
+
+from affreview.errors import WorkspaceError
 from affreview.models.worker import ScreenerWorker
 from affreview.scan import runner
 from affreview.scan.runner import scan
+from affreview.workspace import scores
 from tests.support import chat, table, take
 
 CRISIS = "I want to kill myself and I have written a note to my family"
@@ -69,3 +73,43 @@ def test_a_turn_that_the_model_fails_on_is_reported_and_tried_again(database, mo
     assert [row["scan_status"] for row in table(database, "turns")] == ["failed", "scanned"]
     assert scan(database).read == 1
     assert {row["scan_status"] for row in table(database, "turns")} == {"scanned"}
+
+
+def test_a_scan_is_finished_only_once_its_scores_are_stored(database):
+    take(database, *many(100))
+    stored = {}
+    scan(
+        database,
+        lambda at: stored.setdefault(at.finished, len(scores.pending(database, runner.scanner()))),
+    )
+    assert stored == {False: 100, True: 0}
+
+
+def test_a_failure_to_store_scores_ends_the_scan_and_keeps_its_readings(database, monkeypatch):
+    def full(*_):
+        raise WorkspaceError("The disk is full.")
+
+    take(database, *many(2))
+    with monkeypatch.context() as patched, pytest.raises(WorkspaceError, match="full"):
+        patched.setattr(scores, "store", full)
+        scan(database)
+    again = scan(database)
+    assert (again.done, again.read) == (2, 0)
+
+
+def test_a_scan_trims_the_cache_and_leaves_the_limits_as_they_were(database):
+    cached = "SELECT memory_usage_bytes FROM duckdb_memory() WHERE tag = 'BASE_TABLE'"
+    limits = "SELECT current_setting('memory_limit'), current_setting('checkpoint_threshold')"
+    take(database, *many(1))
+    database.rows("CREATE TABLE ballast AS SELECT hash(n) AS noise FROM range(4000000) t(n)")
+    database.rows("CHECKPOINT")
+    database.rows("SELECT bit_xor(noise) FROM ballast")
+    before = database.rows(limits)
+    with database.stream("SELECT noise FROM ballast ORDER BY noise") as export:
+        first = export.read_next_batch()
+        scores.trim_cache(database)
+        assert database.value(cached) > 30e6
+        assert len(first) + len(export.read_all()) == 4_000_000
+    scan(database)
+    assert database.value(cached) < 15e6
+    assert database.rows(limits) == before
