@@ -27,20 +27,24 @@ _REPEAT_PENALTY = 1.0  # off a logit; greedy writing loops without it
 class _Row(NamedTuple):
     token: int
     position: int
-    sequence: int
+    sequences: Sequence[int]
     scored: bool
 
 
 class Engine:
     def __init__(self, loaded: Loaded) -> None:
-        template = llama.llama_model_chat_template(loaded.model, None)
-        self.chat = Chat(loaded.model, template.decode(errors="replace"))
+        model = loaded.model
+        template = llama.llama_model_chat_template(model, None)
+        self.chat = Chat(model, template.decode(errors="replace"))
         self.after_batch: Callable[[], None] = lambda: None
         self._context = loaded.context
         self._memory = llama.llama_get_memory(loaded.context)
         self._room = llama.llama_n_ctx(loaded.context)
-        self._batch: Any = llama.llama_batch_init(BATCH, 0, 1)
+        self._batch: Any = llama.llama_batch_init(BATCH, 0, BRANCHES + 1)
         self._trunk: list[int] = []
+        self._recurrent = llama.llama_model_is_recurrent(model) or llama.llama_model_is_hybrid(
+            model
+        )
 
     def ask(self, shared: str, questions: Sequence[str]) -> list[float | None]:
         return [self._yes(logits) for logits in self.logits(shared, questions)]
@@ -50,13 +54,15 @@ class Engine:
         prompts = [self.chat.prompt(shared + question) for question in questions]
         if max(map(len, prompts)) > self._room:
             raise TooLongError
-        # The trunk stops short of the questions even where they open alike, so that it also
-        # serves the next ones: a recurrent state cannot be wound back.
         stems = [prompt[:-1] for prompt in prompts]
-        self._grow_trunk(_common(self.chat.prompt(shared + "0"), *stems))
+        if self._recurrent:
+            # Its state cannot be wound back, so the trunk stops short of the questions even
+            # where they open alike. Then it serves the next ones too.
+            stems.append(self.chat.prompt(shared + "0"))
+        trunk = _common(*stems)
         found: list[NDArray[np.float32]] = []
-        for group in self._groups([prompt[len(self._trunk) :] for prompt in prompts]):
-            found += self._branch(group)
+        for group in self._groups(trunk, [prompt[len(trunk) :] for prompt in prompts]):
+            found += self._branch(trunk, group)
             self._drop_branches()
         return found
 
@@ -64,14 +70,13 @@ class Engine:
         prompt = self.chat.prompt(shared + request)
         if len(prompt) + most_tokens > self._room:
             raise TooLongError
-        self._grow_trunk(prompt[:-1])
-        [logits] = self._branch([prompt[-1:]])
+        [logits] = self._branch(prompt[:-1], [prompt[-1:]])
         written: list[int] = []
         while len(written) < most_tokens:
             logits[written] -= _REPEAT_PENALTY
             if self.chat.ends(token := int(logits.argmax())):
                 break
-            [logits] = self._evaluate([_Row(token, len(prompt) + len(written), 1, scored=True)])
+            [logits] = self._evaluate([_Row(token, len(prompt) + len(written), [1], scored=True)])
             written.append(token)
         self._drop_branches()
         text = self.chat.text(written)
@@ -85,37 +90,43 @@ class Engine:
         yes, no = (float(weights[side].sum()) / total for side in (self.chat.yes, self.chat.no))
         return share_of_yes(yes, no)
 
-    def _grow_trunk(self, tokens: list[int]) -> None:
-        """Makes `tokens` the trunk, keeping as much of the old one as the cache allows."""
-        kept = len(_common(self._trunk, tokens))
-        if kept < len(self._trunk) and not llama.llama_memory_seq_rm(
-            self._memory, _TRUNK, kept, -1
-        ):
-            llama.llama_memory_clear(self._memory, False)
-            kept = 0
-        self._evaluate([_Row(tokens[at], at, _TRUNK, False) for at in range(kept, len(tokens))])
-        self._trunk = tokens
-
-    def _groups(self, branches: list[list[int]]) -> Iterator[list[list[int]]]:
+    def _groups(self, trunk: list[int], branches: list[list[int]]) -> Iterator[list[list[int]]]:
         """As many branches at a time as there are sequences, and cells in the cache, for."""
         group: list[list[int]] = []
         for branch in branches:
-            cells = len(self._trunk) + sum(map(len, group)) + len(branch)
+            cells = len(trunk) + sum(map(len, group)) + len(branch)
             if len(group) == BRANCHES or cells > self._room:
                 yield group
                 group = []
             group.append(branch)
         yield group
 
-    def _branch(self, branches: list[list[int]]) -> list[NDArray[np.float32]]:
-        rows: list[_Row] = []
+    def _branch(self, trunk: list[int], branches: list[list[int]]) -> list[NDArray[np.float32]]:
+        """The logits at the end of each branch.
+
+        What is new in the trunk goes in the same batch as the branches. On their own they are
+        often under 64 tokens, where llama.cpp's attention on a CPU takes a much slower path.
+        """
+        kept = self._wind_back(len(_common(self._trunk, trunk)))
+        sharing = range(len(branches) + 1)
+        rows = [_Row(trunk[at], at, sharing, scored=False) for at in range(kept, len(trunk))]
         for sequence, branch in enumerate(branches, 1):
             llama.llama_memory_seq_cp(self._memory, _TRUNK, sequence, -1, -1)
             rows += (
-                _Row(token, len(self._trunk) + at, sequence, scored=at == len(branch) - 1)
+                _Row(token, len(trunk) + at, [sequence], scored=at == len(branch) - 1)
                 for at, token in enumerate(branch)
             )
+        self._trunk = trunk
         return self._evaluate(rows)
+
+    def _wind_back(self, length: int) -> int:
+        """Cuts the trunk to `length` tokens, or to none if the cache cannot, and says which."""
+        if length == len(self._trunk) or llama.llama_memory_seq_rm(
+            self._memory, _TRUNK, length, -1
+        ):
+            return length
+        llama.llama_memory_clear(self._memory, False)
+        return 0
 
     def _drop_branches(self) -> None:
         for sequence in range(1, BRANCHES + 1):
@@ -127,8 +138,10 @@ class Engine:
         for start in range(0, len(rows), BATCH):
             part = rows[start : start + BATCH]
             for at, row in enumerate(part):
-                batch.token[at], batch.pos[at], batch.seq_id[at][0], batch.logits[at] = row
-                batch.n_seq_id[at] = 1
+                batch.token[at], batch.pos[at], sequences, batch.logits[at] = row
+                batch.n_seq_id[at] = len(sequences)
+                for slot, sequence in enumerate(sequences):
+                    batch.seq_id[at][slot] = sequence
             batch.n_tokens = len(part)
             if status := llama.llama_decode(self._context, batch):
                 raise ModelError(f"llama.cpp failed to run it (status {status})")

@@ -25,6 +25,10 @@ def main() -> None:
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     try:
+        # By default a thread spins for milliseconds while it waits for another. On a busy machine
+        # that takes the core which the other needs, and a turn can take several times as long.
+        os.environ.setdefault("GOMP_SPINCOUNT", "5000")
+        # Imported here so that a broken install is reported like any other failure to load.
         from affreview.models.judge import loading
         from affreview.models.judge.engine import Engine
 

@@ -55,9 +55,7 @@ def test_a_conversation_is_evaluated_once_for_all_its_questions(engine, monkeypa
     )
     engine.logits(STORY * 5, ["Does a?", "Does b?", "Does c?"])
     engine.logits(STORY * 5, ["Is d?", "Was e?"])
-    trunk, *branches = sizes
-    assert trunk > len(STORY * 5)
-    assert len(branches) == 2 and max(branches) < len(STORY)
+    assert len(STORY) * 5 < sum(sizes) < len(STORY) * 7
 
 
 def test_writing_leaves_later_answers_alone(engine):
