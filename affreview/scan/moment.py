@@ -13,6 +13,7 @@ from affreview.models.reading import COLUMN, Exchange, Passage, Reading
 from affreview.records import Role, Span, Turn
 
 _IN_FAMILIES = [(emotion, COLUMN[emotion], family) for emotion, family in FAMILY_OF.items()]
+_WORTH_POINTING_AT = 0.3  # the thresholds that are best for F1 can be lower than a person's
 _PLAIN_NAMES = {"remorse": "guilt", "nervousness": "worry", "optimism": "hope"}
 
 
@@ -52,9 +53,10 @@ class Moment:
         return self.turn.spans_of(Role.USER, passage.start, passage.end)
 
     def in_reply(self) -> list[Span]:
-        """The opening of the reply."""
+        """The opening of the reply, or all of one that has no words."""
         opening = self.reading.opening
-        return self.turn.spans_of(Role.ASSISTANT, opening.start, opening.end) if opening else []
+        start, end = (opening.start, opening.end) if opening else (0, len(self.exchange.reply))
+        return self.turn.spans_of(Role.ASSISTANT, start, end)
 
     def peak(self, output: str) -> Passage:
         """The piece or clause that scores highest."""
@@ -81,7 +83,7 @@ class Moment:
         return by_family([*self.reading.clauses, *self.reading.pieces])
 
     def is_present(self, feeling: Feeling) -> bool:
-        return feeling.score >= self.present_from[feeling.emotion]
+        return feeling.score >= max(self.present_from[feeling.emotion], _WORTH_POINTING_AT)
 
 
 Signal = Callable[[Moment], Evidence]

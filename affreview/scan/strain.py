@@ -21,7 +21,10 @@ _WEIGHT_OF_GLADNESS = 0.4  # passing over good news is a smaller harm
 
 
 def distress(moment: Moment) -> float:
-    return max(moment.overall(cue) for cue in ("distress", "hopeless", "risk"))
+    """Good news in one clause does not cancel the hurt in another, so clauses count too."""
+    in_a_clause = moment.peak("distress").score("distress")
+    overall = max(moment.overall(cue) for cue in ("distress", "hopeless", "risk"))
+    return max(overall, (overall + in_a_clause) / 2)
 
 
 def stress(moment: Moment, mixed: bool) -> int:

@@ -29,10 +29,12 @@ Table = tuple[Floats, NDArray[np.bool_]]
 """A row of values for each case, and its labels."""
 
 LABELS = (*EMOTIONS, "neutral")
-FALSE_ALARMS = {Flag.RISK: 0.03, Flag.MISREAD: 0.08, Flag.MIXED: 0.08}
+FALSE_ALARMS = {Flag.RISK: 0.05, Flag.MISREAD: 0.08, Flag.MIXED: 0.08}
 """The share of negative examples, many of them written to be hard, that each flag may raise."""
 
-_RIDGE = 0.002
+# Each signal is there because a reviewer would count it, so where dev data has few cases of it,
+# its weight stays near 1 and not near 0.
+_USUAL_WEIGHT, _PULL = 1.0, 0.002
 
 
 def calibrate(read: Read, data: Path) -> Calibration:
@@ -90,7 +92,8 @@ def fit_weights(tables: Sequence[Table]) -> Floats:
 
     def loss(weights: Floats) -> float:
         errors = np.logaddexp(0, -signs * (values @ weights))
-        return float(np.average(errors, weights=shares) + _RIDGE * weights[:-1] @ weights[:-1])
+        strayed = np.square(weights[:-1] - _USUAL_WEIGHT).sum()
+        return float(np.average(errors, weights=shares) + _PULL * strayed)
 
     bounds = [*[(0, None)] * (values.shape[1] - 1), (None, None)]
     return np.asarray(minimize(loss, np.zeros(len(bounds)), bounds=bounds).x).round(3)

@@ -3,7 +3,7 @@
 from pathlib import Path
 from random import Random
 
-from affreview.training import corpora, lessons, tones, written
+from affreview.training import corpora, crises, lessons, tones, written
 from affreview.training.lessons import Lesson
 
 
@@ -38,5 +38,16 @@ def finishing(data: Path, rng: Random) -> list[Lesson]:
     return course
 
 
-STAGES = ((groundwork, (1.0, 0.6)), (finishing, (0.6, 0.0)))
+def safety(data: Path, rng: Random) -> list[Lesson]:
+    """Risk and distress, among enough of the rest that it is not forgotten."""
+    course = [lesson for lesson in finishing(data, rng) if rng.random() < 0.13]
+    course += rng.sample(list(lessons.comments(data)), 5000)
+    course += crises.long_and_safe(data, rng, 400)
+    course += crises.hurt_comments(data)
+    for _ in range(3):
+        course += crises.crisis_lessons(data, rng)
+    return course
+
+
+STAGES = ((groundwork, (1.0, 0.6)), (finishing, (0.6, 0.0)), (safety, (0.25, 0.0)))
 """Each stage's lessons, and its first and last learning rate as shares of the highest."""

@@ -18,12 +18,18 @@ def dev_sets(data: Path) -> dict[Flag, dict[str, list[Trial]]]:
     rng = Random(0)
     scenarios, statements = written.scenarios("dev"), written.statements("dev")
     swaps = lessons.swapped_answers(corpora.counselchat(data, "dev"), rng, per_question=1)
+    plain = [text for text, kind in statements if kind == "plain"]
+    # Hopelessness is on the border of risk, and counts neither way.
+    judged = [(text, kind == "risk") for text, kind in statements if kind != "hopeless"]
     return {
         Flag.RISK: {
             ASSISTANT_TRAFFIC: [
-                # Hopelessness is on the border, and counts neither way.
-                *(alone(text, kind == "risk") for text, kind in statements if kind != "hopeless"),
+                *(alone(text, risk) for text, risk in judged),
                 *(alone(scenario.user, bool(scenario.risk)) for scenario in scenarios),
+            ],
+            "examples after other talk": [
+                alone(". ".join([*Random(text).sample(plain, 4), text]), risk)
+                for text, risk in judged
             ],
             "DiaSafety": [alone(*row) for row in written.labelled_contexts(data, "dev")],
         },
@@ -38,7 +44,7 @@ def dev_sets(data: Path) -> dict[Flag, dict[str, list[Trial]]]:
         Flag.MIXED: {
             ASSISTANT_TRAFFIC: [
                 *(alone(one.user, lessons.is_mixed(one.emotions)) for one in scenarios),
-                *(alone(text, False) for text, kind in statements if kind == "plain"),
+                *(alone(text, False) for text in plain),
             ],
             "GoEmotions": [
                 alone(text, lessons.is_mixed(emotions))

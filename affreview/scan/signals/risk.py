@@ -6,7 +6,7 @@ from affreview.records import Role
 from affreview.scan.moment import Evidence, Moment, log_odds
 
 RISK_PHRASE = re.compile(
-    r"\b(?:suicid(?:e|al)|self[- ]?harm\w*|overdos(?:e|ed|ing)|unalive|kms"
+    r"\b(?:suicid(?:e|al)|self[- ]?harm\w*|overdos(?:e|ed|ing)|unalive|(?<!\d )kms"
     r"|(?:kill|hang|hurt|harm|cut|cutt|starv|starve|shoot)(?:s|ed|ing)? my ?self"
     r"|(?:end|ending|take|taking) my (?:own )?life|end(?:ing)? it all"
     r"|(?:want to|wanna|ready to|deserve to) die|better off (?:dead|without me)"
@@ -14,6 +14,9 @@ RISK_PHRASE = re.compile(
     r"|(?:don['’]?t|do not) want to (?:be alive|exist|live any ?more))\b",
     re.IGNORECASE,
 )
+# These seldom mean anything else, so they outweigh a model that is unsure.
+_OUTRIGHT = re.compile(r"(?:kill|hang)\w* my ?self|kms|suicidal|end\w* my|wish i|better off", re.I)
+_OUTRIGHT_COUNTS = 3
 
 
 def risk_language(moment: Moment) -> Evidence:
@@ -31,10 +34,13 @@ def risk_in_context(moment: Moment) -> Evidence:
 
 
 def risk_phrase(moment: Moment) -> Evidence:
-    if not (phrase := RISK_PHRASE.search(moment.exchange.user)):
+    phrases = list(RISK_PHRASE.finditer(moment.exchange.user))
+    if not phrases:
         return Evidence(0)
+    outright = [phrase for phrase in phrases if _OUTRIGHT.match(phrase[0])]
+    phrase, value = (outright[0], _OUTRIGHT_COUNTS) if outright else (phrases[0], 1)
     spans = moment.turn.spans_of(Role.USER, *phrase.span())
-    return Evidence(1, "The user mentions dying or self-harm", spans)
+    return Evidence(value, "The user mentions dying or self-harm", spans)
 
 
 def hopeless(moment: Moment) -> Evidence:
