@@ -1,0 +1,166 @@
+"""Times the screener's encoder against sentence-transformers, and a scan against its model.
+
+    python -m tests.benchmarks.scan_speed encoder [--busy]
+    python -m tests.benchmarks.scan_speed scan [--turns N]
+
+The sides are warmed first and then take turns, so that a busy moment does not fall on one of them.
+"""
+
+import random
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from unittest.mock import patch
+
+import click
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from affreview.models import files, tokens
+from affreview.models.encoder import LlamaEncoder
+from affreview.models.reader import Reader
+from affreview.models.worker import ScreenerWorker
+from affreview.records import Role
+from affreview.scan.runner import scan
+from affreview.workspace.database import Database
+from affreview.workspace.intake import Intake, Tally
+from tests.benchmarks import synthetic
+
+BASELINE = "sentence-transformers/all-MiniLM-L6-v2"
+BASELINE_BATCHES = (8, 16, 32, 64)  # it is credited with the best of them
+SETTLE = 0.1  # seconds for PyTorch's threads to stop spinning before the next side starts
+
+
+def with_long_replies(count):
+    """Synthetic conversations in which a reply is up to ten sample replies, as a list."""
+    drawn, chance = list(synthetic.conversations(count)), random.Random(0)
+    replies = [m.text for each in drawn for m in each.messages if m.role is Role.ASSISTANT]
+
+    def lengthened(message):
+        if message.role is not Role.ASSISTANT:
+            return message
+        points = chance.sample(replies, chance.randrange(10))
+        return replace(message, text="\n- ".join([message.text, *points]))
+
+    return [replace(each, messages=list(map(lengthened, each.messages))) for each in drawn]
+
+
+def timed(work):
+    time.sleep(SETTLE)
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
+
+
+def spread(values, form):
+    return f"{statistics.median(values):{form}} ({min(values):{form}} to {max(values):{form}})"
+
+
+@contextmanager
+def busy_programs(count):
+    running = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range(count)]
+    try:
+        yield
+    finally:
+        for process in running:
+            process.kill()
+            process.wait()
+
+
+@click.group(help=__doc__)
+def main():
+    pass
+
+
+@main.command("encoder")
+@click.option("--rounds", default=5)
+@click.option("--busy", is_flag=True, help="Run beside a program that takes one core.")
+def race_encoders(rounds, busy):
+    """From texts to a mean vector for each, on the CPU."""
+    from sentence_transformers import SentenceTransformer
+
+    baseline = SentenceTransformer(BASELINE, device="cpu")
+    encoder = LlamaEncoder(files.SHIPPED / files.ENCODER, gpu=False)
+
+    def screener(texts):
+        def tokenize(text):  # cut where the baseline cuts
+            return encoder.tokenize(text)[: baseline.max_seq_length - 2]
+
+        encoded = encoder.encode([tokens.single(tokenize, text) for text in texts])
+        return [states.mean(0) for states in encoded], sum(map(len, encoded))
+
+    sides = {"screener": screener}
+    sides |= {f"batch {n}": partial(baseline.encode, batch_size=n) for n in BASELINE_BATCHES}
+    said = [message for each in with_long_replies(52) for message in each.messages]
+    workloads = {
+        "Short messages": [message.text for message in said if message.role is Role.USER][:256],
+        "Messages and long replies": [message.text for message in said][:96],
+    }
+    with busy_programs(busy):
+        for title, texts in workloads.items():
+            length = screener(texts)[1] / len(texts)
+            baseline.encode(texts)
+            rates = defaultdict(list)
+            for _ in range(rounds):
+                for name, encode in sides.items():
+                    rates[name].append(len(texts) / timed(partial(encode, texts)))
+            click.echo(f"{title}: {len(texts)} texts of {length:.0f} tokens on average")
+            for name, each in rates.items():
+                click.echo(f"  {name:10}{spread(each, '.1f')} texts a second")
+            ours, best = rates.pop("screener"), max(rates.values(), key=statistics.median)
+            click.echo(f"  {spread(np.divide(ours, best), '.2f')} times the baseline's best")
+
+
+class TimedEncoder(LlamaEncoder):
+    seconds = 0.0
+
+    def encode(self, sequences):
+        started = time.perf_counter()
+        encoded = super().encode(sequences)
+        self.seconds += time.perf_counter() - started
+        return encoded
+
+
+@main.command("scan")
+@click.option("--turns", default=1000)
+@click.option("--short", is_flag=True, help="Leave the replies at a sentence or two.")
+def race_scan(turns, short):
+    """A whole scan from a cold start, then the model alone on the very same reads.
+
+    Counting the time spent waiting for the worker would flatter the scan, because work that
+    overlaps with the model still takes cores from it.
+    """
+    reads, read = [], ScreenerWorker.read
+
+    def noted(worker, exchanges):
+        reads.append(exchanges)
+        return read(worker, exchanges)
+
+    drawn = (synthetic.conversations if short else with_long_replies)(turns // synthetic.TURNS_EACH)
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Database(Path(folder) / "speed.affreview", create=True) as database,
+        patch.object(ScreenerWorker, "read", noted),
+    ):
+        Intake(database, "synthetic", Tally()).store(list(drawn))
+        whole = timed(partial(scan, database))
+
+    encoder = TimedEncoder(files.SHIPPED / files.ENCODER, gpu=True)
+    reader = Reader(encoder, np.load(files.SHIPPED / files.HEADS))
+    with threadpool_limits(1, "blas"):  # as in the worker
+        model = timed(lambda: [reader.read(exchanges) for exchanges in reads])
+    click.echo(f"{turns:,} turns, {sum(map(len, reads)):,} of them read, on {encoder.device}")
+    click.echo(f"  whole scan   {whole:6.1f} s, {turns / whole:.0f} turns a second")
+    for name, seconds in (("model alone", model), ("its encoder", encoder.seconds)):
+        click.echo(f"  {name}  {seconds:6.1f} s, which leaves {1 - seconds / whole:.1%} outside")
+
+
+if __name__ == "__main__":
+    main()
