@@ -3,19 +3,14 @@
 from __future__ import annotations
 
 import hashlib
-import os
-import pickle
-import subprocess
-import sys
-import threading
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from affreview.errors import ModelError
 from affreview.models import files
+from affreview.models.process import Child
 from affreview.models.reading import Exchange, Reading
 
 READING_VERSION = 1
@@ -51,12 +46,14 @@ class ScreenerWorker:
 
     module = "affreview.models.serve"
 
-    def __init__(self, folder: Path = files.SHIPPED, patience: float = 60) -> None:
+    def __init__(
+        self, folder: Path = files.SHIPPED, patience: float = 60, *, gpu: bool = True
+    ) -> None:
         self.device = "CPU"
         self._folder = folder
         self._patience = patience
-        self._devices = ["gpu", "cpu"]
-        self._child: _Child | None = None
+        self._devices = ["gpu", "cpu"] if gpu else ["cpu"]
+        self._child: Child | None = None
 
     def __enter__(self) -> Self:
         self._start()
@@ -85,9 +82,9 @@ class ScreenerWorker:
                 self._stop()
         return readings
 
-    def _start(self) -> _Child:
+    def _start(self) -> Child:
         while True:
-            child = _Child([self.module, str(self._folder), self._devices[0]])
+            child = Child([self.module, str(self._folder), self._devices[0]])
             answer = child.answer(seconds=120)
             if isinstance(answer, str):
                 self.device, self._child = answer, child
@@ -102,41 +99,3 @@ class ScreenerWorker:
         if self._child:
             self._child.stop()
             self._child = None
-
-
-class _Child:
-    """One run of the worker process."""
-
-    def __init__(self, arguments: list[str]) -> None:
-        # Not multiprocessing, which would run the caller's script again in the child.
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", *arguments],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,  # a traceback could quote a message
-            env=os.environ
-            | {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), "OPENBLAS_NUM_THREADS": "1"},
-            creationflags=getattr(subprocess, "BELOW_NORMAL_PRIORITY_CLASS", 0)
-            | getattr(subprocess, "CREATE_NO_WINDOW", 0),
-        )
-
-    def answer(self, seconds: float, request: list[Exchange] | None = None) -> Any:
-        """The process's next answer, or None if it dies or runs out of time first."""
-        requests, answers = self._process.stdin, self._process.stdout
-        assert requests and answers
-        watchdog = threading.Timer(seconds, self._process.kill)
-        watchdog.daemon = True
-        watchdog.start()
-        try:
-            if request is not None:
-                pickle.dump(request, requests)
-                requests.flush()
-            return pickle.load(answers)
-        except (OSError, EOFError, pickle.UnpicklingError):
-            return None
-        finally:
-            watchdog.cancel()
-
-    def stop(self) -> None:
-        with suppress(OSError), self._process:  # closes the pipes and waits
-            self._process.kill()

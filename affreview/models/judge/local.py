@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from affreview.errors import ModelError
 from affreview.models.judge.backend import FaultError, TooLongError
-from affreview.models.worker import _Child as Child
+from affreview.models.process import Child
 
 _SAMPLES, _SAMPLE_BYTES = 64, 1 << 14
 _LOAD_SECONDS = 900
