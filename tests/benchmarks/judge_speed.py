@@ -18,6 +18,7 @@ from http.client import HTTPConnection
 from pathlib import Path
 
 import click
+import psutil
 from llama_cpp import Llama
 
 from affreview.bundled import RESOURCES, SAMPLE_LOGS
@@ -98,13 +99,19 @@ def llama_server(program, model):
             process.kill()
 
 
-def race(sides, turns, tags):
+def cpu_seconds():
+    """Of this process and the models' processes."""
+    own = psutil.Process()
+    return sum(sum(process.cpu_times()[:2]) for process in [own, *own.children()])
+
+
+def race(sides, turns, tags, clock):
     """Seconds a turn for each side. The first turn warms up."""
     warming, *timed = turns
     seconds, tagged = Counter(), {}
     for lap, part in enumerate([[warming], *(timed[at::ROUNDS] for at in range(ROUNDS))]):
         for name, read in sides.items():
-            started = time.perf_counter()
+            started = clock()
             for case in part:
                 # The judge goes first, and the others ask about tags only where it did.
                 answer = read(case, tagged.get(id(case), tags))
@@ -113,7 +120,7 @@ def race(sides, turns, tags):
                     tagged[id(case)] = tags if answer.tags else []
                 elif name.endswith("JSON"):
                     json.loads(answer["choices"][0]["message"]["content"])
-            seconds[name] += (time.perf_counter() - started) / len(timed) if lap else 0
+            seconds[name] += (clock() - started) / len(timed) if lap else 0
     size = sum(len(transcript(case, WINDOWS[0]).text) for case in timed) / len(timed)
     asked = sum(bool(tagged[id(case)]) for case in timed)
     click.echo(f"\n{len(timed)} turns of {size:.0f} characters; {len(tags)} tags asked on {asked}")
@@ -126,7 +133,9 @@ def race(sides, turns, tags):
 @click.option("--server", required=True, type=click.Path(exists=True))
 @click.option("--model", type=click.Path(exists=True), help="By default, SmolLM2-135M-Instruct.")
 @click.option("--turns", default=24, help="A quarter as many are then read with tags.")
-def main(logs, server, model, turns):
+@click.option("--cpu-time", is_flag=True, help="For a busy machine. Pin it to one core as well.")
+def main(logs, server, model, turns, cpu_time):
+    clock = cpu_seconds if cpu_time else time.perf_counter
     model = model or str(smol_gguf())
     chosen = cases(logs or sorted(SAMPLE_LOGS.glob("*.json*")))
     with ExitStack() as stack:
@@ -148,8 +157,8 @@ def main(logs, server, model, turns):
             ),
         }
         click.echo(f"{judge.name} on {judge.device}, {cores()} threads")
-        race(sides, chosen[: turns + 1], [])
-        race(sides, chosen[-(turns // 4 + 1) :], TAGS)
+        race(sides, chosen[: turns + 1], [], clock)
+        race(sides, chosen[-(turns // 4 + 1) :], TAGS, clock)
 
 
 if __name__ == "__main__":
