@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
@@ -43,6 +43,11 @@ class Places:
             (self._conversations == place.conversation) & (self._turns == place.turn)
         )
         return int(found[0]) if len(found) else None
+
+    def count_of(self, wanted: Iterable[Place]) -> int:
+        """How many of these places are in the list."""
+        keys = [(place.conversation << 32) + place.turn for place in wanted]
+        return int(np.isin((self._conversations.astype(np.int64) << 32) + self._turns, keys).sum())
 
 
 @dataclass(frozen=True, slots=True)

@@ -47,9 +47,8 @@ class Labelling:
 
     def _give(self, verdict: Verdict, degradation: int | None = None) -> None:
         conversation, turn = self._pane.sheet.conversation, self._pane.turn
-        self._view.saved(self._view.session.give_verdict(conversation, turn, verdict, degradation))
-        if verdict in (Verdict.FINE, Verdict.UNSURE):
-            self._view.move_on()
+        change = self._view.session.give_verdict(conversation, turn, verdict, degradation)
+        self._view.saved(change, move_on=verdict in (Verdict.FINE, Verdict.UNSURE))
 
     def _step_degradation(self) -> None:
         own = self._pane.sheet.work.answer(self._pane.turn, self._view.session.reviewer)

@@ -38,22 +38,31 @@ class QueueModel(QAbstractListModel):
         self._asked: set[int] = set()
         # Verdicts seen at first hand outrank any line that was being fetched meanwhile.
         self._verdicts: dict[Place, Verdict | None] = {}
+        self.read = 0  # rows that are known to have a verdict
 
     def list(self, places: Places, lines: Mapping[Place, Summary]) -> None:
         self.beginResetModel()
         self.places, self._lines, self._asked = places, dict(lines), set()
+        known = {place for place, line in lines.items() if line.verdict} | self._verdicts.keys()
+        self.read = places.count_of(place for place in known if self._verdict_at(place))
         self.endResetModel()
 
     def note(self, sheet: Sheet) -> None:
         for turn in sheet.conversation.turns:
-            self._verdicts[Place(sheet.conversation.row, turn.number)] = sheet.work.verdict(turn)
+            place, verdict = Place(sheet.conversation.row, turn.number), sheet.work.verdict(turn)
+            change = bool(verdict) - bool(self._verdict_at(place))
+            self._verdicts[place] = verdict
+            if change and self.places.index(place) is not None:
+                self.read += change
 
     def forget_verdicts(self) -> None:
         self._verdicts.clear()
 
     def verdict(self, row: int) -> Verdict | None:
         """None also where the line has yet to be fetched."""
-        place = self.places[row]
+        return self._verdict_at(self.places[row])
+
+    def _verdict_at(self, place: Place) -> Verdict | None:
         line = self._lines.get(place)
         return self._verdicts.get(place, line.verdict if line else None)
 

@@ -246,11 +246,13 @@ class QueuePane(QWidget):
 
     def _describe(self) -> None:
         size, overview = len(self.model.places), self.overview
-        read = sum(bool(self.model.verdict(r)) for r in range(size)) if self.is_batch else 0
+        read = self.model.read
         self.minutes.setVisible(self.is_batch)
         self._bar.setVisible(self.is_batch and size > 0)
         self._bar.setRange(0, max(size, 1))
+        self._bar.setUpdatesEnabled(False)  # or it paints at once, ahead of all else that changed
         self._bar.setValue(read)
+        self._bar.setUpdatesEnabled(True)
         self.count.setText(f"{read} of {size} reviewed" if self.is_batch else counted(size, "turn"))
         active = self.filters.in_force
         self._filters_button.setText(f"Filters ({active})" if active else "Filters")

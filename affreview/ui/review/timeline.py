@@ -1,7 +1,8 @@
 """The emotion timeline: a lane for each family, and a dot where a turn has that feeling."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import Any, NamedTuple
 
 import pyqtgraph as pg
 from PySide6.QtCore import Qt, Signal
@@ -24,7 +25,7 @@ class Timeline(pg.PlotWidget):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__(enableMenu=False)
         self._numbers: list[int] = []
-        self._drawn: object = None
+        self._drawn: list[_Dot] = []
         self.setAccessibleName("Emotion timeline")
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setCursor(Qt.CursorShape.PointingHandCursor)
@@ -60,23 +61,29 @@ class Timeline(pg.PlotWidget):  # type: ignore[misc]
         for side in ("left", "bottom"):
             self.getPlotItem().getAxis(side).setPen(None)
             self.getPlotItem().getAxis(side).setTextPen(colours.muted)
-        self._drawn = None
 
     def show_turns(self, sheet: Sheet, in_hand: Sequence[Turn]) -> None:
         turns = sheet.conversation.turns
         centre = in_hand[0].number - turns[0].number
         start = max(0, min(centre - _TURNS_IN_VIEW // 2, len(turns) - _TURNS_IN_VIEW))
         visible = turns[start : start + _TURNS_IN_VIEW]
-        self._numbers = [turn.number for turn in visible]
         self._band.setRegion((in_hand[0].number - 0.5, in_hand[-1].number + 0.5))
-        spots = [spot for turn in visible for spot in _spots(sheet, turn)]
-        if self._drawn == (self._numbers, spots):
+        dots = [dot for turn in visible for dot in _dots(sheet, turn)]
+        if dots != self._drawn:
+            self._drawn = dots
+            self._dots.setData(
+                [
+                    {"pos": (d.x, d.y), "size": d.size, "symbol": d.symbol}
+                    | _ink(d.colour, d.filled)
+                    for d in dots
+                ]
+            )
+        if (numbers := [turn.number for turn in visible]) == self._numbers:
             return
-        self._drawn = self._numbers, spots
+        self._numbers = numbers
         left, right = self._numbers[0] - 0.5, self._numbers[-1] + 0.5
         lanes = list(_LANES.values())
         self._rules.setData([left, right] * len(lanes), sorted(lanes * 2), connect="pairs")
-        self._dots.setData(spots)
         self.getPlotItem().getAxis("bottom").setTicks([[(n, str(n)) for n in self._numbers]])
         self.getPlotItem().setXRange(left, right, padding=0)
 
@@ -87,26 +94,35 @@ class Timeline(pg.PlotWidget):  # type: ignore[misc]
             self.turn_clicked.emit(min(self._numbers, key=lambda number: abs(number - x)))
 
 
-def _spots(sheet: Sheet, turn: Turn) -> list[dict[str, Any]]:
-    def spot(lane: float, size: float, brush: object, symbol: str, shift: float = 0) -> Any:
-        position = turn.number + shift, lane
-        return {"pos": position, "size": round(size), "brush": brush, "symbol": symbol, "pen": None}
+class _Dot(NamedTuple):
+    x: float
+    y: int
+    size: int
+    colour: str
+    symbol: str = "o"
+    filled: bool = True
 
+
+@cache
+def _ink(colour: str, filled: bool) -> dict[str, Any]:
+    """The same objects each time, since pyqtgraph draws a symbol afresh for each new brush."""
+    fill, line = (colour, None) if filled else (None, colour)
+    return {"brush": pg.mkBrush(fill), "pen": pg.mkPen(line)}
+
+
+def _dots(sheet: Sheet, turn: Turn) -> Iterator[_Dot]:
     assessment = sheet.assessments[turn.number]
     scores = {} if sheet.work.correction(turn) else assessment.emotions or {}
     strength: dict[str, float] = {}
     for emotion in sheet.feelings(turn)[0]:
         if family := FAMILY_OF.get(emotion):
             strength[family] = max(strength.get(family, 0), scores.get(emotion, 1))
-    spots = [
-        spot(_LANES[family], 6 + 8 * score, theme.family_colour(family), "o")
-        for family, score in strength.items()
-    ]
+    for family, score in strength.items():
+        colour = theme.family_colour(family).name()
+        yield _Dot(turn.number, _LANES[family], round(6 + 8 * score), colour)
     flags = [flag for flag in Flag if flag in assessment.flags]
     for index, flag in enumerate(flags):
-        shift = 0.25 * (index - (len(flags) - 1) / 2)
-        spots.append(spot(_FLAG_LANE, 10, theme.flag_colour(flag), _FLAG_SYMBOLS[flag], shift))
-    if assessment.status in theme.STATUS_MARKS:
-        ring = spot(_FLAG_LANE, 9, None, "o")
-        spots.append(ring | {"pen": theme.colours().muted})
-    return spots
+        x = turn.number + 0.25 * (index - (len(flags) - 1) / 2)
+        yield _Dot(x, _FLAG_LANE, 10, theme.flag_colour(flag), _FLAG_SYMBOLS[flag])
+    if assessment.status in theme.STATUS_MARKS and not flags:
+        yield _Dot(turn.number, _FLAG_LANE, 9, theme.colours().muted, filled=False)

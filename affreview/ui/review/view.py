@@ -35,6 +35,7 @@ class ReviewView(QWidget):
     def __init__(self, session: ReviewSession, actions: Actions) -> None:
         super().__init__()
         self.session = session
+        self._database = session.database
         self.has_turn = False
         self._recount_due = False
         self._background = Background(self)
@@ -106,7 +107,7 @@ class ReviewView(QWidget):
 
     def begin(self) -> None:
         """Return to where the reviewer left off."""
-        database = self.session.database
+        database = self._database
         left_off = bookmarks.recall(database, self.session.reviewer, "place") or {}
         self.queue.state = left_off.get("queue", {})
         if turn_id := left_off.get("turn"):
@@ -152,7 +153,7 @@ class ReviewView(QWidget):
         self.queue.reload()
         if self.has_turn:
             row = self.conversation.sheet.conversation.row
-            self._guarded(lambda: self._update(Sheet.load(self.session.database, row)))
+            self._guarded(lambda: self._update(Sheet.load(self._database, row)))
 
     def go_to(self, place: Place) -> None:
         pane = self.conversation
@@ -170,22 +171,25 @@ class ReviewView(QWidget):
     def go_to_turn(self, number: int) -> None:
         self.go_to(self.conversation.place._replace(turn=number))
 
-    def move_on(self) -> None:
-        """After a verdict: on through the queue, or through the conversation if reading that."""
+    def _move_on(self) -> bool:
+        """On through the queue, or through the conversation if the reviewer is reading that."""
         pane = self.conversation
         later = pane.sheet.conversation.turn(pane.turn.number + 1)
         if later and self.queue.model.places.index(pane.place) is None:
             self.go_to_turn(later.number)
-        else:
-            self.queue.advance()
+            return True
+        return self.queue.advance()
 
     def next_unread(self) -> None:
         if not self.queue.advance():
             self.said.emit("Nothing else in this list is unread.")
 
-    def saved(self, change: Change, verb: str = "Saved") -> None:
+    def saved(self, change: Change, verb: str = "Saved", *, move_on: bool = False) -> None:
         """Show an action that has been committed."""
-        self._update(self.conversation.sheet.with_latest_work(self.session.database))
+        sheet = self.conversation.sheet = self.conversation.sheet.with_latest_work(self._database)
+        self.queue.model.note(sheet)
+        if not (move_on and self._move_on()):
+            self._update(sheet)
         self._recount_due = True
         self.said.emit(f"{verb} · {change.description}")
 
@@ -230,7 +234,7 @@ class ReviewView(QWidget):
         place: dict[str, Any] = {"queue": self.queue.state}
         if self.has_turn:
             place["turn"] = self.conversation.turn.id
-        database, reviewer = self.session.database, self.session.reviewer
+        database, reviewer = self._database, self.session.reviewer
         return partial(bookmarks.remember, database, reviewer, "place", place)
 
     def _extend_run(self, by: int) -> None:
