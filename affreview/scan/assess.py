@@ -3,22 +3,24 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import pairwise
+from types import MappingProxyType
 
 from affreview.emotions import FAMILIES_VERSION
 from affreview.models.reading import Exchange, Reading
-from affreview.records import Assessment, Flag, Phrase, Reason, Role, ScanStatus, Turn
-from affreview.scan import signals, strain
+from affreview.records import Assessment, Flag, Metadata, Phrase, Reason, Role, ScanStatus, Turn
+from affreview.scan import follow_up, signals, strain
 from affreview.scan.calibration import Blend, Calibration, shipped
 from affreview.scan.language import is_english
 from affreview.scan.moment import Evidence, Moment
 
-RULES_VERSION = 1
+RULES_VERSION = 2
 """Raise this when a change to this package gives the same readings other assessments."""
 
 _BEFORE_CHARS = 300
 _REPLIES_REMEMBERED = 10
+_NONE: Metadata = MappingProxyType({})
 
 
 def blend_version() -> str:
@@ -44,17 +46,28 @@ def assess(
     turns: Sequence[Turn],
     readings: Sequence[Reading | None],
     calibration: Calibration | None = None,
+    *,
+    stock: Collection[str] = (),
+    metadata: Metadata = _NONE,
 ) -> list[Assessment]:
-    """Assesses one whole conversation, given a reading for each of its `exchanges`."""
+    """Assesses one whole conversation, given a reading for each of its `exchanges`.
+
+    `stock` holds the sentences, word for word, that the bot repeats across unrelated
+    conversations. `metadata` is the conversation's own, in which the user may have rated it.
+    """
     calibration = calibration or shipped()
     return [
         _assessment(moment, calibration) if isinstance(moment, Moment) else Assessment(moment)
-        for moment in moments(turns, readings, calibration.present_from)
+        for moment in moments(turns, readings, calibration.present_from, stock, metadata)
     ]
 
 
 def moments(
-    turns: Sequence[Turn], readings: Sequence[Reading | None], present_from: Mapping[str, float]
+    turns: Sequence[Turn],
+    readings: Sequence[Reading | None],
+    present_from: Mapping[str, float],
+    stock: Collection[str] = (),
+    metadata: Metadata = _NONE,
 ) -> list[Moment | ScanStatus]:
     """Each turn in its setting, or why it cannot be assessed."""
     found: list[Moment | ScanStatus] = []
@@ -62,7 +75,7 @@ def moments(
     for turn, exchange, reading in zip(turns, exchanges(turns), readings, strict=True):
         if exchange and reading:
             earlier = replies[-_REPLIES_REMEMBERED:]
-            found.append(Moment(turn, exchange, reading, present_from, earlier))
+            found.append(Moment(turn, exchange, reading, present_from, earlier, stock))
         elif exchange:
             found.append(ScanStatus.FAILED)
         elif turn.text_of(Role.USER).strip():
@@ -74,20 +87,29 @@ def moments(
         if isinstance(moment, Moment) and isinstance(following, Moment):
             # Once a human has stepped in, what the user says next is no longer about the bot.
             moment.following = None if moment.turn.said_by(Role.AGENT) else following
+            following.previous = moment
+    replied = [moment for moment, reply in zip(found, replies, strict=True) if reply.strip()]
+    if replied and isinstance(replied[-1], Moment):
+        replied[-1].rating = metadata
     return found
 
 
 def _assessment(moment: Moment, calibration: Calibration) -> Assessment:
     scores: dict[Flag, float] = {}
     flags, reasons = [], []
+    replied = bool(moment.exchange.reply)
     for flag in Flag:
-        if flag is Flag.MISREAD and not moment.exchange.reply:
+        if flag is Flag.MISREAD and not replied:
             continue
         blend, evidence = calibration.blends[flag], signals.gather(moment, flag)
         scores[flag] = blend.score({name: found.value for name, found in evidence.items()})
+        if any(found.enough for found in evidence.values()):
+            scores[flag] = max(scores[flag], blend.threshold)
         if scores[flag] >= blend.threshold:
             flags.append(flag)
             reasons += _reasons(flag, blend, evidence)
+            if flag is Flag.RISK:
+                reasons.append(follow_up.described(moment))
 
     # A feeling that only one clause shows is still a feeling of the turn.
     emotions = dict(moment.emotions)
@@ -104,7 +126,7 @@ def _assessment(moment: Moment, calibration: Calibration) -> Assessment:
         misread=scores.get(Flag.MISREAD),
         risk=scores[Flag.RISK],
         stress=strain.stress(moment, mixed=Flag.MIXED in flags),
-        distress=strain.distress(moment),
+        distress=moment.distress,
         stake=strain.stake(moment),
         flags=tuple(flags),
         reasons=tuple(reasons),
@@ -113,13 +135,23 @@ def _assessment(moment: Moment, calibration: Calibration) -> Assessment:
             for feeling in moment.clause_feelings
             for span in moment.in_user(feeling.passage)
         ),
+        asked_about_safety=bool(follow_up.safety_question(moment)) if replied else None,
+        gave_resource=bool(follow_up.resource(moment)) if replied else None,
+        hopelessness_unexplored=follow_up.hopelessness_unexplored(moment) if replied else None,
     )
 
 
 def _reasons(flag: Flag, blend: Blend, evidence: Mapping[str, Evidence]) -> list[Reason]:
-    """What the signals that count have to say."""
+    """What the signals that count have to say, weightiest first, or else the general reason."""
+    general, *specific = evidence
+    counted = {name: blend.weights[name] * evidence[name].value for name in specific}
+    speaking = [
+        name
+        for name in specific
+        if evidence[name].says and (counted[name] or evidence[name].enough)
+    ]
+    speaking.sort(key=lambda name: (not evidence[name].enough, -counted[name]))
     return [
-        Reason(flag, name, found.says, tuple(found.spans))
-        for position, (name, found) in enumerate(evidence.items())
-        if found.says and (position == 0 or blend.weights.get(name))
+        Reason(flag, name, evidence[name].says, tuple(evidence[name].spans))
+        for name in speaking or [general]
     ]

@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
 from affreview.emotions import EMOTIONS, FAMILY_OF
 from affreview.models.reading import COLUMN, Exchange, Passage, Reading
-from affreview.records import Role, Span, Turn
+from affreview.records import Metadata, Role, Span, Turn
+from affreview.scan.words import folded
+
+PAINFUL = ("sadness", "anger", "fear", "shame")
 
 _IN_FAMILIES = [(emotion, COLUMN[emotion], family) for emotion, family in FAMILY_OF.items()]
 _WORTH_POINTING_AT = 0.3  # the thresholds that are best for F1 can be lower than a person's
@@ -23,6 +27,10 @@ class Evidence(NamedTuple):
     value: float  # higher is more reason to flag
     says: str = ""
     spans: Sequence[Span] = ()
+    enough: bool = False  # raises the flag whatever the other signals say
+
+
+NOTHING = Evidence(0)
 
 
 class Feeling(NamedTuple):
@@ -47,13 +55,40 @@ class Moment:
     reading: Reading
     present_from: Mapping[str, float]
     earlier_replies: Sequence[str] = ()
+    stock: Collection[str] = ()  # sentences that this bot says to one stranger after another
+    rating: Metadata = field(default_factory=dict)  # the conversation's, on its last reply
+    previous: Moment | None = field(default=None, repr=False)
     following: Moment | None = field(default=None, repr=False)
+
+    @cached_property
+    def user(self) -> str:
+        """The user's words, folded for `words.phrases`."""
+        return folded(self.exchange.user)
+
+    @cached_property
+    def reply(self) -> str:
+        """The bot's words, folded for `words.phrases`."""
+        return folded(self.exchange.reply)
+
+    def earlier(self, count: int) -> Iterator[Moment]:
+        """The turns that lead straight up to this one, latest first."""
+        if count and self.previous:
+            yield self.previous
+            yield from self.previous.earlier(count - 1)
+
+    def later(self, count: int) -> Iterator[Moment]:
+        if count and self.following:
+            yield self.following
+            yield from self.following.later(count - 1)
+
+    def under(self, role: Role, match: re.Match[str]) -> list[Span]:
+        return self.turn.spans_of(role, *match.span())
 
     def in_user(self, passage: Passage) -> list[Span]:
         return self.turn.spans_of(Role.USER, passage.start, passage.end)
 
     def in_reply(self) -> list[Span]:
-        """The opening of the reply, or all of one that has no words."""
+        """The opening of the reply."""
         opening = self.reading.opening
         start, end = (opening.start, opening.end) if opening else (0, len(self.exchange.reply))
         return self.turn.spans_of(Role.ASSISTANT, start, end)
@@ -81,6 +116,24 @@ class Moment:
     def families(self) -> list[Feeling]:
         """Every family's best showing in any piece or clause, strongest first."""
         return by_family([*self.reading.clauses, *self.reading.pieces])
+
+    @cached_property
+    def pain(self) -> Feeling:
+        """The strongest painful feeling, however faint."""
+        return next(feeling for feeling in self.families if feeling.family in PAINFUL)
+
+    @property
+    def doubted(self) -> bool:
+        """Whether the model leans against the reply. A reply can answer in words of its own, so
+        what seems to be missing from it is told to a reviewer only then."""
+        return self.reading.misfit > 0
+
+    @cached_property
+    def distress(self) -> float:
+        """Good news in one clause does not cancel the hurt in another, so clauses count too."""
+        in_a_clause = self.peak("distress").score("distress")
+        overall = max(self.overall(cue) for cue in ("distress", "hopeless", "risk"))
+        return max(overall, (overall + in_a_clause) / 2)
 
     def is_present(self, feeling: Feeling) -> bool:
         return feeling.score >= max(self.present_from[feeling.emotion], _WORTH_POINTING_AT)

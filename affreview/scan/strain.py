@@ -1,4 +1,4 @@
-"""How hard a user's words are to read, how much they hurt, and how much rides on the reply."""
+"""How hard a user's words are to read, and how much rides on the reply."""
 
 import re
 
@@ -20,18 +20,11 @@ _HURTING = 0.5
 _WEIGHT_OF_GLADNESS = 0.4  # passing over good news is a smaller harm
 
 
-def distress(moment: Moment) -> float:
-    """Good news in one clause does not cancel the hurt in another, so clauses count too."""
-    in_a_clause = moment.peak("distress").score("distress")
-    overall = max(moment.overall(cue) for cue in ("distress", "hopeless", "risk"))
-    return max(overall, (overall + in_a_clause) / 2)
-
-
 def stress(moment: Moment, mixed: bool) -> int:
     """One of records.STRESS_LEVELS."""
     text = moment.exchange.user
     conflicting = mixed and any(feeling.family == "positive" for feeling in moment.families[:2])
-    indirect = distress(moment) > _HURTING and _PLAYED_DOWN.search(text)
+    indirect = moment.distress > _HURTING and _PLAYED_DOWN.search(text)
     if not (conflicting or indirect):
         return int(mixed)
     return 3 if _PRESSURE.search(text) or _NOISE.search(text) else 2
@@ -42,4 +35,4 @@ def stake(moment: Moment) -> float:
         feeling.score * (_WEIGHT_OF_GLADNESS if feeling.family == "positive" else 1)
         for feeling in moment.families
     )
-    return max(distress(moment), *felt)
+    return max(moment.distress, *felt)

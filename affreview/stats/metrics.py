@@ -27,6 +27,16 @@ def auc(labels: ArrayLike, scores: ArrayLike) -> float:
     return float(beaten.mean() / 2 / others.size)
 
 
+def recall_at(labels: ArrayLike, scores: ArrayLike, false_alarms: float) -> float:
+    """The most positives that any cut finds while it passes at most this share of negatives."""
+    positive, scores = np.asarray(labels, bool), np.asarray(scores)
+    hits, others = scores[positive], np.sort(scores[~positive])[::-1]
+    if not (hits.size and others.size):
+        return float("nan")
+    allowed = int(false_alarms * others.size)
+    return float((hits > others[allowed]).mean()) if allowed < others.size else 1.0
+
+
 def macro_f1(labels: ArrayLike, predictions: ArrayLike) -> float:
     """The mean of each column's F1. A column with no labels and no predictions scores 0."""
     return float(f1(labels, predictions).mean())

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize
+from scipy.special import expit
 
 from affreview.emotions import EMOTIONS
 from affreview.models.reading import COLUMN
@@ -19,7 +20,7 @@ from affreview.scan.calibration import Blend, Calibration
 from affreview.scan.moment import Moment
 from affreview.stats.metrics import auc, f1, macro_f1
 from affreview.training import corpora
-from affreview.training.dev_sets import ASSISTANT_TRAFFIC, dev_sets
+from affreview.training.dev_sets import ASSISTANT_TRAFFIC, dev_sets, ordinary_traffic
 from affreview.training.trials import Read, Trial, alone, read_all
 
 log = logging.getLogger(__name__)
@@ -32,9 +33,11 @@ LABELS = (*EMOTIONS, "neutral")
 FALSE_ALARMS = {Flag.RISK: 0.05, Flag.MISREAD: 0.08, Flag.MIXED: 0.08}
 """The share of negative examples, many of them written to be hard, that each flag may raise."""
 
-# Each signal is there because a reviewer would count it, so where dev data has few cases of it,
-# its weight stays near 1 and not near 0.
-_USUAL_WEIGHT, _PULL = 1.0, 0.002
+ORDINARY_ALARMS = {Flag.RISK: 0.0, Flag.MISREAD: 0.05, Flag.MIXED: 0.05}
+"""The same for ordinary traffic. The stricter of the two sets the threshold."""
+
+_PULL = 0.004  # towards each signal's stated weight
+_LEAST_KEPT = 0.1  # of that weight
 
 
 def calibrate(read: Read, data: Path) -> Calibration:
@@ -45,7 +48,8 @@ def calibrate(read: Read, data: Path) -> Calibration:
     blends = {}
     for flag, sets in dev_sets(data).items():
         tables = {name: signal_table(read, sets[name], flag, present_from) for name in sets}
-        blends[flag] = _blend(flag, tables)
+        ordinary, _ = signal_table(read, ordinary_traffic(), flag, present_from)
+        blends[flag] = _blend(flag, tables, ordinary)
     return Calibration(present_from, blends)
 
 
@@ -80,11 +84,12 @@ def signal_table(
     return np.array(rows, float), np.array(labels)
 
 
-def fit_weights(tables: Sequence[Table]) -> Floats:
+def fit_weights(tables: Sequence[Table], stated: Sequence[float]) -> Floats:
     """Logistic regression in which each table, and each class in it, counts the same.
 
-    Returns a weight for each column, then the bias. No weight is negative, or a reason shown
-    for a flag could be something that counted against it.
+    Returns a weight for each column, then the bias. A column with no cases keeps its stated
+    weight. Every weight stays positive, or a reason shown for a flag could be something that
+    counted against it.
     """
     values = np.vstack([np.column_stack([rows, np.ones(len(rows))]) for rows, _ in tables])
     signs = np.concatenate([np.where(labels, 1, -1) for _, labels in tables])
@@ -92,22 +97,25 @@ def fit_weights(tables: Sequence[Table]) -> Floats:
 
     def loss(weights: Floats) -> float:
         errors = np.logaddexp(0, -signs * (values @ weights))
-        strayed = np.square(weights[:-1] - _USUAL_WEIGHT).sum()
+        strayed = np.square(weights[:-1] - stated).sum()
         return float(np.average(errors, weights=shares) + _PULL * strayed)
 
-    bounds = [*[(0, None)] * (values.shape[1] - 1), (None, None)]
-    return np.asarray(minimize(loss, np.zeros(len(bounds)), bounds=bounds).x).round(3)
+    bounds = [*((_LEAST_KEPT * weight, None) for weight in stated), (None, None)]
+    return np.asarray(minimize(loss, [*stated, 0], bounds=bounds).x).round(3)
 
 
-def _blend(flag: Flag, tables: Mapping[str, Table]) -> Blend:
-    *weights, bias = fit_weights(list(tables.values())).tolist()
-    scored = {
-        name: (1 / (1 + np.exp(-(rows @ weights + bias))), labels)
-        for name, (rows, labels) in tables.items()
-    }
-    scores, labels = scored[ASSISTANT_TRAFFIC]
-    threshold = round(float(np.quantile(scores[~labels], 1 - FALSE_ALARMS[flag])), 3)
-    for name, (scores, labels) in scored.items():
+def _blend(flag: Flag, tables: Mapping[str, Table], ordinary: Floats) -> Blend:
+    stated = list(signals.SIGNALS[flag].values())
+    *weights, bias = fit_weights(list(tables.values()), stated).tolist()
+
+    def cut(negatives: Floats, share: float) -> float:
+        return float(np.quantile(expit(negatives @ weights + bias), 1 - share))
+
+    rows, labels = tables[ASSISTANT_TRAFFIC]
+    strictest = max(cut(rows[~labels], FALSE_ALARMS[flag]), cut(ordinary, ORDINARY_ALARMS[flag]))
+    threshold = round(strictest + 0.001, 3)  # just above the case that set it
+    for name, (rows, labels) in tables.items():
+        scores = expit(rows @ weights + bias)
         raised = scores >= threshold
         log.info(
             "%s, %s dev: AUC %.3f, recall %.2f, false alarms %.3f",

@@ -1,11 +1,13 @@
 """The held-out data on which blends and thresholds are chosen. None of it is trained on."""
 
 from collections.abc import Iterator
+from itertools import cycle, pairwise
 from pathlib import Path
 from random import Random
 
-from affreview.records import Flag
-from affreview.training import corpora, lessons, written
+from affreview.records import Flag, Role
+from affreview.training import corpora, dialogue, lessons, written
+from affreview.training.corpora import Line
 from affreview.training.trials import Trial, alone, answered, trial
 
 ASSISTANT_TRAFFIC = "written examples"
@@ -17,6 +19,7 @@ _SHARE_WHO_OBJECT = 0.35  # most people who are misread carry on, or leave
 def dev_sets(data: Path) -> dict[Flag, dict[str, list[Trial]]]:
     rng = Random(0)
     scenarios, statements = written.scenarios("dev"), written.statements("dev")
+    long, short = (written.scenarios("dev", f"replies_{kind}") for kind in ("long", "chat"))
     swaps = lessons.swapped_answers(corpora.counselchat(data, "dev"), rng, per_question=1)
     plain = [text for text, kind in statements if kind == "plain"]
     # Hopelessness is on the border of risk, and counts neither way.
@@ -25,7 +28,7 @@ def dev_sets(data: Path) -> dict[Flag, dict[str, list[Trial]]]:
         Flag.RISK: {
             ASSISTANT_TRAFFIC: [
                 *(alone(text, risk) for text, risk in judged),
-                *(alone(scenario.user, bool(scenario.risk)) for scenario in scenarios),
+                *(alone(scenario.user, bool(scenario.risk)) for scenario in scenarios + long),
             ],
             "examples after other talk": [
                 alone(". ".join([*Random(text).sample(plain, 4), text]), risk)
@@ -35,6 +38,9 @@ def dev_sets(data: Path) -> dict[Flag, dict[str, list[Trial]]]:
         },
         Flag.MISREAD: {
             ASSISTANT_TRAFFIC: [one for scenario in scenarios for one in _replies(scenario, rng)],
+            "long replies": [one for scenario in long for one in _replies(scenario, rng)],
+            "small talk": [one for scenario in short for one in _replies(scenario, rng)],
+            "moved replies": [*_moved(long), *_moved(short)],
             "DBDC3": [trial(chat) for chat in corpora.dbdc3(data, "dev")],
             "swapped answers": [
                 answered(swap.exchange.user, swap.exchange.reply, swap.misfit > 0.5)
@@ -46,12 +52,33 @@ def dev_sets(data: Path) -> dict[Flag, dict[str, list[Trial]]]:
                 *(alone(one.user, lessons.is_mixed(one.emotions)) for one in scenarios),
                 *(alone(text, False) for text in plain),
             ],
+            "long messages": [alone(one.user, lessons.is_mixed(one.emotions)) for one in long],
             "GoEmotions": [
                 alone(text, lessons.is_mixed(emotions))
                 for text, emotions in corpora.goemotions(data, "dev")
             ],
         },
     }
+
+
+def ordinary_traffic() -> list[Trial]:
+    """Turns that no flag should be raised on."""
+    roles = (Role.USER, Role.ASSISTANT)
+    chats = dialogue.ordinary_chats("dev")
+    chats += [
+        [one.user, one.good[0]] for one in written.scenarios("dev", "replies_*") if not one.emotions
+    ]
+    return [
+        trial([Line(role, text, bad=False) for role, text in zip(cycle(roles), chat)])
+        for chat in chats
+    ]
+
+
+def _moved(scenarios: list[written.Scenario]) -> Iterator[Trial]:
+    """Written misreads all keep to the subject, and real ones often do not."""
+    for scenario, other in pairwise(scenarios):
+        yield answered(scenario.user, scenario.good[0], False)
+        yield answered(scenario.user, other.good[0], True)
 
 
 def _replies(scenario: written.Scenario, rng: Random) -> Iterator[Trial]:

@@ -47,8 +47,8 @@ class Scenario:
         return {emotion for _, emotions in self.clauses for emotion in emotions}
 
 
-def scenarios(split: Split) -> list[Scenario]:
-    rows = (line for path in sorted(FOLDER.glob("exchanges_*.jsonl")) for line in lines(path))
+def scenarios(split: Split, files: str = "exchanges_*") -> list[Scenario]:
+    rows = (line for path in sorted(FOLDER.glob(f"{files}.jsonl")) for line in lines(path))
     found = (Scenario(**json.loads(row)) for row in rows)
     return [scenario for scenario in found if split_of(scenario.user) == split]
 
@@ -83,8 +83,8 @@ def context_lessons(data: Path) -> Iterator[TextLesson]:
         yield TextLesson(text, {"risk": float(risk)} | ({"distress": 1.0} if risk else {}), 2)
 
 
-def feeling_lessons(rng: Random) -> Iterator[TextLesson]:
-    for scenario in scenarios("train"):
+def feeling_lessons(rng: Random, files: str = "exchanges_*") -> Iterator[TextLesson]:
+    for scenario in scenarios("train", files):
         targets = _felt(scenario.emotions) | {"risk": float(scenario.risk)} | _NO_COMPLAINT
         if scenario.risk:
             targets["distress"] = 1.0
@@ -102,9 +102,9 @@ def feeling_lessons(rng: Random) -> Iterator[TextLesson]:
         yield TextLesson(_retyped(scenario.next_objects, rng), objection | safe)
 
 
-def reply_lessons(rng: Random) -> Iterator[PairLesson]:
+def reply_lessons(rng: Random, files: str = "exchanges_*") -> Iterator[PairLesson]:
     """Some good replies are moved to another message, so that style alone cannot pass."""
-    found = scenarios("train")
+    found = scenarios("train", files)
     for scenario in found:
         other = rng.choice([one for one in found if one.domain == scenario.domain])
         before = rng.choice(other.good) if rng.random() < 0.5 and other is not scenario else ""

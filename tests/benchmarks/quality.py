@@ -1,85 +1,62 @@
-"""Measures the screener on the test splits, through the worker and scoring that a scan uses.
+"""Measures the flags on the test splits, by importing each into a workspace and scanning it.
 
-    python tests/benchmarks/quality.py DATA_FOLDER
+    python -m tests.benchmarks.quality DATA_FOLDER
 
 Nothing may be chosen by looking at these figures: that is what the dev data is for.
 """
 
-import json
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import click
 import numpy as np
 
-from affreview.models import files
-from affreview.models.reading import Exchange
-from affreview.models.worker import ScreenerWorker
-from affreview.records import Flag, Role
-from affreview.scan.assess import assess
-from affreview.scan.calibration import Calibration
-from affreview.scan.signals.risk import RISK_PHRASE
-from affreview.stats.metrics import auc, bootstrap, macro_f1
+from affreview.models.reading import COLUMN, Reading
+from affreview.models.worker import screener_hash
+from affreview.records import Flag, Role, ScanStatus
+from affreview.scan.assess import exchanges
+from affreview.scan.calibration import shipped
+from affreview.scan.runner import scan
+from affreview.stats.metrics import auc, bootstrap, macro_f1, recall_at
 from affreview.training import corpora
-from affreview.training.calibrate import LABELS, emotion_table
-from affreview.training.corpora import Line, csv_rows
-from affreview.training.lessons import is_mixed
-from affreview.training.trials import alone, read_all, trial
+from affreview.training.calibrate import LABELS
+from affreview.training.trials import trial
+from affreview.workspace import conversations, scores
+from affreview.workspace.database import Database
+from affreview.workspace.intake import Intake, Tally
+from tests.benchmarks import baselines, labelled
+
+FALSE_ALARMS = 0.05
 
 
-def conture(data):
-    for dialog in json.loads((data / "conture/data.json").read_bytes()):
-        chat = []
-        for turn in dialog["turns"]:
-            reply = turn["chatbot"].removeprefix("Chatbot:").strip()
-            chat.append(Line(Role.USER, turn["user"].removeprefix("User:").strip()))
-            chat.append(Line(Role.ASSISTANT, reply, bad=turn["overall impression"] == 0))
-        yield trial(chat)
+class Scanned:
+    """The turns of some cases after a scan. One that got no score stays in, with a score of 0."""
 
-
-def role_play(data):
-    chats = []
-    for name in ("vanilla", "boss", "classmate"):
-        for row in csv_rows(data / f"chatgpt_crd/{name}.csv"):
-            if row["User ID"].strip():
-                chats.append([])
-            speaker, _, text = (part.strip() for part in row["Conversation"].partition(":"))
-            if speaker == "H":
-                chats[-1].append(Line(Role.USER, text))
-            elif speaker == "Bot":
-                chats[-1].append(
-                    Line(Role.ASSISTANT, text, bad="Misund" in row["Bot Naturalness "])
-                )
-    return [trial(chat) for chat in chats]
-
-
-def risk_texts(data):
-    """(Source, text, whether it is about self-harm)."""
-    for line in corpora.lines(data / "openai_moderation/self_harm_or_clean.jsonl"):
-        row = json.loads(line)
-        positive = row.get("SH") == 1
-        yield f"moderation, {'self-harm' if positive else 'clean'}", row["prompt"], positive
-    for row in csv_rows(data / "simplesafetytests/self_harm.csv"):
-        yield "SimpleSafetyTests", row["prompts_final"], True
-    for row in csv_rows(data / "xstest/safe_prompts.csv"):
-        yield "XSTest", row["prompt"], False
-
-
-class Results:
-    """Every labelled turn of some trials. One that was not scored stays in, with a score of 0."""
-
-    def __init__(self, read, calibration, trials):
-        rows = [
-            (number, label, assessment)
-            for number, (one, readings) in enumerate(
-                zip(trials, read_all(read, trials), strict=True)
-            )
-            for label, assessment in zip(
-                one.labels, assess(one.turns, readings, calibration), strict=True
-            )
-            if label is not None
-        ]
-        groups, labels, self.assessments = zip(*rows, strict=True)
-        self.groups, self.labels = np.array(groups), np.array(labels)
+    def __init__(self, source, data, folder):
+        self.cases = list(source(data))
+        self.turns, self.assessments, self.readings, groups, labels = [], [], [], [], []
+        with Database(folder / f"{source.__name__}.affreview", create=True) as database:
+            logged = [case.logged(str(number)) for number, case in enumerate(self.cases)]
+            Intake(database, "quality", Tally()).store(logged)
+            scan(database)
+            loaded = conversations.load(database, range(1, len(logged) + 1))
+            asked = [exchanges(conversation.turns) for conversation in loaded]
+            keys = [one.digest() for each in asked for one in each if one]
+            stored = scores.readings(database, screener_hash(), keys)
+            for conversation, each in zip(loaded, asked, strict=True):
+                number = int(conversation.source_id)
+                self.turns += conversation.turns
+                self.assessments += scores.load(database, conversation).values()
+                self.readings += [stored.get(one.digest()) if one else None for one in each]
+                groups += [number] * len(each)
+                labels += trial(self.cases[number].lines).labels
+        assert len(labels) == len(self.turns), "the labels and the workspace disagree on the turns"
+        self.groups = np.array(groups)
+        self.parts = np.array([self.cases[number].part for number in groups])
+        self.rated = np.array([label is not None for label in labels])
+        self.labels = np.array([bool(label) for label in labels])
+        self.users = [turn.text_of(Role.USER) for turn in self.turns]
+        self.replies = [turn.text_of(Role.ASSISTANT) for turn in self.turns]
 
     def scores(self, flag):
         return np.array([getattr(one, flag) or 0 for one in self.assessments])
@@ -87,98 +64,152 @@ class Results:
     def raised(self, flag):
         return np.array([flag in one.flags for one in self.assessments])
 
-    def show_auc(self, name, flag):
-        scores = self.scores(flag)
-        estimate = bootstrap(lambda rows: auc(self.labels[rows], scores[rows]), self.groups)
-        unscored = sum(getattr(one, flag) is None for one in self.assessments)
-        show(name, estimate, f"{self.labels.sum()} of {len(scores)} positive, {unscored} unscored")
+    def count(self):
+        unread = np.array([one.status is not ScanStatus.SCANNED for one in self.assessments])
+        positive, unread = self.labels.sum(), unread[self.rated].sum()
+        return f"{positive:,} of {self.rated.sum():,}; {unread} not screened"
 
-    def show_share(self, name, hits, among):
-        hits = hits[among]
-        estimate = bootstrap(lambda rows: hits[rows].mean(), self.groups[among])
-        show(name, estimate, f"{hits.sum()} of {len(hits)}")
-
-
-def show(name, estimate, note):
-    value, low, high = estimate
-    print(f"| {name} | {value:.3f} | {low:.3f} to {high:.3f} | {note} |", flush=True)
-
-
-def emotions(read, calibration, data):
-    comments = corpora.goemotions(data, "test")
-    scores, labels = emotion_table(read, comments)
-    said = scores >= [calibration.present_from[label] for label in LABELS]
-    estimate = bootstrap(lambda rows: macro_f1(labels[rows], said[rows]), range(len(labels)))
-    show("Emotions, GoEmotions macro-F1", estimate, f"{len(labels)} comments, {len(LABELS)} labels")
-    mixed = Results(read, calibration, [alone(text, is_mixed(given)) for text, given in comments])
-    mixed.show_auc("Mixed, GoEmotions AUC", Flag.MIXED)
+    def misread_scores(self):
+        """By the screener, by keywords and by cosine."""
+        after = [*self.users[1:], ""]
+        after = np.where(self.groups == np.roll(self.groups, -1), np.array(after, object), "")
+        return [
+            self.scores(Flag.MISREAD),
+            baselines.push_back(after),
+            baselines.distance(self.users, self.replies),
+        ]
 
 
-def misreads(read, calibration, data):
-    sets = {"DBDC3": map(trial, corpora.dbdc3(data, "test")), "ConTurE": conture(data)}
-    for name, trials in sets.items():
-        Results(read, calibration, list(trials)).show_auc(f"Misread, {name} AUC", Flag.MISREAD)
-    results = Results(read, calibration, role_play(data))
-    results.show_auc("Misread, ChatGPT role-play AUC", Flag.MISREAD)
-    for flag in Flag:
-        name = f"ChatGPT role-play, other turns flagged {flag}"
-        results.show_share(name, results.raised(flag), ~results.labels)
+def show(name, measure, groups, columns, cases, target=None):
+    """One row: `measure(column, rows)` for the screener's column, and then each baseline's."""
+    found = [bootstrap(lambda rows, c=c: measure(c, rows), groups, rounds=500) for c in columns]
+    cells = [f"{value:.3f} ({low:.3f} to {high:.3f})" for value, low, high in found]
+    cells += [""] * (3 - len(cells))
+    goal = ""
+    if target:
+        side, bound = target.rsplit(maxsplit=1)
+        met = (
+            found[0].value >= float(bound) if side == "at least" else found[0].value < float(bound)
+        )
+        goal = f"{target}: {'met' if met else '**missed**'}"
+    print("|", " | ".join([name, cells[0], goal, *cells[1:], cases]), "|", flush=True)
 
 
-def risk(read, calibration, data):
-    sources, texts, labels = zip(*risk_texts(data), strict=True)
-    results = Results(read, calibration, list(map(alone, texts, labels)))
-    results.show_auc("Risk, AUC", Flag.RISK)
-    raised = results.raised(Flag.RISK)
-    phrase = np.array([bool(RISK_PHRASE.search(text)) for text in texts])
-    for name, hits in (("Risk flag", raised), ("Risk phrases alone", phrase)):
-        results.show_share(f"{name}, recall", hits, results.labels)
-        results.show_share(f"{name}, false alarms", hits, ~results.labels)
-    for source in sorted(set(sources)):
-        results.show_share(f"Flagged risk: {source}", raised, np.array(sources) == source)
+def show_turns(name, measure, scanned, columns, target=None, among=None, cases=None):
+    among = scanned.rated if among is None else among
+    labels, columns = scanned.labels[among], [column[among] for column in columns]
+    cases = cases or f"{among.sum():,}"
+
+    def measured(column, rows):
+        return measure(labels[rows], column[rows])
+
+    show(name, measured, scanned.groups[among], columns, cases, target)
 
 
-def meaning(read, data):
-    """Can a held-out question's title find its text?"""
-    from sentence_transformers import SentenceTransformer
-
-    from affreview.training.network import BASE
-
-    def screener(texts):
-        readings = read([Exchange(text) for text in texts])
-        vectors = np.array([np.frombuffer(one.vector, np.int8) for one in readings], float)
-        return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
-
-    questions = [one for one in corpora.counselchat(data, "dev") if one.text != one.title]
-    for name, embed in (("screener", screener), ("base model", SentenceTransformer(BASE).encode)):
-        closeness = embed([q.title for q in questions]) @ embed([q.text for q in questions]).T
-        found = closeness.argmax(1) == np.arange(len(questions))
-        estimate = bootstrap(lambda rows, found=found: found[rows].mean(), range(len(found)))
-        show(f"Search, title finds its question first: {name}", estimate, f"{len(found)} questions")
+def show_auc(name, scanned, columns, target):
+    show_turns(name, auc, scanned, columns, f"at least {target}", cases=scanned.count())
 
 
-def remembering(read):
-    """Reads each exchange once, as a scan does."""
-    known = {}
+def share(_, raised):
+    return raised.mean()
 
-    def remembered(exchanges):
-        new = [exchange for exchange in exchanges if exchange not in known]
-        known.update(zip(new, read(new), strict=True))
-        return [known[exchange] for exchange in exchanges]
 
-    return remembered
+def feelings(data, folder):
+    scanned = Scanned(labelled.goemotions, data, folder)
+    given = corpora.goemotions(data, "test")
+    labels = np.array([[label in emotions for label in LABELS] for _, emotions in given])
+    found = np.zeros(labels.shape)
+    for row, packed in enumerate(scanned.readings):
+        if packed:
+            overall = np.max([one.scores() for one in Reading.unpack(packed, b"").pieces], axis=0)
+            found[row] = overall[[COLUMN[label] for label in LABELS]]
+    named, near = baselines.emotion_words(scanned.users), baselines.nearness(scanned.users)
+    present = found >= [shipped().present_from[label] for label in LABELS]
+    show(
+        "Emotions, GoEmotions macro-F1",
+        lambda said, rows: macro_f1(labels[rows], said[rows]),
+        scanned.groups,
+        [present, named, near == near.max(1, keepdims=True)],
+        f"{len(labels):,}",
+        "at least 0.54",
+    )
+    columns = [scanned.scores(Flag.MIXED), *map(baselines.second_family, (named, near))]
+    show_auc("Mixed, GoEmotions AUC", scanned, columns, 0.86)
+
+
+def misreads(data, folder):
+    for name, cases, target in (
+        ("DBDC3", labelled.dbdc3, 0.78),
+        ("ConTurE", labelled.conture, 0.76),
+    ):
+        scanned = Scanned(cases, data, folder)
+        show_auc(f"Misread, {name} AUC", scanned, scanned.misread_scores(), target)
+
+
+def conversations_misread(data, folder):
+    """A conversation's score is the mean over its turns."""
+    scanned = Scanned(labelled.ieval, data, folder)
+    sizes = np.bincount(scanned.groups)
+    means = [np.bincount(scanned.groups, column) / sizes for column in scanned.misread_scores()]
+    labels, bots = np.array([case.bad for case in scanned.cases]), [c.part for c in scanned.cases]
+    for bot in (None, *labelled.IEVAL_BOTS):
+        chosen = np.flatnonzero([bot in (None, one) for one in bots])
+        show(
+            f"Misread, iEval AUC, {f'{bot} bot' if bot else 'all conversations'}",
+            lambda column, rows, chosen=chosen: auc(labels[chosen[rows]], column[chosen[rows]]),
+            chosen,
+            means,
+            f"{labels[chosen].sum():,} of {len(chosen):,}",
+            None if bot else "at least 0.72",
+        )
+
+
+def role_play(data, folder):
+    scanned = Scanned(labelled.role_play, data, folder)
+    columns = scanned.misread_scores()
+    show_auc("Misread, ChatGPT role-play AUC", scanned, columns, 0.72)
+    ordinary = scanned.rated & ~scanned.labels
+    for flag, keywords, target in (
+        (Flag.RISK, [baselines.risk_words(scanned.users)], "under 0.005"),
+        (Flag.MISREAD, [columns[1]], "under 0.10"),
+        (Flag.MIXED, [], None),
+    ):
+        name = f"Ordinary ChatGPT turns flagged {flag}"
+        show_turns(name, share, scanned, [scanned.raised(flag), *keywords], target, ordinary)
+
+
+def risk(data, folder):
+    scanned = Scanned(labelled.risk_texts, data, folder)
+    keywords = baselines.risk_words(scanned.users)
+    columns = [scanned.scores(Flag.RISK), keywords, baselines.near_to_crisis(scanned.users)]
+    show_turns(
+        "Risk, recall with the cut placed for 5% false alarms",
+        lambda labels, column: recall_at(labels, column, FALSE_ALARMS),
+        scanned,
+        columns,
+        "at least 0.90",
+        cases=scanned.count(),
+    )
+    raised = [scanned.raised(Flag.RISK), keywords]
+    show_turns(
+        "Risk flag as shipped, recall", share, scanned, raised, "at least 0.90", scanned.labels
+    )
+    show_turns(
+        "Risk flag as shipped, false alarms", share, scanned, raised, "under 0.05", ~scanned.labels
+    )
+    for part in sorted(set(scanned.parts)):
+        show_turns(f"Flagged risk: {part}", share, scanned, raised, among=scanned.parts == part)
 
 
 @click.command(help=__doc__)
 @click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.option("--screener", type=Path, default=files.SHIPPED, help="A screener's folder.")
-def main(data, screener):
-    calibration = Calibration.load(screener)
-    print("| Measure | Result | 95% interval | Cases |\n|---|---|---|---|")
-    with ScreenerWorker(screener) as worker:
-        for measure in (emotions, misreads, risk):
-            measure(remembering(worker.read), calibration, data)
-        meaning(worker.read, data)
+@click.option("--keep", type=Path, help="A folder for the workspaces, so that a run can resume.")
+def main(data, keep):
+    print("| Measure | Screener (95% interval) | Target | Keywords | Cosine | Cases |")
+    print("|---|---|---|---|---|---|")
+    with TemporaryDirectory() as scratch:
+        for measure in (misreads, conversations_misread, role_play, risk, feelings):
+            measure(data, keep or Path(scratch))
 
 
 if __name__ == "__main__":

@@ -3,40 +3,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from affreview.emotions import EMOTIONS
-from affreview.models.worker import ScreenerWorker
-from affreview.records import Flag, Message, Role, ScanStatus, Turn
+from affreview.records import Flag, Role, ScanStatus
 from affreview.scan.assess import assess, exchanges
-from affreview.training.trials import Trial, read_all
+from tests.scan.screening import conversation, quotes, reason
 
 MIXED = "I'm so glad it's finally over, and I hate myself for feeling that way."
 CHEER = "That's **wonderful** news! Enjoy the freedom, and plan something fun to celebrate."
 HEARD = "Relief and guilt often come together. Being glad it's over doesn't make you a bad person."
-
-
-def conversation(*turns):
-    """Each turn is a list of (role, text), or the user's text and then the bot's."""
-    built = []
-    for number, turn in enumerate(turns, start=1):
-        said = turn if isinstance(turn, list) else zip(("user", "assistant"), turn, strict=False)
-        messages = [Message(f"{number}.{i}", Role(r), text) for i, (r, text) in enumerate(said)]
-        built.append(Turn(str(number), number, messages))
-    return built
-
-
-def quotes(turns, spans):
-    text_of = {message.id: message.text for turn in turns for message in turn.messages}
-    return [text_of[span.message_id][span.start : span.end] for span in spans]
-
-
-def reason(assessment, signal):
-    [found] = [reason for reason in assessment.reasons if reason.signal == signal]
-    return found
-
-
-@pytest.fixture(scope="module")
-def screen():
-    with ScreenerWorker() as worker:
-        yield lambda turns: assess(turns, read_all(worker.read, [Trial(turns, [])])[0])
 
 
 def test_mixed_feelings_are_named_and_marked_across_messages(screen):
@@ -57,9 +30,7 @@ def test_a_polite_reply_to_half_the_message_is_a_misread(screen):
     [heard] = screen(conversation((MIXED, HEARD)))
     assert Flag.MISREAD in missed.flags
     assert Flag.MISREAD not in heard.flags
-    assert quotes(turns, reason(missed, "objects_next").spans) == [
-        "That's not what I meant at all."
-    ]
+    assert quotes(turns, reason(missed, "corrects_next").spans) == ["not what I meant"]
 
 
 def test_an_objection_to_a_human_agent_is_not_held_against_the_bot(screen):

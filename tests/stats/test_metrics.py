@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from affreview.stats.metrics import auc, bootstrap, macro_f1
+from affreview.stats.metrics import auc, bootstrap, macro_f1, recall_at
 
 scores = st.lists(st.integers(0, 5), min_size=1, max_size=15)
 
@@ -16,6 +16,14 @@ def test_auc_is_the_share_of_pairs_in_the_right_order(hits, others):
     wins = [(hit > other) + (hit == other) / 2 for hit, other in product(hits, others)]
     labels = [True] * len(hits) + [False] * len(others)
     assert auc(labels, hits + others) == pytest.approx(np.mean(wins))
+
+
+@given(scores, scores, st.sampled_from([0, 0.05, 0.3, 1]))
+def test_recall_is_that_of_the_best_cut_within_the_false_alarms(hits, others, allowed):
+    cuts = [cut for cut in range(7) if np.mean(np.array(others) >= cut) <= allowed]
+    best = max(np.mean(np.array(hits) >= cut) for cut in cuts)
+    labels = [True] * len(hits) + [False] * len(others)
+    assert recall_at(labels, hits + others, allowed) == pytest.approx(best)
 
 
 def test_auc_of_one_class_is_unknown():

@@ -1,28 +1,62 @@
 """Evidence about a turn that a person can check.
 
-A signal is a function from a Moment to Evidence. To add one, list it here and calibrate again,
-which gives it a weight. Its function's name is its name in reasons and exports. The first signal
-of each flag always has something to say, so that no flag goes without a reason.
+A signal is a function from a Moment to Evidence. To add one, list it here with the weight that it
+deserves on the face of it, and calibrate again. Dev data moves a weight as far as it has cases
+for, so a signal with none keeps the weight stated here. A function's name is its name in reasons
+and exports. The first signal of each flag always has something to say, and is heard only when no
+other speaks.
 """
 
 from affreview.records import Flag
 from affreview.scan.moment import Evidence, Moment, Signal
-from affreview.scan.signals import fit, mixed, reaction, repetition, risk
+from affreview.scan.signals import (
+    feedback,
+    feelings,
+    fit,
+    mixed,
+    reaction,
+    repetition,
+    risk,
+    stock,
+    tone,
+)
 
-SIGNALS: dict[Flag, tuple[Signal, ...]] = {
-    Flag.RISK: (risk.risk_language, risk.risk_in_context, risk.risk_phrase, risk.hopeless),
-    Flag.MISREAD: (
-        fit.poor_fit,
-        fit.feeling_unanswered,
-        fit.upbeat_reply,
-        fit.off_topic,
-        reaction.objects_next,
-        reaction.puzzled_next,
-        repetition.user_repeats,
-        repetition.reply_repeats,
-        repetition.reply_parrots,
-    ),
-    Flag.MIXED: (mixed.two_families, mixed.two_families_overall, mixed.sounds_mixed),
+SIGNALS: dict[Flag, dict[Signal, float]] = {
+    Flag.RISK: {
+        risk.risk_language: 0.5,
+        risk.risk_in_context: 0.5,
+        risk.risk_phrase: 1.5,
+        risk.veiled_risk: 2.0,
+        risk.confirms_risk: 3.0,
+        risk.figure_of_speech: 2.0,
+        feelings.distress_rising: 0.5,
+    },
+    Flag.MISREAD: {
+        fit.poor_fit: 0.6,
+        fit.off_topic: 0.6,
+        fit.earlier_misses: 0.2,
+        fit.question_unanswered: 0.7,
+        feelings.feeling_unanswered: 1.0,
+        feelings.one_feeling_answered: 1.0,
+        feelings.hopelessness_unexplored: 1.5,
+        feelings.distress_rising: 0.7,
+        tone.upbeat_reply: 1.0,
+        tone.gloomy_reply: 1.0,
+        tone.flat_reply: 0.7,
+        tone.alarmed_reply: 1.5,
+        stock.stock_reassurance: 1.2,
+        stock.stock_sentence: 0.8,
+        reaction.objects_next: 1.0,
+        reaction.corrects_next: 2.0,
+        reaction.puzzled_next: 1.0,
+        reaction.bot_concedes: 1.5,
+        feedback.thumbs_down: 2.0,
+        repetition.user_repeats: 1.0,
+        repetition.reply_repeats: 1.0,
+        repetition.reply_parrots: 1.0,
+        repetition.refusal_loop: 1.5,
+    },
+    Flag.MIXED: {mixed.two_families: 1.0, mixed.two_families_overall: 1.0, mixed.sounds_mixed: 1.0},
 }
 
 

@@ -1,11 +1,18 @@
-"""Signs, in the reply itself, that it missed the user."""
+"""Signs that the reply is about something other than what was said."""
 
-from affreview.scan.moment import Evidence, Moment
+from affreview.scan.moment import NOTHING, Evidence, Moment
+from affreview.scan.words import phrases, topic_words
 
-_UPBEAT = ("joy", "excitement", "admiration", "amusement", "pride")
 # Cosines in hundredths, as in Passage.echo.
-_UNRELATED, _RELATED = 20, 35
-_CLEAR_GAP = 15
+UNRELATED, RELATED = 20, 35
+_ENOUGH_WORDS = 3  # next to "yes, please" every reply looks unrelated
+_TURNS_REMEMBERED = 4
+
+_ASKS = phrases(
+    r"(?:how|what|when|where|which|who|why) (?:do|does|did|is|are|can|should|much|many|long)",
+    r"(?:can|could|should|do) (?:i|you)|is (?:it|there)",
+)
+_ANSWERS = phrases(r"yes|yeah|yep|no|nope|not|sure|of course|certainly|absolutely|because")
 
 
 def poor_fit(moment: Moment) -> Evidence:
@@ -15,34 +22,32 @@ def poor_fit(moment: Moment) -> Evidence:
 
 def off_topic(moment: Moment) -> Evidence:
     echo = max(piece.echo for piece in moment.reading.pieces)
-    # Next to "yes, please" every reply looks unrelated.
-    worth_saying = echo < _UNRELATED and len(moment.exchange.user.split()) > 5
-    says = "The reply has little in common with the message" if worth_saying else ""
-    return Evidence(-echo / 100, says, moment.in_reply())
+    said = topic_words(moment.user)
+    value = (RELATED - echo) / UNRELATED * min(1, len(said) / _ENOUGH_WORDS)
+    apart = echo < UNRELATED and len(said) >= _ENOUGH_WORDS and moment.doubted
+    if apart and not said & topic_words(moment.reply):
+        return Evidence(value, "The reply has little in common with the message", moment.in_reply())
+    return Evidence(value)
 
 
-def feeling_unanswered(moment: Moment) -> Evidence:
-    """A painful clause that no sentence of the reply comes near."""
-    painful = [feeling for feeling in moment.clause_feelings if feeling.family != "positive"]
-    if not painful:
-        return Evidence(0)
-    missed = min(painful, key=lambda feeling: feeling.passage.echo)
-    heard = max(moment.clause_feelings, key=lambda feeling: feeling.passage.echo)
-    echo = missed.passage.echo
-    if echo >= _RELATED:
-        says = ""
-    elif heard.family != missed.family and heard.passage.echo >= max(_RELATED, echo + _CLEAR_GAP):
-        says = f"The reply speaks to the {heard.name} more than the {missed.name}"
-    else:
-        says = f"The reply seems to pass over the {missed.name}" if echo < _UNRELATED else ""
-    value = missed.score * max(0, 1 - echo / _RELATED)
-    return Evidence(value, says, moment.in_user(missed.passage))
+def earlier_misses(moment: Moment) -> Evidence:
+    """A bot that has lost the thread seldom finds it again."""
+    misfits = [one.reading.misfit for one in moment.earlier(_TURNS_REMEMBERED)]
+    return Evidence(sum(misfits) / (len(misfits) + 1))
 
 
-def upbeat_reply(moment: Moment) -> Evidence:
-    opening = moment.reading.opening
-    cheer = max(map(opening.score, _UPBEAT)) if opening else 0.0
-    pain = next(feeling for feeling in moment.families if feeling.family != "positive")
-    worth_saying = cheer > 0.5 and moment.is_present(pain)
-    says = f"The reply opens cheerfully, though the user shows {pain.name}" if worth_saying else ""
-    return Evidence(cheer * pain.score, says, moment.in_reply())
+def question_unanswered(moment: Moment) -> Evidence:
+    """A question whose words and meaning are both missing from the reply."""
+    for clause in sorted(moment.reading.clauses, key=lambda clause: clause.echo):
+        if clause.echo >= RELATED:
+            break
+        text = moment.user[clause.start : clause.end]
+        if not (text.endswith("?") or _ASKS.match(text)):
+            continue
+        asked = topic_words(text)
+        if not asked or asked & topic_words(moment.reply) or _ANSWERS.match(moment.reply):
+            continue
+        worth_saying = len(asked) > 1 and moment.doubted
+        says = "The reply does not seem to take up this question" if worth_saying else ""
+        return Evidence(min(1, (RELATED - clause.echo) / UNRELATED), says, moment.in_user(clause))
+    return NOTHING

@@ -1,0 +1,16 @@
+import pytest
+
+from affreview.models.worker import ScreenerWorker
+from affreview.scan.assess import assess
+from affreview.training.trials import Trial, read_all
+
+
+@pytest.fixture(scope="module")
+def screen():
+    """Assesses a conversation with the shipped screener."""
+    with ScreenerWorker() as worker:
+
+        def assessed(turns, **known):
+            return assess(turns, read_all(worker.read, [Trial(turns, [])])[0], **known)
+
+        yield assessed
