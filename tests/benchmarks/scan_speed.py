@@ -1,11 +1,12 @@
 """Times the screener's encoder against sentence-transformers, and a scan against its model.
 
-    python -m tests.benchmarks.scan_speed encoder [--busy]
-    python -m tests.benchmarks.scan_speed scan [--turns N]
+    python -m tests.benchmarks.scan_speed [--cpu-time] encoder [--busy]
+    python -m tests.benchmarks.scan_speed [--cpu-time] scan [--turns N]
 
 The sides are warmed first and then take turns, so that a busy moment does not fall on one of them.
 """
 
+import os
 import random
 import statistics
 import subprocess
@@ -52,11 +53,17 @@ def with_long_replies(count):
     return [replace(each, messages=list(map(lengthened, each.messages))) for each in drawn]
 
 
+def clock():
+    if click.get_current_context().find_root().params["cpu_time"]:
+        return sum(os.times()[:4])  # this process, and its children that have ended
+    return time.perf_counter()
+
+
 def timed(work):
     time.sleep(SETTLE)
-    started = time.perf_counter()
+    started = clock()
     work()
-    return time.perf_counter() - started
+    return clock() - started
 
 
 def spread(values, form):
@@ -75,14 +82,16 @@ def busy_programs(count):
 
 
 @click.group(help=__doc__)
-def main():
+@click.option("--cpu-time", is_flag=True, help="Count processor time, as on a shared machine.")
+def main(cpu_time):
     pass
 
 
 @main.command("encoder")
 @click.option("--rounds", default=5)
+@click.option("--texts", "count", default=256, help="Short ones; the mix has a third as many.")
 @click.option("--busy", is_flag=True, help="Run beside a program that takes one core.")
-def race_encoders(rounds, busy):
+def race_encoders(rounds, count, busy):
     """From texts to a mean vector for each, on the CPU."""
     from sentence_transformers import SentenceTransformer
 
@@ -98,10 +107,10 @@ def race_encoders(rounds, busy):
 
     sides = {"screener": screener}
     sides |= {f"batch {n}": partial(baseline.encode, batch_size=n) for n in BASELINE_BATCHES}
-    said = [message for each in with_long_replies(52) for message in each.messages]
+    said = [message for each in with_long_replies(count) for message in each.messages]
     workloads = {
-        "Short messages": [message.text for message in said if message.role is Role.USER][:256],
-        "Messages and long replies": [message.text for message in said][:96],
+        "Short messages": [message.text for message in said if message.role is Role.USER][:count],
+        "Messages and long replies": [message.text for message in said][: count // 3],
     }
     with busy_programs(busy):
         for title, texts in workloads.items():
@@ -122,9 +131,9 @@ class TimedEncoder(LlamaEncoder):
     seconds = 0.0
 
     def encode(self, sequences):
-        started = time.perf_counter()
+        started = clock()
         encoded = super().encode(sequences)
-        self.seconds += time.perf_counter() - started
+        self.seconds += clock() - started
         return encoded
 
 
