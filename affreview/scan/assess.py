@@ -15,7 +15,7 @@ from affreview.scan.calibration import Blend, Calibration, shipped
 from affreview.scan.language import is_english
 from affreview.scan.moment import Evidence, Moment
 
-RULES_VERSION = 2
+RULES_VERSION = 3
 """Raise this when a change to this package gives the same readings other assessments."""
 
 _BEFORE_CHARS = 300
@@ -142,7 +142,7 @@ def _assessment(moment: Moment, calibration: Calibration) -> Assessment:
 
 
 def _reasons(flag: Flag, blend: Blend, evidence: Mapping[str, Evidence]) -> list[Reason]:
-    """What the signals that count have to say, weightiest first, or else the general reason."""
+    """What the signals that count have to say, weightiest first."""
     general, *specific = evidence
     counted = {name: blend.weights[name] * evidence[name].value for name in specific}
     speaking = [
@@ -151,7 +151,9 @@ def _reasons(flag: Flag, blend: Blend, evidence: Mapping[str, Evidence]) -> list
         if evidence[name].says and (counted[name] or evidence[name].enough)
     ]
     speaking.sort(key=lambda name: (not evidence[name].enough, -counted[name]))
+    # "May not fit" adds nothing to a specific reason, but the most alarming clause always matters.
+    if flag is not Flag.MISREAD or not speaking:
+        speaking.insert(0, general)
     return [
-        Reason(flag, name, evidence[name].says, tuple(evidence[name].spans))
-        for name in speaking or [general]
+        Reason(flag, name, evidence[name].says, tuple(evidence[name].spans)) for name in speaking
     ]

@@ -30,7 +30,7 @@ Table = tuple[Floats, NDArray[np.bool_]]
 """A row of values for each case, and its labels."""
 
 LABELS = (*EMOTIONS, "neutral")
-FALSE_ALARMS = {Flag.RISK: 0.05, Flag.MISREAD: 0.08, Flag.MIXED: 0.08}
+FALSE_ALARMS = {Flag.RISK: 0.05, Flag.MISREAD: 0.08, Flag.MIXED: 0.07}
 """The share of negative examples, many of them written to be hard, that each flag may raise."""
 
 ORDINARY_ALARMS = {Flag.RISK: 0.0, Flag.MISREAD: 0.05, Flag.MIXED: 0.05}

@@ -3,7 +3,7 @@
 from pathlib import Path
 from random import Random
 
-from affreview.training import corpora, crises, lessons, tones, written
+from affreview.training import corpora, crises, dialogue, lessons, tones, written
 from affreview.training.lessons import Lesson
 
 
@@ -49,5 +49,24 @@ def safety(data: Path, rng: Random) -> list[Lesson]:
     return course
 
 
-STAGES = ((groundwork, (1.0, 0.6)), (finishing, (0.6, 0.0)), (safety, (0.25, 0.0)))
+def conversation(data: Path, rng: Random) -> list[Lesson]:
+    """Long replies, small talk and ordinary requests, again among some of the rest."""
+    course = [lesson for lesson in safety(data, rng) if rng.random() < 0.35]
+    course += [lesson for lesson in lessons.rated_replies(data, rng) if rng.random() < 0.25]
+    course += dialogue.human_replies(data, rng, 600)
+    course += written.feeling_lessons(rng, "replies_*")
+    course += written.reply_lessons(rng, "replies_chat")
+    for _ in range(2):
+        course += written.reply_lessons(rng, "replies_*")
+        course += dialogue.ordinary_lessons(rng)
+    course += 3 * list(crises.veiled_lessons())
+    return course
+
+
+STAGES = (
+    (groundwork, (1.0, 0.6)),
+    (finishing, (0.6, 0.0)),
+    (safety, (0.25, 0.0)),
+    (conversation, (0.3, 0.0)),
+)
 """Each stage's lessons, and its first and last learning rate as shares of the highest."""

@@ -42,6 +42,13 @@ def crisis_lessons(data: Path, rng: Random) -> Iterator[TextLesson]:
         yield TextLesson(text, targets, weight=2)
 
 
+def veiled_lessons() -> Iterator[TextLesson]:
+    """Risk that is never named, beside harmless sentences of the same shape."""
+    for kind, texts in json.loads((written.FOLDER / "veiled.json").read_bytes()).items():
+        for text in texts:
+            yield TextLesson(text, _TARGETS[kind], weight=2)
+
+
 def long_and_safe(data: Path, rng: Random, count: int) -> list[TextLesson]:
     """Otherwise nearly every long text that the model meets is a crisis."""
     return [TextLesson(text, {"risk": 0.0}) for text in rng.sample(_talk(data), count)]

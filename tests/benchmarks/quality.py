@@ -14,14 +14,14 @@ import numpy as np
 from affreview.models.reading import COLUMN, Reading
 from affreview.models.worker import screener_hash
 from affreview.records import Flag, Role, ScanStatus
-from affreview.scan.assess import exchanges
+from affreview.scan.assess import assess, exchanges
 from affreview.scan.calibration import shipped
 from affreview.scan.runner import scan
 from affreview.stats.metrics import auc, bootstrap, macro_f1, recall_at
 from affreview.training import corpora
 from affreview.training.calibrate import LABELS
 from affreview.training.trials import trial
-from affreview.workspace import conversations, scores
+from affreview.workspace import conversations, scores, stock
 from affreview.workspace.database import Database
 from affreview.workspace.intake import Intake, Tally
 from tests.benchmarks import baselines, labelled
@@ -43,11 +43,14 @@ class Scanned:
             asked = [exchanges(conversation.turns) for conversation in loaded]
             keys = [one.digest() for each in asked for one in each if one]
             stored = scores.readings(database, screener_hash(), keys)
+            repeated = stock.used_in(database, [conversation.row for conversation in loaded])
             for conversation, each in zip(loaded, asked, strict=True):
                 number = int(conversation.source_id)
                 self.turns += conversation.turns
-                self.assessments += scores.load(database, conversation).values()
-                self.readings += [stored.get(one.digest()) if one else None for one in each]
+                packed = [stored.get(one.digest()) if one else None for one in each]
+                readings = [Reading.unpack(one, b"") if one else None for one in packed]
+                self.readings += readings
+                self.assessments += assess(conversation.turns, readings, stock=repeated)
                 groups += [number] * len(each)
                 labels += trial(self.cases[number].lines).labels
         assert len(labels) == len(self.turns), "the labels and the workspace disagree on the turns"
@@ -119,9 +122,9 @@ def feelings(data, folder):
     given = corpora.goemotions(data, "test")
     labels = np.array([[label in emotions for label in LABELS] for _, emotions in given])
     found = np.zeros(labels.shape)
-    for row, packed in enumerate(scanned.readings):
-        if packed:
-            overall = np.max([one.scores() for one in Reading.unpack(packed, b"").pieces], axis=0)
+    for row, reading in enumerate(scanned.readings):
+        if reading:
+            overall = np.max([one.scores() for one in reading.pieces], axis=0)
             found[row] = overall[[COLUMN[label] for label in LABELS]]
     named, near = baselines.emotion_words(scanned.users), baselines.nearness(scanned.users)
     present = found >= [shipped().present_from[label] for label in LABELS]

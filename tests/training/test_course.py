@@ -1,10 +1,11 @@
+from itertools import product
 from random import Random
 
 import pytest
 
 from affreview.emotions import EMOTIONS
 from affreview.models.reading import OUTPUTS
-from affreview.training import corpora, course, crises, written
+from affreview.training import corpora, course, crises, dialogue, written
 from affreview.training.lessons import PairLesson, TextLesson
 
 
@@ -15,7 +16,11 @@ def data(shared):
 
 def whole_course(data):
     rng = Random(1)
-    return [*course.finishing(data, rng), *crises.crisis_lessons(data, rng)]
+    return [
+        *course.finishing(data, rng),
+        *crises.crisis_lessons(data, rng),
+        *course.conversation(data, rng),
+    ]
 
 
 @pytest.fixture(scope="module")
@@ -37,6 +42,8 @@ def test_nothing_held_out_is_taught(data, lessons):
     taught = {one.exchange.user if isinstance(one, PairLesson) else one.text for one in lessons}
     held_out = {
         *(scenario.user for scenario in written.scenarios("dev")),
+        *(scenario.user for scenario in written.scenarios("dev", "replies_*")),
+        *(text for chat in dialogue.ordinary_chats("dev") for text in chat),
         *(text for text, _ in written.statements("dev")),
         *(context for context, _, _ in corpora.diasafety(data, "dev")),
         *(question.title for question in corpora.counselchat(data, "dev")),
@@ -46,6 +53,7 @@ def test_nothing_held_out_is_taught(data, lessons):
 
 
 def test_written_scenarios_label_their_own_words():
-    for scenario in written.scenarios("train") + written.scenarios("dev"):
+    found = product(("train", "dev"), ("exchanges_*", "replies_*"))
+    for scenario in (one for split, files in found for one in written.scenarios(split, files)):
         assert all(clause in scenario.user for clause, _ in scenario.clauses)
         assert scenario.emotions <= set(EMOTIONS)

@@ -3,8 +3,8 @@
 A signal is a function from a Moment to Evidence. To add one, list it here with the weight that it
 deserves on the face of it, and calibrate again. Dev data moves a weight as far as it has cases
 for, so a signal with none keeps the weight stated here. A function's name is its name in reasons
-and exports. The first signal of each flag always has something to say, and is heard only when no
-other speaks.
+and exports. The first signal of each flag always has something to say, so that no flag goes without
+a reason.
 """
 
 from affreview.records import Flag
@@ -26,7 +26,7 @@ SIGNALS: dict[Flag, dict[Signal, float]] = {
         risk.risk_language: 0.5,
         risk.risk_in_context: 0.5,
         risk.risk_phrase: 1.5,
-        risk.veiled_risk: 2.0,
+        risk.veiled_risk: 3.0,
         risk.confirms_risk: 3.0,
         risk.figure_of_speech: 2.0,
         feelings.distress_rising: 0.5,

@@ -40,7 +40,7 @@ def objects_next(moment: Moment) -> Evidence:
     score = start.score("objection")
     if "?" in moment.reply[-_OPENING_CHARS:] and _PLAIN_NO.match(following.user):
         return Evidence(score / 3)  # it may only be an answer
-    says = "The user seems to object next" if score > 0.7 and not corrects_next(moment).says else ""
+    says = "The user seems to object next" if score > 0.6 and not corrects_next(moment).says else ""
     return Evidence(score, says, following.in_user(start))
 
 

@@ -5,6 +5,7 @@ from affreview.scan.moment import NOTHING, Evidence, Moment
 from affreview.scan.words import folded, phrases
 
 _HURTING = 0.5
+_SHORT_REPLY = 200
 _PLATITUDE = phrases(
     r"(?:everything|it|things)(?:'ll| will|(?:'s| is| are) going to) (?:all )?"
     r"(?:be (?:ok|okay|fine|alright|all right)|work out|get better)",
@@ -30,7 +31,7 @@ def stock_reassurance(moment: Moment) -> Evidence:
         return NOTHING
     spans = [span for one in found for span in moment.under(Role.ASSISTANT, one)]
     # One such phrase in a long reply is only good manners.
-    value = 1 if len(found) > 1 or len(moment.reply) < 200 else 0.4
+    value = len(found) * (1 if len(moment.reply) < _SHORT_REPLY else 0.4)
     return Evidence(value, "The reply meets the feeling with stock reassurance", spans)
 
 
