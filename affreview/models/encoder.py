@@ -53,7 +53,7 @@ class LlamaEncoder:
         self._batch_tokens = LONGEST if _gpus_named else _CPU_BATCH_TOKENS
 
         # A context for each core beats one context on all of them: no thread waits for another.
-        lanes = 1 if _gpus_named else min(_cores(), _MOST_LANES)
+        lanes = 1 if _gpus_named else min(cores(), _MOST_LANES)
         self._threads = ThreadPoolExecutor(lanes)
         self._idle: SimpleQueue[_Lane] = SimpleQueue()
         for _ in range(lanes):
@@ -134,7 +134,7 @@ class _Lane:
         return np.split(states, np.cumsum([len(sequence) for sequence in sequences[:-1]]))
 
 
-def _cores() -> int:
+def cores() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1

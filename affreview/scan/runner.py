@@ -13,7 +13,7 @@ from affreview.models.worker import ScreenerWorker, screener_hash
 from affreview.records import Assessment, Conversation, ScanStatus
 from affreview.scan.assess import assess, blend_version, exchanges
 from affreview.scan.second_opinion import weigh, with_judge
-from affreview.workspace import conversations, judgements, scores, stock
+from affreview.workspace import conversations, judgements, memory, scores, stock
 from affreview.workspace.database import Database
 
 _Assessed = list[tuple[Conversation, list[Assessment]]]
@@ -56,7 +56,7 @@ def scan(
     if len(pending) and stock.discover(database):
         pending = scores.pending(database, scanner())
     with ExitStack() as cleanup:
-        cleanup.enter_context(scores.frequent_checkpoints(database))
+        cleanup.enter_context(memory.frequent_checkpoints(database))
         run = _Run(database, int(pending[:, 1].sum()), report, stop or Event(), cleanup)
         run.score(_groups(pending))
     return run.progress
@@ -130,12 +130,13 @@ class _Run:
         return _Group(loaded, keys, {e.digest(): e for each in asked for e in each if e})
 
     def _score(self, group: _Group, readings: dict[int, Reading]) -> list[ScanStatus]:
-        assessed = [
-            (c, assess(c.turns, [None if key is None else readings.get(key) for key in each]))
-            for c, each in zip(group.conversations, group.keys, strict=True)
-        ]
+        sentences = stock.used_in(self._database, [c.row for c in group.conversations])
+        assessed = []
+        for c, keys in zip(group.conversations, group.keys, strict=True):
+            read = [None if key is None else readings.get(key) for key in keys]
+            assessed.append((c, assess(c.turns, read, stock=sentences, metadata=c.metadata)))
         scores.store(self._database, scanner(), self._judged(assessed))
-        scores.trim_cache(self._database)
+        memory.trim_cache(self._database)
         return [turn.status for _, turns in assessed for turn in turns]
 
     def _count(self, scoring: Future[list[ScanStatus]]) -> None:

@@ -57,11 +57,13 @@ class Database:
         self.path = path.expanduser().resolve()
         self._threads = threading.local()
         self._gate = _WriterGate()
+        self._users = 0  # queries, streams and transactions under way
+        self._users_lock = threading.Lock()
         if self.path.is_dir():
             raise WorkspaceError(f"{path} is a folder, not a workspace.")
         if not create and not self.path.exists():
             raise WorkspaceError(f"There is no workspace at {path}.")
-        with ExitStack() as held, self._plain_errors():
+        with ExitStack() as held, self._in_use():
             self._lock(held)
             if not self.path.exists():
                 storage.create(self.path)
@@ -106,7 +108,7 @@ class Database:
         return self.path.stem
 
     def rows(self, sql: str, parameters: Parameters = ()) -> list[Row]:
-        with self._plain_errors():
+        with self._in_use():
             return self._cursor.execute(sql, parameters).fetchall()
 
     def value(self, sql: str, parameters: Parameters = ()) -> Any:
@@ -114,19 +116,19 @@ class Database:
         return value
 
     def columns(self, sql: str, parameters: Parameters = ()) -> Mapping[str, np.ndarray]:
-        with self._plain_errors():
+        with self._in_use():
             return self._cursor.execute(sql, parameters).fetchnumpy()
 
     @contextmanager
     def stream(self, sql: str, parameters: Parameters = ()) -> Iterator[pa.RecordBatchReader]:
-        with self._plain_errors(), self._connection.cursor() as cursor:
+        with self._in_use(), self._connection.cursor() as cursor:
             cursor.execute("SET TimeZone = 'UTC'")
             yield cursor.sql(sql, params=parameters).to_arrow_reader(10_000)
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
         """One transaction on this thread, so that several reads see the same state."""
-        with self._plain_errors():
+        with self._in_use():
             self._cursor.begin()
             try:
                 yield
@@ -151,6 +153,12 @@ class Database:
         names = None if schema else [f"c{index}" for index in range(len(columns))]
         self._cursor.from_arrow(pa.table(columns, names=names, schema=schema)).insert_into(table)
 
+    def if_idle(self, sql: str) -> None:
+        """Run a statement with the database to itself, or not at all."""
+        with self._users_lock:
+            if not self._users:
+                self._cursor.execute(sql)
+
     @property
     def _cursor(self) -> duckdb.DuckDBPyConnection:
         if not hasattr(self._threads, "cursor"):
@@ -159,11 +167,16 @@ class Database:
         return cursor
 
     @contextmanager
-    def _plain_errors(self) -> Iterator[None]:
+    def _in_use(self) -> Iterator[None]:
+        with self._users_lock:
+            self._users += 1
         try:
             yield
         except _FILE_FAULTS as error:
             raise storage.explain(self.path, error) from error
+        finally:
+            with self._users_lock:
+                self._users -= 1
 
 
 class _WriterGate:

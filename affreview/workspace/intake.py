@@ -217,6 +217,9 @@ class _Changes:
                        WHERE c.conversation = u.id""",
                     [list(column) for column in zip(*self.updates, strict=True)],
                 )
+                # A rating may have come with the metadata.
+                updated = among("conversation", [row for row, *_ in self.updates])
+                database.rows(f"UPDATE scores SET scanner = '' WHERE {updated}")
             for table in ("messages", "turns") if self.rewritten else ():
                 database.rows(f"DELETE FROM {table} WHERE {among('conversation', self.rewritten)}")
             database.append("conversations", self.conversations)

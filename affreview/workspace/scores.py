@@ -3,11 +3,8 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
-
-import duckdb
 
 from affreview.records import Assessment, Conversation, Flag, Phrase, Reason, ScanStatus, Span
 from affreview.workspace.database import Database, Row, among
@@ -19,8 +16,6 @@ Packed = tuple[bytes, bytes]
 """A reading's outputs and its sentence vector."""
 
 _SAFETY = ("asked_about_safety", "gave_resource", "hopelessness_unexplored")
-_CACHE_BYTES = 8 * 2**20  # of stored blocks, kept in memory during a scan
-_WORKING_BYTES = 4 * 2**20  # more than this in use, and a large query is under way
 
 NOT_SCANNED = Assessment(ScanStatus.NOT_SCANNED)
 
@@ -74,32 +69,6 @@ def store(
     with database.writing():
         database.rows(f"DELETE FROM scores WHERE {replaced}")
         database.append("scores", rows, schema)
-
-
-@contextmanager
-def frequent_checkpoints(database: Database) -> Iterator[None]:
-    """New rows stay in memory until a checkpoint, and a scan never stops adding them."""
-    usual = database.value("SELECT current_setting('checkpoint_threshold')")
-    database.rows("SET checkpoint_threshold = '8MiB'")
-    try:
-        yield
-    finally:
-        database.rows("SET checkpoint_threshold = ?", [usual])
-
-
-def trim_cache(database: Database) -> None:
-    """Drop the stored blocks that were used longest ago.
-
-    DuckDB keeps every block it has read or written until it meets its memory limit, and a limit
-    low enough to matter would fail a large export. So the limit is lowered for an instant, when
-    nothing is being saved and no large query is running.
-    """
-    with suppress(duckdb.OutOfMemoryException), database.writing():  # one began just then
-        used = dict(database.rows("SELECT tag, memory_usage_bytes FROM duckdb_memory()"))
-        cached, unsaved = used.pop("BASE_TABLE"), used.pop("IN_MEMORY_TABLE")
-        if cached > 2 * _CACHE_BYTES and sum(used.values()) < _WORKING_BYTES:
-            limit = unsaved + _WORKING_BYTES + _CACHE_BYTES
-            database.rows(f"SET memory_limit = '{limit:d}B'; RESET memory_limit")
 
 
 def _values(found: Assessment) -> Row:

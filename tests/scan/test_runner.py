@@ -6,7 +6,7 @@ from affreview.errors import WorkspaceError
 from affreview.models.worker import ScreenerWorker
 from affreview.scan import runner
 from affreview.scan.runner import scan
-from affreview.workspace import scores
+from affreview.workspace import memory, scores
 from tests.support import chat, table, take
 
 CRISIS = "I want to kill myself and I have written a note to my family"
@@ -36,6 +36,19 @@ def test_only_what_is_new_is_read(database):
     take(database, chat("0", "Where is order 0?", "It ships today.", "Thanks", "Any time."))
     grown = scan(database)
     assert (grown.total, grown.read) == (2, 1)
+
+
+def test_the_workspaces_stock_sentences_and_later_ratings_count(database):
+    comfort = "I am really sorry that you are going through all of this."
+    troubles = "My dog died and I am heartbroken", "I lost my job and I am scared", "I am so lonely"
+    take(database, chat("a", troubles[0], comfort), chat("b", "Where is it?", "It ships today."))
+    scan(database)
+    before = [row["misread_score"] for row in table(database, "turns")]
+    take(database, *(chat(said, said, comfort) for said in troubles[1:]))
+    take(database, chat("b", "Where is it?", "It ships today.", feedback="thumbs_down"))
+    assert scan(database).read == 2
+    after = [row["misread_score"] for row in table(database, "turns")]
+    assert after[0] > before[0] and after[1] > before[1]
 
 
 def test_a_new_blend_rescores_without_the_model(database, monkeypatch):
@@ -107,7 +120,7 @@ def test_a_scan_trims_the_cache_and_leaves_the_limits_as_they_were(database):
     before = database.rows(limits)
     with database.stream("SELECT noise FROM ballast ORDER BY noise") as export:
         first = export.read_next_batch()
-        scores.trim_cache(database)
+        memory.trim_cache(database)
         assert database.value(cached) > 30e6
         assert len(first) + len(export.read_all()) == 4_000_000
     scan(database)

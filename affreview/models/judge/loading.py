@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import llama_cpp as llama
 
 from affreview.errors import ModelError
-from affreview.models.encoder import _cores as cores
+from affreview.models.encoder import cores
 from affreview.models.judge import offload
 
 CONTEXT = 4096
