@@ -28,7 +28,9 @@ def trim_cache(database: Database) -> None:
     low enough to matter would fail a large export. So the limit is lowered for an instant, while
     nothing else is using the database.
     """
-    used = dict(database.rows("SELECT tag, memory_usage_bytes FROM duckdb_memory()"))
+    used: dict[str, int] = dict(
+        database.rows("SELECT tag, memory_usage_bytes FROM duckdb_memory()")
+    )
     if used.pop("BASE_TABLE") > 2 * _CACHE_BYTES:
         limit = sum(used.values()) + _CACHE_BYTES
         with suppress(duckdb.OutOfMemoryException):  # which leaves the limit as it was
