@@ -1,6 +1,8 @@
 """Starting the window from the command line."""
 
+import gc
 import signal
+import sys
 from pathlib import Path
 
 from affreview.ui.preflight import check_desktop
@@ -12,20 +14,32 @@ def launch(workspace: Path | None = None, *, demo: bool = False) -> None:
     database = Database(workspace) if workspace else None
     check_desktop()
 
-    from pyqtgraph.util.garbage_collector import GarbageCollector
+    from PySide6.QtCore import QTimer
     from PySide6.QtWidgets import QApplication
 
     from affreview.ui.window import MainWindow
 
     app = QApplication(["affreview"])
+    # A key press takes the interpreter back from a job many times, and waits this long for each.
+    sys.setswitchinterval(0.0002)
     # Python would otherwise collect on any thread, and Qt objects must die on their own.
-    collector = GarbageCollector()
+    gc.disable()
+    collector = QTimer(app, interval=1_000)
+    collector.timeout.connect(_collect)
+    collector.start()
     signal.signal(signal.SIGINT, lambda *_: app.closeAllWindows())
     window = MainWindow()
     if database:
         window.show_workspace(database)
     window.show()
+    gc.freeze()  # what start-up made lasts, so collections need not walk it
     if demo:
         window.open_demo()
     app.exec()
-    collector.timer.stop()
+
+
+def _collect() -> None:
+    """Collect the oldest generation that is due, as the interpreter would."""
+    counts, thresholds = gc.get_count(), gc.get_threshold()
+    if counts[0] > thresholds[0]:
+        gc.collect(max(age for age in range(3) if counts[age] >= thresholds[age]))

@@ -93,9 +93,11 @@ STATUS_MARKS = {
 }
 
 
+_applied = LIGHT
+
+
 def colours() -> Colours:
-    dark = QApplication.palette().color(QPalette.ColorRole.Window).lightness() < 128
-    return DARK if dark else LIGHT
+    return _applied
 
 
 def flag_colour(flag: Flag) -> str:
@@ -121,7 +123,8 @@ def system_is_dark() -> bool:
 
 
 def apply(*, dark: bool) -> None:
-    chosen = DARK if dark else LIGHT
+    global _applied
+    chosen = _applied = DARK if dark else LIGHT
     role = QPalette.ColorRole
     palette = QPalette(QColor(chosen.window), QColor(chosen.window))
     for colour, roles in (

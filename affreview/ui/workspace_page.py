@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QProgressBar, QWidget
 
 from affreview.errors import AffreviewError
@@ -108,7 +109,12 @@ class WorkspacePage(QWidget):
 
     def begin(self) -> None:
         self.review.begin()
-        self.jobs.scan()
+        once = Qt.ConnectionType.SingleShotConnection
+        self.review.queue.listed.connect(self._resume_scan, once)  # the queue comes first
+
+    def _resume_scan(self) -> None:
+        if not self.jobs.busy:
+            self.jobs.scan()
 
     def finish(self) -> None:
         self.jobs.close()

@@ -62,18 +62,20 @@ STANDING = """
 
 
 def _chain_ends(database: Database, conversation_key: str) -> list[tuple[uuid.UUID, Entry]]:
+    # This runs on every key press, and DuckDB takes longer to plan a sort or a join than to read.
     rows = database.rows(
-        """SELECT id, supersedes, kind, subject, reviewer, body, words, time, e.rowid
-           FROM events e LEFT JOIN event_words w ON w.event = e.id WHERE conversation_key = ?""",
+        """SELECT time, rowid, id, supersedes, kind, subject, reviewer, body
+           FROM events WHERE conversation_key = ?""",
         [conversation_key],
     )
-    # This runs on every key press, and DuckDB takes longer to plan a sort than Python to do it.
-    rows.sort(key=lambda row: row[-2:])
-    superseded = {row[1] for row in rows}
+    superseded = {row[3] for row in rows}
+    ends = [row[2:] for row in sorted(rows) if row[2] not in superseded]
+    findings = [id_ for id_, _, kind, *_ in ends if kind == Kind.FINDING]
+    said = "SELECT event, words FROM event_words WHERE list_contains(?, event)"
+    words: dict[uuid.UUID, str] = dict(database.rows(said, [findings])) if findings else {}
     return [
-        (id_, Entry(Kind(kind), subject, reviewer, _parsed(body), _parsed(words)))
-        for id_, _, kind, subject, reviewer, body, words, *_ in rows
-        if id_ not in superseded
+        (id_, Entry(Kind(kind), subject, reviewer, _parsed(body), _parsed(words.get(id_))))
+        for id_, _, kind, subject, reviewer, body in ends
     ]
 
 

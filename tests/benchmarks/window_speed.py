@@ -43,14 +43,12 @@ def prepare(path, scanning):
 
 def drive(path, started, presses, scanning):
     """Runs in a process of its own, around the app's real entry point."""
-    from PySide6.QtCore import QTimer
+    from PySide6.QtCore import QEventLoop, Qt, QTimer
     from PySide6.QtWidgets import QApplication
 
     from affreview.ui.launch import launch
 
     def script():
-        from PySide6.QtTest import QTest
-
         from tests.ui.driving import press, until
 
         window = next(w for w in QApplication.topLevelWidgets() if w.inherits("QMainWindow"))
@@ -62,10 +60,14 @@ def drive(path, started, presses, scanning):
             review.queue.minutes.setValue(240)
             until(lambda: len(review.queue.model.places) > presses)
             until(lambda: "left" in jobs.status if scanning else not jobs.busy)
+        idle = QEventLoop()  # as the app idles; QTest.qWait would hold up the other threads
+        pause = QTimer(singleShot=True, timerType=Qt.TimerType.PreciseTimer)
+        pause.timeout.connect(idle.quit)
         for _ in range(presses):
             # From when the key is due, so that time the window spends on anything else counts.
             due = time.perf_counter() + SECONDS_BETWEEN_PRESSES
-            QTest.qWait(round(1000 * SECONDS_BETWEEN_PRESSES))
+            pause.start(round(1000 * SECONDS_BETWEEN_PRESSES))
+            idle.exec()
             before = review.conversation.place
             press("F")  # saves the verdict, loads the next turn and paints it
             result["presses"].append(time.perf_counter() - due)
@@ -82,7 +84,7 @@ def drive(path, started, presses, scanning):
 def measure(path, presses=0, scanning=False):
     call = f"drive(Path({str(path)!r}), {time.time()}, {presses}, {scanning})"
     code = f"from tests.benchmarks.window_speed import *; {call}"
-    settings = {"XDG_CONFIG_HOME": str(path.parent)}
+    settings = {"XDG_CONFIG_HOME": str(path.parent), "PYTHONDONTWRITEBYTECODE": ""}
     done = subprocess.run(
         [sys.executable, "-c", code], stdout=subprocess.PIPE, env=os.environ | settings, timeout=300
     )

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from PySide6.QtCore import QAbstractListModel, QModelIndex, QPersistentModelIndex, QRectF, Qt
-from PySide6.QtGui import QColor, QFont, QPainter
+from PySide6.QtGui import QColor, QFont, QPainter, QPalette
 from PySide6.QtWidgets import (
     QAbstractItemView,
     QFrame,
@@ -50,10 +50,10 @@ class QueueModel(QAbstractListModel):
     def note(self, sheet: Sheet) -> None:
         for turn in sheet.conversation.turns:
             place, verdict = Place(sheet.conversation.row, turn.number), sheet.work.verdict(turn)
-            change = bool(verdict) - bool(self._verdict_at(place))
-            self._verdicts[place] = verdict
-            if change and self.places.index(place) is not None:
-                self.read += change
+            before, self._verdicts[place] = self._verdict_at(place), verdict
+            if verdict != before and (row := self.places.index(place)) is not None:
+                self.read += bool(verdict) - bool(before)
+                self.dataChanged.emit(self.index(row), self.index(row))
 
     def forget_verdicts(self) -> None:
         self._verdicts.clear()
@@ -106,7 +106,7 @@ class QueueList(QTableView):
         self.setModel(model)
         self.setItemDelegate(_LineDelegate(model))
         self.setFrameShape(QFrame.Shape.NoFrame)
-        self.setStyleSheet("QTableView { background: transparent }")
+        self.viewport().setBackgroundRole(QPalette.ColorRole.Window)
         self.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
         self.horizontalHeader().hide()
         self.horizontalHeader().setStretchLastSection(True)

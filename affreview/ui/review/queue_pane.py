@@ -237,7 +237,6 @@ class QueuePane(QWidget):
             self.list.setAutoScroll(scroll)
             self.list.setCurrentIndex(self.model.index(at))
             self.list.setAutoScroll(True)
-        self.list.viewport().update()
 
     def _current_changed(self, index: QModelIndex) -> None:
         clicked = self.sender() is self.list

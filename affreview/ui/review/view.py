@@ -14,7 +14,6 @@ from affreview.review.session import Change, ReviewSession
 from affreview.review.sheet import Sheet
 from affreview.ui.background import Background
 from affreview.ui.commands import Actions, Handlers, key_of
-from affreview.ui.review.conversation_pane import ConversationPane
 from affreview.ui.review.details import DetailsDialog
 from affreview.ui.review.inspector import Inspector
 from affreview.ui.review.labelling import Labelling
@@ -25,7 +24,7 @@ from affreview.workspace import bookmarks, listing
 
 _REFRESH_MS = 4_000  # while a job is storing
 _FIRST_REFRESH_MS = 300  # while there is nothing to review yet
-_SETTLE_MS = 700  # from a key press to the recount and the bookmark
+_SETTLE_MS = 1_000  # from a key press to the recount and the bookmark
 
 
 class ReviewView(QWidget):
@@ -41,6 +40,14 @@ class ReviewView(QWidget):
         self._background = Background(self)
         self._sheets = Prefetcher(session.database, self)
         self.queue = QueuePane(session, self._background)
+        self.queue.filters.show_codebook(session.codebook)
+        self._left_off = bookmarks.recall(self._database, session.reviewer, "place") or {}
+        self.queue.state = self._left_off.get("queue", {})
+        self.queue.reload()
+
+        # pyqtgraph is slow to load, so it does that while the queue is being worked out.
+        from affreview.ui.review.conversation_pane import ConversationPane
+
         self.conversation = ConversationPane(actions)
         self.inspector = Inspector(actions)
         self._labelling = Labelling(self)
@@ -67,7 +74,7 @@ class ReviewView(QWidget):
         self.conversation.timeline.turn_clicked.connect(self.go_to_turn)
         self.inspector.finding_clicked.connect(self._labelling.edit)
         self.inspector.reason_clicked.connect(self._point_at_reason)
-        self._show_codebook()
+        self.inspector.show_codebook(session)
 
     @property
     def busy(self) -> bool:
@@ -107,12 +114,8 @@ class ReviewView(QWidget):
 
     def begin(self) -> None:
         """Return to where the reviewer left off."""
-        database = self._database
-        left_off = bookmarks.recall(database, self.session.reviewer, "place") or {}
-        self.queue.state = left_off.get("queue", {})
-        if turn_id := left_off.get("turn"):
-            self.go_to(listing.locate(database, [turn_id])[turn_id])
-        self.queue.reload()
+        if turn_id := self._left_off.get("turn"):
+            self.go_to(listing.locate(self._database, [turn_id])[turn_id])
         self.queue.list.setFocus()
 
     def finish(self) -> None:
