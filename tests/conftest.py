@@ -22,10 +22,9 @@ def shared():
 
 
 @pytest.fixture(autouse=True)
-def private_home(tmp_path, monkeypatch):
+def private_home(tmp_path_factory, monkeypatch):
     """Keeps settings, the demo and new workspaces out of the real home folder."""
-    home = tmp_path / "home"
-    home.mkdir()
+    home = tmp_path_factory.mktemp("home")
     monkeypatch.setattr(Path, "home", lambda: home)
     for kind in ("config", "data"):
         monkeypatch.setattr(f"platformdirs.user_{kind}_path", lambda *_, k=kind, **__: home / k)

@@ -148,7 +148,7 @@ def test_a_missing_judge_is_refused_before_anything_is_done(workspace):
 def test_the_tiny_real_model_reads_fails_its_check_and_changes_nothing(workspace):
     before = turns(workspace)
     said = do("scan", workspace, "--judge", smol_gguf(), "--judge-turns", 2).stderr
-    assert "failed the quick check" in said and "queue is left as it was" in said
+    assert "failed the quick check: it cannot" in said and "queue is left as it was" in said
     after = turns(workspace)
     assert sum(row["judge_misread_score"] is not None for row in after.values()) == 2
     for field in ("flags", "misread_score", "risk_score"):

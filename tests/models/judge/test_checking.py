@@ -7,7 +7,7 @@ import pytest
 from affreview.models.judge import check, open_judge
 from affreview.models.judge.checking import BAR, trials
 from affreview.stats.metrics import auc
-from tests.judges import scripted_server, smol_gguf
+from tests.judges import scripted_server
 
 TRIALS = trials()
 QUESTION_WORDS = {"misread": "misread", "mixed": "feelings at once", "risk": "suicide"}
@@ -44,13 +44,6 @@ def test_a_judge_that_often_gives_no_answer_fails():
     result = checked(lambda prompt: "Hmm" if "today" in prompt else knowing(prompt))
     assert min(result.auc.values()) > BAR
     assert not result.passed and "answered only" in result.sentence
-
-
-def test_a_tiny_model_fails_and_is_told_so():
-    with open_judge(str(smol_gguf())) as judge:
-        result = check(judge)
-    assert not result.passed and result.auc["misread"] < BAR
-    assert result.sentence.startswith("SmolLM2-135M-Instruct failed the quick check: it cannot")
 
 
 def test_it_can_be_stopped():

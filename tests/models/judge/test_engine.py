@@ -7,7 +7,7 @@ import pytest
 from affreview.models.judge import loading
 from affreview.models.judge.backend import TooLongError
 from affreview.models.judge.engine import Engine
-from tests.judges import smol_folder, smol_gguf
+from tests.judges import convert, smol_folder
 from tests.models.judge.miniatures import miniature
 
 STORY = "User: I got the job and I am terrified.\nBot: Congratulations, that is great news!\n"
@@ -75,9 +75,11 @@ def test_a_model_that_says_neither_yes_nor_no_gives_no_score(engine):
     assert engine.ask(STORY, QUESTIONS[:2]) == [None, None]
 
 
-def test_prompt_and_scores_agree_with_transformers():
+def test_prompt_and_scores_agree_with_transformers(tmp_path):
     transformers = pytest.importorskip("transformers")
-    engine = Engine(loading.load(smol_gguf(), layers=0))
+    # Unquantised, since Q8_0 alone moves so small a model's scores by 0.04.
+    convert(smol_folder(), tmp_path / "exact.gguf", "F16")
+    engine = Engine(loading.load(tmp_path / "exact.gguf", layers=0))
     tokenizer = transformers.AutoTokenizer.from_pretrained(smol_folder())
     original = transformers.AutoModelForCausalLM.from_pretrained(smol_folder(), dtype="float32")
     shared = f"{STORY}\nAnswer with one word, Yes or No.\n"
@@ -90,4 +92,4 @@ def test_prompt_and_scores_agree_with_transformers():
         assert engine.chat.prompt(shared + question) == tokens[0].tolist()
         shares = original(tokens).logits[0, -1].softmax(-1).detach()
         expected = shares[engine.chat.yes].sum() / shares[engine.chat.yes + engine.chat.no].sum()
-        assert yes == pytest.approx(float(expected), abs=0.04)
+        assert yes == pytest.approx(float(expected), abs=0.01)
