@@ -58,7 +58,7 @@ class Parent:
     def __init__(self) -> None:
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C is the parent's to act on
         if hasattr(os, "nice"):
-            os.nice(10)
+            os.nice(19)
         # Native code prints to standard output, so answers go out on a copy of it.
         self._answers = os.fdopen(os.dup(1), "wb")
         os.dup2(2, 1)

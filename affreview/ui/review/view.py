@@ -9,7 +9,7 @@ from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtWidgets import QSplitter, QStackedWidget, QWidget
 
 from affreview.errors import AffreviewError, ReviewError, WorkspaceError
-from affreview.records import Place
+from affreview.records import Flag, Place
 from affreview.review.session import Change, ReviewSession
 from affreview.review.sheet import Sheet
 from affreview.ui.background import Background
@@ -22,7 +22,7 @@ from affreview.ui.review.queue_pane import ALL, BATCH, MIXED, RISK, QueuePane
 from affreview.ui.widgets import column, label, present
 from affreview.workspace import bookmarks, listing
 
-_REFRESH_MS = 4_000  # while a job is storing
+_REFRESH_MS = 15_000  # while a job is storing
 _FIRST_REFRESH_MS = 300  # while there is nothing to review yet
 _SETTLE_MS = 1_000  # from a key press to the recount and the bookmark
 
@@ -193,7 +193,9 @@ class ReviewView(QWidget):
         self.queue.model.note(sheet)
         if not (move_on and self._move_on()):
             self._update(sheet)
-        self._recount_due = True
+        # While a job refreshes the counts anyway, only unread risk cannot wait for it.
+        at_risk = any(Flag.RISK in found.flags for found in sheet.assessments.values())
+        self._recount_due |= at_risk or not self._refreshing.isActive()
         self.said.emit(f"{verb} · {change.description}")
 
     def _replayed(self, change: Change | None, verb: str, command: str) -> None:
