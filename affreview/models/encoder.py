@@ -53,7 +53,8 @@ class LlamaEncoder:
         self._batch_tokens = LONGEST if _gpus_named else _CPU_BATCH_TOKENS
 
         # A context for each core beats one context on all of them: no thread waits for another.
-        lanes = 1 if _gpus_named else min(cores(), _MOST_LANES)
+        free = max(1, cores() - int(os.environ.get("AFFREVIEW_SPARE_CORES", 0)))
+        lanes = 1 if _gpus_named else min(free, _MOST_LANES)
         self._threads = ThreadPoolExecutor(lanes)
         self._idle: SimpleQueue[_Lane] = SimpleQueue()
         for _ in range(lanes):

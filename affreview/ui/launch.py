@@ -1,6 +1,7 @@
 """Starting the window from the command line."""
 
 import gc
+import os
 import signal
 import sys
 from pathlib import Path
@@ -20,6 +21,7 @@ def launch(workspace: Path | None = None, *, demo: bool = False) -> None:
     from affreview.ui.window import MainWindow
 
     app = QApplication(["affreview"])
+    os.environ.setdefault("AFFREVIEW_SPARE_CORES", "1")  # which the screener leaves to the window
     # A key press takes the interpreter back from a job many times, and waits this long for each.
     sys.setswitchinterval(0.0002)
     # Python would otherwise collect on any thread, and Qt objects must die on their own.
