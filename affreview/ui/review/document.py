@@ -146,7 +146,7 @@ def _marks(sheet: Sheet) -> Iterable[tuple[Span, QTextCharFormat]]:
             wash.setBackground(theme.emotion_wash(phrase.emotion))
             yield phrase.span, wash
         for reason in assessment.reasons:
-            if reason.flag is Flag.RISK:
+            if reason.flag is Flag.RISK and reason.signal != "safety_response":  # the bot's words
                 line = QTextCharFormat()
                 line.setUnderlineStyle(QTextCharFormat.UnderlineStyle.WaveUnderline)
                 line.setUnderlineColor(QColor(theme.colours().risk))
