@@ -129,7 +129,7 @@ def test_the_child_ignores_ctrl_c_and_gives_way_to_the_window(worker):
     os.kill(pid, signal.SIGINT)
     assert all(worker.read([Exchange("Still there?")]))
     assert worker._child._process.pid == pid
-    assert os.getpriority(os.PRIO_PROCESS, pid) == min(19, os.nice(0) + 10)
+    assert os.getpriority(os.PRIO_PROCESS, pid) == 19
 
 
 @posix_only
