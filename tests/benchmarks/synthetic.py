@@ -15,11 +15,16 @@ from affreview.workspace.intake import Intake, Tally
 TURNS_EACH = 5
 
 
-def conversations(count, seed=0):
-    """Each user message has a number in it, so that the screener has to read every turn."""
+def sample_texts():
+    """What is said in the sample logs, by role."""
     samples = [r for path in log_files([SAMPLE_LOGS]) for r in read_log(path)]
     said = [m for r in samples if isinstance(r, LoggedConversation) for m in r.messages]
-    users, replies = ([m.text for m in said if m.role is r] for r in (Role.USER, Role.ASSISTANT))
+    return {role: [m.text for m in said if m.role is role] for role in (Role.USER, Role.ASSISTANT)}
+
+
+def conversations(count, seed=0):
+    """Each user message has a number in it, so that the screener has to read every turn."""
+    users, replies = sample_texts().values()
     chance = random.Random(seed)
     for number in range(count):
         time = datetime(2026, 1, 1, tzinfo=UTC) + timedelta(minutes=number)
