@@ -8,7 +8,6 @@ from typing import Any
 from affreview.errors import ReviewError
 from affreview.records import Conversation, Message, Role, Turn
 from affreview.workspace.database import Database, among, aware
-from affreview.workspace.identity import History
 
 _MESSAGE = "id, role, text, time, source_id, metadata, revision"
 
@@ -60,25 +59,6 @@ def find(database: Database, reference: str) -> Conversation:
             f"{len(found)} conversations have the id {reference!r}. Name one by its key: {keys}."
         )
     return load(database, [found[0][0]])[0]
-
-
-def histories(database: Database, rows: Sequence[int]) -> dict[int, list[History]]:
-    """Every revision of every message, by conversation."""
-    found: dict[int, list[History]] = {row: [] for row in rows}
-    for row, *values in database.rows(
-        f"SELECT conversation, {_MESSAGE} FROM messages WHERE {among('conversation', rows)} "
-        "ORDER BY conversation, position, revision"
-    ):
-        message = _message(values)
-        if message.revision == 0:
-            found[row].append([])
-        found[row][-1].append(message)
-    return found
-
-
-def turn_ids(database: Database, rows: Sequence[int]) -> set[str]:
-    found = database.rows(f"SELECT id FROM turns WHERE {among('conversation', rows)}")
-    return {turn_id for (turn_id,) in found}
 
 
 def count(database: Database) -> int:

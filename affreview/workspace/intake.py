@@ -1,22 +1,24 @@
-"""Storing the conversations of one log file, each at most once."""
+"""Storing the conversations of one import, each at most once."""
 
-import json
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 from affreview.records import LoggedConversation
-from affreview.workspace import conversations
-from affreview.workspace.database import Database, Row, among, now
-from affreview.workspace.identity import History, identity_of, is_copy, merge, name, trails
-from affreview.workspace.layout import as_json, lay_out
+from affreview.workspace import transcripts
+from affreview.workspace.database import Database, Row, now
+from affreview.workspace.identity import Arrival, key_of
+from affreview.workspace.layout import Layout, Trace
+from affreview.workspace.likeness import fit
+from affreview.workspace.matching import Matcher, Occurrences, last_row
+from affreview.workspace.transcripts import Transcript
 
 
 @dataclass
 class Tally:
     new: int = 0  # conversations
-    changed: int = 0  # conversations that grew or were edited
+    changed: int = 0  # earlier conversations that grew or were edited
     known: int = 0  # conversations that were all there already
     messages: int = 0  # messages added, revisions included
 
@@ -25,203 +27,151 @@ class Tally:
         return self.new + self.changed + self.known
 
 
-class _Arrival(NamedTuple):
-    logged: LoggedConversation
-    identity: int
-
-
-class _Stored(NamedTuple):
-    row: int
-    key: str
-    trail: int
-    metadata: str
-
-
 class Intake:
-    """Takes one file's conversations a batch at a time. Each batch goes in whole or not at all."""
+    """Takes conversations a batch at a time. Each batch goes in whole or not at all."""
 
-    def __init__(self, database: Database, source: str, tally: Tally) -> None:
+    def __init__(self, database: Database, source: str, tally: Tally, import_id: int = 0) -> None:
         self._database = database
         self._source = source
         self._tally = tally
-        self._last_earlier_row = self._last_row()
-        self._claimed: set[int] = set()  # earlier conversations that this file has accounted for
+        self._import_id = import_id
+        self._last_earlier_row = last_row(database)
+        self._changed: set[int] = set()
+        self.begin_file()
 
-    def store(self, batch: Sequence[LoggedConversation]) -> list[str]:
+    def begin_file(self) -> None:
+        self._matcher = Matcher(self._database, self._source)
+
+    def store(self, batch: Iterable[LoggedConversation]) -> list[str]:
+        return self.take([Arrival.of(self._source, each) for each in batch if each.messages])
+
+    def take(self, arrivals: Sequence[Arrival]) -> list[str]:
         """Returns the ids that a wholly different conversation had already."""
-        # An id can recur in a batch, and its later copy has to meet the earlier one as stored.
-        rounds: defaultdict[int, list[_Arrival]] = defaultdict(list)
-        seen: Counter[str | None] = Counter()
-        for logged in batch:
-            if logged.messages:
-                arrival = _Arrival(logged, identity_of(self._source, logged))
-                rounds[seen[logged.source_id]].append(arrival)
-                seen[logged.source_id] += logged.source_id is not None
-        return [reused for arrivals in rounds.values() for reused in self._store_round(arrivals)]
+        plan = _Plan(self._database, self._source, self._matcher, arrivals)
+        plan.write(self._import_id)
+        self._changed |= (changed := self._first_changes(plan.grown))
+        self._tally.new += plan.tally.new
+        self._tally.changed += len(changed)
+        self._tally.known += plan.tally.known
+        self._tally.messages += plan.tally.messages
+        return plan.reused
 
-    def _store_round(self, arrivals: list[_Arrival]) -> list[str]:
-        candidates = self._by_id(arrivals) | self._by_content(arrivals)
-        unsettled = [
-            (arrival, candidates.get(index, []))
-            for index, arrival in enumerate(arrivals)
-            if not _unchanged(arrival.logged, candidates.get(index, []))
-        ]
-        self._tally.known += len(arrivals) - len(unsettled)
-        rows = [stored.row for _, found in unsettled for stored in found]
-        histories = conversations.histories(self._database, rows)
-        turn_ids = conversations.turn_ids(self._database, rows)
+    def _first_changes(self, rows: set[int]) -> set[int]:
+        """A conversation spread over several files counts once, and as new if it is."""
+        return {row for row in rows if row <= self._last_earlier_row} - self._changed
 
-        changes = _Changes(self._last_row(), self._occurrences([a for a, _ in unsettled]))
-        reused = []
-        for arrival, found in unsettled:
-            logged = arrival.logged
-            match = next((s for s in found if is_copy(histories[s.row], logged.messages)), None)
-            if match:
-                self._update(changes, match, histories[match.row], turn_ids, logged)
-            else:
-                self._add(changes, arrival)
-                if found and logged.source_id is not None:
-                    reused.append(logged.source_id)
-        changes.write(self._database)
-        return reused
 
-    def _add(self, changes: "_Changes", arrival: _Arrival) -> None:
-        logged, identity = arrival
-        changes.last_row += 1
-        key = name(identity, changes.occurrences[identity])
-        changes.occurrences[identity] += 1
-        trail = changes.lay_out(changes.last_row, merge(key, [], logged.messages), set())
-        origin = self._source, logged.source_id, as_json(logged.metadata), now()
-        changes.conversations.append((changes.last_row, key, identity, trail, *origin))
-        self._tally.new += 1
-        self._tally.messages += len(logged.messages)
+class _Plan:
+    """What a batch will write, worked out before the writer is taken."""
 
-    def _update(
-        self,
-        changes: "_Changes",
-        stored: _Stored,
-        before: list[History],
-        turn_ids: set[str],
-        logged: LoggedConversation,
+    def __init__(
+        self, database: Database, source: str, matcher: Matcher, arrivals: Sequence[Arrival]
     ) -> None:
-        after = merge(stored.key, before, logged.messages)
-        added = sum(map(len, after)) - sum(map(len, before))
-        trail = stored.trail
-        if added:
-            changes.rewritten.append(stored.row)
-            trail = changes.lay_out(stored.row, after, turn_ids)
-        metadata = as_json({**json.loads(stored.metadata), **logged.metadata})
-        if (trail, metadata) != (stored.trail, stored.metadata):
-            changes.updates.append((stored.row, trail, metadata))
-        self._tally.messages += added
-        self._tally.changed += added > 0
-        self._tally.known += added == 0
+        self.tally = Tally()
+        self.grown: set[int] = set()
+        self.reused: list[str] = []
+        self._database = database
+        self._origin = source, now()
+        self._last_row = last_row(database)
+        self._layout = Layout()
+        self._conversations: list[Row] = []
+        self._copies: dict[tuple[int, int], tuple[Sequence[int], str]] = {}
+        self._unwritten: list[tuple[Transcript, int, int]] = []  # with identity and occurrence
+        self._occurrences = Occurrences(database, [arrival.identity for arrival in arrivals])
 
-    def _by_id(self, arrivals: list[_Arrival]) -> dict[int, list[_Stored]]:
-        wanted = {a.identity: i for i, a in enumerate(arrivals) if a.logged.source_id is not None}
-        found = defaultdict(list)
-        for identity, *stored in self._database.rows(
-            "SELECT identity, conversation, key, trail, metadata FROM conversations "
-            f"WHERE {among('identity', list(wanted))} ORDER BY conversation"
-        ):
-            found[wanted[identity]].append(_Stored(*stored))
-        return dict(found)
+        batch = dict(enumerate(arrivals))
+        familiar = {index: a for index, a in batch.items() if a.identity in self._occurrences}
+        self._met = [(row, batch.pop(i).copy) for i, row in matcher.met_before(familiar).items()]
+        self.tally.known = len(self._met)
+        self._settle(batch, matcher)
 
-    def _by_content(self, arrivals: list[_Arrival]) -> dict[int, list[_Stored]]:
-        """Pair conversations that have no id with earlier ones, each of which is used once.
+    def _settle(self, batch: dict[int, Arrival], matcher: Matcher) -> None:
+        self._named = [arrival for arrival in batch.values() if arrival.source_id is not None]
+        mentions = Counter(arrival.identity for arrival in self._named)
+        namesakes = matcher.namesakes([each for each in mentions if each in self._occurrences])
+        paired = matcher.by_content(batch)
+        wanted = [*paired.values(), *(row for rows in namesakes.values() for row in rows)]
+        stored = transcripts.load(self._database, wanted)
+        self._namesakes = defaultdict(
+            list, {identity: [stored[row] for row in rows] for identity, rows in namesakes.items()}
+        )
+        for index, arrival in batch.items():
+            if index in paired:
+                self._fold(stored[paired[index]], arrival, slice(None))
+            elif arrival.identity in self._namesakes or mentions[arrival.identity] > 1:
+                self._place(arrival)
+            else:
+                self._add(arrival)
+        for transcript in stored.values():
+            if transcript.altered:
+                self._layout.replace(transcript)
+        for transcript, *numbers in self._unwritten:
+            trace = self._layout.add_transcript(transcript)
+            self._register(transcript, *numbers, trace=trace)
 
-        Exact copies pair first, then those that have grown, then older and shorter copies.
-        """
-        if not self._last_earlier_row:
-            return {}
-        waiting = {
-            index: trails(arrival.logged.messages)
-            for index, arrival in enumerate(arrivals)
-            if arrival.logged.source_id is None
-        }
-        found: dict[int, list[_Stored]] = {}
+    def _add(self, arrival: Arrival) -> None:
+        """The usual case, and the quick one: nothing stored or in the batch is like it."""
+        new, occurrence = self._begin(arrival)
+        trace = self._layout.add(new.row, new.key, arrival)
+        self._register(new, arrival.identity, occurrence, trace=trace)
+        self._copies[new.row, arrival.copy] = list(range(len(arrival.messages))), arrival.metadata
+        self.tally.messages += len(arrival.messages)
 
-        def pair(earlier: dict[int, list[_Stored]], stretch: slice) -> None:
-            for index, own in list(waiting.items()):
-                for trail in reversed(own[stretch]):
-                    free = earlier.get(trail, [])
-                    while free and free[-1].row in self._claimed:
-                        free.pop()
-                    if free:
-                        self._claimed.add(free[-1].row)
-                        found[index] = [free.pop()]
-                        del waiting[index]
-                        break
+    def _place(self, arrival: Arrival) -> None:
+        namesakes = self._namesakes[arrival.identity]
+        fits = [(found, each) for each in namesakes if (found := fit(each, arrival))]
+        # One that shares messages with it goes before one that it only follows on from.
+        for found, transcript in sorted(fits, key=lambda pair: pair[0].window.stop is not None):
+            if found.certain or not self._is_renumbered:
+                self._fold(transcript, arrival, found.window)
+                return
+        if namesakes:
+            self.reused.append(str(arrival.source_id))
+        new, occurrence = self._begin(arrival)
+        self._unwritten.append((new, arrival.identity, occurrence))
+        self._fold(new, arrival, slice(None))
+        namesakes.insert(0, new)
 
-        whole, last = slice(None), slice(-1, None)
-        ending_at = self._earlier("conversations", [t for own in waiting.values() for t in own])
-        pair(ending_at, last)
-        pair(ending_at, whole)
-        pair(self._earlier("messages", [own[-1] for own in waiting.values()]), last)
-        return found
+    @cached_property
+    def _is_renumbered(self) -> bool:
+        """Whether the log mostly gives known ids to strangers, so that a near time is a chance."""
+        strangers = [
+            not any(fit(each, arrival) for each in earlier)
+            for arrival in self._named
+            if (earlier := self._earlier_namesakes(arrival))
+        ]
+        return 2 * sum(strangers) > len(strangers)
 
-    def _earlier(self, table: str, wanted: list[int]) -> dict[int, list[_Stored]]:
-        """Conversations without an id from before this file, by a trail of theirs in `table`."""
-        found = defaultdict(list)
-        for trail, *stored in self._database.rows(
-            f"""SELECT DISTINCT t.trail, c.conversation, c.key, c.trail, c.metadata
-                FROM {table} t JOIN conversations c USING (conversation)
-                WHERE {among("t.trail", wanted)}
-                  AND c.source = ? AND c.source_id IS NULL AND c.conversation <= ?
-                ORDER BY c.conversation DESC""",
-            [self._source, self._last_earlier_row],
-        ):
-            found[trail].append(_Stored(*stored))
-        return found
+    def _earlier_namesakes(self, arrival: Arrival) -> list[Transcript]:
+        first_new = self._last_row - self.tally.new + 1
+        return [each for each in self._namesakes.get(arrival.identity, ()) if each.row < first_new]
 
-    def _occurrences(self, arrivals: list[_Arrival]) -> Counter[int]:
-        condition = among("identity", [arrival.identity for arrival in arrivals])
-        counts = f"SELECT identity, count(*) FROM conversations WHERE {condition} GROUP BY ALL"
-        return Counter(dict(self._database.rows(counts)))
+    def _begin(self, arrival: Arrival) -> tuple[Transcript, int]:
+        self._last_row += 1
+        self.tally.new += 1
+        occurrence = self._occurrences.take(arrival)
+        key = key_of(arrival.identity, occurrence)
+        return Transcript(self._last_row, key, arrival.source_id, arrival.metadata), occurrence
 
-    def _last_row(self) -> int:
-        return int(self._database.value("SELECT max(conversation) FROM conversations") or 0)
+    def _register(self, new: Transcript, identity: int, occurrence: int, *, trace: Trace) -> None:
+        source, time = self._origin
+        origin = source, new.source_id, new.metadata, time
+        self._conversations.append((new.row, new.key, identity, occurrence, *trace, *origin))
 
+    def _fold(self, transcript: Transcript, arrival: Arrival, window: slice) -> None:
+        before = transcript.size
+        serials = transcript.take(arrival, window)
+        self._copies[transcript.row, arrival.copy] = serials, arrival.metadata
+        self.tally.messages += transcript.size - before
+        if transcript.size > before:
+            self.grown.add(transcript.row)
+        else:
+            self.tally.known += 1
 
-def _unchanged(logged: LoggedConversation, found: list[_Stored]) -> bool:
-    if not found:
-        return False
-    state = trails(logged.messages)[-1], as_json(logged.metadata)
-    return any((stored.trail, stored.metadata) == state for stored in found)
-
-
-@dataclass
-class _Changes:
-    """What a round will write, worked out before the writer is taken."""
-
-    last_row: int
-    occurrences: Counter[int]
-    conversations: list[Row] = field(default_factory=list)
-    messages: list[Row] = field(default_factory=list)
-    turns: list[Row] = field(default_factory=list)
-    updates: list[Row] = field(default_factory=list)
-    rewritten: list[int] = field(default_factory=list)
-
-    def lay_out(self, row: int, histories: list[History], turn_ids: set[str]) -> int:
-        messages, turns, trail = lay_out(row, histories, turn_ids)
-        self.messages += messages
-        self.turns += turns
-        return trail
-
-    def write(self, database: Database) -> None:
+    def write(self, import_id: int) -> None:
+        database = self._database
         with database.writing():
-            if self.updates:
-                database.rows(
-                    """UPDATE conversations c SET trail = u.trail, metadata = u.metadata
-                       FROM (SELECT unnest(?) id, unnest(?) trail, unnest(?) metadata) u
-                       WHERE c.conversation = u.id""",
-                    [list(column) for column in zip(*self.updates, strict=True)],
-                )
-                # A rating may have come with the metadata.
-                updated = among("conversation", [row for row, *_ in self.updates])
-                database.rows(f"UPDATE scores SET scanner = '' WHERE {updated}")
-            for table in ("messages", "turns") if self.rewritten else ():
-                database.rows(f"DELETE FROM {table} WHERE {among('conversation', self.rewritten)}")
-            database.append("conversations", self.conversations)
-            database.append("messages", self.messages)
-            database.append("turns", self.turns)
+            self._layout.write(database)
+            database.append("conversations", self._conversations)
+            database.append("copies", [(*copy, *held) for copy, held in self._copies.items()])
+            database.append("sightings", [(import_id, *c) for c in (*self._met, *self._copies)])

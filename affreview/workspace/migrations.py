@@ -5,14 +5,16 @@ and an index would turn each update into a delete and an insert. Times are UTC.
 """
 
 _FIRST = """
-CREATE TABLE workspace (id UUID NOT NULL, format INTEGER NOT NULL);
-INSERT INTO workspace VALUES (uuid(), 0);
+CREATE TABLE workspace (id UUID NOT NULL, format INTEGER NOT NULL, last_import INTEGER NOT NULL);
+INSERT INTO workspace VALUES (uuid(), 0, 0);
 
 CREATE TABLE conversations (
     conversation INTEGER NOT NULL,
     key VARCHAR NOT NULL,
     identity BIGINT NOT NULL,  -- shared by conversations with the same id, or the same opening
-    trail BIGINT NOT NULL,     -- that of its last message
+    occurrence INTEGER NOT NULL,
+    trail BIGINT,              -- that of its last message
+    began INTEGER,             -- its starting minute, where it has a trail
     source VARCHAR NOT NULL,
     source_id VARCHAR,
     metadata JSON NOT NULL,
@@ -24,9 +26,10 @@ CREATE TABLE messages (
     position INTEGER NOT NULL,
     turn INTEGER NOT NULL,
     id VARCHAR NOT NULL,
+    serial INTEGER NOT NULL,    -- in order of arrival, within the conversation
     revision INTEGER NOT NULL,  -- revisions of one message share a position
     superseded BOOLEAN NOT NULL,
-    trail BIGINT NOT NULL,      -- a hash of the conversation up to here
+    trail BIGINT,               -- a hash of the conversation up to here, if that has no id
     role VARCHAR NOT NULL,
     text VARCHAR NOT NULL,
     time TIMESTAMP,
@@ -41,6 +44,41 @@ CREATE TABLE turns (
     digest BIGINT NOT NULL,  -- a hash of its messages' ids
     time TIMESTAMP,
     preview VARCHAR NOT NULL
+);
+
+CREATE TABLE imports (
+    import INTEGER NOT NULL,
+    time TIMESTAMP NOT NULL,
+    source VARCHAR NOT NULL,
+    files VARCHAR NOT NULL,  -- JSON, as is the summary; a file's name need not be valid Unicode
+    summary VARCHAR NOT NULL
+);
+
+CREATE TABLE read_files (
+    import INTEGER NOT NULL,
+    stamp BIGINT NOT NULL,
+    layout VARCHAR,
+    reading BIGINT NOT NULL,
+    conversations INTEGER NOT NULL
+);
+
+-- Each different form in which a log has held a conversation. A message stays while a copy has it.
+CREATE TABLE copies (
+    conversation INTEGER NOT NULL,
+    copy BIGINT NOT NULL,
+    serials INTEGER[] NOT NULL,
+    metadata VARCHAR NOT NULL
+);
+
+-- A copy stays while an import has seen it.
+CREATE TABLE sightings (import INTEGER NOT NULL, conversation INTEGER NOT NULL, copy BIGINT NOT NULL);
+
+-- Removed copies of conversations that have review work.
+CREATE TABLE set_aside (
+    identity BIGINT NOT NULL,
+    occurrence INTEGER NOT NULL,
+    copy BIGINT NOT NULL,
+    message_ids VARCHAR[] NOT NULL
 );
 
 CREATE TABLE readings (

@@ -7,6 +7,7 @@ from affreview.workspace.database import Database, among
 _SAMPLE = 5_000  # the latest conversations, which is where a stock sentence is looked for
 _CONVERSATIONS = 3  # with different words from the user, that make a sentence stock
 _MOST_AT_ONCE = 1_000
+_IS_STOCK = f"least(count(DISTINCT conversation), count(DISTINCT t.preview)) >= {_CONVERSATIONS}"
 
 _SENTENCES = r"""(
     SELECT conversation, turn,
@@ -25,9 +26,7 @@ def discover(database: Database) -> bool:
         f"""SELECT sentence FROM {_sentences(f"conversation > {last - _SAMPLE:d}")}
             JOIN turns t USING (conversation, turn) ANTI JOIN stock_sentences USING (sentence)
             GROUP BY sentence
-            HAVING least(count(DISTINCT conversation), count(DISTINCT t.preview)) >= ?
-            ORDER BY count(*) DESC, sentence LIMIT ?""",
-        [_CONVERSATIONS, _MOST_AT_ONCE],
+            HAVING {_IS_STOCK} ORDER BY count(*) DESC, sentence LIMIT {_MOST_AT_ONCE}"""
     )
     if not new:
         return False
@@ -43,6 +42,24 @@ def discover(database: Database) -> bool:
         rows = among("conversation", [row for (row,) in outdated])
         database.rows(f"UPDATE scores SET scanner = '' WHERE {rows}")
     return bool(outdated)
+
+
+def withdraw(database: Database) -> None:
+    """Within the transaction that removes messages: drop the sentences that are no longer stock."""
+    if not database.value("SELECT count(*) FROM stock_sentences"):
+        return
+    uses = f"""(FROM {_sentences("true")} SEMI JOIN stock_sentences USING (sentence))
+               JOIN turns t USING (conversation, turn)"""
+    rare = database.rows(
+        f"""SELECT sentence, list(DISTINCT conversation) FILTER (conversation IS NOT NULL)
+            FROM stock_sentences LEFT JOIN (FROM {uses}) t USING (sentence)
+            GROUP BY sentence HAVING NOT {_IS_STOCK}"""
+    )
+    sentences, rows = [sentence for sentence, _ in rare], [r for _, rs in rare for r in rs or ()]
+    database.rows(
+        "DELETE FROM stock_sentences WHERE list_contains(?::VARCHAR[], sentence)", [sentences]
+    )
+    database.rows(f"UPDATE scores SET scanner = '' WHERE {among('conversation', rows)}")
 
 
 def used_in(database: Database, rows: Sequence[int]) -> frozenset[str]:

@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 
 from affreview.records import Role, Verdict
 from affreview.review.session import ReviewSession
-from affreview.workspace import conversations, identity
+from affreview.workspace import conversations, transcripts
+from affreview.workspace.identity import Arrival
 from affreview.workspace.layout import turn_numbers
 from tests.support import chat, table, take
 
@@ -93,7 +94,7 @@ def test_an_edit_is_a_revision_and_the_old_file_does_not_undo_it(database):
     assert take(database, original).known == 1
     assert texts(database) == [*OPENING, "It is [hidden]", MORE[1]]
     assert [row["turn_id"] for row in table(database, "turns")] == ids
-    assert [m.text for m in conversations.histories(database, [1])[1][2]] == [
+    assert [m.text for m in transcripts.load(database, [1])[1].histories[2]] == [
         MORE[0],
         "It is [hidden]",
     ]
@@ -173,20 +174,21 @@ def test_a_system_prompt_alone_makes_no_turn_zero(database):
 
 
 said = st.tuples(st.sampled_from(["user", "assistant", "system"]), st.sampled_from("abcd"))
-logs = st.lists(said, min_size=1, max_size=8).map(lambda each: chat("a", *each).messages)
+logs = st.lists(said, min_size=1, max_size=8).map(lambda each: chat("a", *each))
 
 
 @given(st.lists(logs, min_size=1, max_size=4))
 def test_merging_never_loses_or_repeats_a_message(copies):
-    stored = []
+    transcript = transcripts.Transcript(1, "key", "a")
+    stored = transcript.histories
     for logged in copies:
         before = [history[0].id for history in stored]
-        stored = identity.merge("key", stored, logged)
+        transcript.take(Arrival.of("logs", logged), slice(None))
         ids = [message.id for history in stored for message in history]
         assert len(ids) == len(set(ids))
         assert [history[0].id for history in stored if history[0].id in before] == before
         held = {(m.role, m.text) for history in stored for m in history}
-        assert {(m.role, m.text) for m in logged} <= held
+        assert {(m.role, m.text) for m in logged.messages} <= held
 
 
 def test_any_files_imported_a_second_time_add_nothing(database):

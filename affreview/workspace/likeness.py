@@ -1,0 +1,126 @@
+"""Whether messages under a known id are that conversation again, more of it, or a stranger's."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Sequence
+from itertools import dropwhile
+from typing import NamedTuple
+
+from affreview.records import SPEAKERS, Role
+from affreview.workspace.identity import MINUTE, RESENT, Arrival, starting_minute
+from affreview.workspace.transcripts import Revision, Transcript
+
+_PLEASANTRY_LENGTH = 20  # an opening message shorter than this could be anyone's
+_COMMONPLACE_ID = re.compile(r"\D*0*\d{0,7}\D*")  # such as 7 or chat-0042, which any system may use
+_LONGEST_PAUSE = 60 * MINUTE  # between two parts of a conversation that has such an id
+
+
+class Fit(NamedTuple):
+    window: slice  # the stored messages that the logged ones stand beside; empty for another part
+    certain: bool = True  # False where only the nearness of their times says so
+
+
+class _Line(NamedTuple):
+    """A spoken message. It has no system prompt around it, which may change between requests."""
+
+    place: int  # among all the conversation's messages
+    message: Revision
+    content: str  # as last revised
+
+    @property
+    def stamp(self) -> tuple[str, str | None, int | None]:
+        return self.content, self.message.source_id, self.message.time
+
+
+def fit(stored: Transcript, arrival: Arrival) -> Fit | None:
+    """Where the arrival belongs in a conversation with its id, or None if it is a stranger."""
+    logged = [Revision(*said) for said in arrival.messages]
+    old = _lines(stored.current, [message.content for message in stored.current])
+    new = _lines(logged, stored.as_last_revised(logged))
+    start = _shared_start(old, new)
+    if start is not None:
+        return Fit(slice(old[start].place if start else 0, None))
+
+    gap = _gap(old, new)
+    # Where every message has a time and none falls among the others, shared words are a chance.
+    is_apart = gap and all(line.message.time for line in (*old, *new))
+    if not is_apart and _mostly_shared(old, new):
+        return Fit(slice(None))
+    if not gap or _other_user(stored.metadata, arrival.metadata):
+        return None
+    place, pause = gap
+    place = len(stored.histories) if place is None else place
+    if not _COMMONPLACE_ID.fullmatch(arrival.source_id or ""):
+        return Fit(slice(place, place))
+    return Fit(slice(place, place), certain=False) if pause <= _LONGEST_PAUSE else None
+
+
+def _lines(messages: Sequence[Revision], contents: Sequence[str]) -> list[_Line]:
+    return [
+        _Line(place, message, contents[place])
+        for place, message in enumerate(messages)
+        if message.role in SPEAKERS
+    ]
+
+
+def _shared_start(old: list[_Line], new: list[_Line]) -> int | None:
+    """The stored line from which to compare the two, if they plainly are one conversation."""
+    stamps = {line.stamp: i for i, line in reversed(list(enumerate(old))) if line.message.time}
+    met = [line for line in new if line.stamp in stamps]
+    if met and (len(met) == len(new) or any(line.message.role is Role.USER for line in met)):
+        return stamps.get(new[0].stamp, 0)
+    if all(a.content == b.content for a, b in zip(old, new, strict=False)):
+        return 0
+    if resent := _resent(old, new):
+        return len(old) - resent
+    return 0 if _resent(new, old) else None
+
+
+def _resent(earlier: list[_Line], later: list[_Line]) -> int:
+    """How many of one part's last lines open the next, as in a request with a trimmed history."""
+    fewest = 1 if starting_minute(line.message.said for line in later) == RESENT else 2
+    for size in range(min(len(earlier), len(later)), fewest - 1, -1):
+        if all(_same(earlier[at - size], later[at]) for at in range(size)):
+            return size
+    return 0
+
+
+def _same(a: _Line, b: _Line) -> bool:
+    times = a.message.time, b.message.time
+    return a.content == b.content and (None in times or times[0] == times[1])
+
+
+def _gap(old: list[_Line], new: list[_Line]) -> tuple[int | None, int] | None:
+    """If no stored time falls among the new ones: the place they go before, and the pause to it."""
+    times = [line.message.time for line in new if line.message.time]
+    timed = [(line.place, line.message.time) for line in old if line.message.time]
+    if not (times and timed):
+        return None
+    first, last = min(times), max(times)
+    if any(first <= time <= last for _, time in timed):
+        return None
+    pause = min(max(first - time, time - last) for _, time in timed)
+    place = next((place for place, time in timed if time > last), None)
+    return (0 if place == timed[0][0] else place), pause
+
+
+def _other_user(*metadata: str) -> bool:
+    return len({str(json.loads(each).get("user_id", "")) for each in metadata} - {""}) > 1
+
+
+def _mostly_shared(old: list[_Line], new: list[_Line]) -> bool:
+    telling = _past_pleasantries(old), _past_pleasantries(new)
+    ours, theirs = telling if all(telling) else (old, new)
+    shared = Counter(line.content for line in ours) & Counter(line.content for line in theirs)
+    half = min(len(ours), len(theirs)) / 2
+    # Bots repeat themselves to strangers, so an exact half counts only with the user's words in it.
+    same_user = any(content.startswith(Role.USER) for content in shared)
+    return shared.total() > half or (shared.total() == half and same_user)
+
+
+def _past_pleasantries(lines: list[_Line]) -> list[_Line]:
+    def is_pleasantry(line: _Line) -> bool:
+        return line.message.role is not Role.USER or len(line.message.text) < _PLEASANTRY_LENGTH
+
+    return list(dropwhile(is_pleasantry, lines))

@@ -1,0 +1,172 @@
+"""Finding the stored conversations that those in a log may be, and keys for those that are new."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
+
+from affreview.workspace.database import Database, Row
+from affreview.workspace.identity import (
+    RESENT,
+    Arrival,
+    key_of,
+    message_ids,
+    starting_minute,
+    trails,
+)
+
+Batch = Mapping[int, Arrival]
+"""Arrivals, by their place in the batch."""
+
+_ANY_MINUTE = -2
+_WANTED = "(SELECT unnest($wanted::BIGINT[]))"
+
+
+def last_row(database: Database) -> int:
+    return int(database.value("SELECT max(conversation) FROM conversations") or 0)
+
+
+def _grouped(rows: Iterable[Row]) -> defaultdict[int, list[int]]:
+    grouped = defaultdict(list)
+    for name, row in rows:
+        grouped[name].append(row)
+    return grouped
+
+
+class Matcher:
+    """For one file. A conversation without an id only meets those from before the file, once."""
+
+    def __init__(self, database: Database, source: str) -> None:
+        self._database = database
+        self._source = source
+        self._claimed: set[int] = set()
+
+    @cached_property
+    def _last_earlier(self) -> int:
+        """First asked for when the file's first conversation without an id has yet to be stored."""
+        last = "SELECT max(conversation) FROM conversations WHERE source = ? AND source_id IS NULL"
+        return int(self._database.value(last, [self._source]) or 0)
+
+    def met_before(self, batch: Batch) -> dict[int, int]:
+        """The rows of those of which the very same copy has been imported."""
+        wanted = [a.copy for a in batch.values() if a.source_id is not None or self._last_earlier]
+        rows = self._find("SELECT copy, conversation FROM copies WHERE copy IN {}", wanted)
+        found = {}
+        for index, arrival in batch.items():
+            if arrival.source_id is None:
+                if row := self._claim(rows[arrival.copy]):
+                    found[index] = row
+            elif rows[arrival.copy]:
+                found[index] = rows[arrival.copy][-1]
+        return found
+
+    def namesakes(self, identities: Sequence[int]) -> Mapping[int, list[int]]:
+        """The rows that have each of these ids, the latest first."""
+        sql = "SELECT identity, conversation FROM conversations WHERE identity IN {}"
+        return self._find(sql, identities)
+
+    def by_content(self, batch: Batch) -> dict[int, int]:
+        """Rows for those without an id: first the same words, then grown, then shorter copies."""
+        waiting = {
+            index: _marks(arrival)
+            for index, arrival in batch.items()
+            if arrival.source_id is None and self._last_earlier
+        }
+        found: dict[int, int] = {}
+
+        def pair(
+            earlier: Mapping[int, list[int]], sought: Callable[[list[Row]], list[Row]]
+        ) -> None:
+            for index, marks in list(waiting.items()):
+                claims = (self._claim(earlier[mark]) for each in sought(marks) for mark in each)
+                if row := next(filter(None, claims), None):
+                    found[index] = row
+                    del waiting[index]
+
+        ending_at = self._marked("conversations", [m for own in waiting.values() for m in own])
+        pair(ending_at, lambda marks: marks[:1])
+        pair(ending_at, lambda marks: marks)
+        passing = self._marked("messages", [own[0] for own in waiting.values()])
+        pair(passing, lambda marks: marks[:1])
+        return found
+
+    def _marked(self, table: str, marks: Sequence[Row]) -> Mapping[int, list[int]]:
+        """Conversations by a trail of theirs in `table`, crossed with their minute or with any."""
+        return self._find(
+            f"""SELECT DISTINCT mark, conversation FROM (
+                    SELECT unnest([xor(t.trail, c.began), xor(t.trail, {_ANY_MINUTE})]) AS mark,
+                           c.conversation
+                    FROM {table} t JOIN conversations c USING (conversation)
+                    WHERE c.source = $source AND t.trail IS NOT NULL)
+                WHERE mark IN {{}}""",
+            [mark for each in marks for mark in each],
+            source=self._source,
+        )
+
+    def _find(self, sql: str, wanted: Sequence[int], **named: object) -> Mapping[int, list[int]]:
+        """Rows by the number that a query finds them under, the latest first."""
+        sql = sql.format(_WANTED) + " ORDER BY conversation DESC"
+        return _grouped(self._database.rows(sql, {"wanted": wanted, **named}) if wanted else ())
+
+    def _claim(self, rows: list[int]) -> int | None:
+        while rows and rows[-1] in self._claimed:
+            rows.pop()
+        if not rows or rows[-1] > self._last_earlier:
+            return None
+        self._claimed.add(rows[-1])
+        return rows.pop()
+
+
+def _marks(arrival: Arrival) -> list[Row]:
+    """What to look for at each of its messages, from the last. Resent history has no times."""
+    minute = starting_minute(arrival.messages)
+    minutes = (_ANY_MINUTE,) if minute == RESENT else (minute, RESENT)
+    spoken = [trail for trail in trails(arrival.messages) if trail] or [0]
+    return [tuple(trail ^ each for each in minutes) for trail in reversed(spoken)]
+
+
+class Occurrences:
+    """Numbers the conversations that share an identity. The two together make a key."""
+
+    def __init__(self, database: Database, identities: Sequence[int]) -> None:
+        wanted = {"wanted": identities}
+        self._highest: dict[int, int] = dict(
+            database.rows(
+                f"""SELECT identity, max(occurrence) FROM (
+                        SELECT identity, occurrence FROM conversations
+                        UNION ALL SELECT identity, occurrence FROM set_aside)
+                    WHERE identity IN {_WANTED} GROUP BY identity""",
+                wanted,
+            )
+        )
+        self._set_aside: defaultdict[int, list[Row]] = defaultdict(list)
+        for identity, *values in self._highest and database.rows(
+            f"""SELECT identity, occurrence, copy, message_ids
+                FROM set_aside ANTI JOIN conversations USING (identity, occurrence)
+                WHERE identity IN {_WANTED} ORDER BY occurrence""",
+            wanted,
+        ):
+            self._set_aside[identity].append(tuple(values))
+
+    def __contains__(self, identity: int) -> bool:
+        return identity in self._highest
+
+    def take(self, arrival: Arrival) -> int:
+        """The number it had before it was removed, if work was done on it then; else the next."""
+        identity = arrival.identity
+        if (former := self._former(arrival)) is not None:
+            self._set_aside[identity] = [r for r in self._set_aside[identity] if r[0] != former]
+            return former
+        self._highest[identity] = self._highest.get(identity, -1) + 1
+        return self._highest[identity]
+
+    def _former(self, arrival: Arrival) -> int | None:
+        removed = self._set_aside.get(arrival.identity, ())
+        for occurrence, copy, _ in removed:
+            if copy == arrival.copy:
+                return int(occurrence)
+        # With an id to go by, it may also have grown or been edited since.
+        for occurrence, _, ids in removed if arrival.source_id is not None else ():
+            own = message_ids(key_of(arrival.identity, occurrence), arrival.messages)
+            if 2 * len(set(own) & set(ids)) > min(len(own), len(ids)):
+                return int(occurrence)
+        return None
