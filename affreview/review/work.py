@@ -5,6 +5,7 @@ from __future__ import annotations
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from affreview.emotions import FAMILY_OF
 from affreview.errors import ReviewError
@@ -101,8 +102,11 @@ class Work:
 
     def answer(self, turn: Turn, reviewer: str | None = None) -> Answer | None:
         """One reviewer's answer, or the latest of anyone's."""
-        given = [a for a in self.answers if a.turn_id == turn.id and reviewer in (None, a.reviewer)]
-        return given[-1] if given else None
+        return self._latest.get((turn.id, reviewer))
+
+    @cached_property
+    def _latest(self) -> dict[tuple[str, str | None], Answer]:
+        return {(a.turn_id, by): a for a in self.answers for by in (None, a.reviewer)}
 
     def verdict(self, turn: Turn) -> Verdict | None:
         """None while the turn is unread, or has changed since it was read."""

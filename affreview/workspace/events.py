@@ -4,11 +4,13 @@ Each reviewer has one chain of events for each subject, and the end of the chain
 """
 
 import json
+import threading
 import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from affreview.workspace.database import Database, now
 
@@ -28,6 +30,10 @@ class Entry:
     reviewer: str
     body: Mapping[str, Any] | None  # None takes the subject back
     words: Mapping[str, Any] | None = None  # notes and quotes
+
+    @property
+    def chain(self) -> tuple[Kind, str, str]:
+        return self.kind, self.subject, self.reviewer
 
 
 STANDING = """
@@ -53,16 +59,34 @@ STANDING = """
         FROM standing e
         JOIN conversations c ON c.key = e.conversation_key
         JOIN codebook tag ON tag.id = (e.body->>'tag')
-        LEFT JOIN turns a ON a.id = (e.body->>'turn_id')
-        LEFT JOIN turns b ON b.id = (e.body->>'last_turn_id')
+        LEFT JOIN turns a ON a.conversation = c.conversation AND a.id = (e.body->>'turn_id')
+        LEFT JOIN turns b ON b.conversation = c.conversation AND b.id = (e.body->>'last_turn_id')
         LEFT JOIN event_words w ON w.event = e.id
         WHERE e.kind = 'finding')
 """
 """Tables for a WITH clause: the work that stands. Of several verdicts on a turn, the latest."""
 
 
-def _chain_ends(database: Database, conversation_key: str) -> list[tuple[uuid.UUID, Entry]]:
-    # This runs on every key press, and DuckDB takes longer to plan a sort or a join than to read.
+_Ends = dict[tuple[Kind, str, str], tuple[uuid.UUID, Entry]]
+"""The last event of each chain, oldest first, under its kind, subject and reviewer."""
+
+# A key press needs a conversation's ends three times, and a query costs 2 ms of the 50 it has.
+_recent: WeakKeyDictionary[Database, dict[str, _Ends]] = WeakKeyDictionary()
+_recent_lock = threading.Lock()
+_CONVERSATIONS_KEPT = 16
+
+
+def _chain_ends(database: Database, conversation_key: str) -> _Ends:
+    kept = _recent.setdefault(database, {})
+    if conversation_key not in kept:
+        if len(kept) == _CONVERSATIONS_KEPT:
+            del kept[next(iter(kept))]
+        kept[conversation_key] = _read_chain_ends(database, conversation_key)
+    return kept[conversation_key]
+
+
+def _read_chain_ends(database: Database, conversation_key: str) -> _Ends:
+    # DuckDB takes longer to plan a sort or a join than to read.
     rows = database.rows(
         """SELECT time, rowid, id, supersedes, kind, subject, reviewer, body
            FROM events WHERE conversation_key = ?""",
@@ -73,10 +97,11 @@ def _chain_ends(database: Database, conversation_key: str) -> list[tuple[uuid.UU
     findings = [id_ for id_, _, kind, *_ in ends if kind == Kind.FINDING]
     said = "SELECT event, words FROM event_words WHERE list_contains(?, event)"
     words: dict[uuid.UUID, str] = dict(database.rows(said, [findings])) if findings else {}
-    return [
+    found = (
         (id_, Entry(Kind(kind), subject, reviewer, _parsed(body), _parsed(words.get(id_))))
         for id_, _, kind, subject, reviewer, body in ends
-    ]
+    )
+    return {entry.chain: (id_, entry) for id_, entry in found}
 
 
 def _parsed(text: str | None) -> Any:
@@ -85,7 +110,9 @@ def _parsed(text: str | None) -> Any:
 
 def standing(database: Database, conversation_key: str) -> list[Entry]:
     """Everyone's work on a conversation as it stands, oldest first."""
-    return [entry for _, entry in _chain_ends(database, conversation_key) if entry.body is not None]
+    with _recent_lock:
+        ends = _chain_ends(database, conversation_key)
+    return [entry for _, entry in ends.values() if entry.body is not None]
 
 
 def append(
@@ -97,30 +124,28 @@ def append(
     flags_visible: bool | None,
 ) -> list[Entry]:
     """Commit the entries together, and return those that would undo them."""
-    with database.writing(urgent=True):
-        ends = {
-            (entry.kind, entry.subject, entry.reviewer): (id_, entry)
-            for id_, entry in _chain_ends(database, conversation_key)
-        }
-        time = now()
+    with _recent_lock:
+        ends = dict(_chain_ends(database, conversation_key))
         undoing = []
-        for entry in entries:
-            nothing = None, replace(entry, body=None, words=None)
-            superseded, before = ends.get((entry.kind, entry.subject, entry.reviewer), nothing)
-            undoing.append(before)
-            id_ = uuid.uuid4()
-            body = None if entry.body is None else json.dumps(entry.body)
-            circumstances = entry.reviewer, time, codebook_version, flags_visible
-            content = entry.kind.value, entry.subject, conversation_key, body
-            database.rows(
-                "INSERT INTO events SELECT ?, ?, id, ?, ?, ?, ?, ?, ?, ?, ? FROM workspace",
-                [id_, superseded, *circumstances, *content],
-            )
-            if entry.words:
+        with database.writing(urgent=True):
+            time = now()
+            for entry in entries:
+                nothing = None, replace(entry, body=None, words=None)
+                superseded, before = ends.pop(entry.chain, nothing)
+                undoing.append(before)
+                id_ = uuid.uuid4()
+                body = None if entry.body is None else json.dumps(entry.body)
+                words = json.dumps(entry.words, ensure_ascii=False) if entry.words else None
+                circumstances = entry.reviewer, time, codebook_version, flags_visible
+                content = entry.kind.value, entry.subject, conversation_key, body
                 database.rows(
-                    "INSERT INTO event_words VALUES (?, ?)",
-                    [id_, json.dumps(entry.words, ensure_ascii=False)],
+                    "INSERT INTO events SELECT ?, ?, id, ?, ?, ?, ?, ?, ?, ?, ? FROM workspace",
+                    [id_, superseded, *circumstances, *content],
                 )
+                if words:
+                    database.rows("INSERT INTO event_words VALUES (?, ?)", [id_, words])
+                ends[entry.chain] = id_, replace(entry, body=_parsed(body), words=_parsed(words))
+        _recent[database][conversation_key] = ends
     return undoing
 
 

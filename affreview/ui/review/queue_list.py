@@ -38,6 +38,7 @@ class QueueModel(QAbstractListModel):
         self._asked: set[int] = set()
         # Verdicts seen at first hand outrank any line that was being fetched meanwhile.
         self._verdicts: dict[Place, Verdict | None] = {}
+        self._noted: Sheet | None = None
         self.read = 0  # rows that are known to have a verdict
 
     def list(self, places: Places, lines: Mapping[Place, Summary]) -> None:
@@ -48,6 +49,9 @@ class QueueModel(QAbstractListModel):
         self.endResetModel()
 
     def note(self, sheet: Sheet) -> None:
+        if sheet is self._noted:
+            return
+        self._noted = sheet
         for turn in sheet.conversation.turns:
             place, verdict = Place(sheet.conversation.row, turn.number), sheet.work.verdict(turn)
             before, self._verdicts[place] = self._verdict_at(place), verdict
@@ -57,6 +61,7 @@ class QueueModel(QAbstractListModel):
 
     def forget_verdicts(self) -> None:
         self._verdicts.clear()
+        self._noted = None
 
     def verdict(self, row: int) -> Verdict | None:
         """None also where the line has yet to be fetched."""
