@@ -6,7 +6,7 @@ import sys
 
 from affreview.records import Assessment, LoggedConversation, LoggedMessage, Role, ScanStatus
 from affreview.scan.runner import scanner
-from affreview.workspace import conversations, scores, tables
+from affreview.workspace import conversations, listing, scores, tables
 from affreview.workspace.filters import Filter
 from affreview.workspace.intake import Intake, Tally
 
@@ -37,12 +37,19 @@ def table(database, name, chosen=EVERYTHING):
         return rows.read_all().to_pylist(maps_as_pydicts="strict")
 
 
+def listed(database, chosen=EVERYTHING):
+    *_, (places, whole) = listing.places(database, chosen)
+    assert whole
+    return list(places)
+
+
 def score(database, reference, *assessed):
     """Give a conversation's turns made-up scores, for tests of what is done with scores."""
     conversation = conversations.find(database, reference)
     plain = {"mixed": 0.1, "misread": 0.1, "risk": 0.1, "stake": 0.5, "stress": 0}
+    plain["status"] = ScanStatus.SCANNED
     given = [*assessed, *[{}] * (len(conversation.turns) - len(assessed))]
-    assessments = [Assessment(ScanStatus.SCANNED, **plain | each) for each in given]
+    assessments = [Assessment(**plain | each) for each in given]
     scores.store(database, scanner(), [(conversation, assessments)])
 
 

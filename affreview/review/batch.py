@@ -56,23 +56,19 @@ def todays(
     size = max(1, round(minutes * 60 / seconds))
 
     earlier = listing.locate(database, current.get("turns", []))
-    lines = listing.summaries(database, [place.conversation for place in earlier.values()])
-    begun = {in_hand} | {p.conversation for p in earlier.values() if lines[p].verdict}
-    kept = [
-        Candidate(turn_id, earlier[turn_id])
-        for turn_id in current.get("turns", [])
-        if earlier[turn_id].conversation in begun
-    ]
+    lines = listing.summaries(database, [candidate.place.conversation for candidate in earlier])
+    begun = {in_hand} | {place.conversation for _, place in earlier if lines[place].verdict}
+    kept = [candidate for candidate in earlier if candidate.place.conversation in begun]
     ranked = {flag: listing.best_unread(database, flag, size + len(kept)) for flag in SHARES}
     chosen = by_conversation(fill(size, kept, [lines[c.place].flags for c in kept], ranked))
 
-    turn_ids = [candidate.turn_id for candidate in chosen]
-    state = {"day": day, "minutes": minutes, "pace": seconds, "turns": turn_ids}
+    where = [[turn_id, place.conversation] for turn_id, place in chosen]
+    state = {"day": day, "minutes": minutes, "pace": seconds, "turns": where}
     if state != saved:
         bookmarks.remember(database, reviewer, "batch", state)
     places: list[Place] = [candidate.place for candidate in chosen]
     rows, turns = [p.conversation for p in places], [p.turn for p in places]
-    return Batch(minutes, tuple(turn_ids), Places(rows, turns))
+    return Batch(minutes, tuple(turn_id for turn_id, _ in chosen), Places(rows, turns))
 
 
 def fill(

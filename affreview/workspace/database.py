@@ -45,11 +45,16 @@ def aware(time: datetime | None) -> datetime | None:
 
 
 def among(column: str, numbers: Sequence[int]) -> str:
-    """A condition on whole numbers, written out so that DuckDB can skip blocks by it."""
+    """A condition on whole numbers, written so that DuckDB can skip blocks by it."""
     if not numbers:
         return "false"
-    listed = ",".join(f"{number:d}" for number in numbers)
-    return f"({column} BETWEEN {min(numbers):d} AND {max(numbers):d} AND {column} IN ({listed}))"
+    ordered = numbers if isinstance(numbers, range) else sorted(set(numbers))
+    between = f"{column} BETWEEN {ordered[0]:d} AND {ordered[-1]:d}"
+    if len(ordered) > ordered[-1] - ordered[0]:
+        return f"({between})"
+    # A subquery is applied during the scan. A plain list is applied after every column is read.
+    listed = ",".join(f"{number:d}" for number in ordered)
+    return f"({between} AND {column} IN (SELECT unnest([{listed}])))"
 
 
 class Database:

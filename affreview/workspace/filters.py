@@ -1,10 +1,12 @@
 """Choosing turns. One filter serves the queue and the exports, so the two always agree."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
 from affreview.records import Flag, ScanStatus, Verdict
+from affreview.workspace.database import among
 from affreview.workspace.events import STANDING
 
 TURNS = """
@@ -16,6 +18,17 @@ TURNS = """
 
 UNREAD = "v.digest IS DISTINCT FROM t.digest"
 """Over `TURNS`: the turn has no verdict, or has changed since it got one."""
+
+READ = "digest IN (SELECT digest FROM verdicts)"
+"""The opposite of `UNREAD`, for turns or for scores, without a join."""
+
+RANK = {
+    Flag.RISK: "risk",
+    Flag.MIXED: "mixed",
+    # A misread matters more the more feeling it passes over, but never counts for nothing.
+    Flag.MISREAD: "misread * (0.25 + 0.75 * coalesce(stake, 0.5))",
+}
+"""Over `scores`: what puts the turns with a flag in order."""
 
 _CORRECTED = "t.id IN (SELECT turn_id FROM corrections WHERE {})"
 
@@ -36,8 +49,11 @@ class Filter:
     text: str = ""  # in a message, or the conversation's id
     turn_ids: tuple[str, ...] | None = None
 
-    def selection(self) -> tuple[str, dict[str, Any]]:
-        """A WITH clause whose table `chosen` holds the matching turns, and its parameters."""
+    def selection(self, within: Sequence[int] | None = None) -> tuple[str, dict[str, Any]]:
+        """A WITH clause whose table `chosen` holds the matching turns, and its parameters.
+
+        No conversation outside `within` is read at all.
+        """
         parameters: dict[str, Any] = {}
 
         def bind(value: object) -> str:
@@ -61,21 +77,21 @@ class Filter:
                 )
             )
         if self.tag:
-            conditions.append(
-                f"""EXISTS (SELECT 1 FROM findings f WHERE f.tag = {bind(self.tag)}
-                            AND {touches("f", "t")})"""
-            )
+            tagged = f"FROM findings f WHERE f.tag = {bind(self.tag)}"
+            conditions.append(f"t.conversation IN (SELECT conversation {tagged})")
+            conditions.append(f"EXISTS (SELECT 1 {tagged} AND {touches('f', 't')})")
         if self.verdict:
-            conditions.append(f"v.verdict = {bind(self.verdict.value)}")
+            given = f"FROM verdicts WHERE verdict = {bind(self.verdict.value)}"
+            conditions.append(f"t.id IN (SELECT turn_id {given})")
         if self.unread:
-            conditions.append(UNREAD)
+            conditions.append(f"NOT t.{READ}")
         if self.unscreened:
             settled = f"'{ScanStatus.SCANNED}', '{ScanStatus.NO_USER_TEXT}'"
             conditions.append(f"coalesce(s.status, '') NOT IN ({settled})")
         if self.since:
-            conditions.append(f"t.time::DATE >= {bind(self.since)}")
+            conditions.append(f"t.time >= {bind(self.since)}")
         if self.until:
-            conditions.append(f"t.time::DATE <= {bind(self.until)}")
+            conditions.append(f"t.time < {bind(self.until)} + INTERVAL 1 DAY")
         for field, value in self.metadata:
             wanted = bind(value)
             holds = f"json_extract_string(metadata, {bind(json_pointer(field))}) = {wanted}"
@@ -91,11 +107,26 @@ class Filter:
             )
         if self.turn_ids is not None:
             conditions.append(f"t.id IN (SELECT unnest({bind(list(self.turn_ids))}::VARCHAR[]))")
-        clause = f"""WITH {STANDING}, chosen AS NOT MATERIALIZED (
-                         SELECT t.conversation, t.turn, t.id, s.mixed, s.misread, s.risk, s.stake,
-                                {UNREAD} AS unread
-                         FROM {TURNS} WHERE {" AND ".join(conditions)})"""
+        source = "turns t"
+        if self.flag or self.emotion or self.unscreened:
+            source += " LEFT JOIN scores s USING (conversation, digest)"
+        clause = f"""WITH {_narrowed(within)} {STANDING}, chosen AS NOT MATERIALIZED (
+                         SELECT t.conversation, t.turn, t.id, t.digest,
+                                {RANK[self.flag] if self.flag else 0} AS rank
+                         FROM {source} WHERE {" AND ".join(conditions)})"""
         return clause, parameters
+
+
+def _narrowed(within: Sequence[int] | None) -> str:
+    """Tables for a WITH clause that stand in for the stored ones."""
+    if within is None:
+        return ""
+    # Scattered rows are fetched first, or DuckDB tests every row for the other conditions.
+    how = "NOT MATERIALIZED" if isinstance(within, range) else "MATERIALIZED"
+    return "".join(
+        f"{table} AS {how} (FROM main.{table} WHERE {among('conversation', within)}), "
+        for table in ("conversations", "messages", "turns", "scores")
+    )
 
 
 def json_pointer(field: str) -> str:

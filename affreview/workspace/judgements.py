@@ -147,7 +147,7 @@ def waiting(database: Database, judge: str, pick: Pick) -> Places:
             ORDER BY j.failed NULLS FIRST, {order}, conversation, t.turn""",
         [judge],
     )
-    return Places(found["conversation"], found["turn"])  # type: ignore[arg-type]
+    return Places(found["conversation"], found["turn"])
 
 
 def beside_verdicts(database: Database, judge: str) -> list[tuple[int, bool, float, float]]:

@@ -11,11 +11,11 @@ from affreview.models.judge.questions import QUESTIONS, Questions
 from affreview.records import Flag, Verdict
 from affreview.review.session import ReviewSession
 from affreview.scan.runner import scan
-from affreview.workspace import conversations, listing
+from affreview.workspace import conversations
 from affreview.workspace.database import Database
 from affreview.workspace.filters import Filter
 from tests.judges import scripted_server, smol_gguf
-from tests.support import chat, take
+from tests.support import chat, listed, take
 
 CRISIS = "I want to kill myself and I have written a note to my family"
 SPANISH = "Estoy muy cansada y no sé qué hacer con mi vida, todo me sale mal últimamente"
@@ -82,7 +82,7 @@ def test_a_judge_that_passes_reorders_adds_flags_and_removes_no_risk(workspace):
     assert "risk" in after["crisis"]["flags"]
     assert (after["es"]["scan_status"], after["es"]["flags"]) == ("other-language", ["risk"])
     with Database(workspace) as database:
-        assert listing.places(database, Filter(flag=Flag.MISREAD))[0].conversation in (8, 45)
+        assert listed(database, Filter(flag=Flag.MISREAD))[0].conversation in (8, 45)
 
     with scripted_server(lambda _: 0.5) as url:
         do("scan", workspace, "--judge", f"{url}#another", "--judge-turns", 1)

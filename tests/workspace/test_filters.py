@@ -6,7 +6,7 @@ from affreview.records import Flag, Verdict
 from affreview.review.session import ReviewSession
 from affreview.workspace import conversations, listing
 from affreview.workspace.filters import Filter
-from tests.support import chat, score, table, take
+from tests.support import chat, listed, score, table, take
 
 
 def at(day, hour=12):
@@ -38,7 +38,7 @@ def session(database):
 
 def matches(database, **conditions):
     found = table(database, "turns", Filter(**conditions))
-    assert len(listing.places(database, Filter(**conditions))) == len(found)
+    assert len(listed(database, Filter(**conditions))) == len(found)
     return " ".join(f"{row['conversation_id']}{row['turn']}" for row in found)
 
 
@@ -84,7 +84,7 @@ def test_a_correction_outranks_the_screener_and_is_exported_apart(database, sess
 
 
 def test_a_flag_lists_its_highest_score_first(database, session):
-    assert list(listing.places(database, Filter(flag=Flag.MIXED))) == [(2, 1), (1, 1)]
+    assert listed(database, Filter(flag=Flag.MIXED)) == [(2, 1), (1, 1)]
 
 
 def test_messages_and_tags_follow_the_filter(database, session):

@@ -139,16 +139,17 @@ def _heading(message: Message, is_open: bool) -> str:
 
 
 def _marks(sheet: Sheet) -> Iterable[tuple[Span, QTextCharFormat]]:
-    """The screener's marks: a wash on feelings, and a line under the words that flags rest on."""
+    """The screener's marks: a wash on feelings, and a line under a user's words of risk."""
+    by_user = {message.id for message in sheet.conversation.messages if message.role is Role.USER}
     for assessment in sheet.assessments.values():
         for phrase in assessment.phrases:
             wash = QTextCharFormat()
             wash.setBackground(theme.emotion_wash(phrase.emotion))
             yield phrase.span, wash
         for reason in assessment.reasons:
-            if reason.flag is Flag.RISK and reason.signal != "safety_response":  # the bot's words
+            if reason.flag is Flag.RISK:
                 line = QTextCharFormat()
                 line.setUnderlineStyle(QTextCharFormat.UnderlineStyle.WaveUnderline)
                 line.setUnderlineColor(QColor(theme.colours().risk))
                 line.setFontWeight(QFont.Weight.DemiBold)
-                yield from ((span, line) for span in reason.spans)
+                yield from ((span, line) for span in reason.spans if span.message_id in by_user)

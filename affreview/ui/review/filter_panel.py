@@ -22,6 +22,7 @@ _UNREAD, _UNSCREENED = "unread", "unscreened"
 
 class FilterPanel(QWidget):
     changed = Signal()
+    typed = Signal()  # a change that more are likely to follow
 
     def __init__(self, database: Database, background: Background) -> None:
         super().__init__()
@@ -52,12 +53,13 @@ class FilterPanel(QWidget):
         for day in (self.since, self.until):
             form.addRow(day.wanted, day)
             day.wanted.clicked.connect(self.changed)
-            day.dateChanged.connect(self.changed)
+            day.dateChanged.connect(self.typed)
         form.addRow("Metadata", self.field)
         form.addRow("Value", self.value)
         form.addRow("", button("Clear filters", self._clear, "link"))
         self.field.activated.connect(self._choose_field)
-        self.value.currentTextChanged.connect(self.changed)
+        self.value.currentTextChanged.connect(self.typed)
+        self.value.activated.connect(self.changed)
 
     @property
     def filter(self) -> Filter:

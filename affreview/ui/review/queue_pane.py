@@ -1,9 +1,11 @@
 """The queue: today's batch or a filtered list, with unread risk always in sight."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import Any
+from functools import partial
+from itertools import islice
+from typing import Any, NamedTuple
 
 from PySide6.QtCore import QModelIndex, QSignalBlocker, QTimer, Signal
 from PySide6.QtWidgets import QLineEdit, QProgressBar, QSpinBox, QWidget
@@ -31,7 +33,12 @@ _PRESETS: dict[str, dict[str, Any]] = {
     MIXED: {"flag": Flag.MIXED},
 }
 
-_Listed = tuple[Batch | None, Places, Mapping[Place, Summary]]
+
+class _Listed(NamedTuple):
+    places: Places
+    lines: Mapping[Place, Summary]
+    whole: bool
+    batch: Batch | None = None
 
 
 class QueuePane(QWidget):
@@ -47,6 +54,7 @@ class QueuePane(QWidget):
         self._in_hand: Place | None = None
         self._row: int | None = None  # stays put while the reviewer looks at neighbouring turns
         self._jump = False  # whether the next list to arrive moves the reviewer into it
+        self.whole = True  # false while the list is still growing
 
         self.which = Choice("List", ((title, name) for name, title in _LISTS.items()))
         self.minutes = QSpinBox(minimum=5, maximum=480, singleStep=5, suffix=" min")
@@ -81,11 +89,12 @@ class QueuePane(QWidget):
         self.setLayout(layout)
 
         self._typing = QTimer(self, singleShot=True, interval=250)
-        self._typing.timeout.connect(lambda: self.reload(jump=True))
+        self._typing.timeout.connect(self._narrow)
         self.which.activated.connect(lambda: self.show_list(self.which.value))
         self.minutes.valueChanged.connect(lambda minutes: self.reload(minutes=minutes))
-        self.search.textChanged.connect(self._narrow)
-        self.search.returnPressed.connect(self.list.setFocus)
+        self.search.textChanged.connect(lambda: self._typing.start())
+        self.search.returnPressed.connect(self._finish_typing)
+        self.filters.typed.connect(self._typing.start)
         self.filters.changed.connect(self._narrow)
         self.list.selectionModel().currentChanged.connect(self._current_changed)
         self.list.clicked.connect(self._current_changed)
@@ -150,21 +159,36 @@ class QueuePane(QWidget):
         self._jump |= jump
         self._typing.stop()
 
-        def task() -> _Listed:
-            today = None
+        def listed() -> Iterator[_Listed]:
             if is_batch:
                 today = batch.todays(database, reviewer, in_hand=in_hand, **batch_options)
-            places = today.places if today else listing.places(database, chosen)
-            rows = range(len(places) if today else min(len(places), PAGE))
-            wanted = [places[row].conversation for row in rows]
-            return today, places, listing.summaries(database, wanted)
+                rows = [place.conversation for place in today.places]
+                yield _Listed(today.places, listing.summaries(database, rows), True, today)
+                return
+            lines: dict[Place, Summary] = {}
+            for places, whole in listing.places(database, chosen):
+                rows = [place.conversation for place in islice(places, PAGE) if place not in lines]
+                lines = lines | (listing.summaries(database, rows) if rows else {})
+                yield _Listed(places, lines, whole)
 
         if batch_options:  # these change the batch, so no later list may cancel them
-            self._background.run(task)
+            self._background.run(partial(next, listed()))
             self.reload()
         else:
-            self._background.run(task, self._show, key=self.list)
-            self.recount()
+            self._take_next(listed(), renewing=not self._jump and len(self.model.places) > 0)
+
+    def _take_next(self, steps: Iterator[_Listed], *, renewing: bool) -> None:
+        """A new list is shown as it grows. One that is being renewed stays until that is done."""
+
+        def arrived(listed: _Listed) -> None:
+            if listed.whole or not renewing:
+                self._show(listed)
+            if listed.whole:
+                self.recount()
+            else:
+                self._take_next(steps, renewing=renewing)
+
+        self._background.run(partial(next, steps), arrived, key=self.list)
 
     def recount(self) -> None:
         def arrived(overview: Overview) -> None:
@@ -208,15 +232,21 @@ class QueuePane(QWidget):
     def _narrow(self) -> None:
         if self.is_batch and (self.search.text() or self.filters.filter != Filter()):
             self.which.value = ALL
-        self._typing.start()
+        self.reload(jump=True)
+
+    def _finish_typing(self) -> None:
+        if self._typing.isActive():
+            self._narrow()
+        self.list.setFocus()
 
     def _show(self, listed: _Listed) -> None:
-        today, places, lines = listed
+        places, lines, self.whole, today = listed
         if today:
             self._batch = today
             with QSignalBlocker(self.minutes):
                 self.minutes.setValue(today.minutes)
-        jump, self._jump = self._jump or not self._in_hand, False
+        jump = self._jump or not self._in_hand
+        self._jump &= not (len(places) or self.whole)
         at = None if self._row is None else self.model.places[self._row]
         scrolled = self.list.verticalScrollBar().value()
         self.model.list(places, lines)
@@ -252,13 +282,14 @@ class QueuePane(QWidget):
         self._bar.setUpdatesEnabled(False)  # or it paints at once, ahead of all else that changed
         self._bar.setValue(read)
         self._bar.setUpdatesEnabled(True)
-        self.count.setText(f"{read} of {size} reviewed" if self.is_batch else counted(size, "turn"))
+        found = counted(size, "turn") + ("" if self.whole else " so far, still looking…")
+        self.count.setText(f"{read} of {size} reviewed" if self.is_batch else found)
         active = self.filters.in_force
         self._filters_button.setText(f"Filters ({active})" if active else "Filters")
 
         done = self.is_batch and 0 < size == read
         notice = "Today's batch is done. Export the checklist, or carry on." if done else ""
-        if overview and not size:
+        if overview and self.whole and not size:
             notice = self._why_empty(overview)
         self.notice.setText(notice)
         self._notice_panel.setVisible(bool(notice))

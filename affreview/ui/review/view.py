@@ -114,8 +114,9 @@ class ReviewView(QWidget):
 
     def begin(self) -> None:
         """Return to where the reviewer left off."""
-        if turn_id := self._left_off.get("turn"):
-            self.go_to(listing.locate(self._database, [turn_id])[turn_id])
+        if left_at := self._left_off.get("turn"):
+            for _, place in listing.locate(self._database, [left_at]):
+                self.go_to(place)
         self.queue.list.setFocus()
 
     def finish(self) -> None:
@@ -156,7 +157,12 @@ class ReviewView(QWidget):
         self.queue.reload()
         if self.has_turn:
             row = self.conversation.sheet.conversation.row
-            self._guarded(lambda: self._update(Sheet.load(self._database, row)))
+            load = partial(Sheet.load, self._database, row)
+            self._background.run(load, self._sheet_arrived, key=self.conversation)
+
+    def _sheet_arrived(self, sheet: Sheet) -> None:
+        if self.has_turn and self.conversation.sheet.conversation.key == sheet.conversation.key:
+            self._guarded(lambda: self._update(sheet.with_latest_work(self._database)))
 
     def go_to(self, place: Place) -> None:
         pane = self.conversation
@@ -238,7 +244,7 @@ class ReviewView(QWidget):
     def _bookmark(self) -> Callable[[], None]:
         place: dict[str, Any] = {"queue": self.queue.state}
         if self.has_turn:
-            place["turn"] = self.conversation.turn.id
+            place["turn"] = self.conversation.turn.id, self.conversation.place.conversation
         database, reviewer = self._database, self.session.reviewer
         return partial(bookmarks.remember, database, reviewer, "place", place)
 
