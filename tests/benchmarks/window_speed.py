@@ -1,11 +1,10 @@
-"""How soon the window is ready, and how soon a key shows the next turn, in a large workspace.
+"""How soon the window is ready, shows the next turn, filters and scrolls, in a large workspace.
 
     xvfb-run -s "-screen 0 1366x768x24" python -m tests.benchmarks.window_speed FOLDER
 
-The scores are synthetic. The scan that runs during the second measurement is real.
+The scores are synthetic. The scan that runs during one measurement is real.
 """
 
-import argparse
 import json
 import os
 import shutil
@@ -15,104 +14,77 @@ import sys
 import time
 from pathlib import Path
 
-PRESSES = 200
-SECONDS_BETWEEN_PRESSES = 0.15
+import click
+
+from affreview.records import LoggedConversation
+from affreview.scan.runner import scanner
+from affreview.workspace.database import Database
+from tests.benchmarks import synthetic, window_tasks
+from tests.support import take
+
 STARTS = 5
+LONG_MESSAGES = 5_000
+EARLIER_VERDICTS = 10_000
 
 
 def build(path, messages):
-    from affreview.workspace.database import Database
-    from tests.benchmarks import synthetic
-
+    each = 2 * synthetic.TURNS_EACH
     with Database(path, create=True) as database:
-        synthetic.fill(database, messages // (2 * synthetic.TURNS_EACH))
-        synthetic.make_up_scores(database, verdicts=messages // 100)
+        long = [m for one in synthetic.conversations(LONG_MESSAGES // each) for m in one.messages]
+        take(database, LoggedConversation(window_tasks.LONG, long))
+        synthetic.fill(database, (messages - LONG_MESSAGES) // each)
+        synthetic.make_up_scores(database, EARLIER_VERDICTS)
 
 
-def prepare(path, scanning):
-    """Mark the scores as today's, and take away half of them if there is to be a scan."""
-    from affreview.scan.runner import scanner
-    from affreview.workspace.database import Database
-
+def fresh_copy(built, scanning):
+    """With the scores marked as today's, and half of them taken away if there is to be a scan."""
+    path = built.with_stem("used")
+    path.with_name(f"{path.name}.wal").unlink(missing_ok=True)
+    shutil.copy(built, path)
     with Database(path) as database:
-        database.rows("UPDATE scores SET scanner = ?", [scanner()])
+        database.rows("UPDATE scores SET scanner = $1 WHERE scanner != $1", [scanner()])
         if scanning:
             half = database.value("SELECT max(conversation) // 2 FROM scores")
             database.rows("DELETE FROM scores WHERE conversation > ?", [half])
+    os.sync()
+    return path
 
 
-def drive(path, started, presses, scanning):
-    """Runs in a process of its own, around the app's real entry point."""
-    from PySide6.QtCore import QEventLoop, Qt, QTimer
-    from PySide6.QtWidgets import QApplication
-
-    from affreview.ui.launch import launch
-
-    def script():
-        from tests.ui.driving import press, until
-
-        window = next(w for w in QApplication.topLevelWidgets() if w.inherits("QMainWindow"))
-        review, jobs = window.page.review, window.page.jobs
-        until(lambda: review.has_turn and len(review.queue.model.places))
-        window.repaint()
-        result = {"ready": time.time() - started, "presses": []}
-        if presses:
-            review.queue.minutes.setValue(240)
-            until(lambda: len(review.queue.model.places) > presses)
-            until(lambda: "left" in jobs.status if scanning else not jobs.busy)
-        idle = QEventLoop()  # as the app idles; QTest.qWait would hold up the other threads
-        pause = QTimer(singleShot=True, timerType=Qt.TimerType.PreciseTimer)
-        pause.timeout.connect(idle.quit)
-        for _ in range(presses):
-            # From when the key is due, so that time the window spends on anything else counts.
-            due = time.perf_counter() + SECONDS_BETWEEN_PRESSES
-            pause.start(round(1000 * SECONDS_BETWEEN_PRESSES))
-            idle.exec()
-            before = review.conversation.place
-            press("F")  # saves the verdict, loads the next turn and paints it
-            result["presses"].append(time.perf_counter() - due)
-            assert review.conversation.place != before and jobs.scanning == scanning
-        print(json.dumps(result))
-        window.close()
-
-    sys.excepthook = lambda *error: (sys.__excepthook__(*error), os._exit(1))
-    run = QApplication.exec
-    QApplication.exec = lambda _: (QTimer.singleShot(0, script), run())
-    launch(path)
-
-
-def measure(path, presses=0, scanning=False):
-    call = f"drive(Path({str(path)!r}), {time.time()}, {presses}, {scanning})"
-    code = f"from tests.benchmarks.window_speed import *; {call}"
+def measure(path, task):
+    command = [sys.executable, "-m", window_tasks.__name__, path, task.__name__, str(time.time())]
     settings = {"XDG_CONFIG_HOME": str(path.parent), "PYTHONDONTWRITEBYTECODE": ""}
-    done = subprocess.run(
-        [sys.executable, "-c", code], stdout=subprocess.PIPE, env=os.environ | settings, timeout=300
-    )
+    done = subprocess.run(command, stdout=subprocess.PIPE, env=os.environ | settings, timeout=600)
     return json.loads(done.stdout)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="where the workspace is built and kept")
-    parser.add_argument("--messages", type=int, default=1_000_000)
-    options = parser.parse_args()
-    options.folder.mkdir(exist_ok=True)
-    built, used = (options.folder / f"{name}.affreview" for name in (options.messages, "used"))
+def show(name, seconds):
+    times = [1000 * each for each in seconds]
+    p95 = f"p95 {statistics.quantiles(times, n=20)[-1]:.0f}, " * (len(times) >= 20)
+    click.echo(f"  {name}: median {statistics.median(times):.0f} ms, {p95}slowest {max(times):.0f}")
+
+
+@click.command(help=__doc__)
+@click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
+@click.option("--messages", default=1_000_000)
+def main(folder, messages):
+    folder.mkdir(exist_ok=True)
+    built = folder / f"{messages}.affreview"
     if not built.exists():
-        build(built, options.messages)
-    print(f"{options.messages:,} messages, synthetic scores, {built.stat().st_size / 1e6:.0f} MB")
-    for scanning in (False, True):
-        used.with_name(f"{used.name}.wal").unlink(missing_ok=True)
-        shutil.copy(built, used)
-        prepare(used, scanning)
-        ready = [measure(used)["ready"] for _ in range(STARTS)]
-        presses = [1000 * seconds for seconds in measure(used, PRESSES, scanning)["presses"]]
-        print(
-            f"{'During a scan' if scanning else 'Idle':<14}"
-            f"ready: median {statistics.median(ready):.2f} s, slowest {max(ready):.2f} s   "
-            f"key to next turn: median {statistics.median(presses):.0f} ms, "
-            f"p95 {statistics.quantiles(presses, n=20)[-1]:.0f} ms, slowest {max(presses):.0f} ms"
-        )
+        build(built, messages)
+    click.echo(f"{messages:,} messages, synthetic scores, {built.stat().st_size / 1e6:.0f} MB")
+    for task in (window_tasks.verdicts_during_a_scan, window_tasks.verdicts):
+        used = fresh_copy(built, scanning=task is not window_tasks.verdicts)
+        click.echo(task.__name__.replace("_", " ").capitalize())
+        show("ready", [measure(used, window_tasks.opening)["ready"] for _ in range(STARTS)])
+        show("key to next turn", measure(used, task)["presses"])
+
+    click.echo("Filters")
+    for name, (first, whole, turns) in measure(used, window_tasks.filters)["filters"].items():
+        click.echo(f"  {name}: {1000 * first:.0f} ms; all {turns:,} in {1000 * whole:.0f} ms")
+    found = measure(used, window_tasks.long_conversation)
+    click.echo(f"A conversation of {LONG_MESSAGES:,} messages opens in {found['opened']:.2f} s")
+    show("a page down", found["pages"])
+    show("key to next turn", found["presses"])
 
 
 if __name__ == "__main__":
