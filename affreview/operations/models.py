@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 from affreview.errors import ModelError
 from affreview.models import catalogue
 from affreview.models.catalogue import GB, Entry, size_text
+from affreview.models.judge import is_server
 from affreview.wording import duration
 
 if TYPE_CHECKING:
@@ -34,10 +35,6 @@ def resolve(model: str) -> str:
             )
         return gguf_file(str(entry.path))
     return gguf_file(model)
-
-
-def is_server(model: str) -> bool:
-    return model.lower().startswith(("http://", "https://"))
 
 
 def gguf_file(path: str) -> str:
