@@ -1,11 +1,30 @@
 """Turn a log file into conversations.
 
 `files` reads a file as records, whatever its container. `formats` finds the pieces of conversation
-in those records. `survey` settles what only the whole file can tell, and `assemble` joins the
-pieces. A file is read twice, once for each of the last two, so that it never has to fit in memory.
+in those records, and `assemble` joins them. Where that needs what only the whole file can tell,
+`survey` reads it once more, so that it never has to fit in memory.
+
+Where `read_log` raises NeedsMappingError, `inspect_log` gives the fields to choose a Mapping from,
+and `preview` shows what a choice would make of them.
 """
 
-from affreview.importers.reader import SUFFIXES, read_log
+from affreview.importers.files.archives import SUFFIXES
+from affreview.importers.inspection import Inspection, inspect_log
+from affreview.importers.mapping import Mapping, MappingError, NeedsMappingError
+from affreview.importers.previews import Preview, preview
+from affreview.importers.reader import read_log
 from affreview.importers.times import AmbiguousDatesError, DateOrder
 
-__all__ = ["SUFFIXES", "AmbiguousDatesError", "DateOrder", "read_log"]
+__all__ = [
+    "SUFFIXES",
+    "AmbiguousDatesError",
+    "DateOrder",
+    "Inspection",
+    "Mapping",
+    "MappingError",
+    "NeedsMappingError",
+    "Preview",
+    "inspect_log",
+    "preview",
+    "read_log",
+]

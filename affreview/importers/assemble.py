@@ -1,111 +1,157 @@
 """Join a file's pieces into conversations, each handed on as soon as its last row is read."""
 
 from collections import OrderedDict
-from collections.abc import Hashable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
-from itertools import pairwise
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import chain, pairwise
 from typing import Any
 
-from affreview.importers.columns import layout_of
-from affreview.importers.entries import BadEntryError, Entry, EntryReader, filled
-from affreview.importers.pieces import Piece, Record
+from affreview.importers.columns import layout_of, with_usual_names
+from affreview.importers.entries import (
+    NO_TEXT,
+    NOTE,
+    BadEntryError,
+    EntryReader,
+    UnknownSpeakerError,
+)
+from affreview.importers.mapping import Mapping
+from affreview.importers.pieces import Piece, Record, Said, filled
 from affreview.importers.survey import Survey
-from affreview.importers.times import DateOrder
 from affreview.records import SPEAKERS, LoggedConversation, LoggedMessage, Notice, Role
 
 # Conversations come out in the order they began, unless this many wait behind a long one.
 _MOST_WAITING = 1000
 
+_Row = list[LoggedMessage]
+
 
 @dataclass(slots=True)
 class _Draft:
-    first: Piece
-    entries: list[Entry] = field(default_factory=list)
+    record: Record
+    source_id: str | None
+    fields: dict[str, Any]
+    rows: list[_Row]
+    orders: list[Any] | None  # what numbers each row; None where the source's order is sure
     has_user: bool = False
     is_complete: bool = False
 
 
 class Assembler:
-    def __init__(self, survey: Survey, date_order: DateOrder | None) -> None:
-        self._last_rows = survey.last_rows
-        order = survey.dates.settle(date_order)
-        self._reader = EntryReader(survey.cast, order, survey.replies_are_lists, self._tell)
+    """Where records are whole conversations that leave nothing open, `survey` is never called."""
+
+    def __init__(self, mapping: Mapping, survey: Callable[[], Survey]) -> None:
+        self._given_order = mapping.date_order
+        self._read_survey = survey
+        self._survey = cache(self._take_survey)
+        self._reader = EntryReader(mapping, self._survey, self._tell)
         self._record = Record(0, None)  # the one that a notice would be about
         self._notices: list[Notice] = []
         self._told: set[str] = set()
-        if date_order and order != date_order:
-            reason = f"The dates can only be in {order} order, so they were read that way."
-            self._notices.append(Notice(None, reason, skipped=False))
 
     def conversations(
         self, pieces: Iterable[Piece | Notice]
     ) -> Iterator[LoggedConversation | Notice]:
         drafts: OrderedDict[Hashable, _Draft] = OrderedDict()
-        for index, piece in enumerate(pieces):
+        index = -1
+        for piece in pieces:
             if isinstance(piece, Notice):
                 yield piece
                 continue
+            index += 1
             key = piece.group or index
-            draft = drafts.get(key) or drafts.setdefault(key, _Draft(piece))
+            draft = drafts.get(key)
+            if draft is None:
+                orders: list[Any] | None = None if piece.rows is None else []
+                draft = drafts[key] = _Draft(piece.record.place(), piece.source_id, {}, [], orders)
             self._add(draft, piece)
-            draft.is_complete = index >= self._last_rows.get(key, index)
-            if draft.is_complete and len(drafts) > _MOST_WAITING:
-                yield from self._finish(drafts.pop(key))
-            while drafts and next(iter(drafts.values())).is_complete:
-                yield from self._finish(drafts.popitem(last=False)[1])
-            yield from self._take_notices()
-        for draft in drafts.values():  # only where the file shrank while it was being read
+            if not piece.group or self._survey().ends_group(index):
+                draft.is_complete = True
+                if len(drafts) > _MOST_WAITING:
+                    yield from self._finish(drafts.pop(key))
+                while drafts and next(iter(drafts.values())).is_complete:
+                    yield from self._finish(drafts.popitem(last=False)[1])
+            if self._notices:
+                yield from self._take_notices()
+        for draft in drafts.values():  # only where the file changed while it was being read
             yield from self._finish(draft)
 
+    def _take_survey(self) -> Survey:
+        survey = self._read_survey()
+        if self._given_order and (order := survey.date_order) != self._given_order:
+            reason = f"The dates can only be in {order} order, so they were read that way."
+            self._notices.append(Notice(None, reason, skipped=False))
+        return survey
+
     def _add(self, draft: _Draft, piece: Piece) -> None:
+        if piece.fields:
+            draft.fields |= filled(piece.fields)
         self._record = piece.record
-        for number, fields in enumerate(piece.entries, 1):
+        read, records, orders = self._reader.read, piece.rows, draft.orders
+        for at, entry in enumerate(piece.entries):
+            if records:
+                self._record = records[at]
             try:
-                entry = self._reader.read(fields, after_user=draft.has_user)
+                row = read(entry, draft.has_user)
             except BadEntryError as error:
-                subject = "The row" if piece.is_row else f"Message {number} of the conversation"
-                self._notices.append(piece.record.notice(f"{subject} {error}."))
+                self._skip("The row" if records else f"Message {at + 1} of the conversation", error)
                 continue
-            if entry:
-                draft.entries.append(entry)
-                draft.has_user = draft.has_user or entry.role is Role.USER
+            if row:
+                draft.rows.append(row)
+                if orders is not None:
+                    orders.append(entry.order if isinstance(entry, Said) else _order(row))
+                if not draft.has_user:
+                    draft.has_user = any(message.role is Role.USER for message in row)
+
+    def _skip(self, subject: str, error: BadEntryError) -> None:
+        notice: Callable[[str], Notice] = self._record.notice
+        if isinstance(error, UnknownSpeakerError):
+            notice = self._record.unrecognised
+        elif str(error) in (NO_TEXT, NOTE):
+            notice = self._record.textless
+        self._notices.append(notice(f"{subject} {error}."))
 
     def _finish(self, draft: _Draft) -> Iterator[LoggedConversation | Notice]:
-        piece, entries = draft.first, draft.entries
-        self._record = piece.record
-        if piece.is_row and entries:
-            entries = self._in_order(entries)
-            metadata = _lift_constants(entries)
-        else:
-            metadata = filled(piece.fields)
-        messages = [message for entry in entries for message in _messages(entry)]
+        self._record, rows = draft.record, draft.rows
+        metadata = with_usual_names(draft.fields)
+        if draft.orders:
+            rows = self._in_order(rows, draft.orders)
+            metadata |= _lift_constants(rows)
+        messages = list(chain.from_iterable(rows))
         is_spoken = any(message.role in SPEAKERS for message in messages)
-        if is_spoken and piece.fields and not any(message.time for message in messages):
-            began = self._reader.time_of(dict(piece.fields), layout_of(tuple(piece.fields)))
+        if is_spoken and draft.fields and not any(message.time for message in messages):
+            began = self._reader.time_of(dict(draft.fields), layout_of(tuple(draft.fields)))
             messages[0] = replace(messages[0], time=began)
-        yield from self._take_notices()
+        if self._notices:
+            yield from self._take_notices()
         if is_spoken:
-            yield LoggedConversation(piece.source_id, messages, metadata)
-        elif messages or not piece.is_row:
-            yield piece.record.notice("The conversation has nothing said by a user or the bot.")
+            yield LoggedConversation(draft.source_id, messages, metadata)
+        elif messages or draft.orders is None:
+            yield draft.record.textless("The conversation has nothing said by a user or the bot.")
 
-    def _in_order(self, rows: list[Entry]) -> list[Entry]:
+    def _in_order(self, rows: list[_Row], orders: list[Any]) -> list[_Row]:
         """The source's order, unless it lists the newest first or numbers the rows otherwise."""
-        times = [row.time for row in rows if row.time]
-        back = sum(later < earlier for earlier, later in pairwise(times))
-        # One step back may be only the bot's clock running behind the user's.
-        may_be_skew = back == 1 and rows[0].role is Role.USER and rows[-1].role is not Role.USER
-        places = {(row.order, row.role) for row in rows if row.order is not None}
-        is_numbered = len(places) == len(rows)
-        if back and not may_be_skew and len(times) == len(rows) and times == sorted(times)[::-1]:
-            self._tell("The rows list the newest message first, so they were turned round.")
-            rows = rows[::-1]
-        elif back and not is_numbered:
-            self._tell(
-                "Times run backwards in some conversations, the first of them here. The rows "
-                "keep the file's order; if that is wrong, sort the file by time."
-            )
-        return sorted(rows, key=lambda row: row.order or 0) if is_numbered else rows
+        times = [time for row in rows if (time := row[0].time)]
+        is_numbered = orders[0] is not None
+        if is_numbered:
+            orders = list(map(_number, orders))
+            places = {(order, row[0].role) for order, row in zip(orders, rows, strict=True)}
+            is_numbered = None not in orders and len(places) == len(rows)
+        if times != sorted(times):
+            back = sum(later < earlier for earlier, later in pairwise(times))
+            # One step back may be only the bot's clock running behind the user's.
+            is_skew = back == 1 and rows[0][0].role is Role.USER is not rows[-1][0].role
+            if not is_skew and len(times) == len(rows) and times == sorted(times)[::-1]:
+                self._tell("The rows list the newest message first, so they were turned round.")
+                rows, orders = rows[::-1], orders[::-1]
+            elif not is_numbered:
+                self._tell(
+                    "Times run backwards in some conversations, the first of them here. The rows "
+                    "keep the file's order; if that is wrong, sort the file by time."
+                )
+        if not is_numbered:
+            return rows
+        return [row for _, row in sorted(zip(orders, rows, strict=True), key=lambda pair: pair[0])]
 
     def _tell(self, reason: str) -> None:
         """Report something that was assumed, the first time only."""
@@ -118,27 +164,37 @@ class Assembler:
         return notices
 
 
-def _lift_constants(rows: list[Entry]) -> dict[str, Any]:
+def _metadata(row: _Row) -> Any:
+    """One message of a row has it all."""
+    for message in row:
+        if message.metadata:
+            return message.metadata
+    return {}
+
+
+def _order(row: _Row) -> Any:
+    metadata = _metadata(row)
+    key = layout_of(tuple(metadata)).order if metadata else None
+    return metadata[key] if key else None
+
+
+def _number(value: Any) -> float | None:
+    try:
+        return float(value)
+    except (TypeError, ValueError, OverflowError):
+        return None
+
+
+def _lift_constants(rows: list[_Row]) -> dict[str, Any]:
     """Take from the rows the metadata that is the same in all of them."""
-    constant = {
-        name: value
-        for name, value in rows[0].metadata.items()
-        if all(row.metadata.get(name) == value for row in rows)
-    }
-    for row in rows:
+    if not _metadata(rows[0]):
+        return {}
+    each = list(map(_metadata, rows))
+    constant = dict(each[0])
+    for metadata in each:
+        if metadata != constant:
+            constant = {key: value for key, value in constant.items() if metadata.get(key) == value}
+    for metadata in each:
         for name in constant:
-            del row.metadata[name]
+            del metadata[name]
     return constant
-
-
-def _messages(entry: Entry) -> Iterator[LoggedMessage]:
-    """An entry's id and metadata go to one message: the last that is speech, if any is."""
-    main = 0
-    for index, (role, _, _) in enumerate(entry.said):
-        if role is not Role.TOOL:
-            main = index
-    for index, (role, text, time) in enumerate(entry.said):
-        if index == main:
-            yield LoggedMessage(role, text, time, entry.source_id, entry.metadata)
-        else:
-            yield LoggedMessage(role, text, time)

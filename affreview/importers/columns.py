@@ -7,9 +7,10 @@ Each list runs from the surest name to the least sure.
 import re
 import unicodedata
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import product
+from typing import Any
 
 
 def name_list(text: str) -> list[str]:
@@ -40,12 +41,13 @@ _SPEAKER = [
 ]
 _IS_BOT = _joined("is from isfrom", "bot assistant ai")
 _IS_USER = [*_joined("is from isfrom", "user customer human"), "inbound", "incoming"]
+_IS_PRIVATE = name_list("private isprivate internal isinternal")
 _KIND = name_list("parttype messagetype eventtype type")
 
 _TEXT = [
     *name_list("content text"),
     *_joined("message msg utterance chat", "text content body"),
-    *name_list("message utterance body msg value chatmessage"),
+    *name_list("message utterance body msg value chatmessage parts"),
 ]
 _USERS = "user customer human client visitor patient"
 _BOTS = "assistant bot chatbot ai model gpt chatgpt llm agent coach counsellor counselor therapist"
@@ -77,6 +79,18 @@ _ORDER = [
     *name_list("seq sequence sequencenumber position turn turnid"),
 ]
 
+# Metadata that filters and links rely on has one name, whatever the source called it.
+_USUAL_NAMES = {
+    spelling: name
+    for name, spellings in {
+        "user_id": "userid enduserid enduser customerid visitorid",
+        "trace_id": "traceid",
+        "model": "model modelname modelslug modelversion llmmodel",
+        "bot_version": "botversion chatbotversion assistantversion agentversion",
+    }.items()
+    for spelling in name_list(spellings)
+}
+
 
 @dataclass(frozen=True, slots=True)
 class Layout:
@@ -95,6 +109,7 @@ class Layout:
     speakers: tuple[str, ...]
     is_bot: str | None
     is_user: str | None
+    is_private: str | None
     text: str | None
     calls: tuple[str, ...]
     refusal: str | None
@@ -103,16 +118,11 @@ class Layout:
     reply: str | None
     reply_is_sure: bool  # False for a column named only after a speaker, such as "bot"
     reply_speaker: str  # "agent" leaves open whether a person or the bot answered
-
-    @property
-    def is_exchange(self) -> bool:
-        return self.reply is not None
-
-    @property
-    def has_text(self) -> bool:
-        """Whether these are the fields of a message or an exchange."""
-        has_speaker = self.speakers or self.is_bot or self.is_user
-        return self.is_exchange or bool(has_speaker and (self.text or self.calls or self.refusal))
+    # What those amount to:
+    is_exchange: bool = False
+    has_text: bool = False  # these are the fields of a message or an exchange
+    is_simple: bool = False  # a speaker, a text, perhaps a time and an id, and otherwise metadata
+    others: tuple[tuple[str, str], ...] = ()  # that metadata, each with its usual name
 
     @property
     def recognised(self) -> int:
@@ -147,7 +157,7 @@ def layout_of(names: tuple[str, ...]) -> Layout:
     questions: tuple[str, ...] = (question,) if question and reply else ()
     if questions and question == written.get("instruction"):
         questions = every(["instruction", "input"])
-    return Layout(
+    layout = Layout(
         session=first(_SESSION),
         own_id=first(_OWN_ID),
         message_id=first([*_MESSAGE_ID, *_OWN_ID]),
@@ -160,6 +170,7 @@ def layout_of(names: tuple[str, ...]) -> Layout:
         speakers=() if reply else every(_SPEAKER),
         is_bot=first(_IS_BOT),
         is_user=first(_IS_USER),
+        is_private=first(_IS_PRIVATE),
         text=None if reply else text,
         calls=every(_CALLS),
         refusal=first(["refusal"]),
@@ -168,3 +179,33 @@ def layout_of(names: tuple[str, ...]) -> Layout:
         reply_is_sure=bool(first(_SURE_REPLY)),
         reply_speaker="agent" if reply and plain(reply).startswith("agent") else "assistant",
     )
+    return _summed_up(layout, names)
+
+
+def _summed_up(layout: Layout, names: tuple[str, ...]) -> Layout:
+    has_speaker = layout.speakers or layout.is_bot or layout.is_user
+    has_words = layout.text or layout.calls or layout.refusal
+    kind = layout.kind if layout.kind not in layout.speakers[:1] else None
+    needs_care = layout.calls or layout.refusal or layout.date or layout.is_private or kind
+    taken = {*layout.speakers[:1], layout.text, layout.time, layout.message_id}
+    return replace(
+        layout,
+        is_exchange=layout.reply is not None,
+        has_text=bool(layout.reply or (has_speaker and has_words)),
+        is_simple=bool(layout.speakers and layout.text and not needs_care),
+        others=tuple(pair for pair in _usual_names(names).items() if pair[0] not in taken),
+    )
+
+
+def with_usual_names(metadata: dict[str, Any]) -> dict[str, Any]:
+    return dict(zip(_usual_names(tuple(metadata)).values(), metadata.values(), strict=True))
+
+
+@lru_cache(maxsize=256)
+def _usual_names(names: tuple[str, ...]) -> dict[str, str]:
+    usual: dict[str, str] = {}
+    for name in names:
+        wanted = _USUAL_NAMES.get(plain(name))
+        is_free = wanted not in names and wanted not in usual.values() if wanted else False
+        usual[name] = wanted if wanted and is_free else name
+    return usual

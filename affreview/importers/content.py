@@ -1,16 +1,27 @@
 """A message's content as readable text, with speech kept apart from tool traffic."""
 
-import ast
 import json
 from dataclasses import dataclass, field
 from typing import Any
 
-from affreview.importers.pieces import is_blank
-from affreview.records import MESSAGE_GAP
+from affreview.importers.lookup import decoded
+from affreview.importers.pieces import filled, is_blank
+from affreview.records import MESSAGE_GAP, Role
 
 _TEXT_KEYS = ("text", "refusal", "content", "value")
-_ATTACHMENTS = ("image", "audio", "video", "file", "document")
-_LONGEST_LIST = 100_000  # characters
+_ATTACHMENTS = ("image", "audio", "video", "file", "document", "blob", "uri")
+_SIGNATURES = frozenset({"thoughtSignature", "thought_signature", "cachePoint"})
+_RESULT_KEYS = (*_TEXT_KEYS, "output", "response", "result")
+# Gemini's and Bedrock's parts have no type, only a key.
+_KEYED_KINDS = {
+    **dict.fromkeys(("functionCall", "function_call", "toolUse", "executableCode"), "tool_call"),
+    **dict.fromkeys(
+        ("functionResponse", "function_response", "toolResult", "codeExecutionResult"),
+        "tool_result",
+    ),
+    **dict.fromkeys(("inlineData", "inline_data", "fileData", "file_data"), "file"),
+    "reasoningContent": "reasoning",
+}
 
 
 @dataclass(slots=True)
@@ -24,6 +35,20 @@ class Content:
     @property
     def text(self) -> str:
         return MESSAGE_GAP.join(self.speech) or " ".join(f"[{kind}]" for kind in self.attachments)
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        if not (self.reasoning or self.attachments):
+            return {}
+        return filled({"reasoning": self.reasoning, "attached": self.attachments})
+
+    def as_said_by(self, role: Role) -> list[tuple[Role, str]]:
+        said = [
+            *((Role.TOOL, result) for result in self.tool_results),
+            (role, self.text),
+            *((Role.TOOL, call) for call in self.tool_calls),
+        ]
+        return [(who, text) for who, text in said if not is_blank(text)]
 
     def add(self, value: Any) -> "Content":
         """Take in a string, a content part or a list of them."""
@@ -42,20 +67,25 @@ class Content:
                 self.tool_calls.append(_call_text(call))
 
     def _add_part(self, part: dict[str, Any]) -> None:
-        kind = str(part.get("type") or "").lower()
-        inner = next((part[key] for key in _TEXT_KEYS if key in part), None)
+        kind = str(part.get("type") or part.get("content_type") or "").lower()
+        if not kind and (key := next((key for key in _KEYED_KINDS if part.get(key)), None)):
+            kind, part = _KEYED_KINDS[key], part[key] if isinstance(part[key], dict) else part
+        inner = next((part[key] for key in _TEXT_KEYS if part.get(key) is not None), None)
         if "tool" in kind or "function" in kind:
             if kind.endswith(("result", "response", "output")):
-                self.tool_results.append(tool_text(part if is_blank(inner) else inner))
+                result = next((part[key] for key in _RESULT_KEYS if part.get(key)), part)
+                self.tool_results.append(tool_text(result))
             else:
                 self.add_calls(part)
         elif "thinking" in kind or "reasoning" in kind or part.get("thought"):
             self.reasoning += Content().add(part.get("thinking", inner)).speech
+        elif "transcri" in kind or kind == "voice_note":
+            self.add(inner)
         elif attachment := next((name for name in _ATTACHMENTS if name in kind), None):
             self.attachments.append(attachment)
         elif inner is not None or "parts" in part:
             self.add(part.get("parts", inner))
-        elif part and kind != "text":
+        elif not kind.endswith("text") and not filled(part).keys() <= _SIGNATURES:
             self.attachments.append("attachment")
 
 
@@ -72,16 +102,9 @@ def tool_text(value: Any) -> str:
 
 def listed_replies(cell: Any) -> list[str] | None:
     """The strings of a cell such as `['Hello.', 'How can I help?']`, or None for any other."""
-    if not isinstance(cell, str) or not cell.startswith("[") or len(cell) > _LONGEST_LIST:
-        return None
-    for parse in json.loads, ast.literal_eval:
-        try:
-            replies = parse(cell)
-        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            continue
-        if isinstance(replies, list) and all(isinstance(reply, str) for reply in replies):
-            return [reply.encode(errors="replace").decode() for reply in replies]
-    return None
+    replies = decoded(cell) if isinstance(cell, str) and cell.startswith("[") else None
+    is_list = isinstance(replies, list) and all(isinstance(reply, str) for reply in replies)
+    return replies if is_list else None
 
 
 def _is_text_part(part: Any) -> bool:
@@ -94,6 +117,6 @@ def _call_text(call: Any) -> str:
     inner = call.get("function") or call.get("custom")
     function = inner if isinstance(inner, dict) else call
     arguments = next(
-        (function[key] for key in ("arguments", "input", "args") if key in function), ""
+        (function[key] for key in ("arguments", "input", "args", "action") if key in function), ""
     )
     return f"{function.get('name') or 'tool'}({tool_text(arguments)})"

@@ -2,167 +2,197 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from affreview.importers.columns import Layout, layout_of, plain
+from affreview.importers.columns import Layout, layout_of, plain, with_usual_names
 from affreview.importers.content import Content, listed_replies, tool_text
-from affreview.importers.pieces import Fields, as_id, is_blank
-from affreview.importers.speakers import Cast, speaker_of
-from affreview.importers.times import DateOrder, parse_time, written_time
-from affreview.records import Role
+from affreview.importers.mapping import Mapping
+from affreview.importers.pieces import Said, as_id, filled, is_blank
+from affreview.importers.shapes import flat_message
+from affreview.importers.speakers import GivenRoles, side_of, speaker_of, truth_of
+from affreview.importers.survey import Survey
+from affreview.importers.times import needs_order, parse_time, quick_time, written_time
+from affreview.records import LoggedMessage, Role
+
+NOTE = "is an internal note, which the user never saw"
+NO_TEXT = "has no text"
 
 _NOTES = frozenset({"note", "internalnote", "privatenote"})
 _ONE_WORD = re.compile(r"[\w-]{1,24}")
+_MOST_NAMES = 1000
+
+_Spoken = list[tuple[Role, str, datetime | None]]
 
 
 class BadEntryError(Exception):
     """The entry is skipped, and the message says why."""
 
 
-@dataclass(slots=True)
-class Entry:
-    said: list[tuple[Role, str, datetime | None]]
-    source_id: str | None = None
-    metadata: dict[str, Any] = field(default_factory=dict)
-    order: float | None = None  # from a column that numbers the turns
-
-    @property
-    def role(self) -> Role:
-        return self.said[0][0]
-
-    @property
-    def time(self) -> datetime | None:
-        return self.said[0][2]
+class UnknownSpeakerError(BadEntryError):
+    pass
 
 
-@dataclass(frozen=True, slots=True)
 class EntryReader:
-    cast: Cast
-    date_order: DateOrder | None
-    replies_are_lists: bool
-    tell: Callable[[str], None]  # hears of whatever was assumed
+    """Asks for the survey only on meeting something that the whole file has to settle."""
 
-    def read(self, fields: Any, *, after_user: bool) -> Entry | None:
-        """None for an empty system prompt, which is common and no loss."""
-        if not isinstance(fields, dict):
+    def __init__(
+        self, mapping: Mapping, survey: Callable[[], Survey], tell: Callable[[str], None]
+    ) -> None:
+        self._given = GivenRoles(mapping.roles)
+        self._survey = survey
+        self._tell = tell  # hears of whatever was assumed
+        self._roles: dict[str, Role] = {}  # of names that mean the same wherever they stand
+
+    def read(self, entry: Any, after_user: bool) -> list[LoggedMessage]:
+        """Takes the entry apart. Nothing comes of an empty system prompt, which is no loss."""
+        if not isinstance(entry, dict):
+            if isinstance(entry, Said):
+                return self._said(entry, after_user)
             raise BadEntryError("is not a JSON object")
-        layout = layout_of(tuple(fields))
-        rest = dict(fields)
-        time = self.time_of(rest, layout) if layout.time or layout.date else None
-        if layout.reply_time and (reply_time := self._parse(rest, layout.reply_time)):
-            time = time or reply_time
-        else:
-            reply_time = time
-        if layout.is_exchange:
-            entry = Entry(self._exchange(rest, layout, time, reply_time))
-        else:
-            role = self._role(fields, rest, layout, after_user)
-            entry = Entry([(who, text, time) for who, text in _message(role, rest, layout)])
-            if role is Role.SYSTEM and not entry.said:
-                return None
-        if not entry.said:
-            raise BadEntryError("has no text")
-        if rest:
-            if layout.message_id and (source_id := as_id(rest[layout.message_id])):
-                entry.source_id = source_id
-                del rest[layout.message_id]
-            entry.order = _number(rest[layout.order]) if layout.order else None
-            entry.metadata = filled(rest)
-        return entry
+        layout = layout_of(tuple(entry))
+        if layout.is_simple and (message := self._simple(entry, layout, after_user)):
+            return [message]
+        return self._fields(dict(flat_message(entry)), after_user)
 
     def time_of(self, fields: dict[str, Any], layout: Layout) -> datetime | None:
         """Takes the time out of `fields`. One that cannot be read stays, to become metadata."""
-        written = written_time(fields, layout)
-        if written is None:
-            return None
-        time = parse_time(written, self.date_order)
-        if time is None:
-            self.tell(_unreadable(layout.time or layout.date))
-        else:
+        time = self._time(written_time(fields, layout), layout.time or layout.date)
+        if time:
             fields.pop(layout.time or "", None)
             fields.pop(layout.date or "", None)
         return time
 
-    def _parse(self, fields: dict[str, Any], key: str) -> datetime | None:
-        if time := parse_time(fields[key], self.date_order):
-            del fields[key]
-        elif not is_blank(fields[key]):
-            self.tell(_unreadable(key))
+    def _simple(
+        self, entry: dict[Any, Any], layout: Layout, after_user: bool
+    ) -> LoggedMessage | None:
+        """A short way for what nearly every message is: plain text from a speaker met before."""
+        name, text = entry[layout.speakers[0]], entry[layout.text]
+        role = self._roles.get(name) if type(name) is str else None
+        if not role or type(text) is not str or not text or text.isspace():
+            return None
+        time = quick_time(entry[layout.time]) if layout.time else None
+        if (layout.time and not time) or (after_user and role is Role.SYSTEM):
+            return None
+        metadata = {}
+        for key, usual in layout.others:
+            if not is_blank(value := entry[key]):
+                metadata[usual] = value
+        source_id = as_id(entry[layout.message_id]) if layout.message_id else None
+        return LoggedMessage(role, text, time, source_id, metadata)
+
+    def _time(self, written: Any, key: str | None) -> datetime | None:
+        if is_blank(written):
+            return None
+        time = quick_time(written) or parse_time(
+            written, self._survey().date_order if needs_order(written) else None
+        )
+        if time is None:
+            self._tell(
+                f"A value of “{key}”, the first of them here, is not a full date in a known time "
+                "zone. It is kept as metadata, and the message has no time."
+            )
         return time
 
-    def _role(self, fields: Fields, rest: dict[str, Any], layout: Layout, after_user: bool) -> Role:
-        if layout.kind and plain(str(fields[layout.kind])) in _NOTES:
-            raise BadEntryError("is an internal note, which the user never saw")
-        key, name = speaker_of(fields, layout)
-        role, assumed = self.cast.role_of(name, after_user=after_user)
+    def _said(self, said: Said, after_user: bool) -> list[LoggedMessage]:
+        role = self._role(said.speaker, after_user)
         if role is None:
-            if not name:
-                raise BadEntryError("names no speaker")
-            # Where columns have slipped, the speaker's cell holds somebody's words.
-            shown = f" “{name}”" if _ONE_WORD.fullmatch(name) else ""
-            raise BadEntryError(
-                f"has an unknown speaker{shown}. Use user, assistant, agent, system or tool"
-            )
-        if assumed:
-            self.tell(assumed)
-        if key:
-            del rest[key]
-        return role
+            return []
+        time = self._time(said.time, "time")
+        metadata = said.metadata if time else {"time": said.time, **said.metadata}
+        content = Content().add(tool_text(said.content) if role is Role.TOOL else said.content)
+        spoken = _spoken(role, content, time)
+        if not spoken and role in (Role.SYSTEM, Role.TOOL):
+            return []
+        return _messages(spoken, as_id(said.source_id), metadata | content.metadata)
 
-    def _exchange(
-        self,
-        rest: dict[str, Any],
-        layout: Layout,
-        time: datetime | None,
-        reply_time: datetime | None,
-    ) -> list[tuple[Role, str, datetime | None]]:
+    def _fields(self, rest: dict[str, Any], after_user: bool) -> list[LoggedMessage]:
+        layout = layout_of(tuple(rest))
+        if layout.is_exchange:
+            spoken = self._exchange(rest, layout)
+        else:
+            is_note = layout.kind and plain(str(rest[layout.kind])) in _NOTES
+            if is_note or (layout.is_private and truth_of(rest[layout.is_private])):
+                raise BadEntryError(NOTE)
+            key, name = speaker_of(rest, layout)
+            role = self._role(name, after_user)
+            if role is None:
+                return []
+            if key and isinstance(rest[key], str):
+                del rest[key]
+                if key in layout.speakers[:1]:
+                    self._remember(name, role)
+            spoken = _spoken(role, _content(role, rest, layout), self.time_of(rest, layout))
+            if not spoken and (role is Role.SYSTEM or "reasoning" in rest):
+                return []
+        source_id = as_id(rest.pop(layout.message_id, None)) if layout.message_id else None
+        return _messages(spoken, source_id, rest)
+
+    def _exchange(self, rest: dict[str, Any], layout: Layout) -> _Spoken:
+        time = reply_time = self.time_of(rest, layout)
+        if layout.reply_time and (own := self._time(rest[layout.reply_time], layout.reply_time)):
+            del rest[layout.reply_time]
+            time, reply_time = time or own, own
         question = Content().add([rest.pop(key) for key in layout.questions])
         written = rest.pop(layout.reply or "")
-        reply = Content().add(listed_replies(written) if self.replies_are_lists else written)
-        role, assumed = self.cast.role_of(layout.reply_speaker, after_user=True)
+        if (listed := listed_replies(written)) is not None and self._survey().replies_are_lists:
+            written = listed
+        role = self._role(layout.reply_speaker, after_user=True)
+        replies = _spoken(role, Content().add(written), reply_time) if role else []
+        return _spoken(Role.USER, question, time) + replies
+
+    def _role(self, name: str, after_user: bool) -> Role | None:
+        """None for a speaker whom the mapping leaves out."""
+        if isinstance(name, Role):
+            return name
+        if name in self._given:
+            if self._given[name] is None:
+                self._tell(f"The messages of “{name}” are left out, as the mapping says.")
+            return self._given[name]
+        if not name:
+            raise UnknownSpeakerError("names no speaker")
+        side = side_of(name)
+        if isinstance(side, Role) and not (side is Role.SYSTEM and after_user):
+            return side
+        role, assumed = self._survey().cast.role_of(name, after_user=after_user)
+        if role is None:
+            # Where columns have slipped, the speaker's cell holds somebody's words.
+            shown = f" “{name}”" if _ONE_WORD.fullmatch(name) else ""
+            raise UnknownSpeakerError(f"has an unknown speaker{shown}, who needs a role")
         if assumed:
-            self.tell(assumed)
-        return [
-            *((who, text, time) for who, text in _spoken(Role.USER, question)),
-            *((who, text, reply_time) for who, text in _spoken(role or Role.ASSISTANT, reply)),
-        ]
+            self._tell(assumed)
+        return role
+
+    def _remember(self, name: str, role: Role) -> None:
+        is_fixed = role is Role.SYSTEM or side_of(name) is not Role.SYSTEM
+        if is_fixed and len(self._roles) < _MOST_NAMES:
+            self._roles[name] = role
 
 
-def filled(fields: Fields) -> dict[str, Any]:
-    return {name: value for name, value in fields.items() if not is_blank(value)}
-
-
-def _message(role: Role, rest: dict[str, Any], layout: Layout) -> list[tuple[Role, str]]:
+def _content(role: Role, rest: dict[str, Any], layout: Layout) -> Content:
     written = rest.pop(layout.text) if layout.text else None
-    if isinstance(written, str) and not layout.calls and not layout.refusal:
-        return [] if is_blank(written) else [(role, written)]
     content = Content().add(tool_text(written) if role is Role.TOOL else written)
     if layout.refusal and isinstance(rest[layout.refusal], str) and not content.speech:
         content.add(rest.pop(layout.refusal))
     for key in layout.calls:
         content.add_calls(rest.pop(key))
-    rest |= filled({"reasoning": content.reasoning, "attached": content.attachments})
-    return _spoken(role, content)
+    rest |= content.metadata
+    return content
 
 
-def _spoken(role: Role, content: Content) -> list[tuple[Role, str]]:
-    said = [
-        *((Role.TOOL, result) for result in content.tool_results),
-        (role, content.text),
-        *((Role.TOOL, call) for call in content.tool_calls),
+def _spoken(role: Role, content: Content, time: datetime | None) -> _Spoken:
+    return [(who, text, time) for who, text in content.as_said_by(role)]
+
+
+def _messages(
+    spoken: _Spoken, source_id: str | None, metadata: dict[str, Any]
+) -> list[LoggedMessage]:
+    """An entry's id and metadata go to one message: the last that is speech, if any is."""
+    if not spoken:
+        raise BadEntryError(NO_TEXT)
+    main = max((at for at, (role, _, _) in enumerate(spoken) if role is not Role.TOOL), default=0)
+    metadata = with_usual_names(filled(metadata))
+    return [
+        LoggedMessage(*said, source_id, metadata) if at == main else LoggedMessage(*said)
+        for at, said in enumerate(spoken)
     ]
-    return [(who, text) for who, text in said if not is_blank(text)]
-
-
-def _number(value: Any) -> float | None:
-    text = as_id(value) or ""
-    return float(text) if re.fullmatch(r"[0-9]+(\.[0-9]+)?", text) else None
-
-
-def _unreadable(key: str | None) -> str:
-    return (
-        f"A value of “{key}”, the first of them here, is not a full date in a known time zone. "
-        "It is kept as metadata, and the message has no time."
-    )

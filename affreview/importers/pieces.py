@@ -1,6 +1,6 @@
 """What passes between the stages of an import."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,6 +8,18 @@ from affreview.records import Notice
 
 Fields = Mapping[str, Any]
 """A JSON object or a table row, as the source wrote it."""
+
+
+class Unrecognised(Notice):
+    """A record was skipped that a mapping of its fields or speakers might let in."""
+
+    __slots__ = ()
+
+
+class Textless(Notice):
+    """A record was understood, and skipped because nobody says anything in it."""
+
+    __slots__ = ()
 
 
 @dataclass(slots=True)
@@ -18,29 +30,58 @@ class Record:
     value: Any
     sheet: str | None = None  # named only in a workbook that has several
     item: int | None = None  # its place in a list, where the line alone would not find it
+    section: int | None = None  # shared by rows that the file marks off as one conversation
 
     def notice(self, reason: str, *, skipped: bool = True) -> Notice:
-        where = f"Sheet “{self.sheet}”: " if self.sheet else ""
-        where += f"Item {self.item}: " if self.item else ""
-        return Notice(self.line, where + reason, skipped)
+        return Notice(self.line, self._where() + reason, skipped)
+
+    def unrecognised(self, reason: str) -> Notice:
+        return Unrecognised(self.line, self._where() + reason)
+
+    def textless(self, reason: str) -> Notice:
+        return Textless(self.line, self._where() + reason)
+
+    def place(self) -> "Record":
+        """The same without its value, to keep for a later notice."""
+        return Record(self.line, None, self.sheet, self.item, self.section)
+
+    def _where(self) -> str:
+        sheet = f"Sheet “{self.sheet}”: " if self.sheet else ""
+        return sheet + (f"Item {self.item}: " if self.item else "")
+
+
+@dataclass(slots=True)
+class Said:
+    """A message that a format has picked out of its record."""
+
+    speaker: str  # a Role where the format settles it, and otherwise the name as written
+    content: Any  # text, or content parts
+    time: Any = None  # as written
+    source_id: Any = None
+    metadata: dict[str, Any] = field(default_factory=dict)
+    order: Any = None  # where the source numbers its turns
 
 
 @dataclass(slots=True)
 class Piece:
-    """A whole conversation or a row of one, with its speakers and times still as written."""
+    """A whole conversation or some rows of one, with speakers and times still as written."""
 
     record: Record
     source_id: str | None
-    entries: Sequence[Any]  # each should be the Fields of a message or an exchange
+    entries: list[Any]  # each is a Said, or should be the Fields of a message or an exchange
     fields: Fields = field(default_factory=dict)  # what the source says of the conversation
-    group: tuple[str | None, str | None] | None = None  # shared by the rows of one conversation
-    is_row: bool = False
+    group: Hashable = None  # shared by the pieces of one conversation
+    rows: list[Record] | None = None  # for each entry, where each is a row that may need sorting
 
 
 def is_blank(value: Any) -> bool:
     if isinstance(value, str):
         return not value or value.isspace()
-    return value is None or (isinstance(value, list | dict) and not value)
+    return value is None or (not value and isinstance(value, (list, dict)))
+
+
+def filled(fields: Fields) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if not is_blank(value)}
 
 
 def as_id(value: Any) -> str | None:

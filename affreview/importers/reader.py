@@ -1,57 +1,170 @@
 """Read one log from start to end, or say why it cannot be read."""
 
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from affreview.errors import LogError
 from affreview.importers import files, formats
 from affreview.importers.assemble import Assembler
+from affreview.importers.files.archives import Source, in_member, sources
+from affreview.importers.inspection import inspect_source
+from affreview.importers.mapping import Mapping, NeedsMappingError
+from affreview.importers.pieces import Piece, Record, Textless, Unrecognised
 from affreview.importers.survey import Survey
-from affreview.importers.times import DateOrder
+from affreview.importers.times import AmbiguousDatesError, DateOrder
 from affreview.records import LoggedConversation, Notice
 
-SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".xlsx")
-"""In lower case. They only help to find files: the content decides how one is read."""
+Progress = Callable[[float], object]
+Found = Iterator[LoggedConversation | Notice]
+Records = Iterator[Record | Notice]
 
 _MOST_NOTICES_HELD = 1000
+_HELD_BACK = 1_000_000  # characters
+_RECORDS_PER_REPORT = 500
+_SURVEY_SHARE = 0.3  # of the time that a file takes, where it is read twice
 
 
 def read_log(
-    path: Path, *, date_order: DateOrder | None = None
-) -> Iterator[LoggedConversation | Notice]:
-    """The conversations in a file, among notices of whatever was skipped or assumed.
+    path: Path,
+    *,
+    mapping: Mapping | None = None,
+    date_order: DateOrder | None = None,
+    progress: Progress | None = None,
+) -> Found:
+    """The conversations in a file or archive, among notices of whatever was skipped or assumed.
 
-    Raises LogError where the file cannot be read or holds no conversation. Its subclass
-    AmbiguousDatesError comes before anything is yielded.
+    `date_order` serves where the mapping has none. In an archive, a member that lacks the mapping's
+    fields is read without them, and one that cannot be read becomes a notice.
+
+    `progress` is called often, also while nothing is being yielded, with the share of the work that
+    is done, from 0 to 1. To cancel, have it raise: any exception but a LogError or an OSError comes
+    out of this iterator unchanged.
+
+    Raises LogError where the file cannot be read or holds no conversation. Its subclasses
+    NeedsMappingError and AmbiguousDatesError come before anything is yielded, unless the doubt
+    first arises deep in a large file or archive. What was yielded by then does not depend on it.
     """
+    mapping = mapping or Mapping()
+    mapping = replace(mapping, date_order=mapping.date_order or date_order)
+    return read_members(path, mapping, lambda source: _Reading(source, progress).read)
+
+
+def read_members(
+    path: Path, mapping: Mapping, reading: Callable[[Source], Callable[[Mapping], Found]]
+) -> Found:
+    """Raises only where no member gave a conversation, or a date order has to be asked for."""
+    failures: list[LogError] = []
+
+    def each() -> Found:
+        for source in sources(path):
+            if isinstance(source, Notice):
+                yield source
+                continue
+            try:
+                yield from _read_member(source, mapping, reading(source))
+            except LogError as error:
+                error.args = (in_member(source.member, str(error)),)
+                if source.member is None or isinstance(error, AmbiguousDatesError):
+                    raise
+                failures[:] = sorted([*failures, error], key=_needs_no_mapping)[:1]
+                yield Notice(None, str(error))
+
     try:
-        survey = Survey.of(formats.pieces(files.records(path, formats.is_listed)))
-        # A live log may have grown since the survey; the next import gets the new records.
-        pieces = islice(formats.pieces(files.records(path, formats.is_listed)), survey.length)
-        yield from _unless_empty(Assembler(survey, date_order).conversations(pieces))
+        yield from unless_empty(each(), failures)
     except OSError as error:
         raise LogError(f"The file cannot be read: {error.strerror or error}.") from error
 
 
-def _unless_empty(
-    found: Iterator[LoggedConversation | Notice],
-) -> Iterator[LoggedConversation | Notice]:
+def _needs_no_mapping(error: LogError) -> bool:
+    return not isinstance(error, NeedsMappingError)
+
+
+def _read_member(source: Source, mapping: Mapping, read: Callable[[Mapping], Found]) -> Found:
+    if source.member and mapping.paths and not inspect_source(source).fits(mapping):
+        mapping = Mapping(roles=mapping.roles, date_order=mapping.date_order)
+    try:
+        for item in unless_empty(read(mapping), []):
+            if source.member and isinstance(item, Notice):
+                item = Notice(item.line, in_member(source.member, item.reason), item.skipped)
+            yield item
+    except NeedsMappingError as error:
+        error.layout = inspect_source(source).layout
+        raise
+
+
+def conversations(records: Callable[[], Records], mapping: Mapping) -> Found:
+    """`records` is called a second time if a survey is needed."""
+
+    def pieces() -> Iterator[Piece | Notice]:
+        return formats.pieces(records(), mapping)
+
+    found = Assembler(mapping, lambda: Survey(pieces(), mapping)).conversations(pieces())
+    # So that a small file with a question to ask is not first imported in part.
+    held, size = [], 0
+    for item in found:
+        held.append(item)
+        size += len(str(item))
+        if size > _HELD_BACK:
+            break
+    yield from held
+    yield from found
+
+
+class _Reading:
+    """The one or two passes over a file, reported as one stretch of work."""
+
+    def __init__(self, source: Source, progress: Progress | None) -> None:
+        self._source, self._progress = source, progress
+        self._passes: list[float] = []  # how far each has come: the main one, then the survey
+        self._done = 0.0
+
+    def read(self, mapping: Mapping) -> Found:
+        return conversations(lambda: self._records(mapping), mapping)
+
+    def _records(self, mapping: Mapping) -> Records:
+        source = replace(self._source)
+        records = files.records(source, formats.lister(mapping))
+        return self._reported(records, source, self._progress) if self._progress else records
+
+    def _reported(self, records: Records, source: Source, progress: Progress) -> Records:
+        own = len(self._passes)
+        self._passes.append(0)
+        start, length = source.stretch
+        for count, record in enumerate(records):
+            if count % _RECORDS_PER_REPORT == 0:
+                self._passes[own] = source.share_read()
+                main, *survey = self._passes
+                share = main + (survey[0] - main) * _SURVEY_SHARE if survey else main
+                self._done = max(self._done, share)
+                progress(start + length * self._done)
+            yield record
+
+
+def unless_empty(found: Found, failures: list[LogError]) -> Found:
     """Hold early notices back, so that a file with nothing in it gets one message and not many."""
     held: list[Notice] = []
-    cause: Notice | None = None
+    causes: dict[type, Notice] = {}  # the first of each kind
     for item in found:
         if isinstance(item, LoggedConversation):
             yield from held
             yield item
             yield from found
             return
-        cause = cause or (item if item.skipped else None)
-        held.append(item)
-        if len(held) == _MOST_NOTICES_HELD:
-            yield from held
-            held.clear()
-    if cause is None:
-        raise LogError("The file holds no messages. Check that the export finished.")
-    where = f"Line {cause.line}: " if cause.line else ""
-    raise LogError(f"No conversation could be read. {where}{cause.reason}")
+        if item.skipped:
+            causes.setdefault(type(item), item)
+        if len(held) < _MOST_NOTICES_HELD:
+            held.append(item)
+        else:
+            yield item
+    raise failures[0] if failures else _why_empty(causes)
+
+
+def _why_empty(causes: dict[type, Notice]) -> LogError:
+    if not causes:
+        return LogError("The file holds no messages. Check that the export finished.")
+    cause = next((one for one in causes.values() if type(one) is not Textless), None)
+    opening = "No conversation could be read." if cause else "The file holds no message text."
+    cause = cause or causes[Textless]
+    message = f"{opening} {f'Line {cause.line}: ' if cause.line else ''}{cause.reason}"
+    return NeedsMappingError(message) if Unrecognised in causes else LogError(message)

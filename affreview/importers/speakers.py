@@ -1,13 +1,14 @@
 """Who is speaking, from the names that logs give their speakers."""
 
 import re
-from collections.abc import Set
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Literal
+from typing import Any, Literal
 
 from affreview.importers.columns import Layout, plain
-from affreview.importers.pieces import Fields, is_blank
+from affreview.importers.mapping import NeedsMappingError
+from affreview.importers.pieces import Fields, as_id, is_blank, quoted_names
 from affreview.records import Role
 
 SERVICE: Literal["service"] = "service"
@@ -18,14 +19,14 @@ Side = Role | Literal["service"]
 _NAMES: dict[Side, str] = {
     Role.USER: """user human customer client visitor patient member guest caller contact lead
         enduser consumer seeker helpseeker prompter requester student learner coachee usr
-        inbound incoming in question u h q""",
+        humanmessage usermessage inbound incoming in question u h q""",
     Role.ASSISTANT: """assistant bot chatbot ai gpt chatgpt model llm claude gemini bard bing
         copilot virtualagent virtualassistant custombot supportbot robot machine asst answer""",
     Role.AGENT: """humanagent liveagent humansupport humanoperator operator admin staff teammate
         supervisor moderator representative rep csr""",
-    Role.SYSTEM: "system sys developer systemprompt",
+    Role.SYSTEM: "system sys developer systemprompt systemmessage",
     Role.TOOL: """tool function observation ipython functioncall functionresponse
-        functioncalloutput toolcall toolresult toolresponse tooluse""",
+        functioncalloutput toolcall toolresult toolresponse tooluse toolmessage""",
     SERVICE: """agent support supportagent customersupport customerservice supporter helper
         advisor adviser counsellor counselor therapist coach tutor doctor nurse clinician business
         outbound outgoing out""",
@@ -33,6 +34,7 @@ _NAMES: dict[Side, str] = {
 _SIDES = {name: side for side, names in _NAMES.items() for name in names.split()}
 _BOT_WORDS = frozenset({"bot", "chatbot", "ai", "gpt", "chatgpt", "assistant"})
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_INSIDE = ("role", "type", "name")  # of a speaker that is an object
 _TRUTHS = {"true": True, "yes": True, "y": True, "1": True}
 _TRUTHS |= {"false": False, "no": False, "n": False, "0": False}
 
@@ -53,15 +55,40 @@ def side_of(name: str) -> Side | None:
 def speaker_of(entry: Fields, layout: Layout) -> tuple[str | None, str]:
     """The field that says who spoke a message, and the name it gives."""
     for key in layout.speakers:
-        name = entry[key]
-        if isinstance(name, str) and side_of(name):
-            return key, name
+        value = entry[key]
+        for name in map(value.get, _INSIDE) if isinstance(value, dict) else (value,):
+            if isinstance(name, str) and side_of(name):
+                return key, name
     for flag, yes, no in (layout.is_bot, "bot", "user"), (layout.is_user, "user", "agent"):
-        if flag and (truth := _TRUTHS.get(plain(str(entry[flag])))) is not None:
+        if flag and (truth := truth_of(entry[flag])) is not None:
             return flag, yes if truth else no
-    names = (entry[key] for key in layout.speakers if isinstance(entry[key], str))
+    names = (speaker_name(entry[key]) for key in layout.speakers)
     # A name that is not a known one is worth keeping, so its field is not claimed.
-    return None, next((name.strip() for name in names if not is_blank(name)), "")
+    return None, next(filter(None, names), "")
+
+
+def speaker_name(value: Any) -> str:
+    """A speaker's value as text, be it a name, a number or a flag."""
+    if isinstance(value, dict):
+        value = next((value[key] for key in _INSIDE if not is_blank(value.get(key))), None)
+    return str(value).lower() if isinstance(value, bool) else as_id(value) or ""
+
+
+def truth_of(value: Any) -> bool | None:
+    return _TRUTHS.get(plain(str(value)))
+
+
+class GivenRoles:
+    """The roles that a mapping gives, by names in any case."""
+
+    def __init__(self, roles: Iterable[tuple[str, Role | None]]) -> None:
+        self._roles = {name.strip().casefold(): role for name, role in roles}
+
+    def __contains__(self, name: str) -> bool:
+        return name.strip().casefold() in self._roles
+
+    def __getitem__(self, name: str) -> Role | None:
+        return self._roles[name.strip().casefold()]
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,16 +100,22 @@ class Cast:
     unknown: Role | None = None
 
     @classmethod
-    def of(cls, sides: Set[Side], unknown_names: int, system_follows_user: bool) -> "Cast":
-        if Role.ASSISTANT in sides:
-            return cls(unknown=None if Role.USER in sides else Role.USER)
-        if SERVICE in sides:
-            return cls(service=Role.ASSISTANT)
-        if Role.USER in sides and Role.AGENT not in sides:
-            if unknown_names == 1:
-                return cls(unknown=Role.ASSISTANT)
-            return cls(system_replies=system_follows_user and not unknown_names)
-        return cls()
+    def of(cls, sides: Set[Side], unknown: Sequence[str], system_follows_user: bool) -> "Cast":
+        has_user = Role.USER in sides
+        if Role.ASSISTANT in sides or SERVICE in sides:
+            service = Role.AGENT if Role.ASSISTANT in sides else Role.ASSISTANT
+            return cls(service, unknown=None if has_user else Role.USER)
+        if has_user and Role.AGENT in sides:
+            return cls()
+        if has_user and len(unknown) == 1:
+            return cls(unknown=Role.ASSISTANT)
+        if unknown:
+            # Where columns have slipped, the speaker's cell holds somebody's words.
+            names = quoted_names([name for name in unknown if name.count(" ") < 2])
+            raise NeedsMappingError(
+                f"The speakers' names do not tell the user from the bot. Names found: {names}."
+            )
+        return cls(system_replies=system_follows_user)
 
     def role_of(self, name: str, *, after_user: bool) -> tuple[Role | None, str | None]:
         """The speaker's role, and what to tell the user if it was inferred."""

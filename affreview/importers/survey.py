@@ -1,70 +1,101 @@
-"""A first reading of a file, for what no single record can tell."""
+"""A first reading of a whole file, for what no single record can tell."""
 
-from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from typing import Any
 
 from affreview.importers.columns import layout_of
 from affreview.importers.content import listed_replies
-from affreview.importers.pieces import Piece, is_blank
-from affreview.importers.speakers import Cast, Side, side_of, speaker_of
+from affreview.importers.mapping import Mapping
+from affreview.importers.pieces import Piece, Record, Said, is_blank
+from affreview.importers.shapes import flat_message
+from affreview.importers.speakers import Cast, GivenRoles, Side, side_of, speaker_of
 from affreview.importers.times import DateEvidence, written_time
 from affreview.records import Notice, Role
 
+_MOST_NAMES = 200
 
-@dataclass(slots=True)
+
 class Survey:
-    length: int = 0  # in pieces and notices
-    last_rows: dict[Hashable, int] = field(default_factory=dict)  # by Piece.group
-    dates: DateEvidence = field(default_factory=DateEvidence)
-    replies_are_lists: bool = True
-    _sides: set[Side] = field(default_factory=set)
-    _unknown_names: set[str] = field(default_factory=set)  # two are as good as many
-    _last_side: Side | None = None
-    _last_group: Hashable = None
-    _system_follows_user: bool = False
+    """Raises NeedsMappingError or AmbiguousDatesError where the file leaves too much open."""
 
-    @classmethod
-    def of(cls, pieces: Iterable[Piece | Notice]) -> "Survey":
-        survey = cls()
+    def __init__(self, pieces: Iterable[Piece | Notice], mapping: Mapping) -> None:
+        self.replies_are_lists = True
+        self._given = GivenRoles(mapping.roles)
+        self._dates = DateEvidence()
+        self._sides: set[Side] = set()
+        self._names: dict[str, Side | None] = {}
+        self._last_side: Side | None = None
+        self._system_follows_user = False
+
+        last_pieces: dict[int, int] = {}  # by the group's hash, which takes far less memory
+        count, last_group = 0, None
         for piece in pieces:
             if isinstance(piece, Piece):
-                survey._add(piece)
-            survey.length += 1
-        return survey
+                if piece.group:
+                    last_pieces[hash(piece.group)] = count
+                if not piece.group or piece.group != last_group:
+                    self._last_side, last_group = None, piece.group
+                self._add(piece)
+                count += 1
+        self._is_last = bytearray(count)
+        for index in last_pieces.values():
+            self._is_last[index] = True
+        self.cast = Cast.of(self._sides, self._unknown_names(), self._system_follows_user)
+        self.date_order = self._dates.settle(mapping.date_order)
 
-    @property
-    def cast(self) -> Cast:
-        return Cast.of(self._sides, len(self._unknown_names), self._system_follows_user)
+    def ends_group(self, index: int) -> bool:
+        """Whether the piece at this place in the file is the last of its conversation."""
+        return index < len(self._is_last) and bool(self._is_last[index])
+
+    def _unknown_names(self) -> list[str]:
+        unknown = (name for name, side in self._names.items() if name and not side)
+        return list({name.casefold(): name for name in unknown if name not in self._given}.values())
 
     def _add(self, piece: Piece) -> None:
-        if piece.group:
-            self.last_rows[piece.group] = self.length
-        if not piece.group or piece.group != self._last_group:
-            self._last_side, self._last_group = None, piece.group
         if piece.fields:
-            self.dates.add(written_time(piece.fields, layout_of(tuple(piece.fields))), piece.record)
-        for entry in piece.entries:
-            if not isinstance(entry, dict):
-                continue
+            layout = layout_of(tuple(piece.fields))
+            self._dates.add(written_time(piece.fields, layout), piece.record)
+        for entry, record in zip(
+            piece.entries, piece.rows or [piece.record] * len(piece.entries), strict=True
+        ):
+            if isinstance(entry, dict):
+                self._add_fields(entry, record)
+            elif isinstance(entry, Said):
+                self._dates.add(entry.time, record)
+                self._add_speaker(entry.speaker)
+
+    def _add_fields(self, entry: dict[str, Any], record: Record) -> None:
+        layout = layout_of(tuple(entry))
+        if not layout.has_text:
+            entry = flat_message(entry)
             layout = layout_of(tuple(entry))
-            if layout.time or layout.date:
-                self.dates.add(written_time(entry, layout), piece.record)
-            if layout.reply_time:
-                self.dates.add(entry[layout.reply_time], piece.record)
-            if layout.reply:
-                self._add_speaker("user")
-                self._add_speaker(layout.reply_speaker)
-                if self.replies_are_lists and not is_blank(entry[layout.reply]):
-                    self.replies_are_lists = listed_replies(entry[layout.reply]) is not None
-            else:
-                self._add_speaker(speaker_of(entry, layout)[1])
+        if layout.date:
+            self._dates.add(written_time(entry, layout), record)
+        elif layout.time:
+            self._dates.add(entry[layout.time], record)
+        if layout.reply_time:
+            self._dates.add(entry[layout.reply_time], record)
+        if layout.reply:
+            self._add_speaker(Role.USER)
+            self._add_speaker(layout.reply_speaker)
+            if self.replies_are_lists and not is_blank(entry[layout.reply]):
+                self.replies_are_lists = listed_replies(entry[layout.reply]) is not None
+            return
+        name = entry[layout.speakers[0]] if layout.speakers else None
+        if type(name) is not str or not self._names.get(name):
+            name = speaker_of(entry, layout)[1]
+        self._add_speaker(name)
 
     def _add_speaker(self, name: str) -> None:
-        side = side_of(name)
-        if side:
-            self._sides.add(side)
-        elif name and len(self._unknown_names) < 2:
-            self._unknown_names.add(name.casefold())
-        if side is Role.SYSTEM and self._last_side is Role.USER:
+        side: Side | None
+        if isinstance(name, Role):
+            self._sides.add(side := name)
+        elif not (side := self._names.get(name)):
+            side = self._given[name] if name in self._given else side_of(name)
+            if side:
+                self._sides.add(side)
+            if len(self._names) < _MOST_NAMES:
+                self._names[name] = side
+        if side is Role.SYSTEM and self._last_side is Role.USER and not isinstance(name, Role):
             self._system_follows_user = True
         self._last_side = side

@@ -16,6 +16,7 @@ class AmbiguousDatesError(LogError):
 
 
 _YEAR_LAST = re.compile(r"(?<![\d/.:-])(\d\d?)([/. -]) ?(\d\d?)\2 ?(\d{4}|(?<! )\d\d)(?!\d)")
+_NUMERIC = re.compile(r"(\d\d?)[/.-](\d\d?)[/.-](\d{4}),? (\d\d?):(\d\d)(?::(\d\d))?")
 _CLOCK = re.compile(r"\s*\d\d?(:\d\d|\s*[ap]m)", re.IGNORECASE)
 _NUMBER = re.compile(r"\d+([.,]\d+)?([eE]\+?\d+)?")
 # The parser reads GMT+1 as POSIX does, an hour behind; browsers and people mean an hour ahead.
@@ -39,6 +40,30 @@ def written_time(entry: Fields, layout: Layout) -> Any:
     if isinstance(date, str) and isinstance(time, str) and _CLOCK.match(time):
         return f"{date.removesuffix('T00:00:00')} {time}"
     return time
+
+
+def quick_time(value: Any) -> datetime | None:
+    """ISO 8601 and Unix time, which most logs use. None for any other, which may yet be a date."""
+    try:
+        if type(value) is str and value[4:5] == "-":
+            moment = datetime.fromisoformat(value)
+            if moment.tzinfo is not UTC:
+                moment = moment.astimezone(UTC) if moment.tzinfo else _with_zone(moment)
+        elif type(value) in (int, float):
+            moment = _from_number(value) if 1e9 < value < 1e10 or 1e12 < value < 1e13 else _EPOCH
+        else:
+            return None
+    except (ValueError, ArithmeticError):
+        return None
+    return moment if moment.year in _YEARS else None
+
+
+def _with_zone(moment: datetime) -> datetime:
+    return datetime.combine(moment, moment.time(), UTC)  # several times quicker than `replace`
+
+
+def needs_order(value: Any) -> bool:
+    return isinstance(value, str) and _YEAR_LAST.search(value[:80]) is not None
 
 
 def parse_time(value: Any, order: DateOrder | None) -> datetime | None:
@@ -65,6 +90,11 @@ def _from_text(text: str, order: DateOrder | None) -> datetime:
             return datetime.fromisoformat(text)
         except ValueError:
             pass
+    if order and (match := _NUMERIC.fullmatch(text)):  # the general parser is 20 times slower
+        first, second, year, *clock = (int(part or 0) for part in match.groups())
+        day, month = (first, second) if order == "dmy" else (second, first)
+        if month <= 12:
+            return datetime(year, month, day, clock[0], clock[1], clock[2])
     from dateutil import parser
 
     return parser.parse(

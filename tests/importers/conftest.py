@@ -27,7 +27,7 @@ class Result:
 
     @property
     def skipped(self):
-        return [notice.line for notice in self.notices if notice.skipped]
+        return sorted(notice.line or 0 for notice in self.notices if notice.skipped)
 
     @property
     def told(self):

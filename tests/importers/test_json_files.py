@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from affreview.errors import LogError
 from affreview.importers import read_log
-from affreview.importers.files.limits import MAX_DEPTH, MAX_RECORD
+from affreview.importers.limits import MAX_DEPTH, MAX_RECORD
 
 
 def record(key, text="Hi", **fields):

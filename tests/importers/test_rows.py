@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from affreview.errors import LogError
+from affreview.importers import NeedsMappingError
 
 SAID = ["user: Hi", "assistant: Hello"]
 
@@ -35,7 +35,7 @@ def test_usual_names(read, table):
     "table", ["customer,agent,transcript\nKim,Sam,Hi", "customer,agent,message\nKim,Sam,Hi"]
 )
 def test_peoples_names_are_not_taken_for_an_exchange(read, table):
-    with pytest.raises(LogError, match=r"known column names.*“customer”, “agent”"):
+    with pytest.raises(NeedsMappingError):
         read(table)
 
 

@@ -1,9 +1,7 @@
 """CSV and XLSX as people and spreadsheets save them."""
 
 import csv
-import gzip
 import io
-import zipfile
 from datetime import date, datetime, time
 
 import openpyxl
@@ -13,7 +11,7 @@ from hypothesis import strategies as st
 
 from affreview.errors import LogError
 from affreview.importers.files import workbook
-from affreview.importers.files.limits import MAX_RECORD
+from affreview.importers.limits import MAX_RECORD
 
 HEADER = ["session", "role", "text"]
 ROWS = [HEADER, ["007", "user", "I’m “fine”; café,\n€5"], ["007", "bot", "Hello"]]
@@ -145,9 +143,9 @@ def test_every_visible_sheet_with_a_table_is_read(read):
     result = read(as_xlsx([["Read me"]], ROWS, exchanges, ROWS, [], hidden=[4]))
     assert result.said == [*SAID, ["user: Hi", "assistant: Yo"]]
     assert [(notice.line, notice.reason) for notice in result.notices] == [
-        (5, "Sheet “S3”: The row has no text."),
-        (None, "The sheet “S1” has no known column names, so was not read."),
+        (None, "The sheet “S1” holds no table, so was not read."),
         (None, "The sheet “S4” is hidden, so was not read."),
+        (5, "Sheet “S3”: The row has no text."),
     ]
 
 
@@ -157,23 +155,14 @@ def test_a_workbook_over_the_limit_is_refused(read, monkeypatch):
         read(as_xlsx(ROWS))
 
 
-def zipped():
-    file = io.BytesIO()
-    with zipfile.ZipFile(file, "w") as archive:
-        archive.writestr("log.csv", as_csv())
-    return file.getvalue()
-
-
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
         (b"", "is empty"),
         (b"session,role,text\n", "holds no messages"),
         (b"session;wer;was\n1;Kunde;Hallo\n", "“session”, “wer”, “was”"),
-        (as_xlsx([["wer", "was"]]), "“wer”, “was”"),
+        (as_xlsx([["wer", "was"], ["Kunde", "Hallo"]]), "“wer”, “was”"),
         (as_xlsx(ROWS)[:2000], "damaged"),
-        (zipped(), "zip archive"),
-        (gzip.compress(b"q,a"), "gzip"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", "Save it as .xlsx"),
         (as_csv().encode("utf-16-le"), "byte-order mark"),
     ],

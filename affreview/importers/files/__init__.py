@@ -1,35 +1,50 @@
 """Read a file as records. The container is told by content, never by the file's name."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 from affreview.errors import LogError
-from affreview.importers.files import delimited, json_lines, json_stream, table, workbook
+from affreview.importers.files import (
+    delimited,
+    json_lines,
+    json_stream,
+    parquet,
+    plain_text,
+    workbook,
+)
+from affreview.importers.files.archives import ZIP, Source
 from affreview.importers.files.text import TextFile
+from affreview.importers.labels import opens_with_speaker
 from affreview.importers.pieces import Record
 from affreview.records import Notice
 
+_OTHER_ARCHIVE = "The file is an archive other than zip or gzip. Unpack it first."
 _UNREAD_KINDS = {
-    b"\x1f\x8b": "The file is compressed with gzip. Unpack it first.",
     b"\xd0\xcf\x11\xe0": (
         "The file is an old-style (.xls) or password-protected workbook. "
         "Save it as .xlsx without a password."
     ),
-    b"PAR1\x15": "The file is Parquet. Export it as CSV or JSON Lines.",
+    b"%PDF-": "The file is a PDF. Export the log as JSON, CSV or plain text.",
+    b"SQLite format 3": "The file is a database. Export its messages as CSV or JSON Lines.",
+    **dict.fromkeys(
+        (b"7z\xbc\xaf", b"Rar!\x1a", b"\xfd7zXZ", b"BZh91AY", b"\x28\xb5\x2f\xfd"), _OTHER_ARCHIVE
+    ),
 }
 
 
-def records(path: Path, is_listed: json_stream.IsListed) -> Iterator[Record | Notice]:
+def records(source: Source, is_listed: json_stream.IsListed) -> Iterator[Record | Notice]:
     """`is_listed` tells a wrapper's list of records from a list inside one record."""
-    with path.open("rb") as file:
-        start = file.read(8)
+    start = source.start(262)
     for signature, reason in _UNREAD_KINDS.items():
         if start.startswith(signature):
             raise LogError(reason)
-    if start.startswith(b"PK\x03\x04"):
-        yield from workbook.records(path)
+    if start[257:] == b"ustar" and b"\0" in start:
+        raise LogError(_OTHER_ARCHIVE)
+    if start.startswith(ZIP):
+        yield from workbook.records(source)
+    elif start.startswith(b"PAR1\x15"):
+        yield from parquet.records(source)
     else:
-        text = TextFile(path)
+        text = TextFile(source)
         yield from _text_records(text, is_listed)
         yield from text.notices()
 
@@ -39,15 +54,23 @@ def _text_records(text: TextFile, is_listed: json_stream.IsListed) -> Iterator[R
     written = [line for line in head if line.strip()]
     if not written:
         raise LogError("The file is empty. Check that the export finished.")
-    if "\0" in written[0][:8]:
+    if "\0" in written[0][:8] or written[0][:300].count("\0") > 3:
         raise LogError(
             "The file is not text, or is UTF-16 without a byte-order mark. "
             "Save the log as UTF-8 JSON or CSV, or as XLSX."
         )
-    if not json_lines.opens_json(written[0]) and (dialect := delimited.find_dialect(head)):
-        return delimited.records(text, dialect)
-    if any(json_lines.opens_json(line) for line in written[:5]):
+    opens_json = [json_lines.opens_json(line) for line in written[:5]]
+    if not opens_json[0]:
+        is_transcript = opens_with_speaker(written[0])
+        dialect = None if is_transcript else delimited.find_dialect(head, known=any(opens_json))
+        if dialect:
+            return delimited.records(text, dialect)
+        if is_transcript or (not any(opens_json) and plain_text.recognises(head)):
+            return plain_text.records(text, head)
+    if any(opens_json):
         if json_lines.recognises(text):
             return json_lines.records(text)
         return json_stream.records(text, is_listed)
-    raise LogError(table.no_header(delimited.likely_rows(head)))
+    raise LogError(
+        "The file is not JSON, a table, or a transcript with lines such as “User: Hello”."
+    )

@@ -1,14 +1,14 @@
-"""CSV and its relatives. The separator is the one that makes a row of known column names."""
+"""CSV and its relatives. The separator is the one that makes the best row of names."""
 
 import csv
 from collections import deque
 from collections.abc import Iterator, Sequence
-from itertools import dropwhile
+from itertools import dropwhile, islice
 from typing import NamedTuple
 
 from affreview.importers.files import table
-from affreview.importers.files.limits import MAX_RECORD, TOO_LARGE
 from affreview.importers.files.text import TextFile
+from affreview.importers.limits import MAX_COLUMNS, MAX_RECORD, TOO_LARGE, TOO_WIDE
 from affreview.importers.pieces import Record
 from affreview.records import Notice
 
@@ -19,38 +19,43 @@ class Dialect(NamedTuple):
     separator: str
     padded: bool  # a space follows each separator
     header: table.Cells
-    header_line: int
+    first_line: int  # of the rows below the header
 
 
-def find_dialect(head: Sequence[str]) -> Dialect | None:
-    best, most = None, 0
-    for separator in _SEPARATORS:
-        rows = _head_rows(head, separator)
-        recognised, at = table.find_header(rows) or (0, 0)
-        if recognised > most:
-            padded = head[at].count(f"{separator} ") >= len(rows[at]) - 1
-            best, most = Dialect(separator, padded, rows[at], at + 1), recognised
-    return best
-
-
-def likely_rows(head: Sequence[str]) -> list[table.Cells]:
-    """The first row as the likeliest separator splits it, to show what was not recognised."""
-    first = [next(line for line in head if line.strip())]
-    return max((_head_rows(first, mark) for mark in _SEPARATORS), key=lambda rows: len(rows[0]))
+def find_dialect(head: Sequence[str], *, known: bool) -> Dialect | None:
+    """`known` asks for a header with the usual names."""
+    csv.field_size_limit(MAX_RECORD)
+    found = [rated for separator in _SEPARATORS if (rated := _rate(head, separator))]
+    found = [rated for rated in found if rated[0][0] or not known]
+    return max(found, key=lambda rated: rated[0])[1] if found else None
 
 
 def records(text: TextFile, dialect: Dialect) -> Iterator[Record | Notice]:
-    below_header = dropwhile(lambda pair: pair[0] <= dialect.header_line, text.lines())
-    rows = _check_widths(_rows(_Lines(below_header), dialect), table.width(dialect.header))
-    return table.records(dialect.header, rows)
+    below_header = dropwhile(lambda pair: pair[0] < dialect.first_line, text.lines())
+    width = table.width(dialect.header) or len(dialect.header)
+    return table.records(dialect.header, _check_widths(_rows(_Lines(below_header), dialect), width))
 
 
-def _head_rows(head: Sequence[str], separator: str) -> list[table.Cells]:
-    csv.field_size_limit(MAX_RECORD)
-    return [
-        next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-        for line in head[: table.HEADER_SEARCH]
-    ]
+def _rate(head: Sequence[str], separator: str) -> tuple[tuple[int, int], Dialect] | None:
+    """The table that a separator makes, and how good it is. Unknown names need even rows."""
+    reader = csv.reader((f"{line}\n" for line in head), delimiter=separator, skipinitialspace=True)
+    rows, starts = [], [1]
+    for row in islice(reader, table.HEADER_SEARCH):
+        rows.append(row[:MAX_COLUMNS])
+        starts.append(reader.line_num + 1)
+    header = table.find_header(rows)
+    if header is None:
+        return None
+    width = len(header.cells)
+    below = [len(row) for row in rows[header.first_row :] if row]
+    is_even = below.count(width) >= max(1, (len(below) - 1) * 0.8)
+    is_quoted = any(head[start - 1].startswith('"') for start in starts[:-1])
+    if not header.recognised and not (is_even and (width > 1 or is_quoted)):
+        return None
+    top_line = head[starts[max(header.first_row - 1, 0)] - 1]
+    padded = top_line.count(f"{separator} ") >= width - 1 > 0
+    dialect = Dialect(separator, padded, header.cells, starts[header.first_row])
+    return (header.recognised, width), dialect
 
 
 class _Lines:
@@ -107,13 +112,19 @@ def _rows(lines: _Lines, dialect: Dialect) -> Iterator[Record | Notice]:
 def _check_widths(rows: Iterator[Record | Notice], width: int) -> Iterator[Record | Notice]:
     any_short = False
     for row in rows:
-        if isinstance(row, Record) and table.width(row.value) > width:
+        if isinstance(row, Notice) or len(row.value) == width:
+            yield row
+            continue
+        if len(row.value) > MAX_COLUMNS:
+            yield row.notice(TOO_WIDE)
+            continue
+        if table.width(row.value) > width:
             yield row.notice(
                 "The row has more cells than there are column names. "
                 "Name every column, and put quotes round text that holds the separator."
             )
             continue
-        if isinstance(row, Record) and len(row.value) < width and table.width(row.value):
+        if len(row.value) < width and table.width(row.value):
             if not any_short:
                 yield row.notice(
                     "Some rows, the first of them here, have fewer cells than there are column "

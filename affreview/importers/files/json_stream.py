@@ -1,239 +1,250 @@
 """A JSON document of any size, read a record at a time and picked up again after a fault.
 
-The items of a list of records are handed on as they end, so only one is ever held. A document
-without such a list is one record.
+Only the outer objects and lists are walked here. Each item of a list goes to the JSON parser
+whole, and those of a list of records are handed on at once. A document without such a list is one
+record.
 """
 
+import json
 import re
-from collections.abc import Callable, Generator, Iterator
-from decimal import Decimal
-from itertools import dropwhile
+from collections.abc import Callable, Iterator
+from copy import copy
 from typing import Any
 
-import ijson
-
-from affreview.importers.files.json_lines import (
-    SYNTAX_HINT,
-    finite,
-    is_data,
-    mend_surrogates,
-    opens_json,
-)
-from affreview.importers.files.limits import (
-    MAX_DEPTH,
-    MAX_RECORD,
-    TOO_DEEP,
-    TOO_LARGE,
-    TOO_MANY_DIGITS,
-)
 from affreview.importers.files.text import TextFile
+from affreview.importers.json_values import SYNTAX_HINT, OverLimitError, parse_from
+from affreview.importers.limits import MAX_RECORD, TOO_LARGE
 from affreview.importers.pieces import Record
 from affreview.records import Notice
 
 IsListed = Callable[[str, Any], bool]
 """Given a list's key and one of its items: is this a list of records?"""
 
-_CHUNK = 1_000_000
-_NOT_A_NUMBER = re.compile(r'"(?:[^"\\]++|\\.)*+"?|(NaN|-?Infinity)')
+_DEEPEST_WRAPPER = 5
+_ITEMS_TRIED = 20  # before a list is taken not to hold records
+_PORTION = 4_000_000  # characters of an unknown list that are handed on together
+_GAP = re.compile(r"(?:[\s,\ufeff]+|(?://|```|#)[^\n]*\n?)*+")
+_DOCUMENT_START = re.compile(r"\n\ufeff?(?=[\[{])")
+_FIRST_DOCUMENT = re.compile(r"(?:^|\n)[ \t]*(?=[\[{]\s*[\[\]{}\"'n\d])")
 _CUT_SHORT = "The file ends in the middle of its JSON, so it was probably cut short."
 
 
-class _TooDeepError(Exception):
-    pass
+class _FaultError(Exception):
+    """Reading cannot go on from here, and the message says why."""
 
 
 def records(text: TextFile, is_listed: IsListed) -> Iterator[Record | Notice]:
-    document = _Document(is_listed)
-    fault: Notice | None = None
-    previous = 0
-    for number, line in dropwhile(lambda pair: not opens_json(pair[1]), text.lines()):
-        if number != previous and not is_data(line):
-            continue
-        previous = number
-        if fault is None:
-            fault = yield from document.read(number, line)
-        if fault and document.resume(number, line):
-            yield from document.take_records()
-            yield fault
-            fault = yield from document.read(number, line)
-    if fault:
-        fault = Notice(fault.line, f"{fault.reason} Nothing after it could be read.")
-    elif document.is_open:
-        fault = document.abandon_record(_CUT_SHORT)
-    document.close()
-    yield from document.take_records()
-    if fault:
-        yield fault
+    cursor = _Cursor(text.blocks())
+    cursor.skip_to(_FIRST_DOCUMENT)
+    while cursor.peek():
+        yield from _Document(cursor, is_listed).read()
 
 
-def _as_strict_json(line: str) -> str:
-    """The streaming parser takes neither half an emoji nor the NaN that Python writes."""
-    if "NaN" in line or "Infinity" in line:
-        line = _NOT_A_NUMBER.sub(lambda match: "null" if match[1] else match[0], line)
-    return mend_surrogates(line)
+class _Cursor:
+    """A place in the text, with only what lies just ahead of it in memory."""
 
+    def __init__(self, blocks: Iterator[str]) -> None:
+        self._blocks = blocks
+        self._text, self._at = "", 0
+        self._line, self._counted = 1, 0
+        self._dropped = 0
+        self._read_more()
 
-def _indent(line: str) -> int:
-    return len(line) - len(line.lstrip())
+    @property
+    def offset(self) -> int:
+        return self._dropped + self._at
+
+    @property
+    def line(self) -> int:
+        self._line += self._text.count("\n", self._counted, self._at)
+        self._counted = self._at
+        return self._line
+
+    def indent(self) -> str | None:
+        """What precedes the place on its line, if that is only space."""
+        _, newline, before = self._text[max(self._at - 200, 0) : self._at].rpartition("\n")
+        return before if newline and not before.strip() else None
+
+    def peek(self) -> str:
+        """The next character that is not space, a comma or a comment; empty at the end."""
+        while True:
+            gap = _GAP.match(self._text, self._at)
+            end = gap.end() if gap else self._at
+            if end + 2 >= len(self._text):  # the gap may go on in the next block
+                self._at = max(self._at, self._text.rfind("\n", 0, end))
+                if end - self._at < MAX_RECORD and self._read_more():
+                    continue
+                end = _GAP.match(self._text, self._at).end()  # type: ignore[union-attr]
+            self._at = end
+            return self._text[end : end + 1]
+
+    def step(self) -> None:
+        self._at += 1
+
+    def value(self) -> Any:
+        while True:
+            try:
+                value, end = parse_from(self._text, self._at)
+            except OverLimitError as error:
+                raise _FaultError(str(error)) from None
+            except json.JSONDecodeError as error:
+                if not error.msg.startswith("Unterminated") and error.pos < len(self._text) - 9:
+                    raise self.invalid(error.pos) from None
+                if len(self._text) - self._at > MAX_RECORD:
+                    raise _FaultError(TOO_LARGE) from None
+                position = error.pos - self._at
+                if not self._read_more():
+                    is_cut = (
+                        "Unterminated" in error.msg or "\n" not in self._text[error.pos :].strip()
+                    )
+                    raise (
+                        _FaultError(_CUT_SHORT) if is_cut else self.invalid(self._at + position)
+                    ) from None
+                continue
+            if end - self._at > MAX_RECORD:
+                raise _FaultError(TOO_LARGE)
+            # A number at the end of a block may have more digits in the next.
+            if end < len(self._text) - 9 or not self._read_more():
+                self._at = end
+                return value
+
+    def invalid(self, position: int = 0) -> _FaultError:
+        if self._at >= len(self._text):
+            return _FaultError(_CUT_SHORT)
+        line = self.line + self._text.count("\n", self._at, position)
+        return _FaultError(f"The JSON is not valid at line {line}; {SYNTAX_HINT}")
+
+    def skip_to(self, pattern: re.Pattern[str]) -> bool:
+        """Move to the end of the next match, or of the text."""
+        while not (match := pattern.search(self._text, self._at)):
+            self._at = max(self._at, len(self._text) - 200)
+            if not self._read_more():
+                self._at = len(self._text)
+                return False
+        self._at = match.end()
+        return True
+
+    def _read_more(self) -> bool:
+        """At least doubles what lies ahead, so that a long record is parsed only a few times."""
+        ahead = len(self._text) - self._at
+        blocks, wanted = [], min(ahead, MAX_RECORD + 1 - ahead)
+        for block in self._blocks:
+            blocks.append(block)
+            if (wanted := wanted - len(block)) <= 0:
+                break
+        if blocks:
+            drop = max(self._at - 200, 0)  # `indent` looks back
+            self._line, self._counted = self.line, self._at - drop
+            self._text = "".join([self._text[drop:], *blocks])
+            self._at, self._dropped = self._at - drop, self._dropped + drop
+        return bool(blocks)
 
 
 class _Document:
-    """Builds values from the parser's events. "The list" is the outermost list that is open."""
+    def __init__(self, cursor: _Cursor, is_listed: IsListed) -> None:
+        self._cursor, self._is_listed = cursor, is_listed
+        self._root = Record(cursor.line, {})
+        self._held_from = cursor.offset
+        self._is_wrapper = False  # of records, which have been handed on
+        self._is_record = False  # so it keeps its lists, whatever they look like
 
-    def __init__(self, is_listed: IsListed) -> None:
-        self._is_listed = is_listed
-        self._ready: list[Record] = []
-        self._open: list[Any] = []  # containers, outermost first
-        self._key = ""
-        self._list_depth = 0  # how many containers are open down to the list; 0 outside one
-        self._list_key, self._list_line = "", 0
-        self._items: list[Record] = []  # those that the list still holds
-        self._item_count = 0
-        self._item_indent: int | None = None
-        self._streaming = False  # whether the list is known to hold records
-        self._root: Record | None = None  # None once it has turned out to be a wrapper
-        self._held = 0  # characters read since the last record
-        self._number, self._line = 0, ""
-        self._spent_line = 0  # reading this one again would repeat records, or a fault
-        self._restart_parser()
-
-    @property
-    def is_open(self) -> bool:
-        return bool(self._open)
-
-    def take_records(self) -> list[Record]:
-        ready, self._ready = self._ready, []
-        return ready
-
-    def read(self, number: int, line: str) -> Generator[Record, None, Notice | None]:
-        """Yield the records that end on this line, and return the fault on it, if any."""
-        if number != self._number and len(line) <= MAX_RECORD:
-            line = _as_strict_json(line)
-        self._number, self._line = number, line
-        for start in range(0, len(line), _CHUNK):
-            reason = self._feed(line[start : start + _CHUNK])
-            if self._ready:
-                yield from self.take_records()
-            if reason:
-                return self.abandon_record(reason)
-        return None
-
-    def abandon_record(self, reason: str) -> Notice:
-        """Drop the item of the list that is under way, and keep those before it."""
-        if reason == TOO_LARGE and not self._streaming:
-            line = self._root.line if self._root else self._number
-            self._root, self._list_depth = None, 0
-            return Notice(line, reason)
-        if 0 < self._list_depth < len(self._open):
-            del self._open[self._list_depth :]
-            self._open[-1].pop()
-            return self._items.pop().notice(reason)
-        return Notice(self._number, reason)
-
-    def resume(self, number: int, line: str) -> bool:
-        """Get ready to read on from this line, if its indent shows that a record starts there."""
-        if number == self._spent_line:
-            return False
-        first, indent = line.lstrip()[:1], _indent(line)
-        items = self._item_indent if self._list_depth else None
-        if (first == "{" and indent == items) or (first == "]" and indent < (items or 0)):
-            self._restart_parser('{"":' * (self._list_depth - 1) + "[")
-        elif first in ("{", "[") and indent == 0:
-            self.close()
-            self._restart_parser()
-        else:
-            return False
-        self._spent_line, self._number, self._held = number, 0, 0
-        return True
-
-    def close(self) -> None:
-        """End the document, whole or not."""
-        if self._root and self._root.value:
-            self._ready.append(self._root)
-        self._open.clear()
-        self._root, self._list_depth, self._held, self._streaming = None, 0, 0, False
-
-    def _restart_parser(self, opening: str = "") -> None:
-        self._events = ijson.sendable_list()
-        self._parser = ijson.basic_parse_coro(self._events, multiple_values=True)
-        self._parser.send(f" {opening}".encode())
-        self._events.clear()
-
-    def _feed(self, chunk: str) -> str | None:
-        reason = None
+    def read(self) -> Iterator[Record | Notice]:
+        fault = None
         try:
-            self._parser.send(chunk.encode())
-        except (ijson.JSONError, ValueError, ArithmeticError):
-            reason = f"The JSON is not valid at line {self._number}; {SYNTAX_HINT}"
-        except SystemError:  # how ijson passes on Python's limit, with a half-made event
-            self._events.pop()
-            reason = TOO_MANY_DIGITS
-        if self._events:
-            self._spent_line = self._number
-        self._held += len(chunk)
-        try:
-            for event, value in self._events:
-                self._handle(event, value)
-        except _TooDeepError:
-            return TOO_DEEP
-        self._events.clear()
-        return reason or (TOO_LARGE if self._held > MAX_RECORD else None)
+            if self._cursor.peek() == "[":
+                yield from self._items()
+            elif self._cursor.peek() == "{":
+                yield from self._object(self._root.value, ())
+            else:
+                raise self._cursor.invalid()
+        except _FaultError as error:
+            reason = str(error)
+            is_too_large = reason == TOO_LARGE
+            fault = Notice(self._root.line if is_too_large else self._cursor.line, reason)
+            if not self._cursor.skip_to(_DOCUMENT_START) and reason != _CUT_SHORT:
+                fault = Notice(fault.line, f"{reason} Nothing after it could be read.")
+            self._is_wrapper |= is_too_large or not any(
+                isinstance(value, (list, dict)) and value for value in self._root.value.values()
+            )
+        if not self._is_wrapper and self._root.value:
+            yield self._root
+        if fault:
+            yield fault
 
-    def _handle(self, event: str, value: Any) -> None:
-        if event == "map_key":
-            self._key = value
-        elif event in ("start_map", "start_array"):
-            self._begin({} if event == "start_map" else [])
-        elif event in ("end_map", "end_array"):
-            self._open.pop()
-            self._end()
-        else:
-            self._attach(finite(value) if isinstance(value, Decimal) else value)
-            self._end()
+    def _object(self, target: dict[str, Any], path: tuple[str, ...]) -> Iterator[Record | Notice]:
+        cursor = self._cursor
+        cursor.step()
+        while (mark := cursor.peek()) != "}":
+            key = cursor.value() if mark == '"' else None
+            if key is None or cursor.peek() != ":":
+                raise cursor.invalid()
+            cursor.step()
+            if (mark := cursor.peek()) == "[":
+                target[key] = []
+                yield from self._list(target[key], (*path, key))
+            elif mark == "{" and len(path) < _DEEPEST_WRAPPER:
+                target[key] = {}
+                yield from self._object(target[key], (*path, key))
+            else:
+                target[key] = cursor.value()
+            self._check_size()
+        cursor.step()
 
-    def _begin(self, container: Any) -> None:
-        if len(self._open) == MAX_DEPTH:
-            raise _TooDeepError
-        self._attach(container)
-        self._open.append(container)
-        if isinstance(container, list) and not self._list_depth:
-            self._list_depth = len(self._open)
-            self._list_key, self._list_line = self._key, self._number
-            self._items, self._item_count, self._item_indent = [], 0, None
-            self._streaming = self._list_depth == 1
+    def _list(self, target: list[Any], path: tuple[str, ...]) -> Iterator[Record | Notice]:
+        items = self._items()
+        first: list[Record] = []
+        for item in items:
+            if isinstance(item, Notice):
+                yield item
+                continue
+            target.append(item.value)
+            if len(first) < _ITEMS_TRIED:
+                first.append(item)
+                if self._is_listed(path[-1], item.value) and not self._is_one_record():
+                    self._is_wrapper = True
+                    target.clear()
+                    yield from first
+                    for later in items:
+                        self._held_from = self._cursor.offset
+                        yield later
+            if self._cursor.offset - self._held_from > _PORTION and not self._is_one_record():
+                yield Record(self._root.line, _copy_along(self._root.value, path))
+                self._held_from = self._cursor.offset
+                target.clear()
+            self._check_size()
 
-    def _attach(self, value: Any) -> None:
-        if not self._open:
-            self._root = Record(self._number, value)
-        elif isinstance(parent := self._open[-1], dict):
-            parent[self._key] = value
-        else:
-            parent.append(value)
-            if len(self._open) == self._list_depth:
-                self._begin_item(value)
+    def _items(self) -> Iterator[Record | Notice]:
+        cursor = self._cursor
+        first_line, indent, count = cursor.line, None, 0
+        cursor.step()
+        while cursor.peek() != "]":
+            count += 1
+            record = Record(cursor.line, None, item=count if cursor.line == first_line else None)
+            indent = cursor.indent() if indent is None else indent
+            try:
+                record.value = cursor.value()
+            except _FaultError as error:
+                if indent is None or str(error) == _CUT_SHORT:
+                    raise
+                # The next item starts a line as the first did, and the list ends further left.
+                closing = max(len(indent) - 1, 0)
+                if not cursor.skip_to(re.compile(rf"\n({indent}(?={{)|\s{{0,{closing}}}(?=]))")):
+                    raise _FaultError(str(error)) from None
+                self._held_from = cursor.offset
+                yield record.notice(str(error))
+            else:
+                yield record
+        cursor.step()
 
-    def _begin_item(self, value: Any) -> None:
-        self._item_count += 1
-        if self._number == self._list_line:
-            self._items.append(Record(self._number, value, item=self._item_count))
-            return
-        self._items.append(Record(self._number, value))
-        if self._item_indent is None and self._line.lstrip().startswith("{"):
-            self._item_indent = _indent(self._line)
+    def _is_one_record(self) -> bool:
+        self._is_record = self._is_record or self._is_listed("", self._root.value)
+        return self._is_record
 
-    def _end(self) -> None:
-        depth = len(self._open)
-        if depth == 0:
-            self.close()
-        elif depth < self._list_depth:
-            self._list_depth, self._streaming = 0, False
-        elif depth == self._list_depth and (self._streaming or self._holds_records()):
-            self._ready += self._items
-            self._items.clear()
-            self._open[-1].clear()
-            self._root, self._held, self._streaming = None, 0, True
+    def _check_size(self) -> None:
+        if self._cursor.offset - self._held_from > MAX_RECORD:
+            raise _FaultError(TOO_LARGE)
 
-    def _holds_records(self) -> bool:
-        """A document that is itself a record keeps its lists, whatever they look like."""
-        is_listed = self._is_listed(self._list_key, self._items[-1].value)
-        return is_listed and not self._is_listed("", self._open[0])
+
+def _copy_along(value: Any, path: tuple[str, ...]) -> Any:
+    """A copy of the containers on the way to a list, and of the list."""
+    return value | {path[0]: _copy_along(value[path[0]], path[1:])} if path else copy(value)

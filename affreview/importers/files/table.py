@@ -1,35 +1,58 @@
 """Rows of cells as records, from the row of column names down."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, repeat
+from typing import NamedTuple
 
 from affreview.importers.columns import layout_of
-from affreview.importers.pieces import Record, quoted_names
+from affreview.importers.labels import opens_with_speaker
+from affreview.importers.pieces import Record
 from affreview.records import Notice
 
 HEADER_SEARCH = 50  # rows
 
 Cells = Sequence[str]
 
+_NOT_A_NAME = re.compile(r"[\d\W]+$|[\[{]|.{60}|.*[.!?]$", re.DOTALL)
 
-def find_header(rows: Sequence[Cells]) -> tuple[int, int] | None:
-    """How many names are recognised in the row that has most, and that row's index.
+
+class Header(NamedTuple):
+    recognised: int  # how many of the names are usual ones
+    first_row: int  # the index of the row below it
+    cells: Cells  # blank where the table has no names
+
+
+def find_header(rows: Sequence[Cells]) -> Header | None:
+    """The row with most of the usual names or, where none has enough, the first full row.
 
     The first row that would do is not enough: a row of group names can stand above the real one.
     """
-    layouts = [layout_of(_names(row)) for row in rows[:HEADER_SEARCH]]
-    found = [(layout.recognised, at) for at, layout in enumerate(layouts) if layout.has_text]
-    return max(found, key=lambda pair: pair[0], default=None)
+    rows = rows[:HEADER_SEARCH]
+    layouts = [layout_of(_names(row)) for row in rows]
+    known = [
+        Header(layout.recognised, at + 1, rows[at])
+        for at, layout in enumerate(layouts)
+        if layout.has_text
+    ]
+    return max(known, key=lambda header: header.recognised) if known else _unknown_header(rows)
 
 
-def no_header(rows: Sequence[Cells]) -> str:
-    filled = [[cell.strip() for cell in row if cell.strip()] for row in rows[:HEADER_SEARCH]]
-    return (
-        "No row of known column names was found. A table needs a speaker and a text column, such "
-        "as “role” and “text”, or a pair such as “question” and “answer”. "
-        f"Names found: {quoted_names(max(filled, key=len, default=[]))}."
-    )
+def _unknown_header(rows: Sequence[Cells]) -> Header | None:
+    counts = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    if max(counts, default=0) == 0 or sum(map(bool, counts)) < 2:
+        return None
+    at = next(at for at, count in enumerate(counts) if count > max(counts) * 2 / 3)
+    first, below = rows[at], [row for row in rows[at + 1 :] if row != rows[at]]
+    is_data = [
+        bool(_NOT_A_NAME.match(cell) or any(cell in row[column : column + 1] for row in below))
+        for column, cell in enumerate(first)
+        if cell.strip()
+    ]
+    if sum(is_data) * 3 >= len(is_data) or any(map(opens_with_speaker, first)):
+        return Header(0, at, [""] * len(first))
+    return Header(0, at + 1, first)
 
 
 def records(header: Cells, rows: Iterable[Record | Notice]) -> Iterator[Record | Notice]:
@@ -38,11 +61,11 @@ def records(header: Cells, rows: Iterable[Record | Notice]) -> Iterator[Record |
     for row in rows:
         if isinstance(row, Notice):
             yield row
-        elif row.value != header and width(row.value):
-            if width(row.value) > len(names):
-                names = _names([*header, *[""] * (len(row.value) - len(header))])
-            cells = chain(row.value, repeat(""))
-            yield Record(row.line, dict(zip(names, cells, strict=False)), row.sheet)
+        elif row.value != header and (filled := width(row.value)):
+            if filled > len(names):
+                names = _names([*header, *[""] * (filled - len(header))])
+            row.value = dict(zip(names, chain(row.value, repeat("")), strict=False))
+            yield row
 
 
 def width(cells: Cells) -> int:

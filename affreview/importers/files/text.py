@@ -1,30 +1,32 @@
 """A file's bytes as numbered lines of text."""
 
+import io
 from collections.abc import Iterator
-from pathlib import Path
+from contextlib import contextmanager
 from typing import TextIO
 
-from affreview.importers.files.limits import MAX_RECORD
+from affreview.importers.files.archives import Source
+from affreview.importers.limits import MAX_RECORD
 from affreview.records import Notice
 
 _SAMPLE = 4_000_000  # bytes that the encoding is judged on
 _HEAD = 200_000  # characters that the container is judged on
+_BLOCK = 500_000
 
 # Given a free choice, the detector takes short Western files for Hebrew or Arabic.
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252")
 
 
 class TextFile:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, source: Source) -> None:
         import chardet
 
-        with path.open("rb") as file:
-            sample = file.read(_SAMPLE)
+        sample = source.start(_SAMPLE)
         found = chardet.detect(
             sample, max_bytes=_SAMPLE, include_encodings=_ENCODINGS, compat_names=False
         )["encoding"]
         self._encoding = "utf-8" if found in (None, "ascii") else found
-        self._path = path
+        self._source = source
         self._first_damaged: int | None = None
 
     def head(self) -> list[str]:
@@ -42,6 +44,16 @@ class TextFile:
                 yield number, line.removeprefix("\ufeff")
                 number += line.endswith("\n")
 
+    def blocks(self) -> Iterator[str]:
+        """For a reader to which the ends of lines mean nothing."""
+        number = 1
+        with self._open() as file:
+            while block := file.read(_BLOCK):
+                if (at := block.find("\ufffd")) >= 0 and self._first_damaged is None:
+                    self._first_damaged = number + block.count("\n", 0, at)
+                yield block
+                number += block.count("\n")
+
     def notices(self) -> Iterator[Notice]:
         """What may be wrong with the letters, once the lines have been read."""
         if self._encoding == "cp1252":
@@ -58,5 +70,10 @@ class TextFile:
                 skipped=False,
             )
 
-    def _open(self) -> TextIO:
-        return self._path.open(encoding=self._encoding, errors="replace")
+    @contextmanager
+    def _open(self) -> Iterator[TextIO]:
+        with (
+            self._source.open() as stream,
+            io.TextIOWrapper(stream, self._encoding, errors="replace") as file,
+        ):
+            yield file

@@ -6,44 +6,38 @@ from collections.abc import Iterator
 from contextlib import closing
 from datetime import date, time
 from itertools import chain, islice
-from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from affreview.errors import LogError
 from affreview.importers.files import table
-from affreview.importers.files.limits import MAX_UNPACKED
+from affreview.importers.files.archives import Source
+from affreview.importers.limits import MAX_RECORD, MAX_UNPACKED, TOO_LARGE
 from affreview.importers.pieces import Record
 from affreview.records import Notice
 
+_MOST_ROWS = 1_048_576
 _EXACT_BELOW = 1e15  # a spreadsheet keeps 15 digits of a number
 
 
-def records(path: Path) -> Iterator[Record | Notice]:
+def records(source: Source) -> Iterator[Record | Notice]:
     import openpyxl
 
     # It warns of styles and validation rules that it would drop on saving, and nothing is saved.
     warnings.filterwarnings("ignore", category=UserWarning, module="openpyxl")
     try:
-        _check_archive(path)
-        with (
-            path.open("rb") as file,
-            closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as book,
-        ):
-            yield from _sheets(book.worksheets)
+        with source.open_to_seek() as file:
+            _check_size(file)
+            with closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as book:
+                yield from _sheets(book.worksheets)
     except LogError:
         raise
     except Exception as error:  # damage shows as a fault of zip, zlib, XML, a key or a value
         raise LogError("The workbook is damaged or cut short. Save or export it again.") from error
 
 
-def _check_archive(path: Path) -> None:
-    with zipfile.ZipFile(path) as archive:
+def _check_size(file: IO[bytes]) -> None:
+    with zipfile.ZipFile(file) as archive:
         parts = archive.infolist()
-    if not any(part.filename.endswith("workbook.xml") for part in parts):
-        raise LogError(
-            "The file is a zip archive and not an XLSX workbook. "
-            "Unpack it or, if it is a spreadsheet, save it as .xlsx."
-        )
     if sum(part.file_size for part in parts) > MAX_UNPACKED:
         raise LogError(
             f"The workbook unpacks to more than the limit of {MAX_UNPACKED:,} bytes. "
@@ -52,30 +46,25 @@ def _check_archive(path: Path) -> None:
 
 
 def _sheets(sheets: list[Any]) -> Iterator[Record | Notice]:
-    passed_over: list[Notice] = []
-    unknown_rows: list[table.Cells] = []
-    any_read = False
     for sheet in sheets:
         rows = _rows(sheet, sheet.title if len(sheets) > 1 else None)
         head = list(islice(rows, table.HEADER_SEARCH))
-        cells = [row.value for row in head]
-        found = table.find_header(cells)
-        if found and sheet.sheet_state == "visible":
-            any_read, (_, at) = True, found
-            yield from table.records(cells[at], chain(head[at + 1 :], rows))
+        header = table.find_header([row.value for row in head])
+        if header and sheet.sheet_state == "visible":
+            yield from table.records(header.cells, chain(head[header.first_row :], rows))
         elif head:
-            why = "is hidden" if found else "has no known column names"
-            passed_over.append(Notice(None, f"The sheet “{sheet.title}” {why}, so was not read."))
-            unknown_rows += [] if found else cells[:5]
-    if unknown_rows and not any_read:
-        raise LogError(table.no_header(unknown_rows))
-    yield from passed_over
+            why = "is hidden" if header else "holds no table"
+            yield Notice(None, f"The sheet “{sheet.title}” {why}, so was not read.")
 
 
 def _rows(sheet: Any, name: str | None) -> Iterator[Record]:
     sheet.reset_dimensions()  # some programs state a wrong size, which would cut the sheet short
     for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
         cells = [_as_text(value) for value in values]
+        if number > _MOST_ROWS:
+            raise LogError(f"A sheet has more rows than the limit of {_MOST_ROWS:,}.")
+        if sum(map(len, cells)) > MAX_RECORD:
+            raise LogError(f"Row {number}: {TOO_LARGE}")
         if any(cells):
             yield Record(number, cells, name)
 

@@ -10,7 +10,9 @@ from itertools import groupby
 from typing import Any
 
 from affreview.importers.columns import name_list, plain
-from affreview.importers.formats import chat, refused, rows
+from affreview.importers.files.json_stream import IsListed
+from affreview.importers.formats import chat, mapped, refused, rows
+from affreview.importers.mapping import Mapping
 from affreview.importers.pieces import Piece, Record
 from affreview.records import Notice
 
@@ -22,7 +24,7 @@ _WRAPPER_KEYS = name_list("""
 """)
 
 
-def pieces(records: Iterable[Record | Notice]) -> Iterator[Piece | Notice]:
+def pieces(records: Iterable[Record | Notice], mapping: Mapping) -> Iterator[Piece | Notice]:
     sheet = None
 
     def sheet_of(item: Record | Notice) -> str | None:
@@ -31,7 +33,19 @@ def pieces(records: Iterable[Record | Notice]) -> Iterator[Piece | Notice]:
         return sheet
 
     for _, of_sheet in groupby(records, sheet_of):
-        yield from rows.read(found for record in of_sheet for found in _claim(record))
+        if mapping.paths:
+            yield from mapped.read(of_sheet, mapping)
+        else:
+            yield from rows.read(found for record in of_sheet for found in _claim(record))
+
+
+def lister(mapping: Mapping) -> IsListed:
+    """A mapping's paths start at the top of a document, so no wrapper is taken off for it."""
+    return never_listed if mapping.paths else is_listed
+
+
+def never_listed(key: str, item: Any) -> bool:
+    return False
 
 
 def is_listed(key: str, item: Any) -> bool:

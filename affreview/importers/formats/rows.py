@@ -1,26 +1,32 @@
-"""Rows, of a table or of flat JSON, that each hold one message or one exchange."""
+"""Rows, of a table or of flat JSON, that each hold a message, an exchange or labelled text."""
 
-import re
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice, pairwise
+from typing import Any
 
 from affreview.importers.columns import layout_of
 from affreview.importers.formats.chat import lists_messages
+from affreview.importers.formats.sessions import Sessions, fills_down
+from affreview.importers.labels import LabelledCells, holds_labels
+from affreview.importers.lookup import looks_encoded
 from affreview.importers.pieces import Fields, Piece, Record, as_id, is_blank, quoted_names
 from affreview.importers.speakers import side_of, speaker_of
 from affreview.records import Notice, Role
 
 _SAMPLE = 200  # records that a table's habits are judged on
-_ROUNDED = re.compile(r"\d[.,]\d+E\+\d\d")
+_PATIENCE = 5000  # records in no known format, before a file that has nothing else is given up
+_LONGEST_RUN = 1000  # rows in one piece
 
 
-def read(found: Iterator[Piece | Record | Notice]) -> Iterator[Piece | Notice]:
-    """Give each row to its conversation. Pieces and notices pass through."""
+def read(found: Iterator[Any]) -> Iterator[Any]:
+    """Give each row to its conversation. Whatever is not a Record passes through."""
+    is_first = True
     for item in found:
         if isinstance(item, Record):
-            yield from _from_first_row(chain([item], found))
-        else:
-            yield item
+            yield from _from_first_row(chain([item], found), is_first)
+            return
+        is_first = is_first and isinstance(item, Notice)
+        yield item
 
 
 def is_row(value: Fields) -> bool:
@@ -29,73 +35,78 @@ def is_row(value: Fields) -> bool:
     return layout.is_exchange or (layout.has_text and bool(side_of(speaker_of(value, layout)[1])))
 
 
-def _from_first_row(found: Iterator[Piece | Record | Notice]) -> Iterator[Piece | Notice]:
+def _from_first_row(found: Iterator[Any], is_first: bool) -> Iterator[Any]:
     head = list(islice(found, _SAMPLE))
-    values = [item.value for item in head if isinstance(item, Record)]
-    table = _Table([v for v in values if isinstance(v, dict) and layout_of(tuple(v)).has_text])
-    for item in chain(head, found):
-        if isinstance(item, Record):
-            yield from table.read(item)
-        else:
-            yield item
+    sample = [one.value for one in head if isinstance(one, Record) and isinstance(one.value, dict)]
+    items: Iterator[Any] = chain(head, found)
+    if not any(map(is_row, sample)) and (column := _labelled_column(sample)):
+        yield from _labelled(items, sample, column)
+        return
+    sample = [row for row in sample if layout_of(tuple(row)).has_text]
+    if is_first and not sample:
+        head = list(islice(items, _PATIENCE))
+        items = chain(head, items)
+        if not any(map(_is_readable, head)) and (head[0].sheet or len(head) == _PATIENCE):
+            reason = _not_a_row(head[0].value)
+            yield head[0].unrecognised(f"{reason} Nothing after it is known either.")
+            return
+    yield from _Table(sample).read(items)
+
+
+def _is_readable(item: Any) -> bool:
+    if isinstance(item, Record):
+        return isinstance(item.value, dict) and layout_of(tuple(item.value)).has_text
+    return not isinstance(item, Notice)
 
 
 class _Table:
     def __init__(self, sample: Sequence[Fields]) -> None:
         self._has_sessions = any(layout_of(tuple(row)).session for row in sample)
         self._stand_in = None if self._has_sessions else _stand_in_session(sample)
-        ids = [as_id(row.get(self._session_key(row) or "")) for row in sample]
-        given = [found for found in ids if found]
-        # As merged cells leave it: each id appears once, and blanks follow it.
-        self._fills_down = bool(given) and len(set(given)) == len(given) <= len(ids) * 2 / 3
+        ids = [row.get(self._session_key(row) or "") for row in sample]
+        has_ids = self._has_sessions or self._stand_in or fills_down(ids)
+        self._sessions = Sessions(ids if has_ids else None)
         self._blank_row = dict.fromkeys(sample[0]) if sample else {}
-        self._last_id: str | None = None
-        self._told: set[str] = set()
 
-    def read(self, record: Record) -> Iterator[Piece | Notice]:
-        if not isinstance(record.value, dict):
-            yield record.notice("The record is not a JSON object.")
-            return
-        row = record.value
-        if not layout_of(tuple(row)).has_text:
-            # JSON writers leave out empty fields, such as the reply that never came.
-            if row.keys().isdisjoint(self._blank_row) or not row.keys() <= self._blank_row.keys():
-                yield record.notice(_not_a_row(row))
-                return
-            row = self._blank_row | row
-        is_exchange = layout_of(tuple(row)).is_exchange
-        key = self._session_key(row)
-        source_id = as_id(row[key]) if key else None
-        if key and source_id:
-            self._last_id = source_id
-            if _ROUNDED.fullmatch(source_id):
-                yield from self._tell(
-                    record,
-                    "A spreadsheet has rounded the conversation ids, so different conversations "
-                    "may have been joined. Export the ids as text.",
-                )
-            if key == self._stand_in:
-                yield from self._tell(record, f"Rows are joined into conversations by “{key}”.")
-        elif key and not is_blank(row[key]):
-            yield record.notice(f"The row's “{key}” is neither text nor a number.")
-            return
-        elif self._fills_down and self._last_id:
-            source_id = self._last_id
-            yield from self._tell(record, "Rows without a conversation id continue the one above.")
-        elif is_exchange:
-            if self._has_sessions:
-                yield from self._tell(record, "Each row without a conversation id stands alone.")
-        elif self._has_sessions or self._stand_in:
-            yield record.notice("The row has no conversation id.")
-            return
-        else:
-            yield from self._tell(
-                record, "No column names the conversation, so all rows are read as one."
-            )
-        stands_alone = is_exchange and source_id is None
-        entry = {name: value for name, value in row.items() if name != key}
-        group = None if stands_alone else (record.sheet, source_id)
-        yield Piece(record, source_id, [entry], group=group, is_row=True)
+    def read(self, items: Iterator[Any]) -> Iterator[Any]:
+        """Rows of one conversation that follow each other make one piece."""
+        sessions = self._sessions
+        piece, rows = None, list[Record]()
+        for record in items:
+            if not isinstance(record, Record):
+                yield record
+                continue
+            row = record.value
+            layout = layout_of(tuple(row) if isinstance(row, dict) else ())
+            if not layout.has_text:
+                # JSON writers leave out empty fields, such as the reply that never came.
+                if not (isinstance(row, dict) and row and row.keys() <= self._blank_row.keys()):
+                    yield record.unrecognised(_not_a_row(row))
+                    continue
+                row = self._blank_row | row
+                layout = layout_of(tuple(row))
+            key = layout.session or self._session_key(row)
+            written_id = row.pop(key) if key else None
+            if not (piece and written_id and written_id == piece.source_id and not record.section):
+                if key and key == self._stand_in:
+                    sessions.tell(record, f"Rows are joined into conversations by “{key}”.")
+                place = sessions.place(record, written_id, stands_alone=layout.is_exchange)
+                if sessions.notices:
+                    yield from sessions.take_notices()
+                if place is None:
+                    continue
+                if not (piece and piece.group and piece.group == place.group):
+                    if piece:
+                        yield piece
+                    rows = []
+                    piece = Piece(record, place.source_id, [], {}, place.group, rows)
+            piece.entries.append(row)
+            rows.append(record)
+            if len(rows) == _LONGEST_RUN:
+                yield piece
+                piece = None
+        if piece:
+            yield piece
 
     def _session_key(self, row: Fields) -> str | None:
         layout = layout_of(tuple(row))
@@ -105,21 +116,19 @@ class _Table:
             return layout.own_id
         return self._stand_in if self._stand_in in row else None
 
-    def _tell(self, record: Record, reason: str) -> Iterator[Notice]:
-        if reason not in self._told:
-            self._told.add(reason)
-            yield record.notice(reason, skipped=False)
-
 
 def _stand_in_session(sample: Sequence[Fields]) -> str | None:
-    """A plain `id` or a user's id names the conversation if replies repeat it."""
+    """A plain `id` or a user's id names the conversation if replies repeat it or leave it blank."""
     messages = [row for row in sample if not layout_of(tuple(row)).is_exchange]
     if not messages:
         return None
     layout = layout_of(tuple(messages[0]))
     pairs = [(a, b) for a, b in pairwise(messages) if _is_user(a) and not _is_user(b)]
-    for key in layout.own_id, layout.person_id:
-        if key and any(as_id(a.get(key)) and a.get(key) == b.get(key) for a, b in pairs):
+    for key in filter(None, (layout.own_id, layout.person_id)):
+        if any(as_id(a.get(key)) and a.get(key) == b.get(key) for a, b in pairs):
+            return key
+        ids = [row.get(key) for row in messages]
+        if as_id(ids[0]) and fills_down(ids) and any(is_blank(a.get(key)) for a, _ in pairs):
             return key
     return None
 
@@ -128,8 +137,55 @@ def _is_user(row: Fields) -> bool:
     return side_of(speaker_of(row, layout_of(tuple(row)))[1]) is Role.USER
 
 
-def _not_a_row(value: Fields) -> str:
+def _labelled_column(sample: Sequence[Fields]) -> str | None:
+    """Of those that hold labelled text, the one that holds most."""
+    names = dict.fromkeys(name for row in sample for name in row)
+    cells = {name: [row.get(name) for row in sample] for name in names}
+    found = [name for name in names if holds_labels(cells[name])]
+    return max(found, key=lambda name: len(str(cells[name])), default=None)
+
+
+def _labelled(items: Iterator[Any], sample: Sequence[Fields], column: str) -> Iterator[Any]:
+    cells = LabelledCells.of([str(row.get(column) or "") for row in sample])
+
+    def as_message(row: Fields) -> dict[str, Any]:
+        (said,) = cells.said(str(row.get(column) or ""))
+        message = {"role": said.speaker, "content": said.content}
+        time = {"timestamp": said.time} if said.time else {}
+        return {name: value for name, value in row.items() if name != column} | time | message
+
+    if cells.are_transcripts:
+        for item in items:
+            yield _transcript(item, column, cells) if isinstance(item, Record) else item
+        return
+    table = _Table([as_message(row) for row in sample])
+    yield from table.read(
+        Record(item.line, as_message(item.value), item.sheet, item.item)
+        if isinstance(item, Record) and isinstance(item.value, dict)
+        else item
+        for item in items
+    )
+
+
+def _transcript(record: Record, column: str, cells: LabelledCells) -> Piece | Notice:
+    if not isinstance(record.value, dict) or not isinstance(record.value.get(column), str):
+        return record.unrecognised(_not_a_row(record.value))
+    fields = dict(record.value)
+    said = cells.said(fields.pop(column))
+    layout = layout_of(tuple(fields))
+    key = layout.session or layout.own_id
+    return Piece(record, as_id(fields.pop(key)) if key else None, said, fields)
+
+
+def _not_a_row(value: Any) -> str:
+    if not isinstance(value, dict):
+        return "The record is not a JSON object."
     for key, inner in value.items():
+        if looks_encoded(inner) and not inner.rstrip().endswith(("]", "}", '"')):
+            return (
+                f"{quoted_names([key])} is cut short at {len(inner):,} characters. Spreadsheets "
+                "and Power BI cut long cells, so export the log without passing it through them."
+            )
         if lists_messages(key) and is_blank(inner):
             return "The conversation has no messages."
         if lists_messages(key) and not isinstance(inner, dict):

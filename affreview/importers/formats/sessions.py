@@ -1,0 +1,70 @@
+"""Which conversation a row belongs to, given what its id field holds."""
+
+import re
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple
+
+from affreview.importers.pieces import Record, as_id, is_blank
+from affreview.records import Notice
+
+_ROUNDED = re.compile(r"\d[.,]\d+E\+\d\d")
+
+
+class Place(NamedTuple):
+    source_id: str | None
+    group: Hashable  # None for a row that is a conversation by itself
+
+
+def fills_down(written_ids: Sequence[Any]) -> bool:
+    """As merged cells leave it: each id appears once, and blanks follow it."""
+    given = [found for found in map(as_id, written_ids) if found]
+    return bool(given) and len(set(given)) == len(given) <= len(written_ids) * 2 / 3
+
+
+class Sessions:
+    def __init__(self, sample_ids: Sequence[Any] | None) -> None:
+        """`sample_ids` is None where no field names the conversation."""
+        self._has_ids = sample_ids is not None
+        self._fills_down = fills_down(sample_ids or [])
+        self._last: Place | None = None
+        self._told: set[str] = set()
+        self.notices: list[Notice] = []
+
+    def place(self, record: Record, written_id: Any, *, stands_alone: bool) -> Place | None:
+        """None for a row that is skipped. `stands_alone` is whether it could do without an id."""
+        source_id = as_id(written_id)
+        if source_id or record.section is not None:
+            if source_id and "E+" in source_id and _ROUNDED.fullmatch(source_id):
+                self.tell(
+                    record,
+                    "A spreadsheet has rounded the conversation ids, so different conversations "
+                    "may have been joined. Export the ids as text.",
+                )
+            self._last = Place(source_id, (record.sheet, record.section, source_id))
+            return self._last
+        if not is_blank(written_id):
+            self.notices.append(
+                record.notice("The conversation's id is neither text nor a number.")
+            )
+            return None
+        if self._fills_down and self._last:
+            self.tell(record, "Rows without a conversation id continue the one above.")
+            return self._last
+        if stands_alone:
+            if self._has_ids:
+                self.tell(record, "Each row without a conversation id stands alone.")
+            return Place(None, None)
+        if self._has_ids:
+            self.notices.append(record.notice("The row has no conversation id."))
+            return None
+        self.tell(record, "No column names the conversation, so all rows are read as one.")
+        return Place(None, (record.sheet, None, None))
+
+    def tell(self, record: Record, reason: str) -> None:
+        if reason not in self._told:
+            self._told.add(reason)
+            self.notices.append(record.notice(reason, skipped=False))
+
+    def take_notices(self) -> list[Notice]:
+        notices, self.notices = self.notices, []
+        return notices

@@ -1,0 +1,135 @@
+"""A first Mapping for a person to correct, from the fields' names and then from their values."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from itertools import pairwise
+from statistics import fmean
+from typing import Any
+
+from affreview.importers.columns import layout_of, plain
+from affreview.importers.labels import LabelledCells, holds_labels
+from affreview.importers.mapping import Mapping
+from affreview.importers.paths import last_name, list_of
+from affreview.importers.pieces import as_id, is_blank
+from affreview.importers.speakers import SERVICE, side_of, speaker_name
+from affreview.importers.times import parse_time
+from affreview.records import Role
+
+_MOST_SPEAKERS = 50
+
+Values = dict[str, list[Any]]
+
+
+def speakers_in(values: list[Any]) -> list[str]:
+    if holds_labels(values, known=False):
+        texts = [value for value in values if isinstance(value, str)]
+        cells = LabelledCells.of(texts)
+        values = [said.speaker for text in texts for said in cells.said(text)]
+    names = Counter(name for name in map(speaker_name, values) if name)
+    return [name for name, _ in names.most_common(_MOST_SPEAKERS)]
+
+
+def guess_mapping(values: Values) -> Mapping:
+    by_words = sorted(values, key=lambda path: -_words(values[path]))
+    if not by_words or not any(isinstance(value, str) for value in values[by_words[0]]):
+        return Mapping()
+    level = list_of(by_words[0])
+    own = [path for path in by_words if list_of(path) == level]
+    around = [path for path in values if path not in own and level.startswith(list_of(path))]
+    mapping = _message_fields(own, values)
+    if not mapping.paths:
+        return mapping
+    free = [path for path in values if path in own and path not in mapping.paths]
+    time = _first([*free, *around], values, _are_times)
+    free = [path for path in free if path != time]
+    named = _by_name([*free, *around])
+    conversation = named.get(layout_of(tuple(named)).session or "")
+    if not conversation and level:
+        outer = [path for path in around if list_of(path) == list_of(level) and path != time]
+        conversation = _first(outer, values, _are_unique)
+    if not conversation and not (level and mapping.text and len(around) > 3):
+        conversation = _first(free, values, _come_in_runs)
+    roles = _roles(values[mapping.speaker]) if mapping.speaker else {}
+    return replace(mapping, conversation=conversation, time=time, roles=tuple(roles.items()))
+
+
+def _message_fields(by_words: list[str], values: Values) -> Mapping:
+    named = _by_name(by_words)
+    layout = layout_of(tuple(named))
+    if layout.reply:
+        return Mapping(user_text=named[layout.questions[0]], reply_text=named[layout.reply])
+    text, *others = by_words
+    others = [path for path in others if path != named.get(layout.session or "")]
+    if holds_labels(values[text], known=False):
+        return Mapping(speaker=text, text=text)
+    speaker = _first(others, values, _are_known_speakers) or _first(others, values, _take_turns)
+    if speaker:
+        return Mapping(speaker=speaker, text=text)
+    if others and _words(values[others[0]]) > len(values[others[0]]) / 2:
+        first, second = (path for path in values if path in (text, others[0]))
+        return Mapping(user_text=first, reply_text=second)
+    return Mapping()
+
+
+def _roles(values: list[Any]) -> dict[str, Role]:
+    """Of unknown speakers, the one who says most is taken for the bot if another has more turns."""
+    speakers = speakers_in(values)
+    sides = {name: side_of(name) for name in speakers}
+    service = Role.AGENT if Role.ASSISTANT in sides.values() else Role.ASSISTANT
+    roles = {
+        name: service if side == SERVICE else Role(side) for name, side in sides.items() if side
+    }
+    unknown = [name for name in speakers if name not in roles]
+    if unknown and Role.ASSISTANT not in roles.values():
+        # Two take turns, and the user opens. Of many, the bot is the one in every conversation.
+        is_pair = len(unknown) == 2 and speaker_name(values[0]) != unknown[1]
+        roles[unknown.pop(1 if is_pair else 0)] = Role.ASSISTANT
+    return roles | (dict.fromkeys(unknown, Role.USER) if Role.USER not in roles.values() else {})
+
+
+def _by_name(paths: Iterable[str]) -> dict[str, str]:
+    """`session.id` is tried both as `sessionid` and as `id`."""
+    named: dict[str, str] = {}
+    for path in paths:
+        named.setdefault(plain(last_name(path)), path)
+        named.setdefault(plain(path.rpartition(".")[2]), path)
+    return named
+
+
+def _first(paths: list[str], values: Values, test: Callable[[list[Any]], bool]) -> str | None:
+    filled = {path: [value for value in values[path] if not is_blank(value)] for path in paths}
+    return next((path for path in paths if filled[path] and test(filled[path])), None)
+
+
+def _words(values: list[Any]) -> float:
+    """How much there is that reads like speech. What repeats, such as a prompt, counts once."""
+    texts = {value for value in values if isinstance(value, str) and not value[:4].isdigit()}
+    return sum(min(text.count(" "), 30) + 0.01 * text[:1].isupper() for text in texts)
+
+
+def _are_times(values: list[Any]) -> bool:
+    return all(len(str(value)) > 7 and parse_time(value, "dmy") for value in values[:5])
+
+
+def _are_unique(values: list[Any]) -> bool:
+    ids = {found for found in map(as_id, values) if found and " " not in found}
+    return len(ids) == len(values)
+
+
+def _come_in_runs(values: list[Any]) -> bool:
+    repeats = sum(a == b for a, b in pairwise(values))
+    return all(map(as_id, values)) and len(values) / 4 <= repeats < len(values) - 1
+
+
+def _are_known_speakers(values: list[Any]) -> bool:
+    sides = [side_of(speaker_name(value)) for value in values]
+    return len(set(sides)) > 1 and fmean(map(bool, sides)) >= 0.4
+
+
+def _take_turns(values: list[Any]) -> bool:
+    names = list(map(speaker_name, values))
+    (commonest, count), *others = Counter(names).most_common()
+    changes = sum(a != b for a, b in pairwise(names))
+    is_shared = count >= len(names) / 4 and (count > 1 or len(names) == 2)
+    return bool(commonest and others) and is_shared and changes >= (len(names) - 1) * 0.5

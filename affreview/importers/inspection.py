@@ -1,0 +1,145 @@
+"""A quick look at a log's first records, for a person who is choosing a Mapping."""
+
+import hashlib
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from affreview.errors import LogError
+from affreview.importers import files, formats
+from affreview.importers.content import readable
+from affreview.importers.files.archives import Source, in_member, sources
+from affreview.importers.guess import guess_mapping, speakers_in
+from affreview.importers.mapping import Mapping
+from affreview.importers.paths import leaves, list_of
+from affreview.importers.pieces import Record, is_blank
+from affreview.records import Notice
+
+_RECORDS = 500
+_CHARACTERS = 2_000_000
+_MEMBERS = 20
+_FIELDS = 300
+_EXAMPLES = 3
+_EXAMPLE_LENGTH = 80
+_COMMON = 0.8  # the share of its neighbours' records that a field needs, to count in the layout
+_GENERATED_KEY = re.compile(r"[^.]*\d{3}|[0-9a-f-]{30}")
+
+
+@dataclass(frozen=True, slots=True)
+class Inspection:
+    """What the first records of a file, or of the largest log in an archive, look like."""
+
+    layout: str
+    """The same for files with the same usual fields, whatever their values, order or container."""
+
+    values: dict[str, list[Any]]
+    """What each path held, blanks included, in the file's order."""
+
+    member: str | None = None
+    """The file that was looked at, if the path is a zip."""
+
+    @property
+    def fields(self) -> dict[str, list[str]]:
+        """Each path that a Mapping can name, with a few short examples of its values."""
+        return {path: _examples(values) for path, values in self.values.items()}
+
+    @property
+    def guess(self) -> Mapping:
+        """A starting point. It has no paths where no fields look like messages."""
+        return guess_mapping(self.values)
+
+    def speakers(self, path: str) -> list[str]:
+        """The keys for `Mapping.roles` if this is the speaker's field, the commonest first.
+
+        For a field of labelled text, these are its labels.
+        """
+        return speakers_in(self.values.get(path, []))
+
+    def fits(self, mapping: Mapping) -> bool:
+        """Whether the file has all of a mapping's fields, though its layout may differ."""
+        return all(path in self.values for path in mapping.paths)
+
+
+def inspect_log(path: Path) -> Inspection:
+    """Raises LogError where there are no records to look at."""
+    best: tuple[int, Inspection] | None = None
+    failure = None
+    try:
+        for number, source in enumerate(sources(path)):
+            if isinstance(source, Notice):
+                failure = failure or source.reason
+            elif best is None or source.size > best[0]:
+                try:
+                    best = source.size, inspect_source(source)
+                except LogError as error:
+                    failure = in_member(source.member, str(error))
+            if best and number >= _MEMBERS:
+                break
+    except OSError as error:
+        raise LogError(f"The file cannot be read: {error.strerror or error}.") from error
+    if best is None:
+        raise LogError(failure)
+    return best[1]
+
+
+def inspect_source(source: Source) -> Inspection:
+    values: defaultdict[str, list[Any]] = defaultdict(list)
+    found = list(first_records(files.records(source, formats.never_listed)))
+    records = [record for record in found if isinstance(record, Record)]
+    for record in records:
+        for path, value in leaves(record.value):
+            if len(values) < _FIELDS or path in values:
+                values[path].append(value)
+    if not values:
+        cause = next((notice.reason for notice in found if isinstance(notice, Notice)), None)
+        raise LogError(cause or "The file holds no records. Check that the export finished.")
+    return Inspection(_layout(records), dict(values), source.member)
+
+
+def first_records(records: Iterator[Record | Notice]) -> Iterator[Record | Notice]:
+    size = 0
+    for number, record in enumerate(records, 1):
+        size += len(str(record))
+        yield record
+        if number == _RECORDS or size > _CHARACTERS:
+            return
+
+
+def _layout(records: list[Record]) -> str:
+    """From the names that most records have, and most items of their lists.
+
+    What is nested in a field does not count, since it comes and goes with the field's value.
+    """
+    counts: Counter[str] = Counter()
+    totals: Counter[str] = Counter()
+
+    def count(value: Any, prefix: str) -> None:
+        if isinstance(value, list):
+            for item in value[:_RECORDS]:
+                count(item, f"{prefix}[].")
+        elif isinstance(value, dict):
+            totals[prefix] += 1
+            for name, inner in value.items():
+                counts[prefix + name] += 1
+                if isinstance(inner, list) and prefix.count("[]") < 2:
+                    count(inner, prefix + name)
+
+    for record in records:
+        count(record.value, "")
+
+    def is_usual(path: str) -> bool:
+        holder = list_of(path)
+        prefix = f"{holder}." if holder else ""
+        is_in_most = not holder or totals[prefix] >= totals[""] * _COMMON
+        return is_in_most and counts[path] >= totals[prefix] * _COMMON
+
+    names = sorted(path for path in counts if is_usual(path) and not _GENERATED_KEY.match(path))
+    return hashlib.sha256("\n".join(names).encode()).hexdigest()[:16]
+
+
+def _examples(values: list[Any]) -> list[str]:
+    texts = (" ".join(readable(value)[:400].split()) for value in values if not is_blank(value))
+    return [text[:_EXAMPLE_LENGTH] for text in dict.fromkeys(texts)][:_EXAMPLES]

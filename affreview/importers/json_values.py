@@ -1,0 +1,94 @@
+"""One JSON value from its text, within the limits, and with what Python's loggers write mended."""
+
+import json
+import math
+import re
+from typing import Any
+
+import msgspec
+
+from affreview.importers.limits import (
+    MAX_CONTAINERS,
+    MAX_DEPTH,
+    TOO_DEEP,
+    TOO_LARGE,
+    TOO_MANY_DIGITS,
+)
+
+SYNTAX_HINT = "look for a missing or extra comma, quote or bracket."
+
+_SURROGATE = re.compile(r"\\(?:\\|ud[89ab]\w\w\\ud[c-f]\w\w|(ud[89a-f]\w\w))", re.IGNORECASE)
+_strict = msgspec.json.Decoder().decode
+
+
+class OverLimitError(ValueError):
+    """The value is refused, and the message says why."""
+
+
+def _finite(number: str) -> float | None:
+    """NaN and infinity, which Python writes and JSON cannot hold, count as missing."""
+    value = float(number)
+    return value if math.isfinite(value) else None
+
+
+_lenient = json.JSONDecoder(parse_float=_finite, parse_constant=_finite, strict=False)
+
+
+def parse(text: str) -> Any:
+    """Raises JSONDecodeError or OverLimitError."""
+    containers = _containers(text)
+    try:
+        value = _strict(text)
+    except (msgspec.MsgspecError, ValueError, RecursionError):
+        value, end = parse_from(text, len(text) - len(text.lstrip()))
+        if text[end:].strip(", \n"):
+            raise json.JSONDecodeError("Extra data", text, end) from None
+        return value
+    return _within_depth(value) if containers > MAX_DEPTH else value
+
+
+def parse_from(text: str, start: int) -> tuple[Any, int]:
+    """The value that starts there, and where it ends. Raises as `parse` does."""
+    if len(text) - start > 2 * MAX_CONTAINERS:
+        _containers(text[start:])
+    try:
+        value, end = _lenient.raw_decode(text, start)
+    except json.JSONDecodeError:
+        raise
+    except ValueError:
+        raise OverLimitError(TOO_MANY_DIGITS) from None
+    except RecursionError:
+        raise OverLimitError(TOO_DEEP) from None
+    written = text[start:end]
+    if _containers(written) > MAX_DEPTH:
+        _within_depth(value)
+    if ("\\ud" in written or "\\uD" in written) and (mended := _mend(written)) != written:
+        value = _lenient.decode(mended)
+    return value, end
+
+
+def _mend(text: str) -> str:
+    """Replace each escaped half of an emoji, which is left where a logger cut a text short."""
+    return _SURROGATE.sub(lambda match: "\\ufffd" if match[1] else match[0], text)
+
+
+def _containers(text: str) -> int:
+    """No fewer than there are, since brackets inside strings count too."""
+    count = text.count("{") + text.count("[")
+    if count > MAX_CONTAINERS:
+        raise OverLimitError(TOO_LARGE)
+    return count
+
+
+def _within_depth(value: Any) -> Any:
+    level = [value] if isinstance(value, (dict, list)) else []
+    for _ in range(MAX_DEPTH):
+        level = [
+            child
+            for parent in level
+            for child in (parent.values() if isinstance(parent, dict) else parent)
+            if isinstance(child, (dict, list))
+        ]
+        if not level:
+            return value
+    raise OverLimitError(TOO_DEEP)

@@ -1,0 +1,52 @@
+"""A record's values by the paths that a Mapping uses, such as `turns[].author.name`."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from affreview.importers.lookup import decoded
+
+LIST = "[]"
+
+Flat = dict[str, Any]
+
+
+def flatten(value: Any, prefix: str, opens: Callable[[str], bool]) -> Flat:
+    """The values of an object, and of those objects and lists inside it that `opens` asks for.
+
+    A list of objects stays whole, under its path and `[]`.
+    """
+    if isinstance(value, list) and not prefix:
+        return {LIST: value}
+    if not isinstance(value, dict):
+        return {}
+    flat: Flat = {}
+    for name, written in value.items():
+        path = prefix + name
+        inner = decoded(written) if opens(path) else None
+        if isinstance(inner, dict):
+            flat |= flatten(inner, f"{path}.", opens)
+        elif isinstance(inner, list) and any(isinstance(item, dict) for item in inner):
+            flat[path + LIST] = inner
+        else:
+            flat[path] = written
+    return flat
+
+
+def leaves(value: Any, prefix: str = "", most_items: int = 50) -> Iterator[tuple[str, Any]]:
+    """Every path in a record with its value, once for each of the first items of a list."""
+    for path, inner in flatten(value, prefix, lambda path: path.count(".") < 8).items():
+        if path.endswith(LIST) and isinstance(inner, list):
+            for item in inner[:most_items]:
+                yield from leaves(item, f"{path}.", most_items)
+        else:
+            yield path, inner
+
+
+def list_of(path: str) -> str:
+    """The path of the innermost list that a path is in, or nothing."""
+    return path[: path.rfind(f"{LIST}.") + len(LIST)] if f"{LIST}." in path else ""
+
+
+def last_name(path: str) -> str:
+    """What is left of a path inside its innermost list."""
+    return path.removeprefix(f"{list_of(path)}.")

@@ -1,0 +1,40 @@
+"""The ways that libraries and APIs write one message, brought to a role and its content."""
+
+from typing import Any
+
+from affreview.importers.columns import layout_of
+from affreview.importers.pieces import is_blank
+
+_HOLDERS = ("message", "kwargs", "data")
+_TOOL_ITEMS = ("_call", "_call_output", "_call_item", "_request", "_response", "_list_tools")
+
+
+def flat_message(entry: dict[str, Any]) -> dict[str, Any]:
+    """The entry itself, where it is flat already or is no message at all."""
+    kind = entry.get("type")
+    if isinstance(kind, str) and "role" not in entry:
+        if kind == "reasoning":  # the Responses API's items have no role
+            thought = entry.get("content") or entry.get("summary")
+            return {"role": "system", "content": [{"type": kind, "content": thought}]}
+        if kind.endswith(_TOOL_ITEMS) and not layout_of(tuple(entry)).text:
+            return {"role": "assistant", "content": [{**entry, "type": f"tool_{kind}"}]}
+        if kind == "constructor" and isinstance(name := entry.get("id"), list) and name:
+            kind = str(name[-1]).removesuffix("Chunk").removesuffix("Message")
+    for holder in _HOLDERS:
+        inner = entry.get(holder)
+        if (
+            isinstance(inner, dict)
+            and "content" in inner
+            and not layout_of(tuple(entry)).is_exchange
+        ):
+            outer = {} if holder == "kwargs" else entry
+            beside = {name: value for name, value in outer.items() if name != holder}
+            entry = beside | inner | ({"type": kind} if kind and "role" not in inner else {})
+            break
+    extra = entry.get("additional_kwargs")  # LangChain's, which may hold the only copy of a call
+    if isinstance(extra, dict) and is_blank(entry.get("tool_calls")):
+        calls = extra.get("tool_calls") or extra.get("function_call")
+        entry = {**entry, "tool_calls": calls, "additional_kwargs": None} if calls else entry
+    if "parts" in entry and not layout_of(tuple(entry)).speakers:
+        return {"role": "user", **entry}  # Gemini's default
+    return entry
