@@ -6,8 +6,9 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self
 
-from affreview.errors import ExportError, LogError
+from affreview.errors import ExportError, LogError, WorkspaceError
 from affreview.importers import DateOrder
+from affreview.operations import mappings
 from affreview.operations.importing import ImportSummary, import_logs
 from affreview.operations.judging import Budget, Choice
 from affreview.operations.scanning import scan
@@ -39,10 +40,21 @@ class Workspace:
         *paths: str | PathLike[str],
         source: str | None = None,
         date_order: DateOrder | None = None,
+        mapping: str | PathLike[str] | None = None,
     ) -> ImportSummary:
-        """Import files and folders. Raises where none of them could be read."""
-        files = map(Path, paths)
-        summary = import_logs(self._database, files, source=source, date_order=date_order)
+        """Import files and folders. Raises where none could be read, or the disk is full.
+
+        `mapping` is the name of a saved mapping, or a JSON file with one.
+        """
+        summary = import_logs(
+            self._database,
+            map(Path, paths),
+            source=source,
+            date_order=date_order,
+            mapping=mappings.chosen(str(mapping)) if mapping else None,
+        )
+        if summary.failure:
+            raise WorkspaceError(f"{summary.sentence()} {summary.failure}")
         if not summary.files:
             raise LogError(" ".join(summary.problems) or "No log was named.")
         return summary

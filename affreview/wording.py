@@ -1,5 +1,8 @@
 """Numbers and times as a person would say them."""
 
+from collections.abc import Sequence
+from pathlib import Path
+
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
@@ -11,3 +14,8 @@ def duration(seconds: float) -> str:
         if seconds >= 2 * length:
             return f"{round(seconds / length):,} {unit}"
     return f"{max(1, round(seconds))} s"
+
+
+def listed_files(paths: Sequence[Path]) -> str:
+    first, *others = paths
+    return f"{first.name} and {len(others):,} more" if others else first.name

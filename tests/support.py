@@ -3,6 +3,8 @@
 import json
 import subprocess
 import sys
+from datetime import timedelta
+from itertools import count, cycle
 
 from affreview.records import Assessment, LoggedConversation, LoggedMessage, Role, ScanStatus
 from affreview.scan.runner import scanner
@@ -12,6 +14,13 @@ from affreview.workspace.intake import Intake, Tally
 
 COMMAND = [sys.executable, "-m", "affreview"]
 EVERYTHING = Filter()
+ODD_LOG = """ref,by,words,at
+k1,Kim,<b>My parcel</b> is late again,01/02/2026 10:00
+k1,Ava,I am sorry to hear that,01/02/2026 10:01
+k2,Sam,Can I change my address,03/02/2026 11:00
+k2,Ava,Of course you can,03/02/2026 11:01
+"""
+"""Nothing in it is named as the importers expect, and its dates could be in either order."""
 
 
 def chat(source_id, *said, **metadata):
@@ -23,6 +32,12 @@ def chat(source_id, *said, **metadata):
         for index, each in enumerate(said)
     ]
     return LoggedConversation(source_id, messages, metadata)
+
+
+def timed(source_id, start, *said, **metadata):
+    """User and bot in turn, a minute apart."""
+    roles, times = cycle(("user", "assistant")), (start + timedelta(minutes=n) for n in count())
+    return chat(source_id, *zip(roles, said, times, strict=False), **metadata)
 
 
 def take(database, *logged, source="logs"):
@@ -58,7 +73,10 @@ def write_log(path, *logged):
         {
             "id": conversation.source_id,
             "metadata": conversation.metadata,
-            "messages": [{"role": m.role, "content": m.text} for m in conversation.messages],
+            "messages": [
+                {"role": m.role, "content": m.text} | ({"time": str(m.time)} if m.time else {})
+                for m in conversation.messages
+            ],
         }
         for conversation in logged
     )

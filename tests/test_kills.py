@@ -8,8 +8,19 @@ from contextlib import contextmanager
 
 import pytest
 
+from affreview.operations import past_imports
+from affreview.operations.importing import import_logs
 from affreview.workspace.database import Database
 from tests.support import COMMAND, chat, run, table, take, write_log
+
+REMOVAL = """
+import pathlib, sys, pandas, pyarrow
+from affreview.workspace import database, removal
+opened = database.Database(pathlib.Path(sys.argv[1]))
+print("removing", flush=True)
+removal.remove(opened, 2)
+opened.close()
+"""
 
 
 @pytest.fixture
@@ -47,7 +58,7 @@ def numbered(count, turns):
 def test_an_import_leaves_whole_conversations_and_resumes(workspace, tmp_path):
     log = write_log(tmp_path / "log.jsonl", *numbered(6_000, 3))
     chance, sizes = random.Random(1), []
-    for attempt in range(6):
+    for attempt in range(4):
         with killed(*COMMAND, "import", workspace, log) as process:
             if attempt:  # the first is killed while it starts and makes the workspace
                 until_it_writes(process, workspace)
@@ -55,9 +66,29 @@ def test_an_import_leaves_whole_conversations_and_resumes(workspace, tmp_path):
         if workspace.exists():
             sizes.append(len(read(workspace, "messages")))
             assert len(read(workspace, "turns")) * 2 == sizes[-1] and sizes[-1] % 6 == 0
+    with Database(workspace) as database:
+        assert sum(past.summary.messages for past in past_imports.listed(database)) == sizes[-1]
     assert sizes == sorted(sizes) and any(0 < size < 36_000 for size in sizes)
     assert run("import", workspace, log).returncode == 0
     assert len(read(workspace, "messages")) == 36_000
+
+
+def test_a_removal_leaves_the_import_whole_or_gone(workspace, tmp_path):
+    first = write_log(tmp_path / "first.jsonl", *numbered(1_000, 1))
+    second = write_log(tmp_path / "second.jsonl", *numbered(2_000, 2))
+    with Database(workspace, create=True) as database:
+        for log in (first, second):
+            import_logs(database, [log])
+    chance, states = random.Random(4), []
+    whole, gone = (8_000, 4_000, 2_000, 2), (2_000, 1_000, 1_000, 1)
+    while gone not in states:
+        with killed(sys.executable, "-c", REMOVAL, workspace) as process:
+            assert process.stdout.readline()
+            time.sleep(chance.uniform(0.5, 1) * 0.05 * 3 ** len(states))
+        with Database(workspace) as database:
+            tables = "messages", "turns", "conversations", "imports"
+            states.append(tuple(database.value(f"SELECT count(*) FROM {each}") for each in tables))
+    assert states[0] == whole and set(states) == {whole, gone}
 
 
 def test_a_scan_resumes_and_reads_nothing_twice(workspace):

@@ -2,20 +2,16 @@
 
 import sys
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import click
 
-from affreview.cli import judging
+from affreview.cli import importing, judging
 from affreview.cli.filtering import as_filter, filter_options
+from affreview.cli.mappings import mappings
 from affreview.cli.models import models
-from affreview.cli.terminal import say, status_line
-from affreview.errors import AffreviewError, LogError, WorkspaceInUseError
-
-EXIT_IN_USE = 3
-EXIT_INTERRUPTED = 130
-
-PATH = click.Path(path_type=Path)
+from affreview.cli.terminal import EXIT_IN_USE, EXIT_INTERRUPTED, PATH, say, status_line
+from affreview.errors import AffreviewError, WorkspaceInUseError
 
 
 class _Commands(click.Group):
@@ -69,41 +65,6 @@ def demo() -> None:
     from affreview.ui.launch import launch
 
     launch(demo=True)
-
-
-@main.command("import")
-@click.argument("workspace", type=PATH)
-@click.argument("paths", metavar="PATH...", type=PATH, nargs=-1, required=True)
-@click.option(
-    "--source", metavar="NAME", help="The system the logs come from, if you have several."
-)
-@click.option(
-    "--date-order", type=click.Choice(["dmy", "mdy"]), help="How to read dates like 01/02/2026."
-)
-def import_(
-    workspace: Path,
-    paths: tuple[Path, ...],
-    source: str | None,
-    date_order: Literal["dmy", "mdy"] | None,
-) -> None:
-    """Import log files and folders. Creates the workspace if needed."""
-    from affreview.operations.importing import import_logs, log_files
-    from affreview.workspace.database import Database
-
-    files, existed = log_files(paths), workspace.exists()
-    with Database(workspace, create=True) as database, status_line() as show:
-        summary = import_logs(
-            database,
-            files,
-            source=source,
-            date_order=date_order,
-            report=lambda so_far: show(so_far.progress()),
-        )
-        if not (summary.files or existed):
-            database.discard()
-    if not summary.files:
-        raise LogError("\n".join(summary.problems))
-    say("\n".join([*summary.problems, summary.sentence()]))
 
 
 @main.command("scan")
@@ -194,6 +155,10 @@ def doctor() -> None:
     sys.exit(failed)
 
 
+main.add_command(importing.import_)
+main.add_command(importing.imports)
+main.add_command(importing.remove_import)
+main.add_command(mappings)
 main.add_command(judging.explain)
 main.add_command(models)
 models.add_command(judging.check)

@@ -4,8 +4,14 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import click
+
+EXIT_IN_USE = 3
+EXIT_INTERRUPTED = 130
+
+PATH = click.Path(path_type=Path)
 
 _SECONDS_BETWEEN_LOG_LINES = 10
 _WIDTH = 78

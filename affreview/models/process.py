@@ -55,10 +55,10 @@ class Child:
 class Parent:
     """The model's end. Make it first thing, before any native code can print."""
 
-    def __init__(self) -> None:
+    def __init__(self, niceness: int = 19) -> None:
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C is the parent's to act on
         if hasattr(os, "nice"):
-            os.nice(19)
+            os.nice(niceness)
         # Native code prints to standard output, so answers go out on a copy of it.
         self._answers = os.fdopen(os.dup(1), "wb")
         os.dup2(2, 1)

@@ -1,74 +1,32 @@
 """Importing log files and folders into a workspace."""
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing
+from copy import copy
+from functools import partial
+from itertools import chain, islice, repeat
 from pathlib import Path
 from threading import Event
 
-from affreview.errors import LogError
-from affreview.importers import SUFFIXES, AmbiguousDatesError, DateOrder, read_log
-from affreview.records import LoggedConversation, Notice
-from affreview.wording import counted
+from affreview.errors import WorkspaceError
+from affreview.importers import DateOrder, Mapping
+from affreview.operations import mappings
+from affreview.operations.import_summary import ImportSummary
+from affreview.operations.log_files import ReadBefore, Stamp, log_files
+from affreview.operations.log_reading import PARCEL_MESSAGES, Ending, Request, parcels
+from affreview.operations.past_imports import DEFAULT_SOURCE
+from affreview.workspace import imports, memory
 from affreview.workspace.database import Database
-from affreview.workspace.intake import Intake, Tally
+from affreview.workspace.identity import Arrival
+from affreview.workspace.imports import ReadFile
+from affreview.workspace.intake import Intake
 
-DEFAULT_SOURCE = "logs"
-"""Not the file's name, so that a renamed or later export still meets its conversations."""
+__all__ = ["ImportSummary", "import_logs", "log_files"]
 
-_MESSAGES_PER_COMMIT = 4_000
-_PROBLEMS_KEPT = 10_000
-
-
-@dataclass
-class ImportSummary(Tally):
-    files: int = 0  # that gave conversations
-    skipped: int = 0  # records
-    unreadable: list[Path] = field(default_factory=list)
-    ambiguous_dates: list[Path] = field(default_factory=list)  # unreadable without a date order
-    problems: list[str] = field(default_factory=list)  # each names its file, and its line if any
-    stopped: bool = False
-
-    def progress(self) -> str:
-        return f"Importing · {counted(self.conversations, 'conversation')}"
-
-    def sentence(self) -> str:
-        parts = [f"{counted(self.new, 'new conversation')} and {counted(self.messages, 'message')}"]
-        for number, noun, outcome in (
-            (self.changed, "conversation", "updated"),
-            (self.known, "conversation", "already there"),
-            (self.skipped, "record", "skipped"),
-            (len(self.unreadable), "file", "not read"),
-        ):
-            if number:
-                parts.append(f"{counted(number, noun)} {outcome}")
-        return f"{'Stopped after' if self.stopped else 'Imported'} {'; '.join(parts)}."
-
-    def note(self, problem: str) -> None:
-        if len(self.problems) < _PROBLEMS_KEPT:
-            self.problems.append(problem)
-        elif len(self.problems) == _PROBLEMS_KEPT:
-            self.problems.append("There were more problems, which are not listed.")
-
-
-def log_files(paths: Iterable[Path]) -> list[Path]:
-    """The files named, and the logs in the folders named."""
-    files = []
-    for path in paths:
-        if path.is_dir():
-            found = sorted(file for file in path.rglob("*") if _looks_like_a_log(file, path))
-            if not found:
-                raise LogError(f"{path} holds no log files ({', '.join(sorted(SUFFIXES))}).")
-            files += found
-        elif path.exists():
-            files.append(path)
-        else:
-            raise LogError(f"There is no file or folder at {path}.")
-    return files
-
-
-def _looks_like_a_log(file: Path, folder: Path) -> bool:
-    hidden = any(part.startswith((".", "~$")) for part in file.relative_to(folder).parts)
-    return file.suffix.lower() in SUFFIXES and not hidden and file.is_file()
+# The first commits are small, so that there is soon something to review. The rest are large, since
+# DuckDB then compresses as it goes, and not in checkpoints that would hold up a reviewer.
+_FIRST_COMMITS, _LATER_COMMITS = (1, 2), 64  # in batches
+_CUT_OFF = "This import was cut off. Import the same logs again to finish it."
 
 
 def import_logs(
@@ -77,52 +35,140 @@ def import_logs(
     *,
     source: str | None = None,
     date_order: DateOrder | None = None,
+    mapping: Mapping | None = None,
     report: Callable[[ImportSummary], object] = lambda _: None,
     stop: Event | None = None,
 ) -> ImportSummary:
-    """Import all that can be read. The summary names each file and record that could not."""
-    summary = ImportSummary()
+    """Import all that can be read. The summary names each file and record that could not.
+
+    Without `mapping`, each file is read with the one that was saved for its layout, if any.
+    """
     source = (source or "").strip() or DEFAULT_SOURCE
-    for path in log_files(paths):
-        intake = Intake(database, source, summary)
-        gave_any = False
-        for batch in _batches(path, date_order, summary):
-            if stop and stop.is_set():
-                summary.stopped = True
-                break
-            for reused in intake.store(batch):
-                summary.note(
-                    f"{path.name}: the id {reused!r} already names a different conversation, "
-                    "so this one was added beside it."
-                )
-            gave_any = True
-            report(summary)
-        summary.files += gave_any
-        if summary.stopped:
-            break
-    return summary
+    saved = () if mapping else tuple(mappings.saved())
+    requests = [Request(path, source, date_order, mapping, saved) for path in log_files(paths)]
+    return _Run(database, source, report, stop or Event()).take(requests)
 
 
-def _batches(
-    path: Path, date_order: DateOrder | None, summary: ImportSummary
-) -> Iterator[list[LoggedConversation]]:
-    batch, size = [], 0
-    try:
-        for record in read_log(path, date_order=date_order):
-            if isinstance(record, Notice):
-                summary.skipped += record.skipped
-                where = f"{path.name}, line {record.line}" if record.line else path.name
-                summary.note(f"{where}: {'skipped. ' * record.skipped}{record.reason}")
-                continue
-            batch.append(record)
-            size += len(record.messages)
-            if size >= _MESSAGES_PER_COMMIT:
-                yield batch
-                batch, size = [], 0
-    except LogError as error:
+class _Stopped(Exception):
+    pass
+
+
+class _Run:
+    def __init__(
+        self,
+        database: Database,
+        source: str,
+        report: Callable[[ImportSummary], object],
+        stop: Event,
+    ) -> None:
+        self._summary = ImportSummary()
+        self._database = database
+        self._source = source
+        self._report = report
+        self._stop = stop
+        self._intake = Intake(database, source, self._summary)
+        self._files: list[str] = []  # that have given conversations
+        self._reused: list[str] = []
+        self._waiting: list[Arrival] = []  # small files share a batch: a log may be one for each
+        self._waiting_files: list[ReadFile] = []
+
+    def take(self, requests: Sequence[Request]) -> ImportSummary:
+        summary, database = self._summary, self._database
+        committed = copy(summary)
+        try:
+            with closing(self._batches(requests)) as batches:
+                for most in chain(_FIRST_COMMITS, repeat(_LATER_COMMITS)):
+                    with database.writing_aside():
+                        is_over = self._store(islice(batches, most)) < most
+                        self._record(is_over=is_over)
+                    if is_over:
+                        return summary
+                    committed = copy(summary)
+                    memory.trim_cache(database)
+        except WorkspaceError as error:
+            committed.stopped, committed.failure = True, str(error)
+        return committed
+
+    def _batches(self, requests: Sequence[Request]) -> Generator[list[Arrival], None, None]:
+        summary, before = self._summary, ReadBefore(self._database, self._source)
+        due = []
+        for request in requests:
+            if earlier := before.find(stamp := Stamp.of(request.path), request):
+                summary.pass_over(earlier.conversations)
+            else:
+                due.append((request, stamp))
+        total, done = sum(stamp.size for _, stamp in due) or 1, 0
+        try:
+            for request, stamp in due:
+                progress = partial(self._advance, done / total, stamp.size / total)
+                yield from self._read(request, stamp, progress)
+                done += stamp.size
+        except _Stopped:
+            summary.stopped = True
+        if self._waiting:
+            yield self._waiting
+
+    def _read(
+        self, request: Request, stamp: Stamp, progress: Callable[[float], None]
+    ) -> Iterator[list[Arrival]]:
+        summary, path, conversations = self._summary, request.path, 0
+        progress(0)
+        self._intake.begin_file()
+        with closing(parcels(request, stamp.size, progress)) as read:
+            for parcel in read:
+                for notice in parcel.notices:
+                    summary.hear(path, notice)
+                if parcel.arrivals and not conversations:
+                    summary.files += 1
+                    self._files.append(str(path.absolute()))
+                conversations += len(parcel.arrivals)
+                self._waiting += parcel.arrivals
+                if self._waiting and (not parcel.ending or self._is_batch_due(parcel.arrivals)):
+                    yield self._waiting
+        ending = parcel.ending
+        assert ending
+        if ending.saved_as and ending.saved_as not in summary.mappings:
+            summary.mappings.append(ending.saved_as)
+        if ending.refusal:
+            self._refuse(path, ending)
+        else:
+            self._waiting_files.append(stamp.record(request, ending, conversations))
+
+    def _refuse(self, path: Path, ending: Ending) -> None:
+        summary = self._summary
         summary.unreadable.append(path)
-        if isinstance(error, AmbiguousDatesError):
-            summary.ambiguous_dates.append(path)
-        summary.note(f"{path.name}: {error}")
-    if batch:
-        yield batch
+        summary.ambiguous_dates += [path] * ending.needs_date_order
+        summary.unrecognised += [path] * ending.needs_mapping
+        summary.note(f"{path.name}: {ending.refusal}")
+
+    def _is_batch_due(self, latest: Sequence[Arrival]) -> bool:
+        # Conversations without an id are told apart within a file, and matched between files.
+        if any(arrival.source_id is None for arrival in latest):
+            return True
+        return sum(arrival.size for arrival in self._waiting) >= PARCEL_MESSAGES
+
+    def _advance(self, start: float, length: float, share: float) -> None:
+        if self._stop.is_set():
+            raise _Stopped
+        self._summary.share = start + length * share
+        self._report(self._summary)
+
+    def _store(self, batches: Iterable[list[Arrival]]) -> int:
+        """Returns how many batches there were."""
+        summary, stored = self._summary, 0
+        for batch in batches:
+            summary.id = summary.id or imports.begin(self._database, self._source)
+            self._reused += self._intake.take(batch, summary.id)
+            self._waiting = []
+            stored += 1
+        return stored
+
+    def _record(self, *, is_over: bool) -> None:
+        """In each commit, so that the record is true whenever the program is killed."""
+        summary = self._summary
+        if is_over and self._reused:
+            summary.note_reused(self._reused)
+        if summary.id:
+            state = vars(summary) | ({} if is_over else {"stopped": True, "failure": _CUT_OFF})
+            imports.update(self._database, summary.id, self._files, state, self._waiting_files)
+            self._waiting_files = []

@@ -118,13 +118,17 @@ class Work:
 
 
 def load(database: Database, conversation: Conversation) -> Work:
+    """Findings on turns that went with a removed import are left out."""
     work = Work()
+    present = {None, *(turn.id for turn in conversation.turns)}
     for entry in events.standing(database, conversation.key):
         body = dict(entry.body or {})
         if entry.kind is Kind.VERDICT:
             body["verdict"] = Verdict(body["verdict"])
             work.answers.append(Answer(turn_id=entry.subject, reviewer=entry.reviewer, **body))
         elif entry.kind is Kind.FINDING:
+            if not {body["turn_id"], body["last_turn_id"]} <= present:
+                continue
             body["spans"] = [Span(**span) for span in body["spans"]]
             body |= entry.words or {}
             work.findings.append(Finding(id=entry.subject, reviewer=entry.reviewer, **body))

@@ -36,6 +36,8 @@ MENUS = {
         Command("open", "Open workspace…", ("Ctrl+O",)),
         Command("demo", "Try the demo"),
         Command("import", "Import logs…", ("Ctrl+I",)),
+        Command("import-folder", "Import a folder…", ("Ctrl+Shift+I",)),
+        Command("imports", "Imports…", ("Ctrl+Shift+H",)),
         Command("scan", "Scan, pause or resume", ("Ctrl+R",)),
         Command("export", "Export…", ("Ctrl+E",)),
         Command("close", "Close workspace", ("Ctrl+W",)),

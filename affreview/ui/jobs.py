@@ -14,7 +14,7 @@ from affreview.ui.background import Background
 from affreview.workspace.database import Database
 
 if TYPE_CHECKING:
-    from affreview.importers import DateOrder
+    from affreview.importers import DateOrder, Mapping
     from affreview.operations.importing import ImportSummary
     from affreview.operations.judging import Budget, Choice
     from affreview.operations.scanning import ScanProgress
@@ -31,7 +31,7 @@ class Jobs(QObject):
     def __init__(self, database: Database, parent: QObject) -> None:
         super().__init__(parent)
         self.status = ""
-        self.share: float | None = None  # of the scan that is done
+        self.share: float | None = None  # of the job that is done
         self.importing = False
         self.scanning = False
         self._database = database
@@ -46,8 +46,9 @@ class Jobs(QObject):
     def import_logs(
         self,
         paths: Sequence[Path],
-        source: str | None,
+        source: str,
         date_order: DateOrder | None,
+        mapping: Mapping | None,
         then: Callable[[ImportSummary], object],
     ) -> None:
         """Import ahead of any scan, and scan afterwards."""
@@ -57,8 +58,8 @@ class Jobs(QObject):
         stop = self._stop_import
 
         def report(so_far: ImportSummary) -> None:
-            status = so_far.progress()
-            self._background.post(lambda: self._tell(status, importing=True))
+            status, share = so_far.progress(), so_far.share
+            self._background.post(lambda: self._tell(status, share, importing=True))
             self._background.post(self.stored.emit)
 
         def task() -> ImportSummary:
@@ -70,6 +71,7 @@ class Jobs(QObject):
                 paths,
                 source=source,
                 date_order=date_order,
+                mapping=mapping,
                 report=report,
                 stop=stop,
             )
@@ -77,7 +79,8 @@ class Jobs(QObject):
         def done(summary: ImportSummary) -> None:
             self._tell("")
             then(summary)
-            self.scan()
+            if not summary.failure:
+                self.scan()
 
         self._background.run(task, done)
         self._tell("Importing", importing=True)

@@ -25,6 +25,12 @@ def to_open(
     present(dialog)
 
 
+def for_folder(parent: QWidget, title: str, then: Callable[[list[Path]], object]) -> None:
+    dialog = _picker(parent, title, "", then)
+    dialog.setFileMode(QFileDialog.FileMode.Directory)
+    present(dialog)
+
+
 def to_save(
     parent: QWidget,
     title: str,

@@ -32,7 +32,9 @@ class StartScreen(QWidget):
         ]
 
         drop = label("Drop log files here", "title")
-        formats = label("JSON, JSONL, CSV, TSV or XLSX, or a folder of them", "muted")
+        formats = label(
+            "Exports, traces, tables or transcripts, as files, folders or zips", "muted"
+        )
         for line in (drop, formats):
             line.setAlignment(Qt.AlignmentFlag.AlignCenter)
 

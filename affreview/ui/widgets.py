@@ -18,6 +18,7 @@ from PySide6.QtWidgets import (
     QMessageBox,
     QPushButton,
     QSizePolicy,
+    QTreeWidget,
     QVBoxLayout,
     QWidget,
 )
@@ -110,6 +111,17 @@ class Choice(QComboBox):
     @value.setter
     def value(self, value: Any) -> None:
         self.setCurrentIndex(self._values.index(value) if value in self._values else 0)
+
+
+def plain_table(name: str, widths: dict[str, int]) -> QTreeWidget:
+    """Rows of text under these headings. The last column takes what room is left."""
+    made = QTreeWidget()
+    made.setAccessibleName(name)
+    made.setRootIsDecorated(False)
+    made.setHeaderLabels(list(widths))
+    for index, width in enumerate(widths.values()):
+        made.setColumnWidth(index, width)
+    return made
 
 
 def row(*parts: Part, margin: int = 0, spacing: int = 8) -> QBoxLayout:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QByteArray, QSize
+from PySide6.QtCore import QByteArray, QSize, Qt
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QInputDialog, QMainWindow, QStackedWidget
 
@@ -14,11 +14,12 @@ from affreview.bundled import SAMPLE_LOGS
 from affreview.errors import AffreviewError, WorkspaceError
 from affreview.operations import locations
 from affreview.ui import pickers, theme
+from affreview.ui.background import Background
 from affreview.ui.commands import Actions, Handlers
 from affreview.ui.settings import Settings
 from affreview.ui.shortcut_sheet import ShortcutSheet
 from affreview.ui.start import StartScreen, app_icon
-from affreview.ui.widgets import complain, present
+from affreview.ui.widgets import complain, label, present
 from affreview.workspace.database import Database
 from affreview.workspace.storage import SUFFIX
 
@@ -37,6 +38,10 @@ class MainWindow(QMainWindow):
         self.start.chosen.connect(self.open_workspace)
         self._stack = QStackedWidget()
         self._stack.addWidget(self.start)
+        self._removing = label("Removing the import…", "title")
+        self._removing.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self._stack.addWidget(self._removing)
+        self._background = Background(self)
         self.setCentralWidget(self._stack)
         self.setWindowIcon(app_icon())
         self.setAcceptDrops(True)
@@ -67,6 +72,9 @@ class MainWindow(QMainWindow):
             raise
         self.close_workspace()
         self.page = page
+        # Queued, since the question's dialog belongs to the page that the answer closes.
+        queued = Qt.ConnectionType.QueuedConnection
+        page.importing.removal_confirmed.connect(self._remove_import, queued)
         self._stack.addWidget(page)
         self._stack.setCurrentWidget(page)
         self._actions.handle({**self._handlers(), **page.handlers(), "close": self.close_workspace})
@@ -80,6 +88,7 @@ class MainWindow(QMainWindow):
             page.finish()
             self._stack.removeWidget(page)
             page.deleteLater()
+        self._stack.setCurrentWidget(self.start)
         self.start.show_recent(self.settings.recent)
         self.start.demo.setFocus()
         self._actions.handle(self._handlers())
@@ -92,20 +101,53 @@ class MainWindow(QMainWindow):
             complain(self, error)
             return
         if self.open_workspace(path, create=True) and self.page:
-            self.page.import_logs([SAMPLE_LOGS], source="samples", quiet=True)
+            self.page.importing.start([SAMPLE_LOGS], "samples", quiet=True)
 
     def import_logs(self, paths: Sequence[Path]) -> None:
         """Into the open workspace, or into a new one named after the logs."""
-        try:
-            if not self.page:
-                self.open_workspace(locations.new_workspace(paths), create=True)
-        except WorkspaceError as error:
-            complain(self, error)
-        if self.page:
-            self.page.import_logs(paths)
+        from affreview.operations.past_imports import sources
+        from affreview.ui.importing.source_dialog import SourceDialog
+
+        def begin(source: str, by_hand: bool) -> None:
+            try:
+                if not self.page:
+                    self.open_workspace(locations.new_workspace(paths), create=True)
+            except WorkspaceError as error:
+                complain(self, error)
+            if self.page and by_hand:
+                self.page.importing.choose_fields(paths, source)
+            elif self.page:
+                self.page.importing.start(paths, source)
+
+        known = sources(self.page.database if self.page else None, paths)
+        present(SourceDialog(self, paths, known, begin))
+
+    def _remove_import(self, number: int) -> None:
+        """With the workspace closed, so that no job or view holds a conversation that is to go."""
+        from affreview.operations.past_imports import remove
+
+        assert self.page
+        path = self.page.database.path
+
+        def task() -> str:
+            try:
+                with Database(path) as database:
+                    return remove(database, number)
+            except AffreviewError as error:
+                return f"The import was not removed. {error}"
+
+        def reopen(outcome: str) -> None:
+            self.close_workspace()
+            if self.open_workspace(path) and self.page:
+                self.page.importing.banner.tell(outcome)
+
+        self.close_workspace()
+        self._actions.handle({"quit": self.close})
+        self._stack.setCurrentWidget(self._removing)
+        self._background.run(task, reopen)
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
-        if _local_paths(event):
+        if _local_paths(event) and not self._background.busy:
             event.acceptProposedAction()
 
     def dropEvent(self, event: QDropEvent) -> None:
@@ -117,6 +159,7 @@ class MainWindow(QMainWindow):
 
     def closeEvent(self, event: QCloseEvent) -> None:
         self.settings.store.setValue("geometry", self.saveGeometry())
+        self._background.close()
         self.close_workspace()
 
     def _handlers(self) -> Handlers:
@@ -125,6 +168,7 @@ class MainWindow(QMainWindow):
             "open": self._ask_for_workspace,
             "demo": self.open_demo,
             "import": self._ask_for_logs,
+            "import-folder": lambda: pickers.for_folder(self, "Import a folder", self.import_logs),
             "quit": self.close,
             "reviewer": self._ask_for_name,
             "models": self._choose_judge,

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,10 +10,10 @@ from PySide6.QtWidgets import QProgressBar, QWidget
 
 from affreview.errors import AffreviewError
 from affreview.review.session import ReviewSession
-from affreview.ui import import_report
 from affreview.ui.background import Background
 from affreview.ui.codebook_editor import CodebookEditor
 from affreview.ui.commands import Actions, Handlers, key_of
+from affreview.ui.importing.flow import Importing
 from affreview.ui.jobs import Jobs
 from affreview.ui.judging import Judging
 from affreview.ui.review.view import ReviewView
@@ -35,9 +34,7 @@ from affreview.wording import counted
 from affreview.workspace.database import Database
 
 if TYPE_CHECKING:
-    from affreview.importers import DateOrder
     from affreview.operations.exporting import Scope
-    from affreview.operations.importing import ImportSummary
 
 
 class WorkspacePage(QWidget):
@@ -48,6 +45,7 @@ class WorkspacePage(QWidget):
             ReviewSession(database, settings.reviewer, flags_visible=True), actions
         )
         self.jobs = Jobs(database, self)
+        self.importing = Importing(self, database, self.jobs)
         self._exports = Background(self)
         self._judging = Judging(self.review, self.jobs, settings)
         self._last_export = Path.home()
@@ -79,7 +77,8 @@ class WorkspacePage(QWidget):
         bottom.setStretchFactor(self.saved, 1)
         bottom.setContentsMargins(12, 3, 6, 3)
 
-        layout = column(panel(top, "topbar"), self.review, panel(bottom, "bottombar"), spacing=0)
+        bars = panel(top, "topbar"), self.importing.banner
+        layout = column(*bars, self.review, panel(bottom, "bottombar"), spacing=0)
         layout.setStretchFactor(self.review, 1)
         self.setLayout(layout)
 
@@ -88,20 +87,21 @@ class WorkspacePage(QWidget):
         self.jobs.changed.connect(self._show_jobs)
         self.jobs.stored.connect(self.review.refresh_soon)
         self.jobs.ended.connect(self.review.refresh)
-        for source in (self.jobs, self._exports, self.review):
+        self.importing.imported.connect(self.review.turns_changed)
+        self._workers = self.jobs, self._exports, self.importing.files, self.importing.records
+        for source in (*self._workers, self.review):
             source.failed.connect(self._complain)
         self._show_reviewer()
 
     @property
     def busy(self) -> bool:
-        return any(
-            p.busy for p in (self.jobs, self._exports, self._judging.background, self.review)
-        )
+        return any(p.busy for p in (*self._workers, self._judging.background, self.review))
 
     def handlers(self) -> Handlers:
         return {
             **self.review.handlers(),
             **self._judging.handlers(),
+            "imports": self.importing.show_imports,
             "scan": self.jobs.toggle,
             "export": self._ask_what_to_export,
             "codebook": self._edit_codebook,
@@ -119,33 +119,15 @@ class WorkspacePage(QWidget):
     def finish(self) -> None:
         self.jobs.close()
         self._exports.close()
-        self._judging.background.close(wait=False)  # it has no hold on the workspace
+        self.importing.records.close()
+        for background in (self._judging.background, self.importing.files):
+            background.close(wait=False)  # these have no hold on the workspace
         self.review.finish()
         self.database.close()
 
     def review_as(self, reviewer: str) -> None:
         self.review.use(ReviewSession(self.database, reviewer, flags_visible=True))
         self._show_reviewer()
-
-    def import_logs(
-        self,
-        paths: Sequence[Path],
-        *,
-        source: str | None = None,
-        date_order: DateOrder | None = None,
-        quiet: bool = False,
-    ) -> None:
-        def done(summary: ImportSummary) -> None:
-            self.review.turns_changed()
-            if summary.problems:
-                import_report.show(self, summary, again)
-            if not quiet:
-                self.saved.setText(f"{summary.sentence()} Saved in {self.database.path}")
-
-        def again(files: Sequence[Path], order: DateOrder) -> None:
-            self.import_logs(files, source=source, date_order=order)
-
-        self.jobs.import_logs(paths, source, date_order, done)
 
     def _ask_what_to_export(self) -> None:
         from affreview.operations.exporting import Scope, to_file

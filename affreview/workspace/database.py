@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -62,6 +62,7 @@ class Database:
         self.path = path.expanduser().resolve()
         self._threads = threading.local()
         self._gate = _WriterGate()
+        self._schemas: dict[str, pa.Schema] = {}
         self._users = 0  # queries, streams and transactions under way
         self._users_lock = threading.Lock()
         if self.path.is_dir():
@@ -148,15 +149,23 @@ class Database:
         with self._gate.entered(urgent), self.snapshot():
             yield
 
-    def append(self, table: str, rows: Sequence[Row], schema: pa.Schema | None = None) -> None:
+    def writing_aside(self) -> AbstractContextManager[None]:
+        """A long transaction that holds up no other writer, for rows that none of them changes."""
+        return self.snapshot()
+
+    def append(self, table: str, rows: Sequence[Row]) -> None:
         """Insert many rows at once, their values in the table's order."""
+        self.append_columns(table, list(zip(*rows, strict=True)))
+
+    def append_columns(self, table: str, columns: Sequence[Sequence[Any]]) -> None:
+        """A time may be given in Unix microseconds."""
         import pyarrow as pa
 
-        if not rows:
+        if not columns:
             return
-        columns = list(zip(*rows, strict=True))
-        names = None if schema else [f"c{index}" for index in range(len(columns))]
-        self._cursor.from_arrow(pa.table(columns, names=names, schema=schema)).insert_into(table)
+        if table not in self._schemas:
+            self._schemas[table] = self._cursor.table(table).limit(0).to_arrow_table().schema
+        self._cursor.from_arrow(pa.table(columns, schema=self._schemas[table])).insert_into(table)
 
     def if_idle(self, sql: str) -> None:
         """Run a statement with the database to itself, or not at all."""

@@ -62,7 +62,9 @@ STANDING = """
         LEFT JOIN turns a ON a.conversation = c.conversation AND a.id = (e.body->>'turn_id')
         LEFT JOIN turns b ON b.conversation = c.conversation AND b.id = (e.body->>'last_turn_id')
         LEFT JOIN event_words w ON w.event = e.id
-        WHERE e.kind = 'finding')
+        -- A finding is out of sight while its turns are, after their import has been removed.
+        WHERE e.kind = 'finding'
+          AND ((e.body->>'turn_id') IS NULL OR (a.turn IS NOT NULL AND b.turn IS NOT NULL)))
 """
 """Tables for a WITH clause: the work that stands. Of several verdicts on a turn, the latest."""
 

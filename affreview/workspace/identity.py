@@ -3,24 +3,32 @@
 import json
 from collections.abc import Collection, Iterable, Sequence
 from datetime import UTC, datetime, timedelta
-from hashlib import blake2b
+from operator import attrgetter
 from typing import NamedTuple
+
+from xxhash import xxh3_64_intdigest, xxh3_128_hexdigest
 
 from affreview.records import SPEAKERS, LoggedConversation, Metadata, Role
 
-Said = tuple[Role, str, int | None, str | None, str | None]
-"""A message's role, text, time in Unix microseconds, source id and metadata as JSON.
-
-It is a bare tuple because millions of them cross between processes.
-"""
-
 MINUTE = 60_000_000
 UNTIMED, RESENT = 0, -1
-"""Starting minutes: no message has a time, or only those after the history that a request resent."""
+"""Starting minutes: no message has a time, or only those after a request's resent history."""
 
+_NAME_LENGTH = 20  # of a key or a message's id, in hexadecimal digits
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _ENCODER = json.JSONEncoder(ensure_ascii=False, default=str)
+_FIELDS = attrgetter("role", "text", "time", "source_id", "metadata")
+
+
+class Messages(NamedTuple):
+    """A conversation's messages as columns, since millions of objects are slow to make and move."""
+
+    roles: Sequence[Role]
+    texts: Sequence[str]
+    times: Sequence[int | None]  # in Unix microseconds
+    source_ids: Sequence[str | None]
+    metadata: Sequence[str | None]  # as JSON
 
 
 class Arrival(NamedTuple):
@@ -30,28 +38,26 @@ class Arrival(NamedTuple):
     copy: int  # a hash of all that the log says of it
     source_id: str | None
     metadata: str
-    messages: Sequence[Said]
+    messages: Messages
 
     @classmethod
     def of(cls, source: str, logged: LoggedConversation) -> "Arrival":
-        messages = [
-            (
-                message.role,
-                message.text,
-                (message.time - _EPOCH) // _MICROSECOND if message.time else None,
-                message.source_id,
-                as_json(message.metadata) if message.metadata else None,
-            )
-            for message in logged.messages
-        ]
+        roles, texts, sent, source_ids, fields = zip(*map(_FIELDS, logged.messages), strict=True)
+        times = [time and (time - _EPOCH) // _MICROSECOND for time in sent]
+        details = [as_json(each) if each else None for each in fields]
         if logged.source_id is None:
-            identity = digest(source, "opening", *_opening(messages))
+            firsts = [roles.index(role) for role in (Role.USER, Role.ASSISTANT) if role in roles]
+            identity = digest(source, "opening", *(content(roles[i], texts[i]) for i in firsts))
         else:
             identity = digest(source, "id", logged.source_id)
         metadata = as_json(logged.metadata)
-        roles, texts, *details = zip(*messages, strict=True)
-        copy = digest(identity, metadata, "\x1e".join(roles + texts), details)
+        copy = digest(identity, metadata, "\x1e".join(roles + texts), times, source_ids, details)
+        messages = Messages(roles, texts, times, source_ids, details)
         return cls(identity, copy, logged.source_id, metadata, messages)
+
+    @property
+    def size(self) -> int:
+        return len(self.messages.roles)
 
 
 def as_json(metadata: Metadata) -> str:
@@ -59,53 +65,49 @@ def as_json(metadata: Metadata) -> str:
 
 
 def digest(*parts: object) -> int:
-    hashed = blake2b("\x1f".join(map(str, parts)).encode(), digest_size=8)
-    return int.from_bytes(hashed.digest(), signed=True)
+    """A hash that fits a BIGINT."""
+    return xxh3_64_intdigest("\x1f".join(map(str, parts)).encode()) - 2**63
+
+
+def _name(text: str) -> str:
+    return xxh3_128_hexdigest(text.encode())[:_NAME_LENGTH]
 
 
 def key_of(identity: int, occurrence: int) -> str:
-    return blake2b(f"{identity}\x1f{occurrence}".encode(), digest_size=10).hexdigest()
+    return _name(f"{identity}:{occurrence}")
 
 
 def content(role: Role, text: str) -> str:
     # A log that has been through Windows has other line ends and the same words.
-    return role + ":" + text.replace("\r\n", "\n")
+    return role + ":" + (text.replace("\r\n", "\n") if "\r" in text else text)
 
 
-def message_ids(key: str, messages: Iterable[Said], taken: Collection[str] = ()) -> list[str]:
+def message_ids(key: str, contents: Iterable[str], taken: Collection[str] = ()) -> list[str]:
     """An id for each message, from its words and the number of times they were said before."""
-    ids: list[str] = []
-    repeats: dict[str, int] = {}
-    for role, text, _, _, _ in messages:
-        words = content(role, text)
-        while True:
-            repeat = repeats[words] = repeats.get(words, -1) + 1
-            id_ = blake2b(f"{key}\x1f{repeat}\x1f{words}".encode(), digest_size=10).hexdigest()
-            if id_ not in taken:
-                break
+    ids = []
+    latest: dict[str, str] = {}
+    for words in contents:
+        id_ = _name(latest.get(words, key) + words)
+        while id_ in taken:
+            id_ = _name(id_ + words)
+        latest[words] = id_
         ids.append(id_)
     return ids
 
 
-def trails(messages: Iterable[Said]) -> list[int]:
+def trails(messages: Messages) -> list[int]:
     """A hash of what has been spoken up to each message. It finds a conversation that has no id."""
     trail = 0
     return [
         trail := digest(trail, content(role, text)) if role in SPEAKERS else trail
-        for role, text, *_ in messages
+        for role, text in zip(messages.roles, messages.texts, strict=True)
     ]
 
 
-def starting_minute(messages: Iterable[Said]) -> int:
+def starting_minute(messages: Messages) -> int:
     """It tells apart strangers who open alike."""
-    answered = False
-    for role, _, time, _, _ in messages:
+    for at, time in enumerate(messages.times):
         if time is not None:
-            return RESENT if answered and role is Role.USER else time // MINUTE
-        answered = answered or role is Role.ASSISTANT
+            follows_history = Role.ASSISTANT in messages.roles[:at]
+            return RESENT if follows_history else time // MINUTE
     return UNTIMED
-
-
-def _opening(messages: Sequence[Said]) -> list[str]:
-    first = {role: text for role, text, *_ in reversed(messages)}
-    return [content(role, first[role]) for role in (Role.USER, Role.ASSISTANT) if role in first]

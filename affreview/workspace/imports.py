@@ -2,42 +2,27 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import astuple, dataclass
-from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
-from affreview.workspace.database import Database, aware, now
+from affreview.workspace.database import Database, Row, aware, now
 
 
-@dataclass(frozen=True, slots=True)
-class StoredImport:
-    id: int
-    time: datetime
-    source: str
-    files: Sequence[str]
-    summary: Mapping[str, Any]
-
-
-@dataclass(frozen=True, slots=True)
-class ReadFile:
+class ReadFile(NamedTuple):
     """A file whose conversations are all in the workspace, for as long as its import is."""
 
     stamp: int  # a hash of its path, size and times
-    layout: str | None  # where a saved mapping could apply to it
-    reading: int  # a hash of the options that it was read with
+    layout: str | None  # by which a saved mapping would be found for it
+    mapping: str | None  # that it was read with, as JSON
+    date_order: str | None
     conversations: int
 
 
-def begin(database: Database, source: str, files: Sequence[str], summary: Mapping[str, Any]) -> int:
-    """Numbers are never used twice, so that a repeated command cannot remove another import."""
-    with database.writing():
-        number = database.value(
-            "UPDATE workspace SET last_import = last_import + 1 RETURNING last_import"
-        )
-        database.rows(
-            "INSERT INTO imports VALUES (?, ?, ?, ?, ?)",
-            [number, now(), source, json.dumps(files), _as_json(summary)],
-        )
+def begin(database: Database, source: str) -> int:
+    """A new import's number. None is used twice, so a repeated removal cannot hit another."""
+    number = database.value(
+        "UPDATE workspace SET last_import = last_import + 1 RETURNING last_import"
+    )
+    database.rows("INSERT INTO imports VALUES (?, ?, ?, '', '')", [number, now(), source])
     return int(number)
 
 
@@ -48,38 +33,34 @@ def update(
     summary: Mapping[str, Any],
     read: Sequence[ReadFile],
 ) -> None:
-    with database.writing():
-        database.rows(
-            "UPDATE imports SET files = ?, summary = ? WHERE import = ?",
-            [json.dumps(files), _as_json(summary), number],
-        )
-        database.append("read_files", [(number, *astuple(file)) for file in read])
+    """In each of the import's transactions. `read` has the files that ended since the last."""
+    database.rows(
+        "UPDATE imports SET files = ?, summary = ? WHERE import = ?",
+        [json.dumps(files), json.dumps(summary, default=str), number],
+    )
+    database.append("read_files", [(number, *file) for file in read])
 
 
-def _as_json(summary: Mapping[str, Any]) -> str:
-    return json.dumps(summary, default=str)
-
-
-def listed(database: Database) -> list[StoredImport]:
-    """The latest first."""
+def listed(database: Database) -> list[Row]:
+    """The number, time, source, files and summary of each, the latest first."""
     return [
-        StoredImport(number, aware(time) or time, source, json.loads(files), json.loads(summary))
+        (number, aware(time), source, json.loads(files), json.loads(summary))
         for number, time, source, files, summary in database.rows(
             "SELECT * FROM imports ORDER BY import DESC"
         )
     ]
 
 
+def sources(database: Database) -> list[tuple[str, str]]:
+    """The source and first file of each import, the latest first."""
+    found = database.rows("SELECT source, files FROM imports ORDER BY import DESC")
+    return [(source, json.loads(files)[0]) for source, files in found]
+
+
 def read_files(database: Database, source: str) -> list[ReadFile]:
     found = database.rows(
-        """SELECT stamp, layout, reading, conversations
+        """SELECT stamp, layout, mapping, date_order, conversations
            FROM read_files JOIN imports USING (import) WHERE source = ?""",
         [source],
     )
     return [ReadFile(*values) for values in found]
-
-
-def sources(database: Database) -> list[str]:
-    """The one used last comes first."""
-    found = database.rows("SELECT source FROM imports GROUP BY source ORDER BY max(import) DESC")
-    return [source for (source,) in found]

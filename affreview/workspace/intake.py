@@ -28,13 +28,12 @@ class Tally:
 
 
 class Intake:
-    """Takes conversations a batch at a time. Each batch goes in whole or not at all."""
+    """Takes conversations a batch at a time."""
 
-    def __init__(self, database: Database, source: str, tally: Tally, import_id: int = 0) -> None:
+    def __init__(self, database: Database, source: str, tally: Tally) -> None:
         self._database = database
         self._source = source
         self._tally = tally
-        self._import_id = import_id
         self._last_earlier_row = last_row(database)
         self._changed: set[int] = set()
         self.begin_file()
@@ -43,12 +42,14 @@ class Intake:
         self._matcher = Matcher(self._database, self._source)
 
     def store(self, batch: Iterable[LoggedConversation]) -> list[str]:
-        return self.take([Arrival.of(self._source, each) for each in batch if each.messages])
+        """Commit conversations that belong to no import."""
+        with self._database.writing():
+            return self.take([Arrival.of(self._source, c) for c in batch if c.messages], 0)
 
-    def take(self, arrivals: Sequence[Arrival]) -> list[str]:
-        """Returns the ids that a wholly different conversation had already."""
+    def take(self, arrivals: Sequence[Arrival], import_id: int) -> list[str]:
+        """Within a transaction. Returns the ids that a different conversation had already."""
         plan = _Plan(self._database, self._source, self._matcher, arrivals)
-        plan.write(self._import_id)
+        plan.write(import_id)
         self._changed |= (changed := self._first_changes(plan.grown))
         self._tally.new += plan.tally.new
         self._tally.changed += len(changed)
@@ -62,7 +63,7 @@ class Intake:
 
 
 class _Plan:
-    """What a batch will write, worked out before the writer is taken."""
+    """What a batch will write."""
 
     def __init__(
         self, database: Database, source: str, matcher: Matcher, arrivals: Sequence[Arrival]
@@ -114,8 +115,8 @@ class _Plan:
         new, occurrence = self._begin(arrival)
         trace = self._layout.add(new.row, new.key, arrival)
         self._register(new, arrival.identity, occurrence, trace=trace)
-        self._copies[new.row, arrival.copy] = list(range(len(arrival.messages))), arrival.metadata
-        self.tally.messages += len(arrival.messages)
+        self._copies[new.row, arrival.copy] = list(range(arrival.size)), arrival.metadata
+        self.tally.messages += arrival.size
 
     def _place(self, arrival: Arrival) -> None:
         namesakes = self._namesakes[arrival.identity]
@@ -170,8 +171,7 @@ class _Plan:
 
     def write(self, import_id: int) -> None:
         database = self._database
-        with database.writing():
-            self._layout.write(database)
-            database.append("conversations", self._conversations)
-            database.append("copies", [(*copy, *held) for copy, held in self._copies.items()])
-            database.append("sightings", [(import_id, *c) for c in (*self._met, *self._copies)])
+        self._layout.write(database)
+        database.append("conversations", self._conversations)
+        database.append("copies", [(*copy, *held) for copy, held in self._copies.items()])
+        database.append("sightings", [(import_id, *copy) for copy in (*self._met, *self._copies)])

@@ -1,12 +1,21 @@
 """Numbering a conversation's turns, and laying it out as rows."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import count, repeat
+from itertools import chain
 
 from affreview.records import SPEAKERS, Role
 from affreview.workspace.database import Database, Row, among
-from affreview.workspace.identity import Arrival, Said, digest, message_ids, starting_minute, trails
-from affreview.workspace.transcripts import Transcript
+from affreview.workspace.identity import (
+    Arrival,
+    Messages,
+    content,
+    digest,
+    message_ids,
+    starting_minute,
+    trails,
+)
+from affreview.workspace.transcripts import Transcript, as_columns
 
 _PREVIEW_LENGTH = 140
 _USER, _SYSTEM = Role.USER, Role.SYSTEM  # an enum is slow to look in, once for each message
@@ -29,35 +38,35 @@ def turn_numbers(roles: Iterable[Role]) -> list[int]:
 
 
 class Layout:
-    """Rows of `messages` and `turns`, worked out before the writer is taken."""
+    """Rows of `messages` and `turns`, gathered to be written together."""
 
     def __init__(self) -> None:
-        self._messages: list[Row] = []
+        self._messages: list[Sequence[Iterable[object]]] = []  # each conversation's, as columns
         self._turns: list[Row] = []
         self._replaced: list[Row] = []
 
     def add(self, row: int, key: str, arrival: Arrival) -> Trace:
         """A conversation seen for the first time, which has no revisions."""
-        said = arrival.messages
-        ids = message_ids(key, said)
+        said, size = arrival.messages, arrival.size
+        ids = message_ids(key, map(content, said.roles, said.texts))
         hashes, trace = _traced(arrival.source_id, said)
-        columns = list(zip(*said, strict=True))
-        numbers = turn_numbers(columns[0])
-        places = repeat(row), count(1), numbers, ids, count(), repeat(0), repeat(False)
-        self._messages += zip(*places, hashes, *columns, strict=False)
+        numbers = turn_numbers(said.roles)
+        places = [row] * size, range(1, size + 1), numbers, ids, range(size)
+        self._messages.append((*places, [0] * size, [False] * size, hashes, *said))
         self._add_turns(row, numbers, ids, said, {})
         return trace
 
     def add_transcript(self, transcript: Transcript) -> Trace:
-        row, histories, current = transcript.row, transcript.histories, transcript.current
-        said = [message.said for message in current]
+        row, current = transcript.row, transcript.current
+        said = as_columns(current)
         hashes, trace = _traced(transcript.source_id, said)
-        numbers = turn_numbers(message.role for message in current)
-        for position, history, number, trail in zip(count(1), histories, numbers, hashes):
-            self._messages += [
-                (row, position, number, m.id, m.serial, i, m is not history[-1], trail, *m.said)
-                for i, m in enumerate(history)
-            ]
+        numbers = turn_numbers(said.roles)
+        rows = [
+            (row, at + 1, numbers[at], m.id, m.serial, i, m is not history[-1], hashes[at], *m[:5])
+            for at, history in enumerate(transcript.histories)
+            for i, m in enumerate(history)
+        ]
+        self._messages.append(list(zip(*rows, strict=True)))
         ids = [message.id for message in current]
         self._add_turns(row, numbers, ids, said, _turn_ids(transcript, numbers))
         return trace
@@ -68,59 +77,53 @@ class Layout:
         self._replaced.append((transcript.row, transcript.metadata, *trace))
 
     def write(self, database: Database) -> None:
-        import pyarrow as pa
-
         if self._replaced:
             replaced = among("conversation", [row for row, *_ in self._replaced])
             database.rows(
-                """UPDATE conversations c SET metadata = u.metadata, trail = u.trail, began = u.began
-                   FROM (SELECT unnest(?) id, unnest(?) metadata, unnest(?) trail, unnest(?) began) u
-                   WHERE c.conversation = u.id""",
+                """UPDATE conversations SET metadata = u.metadata, trail = u.trail, began = u.began
+                   FROM (SELECT unnest(?), unnest(?), unnest(?), unnest(?))
+                       u(id, metadata, trail, began)
+                   WHERE conversation = u.id""",
                 [list(column) for column in zip(*self._replaced, strict=True)],
             )
             # Even a turn that is as it was may have gained a rating, or lost the turn after it.
             database.rows(f"UPDATE scores SET scanner = '' WHERE {replaced}")
             for table in ("messages", "turns"):
                 database.rows(f"DELETE FROM {table} WHERE {replaced}")
-
-        def schema(*types: pa.DataType) -> pa.Schema:
-            return pa.schema((f"c{index}", type_) for index, type_ in enumerate(types))
-
-        small, large, text, time = pa.int32(), pa.int64(), pa.string(), pa.timestamp("us")
-        place = small, small, small, text, small, small, pa.bool_(), large
-        database.append("messages", self._messages, schema(*place, text, text, time, text, text))
-        database.append("turns", self._turns, schema(small, small, text, large, time, text))
+        columns = [list(chain.from_iterable(each)) for each in zip(*self._messages, strict=True)]
+        database.append_columns("messages", columns)
+        database.append("turns", self._turns)
 
     def _add_turns(
         self,
         row: int,
         numbers: Sequence[int],
         ids: Sequence[str],
-        said: Sequence[Said],
+        said: Messages,
         turn_ids: Mapping[int, str],
     ) -> None:
-        spoken: dict[int, list[int]] = {}
-        for at, number in enumerate(numbers):
-            if said[at][0] in SPEAKERS:
-                spoken.setdefault(number, []).append(at)
-        time = next((time for _, _, time, _, _ in said if time), None)
-        for number, members in spoken.items():
-            opener, opening, own_time = said[members[0]][0], "", None
-            for at in members:
-                role, text, sent, _, _ = said[at]
-                own_time = own_time or sent
-                if role is opener and len(opening) < _PREVIEW_LENGTH:
-                    opening += " " + text[:_PREVIEW_LENGTH]
-            time = own_time or time
-            turn_id = turn_ids.get(number) or ids[members[0]]
-            state = digest("".join([ids[at] for at in members]))
-            preview = " ".join(opening.split())[:_PREVIEW_LENGTH]
-            self._turns.append((row, number, turn_id, state, time, preview))
+        roles, texts, times, _, _ = said
+        spoken = defaultdict(list)
+        for at, role in enumerate(roles):
+            if role in SPEAKERS:
+                spoken[numbers[at]].append(at)
+        time = next(filter(None, times), None)
+        for number, (first, *rest) in spoken.items():
+            members, opening, sent = ids[first], texts[first][:_PREVIEW_LENGTH], times[first]
+            for at in rest:
+                members += ids[at]
+                sent = sent or times[at]
+                if roles[at] is roles[first]:
+                    opening = f"{opening} {texts[at]}"[:_PREVIEW_LENGTH]
+            time = sent or time
+            preview = opening.strip() if opening.isprintable() else " ".join(opening.split())
+            turn_id = turn_ids.get(number, ids[first])
+            self._turns.append((row, number, turn_id, digest(members), time, preview))
 
 
-def _traced(source_id: str | None, said: Sequence[Said]) -> tuple[Iterable[int | None], Trace]:
+def _traced(source_id: str | None, said: Messages) -> tuple[Sequence[int | None], Trace]:
     if source_id is not None:
-        return repeat(None), (None, None)
+        return [None] * len(said.roles), (None, None)
     hashes = trails(said)
     return hashes, (hashes[-1], starting_minute(said))
 
@@ -147,4 +150,4 @@ def _turn_ids(transcript: Transcript, numbers: Sequence[int]) -> dict[int, str]:
         if number not in found and had.get(id_) in orphaned:
             found[number] = had[id_]
             orphaned.remove(had[id_])
-    return {number: id_ for number, id_ in reversed(spoken)} | found
+    return dict(reversed(spoken)) | found

@@ -8,8 +8,8 @@ from itertools import dropwhile
 from typing import NamedTuple
 
 from affreview.records import SPEAKERS, Role
-from affreview.workspace.identity import MINUTE, RESENT, Arrival, starting_minute
-from affreview.workspace.transcripts import Revision, Transcript
+from affreview.workspace.identity import MINUTE, Arrival
+from affreview.workspace.transcripts import Revision, Transcript, as_revisions
 
 _PLEASANTRY_LENGTH = 20  # an opening message shorter than this could be anyone's
 _COMMONPLACE_ID = re.compile(r"\D*0*\d{0,7}\D*")  # such as 7 or chat-0042, which any system may use
@@ -35,7 +35,7 @@ class _Line(NamedTuple):
 
 def fit(stored: Transcript, arrival: Arrival) -> Fit | None:
     """Where the arrival belongs in a conversation with its id, or None if it is a stranger."""
-    logged = [Revision(*said) for said in arrival.messages]
+    logged = as_revisions(arrival.messages)
     old = _lines(stored.current, [message.content for message in stored.current])
     new = _lines(logged, stored.as_last_revised(logged))
     start = _shared_start(old, new)
@@ -79,7 +79,8 @@ def _shared_start(old: list[_Line], new: list[_Line]) -> int | None:
 
 def _resent(earlier: list[_Line], later: list[_Line]) -> int:
     """How many of one part's last lines open the next, as in a request with a trimmed history."""
-    fewest = 1 if starting_minute(line.message.said for line in later) == RESENT else 2
+    # One shared line may be chance, unless it lacks the time that the lines after it have.
+    fewest = 1 if later and later[-1].message.time and not later[0].message.time else 2
     for size in range(min(len(earlier), len(later)), fewest - 1, -1):
         if all(_same(earlier[at - size], later[at]) for at in range(size)):
             return size

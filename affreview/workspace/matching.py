@@ -8,6 +8,7 @@ from affreview.workspace.database import Database, Row
 from affreview.workspace.identity import (
     RESENT,
     Arrival,
+    content,
     key_of,
     message_ids,
     starting_minute,
@@ -139,7 +140,9 @@ class Occurrences:
             )
         )
         self._set_aside: defaultdict[int, list[Row]] = defaultdict(list)
-        for identity, *values in self._highest and database.rows(
+        if not self._highest:
+            return
+        for identity, *values in database.rows(
             f"""SELECT identity, occurrence, copy, message_ids
                 FROM set_aside ANTI JOIN conversations USING (identity, occurrence)
                 WHERE identity IN {_WANTED} ORDER BY occurrence""",
@@ -166,7 +169,8 @@ class Occurrences:
                 return int(occurrence)
         # With an id to go by, it may also have grown or been edited since.
         for occurrence, _, ids in removed if arrival.source_id is not None else ():
-            own = message_ids(key_of(arrival.identity, occurrence), arrival.messages)
+            contents = map(content, arrival.messages.roles, arrival.messages.texts)
+            own = message_ids(key_of(arrival.identity, occurrence), contents)
             if 2 * len(set(own) & set(ids)) > min(len(own), len(ids)):
                 return int(occurrence)
         return None

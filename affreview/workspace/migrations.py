@@ -58,7 +58,8 @@ CREATE TABLE read_files (
     import INTEGER NOT NULL,
     stamp BIGINT NOT NULL,
     layout VARCHAR,
-    reading BIGINT NOT NULL,
+    mapping VARCHAR,
+    date_order VARCHAR,
     conversations INTEGER NOT NULL
 );
 
@@ -71,7 +72,11 @@ CREATE TABLE copies (
 );
 
 -- A copy stays while an import has seen it.
-CREATE TABLE sightings (import INTEGER NOT NULL, conversation INTEGER NOT NULL, copy BIGINT NOT NULL);
+CREATE TABLE sightings (
+    import INTEGER NOT NULL,
+    conversation INTEGER NOT NULL,
+    copy BIGINT NOT NULL
+);
 
 -- Removed copies of conversations that have review work.
 CREATE TABLE set_aside (

@@ -75,7 +75,7 @@ def loss(database: Database, number: int) -> Loss:
                 GROUP BY kind""",
             named,
         )
-    work = Counter(dict(kinds))
+    work: Counter[str] = Counter(dict(kinds))
     counts = work[Kind.VERDICT], work[Kind.FINDING], work[Kind.CORRECTION]
     return Loss(gone, touched - gone, messages, *counts)
 

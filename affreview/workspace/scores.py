@@ -53,13 +53,6 @@ def store(
     database: Database, scanner: str, assessed: Sequence[tuple[Conversation, Sequence[Assessment]]]
 ) -> None:
     """Replace the scores of whole conversations."""
-    import pyarrow as pa
-
-    text, number = pa.string(), pa.float64()
-    types = [pa.int32(), pa.int64(), text, text, number, number, number, pa.int32(), number, number]
-    types += [pa.list_(text), pa.list_(text), pa.map_(text, number), text, text]
-    types += [pa.bool_()] * len(_SAFETY)
-    schema = pa.schema((f"c{index}", type_) for index, type_ in enumerate(types))
     rows = [
         (conversation.row, turn.digest, scanner, *_values(assessment))
         for conversation, assessments in assessed
@@ -68,7 +61,7 @@ def store(
     replaced = among("conversation", [conversation.row for conversation, _ in assessed])
     with database.writing():
         database.rows(f"DELETE FROM scores WHERE {replaced}")
-        database.append("scores", rows, schema)
+        database.append("scores", rows)
 
 
 def _values(found: Assessment) -> Row:

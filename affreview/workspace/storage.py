@@ -19,6 +19,7 @@ _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
     "python_enable_replacements": False,
     # Half the cores are left to the model and the window. Small queries are quicker so, too.
     "threads": max(1, (os.cpu_count() or 1) // 2),
+    "write_buffer_row_group_count": 1,  # a large transaction compresses its rows as they come
     "storage_compatibility_version": "v1.5.0",
 }
 

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from affreview.records import SPEAKERS, Role
 from affreview.workspace.database import Database, among
-from affreview.workspace.identity import Arrival, Said, as_json, content, message_ids
+from affreview.workspace.identity import Arrival, Messages, as_json, content, message_ids
 
 
 class Revision(NamedTuple):
-    """`Said`, with names, and with what the workspace adds once it holds the message."""
+    """One of `Messages`, with what the workspace adds once it holds the message."""
 
     role: Role
     text: str
@@ -23,16 +23,20 @@ class Revision(NamedTuple):
     serial: int = -1
 
     @property
-    def said(self) -> Said:
-        return self[:5]
-
-    @property
     def content(self) -> str:
         return content(self.role, self.text)
 
 
 History = list[Revision]
 """The revisions of one message, oldest first."""
+
+
+def as_revisions(messages: Messages) -> list[Revision]:
+    return list(map(Revision, *messages))
+
+
+def as_columns(revisions: Sequence[Revision]) -> Messages:
+    return Messages(*zip(*(revision[:5] for revision in revisions), strict=True))
 
 
 @dataclass
@@ -59,7 +63,7 @@ class Transcript:
         Returns the serial numbers of the revisions that the copy holds.
         """
         merger = _Merger(self)
-        logged = [Revision(*said) for said in arrival.messages]
+        logged = as_revisions(arrival.messages)
         self.histories[window] = merger.merge(self.histories[window], logged)
         self._describe(joined(self.metadata, arrival.metadata))
         return merger.held
@@ -174,7 +178,7 @@ class _Merger:
         self.held.append(old.serial)
 
     def _adopt(self, message: Revision) -> Revision:
-        [id_] = message_ids(self._transcript.key, [message.said], self._taken)
+        [id_] = message_ids(self._transcript.key, [message.content], self._taken)
         self._taken.add(id_)
         self._last_serial += 1
         self.held.append(self._last_serial)

@@ -20,7 +20,7 @@ def test_from_import_to_checklist_by_keys(window, tmp_path, monkeypatch):
 
     press("Ctrl+I")
     write(str(SAMPLE_LOGS / "counselling.jsonl"))
-    press("Return")
+    press("Return", "Return")
     until(lambda: window.page)
     review = settled(window)
     assert window.page.job_status.text().startswith("Scanned")

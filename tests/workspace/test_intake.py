@@ -1,6 +1,8 @@
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from itertools import count
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -9,11 +11,12 @@ from affreview.review.session import ReviewSession
 from affreview.workspace import conversations, transcripts
 from affreview.workspace.identity import Arrival
 from affreview.workspace.layout import turn_numbers
-from tests.support import chat, table, take
+from tests.support import chat, table, take, timed
 
 OPENING = ("My order never arrived and I am upset", "I am sorry. What is the number?")
 MORE = ("It is 4471, placed a week ago", "Thank you. It is on its way.")
 MONDAY = datetime(2026, 3, 2, 9, tzinfo=UTC)
+UUID = "5f0c9a1e-77b2-4c1d-9e53-0a6b8c2d4e61"
 
 
 def texts(database):
@@ -137,14 +140,71 @@ def test_the_same_words_at_another_time_are_a_stranger(database):
 
 
 def test_an_overlapping_window_adds_its_tail(database):
-    def timed(first, last):
-        roles = ("user", "assistant")
-        times = {n: MONDAY + timedelta(minutes=n) for n in range(first, last)}
-        return chat("a", *((roles[n % 2], f"message {n}", time) for n, time in times.items()))
+    said = [f"message {n}" for n in range(20)]
+    take(database, timed("a", MONDAY, *said[:10]))
+    take(database, timed("a", MONDAY + timedelta(minutes=8), *said[8:]))
+    assert texts(database) == said
 
-    take(database, timed(0, 10))
-    take(database, timed(8, 20))
-    assert texts(database) == [f"message {n}" for n in range(20)]
+
+@pytest.mark.parametrize("order", [(0, 1, 2), (2, 1, 0), (0, 2, 1)])
+def test_the_parts_of_a_conversation_join_in_time_and_keep_what_is_said_twice(database, order):
+    parts = [(*OPENING, "yes", "Anything else?"), ("yes", "Anything else?", *MORE), ("yes", "Bye")]
+    logged = [timed(UUID, MONDAY + timedelta(days=n), *parts[n]) for n in order]
+    assert [take(database, part).new for part in logged] == [1, 0, 0]
+    assert [take(database, replace(part, metadata={"again": 1})).known for part in logged] == [
+        1
+    ] * 3
+    assert texts(database) == [text for part in parts for text in part]
+
+
+@pytest.mark.parametrize(
+    ("source_id", "minutes_later", "user", "joins"),
+    [("17", 20, "kim", True), ("17", 600, "kim", False), (UUID, 20, "sam", False)],
+)
+def test_a_later_part_needs_an_id_of_its_own_or_a_near_time(
+    database, source_id, minutes_later, user, joins
+):
+    take(database, timed(source_id, MONDAY, *OPENING, user_id="kim"))
+    later = timed(source_id, MONDAY + timedelta(minutes=minutes_later), *MORE, user_id=user)
+    assert take(database, later).changed == joins
+    assert conversations.count(database) == 2 - joins
+
+
+def test_two_logs_numbered_from_one_stay_apart_even_where_some_times_are_near(database):
+    def log(topic, hours_apart):
+        starts = (MONDAY + timedelta(hours=n * hours_apart, minutes=len(topic)) for n in count())
+        return [timed(str(n + 1), next(starts), f"My {topic} is late", "Sorry") for n in range(4)]
+
+    take(database, *log("bus", 2))
+    assert take(database, *log("pizza delivery", 9)).reused == ["1", "2", "3", "4"]
+
+
+@pytest.mark.parametrize("source_id", ["a", None])
+@pytest.mark.parametrize("step", [1, -1])
+def test_history_resent_on_a_later_day_is_stored_once(database, source_id, step):
+    today = timed(source_id, MONDAY + timedelta(days=1), *MORE).messages
+    resent = chat(
+        source_id, ("system", "It is Tuesday"), ("user", OPENING[0]), ("assistant", OPENING[1])
+    )
+    days = timed(source_id, MONDAY, *OPENING), replace(resent, messages=[*resent.messages, *today])
+    for day in days[::step]:
+        take(database, day)
+    spoken = [row for row in table(database, "messages") if row["role"] != "system"]
+    assert [row["text"] for row in spoken] == [*OPENING, *MORE]
+    assert spoken[0]["time"] == MONDAY
+
+
+def test_a_trimmed_history_meets_the_end_of_what_is_stored(database):
+    said = [f"message {n}" for n in range(12)]
+    take(database, chat("a", *said[:6]))
+    take(database, chat("a", *said[4:]))
+    assert texts(database) == said
+
+
+def test_a_rating_that_comes_later_reaches_its_message(database):
+    take(database, chat("a", *OPENING))
+    take(database, chat("a", OPENING[0], ("assistant", OPENING[1], None, None, {"rating": -1})))
+    assert conversations.find(database, "a").messages[1].metadata == {"rating": -1}
 
 
 def test_snapshots_of_one_conversation_in_one_file_become_one(database):

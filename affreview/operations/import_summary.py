@@ -1,0 +1,78 @@
+"""What an import did, and how that is put to the user."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+from affreview.records import Notice
+from affreview.wording import counted
+from affreview.workspace.intake import Tally
+
+_PROBLEMS_KEPT = 10_000
+_PATH_LISTS = ("unreadable", "ambiguous_dates", "unrecognised")
+
+
+@dataclass
+class ImportSummary(Tally):
+    id: int | None = None  # of its record; an import that met no conversation has none
+    files: int = 0  # that gave conversations, now or when they were last read
+    unchanged: int = 0  # those of them that were not read again
+    skipped: int = 0  # records
+    unreadable: list[Path] = field(default_factory=list)
+    ambiguous_dates: list[Path] = field(default_factory=list)  # unreadable without a date order
+    unrecognised: list[Path] = field(default_factory=list)  # unreadable without a mapping
+    problems: list[str] = field(default_factory=list)  # each names its file, and its line if any
+    mappings: list[str] = field(default_factory=list)  # the saved ones that files were read with
+    share: float = 0  # of the files' bytes, that has been read
+    stopped: bool = False
+    failure: str | None = None  # why it stopped, unless the user asked
+
+    @classmethod
+    def restored(cls, stored: Mapping[str, Any]) -> Self:
+        paths = {name: [*map(Path, stored[name])] for name in _PATH_LISTS}
+        return cls(**{**stored, **paths})
+
+    def progress(self) -> str:
+        return f"Importing · {self.share:.0%} · {counted(self.conversations, 'conversation')}"
+
+    def sentence(self) -> str:
+        parts = [f"{counted(self.new, 'new conversation')} and {counted(self.messages, 'message')}"]
+        for number, noun, outcome in (
+            (self.changed, "conversation", "updated"),
+            (self.known, "conversation", "already there"),
+            (self.unchanged, "file", "unchanged"),
+            (self.skipped, "record", "skipped"),
+            (len(self.unreadable), "file", "not read"),
+        ):
+            if number:
+                parts.append(f"{counted(number, noun)} {outcome}")
+        parts += [f"read with the mapping “{name}”" for name in self.mappings]
+        if not (self.new or self.messages):
+            parts[0] = "nothing new"
+        return f"{'Stopped after importing' if self.stopped else 'Imported'} {'; '.join(parts)}."
+
+    def pass_over(self, conversations: int) -> None:
+        """Count a file that is as it was when it was last read."""
+        self.files += 1
+        self.unchanged += 1
+        self.known += conversations
+
+    def hear(self, path: Path, notice: Notice) -> None:
+        self.skipped += notice.skipped
+        where = f"{path.name}, line {notice.line}" if notice.line else path.name
+        self.note(f"{where}: {'skipped. ' * notice.skipped}{notice.reason}")
+
+    def note_reused(self, ids: Sequence[str]) -> None:
+        examples = ", ".join(repr(each[:60]) for each in ids[:5]) + (", …" if ids[5:] else "")
+        self.problems.insert(
+            0,
+            f"{counted(len(ids), 'conversation')} had the id of a different one, and went in "
+            f"beside it: {examples}. If these logs are from another system, name it as the source.",
+        )
+
+    def note(self, problem: str) -> None:
+        if len(self.problems) < _PROBLEMS_KEPT:
+            self.problems.append(problem)
+        elif len(self.problems) == _PROBLEMS_KEPT:
+            self.problems.append("There were more problems, which are not listed.")

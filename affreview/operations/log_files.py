@@ -1,0 +1,78 @@
+"""Finding the log files that a user means, and knowing those that have not changed."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from affreview.errors import LogError
+from affreview.importers import SUFFIXES, Mapping
+from affreview.operations.log_reading import Ending, Request
+from affreview.operations.mappings import for_layout
+from affreview.workspace import imports
+from affreview.workspace.database import Database
+from affreview.workspace.identity import digest
+from affreview.workspace.imports import ReadFile
+
+
+def log_files(paths: Iterable[Path]) -> list[Path]:
+    """The files named, and the logs in the folders named."""
+    files = []
+    for path in paths:
+        if path.is_dir():
+            found = sorted(file for file in path.rglob("*") if _looks_like_a_log(file, path))
+            if not found:
+                raise LogError(f"{path} holds no log files ({', '.join(sorted(SUFFIXES))}).")
+            files += found
+        elif path.exists():
+            files.append(path)
+        else:
+            raise LogError(f"There is no file or folder at {path}.")
+    return list(dict.fromkeys(files))
+
+
+def _looks_like_a_log(file: Path, folder: Path) -> bool:
+    hidden = any(part.startswith((".", "~$")) for part in file.relative_to(folder).parts)
+    return file.suffix.lower() in SUFFIXES and not hidden and file.is_file()
+
+
+class Stamp(NamedTuple):
+    """Taken before a file is read, so that whatever is written meanwhile is read next time."""
+
+    size: int
+    state: int  # a hash of its path, size and times
+
+    @classmethod
+    def of(cls, path: Path) -> "Stamp":
+        try:
+            status = path.stat()
+        except OSError:  # reading will say what is wrong with the file
+            return cls(0, 0)
+        # A copy may keep the time of the last change, but not that of the last change of status.
+        times = status.st_mtime_ns, status.st_ctime_ns
+        return cls(status.st_size, digest(ascii(path.resolve()), status.st_size, times))
+
+    def record(self, request: Request, ending: Ending, conversations: int) -> ReadFile:
+        how = _as_text(ending.mapping), request.date_order
+        return ReadFile(self.state, ending.layout, *how, conversations)
+
+
+class ReadBefore:
+    def __init__(self, database: Database, source: str) -> None:
+        self._files = defaultdict(list)
+        for file in imports.read_files(database, source):
+            self._files[file.stamp].append(file)
+
+    def find(self, stamp: Stamp, request: Request) -> ReadFile | None:
+        """An earlier reading of the file as it is, unless it is now to be read in another way."""
+        for earlier in self._files.get(stamp.state, ()):
+            saved = for_layout(request.saved, earlier.layout)
+            mapping = _as_text(request.mapping or (saved.mapping if saved else None))
+            same_order = request.date_order in (None, earlier.date_order)
+            if same_order and mapping in (None, earlier.mapping):
+                return earlier
+        return None
+
+
+def _as_text(mapping: Mapping | None) -> str | None:
+    return mapping.to_json() if mapping else None

@@ -1,0 +1,126 @@
+"""Reading a log in parcels that are ready to store.
+
+A large log is read by a process of its own. That puts a second core to work, leaves the
+interpreter to the window, and can be stopped at any moment.
+"""
+
+import pickle
+from collections.abc import Callable, Generator, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from affreview.errors import LogError
+from affreview.importers import (
+    AmbiguousDatesError,
+    DateOrder,
+    Mapping,
+    NeedsMappingError,
+    inspect_log,
+    preview,
+    read_log,
+)
+from affreview.models.process import Child
+from affreview.operations.mappings import Saved, for_layout
+from affreview.records import Notice
+from affreview.workspace.identity import Arrival
+
+PARCEL_MESSAGES = 8_000
+_PARCEL_CHARACTERS = 4_000_000
+_WORTH_A_PROCESS = 2_000_000  # bytes
+_SILENCE = 600  # seconds after which the process is taken to have hung
+_BROKE_OFF = "Reading stopped without warning. The computer may have run out of memory."
+
+Progress = Callable[[float], object]
+"""Hears the share of the file that has been read. It may raise, to stop the reading."""
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    path: Path
+    source: str
+    date_order: DateOrder | None
+    mapping: Mapping | None  # the one asked for
+    saved: tuple[Saved, ...]  # to look in, if none was
+
+
+@dataclass(slots=True)
+class Ending:
+    """How a file was read, and why it could not be read to its end, if so."""
+
+    layout: str | None = None
+    mapping: Mapping | None = None
+    saved_as: str | None = None  # the mapping's name, if it was found and not asked for
+    refusal: str | None = None
+    needs_date_order: bool = False
+    needs_mapping: bool = False
+
+
+@dataclass(slots=True)
+class Parcel:
+    arrivals: list[Arrival] = field(default_factory=list)
+    notices: list[Notice] = field(default_factory=list)
+    ending: Ending | None = None  # in the last
+
+
+def parcels(request: Request, size: int, progress: Progress) -> Generator[Parcel, None, None]:
+    """`size` is that of the file, in bytes."""
+    yield from (_read_aside if size >= _WORTH_A_PROCESS else read)(request, progress)
+
+
+def read(request: Request, progress: Progress) -> Iterator[Parcel]:
+    parcel, items, characters = Parcel(), 0, 0
+    ending = _choose_mapping(request)
+    mapping = ending.mapping or Mapping()
+    mapping = replace(mapping, date_order=request.date_order or mapping.date_order)
+    try:
+        for found in read_log(request.path, mapping=mapping, progress=progress):
+            if isinstance(found, Notice):
+                parcel.notices.append(found)
+                items += 1
+            elif found.messages:
+                parcel.arrivals.append(arrival := Arrival.of(request.source, found))
+                items += arrival.size
+                characters += sum(map(len, arrival.messages.texts))
+            if items >= PARCEL_MESSAGES or characters >= _PARCEL_CHARACTERS:
+                yield parcel
+                parcel, items, characters = Parcel(), 0, 0
+    except LogError as error:
+        ending.refusal = str(error)
+        ending.needs_date_order = isinstance(error, AmbiguousDatesError)
+        ending.needs_mapping = isinstance(error, NeedsMappingError)
+    parcel.ending = ending
+    yield parcel
+
+
+def _choose_mapping(request: Request) -> Ending:
+    ending = Ending(mapping=request.mapping)
+    with suppress(LogError):  # reading will say what is wrong with the file
+        inspection = inspect_log(request.path)
+        ending.layout = inspection.layout
+        if request.mapping:
+            return ending
+        saved = for_layout(request.saved, inspection.layout)
+        # An export may gain a column, and still be the one that a mapping was made for.
+        fitting = [s for s in request.saved if s.mapping.paths and inspection.fits(s.mapping)]
+        if not saved and fitting and preview(request.path).problem:
+            saved = fitting[0]
+        if saved:
+            ending.mapping, ending.saved_as = saved.mapping, saved.name
+    return ending
+
+
+def _read_aside(request: Request, progress: Progress) -> Iterator[Parcel]:
+    child = Child(["affreview.operations.log_reader"])
+    try:
+        child.answer(_SILENCE)  # its greeting
+        while answer := child.answer(_SILENCE, request):
+            share, packed = answer
+            progress(share)
+            if packed:
+                yield (parcel := pickle.loads(packed))
+                if parcel.ending:
+                    return
+        yield Parcel(ending=Ending(refusal=_BROKE_OFF))
+    finally:
+        child.stop()

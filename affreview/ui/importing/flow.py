@@ -1,0 +1,109 @@
+"""An open workspace's imports: running one, asking what it leaves open, confirming a removal."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QObject, Signal
+from PySide6.QtWidgets import QApplication, QMessageBox, QWidget
+
+from affreview.ui.background import Background
+from affreview.ui.importing.report import Banner, ReportDialog
+from affreview.ui.jobs import Jobs
+from affreview.ui.widgets import message, present
+from affreview.workspace.database import Database
+
+if TYPE_CHECKING:
+    from affreview.importers import DateOrder, Mapping
+    from affreview.operations.importing import ImportSummary
+    from affreview.operations.mappings import Start
+
+
+class Importing(QObject):
+    imported = Signal()
+    removal_confirmed = Signal(int)
+
+    def __init__(self, page: QWidget, database: Database, jobs: Jobs) -> None:
+        super().__init__(page)
+        self.banner = Banner(self.show_imports)
+        self.files = Background(self)  # looks into logs, and has no hold on the workspace
+        self.records = Background(self)
+        self._page, self._database, self._jobs = page, database, jobs
+
+    def start(
+        self,
+        paths: Sequence[Path],
+        source: str,
+        date_order: DateOrder | None = None,
+        mapping: Mapping | None = None,
+        *,
+        quiet: bool = False,
+    ) -> None:
+        def done(summary: ImportSummary) -> None:
+            self.imported.emit()
+            if quiet and not (summary.failure or summary.unreadable):
+                return
+            self.banner.tell(f"{summary.sentence()} Saved in {self._database.path}")
+            ask = partial(self.choose_fields, summary.unrecognised, source)
+            only_unrecognised = summary.unreadable == summary.unrecognised and not summary.files
+            # What a mapping leaves to be assumed was shown in its preview.
+            has_news = summary.problems and not (mapping or summary.mappings)
+            if only_unrecognised and not (mapping or summary.stopped):
+                self.banner.tell(summary.problems[-1])
+                ask()
+            elif has_news or summary.skipped or summary.unreadable or summary.stopped:
+                report = ReportDialog(
+                    self._page,
+                    summary,
+                    settle_dates=lambda o: self.start(summary.ambiguous_dates, source, o, mapping),
+                    choose_fields=ask,
+                    take_out=lambda: self.ask_to_remove(summary.id or 0),
+                )
+                present(report)
+
+        self.banner.hide()
+        self._jobs.import_logs(paths, source, date_order, mapping, done)
+
+    def choose_fields(self, paths: Sequence[Path], source: str) -> None:
+        """Ask for a mapping by the first of the files, and import them all with it."""
+
+        def inspect() -> Start:
+            from affreview.operations.importing import log_files
+            from affreview.operations.mappings import starting_point
+
+            return starting_point(log_files(paths)[0])
+
+        def ask(start: Start) -> None:
+            from affreview.ui.importing.mapping_dialog import MappingDialog
+
+            then = partial(self.start, paths, source, None)
+            present(MappingDialog(self._page, start, self.files, then))
+
+        self.files.run(inspect, ask, key="fields")
+
+    def show_imports(self) -> None:
+        from affreview.operations import past_imports
+        from affreview.ui.importing.history import HistoryDialog
+
+        self.records.run(
+            lambda: past_imports.listed(self._database),
+            lambda listed: present(HistoryDialog(self._page, listed, self.ask_to_remove)),
+            key="list",
+        )
+
+    def ask_to_remove(self, number: int) -> None:
+        from affreview.operations import past_imports
+
+        def ask(warning: str) -> None:
+            over = QApplication.activeModalWidget() or self._page
+            box = message(over, f"Remove import {number}?\n\n{warning}", QMessageBox.Icon.Warning)
+            remove = box.addButton("&Remove", QMessageBox.ButtonRole.DestructiveRole)
+            box.setDefaultButton(box.addButton(QMessageBox.StandardButton.Cancel))
+            remove.clicked.connect(lambda: self.removal_confirmed.emit(number))
+            present(box)
+
+        loss = partial(past_imports.loss, self._database, number)
+        self.records.run(lambda: past_imports.warning(loss()), ask, key="removal")

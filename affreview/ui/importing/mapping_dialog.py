@@ -1,0 +1,135 @@
+"""Saying which field of a log holds what, with a preview that follows each choice."""
+
+from collections.abc import Callable
+
+from PySide6.QtWidgets import QDialogButtonBox, QLineEdit, QTreeWidgetItem, QWidget
+
+from affreview.errors import AffreviewError
+from affreview.importers import Mapping, MappingError, Preview, preview
+from affreview.operations import mappings
+from affreview.operations.mappings import Start
+from affreview.records import LoggedConversation
+from affreview.ui.background import Background
+from affreview.ui.importing.field_form import ROLE_NAMES, FieldForm
+from affreview.ui.widgets import (
+    STRETCH,
+    Form,
+    Line,
+    button,
+    column,
+    label,
+    plain_table,
+    row,
+    tick_box,
+)
+
+_CONVERSATIONS_SHOWN = 10
+_MESSAGES_SHOWN = 30  # of each
+_NOTICES_SHOWN = 2
+
+
+class MappingDialog(Form):
+    def __init__(
+        self,
+        parent: QWidget,
+        start: Start,
+        background: Background,
+        then: Callable[[Mapping], object],
+    ) -> None:
+        super().__init__(parent, "Choose the fields", "Import")
+        self._start, self._background, self._then = start, background, then
+        self._obstacle: str | None = None  # to importing, as the latest preview found
+        self._import_is_due = False  # asked for before the preview had come
+        self._is_previewing = False
+
+        title = Line("title")
+        title.setText(start.path.name)
+        self.form = FieldForm(start.inspection, start.mapping)
+        self.form.setFixedWidth(430)
+        self.preview = plain_table("Preview", {"Speaker": 120, "Time (UTC)": 140, "Text": 200})
+        self._notices = label(kind="muted", wrap=True)
+        heading = label("How the first records are read", "heading")
+
+        self.remember = tick_box("&Remember for files like this one, as", ticked=True)
+        self.name = QLineEdit(start.name)
+        self.name.setAccessibleName("The mapping's name")
+        self.name.setFixedWidth(220)
+        self.remember.toggled.connect(self.name.setEnabled)
+        self._forget_button = button("For&get the saved mapping", self._forget)
+        if start.is_saved:
+            self.buttons.addButton(self._forget_button, QDialogButtonBox.ButtonRole.ResetRole)
+
+        halves = row(self.form, column(heading, self.preview, self._notices), spacing=18)
+        about = label("Say which field holds what. The choices start as guesses.", "muted")
+        self.lay_out(
+            column(title, about, spacing=2), halves, row(self.remember, self.name, STRETCH)
+        )
+        self.resize(1120, 650)
+        self.form.changed.connect(self._read_again)
+        self.finished.connect(lambda: background.forget(self))
+        self.form.shape.setFocus()
+        self._read_again()
+
+    def accept(self) -> None:
+        self._import_is_due = self._is_previewing
+        if not self._import_is_due:
+            super().accept()
+
+    def submit(self) -> None:
+        if self._obstacle:
+            raise MappingError(self._obstacle)
+        mapping = self.form.mapping()
+        if self.remember.isChecked():
+            mappings.save(self.name.text(), self._start.inspection.layout, mapping)
+        self.hide()
+        self._then(mapping)
+
+    def _read_again(self) -> None:
+        self._import_is_due = False
+        try:
+            mapping, path = self.form.mapping(), self._start.path
+        except MappingError as error:
+            self._background.forget(self)
+            self._show(Preview(problem=str(error)))
+        else:
+            self._is_previewing = True
+            self._background.run(
+                lambda: preview(path, mapping, most=_CONVERSATIONS_SHOWN), self._show, key=self
+            )
+
+    def _show(self, shown: Preview) -> None:
+        self._is_previewing = False
+        self._obstacle = shown.problem
+        if shown.needs_date_order:
+            self._obstacle = "The dates could be read in two ways. Say what 01/02 means."
+        self.problem.setText(self._obstacle or "")
+        reasons = {("Skipped: " if n.skipped else "") + n.reason: None for n in shown.notices}
+        self._notices.setText("\n".join(list(reasons)[:_NOTICES_SHOWN]))
+        self._notices.setVisible(bool(reasons))
+        self.preview.clear()
+        for conversation in shown.conversations:
+            self._list(conversation)
+        if self._import_is_due:
+            self.accept()
+
+    def _list(self, conversation: LoggedConversation) -> None:
+        name = " ".join((conversation.source_id or "without an id")[:100].split())
+        heading = QTreeWidgetItem(self.preview, [f"Conversation {name}"])
+        heading.setFirstColumnSpanned(True)
+        font = heading.font(0)
+        font.setBold(True)
+        heading.setFont(0, font)
+        for message in conversation.messages[:_MESSAGES_SHOWN]:
+            time = f"{message.time:%d %b %Y %H:%M}" if message.time else ""
+            text = " ".join(message.text[:300].split())
+            QTreeWidgetItem(self.preview, [ROLE_NAMES[message.role], time, text])
+
+    def _forget(self) -> None:
+        try:
+            mappings.forget(self._start.name)
+        except AffreviewError as error:
+            self.problem.setText(str(error))
+        else:
+            self._forget_button.setText("Forgotten")
+            self._forget_button.setEnabled(False)
+            self.remember.setChecked(False)

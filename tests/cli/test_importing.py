@@ -1,0 +1,104 @@
+import json
+import os
+import signal
+
+import pytest
+from click.testing import CliRunner
+
+from affreview.cli.main import main
+from affreview.operations import importing
+from affreview.workspace.database import Database
+from tests.support import ODD_LOG, chat, run, table, write_log
+
+
+@pytest.fixture
+def do(tmp_path, monkeypatch):
+    """Run a command in the test's folder, and check how it ends."""
+    monkeypatch.chdir(tmp_path)
+
+    def do(line, exits=0):
+        result = CliRunner().invoke(main, line, catch_exceptions=False)
+        assert result.exit_code == exits, result.stderr
+        return result
+
+    return do
+
+
+def test_removal_is_refused_where_review_work_depends_on_it(do, tmp_path):
+    log = write_log(tmp_path / "a.jsonl", chat("7", "Hi", "Hello"))
+    log.write_text(log.read_text() + "{broken\n")
+    do("import w.affreview a.jsonl --source web")
+    do("tag w.affreview 7 1 dismissive --reviewer qa")
+    assert "source web   a.jsonl" in do("imports w.affreview").stdout
+    assert "a.jsonl, line 2: skipped" in do("imports w.affreview 1").stdout
+
+    refusal = do("remove-import w.affreview 1", exits=1).stderr
+    assert "1 verdict, 1 finding" in refusal and "--force" in refusal
+    tags = do("export w.affreview tags").stdout
+    do("remove-import w.affreview 1 --force")
+    assert do("export w.affreview messages").stdout == do("export w.affreview tags").stdout == ""
+    assert "no import 1" in do("remove-import w.affreview 1", exits=1).stderr
+    do("import w.affreview a.jsonl --source web")
+    assert do("export w.affreview tags").stdout == tags != ""
+
+
+def test_an_unknown_log_is_mapped_without_the_window(do, tmp_path):
+    (tmp_path / "odd.csv").write_text(ODD_LOG)
+    assert "affreview mappings make odd.csv" in do("import w.affreview odd.csv", exits=1).stderr
+    assert "--date-order" in do("mappings make odd.csv", exits=1).stderr
+    assert "It has: ref, by" in do("mappings make odd.csv --text word", exits=1).stderr
+    made = do("mappings make odd.csv --bot Ava --date-order mdy --save desk")
+    assert "02 Jan 2026 10:01  assistant  I am sorry" in made.stderr
+    assert do("mappings").stdout.startswith("desk")
+    assert "2 new conversations and 4 messages" in do("import w.affreview odd.csv").stderr
+    assert "4 messages" in do("import named.affreview odd.csv --mapping desk").stderr
+
+    (tmp_path / "desk.json").write_text(do("mappings show desk").stdout)
+    do("mappings forget desk")
+    do("import forgotten.affreview odd.csv", exits=1)
+    assert "No mapping" in do("import forgotten.affreview odd.csv --mapping desk", exits=1).stderr
+    do("import filed.affreview odd.csv --mapping desk.json")
+    assert do("export filed.affreview messages").stdout == do("export w.affreview messages").stdout
+
+
+def test_damaged_saved_mappings_are_named_and_left_alone(do, tmp_path, private_home):
+    (tmp_path / "odd.csv").write_text(ODD_LOG)
+    (private_home / "config").mkdir()
+    (saved := private_home / "config" / "mappings.json").write_text('[{"name": "desk"}]')
+    assert str(saved) in do("mappings make odd.csv --date-order dmy --save x", exits=1).stderr
+    assert json.loads(saved.read_text()) == [{"name": "desk"}]
+
+
+def test_ctrl_c_ends_with_a_summary_and_the_way_to_undo_it(do, tmp_path, monkeypatch):
+    real = importing.parcels
+
+    def parcels(request, *rest):
+        if request.path.stem == "2":
+            signal.raise_signal(signal.SIGINT)
+        return real(request, *rest)
+
+    monkeypatch.setattr(importing, "parcels", parcels)
+    for name in "12":
+        write_log(tmp_path / f"{name}.jsonl", chat(name, "Hi"))
+    said = do("import w.affreview .", exits=130).stderr
+    assert "Stopped after importing 1 new conversation" in said
+    assert "affreview remove-import w.affreview 1" in said
+
+
+def test_a_full_disk_loses_nothing_and_the_import_can_be_finished(do, tmp_path):
+    resource = pytest.importorskip("resource")
+    write_log(tmp_path / "first.jsonl", chat("7", "Hi", "Hello"))
+    said = (chat(f"n{n}", *(os.urandom(60).hex() for _ in range(20))) for n in range(1000))
+    write_log(tmp_path / "large.jsonl", *said)
+    do("import w.affreview first.jsonl")
+    do("tag w.affreview 7 1 dismissive --reviewer qa")
+
+    def limit_file_size():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (2_500_000, 2_500_000))
+
+    full = run("import", "w.affreview", "large.jsonl", preexec_fn=limit_file_size)
+    assert full.returncode == 1 and "the disk is full" in full.stderr
+    assert "Stopped after importing 400 new" in full.stderr and "Traceback" not in full.stderr
+    with Database(tmp_path / "w.affreview") as database:
+        assert (len(table(database, "tags")), len(table(database, "messages"))) == (1, 8_002)
+    assert "600 new conversations" in do("import w.affreview large.jsonl").stderr

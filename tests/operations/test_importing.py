@@ -1,0 +1,136 @@
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from threading import Event
+
+import psutil
+import pytest
+
+from affreview.importers import Mapping, inspect_log
+from affreview.operations import log_reading, mappings, past_imports
+from affreview.operations.importing import import_logs
+from affreview.records import Role
+from affreview.workspace import bookmarks, conversations
+from tests.support import ODD_LOG, chat, write_log
+
+ODD = Mapping(conversation="ref", speaker="by", text="words", roles=(("Ava", Role.ASSISTANT),))
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "logs").mkdir()
+    return tmp_path / "logs"
+
+
+@pytest.fixture
+def parsed(monkeypatch):
+    """The names of the files that the real reader is given."""
+    names, real = [], log_reading.read_log
+
+    def read_log(path, **options):
+        names.append(path.name)
+        return real(path, **options)
+
+    monkeypatch.setattr(log_reading, "read_log", read_log)
+    return names
+
+
+@pytest.fixture(scope="module")
+def large(tmp_path_factory):
+    """Enough to be read by a process of its own, in several parcels."""
+    chats = (chat(str(n), *(f"Message {m} about order {n}" for m in range(40))) for n in range(900))
+    return write_log(tmp_path_factory.mktemp("large") / "large.jsonl", *chats)
+
+
+def test_tomorrow_only_new_and_changed_files_are_parsed(database, folder, parsed):
+    write_log(folder / "1.jsonl", chat("a", "Hi", "Hello"), chat("b", "Help", "Yes?"))
+    write_log(folder / "2.jsonl", chat("c", "Where is it?"))
+    import_logs(database, [folder])
+    write_log(folder / "2.jsonl", chat("c", "Where is it?", "On its way"))
+    write_log(folder / "3.jsonl", chat("d", "Bye"))
+    parsed.clear()
+
+    summary = import_logs(database, [folder])
+
+    assert parsed == ["2.jsonl", "3.jsonl"]
+    assert summary.sentence() == (
+        "Imported 1 new conversation and 2 messages; 1 conversation updated; "
+        "2 conversations already there; 1 file unchanged."
+    )
+    assert import_logs(database, [folder]).unchanged == 3
+    latest, _ = past_imports.listed(database)
+    assert (latest.summary, latest.what) == (summary, "2.jsonl and 1 more")
+
+
+def test_a_file_is_parsed_again_for_another_source_or_mapping_or_after_removal(database, folder):
+    (log := folder / "odd.csv").write_text(ODD_LOG)
+
+    def is_parsed(**options):
+        return not import_logs(database, [log], **options).unchanged
+
+    assert [is_parsed(mapping=ODD), is_parsed(mapping=ODD)] == [True, False]
+    assert is_parsed(mapping=ODD, source="other")
+    mappings.save("odd", inspect_log(log).layout, ODD)
+    assert not is_parsed()
+    past_imports.remove(database, 1)
+    assert [is_parsed(), is_parsed()] == [True, False]
+    mappings.save("odd", inspect_log(log).layout, replace(ODD, time="at"))
+    assert is_parsed()
+
+
+def test_a_saved_mapping_still_serves_when_the_export_gains_a_column(database, folder):
+    (log := folder / "odd.csv").write_text(ODD_LOG)
+    mappings.save("odd", inspect_log(log).layout, ODD)
+    log.write_text("".join(f"{line},plan\n" for line in ODD_LOG.splitlines()))
+    summary = import_logs(database, [log])
+    assert (summary.messages, summary.mappings) == (4, ["odd"])
+
+
+def test_files_without_ids_are_matched_with_each_other(database, folder):
+    said = "My order never came", "Sorry", "It is 4471", "Found it"
+    for number, length in enumerate((2, 4, 4)):
+        write_log(folder / f"{number}.jsonl", chat(None, *said[:length]))
+    summary = import_logs(database, [folder])
+    assert (summary.new, summary.changed, summary.messages) == (1, 0, 4)
+
+
+def test_a_file_whose_name_is_not_unicode_is_recorded(database, folder):
+    try:
+        write_log(folder / "caf\udce9.jsonl", chat("a", "Hi"))
+    except (OSError, UnicodeError):
+        pytest.skip("this file system takes only Unicode names")
+    assert [import_logs(database, [folder]).unchanged for _ in range(2)] == [0, 1]
+
+
+def test_a_large_import_can_be_stopped_and_then_finished(database, large):
+    stop, before = Event(), psutil.Process().children()
+    stopped = import_logs(database, [large], report=lambda s: s.new and stop.set(), stop=stop)
+    assert stopped.stopped and 0 < stopped.new == conversations.count(database) < 900
+    assert psutil.Process().children() == before
+
+    shares = []
+    rest = import_logs(database, [large], report=lambda so_far: shares.append(so_far.share))
+    assert (rest.known, rest.new) == (stopped.new, 900 - stopped.new)
+    assert shares == sorted(shares) and shares[-1] > 0.4
+    assert database.value("SELECT count(DISTINCT id) FROM messages") == 36_000
+
+
+def test_a_reader_that_dies_is_reported(database, large):
+    before = set(psutil.Process().children())
+
+    def kill_it(_):
+        for child in set(psutil.Process().children()) - before:
+            child.kill()
+
+    summary = import_logs(database, [large], report=kill_it)
+    assert summary.unreadable == [large] and "stopped without warning" in summary.problems[0]
+
+
+def test_a_reviewer_can_write_in_the_middle_of_an_import(database, tmp_path):
+    def write_on_another_thread(_):
+        with ThreadPoolExecutor(1) as thread:
+            thread.submit(bookmarks.remember, database, "qa", "place", 1).result(timeout=30)
+
+    import_logs(
+        database, [write_log(tmp_path / "a.jsonl", chat("a", "Hi"))], report=write_on_another_thread
+    )
+    assert bookmarks.recall(database, "qa", "place") == 1
