@@ -2,7 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import chain, pairwise
 from typing import Any
@@ -16,7 +16,7 @@ from affreview.importers.entries import (
     UnknownSpeakerError,
 )
 from affreview.importers.mapping import Mapping
-from affreview.importers.pieces import Piece, Record, Said, filled
+from affreview.importers.pieces import NEW_SESSION, Piece, Record, Said, as_number, filled
 from affreview.importers.survey import Survey
 from affreview.records import SPEAKERS, LoggedConversation, LoggedMessage, Notice, Role
 
@@ -33,6 +33,7 @@ class _Draft:
     fields: dict[str, Any]
     rows: list[_Row]
     orders: list[Any] | None  # what numbers each row; None where the source's order is sure
+    breaks: list[int] = field(default_factory=list)  # the rows that start a new session
     has_user: bool = False
     is_complete: bool = False
 
@@ -94,6 +95,9 @@ class Assembler:
             try:
                 row = read(entry, draft.has_user)
             except BadEntryError as error:
+                if entry is NEW_SESSION:
+                    draft.breaks.append(len(draft.rows))
+                    continue
                 self._skip("The row" if records else f"Message {at + 1} of the conversation", error)
                 continue
             if row:
@@ -112,6 +116,15 @@ class Assembler:
         self._notices.append(notice(f"{subject} {error}."))
 
     def _finish(self, draft: _Draft) -> Iterator[LoggedConversation | Notice]:
+        if draft.breaks and draft.rows:
+            edges = sorted({0, *draft.breaks, len(draft.rows)})
+            for number, (start, end) in enumerate(pairwise(edges), 1):
+                name = f"{draft.source_id} ({number})" if number > 1 else draft.source_id
+                part = replace(
+                    draft, source_id=draft.source_id and name, rows=draft.rows[start:end], breaks=[]
+                )
+                yield from self._finish(part)
+            return
         self._record, rows = draft.record, draft.rows
         metadata = with_usual_names(draft.fields)
         if draft.orders:
@@ -126,7 +139,7 @@ class Assembler:
             yield from self._take_notices()
         if is_spoken:
             yield LoggedConversation(draft.source_id, messages, metadata)
-        elif messages or draft.orders is None:
+        elif messages or draft.fields or draft.orders is None:
             yield draft.record.textless("The conversation has nothing said by a user or the bot.")
 
     def _in_order(self, rows: list[_Row], orders: list[Any]) -> list[_Row]:
@@ -134,7 +147,7 @@ class Assembler:
         times = [time for row in rows if (time := row[0].time)]
         is_numbered = orders[0] is not None
         if is_numbered:
-            orders = list(map(_number, orders))
+            orders = [one if isinstance(one, tuple) else as_number(one) for one in orders]
             places = {(order, row[0].role) for order, row in zip(orders, rows, strict=True)}
             is_numbered = None not in orders and len(places) == len(rows)
         if times != sorted(times):
@@ -176,13 +189,6 @@ def _order(row: _Row) -> Any:
     metadata = _metadata(row)
     key = layout_of(tuple(metadata)).order if metadata else None
     return metadata[key] if key else None
-
-
-def _number(value: Any) -> float | None:
-    try:
-        return float(value)
-    except (TypeError, ValueError, OverflowError):
-        return None
 
 
 def _lift_constants(rows: list[_Row]) -> dict[str, Any]:

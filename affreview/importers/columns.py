@@ -71,6 +71,7 @@ _TIME = [
     *name_list("timestamp datetime timestamputc datetimeutc createdat createdatutc sentat"),
     *_joined("message user request question event create", "timestamp time datetime"),
     *name_list("ts timestampms timeutc time created createdon sent starttime startedat"),
+    *name_list("startdatetime conversationstarttime sessionstart"),
 ]
 _DATE = name_list("date messagedate createddate datecreated sentdate startdate")
 _REPLY_TIME = [*_joined("response reply answer bot assistant", "timestamp"), "repliedat"]

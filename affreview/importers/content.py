@@ -10,6 +10,7 @@ from affreview.records import MESSAGE_GAP, Role
 
 _TEXT_KEYS = ("text", "refusal", "content", "value")
 _ATTACHMENTS = ("image", "audio", "video", "file", "document", "blob", "uri")
+_RESULT_PARTS = ("text", "image", "image_url", "tool_call_response", "tool-result")
 _SIGNATURES = frozenset({"thoughtSignature", "thought_signature", "cachePoint"})
 _RESULT_KEYS = (*_TEXT_KEYS, "output", "response", "result")
 # Gemini's and Bedrock's parts have no type, only a key.
@@ -96,7 +97,8 @@ def readable(value: Any) -> str:
 def tool_text(value: Any) -> str:
     """What a tool returned: its text parts if that is what it holds, else its JSON."""
     if isinstance(value, list) and all(_is_text_part(part) for part in value):
-        return Content().add(value).text
+        content = Content().add(value)
+        return MESSAGE_GAP.join(filter(None, [*content.tool_results, content.text]))
     return "" if value is None else readable(value)
 
 
@@ -108,7 +110,7 @@ def listed_replies(cell: Any) -> list[str] | None:
 
 
 def _is_text_part(part: Any) -> bool:
-    return isinstance(part, dict) and part.get("type") in ("text", "image", "image_url")
+    return isinstance(part, dict) and part.get("type") in _RESULT_PARTS
 
 
 def _call_text(call: Any) -> str:

@@ -15,7 +15,7 @@ from affreview.importers.speakers import SERVICE, side_of
 from affreview.records import Role
 
 _CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?:\s?[AaPp][Mm])?(?:\s?(?:Z|UTC|[+-]\d\d:?\d\d))?"
-_STAMP = rf"(?:\d{{1,4}}[-/.]\d\d?[-/.]\d{{1,4}}(?:,? |T))?{_CLOCK}"
+_STAMP = rf"(?:\d{{1,4}}[-/.]\d\d?[-/.]\d{{1,4}}(?:,?[ ]|T))?{_CLOCK}"
 _BRACKETED = r"[^\[\]()\n]{0,12}\d[^\[\]()\n]{0,40}"
 _LINE = re.compile(
     rf"""[ \t]*(?:[-*>]\ |\#{{1,4}}\ |\d{{1,4}}[.)]\ )?

@@ -9,21 +9,22 @@ from typing import Any
 
 from affreview.importers.columns import plain
 from affreview.importers.json_values import parse
-from affreview.importers.pieces import is_blank
+from affreview.importers.pieces import Fields, is_blank, quoted_names
 
 _ENCODED = re.compile(r"""\s*(?:"\s*)?(?:\{\s*\\*["'}]|\[\s*\\*["'{\[\]])""")
 _LONGEST_LITERAL = 1_000_000  # characters; Python's parser takes a hundred times that in memory
+_CELL_LIMITS = (32_766, 32_767)
 _ARRAY_GAP = re.compile(r"\}\s*\n\s*\{")  # NumPy prints a list without commas
 
 
-def looks_encoded(value: Any) -> bool:
+def _looks_encoded(value: Any) -> bool:
     return isinstance(value, str) and _ENCODED.match(value) is not None
 
 
 def decoded(value: Any) -> Any:
     """The list or object in a string of JSON, however often encoded, or of Python; else as is."""
     inner = value
-    while looks_encoded(inner):
+    while _looks_encoded(inner):
         try:
             inner = parse(inner)
         except ValueError:
@@ -42,13 +43,25 @@ def unquoted(value: Any) -> Any:
     return None if value == "null" else value
 
 
+def why_undecodable(name: str, value: Any) -> str | None:
+    """For a cell that opens as JSON and is not."""
+    if not _looks_encoded(value) or decoded(value) is not value:
+        return None
+    if value.rstrip().endswith(("]", "}", '"')) and len(value) not in _CELL_LIMITS:
+        return f"{quoted_names([name])} is not valid JSON."
+    return (
+        f"{quoted_names([name])} is cut short at {len(value):,} characters. Spreadsheets and "
+        "Power BI cut long cells, so export the log without passing it through them."
+    )
+
+
 def get(value: Any, *paths: str) -> Any:
     """The first filled value at any dotted path. Case and punctuation in names do not matter."""
     for path in paths:
         found = value
         for name in _steps(path):
             found = decoded(found) if isinstance(found, str) else found
-            key = _keys(tuple(found)).get(name) if isinstance(found, dict) else None
+            key = plain_keys(found).get(name) if isinstance(found, dict) else None
             found = None if key is None else found[key]
         if not is_blank(found):
             return found
@@ -65,6 +78,11 @@ def word(value: Any, *paths: str) -> str:
     """A short value such as a type or a role, in plain form; empty if there is none."""
     found = get(value, *paths)
     return plain(str(found)) if isinstance(found, (str, int)) else ""
+
+
+def plain_keys(value: Fields) -> dict[str, str]:
+    """An object's names as written, by their plain forms."""
+    return _keys(tuple(value))
 
 
 @lru_cache(maxsize=1024)

@@ -59,7 +59,7 @@ class Said:
     time: Any = None  # as written
     source_id: Any = None
     metadata: dict[str, Any] = field(default_factory=dict)
-    order: Any = None  # where the source numbers its turns
+    order: Any = None  # a number as written or a tuple of numbers, where rows need sorting
 
 
 @dataclass(slots=True)
@@ -72,6 +72,10 @@ class Piece:
     fields: Fields = field(default_factory=dict)  # what the source says of the conversation
     group: Hashable = None  # shared by the pieces of one conversation
     rows: list[Record] | None = None  # for each entry, where each is a row that may need sorting
+
+
+NEW_SESSION = object()
+"""An entry after which the same id names another conversation."""
 
 
 def is_blank(value: Any) -> bool:
@@ -91,6 +95,13 @@ def as_id(value: Any) -> str | None:
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
     return str(value) if type(value) in (int, float) else None
+
+
+def as_number(value: Any) -> float | None:
+    try:
+        return float(value)
+    except (TypeError, ValueError, OverflowError):
+        return None
 
 
 def quoted_names(names: Sequence[str]) -> str:

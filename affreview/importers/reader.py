@@ -8,6 +8,7 @@ from affreview.errors import LogError
 from affreview.importers import files, formats
 from affreview.importers.assemble import Assembler
 from affreview.importers.files.archives import Source, in_member, sources
+from affreview.importers.formats import chatgpt
 from affreview.importers.inspection import inspect_source
 from affreview.importers.mapping import Mapping, NeedsMappingError
 from affreview.importers.pieces import Piece, Record, Textless, Unrecognised
@@ -57,27 +58,33 @@ def read_members(
     failures: list[LogError] = []
 
     def each() -> Found:
+        thumbs: dict[str | None, str] = {}
+        best = False, -1
         for source in sources(path):
             if isinstance(source, Notice):
                 yield source
                 continue
             try:
-                yield from _read_member(source, mapping, reading(source))
+                if (source.member or "").endswith(chatgpt.FEEDBACK_FILE):
+                    thumbs = chatgpt.feedback(files.records(source, formats.never_listed))
+                    continue
+                for item in _read_member(source, mapping, reading(source)):
+                    if thumbs and isinstance(item, LoggedConversation):
+                        item = chatgpt.with_feedback(item, thumbs)
+                    yield item
             except LogError as error:
                 error.args = (in_member(source.member, str(error)),)
                 if source.member is None or isinstance(error, AmbiguousDatesError):
                     raise
-                failures[:] = sorted([*failures, error], key=_needs_no_mapping)[:1]
+                # The likeliest to be the log: the largest, of those that a mapping might let in.
+                if (rank := (isinstance(error, NeedsMappingError), source.size)) > best:
+                    best, failures[:] = rank, [error]
                 yield Notice(None, str(error))
 
     try:
         yield from unless_empty(each(), failures)
     except OSError as error:
         raise LogError(f"The file cannot be read: {error.strerror or error}.") from error
-
-
-def _needs_no_mapping(error: LogError) -> bool:
-    return not isinstance(error, NeedsMappingError)
 
 
 def _read_member(source: Source, mapping: Mapping, read: Callable[[Mapping], Found]) -> Found:

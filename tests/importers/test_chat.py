@@ -159,11 +159,49 @@ def test_a_bad_message_costs_only_itself(read):
         ({"messages": ["Hi"]}, "not a list of messages"),
         ({"messages": [{"role": "system", "content": "Be kind"}]}, "nothing said"),
         ({"colour": "red"}, "no known format.*“colour”"),
-        ({"messages": HELLO, "response": {"choices": []}}, "log of API calls"),
-        ({"input": json.dumps(HELLO), "output": "Hello"}, "log of API calls"),
         ([], "holds no messages"),
     ],
 )
 def test_a_file_without_a_conversation_names_the_cause(read, record, cause):
     with pytest.raises(LogError, match=cause):
         read(record)
+
+
+def test_a_field_may_change_its_type_late_in_the_file(read):
+    plain = json.dumps({"messages": [{"role": "user", "content": "a"}]})
+    parts = json.dumps({"messages": [{"role": "user", "content": [text("b")]}]})
+    result = read("\n".join([*[plain] * 30_000, parts]))
+    assert (len(result.said), result.said[-1], result.notices) == (30_001, ["user: b"], [])
+
+
+def test_messages_in_a_cell_as_json_or_as_python(read):
+    listed = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": None}]
+    cells = json.dumps(listed).replace('"', '""'), repr(listed)
+    result = read('id,messages\n1,"{}"\n2,"{}"\n'.format(*cells))
+    assert (result.ids, result.said) == (["1", "2"], [["user: Hi"]] * 2)
+
+
+def test_a_payload_that_was_encoded_twice(read):
+    assert read({"input": json.dumps(json.dumps({"q": "café"}))}).said == [["user: café"]]
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        lambda role, words: {"author": {"role": role}, "content": {"parts": [words]}},
+        lambda role, words: {"sender": {"type": role, "name": "Kim"}, "body": words},
+        lambda role, words: {"type": role, "message": {"role": role, "content": words}},
+        lambda role, words: {"type": role, "data": {"content": words}},
+        lambda role, words: {"role": role, "parts": [{"text": words}]},
+    ],
+)
+def test_nested_speakers_and_texts(read, message):
+    listed = [message("user", "Hi"), message("assistant", "Hello")]
+    assert read({"messages": listed}).said == read(listed).said == [SAID]
+
+
+def test_metadata_gets_its_usual_names(read):
+    record = {"userId": "kim", "Bot Version": 3, "messages": [HELLO[0] | {"traceId": "t"}] * 2}
+    (conversation,) = read(record).conversations
+    assert conversation.metadata == {"user_id": "kim", "bot_version": 3}
+    assert [message.metadata for message in conversation.messages] == [{"trace_id": "t"}] * 2

@@ -96,3 +96,8 @@ def test_an_unreadable_time_is_kept_and_reported_once(read):
 def test_a_reply_may_have_a_time_of_its_own(read):
     result = read("q,a,timestamp,response_timestamp\nHi,Yo,1741078800,1741078805000")
     assert result.times == ["2025-03-04T09:00:00+00:00", "2025-03-04T09:00:05+00:00"]
+
+
+def test_seconds_and_milliseconds_in_one_column(read):
+    result = read(table(1750000000, 1750000001000))
+    assert result.times == ["2025-06-15T15:06:40+00:00", "2025-06-15T15:06:41+00:00"]

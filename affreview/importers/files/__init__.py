@@ -62,7 +62,7 @@ def _text_records(text: TextFile, is_listed: json_stream.IsListed) -> Iterator[R
     opens_json = [json_lines.opens_json(line) for line in written[:5]]
     if not opens_json[0]:
         is_transcript = opens_with_speaker(written[0])
-        dialect = None if is_transcript else delimited.find_dialect(head, known=any(opens_json))
+        dialect = None if is_transcript else delimited.find_dialect(head, named=any(opens_json))
         if dialect:
             return delimited.records(text, dialect)
         if is_transcript or (not any(opens_json) and plain_text.recognises(head)):

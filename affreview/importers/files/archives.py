@@ -151,7 +151,8 @@ def _members(
         raise LogError(f"The archive holds no log files. It has: {quoted_names(sorted(others))}.")
     start, length = source.stretch
     per_byte = length / max(sum(part.file_size for part in logs), 1)
-    for part in sorted(logs, key=lambda part: part.filename):
+    # Feedback comes first, so that it can be added to the messages it is about.
+    for part in sorted(logs, key=lambda part: ("feedback" not in part.filename, part.filename)):
         name = f"{source.member}/{part.filename}" if source.member else part.filename
         stretch = start, part.file_size * per_byte
         start += stretch[1]

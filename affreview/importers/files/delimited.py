@@ -22,11 +22,11 @@ class Dialect(NamedTuple):
     first_line: int  # of the rows below the header
 
 
-def find_dialect(head: Sequence[str], *, known: bool) -> Dialect | None:
-    """`known` asks for a header with the usual names."""
+def find_dialect(head: Sequence[str], *, named: bool) -> Dialect | None:
+    """`named` rules out a table without a row of names."""
     csv.field_size_limit(MAX_RECORD)
     found = [rated for separator in _SEPARATORS if (rated := _rate(head, separator))]
-    found = [rated for rated in found if rated[0][0] or not known]
+    found = [rated for rated in found if any(rated[1].header) or not named]
     return max(found, key=lambda rated: rated[0])[1] if found else None
 
 
@@ -36,7 +36,7 @@ def records(text: TextFile, dialect: Dialect) -> Iterator[Record | Notice]:
     return table.records(dialect.header, _check_widths(_rows(_Lines(below_header), dialect), width))
 
 
-def _rate(head: Sequence[str], separator: str) -> tuple[tuple[int, int], Dialect] | None:
+def _rate(head: Sequence[str], separator: str) -> tuple[tuple[int, ...], Dialect] | None:
     """The table that a separator makes, and how good it is. Unknown names need even rows."""
     reader = csv.reader((f"{line}\n" for line in head), delimiter=separator, skipinitialspace=True)
     rows, starts = [], [1]
@@ -55,7 +55,7 @@ def _rate(head: Sequence[str], separator: str) -> tuple[tuple[int, int], Dialect
     top_line = head[starts[max(header.first_row - 1, 0)] - 1]
     padded = top_line.count(f"{separator} ") >= width - 1 > 0
     dialect = Dialect(separator, padded, header.cells, starts[header.first_row])
-    return (header.recognised, width), dialect
+    return (header.recognised, any(header.cells), width), dialect
 
 
 class _Lines:

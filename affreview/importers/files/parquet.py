@@ -7,7 +7,7 @@ from typing import Any
 
 from affreview.errors import LogError
 from affreview.importers.files.archives import Source
-from affreview.importers.limits import MAX_UNPACKED, check_expansion
+from affreview.importers.limits import FREE_EXPANSION, MAX_UNPACKED, check_expansion
 from affreview.importers.pieces import Record
 
 _BATCH = 16, 1024  # the fewest and most rows
@@ -34,7 +34,7 @@ def records(source: Source) -> Iterator[Record]:
 
 
 def _batch_size(metadata: Any, size_on_disk: int) -> int:
-    """Small enough that a batch fits in memory even if one long value fills every row."""
+    """Small where a row group is large, since one long value could fill every row."""
     sizes = []
     for group in map(metadata.row_group, range(metadata.num_row_groups)):
         columns = map(group.column, range(group.num_columns))
@@ -46,7 +46,7 @@ def _batch_size(metadata: Any, size_on_disk: int) -> int:
             f"A row group unpacks to more than the limit of {MAX_UNPACKED:,} bytes. "
             "Export the file with smaller row groups."
         )
-    return max(_BATCH[0], min(MAX_UNPACKED // 4 // largest, _BATCH[1]))
+    return max(_BATCH[0], min(FREE_EXPANSION // largest, _BATCH[1]))
 
 
 def _values(column: Any) -> list[Any]:

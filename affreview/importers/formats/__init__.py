@@ -1,26 +1,64 @@
 """Find the pieces of conversation in a file's records.
 
-A format whose records are whole conversations is a module with a `read` function, listed in
-`_READERS`. Whatever none of them claims is tried as a wrapper around records, then as a row.
+A format is a module in `_FORMATS` with two functions. `fits` says from a record's field names, in
+plain form, whether it is worth a look. `read` gives the record's pieces, calls and notices, or None
+if it is not of that format after all; it must leave the record as it was. Whatever no format claims
+is tried as a wrapper around records, then as a row.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import replace
+from functools import lru_cache
 from itertools import groupby
-from typing import Any
+from typing import Any, Protocol
 
-from affreview.importers.columns import name_list, plain
+from affreview.importers import calls
+from affreview.importers.calls.call import Call
+from affreview.importers.columns import layout_of, name_list, plain
 from affreview.importers.files.json_stream import IsListed
-from affreview.importers.formats import chat, mapped, refused, rows
+from affreview.importers.formats import (
+    ai_studio,
+    amazon_connect,
+    bot_framework,
+    chat,
+    chatgpt,
+    claude,
+    dialogflow,
+    intercom,
+    langfuse,
+    langsmith,
+    mapped,
+    open_webui,
+    otel,
+    rasa,
+    requests,
+    rows,
+    zendesk,
+)
 from affreview.importers.mapping import Mapping
 from affreview.importers.pieces import Piece, Record
+from affreview.importers.shapes import flat_message
 from affreview.records import Notice
 
-_READERS: tuple[Callable[[Record], Piece | Notice | None], ...] = (refused.read, chat.read)
+Found = Piece | Call | Notice
+
+
+class Format(Protocol):
+    def fits(self, keys: Set[str]) -> bool: ...
+    def read(self, record: Record) -> Sequence[Found] | None: ...
+
+
+# The two general ones come last, since they would misread some of the others.
+_FORMATS: tuple[Format, ...] = (
+    *(chatgpt, claude, open_webui, ai_studio),
+    *(langfuse, langsmith, otel),
+    *(rasa, dialogflow, amazon_connect, bot_framework, intercom, zendesk),
+    *(requests, chat),
+)
 
 _WRAPPER_KEYS = name_list("""
     data items records rows results result value values logs log entries exchanges examples
-    samples conversations chats sessions threads dialogues dialogs transcripts export
+    samples conversations chats sessions threads dialogues dialogs transcripts export item
 """)
 
 
@@ -36,64 +74,73 @@ def pieces(records: Iterable[Record | Notice], mapping: Mapping) -> Iterator[Pie
         if mapping.paths:
             yield from mapped.read(of_sheet, mapping)
         else:
-            yield from rows.read(found for record in of_sheet for found in _claim(record))
+            yield from calls.join(rows.read(_claimed(of_sheet)))
 
 
 def lister(mapping: Mapping) -> IsListed:
     """A mapping's paths start at the top of a document, so no wrapper is taken off for it."""
-    return never_listed if mapping.paths else is_listed
+    return never_listed if mapping.paths else _is_listed
 
 
 def never_listed(key: str, item: Any) -> bool:
     return False
 
 
-def is_listed(key: str, item: Any) -> bool:
+def _is_listed(key: str, item: Any) -> bool:
     """Whether the list under `key`, of which `item` is one, is a wrapper's list of records."""
     if not isinstance(item, dict):
         return False
-    if _read_whole(Record(0, item)):
+    if _read(Record(0, item), _formats_for(tuple(item))) is not None:
         return True
     return plain(key) in _WRAPPER_KEYS and not chat.lists_messages(key) and rows.is_row(item)
 
 
-def _read_whole(record: Record) -> Piece | Notice | None:
-    for read in _READERS:
-        if found := read(record):
+@lru_cache(maxsize=256)
+def _formats_for(names: tuple[str, ...]) -> tuple[Format, ...]:
+    keys = frozenset(map(plain, names))
+    return tuple(one for one in _FORMATS if one.fits(keys))
+
+
+def _read(record: Record, formats: tuple[Format, ...]) -> Sequence[Found] | None:
+    for one in formats:
+        if (found := one.read(record)) is not None:
             return found
     return None
 
 
-def _claim(record: Record | Notice) -> Iterator[Piece | Record | Notice]:
-    """Whole conversations as pieces; records that may be rows pass through."""
-    if isinstance(record, Notice):
-        yield record
-    elif _is_flat(record.value):
-        yield refused.read(record) or record
-    elif found := _read_whole(record):
-        yield found
-    elif (inner := _unwrap(record.value)) is not None:
-        for item, value in enumerate(inner, 1):
-            yield from _claim(replace(record, value=value, item=item))
-    else:
-        yield record
-
-
-def _is_flat(value: Any) -> bool:
-    return isinstance(value, dict) and {list, dict}.isdisjoint(map(type, value.values()))
+def _claimed(records: Iterable[Record | Notice]) -> Iterator[Found | Record]:
+    """Records that may be rows pass through."""
+    for record in records:
+        if isinstance(record, Notice):
+            yield record
+            continue
+        value = record.value
+        names = tuple(value) if isinstance(value, dict) else ()
+        formats = (chat,) if isinstance(value, list) else _formats_for(names)
+        if formats and (found := _read(record, formats)) is not None:
+            yield from found
+        elif (layout := layout_of(names)).has_text and layout.session:
+            yield record
+        elif (inner := _unwrap(value)) is not None:
+            yield from _claimed(replace(record, value=v, item=at) for at, v in enumerate(inner, 1))
+        else:
+            record.value = flat_message(value) if names else value
+            yield record
 
 
 def _unwrap(value: Any) -> list[Any] | None:
     """The records in a list, in a wrapper around lists, or in an object keyed by their ids."""
     if isinstance(value, list):
         return value
-    if not isinstance(value, dict) or rows.is_row(value):
+    if not isinstance(value, dict) or {list, dict}.isdisjoint(map(type, value.values())):
+        return None
+    if rows.is_row(value):
         return None
     found = []
     for key, inner in value.items():
         if isinstance(inner, list):
-            if chat.has_many_sessions(inner) or any(is_listed(key, item) for item in inner):
+            if chat.has_many_sessions(inner) or any(_is_listed(key, item) for item in inner):
                 found += inner
         elif isinstance(inner, dict) and plain(key) in _WRAPPER_KEYS:
-            found += _unwrap(inner) or []
+            found += [inner] if _is_listed("", inner) else _unwrap(inner) or []
     return found or chat.keyed_by_id(value)

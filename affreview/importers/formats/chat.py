@@ -1,31 +1,41 @@
 """A record that lists a conversation's messages: OpenAI's `messages`, ShareGPT and their like."""
 
+from collections.abc import Set
 from typing import Any
 
 from affreview.importers.columns import layout_of, name_list, plain
+from affreview.importers.lookup import decoded
 from affreview.importers.pieces import Fields, Piece, Record, as_id, is_blank
+from affreview.importers.shapes import flat_message
+from affreview.importers.speakers import side_of, speaker_of
 
 _LIST_KEYS = name_list("""
     messages conversations conversation turns dialogue dialog chat history chathistory transcript
-    utterances
+    utterances chatmessages messagelist chatlog conversationhistory conversationlog msgs
 """)
 _HOLDER_KEYS = name_list("conversation chat session thread data body request payload")
 _REPLY_KEYS = ("response", "completion", "answer", "reply")
 
 
-def read(record: Record) -> Piece | None:
+def fits(keys: Set[str]) -> bool:
+    return not keys.isdisjoint(_LIST_KEYS + _HOLDER_KEYS) or _may_list_anywhere(tuple(keys))
+
+
+def read(record: Record) -> list[Piece] | None:
     value = record.value
     found = _split({"messages": value} if isinstance(value, list) else value)
     if found is None:
         return None
     entries, fields = found
-    if isinstance(extra := fields.get("metadata"), dict) and extra.keys().isdisjoint(fields):
+    if isinstance(extra := decoded(fields.get("metadata")), dict) and extra.keys().isdisjoint(
+        fields
+    ):
         del fields["metadata"]
         fields |= extra
     layout = layout_of(tuple(fields))
     ids = [key for key in (layout.session, layout.own_id) if key and as_id(fields[key])]
     source_id = as_id(fields.pop(ids[0])) if ids else next(iter(_sessions(entries[:1])), None)
-    return Piece(record, source_id, _with_outer_messages(entries, fields), fields)
+    return [Piece(record, source_id, _with_outer_messages(entries, fields), fields)]
 
 
 def lists_messages(key: str) -> bool:
@@ -54,17 +64,33 @@ def _split(value: Any) -> tuple[list[Any], dict[str, Any]] | None:
     if not isinstance(value, dict):
         return None
     for key, inner in value.items():
-        if isinstance(inner, list) and lists_messages(key) and _are_messages(inner):
-            fields = _without(value, key)
-            layout = layout_of(tuple(fields))
-            if layout.reply and layout.reply_is_sure and "history" in plain(key):
-                latest = {name: fields.pop(name) for name in (*layout.questions, layout.reply)}
-                return [*inner, latest], fields
-            return inner, fields
+        if lists_messages(key):
+            listed = decoded(inner) if isinstance(inner, str) else inner  # as a table's cell has it
+            if isinstance(listed, list) and _are_messages(listed):
+                return listed, _without(value, key)
     for key, inner in value.items():
-        if plain(key) in _HOLDER_KEYS and (found := _split(inner)):
+        if plain(key) in _HOLDER_KEYS and (
+            found := _split(decoded(inner) if key != "body" else inner)
+        ):
             return found[0], _without(value, key) | found[1]
+    for key, inner in value.items() if _may_list_anywhere(tuple(value)) else ():
+        if isinstance(listed := decoded(inner), list) and _are_surely_messages(listed):
+            return listed, _without(value, key)
     return None
+
+
+def _may_list_anywhere(names: tuple[str, ...]) -> bool:
+    """In a record that has an id and no text of its own, the list may have any name."""
+    layout = layout_of(names)
+    return bool(layout.session or layout.own_id) and not layout.has_text
+
+
+def _are_surely_messages(entries: list[Any]) -> bool:
+    if not entries or not isinstance(entries[0], dict):
+        return False
+    layout = layout_of(tuple(entries[0]))
+    is_message = layout.has_text and not layout.is_exchange and not layout.session
+    return is_message and bool(side_of(speaker_of(entries[0], layout)[1]))
 
 
 def _without(value: Fields, key: str) -> dict[str, Any]:
@@ -73,7 +99,10 @@ def _without(value: Fields, key: str) -> dict[str, Any]:
 
 def _are_messages(entries: list[Any]) -> bool:
     for entry in entries:
-        if isinstance(entry, dict) and (layout := layout_of(tuple(entry))).has_text:
+        if not isinstance(entry, dict):
+            continue
+        layout = layout_of(tuple(entry))
+        if layout.has_text or layout_of(tuple(flat_message(entry))).has_text:
             return not (_split(entry) or (layout.session and has_many_sessions(entries)))
     return False
 

@@ -8,7 +8,7 @@ from affreview.importers.columns import layout_of
 from affreview.importers.formats.chat import lists_messages
 from affreview.importers.formats.sessions import Sessions, fills_down
 from affreview.importers.labels import LabelledCells, holds_labels
-from affreview.importers.lookup import looks_encoded
+from affreview.importers.lookup import why_undecodable
 from affreview.importers.pieces import Fields, Piece, Record, as_id, is_blank, quoted_names
 from affreview.importers.speakers import side_of, speaker_of
 from affreview.records import Notice, Role
@@ -128,7 +128,7 @@ def _stand_in_session(sample: Sequence[Fields]) -> str | None:
         if any(as_id(a.get(key)) and a.get(key) == b.get(key) for a, b in pairs):
             return key
         ids = [row.get(key) for row in messages]
-        if as_id(ids[0]) and fills_down(ids) and any(is_blank(a.get(key)) for a, _ in pairs):
+        if as_id(ids[0]) and fills_down(ids):
             return key
     return None
 
@@ -181,11 +181,8 @@ def _not_a_row(value: Any) -> str:
     if not isinstance(value, dict):
         return "The record is not a JSON object."
     for key, inner in value.items():
-        if looks_encoded(inner) and not inner.rstrip().endswith(("]", "}", '"')):
-            return (
-                f"{quoted_names([key])} is cut short at {len(inner):,} characters. Spreadsheets "
-                "and Power BI cut long cells, so export the log without passing it through them."
-            )
+        if reason := why_undecodable(key, inner):
+            return reason
         if lists_messages(key) and is_blank(inner):
             return "The conversation has no messages."
         if lists_messages(key) and not isinstance(inner, dict):

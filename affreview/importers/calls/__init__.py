@@ -1,0 +1,111 @@
+"""Conversations from logs of model calls and from traces, with each message once.
+
+A conversation's calls can lie anywhere in a file and in any order, so they are all held until its
+end. Each distinct text is held once, however often it was resent.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+
+from affreview.importers.calls import traces
+from affreview.importers.calls.call import Call, Utterance, has, in_time_order, speech
+from affreview.importers.calls.linking import Linker
+from affreview.importers.calls.threads import Thread
+from affreview.importers.pieces import Piece, filled
+from affreview.records import Notice, Role
+
+
+def join(found: Iterable[Call | Piece | Notice]) -> Iterator[Piece | Notice]:
+    """Whatever is not a Call passes through."""
+    held = _Held()
+    for item in found:
+        if isinstance(item, Call):
+            held.add(item)
+        else:
+            yield item
+    spoken = []
+    for call in held.take():
+        if call.sent or call.received:
+            spoken.append(call)
+        else:
+            kind = "trace" if call.trace else "call"
+            yield call.record.textless(
+                f"No text was logged for the {kind}. Turn on the logging of prompts and replies."
+            )
+    threads = _threads(in_time_order(spoken))
+    del spoken
+    threads.reverse()
+    while threads:
+        yield threads.pop().piece()
+
+
+class _Held:
+    def __init__(self) -> None:
+        self._texts: dict[Utterance, Utterance] = {}
+        self._traces: defaultdict[str, list[Call]] = defaultdict(list)
+        self._requests: list[Call] = []
+        self._by_id: dict[str | None, Call] = {}
+
+    def add(self, call: Call) -> None:
+        """From here on, equal utterances are one object, and `is` compares them."""
+        for said in call.sent, call.received:
+            said[:] = [self._texts.setdefault(_key(one), one) for one in said]
+        if call.trace:
+            self._traces[call.trace].append(call)
+            return
+        earlier = self._by_id.get(call.id) if call.id else None
+        if earlier and (earlier.sent, earlier.received) == (call.sent, call.received):
+            return  # logged twice
+        if not earlier and self._requests and not self._requests[-1].id:
+            earlier = self._requests[-1] if not call.sent else None
+        if earlier and _are_halves(earlier, call):
+            _join_halves(earlier, call)
+        else:
+            self._requests.append(call)
+            self._by_id[call.id] = call
+
+    def take(self) -> list[Call]:
+        calls = self._requests + [
+            turn for spans in self._traces.values() for turn in traces.turns(spans)
+        ]
+        for held in self._texts, self._traces, self._requests, self._by_id:
+            held.clear()
+        return calls
+
+
+def _key(said: Utterance) -> Utterance:
+    text = said.text.strip()
+    return said if len(text) == len(said.text) else Utterance(said.role, text)
+
+
+def _are_halves(first: Call, second: Call) -> bool:
+    """Whether one is a request and the other its response, logged apart."""
+    return not (first.sent and second.sent) and not (first.received and second.received)
+
+
+def _join_halves(first: Call, second: Call) -> None:
+    first.end_time = second.end_time or second.time
+    for name in "sent", "received", "time", "session", "response_id", "previous_response_id":
+        setattr(first, name, getattr(first, name) or getattr(second, name))
+    first.metadata |= filled(second.metadata)
+
+
+def _threads(calls: list[Call]) -> list[Thread]:
+    resends = any(has(speech(call.sent)[1:], Role.ASSISTANT) for call in calls)
+    uses = Counter(call.session for call in calls)
+    threads: list[Thread] = []
+    by_session: dict[str, Thread] = {}
+    linker = Linker()
+    for call in calls:
+        is_made_up = call.session_may_be_made_up and uses[call.session] == 1
+        session = None if is_made_up else call.session
+        thread = by_session.get(session) if session else linker.find(call)
+        if thread is None:
+            thread = Thread(call, call.session or call.id or call.response_id)
+            threads.append(thread)
+        thread.add(call, resends=resends)
+        if session:
+            by_session[session] = thread
+        else:
+            linker.remember(thread, call)
+    return threads

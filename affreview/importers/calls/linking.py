@@ -1,0 +1,108 @@
+"""Which conversation a call without a session id continues, going by the history it resends.
+
+Strangers do open alike, so a call without history starts a conversation, and each conversation
+is continued only from where it stands now.
+"""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
+from itertools import accumulate, islice
+
+from affreview.importers.calls.call import Call, Utterance, has, last_index, speech
+from affreview.importers.calls.threads import Thread, is_wrapped
+from affreview.records import Role
+
+_MOST_TRIED = 200  # conversations that stand at the same last message
+
+
+class Linker:
+    def __init__(self) -> None:
+        self._threads: defaultdict[Hashable, dict[int, Thread]] = defaultdict(dict)
+        self._keys: dict[int, list[Hashable]] = {}  # those that each thread is under now
+        self._by_response: dict[str | None, Thread] = {}
+
+    def find(self, call: Call) -> Thread | None:
+        if call.previous_response_id:
+            return self._by_response.get(call.previous_response_id)
+        return next(self._candidates(call), None)
+
+    def remember(self, thread: Thread, call: Call) -> None:
+        if call.response_id:
+            self._by_response[call.response_id] = thread
+        for key in self._keys.pop(id(thread), []):
+            del self._threads[key][id(thread)]
+            if not self._threads[key]:
+                del self._threads[key]
+        asked = _trails(speech(call.sent))
+        marks = {("stands", _trails(thread.speech)[-1]), ("asked", asked[-1])}
+        marks |= {("before", trail) for trail in asked[-2:-1]}
+        marks |= {("ends", id(last)) for last in thread.speech[-1:]}
+        self._keys[id(thread)] = [(_user(call), *mark) for mark in marks]
+        for key in self._keys[id(thread)]:
+            self._threads[key][id(thread)] = thread
+
+    def _candidates(self, call: Call) -> Iterator[Thread]:
+        """From the surest to the least sure."""
+        spoken, user = speech(call.sent), _user(call)
+        trails = _trails(spoken)
+
+        def marked(*mark: Hashable) -> Iterator[Thread]:
+            return islice(reversed(self._threads.get((user, *mark), {}).values()), _MOST_TRIED)
+
+        if not spoken:
+            return
+        replied = last_index(spoken, Role.ASSISTANT)
+        if call.sent[-1].role is Role.TOOL:
+            yield from marked("stands", trails[-1])
+        if replied is None:
+            if call.received:  # so the same opening, left unanswered, had failed
+                yield from marked("stands", trails[-1])
+            for length in range(len(spoken) - 1, 0, -1):
+                yield from marked("stands", trails[length])
+            return
+        asked = last_index(spoken[:replied], Role.USER)
+        earlier = 0 if asked is None else asked + 1  # the length of the previous call's history
+        for length in range(len(spoken) - 1, max(earlier, 1) - 1, -1):
+            if asked is not None or length > replied + 1:  # a greeting is no sign of anything
+                yield from marked("stands", trails[length])
+        if asked is None:
+            yield from (
+                one for one in marked("ends", id(spoken[replied])) if _is_window(one, spoken)
+            )
+            return
+        yield from marked("asked", trails[-1])  # a retry
+        for length in replied + 1, earlier:  # trimmed history
+            threads = marked("ends", id(spoken[length - 1]))
+            yield from (one for one in threads if _overlaps(one.speech, spoken[:length]))
+        # One shared exchange is chance, and two are not.
+        is_long = has(spoken[:asked], Role.USER)
+        for thread in marked("asked", trails[earlier]):  # the reply is resent in another form
+            if is_long or thread.speech[-1].text[:20] == spoken[earlier].text[:20]:
+                yield thread
+        if is_long or user:
+            yield from marked("before", trails[-2])  # an edit
+        for length in range(earlier - 1, 3, -1):  # calls are missing from the log
+            yield from marked("stands", trails[length])
+
+
+def _user(call: Call) -> str:
+    return str(call.metadata.get("user_id") or "")
+
+
+def _trails(spoken: list[Utterance]) -> list[int]:
+    """A hash of the first none, one, two and so on."""
+    return list(accumulate(spoken, lambda trail, one: hash((trail, id(one))), initial=0))
+
+
+def _overlaps(stored: list[Utterance], history: list[Utterance]) -> bool:
+    """Whether the history is the conversation's end, perhaps after its pinned first message."""
+    if len(history) > 2 and history[0] is stored[0]:
+        history = history[1:]
+    pairs = zip(reversed(stored), reversed(history), strict=False)
+    is_within = len(history) <= len(stored) > 1
+    return is_within and all(old is new or is_wrapped(old, new) for old, new in pairs)
+
+
+def _is_window(thread: Thread, spoken: list[Utterance]) -> bool:
+    """Whether a call that opens with a reply is trimmed, and does not open with a greeting."""
+    return thread.speech[0] is not spoken[0] and len(thread.speech) > 1

@@ -1,0 +1,123 @@
+"""From the spans of a trace to what the user said and saw.
+
+Inner calls include routers, guardrails and filled-in prompts. So each side of the dialogue comes
+from the outermost span that has it, on the way from the root down to the last model call.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from affreview.importers.calls.call import (
+    Call,
+    Kind,
+    Utterance,
+    has,
+    in_time_order,
+    last_index,
+    speech,
+)
+from affreview.importers.pieces import filled
+from affreview.records import Role
+
+
+def turns(records: list[Call]) -> list[Call]:
+    """Nearly always one. It has nothing sent or received where no text was logged."""
+    trace = _Trace(_merged(records))
+    turn, asker = trace.turn(trace.spans)
+    repeats = [
+        span
+        for span in trace.spans
+        if asker.kind is span.kind is Kind.STEP
+        and (span.parent, span.name) == (asker.parent, asker.name)
+        and has(span.sent, Role.USER)
+    ]
+    if len(repeats) < 2:
+        return [turn]
+    # The trace holds a whole conversation, with a span for each turn.
+    session = turn.session or turn.trace
+    return [
+        replace(trace.turn(trace.under(span))[0], session=session, metadata=turn.metadata)
+        for span in repeats
+    ]
+
+
+def _merged(records: list[Call]) -> list[Call]:
+    """A span can be written at its start and again at its end, or an event at a time."""
+    spans: dict[Any, Call] = {}
+    for number, record in enumerate(records):
+        span = spans.setdefault(record.id or number, record)
+        if span is record:
+            continue
+        if record.is_fragment:
+            span.kind = Kind.MODEL
+            span.sent, span.received = span.sent + record.sent, span.received or record.received
+        for name in "sent", "received", "time", "end_time", "session", "parent", "name":
+            setattr(span, name, getattr(span, name) or getattr(record, name))
+        span.metadata |= filled(record.metadata)
+    return in_time_order(list(spans.values()))
+
+
+class _Trace:
+    def __init__(self, spans: list[Call]) -> None:
+        self.spans = spans
+        self._by_id = {span.id: span for span in spans if span.id}
+
+    def under(self, top: Call) -> list[Call]:
+        return [span for span in self.spans if any(one is top for one in self._ancestry(span))]
+
+    def turn(self, spans: list[Call]) -> tuple[Call, Call]:
+        """The turn that these spans make, and the one that gave the user's words."""
+        outermost = sorted(spans, key=lambda span: len(list(self._ancestry(span))))
+        models = [
+            span for span in spans if span.kind is Kind.MODEL and (span.sent or span.received)
+        ]
+        last = models[-1] if models else None
+        way = outermost
+        if last:
+            inside = {id(span) for span in spans}
+            roots = [span for span in spans if span.parent is None and span.kind is Kind.STEP]
+            above = [span for span in self._ancestry(last) if id(span) in inside]
+            way = [*roots[-1:], *reversed(above), *reversed(models)]
+        asker = next((span for span in way if has(span.sent, Role.USER)), last or way[0])
+        answerer = next((span for span in way if has(span.received, Role.ASSISTANT)), last or asker)
+        sent, received = asker.sent, answerer.received
+        if last and asker is not last:
+            sent, received = _with_model_call(sent, received, last)
+        metadata: dict[str, Any] = {}
+        for span in *reversed(outermost), *models[-1:], outermost[0]:
+            metadata |= filled(span.metadata)
+        turn = replace(
+            asker,
+            sent=sent,
+            received=received,
+            end_time=answerer.end_time,
+            id=asker.trace,
+            session=next((span.session for span in outermost if span.session), None),
+            metadata=metadata | {"trace_id": asker.trace},
+        )
+        return turn, asker
+
+    def _ancestry(self, span: Call) -> Iterator[Call]:
+        """The span, its parent and so on. It ends even where parents run in a circle."""
+        for _ in range(min(len(self.spans), 100)):
+            yield span
+            if (parent := self._by_id.get(span.parent or "")) is None or parent is span:
+                return
+            span = parent
+
+
+def _with_model_call(
+    sent: list[Utterance], received: list[Utterance], model: Call
+) -> tuple[list[Utterance], list[Utterance]]:
+    """Add the system prompt, and what was said and done on the way to the same reply."""
+    if not has(sent, Role.SYSTEM):
+        sent = [one for one in model.sent[:1] if one.role is Role.SYSTEM] + sent
+    asked, model_asked = last_index(sent, Role.USER), last_index(model.sent, Role.USER)
+    if asked is None or model_asked is None or sent[asked] != model.sent[model_asked]:
+        return sent, received
+    between = model.sent[model_asked + 1 :]
+    is_bare = asked == len(sent) - 1 and received == speech(model.received)
+    if is_bare and has(between, Role.TOOL) and has(speech(between) + received, Role.ASSISTANT):
+        return sent, [one for one in between if one.role is not Role.SYSTEM] + received
+    return sent, received

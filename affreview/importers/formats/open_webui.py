@@ -1,0 +1,57 @@
+"""Open WebUI's export of chats."""
+
+import re
+from collections.abc import Set
+from typing import Any
+
+from affreview.importers import ratings, trees
+from affreview.importers.calls import payloads
+from affreview.importers.lookup import get, word
+from affreview.importers.pieces import Piece, Record, Said, as_id
+from affreview.records import Role
+
+_ROLES = {"user": Role.USER, "assistant": Role.ASSISTANT, "system": Role.SYSTEM}
+_UNSPOKEN = re.compile(
+    r'<details\s+type="(?:reasoning|tool_calls|code_interpreter)".*?(?:</details>|\Z)\s*', re.DOTALL
+)
+
+
+def fits(keys: Set[str]) -> bool:
+    return "history" in keys or "chat" in keys
+
+
+def read(record: Record) -> list[Piece] | None:
+    value = record.value
+    chat = value if "history" in value else get(value, "chat")
+    nodes = get(chat, "history.messages")
+    if not isinstance(nodes, dict):
+        return None
+    said = trees.active_branch(nodes, get(chat, "history.currentId"), "parentId", _message)
+    models = [one.metadata["model"] for one in said if one.metadata.get("model")]
+    fields = {
+        "title": get(value, "title", "chat.title"),
+        "created_at": get(value, "created_at", "timestamp"),
+        "user_id": get(value, "user_id"),
+        "model": models[-1] if models else None,
+        "tags": get(value, "meta.tags"),
+    }
+    prompt = Said(Role.SYSTEM, get(chat, "params.system", "system"))
+    return [Piece(record, as_id(get(value, "id", "chat.id")), [prompt, *said], fields)]
+
+
+def _message(message: dict[str, Any]) -> Said | None:
+    role, content = _ROLES.get(word(message, "role")), get(message, "content")
+    if role is Role.ASSISTANT:
+        content = _UNSPOKEN.sub("", content) if isinstance(content, str) else content
+        replies = payloads.received(get(message, "output")) if not content else []
+        content = content or [one.text for one in replies if one.role is role]
+    elif not content and get(message, "files"):
+        content = {"type": "file"}
+    rating = get(message, "annotation.rating")
+    metadata = {
+        "model": get(message, "model"),
+        "feedback": ratings.thumb(rating) if rating else None,
+        "feedback_comment": get(message, "annotation.comment", "annotation.reason"),
+    }
+    time, own_id = get(message, "timestamp"), get(message, "id")
+    return Said(role, content, time, own_id, metadata) if role else None
