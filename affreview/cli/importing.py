@@ -1,5 +1,6 @@
 """The commands that import logs, list the imports and remove one."""
 
+import gc
 import shlex
 import signal
 from collections.abc import Iterator
@@ -46,6 +47,7 @@ def import_(
     from affreview.operations.importing import import_logs, log_files
     from affreview.workspace.database import Database
 
+    gc.set_threshold(100_000)  # a batch is many small objects, none of which is garbage yet
     files, existed = log_files(paths), workspace.exists()
     chosen = mappings.chosen(mapping) if mapping else None
     with Database(workspace, create=True) as database, status_line() as show, _ctrl_c() as stop:

@@ -1,15 +1,16 @@
 """The process that reads a large log: `python -m affreview.operations.log_reader`.
 
 It is sent one request again and again. Each answer is the share of the file that has been read,
-and the next parcel, pickled, if one is ready soon. The answer is None once the reading has failed.
+and the next parcel, packed, if one is ready soon. The answer is None once the reading has failed.
 """
 
 import gc
-import pickle
 import sys
 import threading
 from functools import cache
 from queue import Empty, Queue
+
+import msgspec
 
 from affreview.models.process import Parent
 from affreview.operations.log_reading import Request, read
@@ -28,7 +29,7 @@ class _ReadAhead(threading.Thread):
 
     def run(self) -> None:
         for parcel in read(self._request, self._advance):
-            self._ready.put((self._share, pickle.dumps(parcel)))
+            self._ready.put((self._share, msgspec.msgpack.encode(parcel)))
 
     def answer(self) -> tuple[float, bytes] | None:
         was_reading = self.is_alive()

@@ -4,11 +4,12 @@ A large log is read by a process of its own. That puts a second core to work, le
 interpreter to the window, and can be stopped at any moment.
 """
 
-import pickle
 from collections.abc import Callable, Generator, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+
+import msgspec
 
 from affreview.errors import LogError
 from affreview.importers import (
@@ -118,7 +119,7 @@ def _read_aside(request: Request, progress: Progress) -> Iterator[Parcel]:
             share, packed = answer
             progress(share)
             if packed:
-                yield (parcel := pickle.loads(packed))
+                yield (parcel := msgspec.msgpack.decode(packed, type=Parcel))
                 if parcel.ending:
                     return
         yield Parcel(ending=Ending(refusal=_BROKE_OFF))

@@ -1,11 +1,10 @@
 """The hashes by which a conversation, a copy of it and a message are known again."""
 
-import json
 from collections.abc import Collection, Iterable, Sequence
 from datetime import UTC, datetime, timedelta
-from operator import attrgetter
 from typing import NamedTuple
 
+import msgspec
 from xxhash import xxh3_64_intdigest, xxh3_128_hexdigest
 
 from affreview.records import SPEAKERS, LoggedConversation, Metadata, Role
@@ -17,8 +16,7 @@ UNTIMED, RESENT = 0, -1
 _NAME_LENGTH = 20  # of a key or a message's id, in hexadecimal digits
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
-_ENCODER = json.JSONEncoder(ensure_ascii=False, default=str)
-_FIELDS = attrgetter("role", "text", "time", "source_id", "metadata")
+_ENCODER = msgspec.json.Encoder(enc_hook=str)
 
 
 class Messages(NamedTuple):
@@ -42,17 +40,21 @@ class Arrival(NamedTuple):
 
     @classmethod
     def of(cls, source: str, logged: LoggedConversation) -> "Arrival":
-        roles, texts, sent, source_ids, fields = zip(*map(_FIELDS, logged.messages), strict=True)
-        times = [time and (time - _EPOCH) // _MICROSECOND for time in sent]
-        details = [as_json(each) if each else None for each in fields]
+        said = logged.messages
+        messages = Messages(
+            roles := [message.role for message in said],
+            texts := [message.text for message in said],
+            [message.time and (message.time - _EPOCH) // _MICROSECOND for message in said],
+            [message.source_id for message in said],
+            [as_json(message.metadata) if message.metadata else None for message in said],
+        )
         if logged.source_id is None:
             firsts = [roles.index(role) for role in (Role.USER, Role.ASSISTANT) if role in roles]
             identity = digest(source, "opening", *(content(roles[i], texts[i]) for i in firsts))
         else:
             identity = digest(source, "id", logged.source_id)
         metadata = as_json(logged.metadata)
-        copy = digest(identity, metadata, "\x1e".join(roles + texts), times, source_ids, details)
-        messages = Messages(roles, texts, times, source_ids, details)
+        copy = digest(identity, metadata, messages)
         return cls(identity, copy, logged.source_id, metadata, messages)
 
     @property
@@ -61,12 +63,12 @@ class Arrival(NamedTuple):
 
 
 def as_json(metadata: Metadata) -> str:
-    return _ENCODER.encode(metadata)
+    return _ENCODER.encode(metadata).decode()
 
 
 def digest(*parts: object) -> int:
     """A hash that fits a BIGINT."""
-    return xxh3_64_intdigest("\x1f".join(map(str, parts)).encode()) - 2**63
+    return xxh3_64_intdigest(msgspec.msgpack.encode(parts)) - 2**63
 
 
 def _name(text: str) -> str:

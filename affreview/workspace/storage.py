@@ -83,7 +83,7 @@ def explain(path: Path, error: duckdb.Error) -> WorkspaceError:
     if any(sign in cause for sign in ("no space", "could not write", "permission", "read-only")):
         return WorkspaceError(
             f"{path.name} could not be written: the disk is full or the folder is protected. "
-            "Everything saved earlier is safe."
+            "Everything saved earlier is safe. Make room, then open the workspace again."
         )
     return WorkspaceError(
         f"{path.name} is damaged or is not a workspace. It was left as it is, with any .wal file "
