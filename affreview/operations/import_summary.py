@@ -21,7 +21,7 @@ class ImportSummary(Tally):
     skipped: int = 0  # records
     unreadable: list[Path] = field(default_factory=list)
     ambiguous_dates: list[Path] = field(default_factory=list)  # unreadable without a date order
-    unrecognised: list[Path] = field(default_factory=list)  # unreadable without a mapping
+    unrecognised: list[Path] = field(default_factory=list)  # in whole or part, without a mapping
     problems: list[str] = field(default_factory=list)  # each names its file, and its line if any
     mappings: list[str] = field(default_factory=list)  # the saved ones that files were read with
     share: float = 0  # of the files' bytes, that has been read
@@ -60,6 +60,8 @@ class ImportSummary(Tally):
 
     def hear(self, path: Path, notice: Notice) -> None:
         self.skipped += notice.skipped
+        if notice.reason.endswith("who needs a role.") and path not in self.unrecognised[-1:]:
+            self.unrecognised.append(path)
         where = f"{path.name}, line {notice.line}" if notice.line else path.name
         self.note(f"{where}: {'skipped. ' * notice.skipped}{notice.reason}")
 

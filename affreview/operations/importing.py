@@ -16,8 +16,8 @@ from affreview.operations.log_files import ReadBefore, Stamp, log_files
 from affreview.operations.log_reading import PARCEL_MESSAGES, Ending, Request, parcels
 from affreview.operations.past_imports import DEFAULT_SOURCE
 from affreview.workspace import imports, memory
+from affreview.workspace.arrivals import Arrival
 from affreview.workspace.database import Database
-from affreview.workspace.identity import Arrival
 from affreview.workspace.imports import ReadFile
 from affreview.workspace.intake import Intake
 
@@ -138,12 +138,13 @@ class _Run:
         summary = self._summary
         summary.unreadable.append(path)
         summary.ambiguous_dates += [path] * ending.needs_date_order
-        summary.unrecognised += [path] * ending.needs_mapping
+        if ending.needs_mapping and path not in summary.unrecognised[-1:]:
+            summary.unrecognised.append(path)
         summary.note(f"{path.name}: {ending.refusal}")
 
     def _is_batch_due(self, latest: Sequence[Arrival]) -> bool:
         # Conversations without an id are told apart within a file, and matched between files.
-        if any(arrival.source_id is None for arrival in latest):
+        if any(arrival.links for arrival in latest):
             return True
         return sum(arrival.size for arrival in self._waiting) >= PARCEL_MESSAGES
 

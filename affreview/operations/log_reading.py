@@ -24,7 +24,7 @@ from affreview.importers import (
 from affreview.models.process import Child
 from affreview.operations.mappings import Saved, for_layout
 from affreview.records import Notice
-from affreview.workspace.identity import Arrival
+from affreview.workspace.arrivals import Arrival
 
 PARCEL_MESSAGES = 8_000
 _PARCEL_CHARACTERS = 4_000_000

@@ -1,21 +1,16 @@
-"""The hashes by which a conversation, a copy of it and a message are known again."""
+"""The hashes by which conversations and messages are known again."""
 
 from collections.abc import Collection, Iterable, Sequence
-from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 import msgspec
 from xxhash import xxh3_64_intdigest, xxh3_128_hexdigest
 
-from affreview.records import SPEAKERS, LoggedConversation, Metadata, Role
+from affreview.records import SPEAKERS, Metadata, Role
 
 MINUTE = 60_000_000
-UNTIMED, RESENT = 0, -1
-"""Starting minutes: no message has a time, or only those after a request's resent history."""
 
 _NAME_LENGTH = 20  # of a key or a message's id, in hexadecimal digits
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_MICROSECOND = timedelta(microseconds=1)
 _ENCODER = msgspec.json.Encoder(enc_hook=str)
 
 
@@ -27,39 +22,6 @@ class Messages(NamedTuple):
     times: Sequence[int | None]  # in Unix microseconds
     source_ids: Sequence[str | None]
     metadata: Sequence[str | None]  # as JSON
-
-
-class Arrival(NamedTuple):
-    """A conversation from a log, made ready to store."""
-
-    identity: int  # from the source's id, or else from the opening exchange
-    copy: int  # a hash of all that the log says of it
-    source_id: str | None
-    metadata: str
-    messages: Messages
-
-    @classmethod
-    def of(cls, source: str, logged: LoggedConversation) -> "Arrival":
-        said = logged.messages
-        messages = Messages(
-            roles := [message.role for message in said],
-            texts := [message.text for message in said],
-            [message.time and (message.time - _EPOCH) // _MICROSECOND for message in said],
-            [message.source_id for message in said],
-            [as_json(message.metadata) if message.metadata else None for message in said],
-        )
-        if logged.source_id is None:
-            firsts = [roles.index(role) for role in (Role.USER, Role.ASSISTANT) if role in roles]
-            identity = digest(source, "opening", *(content(roles[i], texts[i]) for i in firsts))
-        else:
-            identity = digest(source, "id", logged.source_id)
-        metadata = as_json(logged.metadata)
-        copy = digest(identity, metadata, messages)
-        return cls(identity, copy, logged.source_id, metadata, messages)
-
-    @property
-    def size(self) -> int:
-        return len(self.messages.roles)
 
 
 def as_json(metadata: Metadata) -> str:
@@ -108,8 +70,4 @@ def trails(messages: Messages) -> list[int]:
 
 def starting_minute(messages: Messages) -> int:
     """It tells apart strangers who open alike."""
-    for at, time in enumerate(messages.times):
-        if time is not None:
-            follows_history = Role.ASSISTANT in messages.roles[:at]
-            return RESENT if follows_history else time // MINUTE
-    return UNTIMED
+    return next(filter(None, messages.times), 0) // MINUTE

@@ -1,16 +1,18 @@
 """Storing the conversations of one import, each at most once."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from affreview.records import LoggedConversation
 from affreview.workspace import transcripts
+from affreview.workspace.arrivals import Arrival
 from affreview.workspace.database import Database, Row, now
-from affreview.workspace.identity import Arrival, key_of
+from affreview.workspace.identity import key_of
 from affreview.workspace.layout import Layout, Trace
-from affreview.workspace.likeness import fit
+from affreview.workspace.likeness import fit, linked_fit
+from affreview.workspace.links import Link
 from affreview.workspace.matching import Matcher, Occurrences, last_row
 from affreview.workspace.transcripts import Transcript
 
@@ -76,12 +78,14 @@ class _Plan:
         self._last_row = last_row(database)
         self._layout = Layout()
         self._conversations: list[Row] = []
-        self._copies: dict[tuple[int, int], tuple[Sequence[int], str]] = {}
+        self._copies: dict[tuple[int, int], Row] = {}  # by conversation and copy
         self._unwritten: list[tuple[Transcript, int, int]] = []  # with identity and occurrence
         self._occurrences = Occurrences(database, [arrival.identity for arrival in arrivals])
 
         batch = dict(enumerate(arrivals))
-        familiar = {index: a for index, a in batch.items() if a.identity in self._occurrences}
+        familiar = {
+            index: a for index, a in batch.items() if a.links or a.identity in self._occurrences
+        }
         self._met = [(row, batch.pop(i).copy) for i, row in matcher.met_before(familiar).items()]
         self.tally.known = len(self._met)
         self._settle(batch, matcher)
@@ -91,7 +95,11 @@ class _Plan:
         mentions = Counter(arrival.identity for arrival in self._named)
         namesakes = matcher.namesakes([each for each in mentions if each in self._occurrences])
         paired = matcher.by_content(batch)
+        linked = matcher.by_links(
+            {i: a for i, a in batch.items() if i not in paired and a.identity not in namesakes}
+        )
         wanted = [*paired.values(), *(row for rows in namesakes.values() for row in rows)]
+        wanted += {link.row for links in linked.values() for link in links}
         stored = transcripts.load(self._database, wanted)
         self._namesakes = defaultdict(
             list, {identity: [stored[row] for row in rows] for identity, rows in namesakes.items()}
@@ -99,6 +107,9 @@ class _Plan:
         for index, arrival in batch.items():
             if index in paired:
                 self._fold(stored[paired[index]], arrival, slice(None))
+            elif best := _best_link(stored, arrival, linked.get(index, ()), matcher.claimed):
+                matcher.claimed.add(best[0].row)
+                self._fold(best[0], arrival, best[1])
             elif arrival.identity in self._namesakes or mentions[arrival.identity] > 1:
                 self._place(arrival)
             else:
@@ -115,7 +126,7 @@ class _Plan:
         new, occurrence = self._begin(arrival)
         trace = self._layout.add(new.row, new.key, arrival)
         self._register(new, arrival.identity, occurrence, trace=trace)
-        self._copies[new.row, arrival.copy] = list(range(arrival.size)), arrival.metadata
+        self._note_copy(new.row, arrival, list(range(arrival.size)))
         self.tally.messages += arrival.size
 
     def _place(self, arrival: Arrival) -> None:
@@ -161,13 +172,16 @@ class _Plan:
 
     def _fold(self, transcript: Transcript, arrival: Arrival, window: slice) -> None:
         before = transcript.size
-        serials = transcript.take(arrival, window)
-        self._copies[transcript.row, arrival.copy] = serials, arrival.metadata
+        self._note_copy(transcript.row, arrival, transcript.take(arrival, window))
         self.tally.messages += transcript.size - before
         if transcript.size > before:
             self.grown.add(transcript.row)
         else:
             self.tally.known += 1
+
+    def _note_copy(self, row: int, arrival: Arrival, serials: list[int]) -> None:
+        ends, resumes, _ = arrival.links or (None, None, None)
+        self._copies[row, arrival.copy] = serials, arrival.metadata, ends, resumes
 
     def write(self, import_id: int) -> None:
         database = self._database
@@ -175,3 +189,18 @@ class _Plan:
         database.append("conversations", self._conversations)
         database.append("copies", [(*copy, *held) for copy, held in self._copies.items()])
         database.append("sightings", [(import_id, *copy) for copy in (*self._met, *self._copies)])
+
+
+def _best_link(
+    stored: Mapping[int, Transcript],
+    arrival: Arrival,
+    links: Sequence[Link],
+    claimed: Collection[int],
+) -> tuple[Transcript, slice] | None:
+    """The conversation that shares most with the arrival, of those that it may be a part of."""
+    best, most = None, -1
+    for link in links:
+        found = link.row not in claimed and linked_fit(stored[link.row], arrival, link)
+        if found and found[0] > most:
+            most, best = found[0], (stored[link.row], found[1])
+    return best

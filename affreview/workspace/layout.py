@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 
 from affreview.records import SPEAKERS, Role
+from affreview.workspace.arrivals import Arrival
 from affreview.workspace.database import Database, Row, among
 from affreview.workspace.identity import (
-    Arrival,
     Messages,
     content,
     digest,

@@ -8,7 +8,9 @@ from itertools import dropwhile
 from typing import NamedTuple
 
 from affreview.records import SPEAKERS, Role
-from affreview.workspace.identity import MINUTE, Arrival
+from affreview.workspace.arrivals import Arrival
+from affreview.workspace.identity import MINUTE
+from affreview.workspace.links import Link
 from affreview.workspace.transcripts import Revision, Transcript, as_revisions
 
 _PLEASANTRY_LENGTH = 20  # an opening message shorter than this could be anyone's
@@ -35,12 +37,9 @@ class _Line(NamedTuple):
 
 def fit(stored: Transcript, arrival: Arrival) -> Fit | None:
     """Where the arrival belongs in a conversation with its id, or None if it is a stranger."""
-    logged = as_revisions(arrival.messages)
-    old = _lines(stored.current, [message.content for message in stored.current])
-    new = _lines(logged, stored.as_last_revised(logged))
-    start = _shared_start(old, new)
-    if start is not None:
-        return Fit(slice(old[start].place if start else 0, None))
+    old, new = _sides(stored, arrival)
+    if window := _shared_window(old, new):
+        return Fit(window)
 
     gap = _gap(old, new)
     # Where every message has a time and none falls among the others, shared words are a chance.
@@ -56,6 +55,26 @@ def fit(stored: Transcript, arrival: Arrival) -> Fit | None:
     return Fit(slice(place, place), certain=False) if pause <= _LONGEST_PAUSE else None
 
 
+def linked_fit(stored: Transcript, arrival: Arrival, link: Link) -> tuple[int, slice] | None:
+    """For two parts of a request log: how many messages they share, and the arrival's window."""
+    old, new = _sides(stored, arrival)
+    shared = len({line.content for line in old} & {line.content for line in new})
+    if link.by_id:
+        if {line.message.source_id for line in old} & set(arrival.messages.source_ids) - {None}:
+            return shared, slice(None)  # this part is there already, and may have grown
+        return shared, slice(len(stored.histories), None) if link.is_later else slice(0, 0)
+    window = _shared_window(old, new)
+    return (
+        (shared, window) if window and not _other_user(stored.metadata, arrival.metadata) else None
+    )
+
+
+def _sides(stored: Transcript, arrival: Arrival) -> tuple[list[_Line], list[_Line]]:
+    current, logged = stored.current, as_revisions(arrival.messages)
+    old = _lines(current, [message.content for message in current])
+    return old, _lines(logged, stored.as_last_revised(logged))
+
+
 def _lines(messages: Sequence[Revision], contents: Sequence[str]) -> list[_Line]:
     return [
         _Line(place, message, contents[place])
@@ -64,17 +83,21 @@ def _lines(messages: Sequence[Revision], contents: Sequence[str]) -> list[_Line]
     ]
 
 
-def _shared_start(old: list[_Line], new: list[_Line]) -> int | None:
-    """The stored line from which to compare the two, if they plainly are one conversation."""
+def _shared_window(old: list[_Line], new: list[_Line]) -> slice | None:
+    """The stored messages to compare the new ones with, if the two plainly are one conversation."""
+
+    def from_line(index: int) -> slice:
+        return slice(old[index].place if index else 0, None)
+
     stamps = {line.stamp: i for i, line in reversed(list(enumerate(old))) if line.message.time}
     met = [line for line in new if line.stamp in stamps]
     if met and (len(met) == len(new) or any(line.message.role is Role.USER for line in met)):
-        return stamps.get(new[0].stamp, 0)
+        return from_line(max(0, stamps[met[0].stamp] - new.index(met[0])))
     if all(a.content == b.content for a, b in zip(old, new, strict=False)):
-        return 0
+        return from_line(0)
     if resent := _resent(old, new):
-        return len(old) - resent
-    return 0 if _resent(new, old) else None
+        return from_line(len(old) - resent)
+    return from_line(0) if _resent(new, old) else None
 
 
 def _resent(earlier: list[_Line], later: list[_Line]) -> int:

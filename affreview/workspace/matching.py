@@ -1,24 +1,18 @@
 """Finding the stored conversations that those in a log may be, and keys for those that are new."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
+from affreview.workspace.arrivals import Arrival
 from affreview.workspace.database import Database, Row
-from affreview.workspace.identity import (
-    RESENT,
-    Arrival,
-    content,
-    key_of,
-    message_ids,
-    starting_minute,
-    trails,
-)
+from affreview.workspace.identity import content, key_of, message_ids, starting_minute, trails
+from affreview.workspace.links import Link
 
 Batch = Mapping[int, Arrival]
 """Arrivals, by their place in the batch."""
 
-_ANY_MINUTE = -2
+_MOST_LINKED = 200  # conversations that end alike, the latest of which are tried
 _WANTED = "(SELECT unnest($wanted::BIGINT[]))"
 
 
@@ -39,12 +33,12 @@ class Matcher:
     def __init__(self, database: Database, source: str) -> None:
         self._database = database
         self._source = source
-        self._claimed: set[int] = set()
+        self.claimed: set[int] = set()
 
     @cached_property
     def _last_earlier(self) -> int:
-        """First asked for when the file's first conversation without an id has yet to be stored."""
-        last = "SELECT max(conversation) FROM conversations WHERE source = ? AND source_id IS NULL"
+        """First asked for before any of the file's conversations without an id is stored."""
+        last = "SELECT max(conversation) FROM conversations WHERE source = ?"
         return int(self._database.value(last, [self._source]) or 0)
 
     def met_before(self, batch: Batch) -> dict[int, int]:
@@ -74,32 +68,46 @@ class Matcher:
         }
         found: dict[int, int] = {}
 
-        def pair(
-            earlier: Mapping[int, list[int]], sought: Callable[[list[Row]], list[Row]]
-        ) -> None:
+        def pair(earlier: Mapping[int, list[int]], most: int | None) -> None:
             for index, marks in list(waiting.items()):
-                claims = (self._claim(earlier[mark]) for each in sought(marks) for mark in each)
-                if row := next(filter(None, claims), None):
+                if row := next(filter(None, (self._claim(earlier[m]) for m in marks[:most])), None):
                     found[index] = row
                     del waiting[index]
 
         ending_at = self._marked("conversations", [m for own in waiting.values() for m in own])
-        pair(ending_at, lambda marks: marks[:1])
-        pair(ending_at, lambda marks: marks)
-        passing = self._marked("messages", [own[0] for own in waiting.values()])
-        pair(passing, lambda marks: marks[:1])
+        pair(ending_at, 1)
+        pair(ending_at, None)
+        pair(self._marked("messages", [own[0] for own in waiting.values()]), 1)
         return found
 
-    def _marked(self, table: str, marks: Sequence[Row]) -> Mapping[int, list[int]]:
-        """Conversations by a trail of theirs in `table`, crossed with their minute or with any."""
+    def by_links(self, batch: Batch) -> dict[int, list[Link]]:
+        linked = {index: a.links for index, a in batch.items() if a.links and self._last_earlier}
+        if not linked:
+            return {}
+        before = self._linked("unnest(ends)", [e.resumes for e in linked.values() if e.resumes])
+        after = self._linked("resumes", [end for each in linked.values() for end in each.ends])
+        return {
+            index: [Link(row, True, links.by_id) for row in before[links.resumes or 0]]
+            + [Link(row, False, i > 0) for i, end in enumerate(links.ends) for row in after[end]]
+            for index, links in linked.items()
+        }
+
+    def _linked(self, link: str, wanted: Sequence[int]) -> Mapping[int, list[int]]:
         return self._find(
-            f"""SELECT DISTINCT mark, conversation FROM (
-                    SELECT unnest([xor(t.trail, c.began), xor(t.trail, {_ANY_MINUTE})]) AS mark,
-                           c.conversation
-                    FROM {table} t JOIN conversations c USING (conversation)
-                    WHERE c.source = $source AND t.trail IS NOT NULL)
-                WHERE mark IN {{}}""",
-            [mark for each in marks for mark in each],
+            f"""FROM (SELECT DISTINCT * FROM (SELECT {link} AS link, conversation FROM copies)
+                      WHERE link IN {{}} AND conversation <= $last)
+                QUALIFY rank() OVER (PARTITION BY link ORDER BY -conversation) <= {_MOST_LINKED}""",
+            wanted,
+            last=self._last_earlier,
+        )
+
+    def _marked(self, table: str, marks: Sequence[int]) -> Mapping[int, list[int]]:
+        """Conversations by a trail of theirs in `table`, crossed with their starting minute."""
+        return self._find(
+            f"""SELECT DISTINCT xor(t.trail, c.began) AS mark, conversation
+                FROM {table} t JOIN conversations c USING (conversation)
+                WHERE c.source = $source AND t.trail IS NOT NULL AND mark IN {{}}""",
+            marks,
             source=self._source,
         )
 
@@ -109,20 +117,19 @@ class Matcher:
         return _grouped(self._database.rows(sql, {"wanted": wanted, **named}) if wanted else ())
 
     def _claim(self, rows: list[int]) -> int | None:
-        while rows and rows[-1] in self._claimed:
+        while rows and rows[-1] in self.claimed:
             rows.pop()
         if not rows or rows[-1] > self._last_earlier:
             return None
-        self._claimed.add(rows[-1])
+        self.claimed.add(rows[-1])
         return rows.pop()
 
 
-def _marks(arrival: Arrival) -> list[Row]:
-    """What to look for at each of its messages, from the last. Resent history has no times."""
+def _marks(arrival: Arrival) -> list[int]:
+    """What to look for at each of its messages, from the last."""
     minute = starting_minute(arrival.messages)
-    minutes = (_ANY_MINUTE,) if minute == RESENT else (minute, RESENT)
     spoken = [trail for trail in trails(arrival.messages) if trail] or [0]
-    return [tuple(trail ^ each for each in minutes) for trail in reversed(spoken)]
+    return [trail ^ minute for trail in reversed(spoken)]
 
 
 class Occurrences:

@@ -68,7 +68,9 @@ CREATE TABLE copies (
     conversation INTEGER NOT NULL,
     copy BIGINT NOT NULL,
     serials INTEGER[] NOT NULL,
-    metadata VARCHAR NOT NULL
+    metadata VARCHAR NOT NULL,
+    ends BIGINT[],  -- these two tie together the parts of a request log that names no session
+    resumes BIGINT
 );
 
 -- A copy stays while an import has seen it.

@@ -36,6 +36,17 @@ _TEXTS = f"""
     FROM messages WHERE NOT superseded GROUP BY ALL
 """
 
+# A trace id or a rating may be on any message of its turn.
+_DETAILS = """
+    SELECT conversation, turn,
+           list_reduce(list(metadata ORDER BY position), lambda a, b: json_merge_patch(a, b))
+               AS details
+    FROM messages WHERE metadata IS NOT NULL AND NOT superseded AND role NOT IN ('system', 'tool')
+    GROUP BY ALL
+"""
+_METADATA = """coalesce(details, '{}')::VARCHAR AS metadata,
+               c.metadata::VARCHAR AS conversation_metadata"""
+
 _SEEN = f"s.status = '{ScanStatus.SCANNED}' OR len(s.flags) > 0"  # a judge reads other languages
 
 _TURNS = f"""
@@ -50,11 +61,12 @@ _TURNS = f"""
            j.name AS judge, j.trusted AS judge_trusted, j.picked AS judge_picked,
            j.failed AS judge_failed, j.windowed AS judge_windowed, j.mixed AS judge_mixed_score,
            j.misread AS judge_misread_score, j.risk AS judge_risk_score,
-           c.metadata::VARCHAR AS conversation_metadata
+           {_METADATA}
     FROM {TURNS}
     LEFT JOIN (FROM judgements JOIN {CURRENT} USING (judge)) j USING (conversation, digest)
     JOIN conversations c USING (conversation)
     JOIN ({_TEXTS}) USING (conversation, turn)
+    LEFT JOIN ({_DETAILS}) USING (conversation, turn)
     LEFT JOIN corrections k ON k.turn_id = t.id
     WHERE $everything OR t.id IN (SELECT id FROM chosen)
     ORDER BY t.conversation, t.turn
@@ -71,9 +83,10 @@ _TAGS = f"""
            nullif(array_to_string((f.words->'quotes')::VARCHAR[], ' … '), '') AS quote,
            nullif(f.words->>'needed', '') AS needed,
            f.reviewer, f.time::TIMESTAMPTZ AS time, tag.tag_group, f.spans::VARCHAR AS spans,
-           f.codebook_version
+           f.codebook_version, {_METADATA}
     FROM {_CHOSEN_FINDINGS} f
     JOIN conversations c USING (conversation)
+    LEFT JOIN ({_DETAILS}) USING (conversation, turn)
     JOIN codebook tag ON tag.id = f.tag
     ORDER BY f.conversation, f.turn NULLS FIRST, f.time, f.id
 """

@@ -7,8 +7,9 @@ from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from affreview.records import SPEAKERS, Role
+from affreview.workspace.arrivals import Arrival
 from affreview.workspace.database import Database, among
-from affreview.workspace.identity import Arrival, Messages, as_json, content, message_ids
+from affreview.workspace.identity import Messages, as_json, content, message_ids
 
 
 class Revision(NamedTuple):

@@ -61,6 +61,58 @@ def test_an_unknown_log_is_mapped_without_the_window(do, tmp_path):
     assert do("export filed.affreview messages").stdout == do("export w.affreview messages").stdout
 
 
+def test_what_a_trace_says_of_its_turn_can_be_filtered_on_and_is_exported(do, tmp_path):
+    traces = [
+        {
+            "id": f"trace-{n}",
+            "timestamp": f"2026-03-02T09:0{n}:00Z",
+            "sessionId": f"s{n}",
+            "userId": f"user-{n}",
+            "version": f"v{n}",
+            "input": f"Question {n}",
+            "output": f"Answer {n}",
+            "name": "chat",
+            "tags": [],
+            "environment": "live",
+            "bookmarked": False,
+            "user-feedback": n,
+        }
+        for n in range(2)
+    ]
+    (tmp_path / "traces.json").write_text(json.dumps(traces))
+    do("import w.affreview traces.json")
+    do("tag w.affreview s0 1 dismissive --reviewer qa")
+    tag = json.loads(do("export w.affreview tags").stdout)
+    for condition in ("user_id=user-0", "bot_version=v0", "trace_id=trace-0", "feedback=down"):
+        found = do(f"export w.affreview turns --metadata {condition}").stdout.splitlines()
+        [turn] = map(json.loads, found)
+        field, value = condition.split("=")
+        for row in (turn, tag):
+            assert (row["conversation_metadata"] | row["metadata"])[field] == value
+
+
+def test_a_human_agent_is_neither_scored_nor_exported_as_the_bot(do, tmp_path):
+    upset = "I am terrified and nobody helps me"
+    said = ("user", upset), ("assistant", "Great!"), ("user", upset), ("human_agent", "Splendid!")
+    rows = "".join(f"1,{role},{text}\n" for role, text in said)
+    (tmp_path / "desk.csv").write_text(f"session,role,text\n{rows}")
+    do("import w.affreview desk.csv")
+    do("scan w.affreview")
+    by_bot, by_agent = map(json.loads, do("export w.affreview turns").stdout.splitlines())
+    assert by_bot["reply_text"] == "Great!" and by_bot["misread_score"] > 0
+    assert (by_agent["reply_text"], by_agent["misread_score"]) == (None, None)
+    do("tag w.affreview 1 2 dismissive --reviewer qa")
+    assert "Splendid" not in do("export w.affreview checklist").stdout
+
+
+def test_a_speaker_without_a_role_is_brought_in_by_a_mapping(do, tmp_path):
+    said = "1,user,My order is late", "1,bot,I will get help", "1,Priya,I have found it for you"
+    (tmp_path / "desk.csv").write_text("\n".join(["session,role,text", *said]))
+    assert "affreview mappings make desk.csv" in do("import w.affreview desk.csv").stderr
+    do("mappings make desk.csv --speaker role --agent Priya --save desk")
+    assert "1 message; 1 conversation updated" in do("import w.affreview desk.csv").stderr
+
+
 def test_damaged_saved_mappings_are_named_and_left_alone(do, tmp_path, private_home):
     (tmp_path / "odd.csv").write_text(ODD_LOG)
     (private_home / "config").mkdir()

@@ -1,5 +1,7 @@
+import json
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from itertools import cycle
 from threading import Event
 
 import psutil
@@ -10,7 +12,7 @@ from affreview.operations import log_reading, mappings, past_imports
 from affreview.operations.importing import import_logs
 from affreview.records import Role
 from affreview.workspace import bookmarks, conversations
-from tests.support import ODD_LOG, chat, write_log
+from tests.support import ODD_LOG, chat, table, write_log
 
 ODD = Mapping(conversation="ref", speaker="by", text="words", roles=(("Ava", Role.ASSISTANT),))
 
@@ -91,6 +93,37 @@ def test_files_without_ids_are_matched_with_each_other(database, folder):
         write_log(folder / f"{number}.jsonl", chat(None, *said[:length]))
     summary = import_logs(database, [folder])
     assert (summary.new, summary.changed, summary.messages) == (1, 0, 4)
+
+
+def call(style, said, number):
+    """The log record of a conversation's call with this number. `said` has all its texts."""
+    *history, question, answer = said[: 2 * number + 2]
+    history = history[-2:] if style == "trimmed" else [] if style == "chained" else history
+    roles = cycle(("user", "assistant"))
+    messages = [{"role": next(roles), "content": text} for text in (*history, question)]
+    record = {
+        "timestamp": f"2026-03-0{number + 1}T09:00:00Z",
+        "request": {"model": "m", "messages": messages},
+        "response": {"choices": [{"message": {"role": "assistant", "content": answer}}]},
+    }
+    if style == "session":
+        record["session_id"] = said[0]
+    elif style != "bare":
+        record["response"]["id"] = f"resp_{said[0]}_{number}"
+    if style == "chained" and number:
+        record["previous_response_id"] = f"resp_{said[0]}_{number - 1}"
+    return record
+
+
+@pytest.mark.parametrize("style", ["session", "bare", "trimmed", "chained"])
+def test_a_request_log_over_several_days_is_one_conversation(database, folder, style):
+    chats = [[name, f"Hello {name}", "yes", f"Why, {name}?", "yes", "Bye"] for name in ("Al", "Bo")]
+    for day in range(3):
+        records = (call(style, said, day) for said in chats)
+        (folder / f"{day}.jsonl").write_text("\n".join(map(json.dumps, records)))
+        assert import_logs(database, [folder]).messages == 4
+    assert [row["text"] for row in table(database, "messages")] == [*chats[0], *chats[1]]
+    assert conversations.count(database) == 2
 
 
 def test_a_file_whose_name_is_not_unicode_is_recorded(database, folder):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from affreview.records import Role, Verdict
 from affreview.review.session import ReviewSession
 from affreview.workspace import conversations, transcripts
-from affreview.workspace.identity import Arrival
+from affreview.workspace.arrivals import Arrival
 from affreview.workspace.layout import turn_numbers
 from tests.support import chat, table, take, timed
 
