@@ -61,7 +61,7 @@ STRESS_LEVELS = {
 # What an importer reads from a log.
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # not frozen, which makes each several times slower to build
 class LoggedMessage:
     role: Role
     text: str

@@ -2,40 +2,26 @@
 
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cache
 from itertools import chain, pairwise
 from typing import Any
 
 from affreview.importers.columns import layout_of, with_usual_names
 from affreview.importers.entries import (
-    NO_TEXT,
-    NOTE,
     BadEntryError,
     EntryReader,
+    TextlessError,
     UnknownSpeakerError,
 )
 from affreview.importers.mapping import Mapping
-from affreview.importers.pieces import NEW_SESSION, Piece, Record, Said, as_number, filled
+from affreview.importers.ordering import Row, in_order, orders_of
+from affreview.importers.pieces import NEW_SESSION, Piece, Record, filled
 from affreview.importers.survey import Survey
 from affreview.records import SPEAKERS, LoggedConversation, LoggedMessage, Notice, Role
 
 # Conversations come out in the order they began, unless this many wait behind a long one.
 _MOST_WAITING = 1000
-
-_Row = list[LoggedMessage]
-
-
-@dataclass(slots=True)
-class _Draft:
-    record: Record
-    source_id: str | None
-    fields: dict[str, Any]
-    rows: list[_Row]
-    orders: list[Any] | None  # what numbers each row; None where the source's order is sure
-    breaks: list[int] = field(default_factory=list)  # the rows that start a new session
-    has_user: bool = False
-    is_complete: bool = False
 
 
 class Assembler:
@@ -53,29 +39,43 @@ class Assembler:
     def conversations(
         self, pieces: Iterable[Piece | Notice]
     ) -> Iterator[LoggedConversation | Notice]:
-        drafts: OrderedDict[Hashable, _Draft] = OrderedDict()
+        for piece in self._joined(pieces):
+            if isinstance(piece, Notice):
+                yield piece
+                continue
+            for session in _sessions(piece) if NEW_SESSION in piece.entries else (piece,):
+                conversation = self._conversation(session)
+                yield from self._notices
+                self._notices.clear()
+                if conversation:
+                    yield conversation
+
+    def _joined(self, pieces: Iterable[Piece | Notice]) -> Iterator[Piece | Notice]:
+        """A piece for each conversation."""
+        waiting: OrderedDict[Hashable, Piece] = OrderedDict()
+        complete: set[Hashable] = set()
         index = -1
         for piece in pieces:
             if isinstance(piece, Notice):
                 yield piece
                 continue
             index += 1
+            if not piece.group and not waiting:
+                yield piece
+                continue
             key = piece.group or index
-            draft = drafts.get(key)
-            if draft is None:
-                orders: list[Any] | None = None if piece.rows is None else []
-                draft = drafts[key] = _Draft(piece.record.place(), piece.source_id, {}, [], orders)
-            self._add(draft, piece)
-            if not piece.group or self._survey().ends_group(index):
-                draft.is_complete = True
-                if len(drafts) > _MOST_WAITING:
-                    yield from self._finish(drafts.pop(key))
-                while drafts and next(iter(drafts.values())).is_complete:
-                    yield from self._finish(drafts.popitem(last=False)[1])
-            if self._notices:
-                yield from self._take_notices()
-        for draft in drafts.values():  # only where the file changed while it was being read
-            yield from self._finish(draft)
+            if (first := waiting.setdefault(key, piece)) is not piece:
+                first.extend(piece)
+            if piece.group and not self._survey().ends_group(index):
+                continue
+            if len(waiting) > _MOST_WAITING:
+                yield waiting.pop(key)
+            else:
+                complete.add(key)
+            while waiting and (key := next(iter(waiting))) in complete:
+                complete.remove(key)
+                yield waiting.pop(key)
+        yield from waiting.values()  # only where the file changed while it was being read
 
     def _take_survey(self) -> Survey:
         survey = self._read_survey()
@@ -84,87 +84,51 @@ class Assembler:
             self._notices.append(Notice(None, reason, skipped=False))
         return survey
 
-    def _add(self, draft: _Draft, piece: Piece) -> None:
-        if piece.fields:
-            draft.fields |= filled(piece.fields)
-        self._record = piece.record
-        read, records, orders = self._reader.read, piece.rows, draft.orders
-        for at, entry in enumerate(piece.entries):
-            if records:
-                self._record = records[at]
-            try:
-                row = read(entry, draft.has_user)
-            except BadEntryError as error:
-                if entry is NEW_SESSION:
-                    draft.breaks.append(len(draft.rows))
-                    continue
-                self._skip("The row" if records else f"Message {at + 1} of the conversation", error)
-                continue
-            if row:
-                draft.rows.append(row)
-                if orders is not None:
-                    orders.append(entry.order if isinstance(entry, Said) else _order(row))
-                if not draft.has_user:
-                    draft.has_user = any(message.role is Role.USER for message in row)
-
-    def _skip(self, subject: str, error: BadEntryError) -> None:
-        notice: Callable[[str], Notice] = self._record.notice
-        if isinstance(error, UnknownSpeakerError):
-            notice = self._record.unrecognised
-        elif str(error) in (NO_TEXT, NOTE):
-            notice = self._record.textless
-        self._notices.append(notice(f"{subject} {error}."))
-
-    def _finish(self, draft: _Draft) -> Iterator[LoggedConversation | Notice]:
-        if draft.breaks and draft.rows:
-            edges = sorted({0, *draft.breaks, len(draft.rows)})
-            for number, (start, end) in enumerate(pairwise(edges), 1):
-                name = f"{draft.source_id} ({number})" if number > 1 else draft.source_id
-                part = replace(
-                    draft, source_id=draft.source_id and name, rows=draft.rows[start:end], breaks=[]
-                )
-                yield from self._finish(part)
-            return
-        self._record, rows = draft.record, draft.rows
-        metadata = with_usual_names(draft.fields)
-        if draft.orders:
-            rows = self._in_order(rows, draft.orders)
-            metadata |= _lift_constants(rows)
-        messages = list(chain.from_iterable(rows))
-        is_spoken = any(message.role in SPEAKERS for message in messages)
-        if is_spoken and draft.fields and not any(message.time for message in messages):
-            began = self._reader.time_of(dict(draft.fields), layout_of(tuple(draft.fields)))
+    def _conversation(self, piece: Piece) -> LoggedConversation | None:
+        metadata = with_usual_names(filled(piece.fields))
+        messages = self._reader.read_simple(piece.entries, 0, after_user=False)
+        if piece.rows or len(messages) < len(piece.entries):
+            rows, entries = self._rows(piece, messages)
+            self._record = piece.record
+            if piece.rows and rows:
+                rows = in_order(rows, orders_of(entries), self._tell)
+                metadata |= _lift_constants(rows)
+            messages = list(chain.from_iterable(rows))
+        if not any(message.role in SPEAKERS for message in messages):
+            if messages or piece.fields or piece.rows is None:
+                reason = "The conversation has nothing said by a user or the bot."
+                self._notices.append(piece.record.textless(reason))
+            return None
+        if metadata and not messages[-1].time and not any(message.time for message in messages):
+            self._record = piece.record
+            began = self._reader.time_of(dict(piece.fields), layout_of(tuple(piece.fields)))
             messages[0] = replace(messages[0], time=began)
-        if self._notices:
-            yield from self._take_notices()
-        if is_spoken:
-            yield LoggedConversation(draft.source_id, messages, metadata)
-        elif messages or draft.fields or draft.orders is None:
-            yield draft.record.textless("The conversation has nothing said by a user or the bot.")
+        return LoggedConversation(piece.source_id, messages, metadata)
 
-    def _in_order(self, rows: list[_Row], orders: list[Any]) -> list[_Row]:
-        """The source's order, unless it lists the newest first or numbers the rows otherwise."""
-        times = [time for row in rows if (time := row[0].time)]
-        is_numbered = orders[0] is not None
-        if is_numbered:
-            orders = [one if isinstance(one, tuple) else as_number(one) for one in orders]
-            places = {(order, row[0].role) for order, row in zip(orders, rows, strict=True)}
-            is_numbered = None not in orders and len(places) == len(rows)
-        if times != sorted(times):
-            back = sum(later < earlier for earlier, later in pairwise(times))
-            # One step back may be only the bot's clock running behind the user's.
-            is_skew = back == 1 and rows[0][0].role is Role.USER is not rows[-1][0].role
-            if not is_skew and len(times) == len(rows) and times == sorted(times)[::-1]:
-                self._tell("The rows list the newest message first, so they were turned round.")
-                rows, orders = rows[::-1], orders[::-1]
-            elif not is_numbered:
-                self._tell(
-                    "Times run backwards in some conversations, the first of them here. The rows "
-                    "keep the file's order; if that is wrong, sort the file by time."
-                )
-        if not is_numbered:
-            return rows
-        return [row for _, row in sorted(zip(orders, rows, strict=True), key=lambda pair: pair[0])]
+    def _rows(self, piece: Piece, simple: list[LoggedMessage]) -> tuple[list[Row], list[Any]]:
+        """The messages of each entry that has any, and those entries. `simple` are the first."""
+        rows: list[Row] = []
+        entries: list[Any] = []
+        at, has_user = 0, False
+        while at < len(piece.entries):
+            new = [[message] for message in simple] or self._row(piece, at, has_user)
+            rows += new
+            entries += piece.entries[at : at + len(new)]
+            at += len(new) or 1
+            has_user = has_user or any(one.role is Role.USER for row in new for one in row)
+            simple = self._reader.read_simple(piece.entries, at, after_user=has_user)
+        return rows, entries
+
+    def _row(self, piece: Piece, at: int, after_user: bool) -> list[Row]:
+        record = self._record = piece.rows[at] if piece.rows else piece.record
+        try:
+            row = self._reader.read(piece.entries[at], after_user)
+        except BadEntryError as error:
+            subject = "The row" if piece.rows else f"Message {at + 1} of the conversation"
+            kinds = {TextlessError: record.textless, UnknownSpeakerError: record.unrecognised}
+            self._notices.append(kinds.get(type(error), record.notice)(f"{subject} {error}."))
+            return []
+        return [row] if row else []
 
     def _tell(self, reason: str) -> None:
         """Report something that was assumed, the first time only."""
@@ -172,12 +136,19 @@ class Assembler:
             self._told.add(reason)
             self._notices.append(self._record.notice(reason, skipped=False))
 
-    def _take_notices(self) -> list[Notice]:
-        notices, self._notices = self._notices, []
-        return notices
+
+def _sessions(piece: Piece) -> Iterator[Piece]:
+    """After the first in which anything is said, each has its number added to the id."""
+    breaks = [at for at, entry in enumerate(piece.entries) if entry is NEW_SESSION]
+    stretches = pairwise([-1, *breaks, len(piece.entries)])
+    sessions = [piece.entries[start + 1 : end] for start, end in stretches if start + 1 < end]
+    for number, entries in enumerate(sessions or [[]], 1):
+        is_later = number > 1 and piece.source_id
+        name = f"{piece.source_id} ({number})" if is_later else piece.source_id
+        yield replace(piece, source_id=name, entries=entries)
 
 
-def _metadata(row: _Row) -> Any:
+def _metadata(row: Row) -> Any:
     """One message of a row has it all."""
     for message in row:
         if message.metadata:
@@ -185,13 +156,7 @@ def _metadata(row: _Row) -> Any:
     return {}
 
 
-def _order(row: _Row) -> Any:
-    metadata = _metadata(row)
-    key = layout_of(tuple(metadata)).order if metadata else None
-    return metadata[key] if key else None
-
-
-def _lift_constants(rows: list[_Row]) -> dict[str, Any]:
+def _lift_constants(rows: list[Row]) -> dict[str, Any]:
     """Take from the rows the metadata that is the same in all of them."""
     if not _metadata(rows[0]):
         return {}

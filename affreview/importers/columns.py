@@ -71,7 +71,7 @@ _TIME = [
     *name_list("timestamp datetime timestamputc datetimeutc createdat createdatutc sentat"),
     *_joined("message user request question event create", "timestamp time datetime"),
     *name_list("ts timestampms timeutc time created createdon sent starttime startedat"),
-    *name_list("startdatetime conversationstarttime sessionstart"),
+    *name_list("startdatetime conversationstarttime sessionstart started"),
 ]
 _DATE = name_list("date messagedate createddate datecreated sentdate startdate")
 _REPLY_TIME = [*_joined("response reply answer bot assistant", "timestamp"), "repliedat"]
@@ -199,7 +199,8 @@ def _summed_up(layout: Layout, names: tuple[str, ...]) -> Layout:
 
 
 def with_usual_names(metadata: dict[str, Any]) -> dict[str, Any]:
-    return dict(zip(_usual_names(tuple(metadata)).values(), metadata.values(), strict=True))
+    usual = _usual_names(tuple(metadata))
+    return {usual[name]: value for name, value in metadata.items()}
 
 
 @lru_cache(maxsize=256)

@@ -15,9 +15,6 @@ from affreview.importers.survey import Survey
 from affreview.importers.times import needs_order, parse_time, quick_time, written_time
 from affreview.records import LoggedMessage, Role
 
-NOTE = "is an internal note, which the user never saw"
-NO_TEXT = "has no text"
-
 _NOTES = frozenset({"note", "internalnote", "privatenote"})
 _ONE_WORD = re.compile(r"[\w-]{1,24}")
 _MOST_NAMES = 1000
@@ -27,6 +24,10 @@ _Spoken = list[tuple[Role, str, datetime | None]]
 
 class BadEntryError(Exception):
     """The entry is skipped, and the message says why."""
+
+
+class TextlessError(BadEntryError):
+    pass
 
 
 class UnknownSpeakerError(BadEntryError):
@@ -44,15 +45,46 @@ class EntryReader:
         self._tell = tell  # hears of whatever was assumed
         self._roles: dict[str, Role] = {}  # of names that mean the same wherever they stand
 
+    def read_simple(
+        self, entries: list[Any], start: int, *, after_user: bool
+    ) -> list[LoggedMessage]:
+        """The entries from `start` on, for as long as each is plain text from a known speaker.
+
+        Nearly all are, so this loop is written for speed, and `read` takes the rest.
+        """
+        messages: list[LoggedMessage] = []
+        roles, system, names = self._roles, Role.SYSTEM, None
+        try:
+            for at in range(start, len(entries)):
+                entry = entries[at]
+                if (keys := tuple(entry)) != names:
+                    names, layout = keys, layout_of(keys)
+                    if not layout.is_simple:
+                        break
+                    who, what, when = layout.speakers[0], layout.text, layout.time
+                    own_id, others = layout.message_id, layout.others
+                role, text = roles[entry[who]], entry[what]
+                time = quick_time(entry[when]) if when else None
+                if not text or text.isspace() or (when and not time):
+                    break
+                if role is system and (after_user or messages):  # which may be the bot
+                    break
+                metadata = {}
+                for key, usual in others:
+                    if not is_blank(value := entry[key]):
+                        metadata[usual] = value
+                source_id = as_id(entry[own_id]) if own_id else None
+                messages.append(LoggedMessage(role, text, time, source_id, metadata))
+        except (TypeError, KeyError, AttributeError):  # not an object, a name or a string
+            pass
+        return messages
+
     def read(self, entry: Any, after_user: bool) -> list[LoggedMessage]:
-        """Takes the entry apart. Nothing comes of an empty system prompt, which is no loss."""
+        """Nothing comes of an empty system prompt, which is common and no loss."""
+        if isinstance(entry, Said):
+            return self._said(entry, after_user)
         if not isinstance(entry, dict):
-            if isinstance(entry, Said):
-                return self._said(entry, after_user)
             raise BadEntryError("is not a JSON object")
-        layout = layout_of(tuple(entry))
-        if layout.is_simple and (message := self._simple(entry, layout, after_user)):
-            return [message]
         return self._fields(dict(flat_message(entry)), after_user)
 
     def time_of(self, fields: dict[str, Any], layout: Layout) -> datetime | None:
@@ -62,24 +94,6 @@ class EntryReader:
             fields.pop(layout.time or "", None)
             fields.pop(layout.date or "", None)
         return time
-
-    def _simple(
-        self, entry: dict[Any, Any], layout: Layout, after_user: bool
-    ) -> LoggedMessage | None:
-        """A short way for what nearly every message is: plain text from a speaker met before."""
-        name, text = entry[layout.speakers[0]], entry[layout.text]
-        role = self._roles.get(name) if type(name) is str else None
-        if not role or type(text) is not str or not text or text.isspace():
-            return None
-        time = quick_time(entry[layout.time]) if layout.time else None
-        if (layout.time and not time) or (after_user and role is Role.SYSTEM):
-            return None
-        metadata = {}
-        for key, usual in layout.others:
-            if not is_blank(value := entry[key]):
-                metadata[usual] = value
-        source_id = as_id(entry[layout.message_id]) if layout.message_id else None
-        return LoggedMessage(role, text, time, source_id, metadata)
 
     def _time(self, written: Any, key: str | None) -> datetime | None:
         if is_blank(written):
@@ -113,7 +127,7 @@ class EntryReader:
         else:
             is_note = layout.kind and plain(str(rest[layout.kind])) in _NOTES
             if is_note or (layout.is_private and truth_of(rest[layout.is_private])):
-                raise BadEntryError(NOTE)
+                raise TextlessError("is an internal note, which the user never saw")
             key, name = speaker_of(rest, layout)
             role = self._role(name, after_user)
             if role is None:
@@ -189,7 +203,7 @@ def _messages(
 ) -> list[LoggedMessage]:
     """An entry's id and metadata go to one message: the last that is speech, if any is."""
     if not spoken:
-        raise BadEntryError(NO_TEXT)
+        raise TextlessError("has no text")
     main = max((at for at, (role, _, _) in enumerate(spoken) if role is not Role.TOOL), default=0)
     metadata = with_usual_names(filled(metadata))
     return [

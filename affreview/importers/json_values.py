@@ -10,6 +10,7 @@ import msgspec
 from affreview.importers.limits import (
     MAX_CONTAINERS,
     MAX_DEPTH,
+    MAX_RECORD,
     TOO_DEEP,
     TOO_LARGE,
     TOO_MANY_DIGITS,
@@ -18,7 +19,7 @@ from affreview.importers.limits import (
 SYNTAX_HINT = "look for a missing or extra comma, quote or bracket."
 
 _SURROGATE = re.compile(r"\\(?:\\|ud[89ab]\w\w\\ud[c-f]\w\w|(ud[89a-f]\w\w))", re.IGNORECASE)
-_strict = msgspec.json.Decoder().decode
+_strict = msgspec.json.Decoder()
 
 
 class OverLimitError(ValueError):
@@ -38,13 +39,25 @@ def parse(text: str) -> Any:
     """Raises JSONDecodeError or OverLimitError."""
     containers = _containers(text)
     try:
-        value = _strict(text)
+        value = _strict.decode(text)
     except (msgspec.MsgspecError, ValueError, RecursionError):
         value, end = parse_from(text, len(text) - len(text.lstrip()))
         if text[end:].strip(", \n"):
             raise json.JSONDecodeError("Extra data", text, end) from None
         return value
     return _within_depth(value) if containers > MAX_DEPTH else value
+
+
+def parse_flat_lines(block: str) -> list[Any] | None:
+    """Many short lines at once. None unless each is a valid value and all are plainly in limits."""
+    lines = block.count("\n")
+    if len(block) > MAX_RECORD or block.count("{") + block.count("[") >= lines + MAX_DEPTH:
+        return None
+    try:
+        values: list[Any] = _strict.decode_lines(block)
+    except (msgspec.MsgspecError, ValueError, RecursionError):
+        return None
+    return values if len(values) == lines and set(map(type, values)) == {dict} else None
 
 
 def parse_from(text: str, start: int) -> tuple[Any, int]:

@@ -27,6 +27,7 @@ _LINE = re.compile(
     (?(bold)(?:\*\*)?)[ \t]*""",
     re.VERBOSE,
 )
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _SAYS = re.compile(r"(?:^|(?<=;))\s*(?=\w+ says:)")
 _INLINE = re.compile(
     r"(?:\s*(?:[|;]|<br ?/?>|\\n)\s*|\s+)"
@@ -71,7 +72,7 @@ def labelled(line: str) -> Line | None:
 
 
 def opens_with_speaker(text: str) -> bool:
-    line = labelled(text.lstrip())
+    line = labelled(tidied(text[:300]).lstrip())
     return line is not None and side_of(line.speaker) is not None
 
 
@@ -154,7 +155,7 @@ class LabelledCells:
 
 
 def holds_labels(cells: Sequence[Any], *, known: bool = True) -> bool:
-    """Whether most cells have a label near the top, and two speakers are named in all."""
+    """Whether half the cells have a label near the top, and two speakers are named in all."""
     texts = [cell for cell in cells if not is_blank(cell)]
     names: list[str] = []
     with_label = 0
@@ -165,12 +166,17 @@ def holds_labels(cells: Sequence[Any], *, known: bool = True) -> bool:
         is_transcript = len(set(found)) > 1 and any(map(side_of, found))
         with_label += is_transcript or bool(found and labelled(lines[0]))
         names += found
-    return with_label > len(texts) * 0.6 and len(set(names)) > 1
+    return with_label >= len(texts) / 2 and len(set(names)) > 1
+
+
+def tidied(line: str) -> str:
+    """Without trailing space, or the colours of a terminal, which would hide a label."""
+    return (_COLOUR.sub("", line) if "\x1b" in line else line).rstrip(" \t\r\n")
 
 
 def lines_of(text: str) -> list[str]:
     """A transcript's lines, also where it was written on one."""
-    text = text.strip().replace("\r\n", "\n")
+    text = "\n".join(map(tidied, text.strip().split("\n")))
     if re.match(r"\w+ says:", text):
         return [line for part in _SAYS.split(text) for line in part.removesuffix(";").split("\n")]
     return text.split("\n") if "\n" in text else _INLINE.split(text)

@@ -4,6 +4,7 @@ import ast
 import json
 import re
 import warnings
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -57,15 +58,22 @@ def why_undecodable(name: str, value: Any) -> str | None:
 
 def get(value: Any, *paths: str) -> Any:
     """The first filled value at any dotted path. Case and punctuation in names do not matter."""
-    for path in paths:
-        found = value
-        for name in _steps(path):
-            found = decoded(found) if isinstance(found, str) else found
-            key = plain_keys(found).get(name) if isinstance(found, dict) else None
-            found = None if key is None else found[key]
+    if type(value) is str:
+        value = decoded(value)
+    if not isinstance(value, dict):
+        return None
+    for _, key, rest in _plan(tuple(value), paths):
+        found = get(value[key], rest) if rest else value[key]
         if not is_blank(found):
             return found
     return None
+
+
+def each(value: Any, paths: tuple[str, ...]) -> Iterator[tuple[str, Any]]:
+    """Every path that has a filled value, with that value."""
+    for path, key, rest in _plan(tuple(value), paths) if isinstance(value, dict) else ():
+        if not is_blank(found := get(value[key], rest) if rest else value[key]):
+            yield path, found
 
 
 def objects(value: Any, *paths: str) -> list[dict[str, Any]]:
@@ -85,9 +93,12 @@ def plain_keys(value: Fields) -> dict[str, str]:
     return _keys(tuple(value))
 
 
-@lru_cache(maxsize=1024)
-def _steps(path: str) -> tuple[str, ...]:
-    return tuple(map(plain, path.split(".")))
+@lru_cache(maxsize=4096)
+def _plan(names: tuple[str, ...], paths: tuple[str, ...]) -> tuple[tuple[str, str, str], ...]:
+    """Each path that starts at one of these names, that name as written, and the rest of it."""
+    keys = _keys(names)
+    steps = ((path, *path.partition(".")[::2]) for path in paths)
+    return tuple((path, keys[plain(top)], rest) for path, top, rest in steps if plain(top) in keys)
 
 
 @lru_cache(maxsize=1024)

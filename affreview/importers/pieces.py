@@ -73,6 +73,13 @@ class Piece:
     group: Hashable = None  # shared by the pieces of one conversation
     rows: list[Record] | None = None  # for each entry, where each is a row that may need sorting
 
+    def extend(self, later: "Piece") -> None:
+        self.entries += later.entries
+        if self.rows is not None:
+            self.rows += later.rows or [later.record] * len(later.entries)
+        if later.fields:
+            self.fields = {**self.fields, **filled(later.fields)}
+
 
 NEW_SESSION = object()
 """An entry after which the same id names another conversation."""

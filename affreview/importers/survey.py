@@ -55,9 +55,8 @@ class Survey:
         if piece.fields:
             layout = layout_of(tuple(piece.fields))
             self._dates.add(written_time(piece.fields, layout), piece.record)
-        for entry, record in zip(
-            piece.entries, piece.rows or [piece.record] * len(piece.entries), strict=True
-        ):
+        for at, entry in enumerate(piece.entries):
+            record = piece.rows[at] if piece.rows else piece.record
             if isinstance(entry, dict):
                 self._add_fields(entry, record)
             elif isinstance(entry, Said):
@@ -82,9 +81,11 @@ class Survey:
                 self.replies_are_lists = listed_replies(entry[layout.reply]) is not None
             return
         name = entry[layout.speakers[0]] if layout.speakers else None
-        if type(name) is not str or not self._names.get(name):
-            name = speaker_of(entry, layout)[1]
-        self._add_speaker(name)
+        side = self._names.get(name) if type(name) is str else None
+        if side and side is not Role.SYSTEM:
+            self._last_side = side
+        else:
+            self._add_speaker(speaker_of(entry, layout)[1])
 
     def _add_speaker(self, name: str) -> None:
         side: Side | None

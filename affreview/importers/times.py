@@ -28,7 +28,7 @@ _ZONE_HOURS |= {"BST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9, "A
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
 _SPREADSHEET_DAYS = (32_874, 73_051)  # 1990 to 2100
-_YEARS = range(1990, 2100)
+_FIRST_YEAR, _LAST_YEAR = 1990, 2099
 
 
 def written_time(entry: Fields, layout: Layout) -> Any:
@@ -55,7 +55,7 @@ def quick_time(value: Any) -> datetime | None:
             return None
     except (ValueError, ArithmeticError):
         return None
-    return moment if moment.year in _YEARS else None
+    return moment if _FIRST_YEAR <= moment.year <= _LAST_YEAR else None
 
 
 def _with_zone(moment: datetime) -> datetime:
@@ -78,7 +78,7 @@ def parse_time(value: Any, order: DateOrder | None) -> datetime | None:
         moment = moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
     except (ValueError, ArithmeticError):
         return None
-    return moment if moment.year in _YEARS else None
+    return moment if _FIRST_YEAR <= moment.year <= _LAST_YEAR else None
 
 
 def _from_text(text: str, order: DateOrder | None) -> datetime:

@@ -25,6 +25,7 @@ SAID = ["user: Hi", "assistant: Hello"]
         "Kim: Hi\nCoachBot: Hello",
         "Q: Hi\nA: Hello",
         "You said:\nHi\nChatGPT said:\nHello",
+        "\x1b[32mUser: Hi\x1b[0m \n\x1b[1;34mBot:\x1b[0m Hello \n",
         "User: Hi\n---\nBot: Hello\n---\n",
     ],
 )
@@ -121,6 +122,11 @@ def test_a_transcript_in_a_cell(read, column, cell):
     result = read(f'id,plan,{column}\n1,pro,"{quoted}"\n2,pro,"{quoted}"\n')
     assert (result.ids, result.said, result.skipped) == (["1", "2"], [SAID, SAID], [])
     assert result.conversations[0].metadata == {"plan": "pro"}
+
+
+def test_a_cell_without_labels_costs_only_itself(read):
+    result = read('id,dialogue\n1,No chat took place\n2,"User: Hi \nthere\nBot: Hello"')
+    assert (result.said, set(result.skipped)) == ([["user: Hi\nthere", "assistant: Hello"]], {2})
 
 
 def test_a_semicolon_inside_a_message_does_not_end_it(read):

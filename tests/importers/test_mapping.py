@@ -174,7 +174,7 @@ def test_a_bad_mapping_names_its_fault(text, cause):
 
 
 def test_progress_is_reported_and_can_cancel_the_first_pass(save):
-    path = save("session,role,text\n" + "".join(f"{n},user,{'Hi ' * 50}\n" for n in range(4000)))
+    path = save("session,role,text\n" + "".join(f"{n},user,{'Hi ' * 100}\n" for n in range(4000)))
     shares = []
     assert len(list(read_log(path, progress=shares.append))) == 4000
     assert shares == sorted(shares)

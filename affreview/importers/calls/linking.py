@@ -37,7 +37,8 @@ class Linker:
         marks = {("stands", _trails(thread.speech)[-1]), ("asked", asked[-1])}
         marks |= {("before", trail) for trail in asked[-2:-1]}
         marks |= {("ends", id(last)) for last in thread.speech[-1:]}
-        self._keys[id(thread)] = [(_user(call), *mark) for mark in marks]
+        user = _user(call)
+        self._keys[id(thread)] = [(user, *mark) for mark in marks]
         for key in self._keys[id(thread)]:
             self._threads[key][id(thread)] = thread
 

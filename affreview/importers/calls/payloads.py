@@ -1,13 +1,14 @@
 """What was said in the input or output of a call, in whichever shape a library gave it."""
 
 import re
+from functools import lru_cache
 from typing import Any
 
 from affreview.importers.calls.call import Utterance, has, speech
 from affreview.importers.columns import layout_of, name_list, plain
 from affreview.importers.content import Content, tool_text
 from affreview.importers.labels import Labels
-from affreview.importers.lookup import decoded, get, objects, unquoted
+from affreview.importers.lookup import decoded, each, get, objects, unquoted
 from affreview.importers.pieces import is_blank
 from affreview.importers.shapes import flat_message
 from affreview.importers.speakers import SERVICE, side_of, speaker_of
@@ -113,8 +114,8 @@ def _request(value: dict[str, Any], depth: int) -> list[Utterance]:
 
 
 def _response(value: dict[str, Any], depth: int) -> list[Utterance]:
-    for name in _ALTERNATIVES:
-        if isinstance(options := get(value, name), list):
+    for _, options in each(value, _ALTERNATIVES):
+        if isinstance(options, list):
             first = options[0]
             first = first[0] if isinstance(first, list) and first else first
             return _first(first, ["message", "delta", "content", "text"], Role.ASSISTANT, depth)
@@ -124,8 +125,7 @@ def _response(value: dict[str, Any], depth: int) -> list[Utterance]:
 def _first(
     value: Any, names: list[str], role: Role, depth: int, *, lists_only: bool = False
 ) -> list[Utterance]:
-    for name in names:
-        inner = get(value, name)
+    for name, inner in each(value, tuple(names)):
         if name == "args" and isinstance(inner, list):  # of a decorated function
             inner = next((one for one in reversed(inner) if _read(one, role, depth + 1)), None)
         if lists_only or name in ("messages", "contents", *_ENVELOPES[:5]):
@@ -181,7 +181,7 @@ def _streamed(chunks: list[Any]) -> list[Utterance] | None:
 def _message(value: dict[str, Any], default: Role) -> list[Utterance] | None:
     """None where the object is not a message or an exchange."""
     name, text = value.get("role"), value.get("content")
-    if len(value) == 2 and type(name) is type(text) is str:  # by far the commonest
+    if len(value) == 2 and type(name) is str and type(text) is str:  # by far the commonest
         return _read_text(text, _role_of(name) or Role.TOOL)
     flat = flat_message({"role": default, **value} if "parts" in value else value)
     layout = layout_of(tuple(flat))
@@ -207,6 +207,7 @@ def _read_text(text: Any, role: Role) -> list[Utterance]:
     return [Utterance(role, text)] if isinstance(text, str) and not is_blank(text) else []
 
 
-def _role_of(name: Any) -> Role | None:
-    side = side_of(name) if isinstance(name, str) and len(name) < 30 else None
+@lru_cache(maxsize=256)
+def _role_of(name: str) -> Role | None:
+    side = side_of(name)
     return Role.ASSISTANT if side == SERVICE else Role(side) if side else None

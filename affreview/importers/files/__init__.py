@@ -71,6 +71,8 @@ def _text_records(text: TextFile, is_listed: json_stream.IsListed) -> Iterator[R
         if json_lines.recognises(text):
             return json_lines.records(text)
         return json_stream.records(text, is_listed)
+    if len(written) == 1:
+        raise LogError("The file holds one line and no messages. Check that the export finished.")
     raise LogError(
         "The file is not JSON, a table, or a transcript with lines such as “User: Hello”."
     )

@@ -3,10 +3,10 @@
 import json
 import re
 from collections.abc import Iterator
-from itertools import dropwhile, islice
+from itertools import count, dropwhile, islice
 
-from affreview.importers.files.text import TextFile
-from affreview.importers.json_values import SYNTAX_HINT, OverLimitError, parse
+from affreview.importers.files.text import TextFile, numbered_lines
+from affreview.importers.json_values import SYNTAX_HINT, OverLimitError, parse, parse_flat_lines
 from affreview.importers.limits import MAX_RECORD, TOO_LARGE
 from affreview.importers.pieces import Record
 from affreview.records import Notice
@@ -29,14 +29,18 @@ def recognises(text: TextFile) -> bool:
 
 def records(text: TextFile) -> Iterator[Record | Notice]:
     oversized = None
-    for number, line in text.lines():
-        if number == oversized:
+    for first, block in text.blocks(whole_lines=True):
+        if first != oversized and (values := parse_flat_lines(block)):
+            yield from map(Record, count(first), values)
             continue
-        if len(line) > MAX_RECORD:
-            oversized = number
-            yield Notice(number, TOO_LARGE)
-        elif line.startswith("{") or not _NOT_DATA.match(line):
-            yield _record(number, line)
+        for number, line in numbered_lines(first, block):
+            if number == oversized:
+                continue
+            if len(line) > MAX_RECORD:
+                oversized = number
+                yield Notice(number, TOO_LARGE)
+            elif line.startswith("{") or not _NOT_DATA.match(line):
+                yield _record(number, line)
 
 
 def _record(number: int, line: str) -> Record | Notice:

@@ -34,7 +34,7 @@ class _FaultError(Exception):
 
 
 def records(text: TextFile, is_listed: IsListed) -> Iterator[Record | Notice]:
-    cursor = _Cursor(text.blocks())
+    cursor = _Cursor(block for _, block in text.blocks(whole_lines=False))
     cursor.skip_to(_FIRST_DOCUMENT)
     while cursor.peek():
         yield from _Document(cursor, is_listed).read()

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from affreview.importers.files.text import TextFile
-from affreview.importers.labels import Labels, labelled, opens_with_speaker
+from affreview.importers.labels import Labels, labelled, opens_with_speaker, tidied
 from affreview.importers.limits import MAX_RECORD, TOO_LARGE
 from affreview.importers.pieces import Record
 from affreview.records import Notice
@@ -52,12 +52,13 @@ class _Message:
 
 
 def records(text: TextFile, head: Sequence[str]) -> Iterator[Record | Notice]:
+    head = list(map(tidied, head))
     labels = Labels.of(head)
     breaks = _breaks(head, labels)
     conversation, section, message, gap = None, 1, None, ""
     is_told = False
     for number, line in text.lines():
-        line = line.removesuffix("\n")
+        line = tidied(line)
         if heading := "heading" in breaks and _HEADING.match(line[:200]):
             yield from [message.finish()] if message else []
             conversation, section, message = heading["named"] or heading["numbered"], number, None

@@ -3,6 +3,7 @@
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain, starmap
 from typing import TextIO
 
 from affreview.importers.files.archives import Source
@@ -11,7 +12,7 @@ from affreview.records import Notice
 
 _SAMPLE = 4_000_000  # bytes that the encoding is judged on
 _HEAD = 200_000  # characters that the container is judged on
-_BLOCK = 500_000
+_BLOCK = 100_000  # characters
 
 # Given a free choice, the detector takes short Western files for Hebrew or Arabic.
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252")
@@ -35,23 +36,19 @@ class TextFile:
 
     def lines(self) -> Iterator[tuple[int, str]]:
         """A line over the record limit comes in several parts, which share its number."""
-        number = 1
-        with self._open() as file:
-            while line := file.readline(MAX_RECORD + 1):
-                if "\ufffd" in line and self._first_damaged is None:
-                    self._first_damaged = number
-                # Files that were joined end to end have a byte-order mark at each seam.
-                yield number, line.removeprefix("\ufeff")
-                number += line.endswith("\n")
+        return chain.from_iterable(starmap(numbered_lines, self.blocks(whole_lines=True)))
 
-    def blocks(self) -> Iterator[str]:
-        """For a reader to which the ends of lines mean nothing."""
+    def blocks(self, *, whole_lines: bool) -> Iterator[tuple[int, str]]:
+        """Long stretches of the text, each with the number of the line that it starts on."""
         number = 1
         with self._open() as file:
             while block := file.read(_BLOCK):
+                block += file.readline(MAX_RECORD + 1) if whole_lines else ""
                 if (at := block.find("\ufffd")) >= 0 and self._first_damaged is None:
                     self._first_damaged = number + block.count("\n", 0, at)
-                yield block
+                if whole_lines and "\ufeff" in block:  # at each seam of files joined end to end
+                    block = block.removeprefix("\ufeff").replace("\n\ufeff", "\n")
+                yield number, block
                 number += block.count("\n")
 
     def notices(self) -> Iterator[Notice]:
@@ -77,3 +74,9 @@ class TextFile:
             io.TextIOWrapper(stream, self._encoding, errors="replace") as file,
         ):
             yield file
+
+
+def numbered_lines(first: int, block: str) -> Iterator[tuple[int, str]]:
+    """Not `splitlines`, which also splits at marks that can stand inside a record."""
+    *whole, rest = block.split("\n")
+    return enumerate([f"{line}\n" for line in whole] + [rest] * bool(rest), first)

@@ -1,6 +1,7 @@
 """A record that lists a conversation's messages: OpenAI's `messages`, ShareGPT and their like."""
 
 from collections.abc import Set
+from functools import lru_cache
 from typing import Any
 
 from affreview.importers.columns import layout_of, name_list, plain
@@ -18,7 +19,7 @@ _REPLY_KEYS = ("response", "completion", "answer", "reply")
 
 
 def fits(keys: Set[str]) -> bool:
-    return not keys.isdisjoint(_LIST_KEYS + _HOLDER_KEYS) or _may_list_anywhere(tuple(keys))
+    return any(_places(tuple(keys)))
 
 
 def read(record: Record) -> list[Piece] | None:
@@ -27,9 +28,8 @@ def read(record: Record) -> list[Piece] | None:
     if found is None:
         return None
     entries, fields = found
-    if isinstance(extra := decoded(fields.get("metadata")), dict) and extra.keys().isdisjoint(
-        fields
-    ):
+    extra = decoded(fields["metadata"]) if "metadata" in fields else None
+    if isinstance(extra, dict) and extra.keys().isdisjoint(fields):
         del fields["metadata"]
         fields |= extra
     layout = layout_of(tuple(fields))
@@ -61,28 +61,32 @@ def keyed_by_id(value: Fields) -> list[Fields] | None:
 
 def _split(value: Any) -> tuple[list[Any], dict[str, Any]] | None:
     """A record's list of messages, and all its other fields."""
-    if not isinstance(value, dict):
-        return None
-    for key, inner in value.items():
-        if lists_messages(key):
-            listed = decoded(inner) if isinstance(inner, str) else inner  # as a table's cell has it
-            if isinstance(listed, list) and _are_messages(listed):
-                return listed, _without(value, key)
-    for key, inner in value.items():
-        if plain(key) in _HOLDER_KEYS and (
-            found := _split(decoded(inner) if key != "body" else inner)
-        ):
+    lists, holders, others = _places(tuple(value) if isinstance(value, dict) else ())
+    for key in lists:
+        listed = decoded(value[key]) if isinstance(value[key], str) else value[key]
+        if isinstance(listed, list) and _are_messages(listed):
+            return listed, _without(value, key)
+    for key in holders:
+        if found := _split(decoded(value[key])):
             return found[0], _without(value, key) | found[1]
-    for key, inner in value.items() if _may_list_anywhere(tuple(value)) else ():
-        if isinstance(listed := decoded(inner), list) and _are_surely_messages(listed):
+    for key in others:
+        if isinstance(listed := decoded(value[key]), list) and _are_surely_messages(listed):
             return listed, _without(value, key)
     return None
 
 
-def _may_list_anywhere(names: tuple[str, ...]) -> bool:
-    """In a record that has an id and no text of its own, the list may have any name."""
+@lru_cache(maxsize=256)
+def _places(names: tuple[str, ...]) -> tuple[list[str], list[str], list[str]]:
+    """The fields that are named as a list of messages, that may hold one, and that may be one."""
     layout = layout_of(names)
-    return bool(layout.session or layout.own_id) and not layout.has_text
+    free = [name for name in names if name != layout.text or not layout.has_text]
+    # In a record that has an id and no text of its own, the list may have any name.
+    is_conversation = (layout.session or layout.own_id) and not layout.has_text
+    return (
+        [name for name in free if lists_messages(name)],
+        [name for name in free if plain(name) in _HOLDER_KEYS],
+        free if is_conversation else [],
+    )
 
 
 def _are_surely_messages(entries: list[Any]) -> bool:
@@ -94,7 +98,9 @@ def _are_surely_messages(entries: list[Any]) -> bool:
 
 
 def _without(value: Fields, key: str) -> dict[str, Any]:
-    return {name: item for name, item in value.items() if name != key}
+    rest = dict(value)
+    del rest[key]
+    return rest
 
 
 def _are_messages(entries: list[Any]) -> bool:
@@ -118,7 +124,7 @@ def _sessions(entries: list[Any]) -> set[str]:
 def _with_outer_messages(entries: list[Any], fields: dict[str, Any]) -> list[Any]:
     """Move in a system prompt or a last reply that stands beside the list."""
     for key in ("system", "system_prompt"):
-        if not is_blank(fields.get(key)) and isinstance(fields[key], str | list):
+        if key in fields and not is_blank(fields[key]) and isinstance(fields[key], str | list):
             entries = [{"role": "system", "content": fields.pop(key)}, *entries]
     for key in _REPLY_KEYS:
         if isinstance(fields.get(key), str) and not is_blank(fields[key]):

@@ -51,7 +51,8 @@ def read(records: Iterator[Record | Notice], mapping: Mapping) -> Iterator[Piece
         yield from sessions.take_notices()
         if place:
             said = _said(row.values, mapping, cells)
-            yield Piece(record, place.source_id, said, {}, place.group, [record] * len(said))
+            source_id, group = place
+            yield Piece(record, source_id, said, {}, group, [record] * len(said))
 
 
 def _text_paths(mapping: Mapping) -> list[str]:

@@ -8,7 +8,7 @@ from affreview.importers import ratings
 from affreview.importers.calls import payloads
 from affreview.importers.calls.call import Call
 from affreview.importers.columns import layout_of, name_list, plain, with_usual_names
-from affreview.importers.lookup import decoded, get, objects, plain_keys, word
+from affreview.importers.lookup import decoded, each, get, objects, plain_keys, word
 from affreview.importers.pieces import Fields, Record, as_id, filled
 from affreview.importers.times import written_time
 
@@ -35,7 +35,7 @@ _HOLDERS = name_list("""
 _SESSIONS = name_list("""
     conversation.id conversation_id session_id thread_id chat_id litellm_session_id x_session_id
     x_conversation_id helicone_session_id""")
-_USERS = name_list("end_user user_id safety_identifier user user_api_key_end_user_id")
+_USERS = name_list("end_user user_id safety_identifier user user.id user_api_key_end_user_id")
 _NOT_METADATA = frozenset(
     {*_PAYLOADS, *_RESPONSE_KEYS, *_HISTORIES, *name_list("id messages contents content metadata")}
     | {*name_list("system instructions role type object user enduser endtime tools text")}
@@ -76,7 +76,7 @@ def read(record: Record) -> list[Call] | None:
     if get(value, "object") == "response":
         response = value
     response = decoded(get(response, "body") or response)
-    holders = [value, *filter(None, (decoded(get(value, path)) for path in _HOLDERS))]
+    holders = [value, *(decoded(inner) for _, inner in each(value, tuple(_HOLDERS)))]
     call = Call(
         record,
         sent,
@@ -145,7 +145,7 @@ def _is_bare_request(value: Fields, keys: dict[str, str]) -> bool:
 
 
 def _anywhere(holders: list[Any], *paths: str) -> Any:
-    found = (get(holder, path) for path in paths for holder in holders)
+    found = (inner for holder in holders for _, inner in each(holder, paths))
     return next((one for one in found if as_id(one)), None)
 
 

@@ -95,11 +95,12 @@ class _Table:
                     yield from sessions.take_notices()
                 if place is None:
                     continue
-                if not (piece and piece.group and piece.group == place.group):
+                source_id, group = place
+                if not (piece and group and piece.group == group):
                     if piece:
                         yield piece
                     rows = []
-                    piece = Piece(record, place.source_id, [], {}, place.group, rows)
+                    piece = Piece(record, source_id, [], {}, group, rows)
             piece.entries.append(row)
             rows.append(record)
             if len(rows) == _LONGEST_RUN:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Hashable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from affreview.importers.pieces import Record, as_id, is_blank
 from affreview.records import Notice
@@ -10,9 +10,8 @@ from affreview.records import Notice
 _ROUNDED = re.compile(r"\d[.,]\d+E\+\d\d")
 
 
-class Place(NamedTuple):
-    source_id: str | None
-    group: Hashable  # None for a row that is a conversation by itself
+Place = tuple[str | None, Hashable]
+"""A conversation's id, and the group of its rows, which is None for a row that stands alone."""
 
 
 def fills_down(written_ids: Sequence[Any]) -> bool:
@@ -40,7 +39,7 @@ class Sessions:
                     "A spreadsheet has rounded the conversation ids, so different conversations "
                     "may have been joined. Export the ids as text.",
                 )
-            self._last = Place(source_id, (record.sheet, record.section, source_id))
+            self._last = source_id, (record.sheet, record.section, source_id)
             return self._last
         if not is_blank(written_id):
             self.notices.append(
@@ -53,12 +52,12 @@ class Sessions:
         if stands_alone:
             if self._has_ids:
                 self.tell(record, "Each row without a conversation id stands alone.")
-            return Place(None, None)
+            return None, None
         if self._has_ids:
             self.notices.append(record.notice("The row has no conversation id."))
             return None
         self.tell(record, "No column names the conversation, so all rows are read as one.")
-        return Place(None, (record.sheet, None, None))
+        return None, (record.sheet, None, None)
 
     def tell(self, record: Record, reason: str) -> None:
         if reason not in self._told:
