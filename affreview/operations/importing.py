@@ -53,6 +53,30 @@ class _Stopped(Exception):
     pass
 
 
+class _Batch:
+    """Small files are stored together, since a log may be a file for each conversation."""
+
+    def __init__(self) -> None:
+        self._arrivals: list[Arrival] = []
+        self._messages = 0
+        self._signs: set[object] = set()
+
+    def admits(self, file: Sequence[Arrival]) -> bool:
+        """Conversations without an id are told apart within a batch, and matched between them."""
+        has_room = self._messages < PARCEL_MESSAGES
+        return has_room and all(self._signs.isdisjoint(arrival.signs) for arrival in file)
+
+    def add(self, arrivals: Sequence[Arrival]) -> None:
+        self._arrivals += arrivals
+        self._messages += sum(arrival.size for arrival in arrivals)
+        self._signs.update(*(arrival.signs for arrival in arrivals if arrival.links))
+
+    def release(self) -> Iterator[list[Arrival]]:
+        arrivals, self._arrivals, self._messages, self._signs = self._arrivals, [], 0, set()
+        if arrivals:
+            yield arrivals
+
+
 class _Run:
     def __init__(
         self,
@@ -69,7 +93,7 @@ class _Run:
         self._intake = Intake(database, source, self._summary)
         self._files: list[str] = []  # that have given conversations
         self._reused: list[str] = []
-        self._waiting: list[Arrival] = []  # small files share a batch: a log may be one for each
+        self._waiting = _Batch()
         self._waiting_files: list[ReadFile] = []
 
     def take(self, requests: Sequence[Request]) -> ImportSummary:
@@ -105,26 +129,30 @@ class _Run:
                 done += stamp.size
         except _Stopped:
             summary.stopped = True
-        if self._waiting:
-            yield self._waiting
+        yield from self._waiting.release()
 
     def _read(
         self, request: Request, stamp: Stamp, progress: Callable[[float], None]
     ) -> Iterator[list[Arrival]]:
         summary, path, conversations = self._summary, request.path, 0
         progress(0)
-        self._intake.begin_file()
         with closing(parcels(request, stamp.size, progress)) as read:
             for parcel in read:
                 for notice in parcel.notices:
                     summary.hear(path, notice)
-                if parcel.arrivals and not conversations:
+                if not parcel.arrivals:
+                    continue
+                is_whole_file = bool(parcel.ending) and not conversations
+                if not conversations:
+                    if not (is_whole_file and self._waiting.admits(parcel.arrivals)):
+                        yield from self._waiting.release()
+                    self._intake.begin_file()
                     summary.files += 1
                     self._files.append(str(path.absolute()))
                 conversations += len(parcel.arrivals)
-                self._waiting += parcel.arrivals
-                if self._waiting and (not parcel.ending or self._is_batch_due(parcel.arrivals)):
-                    yield self._waiting
+                self._waiting.add(parcel.arrivals)
+                if not is_whole_file:
+                    yield from self._waiting.release()
         ending = parcel.ending
         assert ending
         if ending.saved_as and ending.saved_as not in summary.mappings:
@@ -142,12 +170,6 @@ class _Run:
             summary.unrecognised.append(path)
         summary.note(f"{path.name}: {ending.refusal}")
 
-    def _is_batch_due(self, latest: Sequence[Arrival]) -> bool:
-        # Conversations without an id are told apart within a file, and matched between files.
-        if any(arrival.links for arrival in latest):
-            return True
-        return sum(arrival.size for arrival in self._waiting) >= PARCEL_MESSAGES
-
     def _advance(self, start: float, length: float, share: float) -> None:
         if self._stop.is_set():
             raise _Stopped
@@ -160,7 +182,6 @@ class _Run:
         for batch in batches:
             summary.id = summary.id or imports.begin(self._database, self._source)
             self._reused += self._intake.take(batch, summary.id)
-            self._waiting = []
             stored += 1
         return stored
 

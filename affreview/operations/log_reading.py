@@ -28,7 +28,7 @@ from affreview.workspace.arrivals import Arrival
 
 PARCEL_MESSAGES = 8_000
 _PARCEL_CHARACTERS = 4_000_000
-_WORTH_A_PROCESS = 2_000_000  # bytes
+_WORTH_A_PROCESS = 6_000_000  # bytes
 _SILENCE = 600  # seconds after which the process is taken to have hung
 _BROKE_OFF = "Reading stopped without warning. The computer may have run out of memory."
 

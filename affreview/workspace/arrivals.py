@@ -25,7 +25,7 @@ class Arrival(NamedTuple):
         messages = Messages(
             roles := [message.role for message in said],
             texts := [message.text for message in said],
-            [message.time and (message.time - _EPOCH) // _MICROSECOND for message in said],
+            [(m.time - _EPOCH) // _MICROSECOND if m.time else None for m in said],
             [message.source_id for message in said],
             [as_json(message.metadata) if message.metadata else None for message in said],
         )
@@ -42,3 +42,12 @@ class Arrival(NamedTuple):
     @property
     def size(self) -> int:
         return len(self.messages.roles)
+
+    @property
+    def signs(self) -> set[object]:
+        """Two without an id can only be parts or copies of one conversation if they share one."""
+        if not self.links:
+            return set()
+        roles, texts, *_ = self.messages
+        opening = texts[roles.index(Role.USER)].split() if Role.USER in roles else ()
+        return {tuple(opening), *self.links.ends, self.links.resumes} - {None}

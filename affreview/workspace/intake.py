@@ -1,6 +1,6 @@
 """Storing the conversations of one import, each at most once."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,7 +13,7 @@ from affreview.workspace.identity import key_of
 from affreview.workspace.layout import Layout, Trace
 from affreview.workspace.likeness import fit, linked_fit
 from affreview.workspace.links import Link
-from affreview.workspace.matching import Matcher, Occurrences, last_row
+from affreview.workspace.matching import MOST_NAMESAKES, Matcher, Occurrences, last_row
 from affreview.workspace.transcripts import Transcript
 
 
@@ -101,9 +101,8 @@ class _Plan:
         wanted = [*paired.values(), *(row for rows in namesakes.values() for row in rows)]
         wanted += {link.row for links in linked.values() for link in links}
         stored = transcripts.load(self._database, wanted)
-        self._namesakes = defaultdict(
-            list, {identity: [stored[row] for row in rows] for identity, rows in namesakes.items()}
-        )
+        self._stored_namesakes = {i: [stored[row] for row in rows] for i, rows in namesakes.items()}
+        self._namesakes = dict(self._stored_namesakes)  # which gains those that this batch adds
         for index, arrival in batch.items():
             if index in paired:
                 self._fold(stored[paired[index]], arrival, slice(None))
@@ -130,7 +129,7 @@ class _Plan:
         self.tally.messages += arrival.size
 
     def _place(self, arrival: Arrival) -> None:
-        namesakes = self._namesakes[arrival.identity]
+        namesakes = self._namesakes.get(arrival.identity, [])
         fits = [(found, each) for each in namesakes if (found := fit(each, arrival))]
         # One that shares messages with it goes before one that it only follows on from.
         for found, transcript in sorted(fits, key=lambda pair: pair[0].window.stop is not None):
@@ -142,7 +141,7 @@ class _Plan:
         new, occurrence = self._begin(arrival)
         self._unwritten.append((new, arrival.identity, occurrence))
         self._fold(new, arrival, slice(None))
-        namesakes.insert(0, new)
+        self._namesakes[arrival.identity] = [new, *namesakes][:MOST_NAMESAKES]
 
     @cached_property
     def _is_renumbered(self) -> bool:
@@ -150,13 +149,9 @@ class _Plan:
         strangers = [
             not any(fit(each, arrival) for each in earlier)
             for arrival in self._named
-            if (earlier := self._earlier_namesakes(arrival))
+            if (earlier := self._stored_namesakes.get(arrival.identity))
         ]
         return 2 * sum(strangers) > len(strangers)
-
-    def _earlier_namesakes(self, arrival: Arrival) -> list[Transcript]:
-        first_new = self._last_row - self.tally.new + 1
-        return [each for each in self._namesakes.get(arrival.identity, ()) if each.row < first_new]
 
     def _begin(self, arrival: Arrival) -> tuple[Transcript, int]:
         self._last_row += 1

@@ -14,6 +14,7 @@ from affreview.workspace.links import Link
 from affreview.workspace.transcripts import Revision, Transcript, as_revisions
 
 _PLEASANTRY_LENGTH = 20  # an opening message shorter than this could be anyone's
+_ZONE_STEP = 15 * MINUTE  # two exports of one message may differ by any number of these
 _COMMONPLACE_ID = re.compile(r"\D*0*\d{0,7}\D*")  # such as 7 or chat-0042, which any system may use
 _LONGEST_PAUSE = 60 * MINUTE  # between two parts of a conversation that has such an id
 
@@ -93,11 +94,22 @@ def _shared_window(old: list[_Line], new: list[_Line]) -> slice | None:
     met = [line for line in new if line.stamp in stamps]
     if met and (len(met) == len(new) or any(line.message.role is Role.USER for line in met)):
         return from_line(max(0, stamps[met[0].stamp] - new.index(met[0])))
-    if all(a.content == b.content for a, b in zip(old, new, strict=False)):
+    if _open_alike(old, new):
         return from_line(0)
     if resent := _resent(old, new):
         return from_line(len(old) - resent)
     return from_line(0) if _resent(new, old) else None
+
+
+def _open_alike(old: list[_Line], new: list[_Line]) -> bool:
+    """Whether one is the start of the other, and not just a greeting given at another time."""
+    pairs = list(zip(old, new, strict=False))
+    if any(a.content != b.content for a, b in pairs):
+        return False
+    times = ((a.message.time, b.message.time) for a, b in pairs)
+    shift = next((abs(ours - theirs) for ours, theirs in times if ours and theirs), 0)
+    is_zone = (shift + MINUTE) % _ZONE_STEP < 2 * MINUTE  # to the minute, as some exports round
+    return is_zone or bool(_past_pleasantries(new[: len(pairs)]))
 
 
 def _resent(earlier: list[_Line], later: list[_Line]) -> int:

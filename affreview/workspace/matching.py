@@ -12,7 +12,8 @@ from affreview.workspace.links import Link
 Batch = Mapping[int, Arrival]
 """Arrivals, by their place in the batch."""
 
-_MOST_LINKED = 200  # conversations that end alike, the latest of which are tried
+# Of many conversations with one id, or with one ending, only the latest are compared.
+MOST_NAMESAKES, _MOST_LINKED = 10, 200
 _WANTED = "(SELECT unnest($wanted::BIGINT[]))"
 
 
@@ -56,8 +57,12 @@ class Matcher:
 
     def namesakes(self, identities: Sequence[int]) -> Mapping[int, list[int]]:
         """The rows that have each of these ids, the latest first."""
-        sql = "SELECT identity, conversation FROM conversations WHERE identity IN {}"
-        return self._find(sql, identities)
+        return self._find(
+            f"""SELECT identity, conversation FROM conversations WHERE identity IN {{}}
+                QUALIFY rank() OVER (PARTITION BY identity ORDER BY -conversation)
+                        <= {MOST_NAMESAKES}""",
+            identities,
+        )
 
     def by_content(self, batch: Batch) -> dict[int, int]:
         """Rows for those without an id: first the same words, then grown, then shorter copies."""

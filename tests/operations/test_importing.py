@@ -36,11 +36,14 @@ def parsed(monkeypatch):
     return names
 
 
-@pytest.fixture(scope="module")
-def large(tmp_path_factory):
-    """Enough to be read by a process of its own, in several parcels."""
-    chats = (chat(str(n), *(f"Message {m} about order {n}" for m in range(40))) for n in range(900))
-    return write_log(tmp_path_factory.mktemp("large") / "large.jsonl", *chats)
+@pytest.fixture
+def large(tmp_path, monkeypatch):
+    """Several parcels, to be read by a process of their own."""
+    monkeypatch.setattr(log_reading, "_WORTH_A_PROCESS", 0)
+    chats = (
+        chat(str(n), *(f"Message {m} about order {n}" for m in range(20))) for n in range(1000)
+    )
+    return write_log(tmp_path / "large.jsonl", *chats)
 
 
 def test_tomorrow_only_new_and_changed_files_are_parsed(database, folder, parsed):
@@ -137,14 +140,14 @@ def test_a_file_whose_name_is_not_unicode_is_recorded(database, folder):
 def test_a_large_import_can_be_stopped_and_then_finished(database, large):
     stop, before = Event(), psutil.Process().children()
     stopped = import_logs(database, [large], report=lambda s: s.new and stop.set(), stop=stop)
-    assert stopped.stopped and 0 < stopped.new == conversations.count(database) < 900
+    assert stopped.stopped and 0 < stopped.new == conversations.count(database) < 1000
     assert psutil.Process().children() == before
 
     shares = []
     rest = import_logs(database, [large], report=lambda so_far: shares.append(so_far.share))
-    assert (rest.known, rest.new) == (stopped.new, 900 - stopped.new)
+    assert (rest.known, rest.new) == (stopped.new, 1000 - stopped.new)
     assert shares == sorted(shares) and shares[-1] > 0.4
-    assert database.value("SELECT count(DISTINCT id) FROM messages") == 36_000
+    assert database.value("SELECT count(DISTINCT id) FROM messages") == 20_000
 
 
 def test_a_reader_that_dies_is_reported(database, large):

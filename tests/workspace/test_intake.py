@@ -170,6 +170,15 @@ def test_a_later_part_needs_an_id_of_its_own_or_a_near_time(
     assert conversations.count(database) == 2 - joins
 
 
+@pytest.mark.parametrize(("minutes_later", "is_stranger"), [(427, True), (120, False)])
+def test_a_greeting_at_another_time_is_a_stranger_unless_the_zone_differs(
+    database, minutes_later, is_stranger
+):
+    take(database, timed("1", MONDAY, "hi", "Hello"))
+    later = timed("1", MONDAY + timedelta(minutes=minutes_later), "hi", "Hello", *OPENING)
+    assert take(database, later).new == is_stranger
+
+
 def test_two_logs_numbered_from_one_stay_apart_even_where_some_times_are_near(database):
     def log(topic, hours_apart):
         starts = (MONDAY + timedelta(hours=n * hours_apart, minutes=len(topic)) for n in count())
