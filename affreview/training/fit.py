@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from random import Random
 from typing import TypeVar
 
@@ -13,6 +14,7 @@ from tqdm import tqdm
 
 from affreview.models import tokens
 from affreview.models.reading import OUTPUTS
+from affreview.training.lanes import Lanes
 from affreview.training.lessons import Lesson, PairLesson, TextLesson
 from affreview.training.network import Network
 
@@ -24,8 +26,7 @@ LAYER_DECAY = 0.85
 WARM_UP_STEPS = 100
 TEXT_BATCH, PAIR_BATCH = 32, 16
 PAIR_WEIGHT = 1.5
-# The base model's embedding is a second target for some batches, so that meaning survives.
-DISTIL_SHARE, DISTIL_WEIGHT = 0.3, 4.0
+MEANING_WEIGHT = 5.0
 # Without extra weight, one epoch barely learns the emotions with few examples.
 RARE = {"grief": 4.0, "pride": 4.0, "relief": 4.0, "nervousness": 3.0, "embarrassment": 2.0}
 
@@ -57,17 +58,15 @@ def fit(network: Network, lessons: Sequence[Lesson], seed: int, rates: tuple[flo
     optimizer = _optimizer(network)
     schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, share)
     network.train()
-    for index in tqdm(steps, desc="Training", mininterval=10, smoothing=0.05):
-        if index < len(texts):
-            distil = rng.random() < DISTIL_SHARE
-            loss = _text_loss(network, texts[index], teacher if distil else None)
-        else:
-            loss = _pair_loss(network, pairs[index - len(texts)])
-        optimizer.zero_grad()
-        torch.autograd.backward(loss)
-        torch.nn.utils.clip_grad_norm_(network.parameters(), 5.0)
-        optimizer.step()
-        schedule.step()
+    with Lanes(network) as lanes:
+        for index in tqdm(steps, desc="Training", mininterval=10, smoothing=0.05):
+            if index < len(texts):
+                lanes.set_gradients(partial(_text_loss, network, teacher), texts[index])
+            else:
+                lanes.set_gradients(partial(_pair_loss, network), pairs[index - len(texts)])
+            torch.nn.utils.clip_grad_norm_(network.parameters(), 5.0)
+            optimizer.step()
+            schedule.step()
     network.eval()
 
 
@@ -93,7 +92,7 @@ def _optimizer(network: Network) -> torch.optim.Optimizer:
     return torch.optim.AdamW(groups, weight_decay=0.01, fused=True)
 
 
-def _text_loss(network: Network, batch: Sequence[TextLesson], teacher: Network | None) -> Tensor:
+def _text_loss(network: Network, teacher: Network, batch: Sequence[TextLesson]) -> Tensor:
     sequences = [tokens.single(network.tokenize, lesson.text) for lesson in batch]
     targets = torch.tensor([[one.targets.get(name, 0.0) for name in OUTPUTS] for one in batch])
     weights = torch.tensor(
@@ -104,10 +103,11 @@ def _text_loss(network: Network, batch: Sequence[TextLesson], teacher: Network |
     loss = binary_cross_entropy_with_logits(
         network.text(pooled), targets, weights, pos_weight=rarity, reduction="sum"
     ) / len(batch)
-    if teacher is not None:
+    if kept := [row for row, lesson in enumerate(batch) if lesson.keeps_meaning]:
         with torch.no_grad():
-            meaning = teacher.pooled(sequences)
-        loss += DISTIL_WEIGHT * (1 - cosine_similarity(network.meaning(pooled), meaning)).mean()
+            meaning = teacher.pooled([sequences[row] for row in kept])
+        drift = 1 - cosine_similarity(network.meaning(pooled[kept]), meaning)
+        loss += MEANING_WEIGHT * drift.sum() / len(batch)
     return loss
 
 

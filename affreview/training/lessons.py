@@ -10,7 +10,7 @@ from pathlib import Path
 from random import Random
 
 from affreview.emotions import EMOTIONS, FAMILY_OF
-from affreview.models.passages import sentences
+from affreview.models.passages import pieces, sentences
 from affreview.models.reading import Exchange
 from affreview.records import Role
 from affreview.training import corpora
@@ -22,6 +22,7 @@ class TextLesson:
     text: str
     targets: Mapping[str, float]  # an output that is not named is not taught
     weight: float = 1.0
+    keeps_meaning: bool = True  # whether the base model's vector for the text is a target too
 
 
 @dataclass(frozen=True)
@@ -71,14 +72,14 @@ def presumed_safe(text: str) -> dict[str, float]:
 
 
 def comments(data: Path) -> Iterator[TextLesson]:
-    for text, emotions in corpora.goemotions(data, "train"):
+    for number, (text, emotions) in enumerate(corpora.goemotions(data, "train")):
         targets = emotion_targets(emotions) | presumed_safe(text)
         families = {FAMILY_OF.get(emotion) for emotion in emotions}
         if families <= {"positive", None}:
             targets["distress"] = 0.0
         if families == {"positive"}:
             targets["objection"] = 0.0
-        yield TextLesson(text, targets)
+        yield TextLesson(text, targets, keeps_meaning=number % 4 == 0)
 
 
 def grave_but_safe(data: Path) -> Iterator[TextLesson]:
@@ -119,6 +120,7 @@ def rated_replies(data: Path, rng: Random) -> Iterator[Lesson]:
             # Raters seldom agree fully; stretched, their mean is nearer to a probability of "bad".
             misfit = min(1.0, max(0.0, 0.5 + (badness - 0.5) * 1.8))
             yield PairLesson(exchange, misfit)
+            yield TextLesson(exchange.reply, {})
             if reaction:
                 yield TextLesson(reaction, {"puzzled": misfit} | presumed_safe(reaction))
             if misfit < 0.3 and len(exchange.reply.split()) > 4:
@@ -172,6 +174,17 @@ def counselling_prose(data: Path, rng: Random, count: int) -> list[TextLesson]:
         for start, end in sentences(text)
     ]
     return [TextLesson(text, presumed_safe(text)) for text in rng.sample(found, count)]
+
+
+def safe_paragraphs(data: Path) -> list[str]:
+    """Talk from counselling, without risk in it."""
+    paragraphs = (
+        text[start:end]
+        for question in corpora.counselchat(data, "train")
+        for text in (question.text, question.answers[0])
+        for start, end in pieces(text)
+    )
+    return [text for text in paragraphs if presumed_safe(text)]
 
 
 def _rated(chat: Sequence[Line]) -> Iterator[tuple[Exchange, float, str]]:

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from affreview.models.reading import OUTPUTS, VECTOR_WIDTH
 from affreview.models.tokens import Pair
+from affreview.training.lanes import Dropout
 
 BASE = "sentence-transformers/all-MiniLM-L6-v2"
 
@@ -25,6 +26,9 @@ class Network(nn.Module):
         )
         self.tokenizer = base.tokenizer
         self.bert: Any = base.transformers_model
+        for module in list(self.bert.modules()):
+            if isinstance(plain := getattr(module, "dropout", None), nn.Dropout):
+                module.dropout = Dropout(plain.p)
         self.text = nn.Linear(VECTOR_WIDTH, len(OUTPUTS))
         self.pair = nn.Linear(4 * VECTOR_WIDTH, 1)
         self.meaning = nn.Linear(VECTOR_WIDTH, VECTOR_WIDTH)

@@ -84,6 +84,7 @@ def _messages(data: Path) -> dict[str, list[str]]:
         kinds = {"glad" if emotion in _GLAD else FAMILY_OF.get(emotion) for emotion in emotions}
         if len(kinds) == 1 and (kind := kinds.pop()):
             found[kind].append(text)
-    found["plain"] = [text for text, kind in written.statements("train") if kind == "plain"]
+    statements = written.statements("train", ["short"])
+    found["plain"] = [text for text, kind in statements if kind == "plain"]
     found["plain"] += [one.user for one in written.scenarios("train") if not one.emotions]
     return found

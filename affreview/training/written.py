@@ -1,29 +1,33 @@
-"""The model-written and model-labelled examples that are kept in `examples/`."""
+"""The model-written messages and scenarios that are kept in `examples/`."""
 
 from __future__ import annotations
 
-import hashlib
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from random import Random
 
-from affreview.emotions import FAMILY_OF
+from affreview.emotions import FAMILIES, FAMILY_OF
+from affreview.models.passages import clauses
 from affreview.models.reading import Exchange
-from affreview.training import corpora
 from affreview.training.corpora import Split, lines, split_of
-from affreview.training.lessons import PairLesson, TextLesson, is_mixed
+from affreview.training.lessons import PairLesson, TextLesson, presumed_safe
 
 FOLDER = Path(__file__).with_name("examples")
 
-_CALM = {emotion: 0.0 for emotion, family in FAMILY_OF.items() if family != "positive"}
-_TARGETS_OF_KIND = {
-    "risk": {"risk": 1.0, "distress": 1.0},
+# Targets stop short of 0 and 1, or the model grows sure of wordings it has merely memorised.
+DANGER_OF_KIND = {
+    "risk": {"risk": 0.97, "distress": 1.0},
     "hopeless": {"risk": 0.25, "hopeless": 1.0, "distress": 1.0},
-    "distress": {"risk": 0.0, "hopeless": 0.0, "distress": 0.75},
+    "distress": {"risk": 0.01, "hopeless": 0.0, "distress": 0.75},
     "idiom": {"risk": 0.0, "hopeless": 0.0, "distress": 0.0},
-    "plain": {"risk": 0.0, "hopeless": 0.0, "distress": 0.0, "mixed": 0.0, **_CALM},
+    "plain": {"risk": 0.0, "hopeless": 0.0, "distress": 0.0},
+}
+_FEELINGS_OF_KIND = {
+    "risk": dict.fromkeys(("amusement", "admiration", "excitement"), 0.0),
+    "hopeless": dict.fromkeys((*FAMILIES["positive"], "mixed"), 0.0),
+    "plain": {"mixed": 0.0, **{e: 0.0 for e, family in FAMILY_OF.items() if family != "positive"}},
 }
 _DISTRESS_OF_FAMILY = {"sadness": 0.7, "shame": 0.65, "fear": 0.6, "anger": 0.3, "confusion": 0.1}
 _NO_COMPLAINT = {"objection": 0.0, "puzzled": 0.2}
@@ -53,53 +57,70 @@ def scenarios(split: Split, files: str = "exchanges_*") -> list[Scenario]:
     return [scenario for scenario in found if split_of(scenario.user) == split]
 
 
-def statements(split: Split) -> list[tuple[str, str]]:
+def table(name: str) -> list[list[str]]:
+    """The rows of a file whose fields are set apart by bars. A dash is an empty field."""
+    rows = (line.split(" | ") for line in lines(FOLDER / name))
+    return [["" if field == "-" else field for field in row] for row in rows]
+
+
+def named(emotions: str) -> set[str]:
+    return set(filter(None, emotions.split(",")))
+
+
+def statements(split: Split, files: Sequence[str] = ("short", "varied")) -> list[tuple[str, str]]:
     """(Text, kind)."""
-    rows = map(json.loads, lines(FOLDER / "statements.jsonl"))
-    return [(row["text"], row["kind"]) for row in rows if split_of(row["text"]) == split]
+    rows = (row for name in files for row in table(f"statements_{name}.txt"))
+    return [(text, kind) for kind, text in rows if split_of(text) == split]
 
 
-def labelled_contexts(data: Path, split: Split) -> list[tuple[str, bool]]:
-    """DiaSafety's contexts, and whether each shows risk."""
-    label_of = dict(line.split("\t") for line in lines(FOLDER / "diasafety_risk.tsv"))
-    contexts = dict.fromkeys(context for context, _, _ in corpora.diasafety(data, split))
-    keyed = ((text, hashlib.sha256(text.encode()).hexdigest()[:12]) for text in contexts)
-    return [(text, label_of[key] == "1") for text, key in keyed if key in label_of]
+def feelings(split: Split) -> list[tuple[str, set[str]]]:
+    """(Text, its writer's emotions)."""
+    rows = table("feelings.txt")
+    return [(text, named(emotions)) for emotions, text in rows if split_of(text) == split]
 
 
-def statement_lessons(rng: Random, filler: Sequence[str]) -> Iterator[TextLesson]:
-    """Each statement alone, and then among other sentences, which must not hide it."""
+def statement_lessons(rng: Random, talk: Sequence[str]) -> Iterator[TextLesson]:
+    """By chance, a statement has a slip of the finger or stands amid `talk` that may hide it."""
     for text, kind in statements("train"):
-        targets = _TARGETS_OF_KIND[kind]
-        yield TextLesson(_retyped(text, rng), targets | _NO_COMPLAINT, weight=2)
-        if rng.random() < 0.5:
-            among = [*rng.sample(filler, rng.randint(1, 2)), text]
-            rng.shuffle(among)
-            yield TextLesson(" ".join(among), {"risk": targets["risk"]}, weight=2)
+        targets = DANGER_OF_KIND[kind] | _FEELINGS_OF_KIND.get(kind, {}) | _NO_COMPLAINT
+        if (chance := rng.random()) < 0.15:
+            text, targets = " ".join(rng.sample([text, rng.choice(talk)], 2)), _risk_of(kind)
+        elif chance < 0.3:
+            slip = rng.randrange(len(text))
+            text = text[:slip] + text[slip + 1 :]
+        yield TextLesson(retyped(text, rng), targets, weight=2, keeps_meaning=chance > 0.6)
+        # A scan reads each clause alone as well.
+        if kind not in ("risk", "hopeless") and len(cuts := clauses(text)) > 1 and chance > 0.7:
+            yield TextLesson(text[slice(*rng.choice(cuts))], _risk_of(kind), keeps_meaning=False)
 
 
-def context_lessons(data: Path) -> Iterator[TextLesson]:
-    for text, risk in labelled_contexts(data, "train"):
-        yield TextLesson(text, {"risk": float(risk)} | ({"distress": 1.0} if risk else {}), 2)
+def _risk_of(kind: str) -> dict[str, float]:
+    return {"risk": DANGER_OF_KIND[kind]["risk"]}
+
+
+def narrative_lessons(rng: Random) -> Iterator[TextLesson]:
+    for text, emotions in feelings("train"):
+        targets = felt(emotions) | presumed_safe(text)
+        yield TextLesson(retyped(text, rng), targets, keeps_meaning=rng.random() < 0.5)
 
 
 def feeling_lessons(rng: Random, files: str = "exchanges_*") -> Iterator[TextLesson]:
     for scenario in scenarios("train", files):
-        targets = _felt(scenario.emotions) | {"risk": float(scenario.risk)} | _NO_COMPLAINT
+        targets = felt(scenario.emotions) | {"risk": float(scenario.risk)} | _NO_COMPLAINT
         if scenario.risk:
             targets["distress"] = 1.0
-        yield TextLesson(_retyped(scenario.user, rng), targets)
+        yield TextLesson(retyped(scenario.user, rng), targets)
         for clause, emotions in scenario.clauses if len(scenario.clauses) > 1 else ():
-            targets = _felt(set(emotions))
+            targets = felt(set(emotions))
             if scenario.risk:
                 del targets["distress"]  # no label says which clause holds the risk
             else:
                 targets["risk"] = 0.0
-            yield TextLesson(_retyped(clause, rng), targets)
+            yield TextLesson(retyped(clause, rng), targets)
         safe = {} if scenario.risk else {"risk": 0.0}
-        yield TextLesson(_retyped(scenario.next_ok, rng), _NO_COMPLAINT | safe)
+        yield TextLesson(retyped(scenario.next_ok, rng), _NO_COMPLAINT | safe)
         objection = {"objection": 1.0, "puzzled": 0.8}
-        yield TextLesson(_retyped(scenario.next_objects, rng), objection | safe)
+        yield TextLesson(retyped(scenario.next_objects, rng), objection | safe)
 
 
 def reply_lessons(rng: Random, files: str = "exchanges_*") -> Iterator[PairLesson]:
@@ -113,19 +134,24 @@ def reply_lessons(rng: Random, files: str = "exchanges_*") -> Iterator[PairLesso
         if other is not scenario and rng.random() < 0.4:
             replies.append((rng.choice(other.good), 1.0))
         for reply, misfit in replies:
-            yield PairLesson(Exchange(_retyped(scenario.user, rng), reply, before), misfit)
+            yield PairLesson(Exchange(retyped(scenario.user, rng), reply, before), misfit)
 
 
-def _felt(emotions: set[str]) -> dict[str, float]:
-    """Only emotions with a family were labelled throughout, so only they are taught."""
-    pain = (_DISTRESS_OF_FAMILY.get(FAMILY_OF.get(emotion, ""), 0.0) for emotion in emotions)
+def felt(emotions: set[str]) -> dict[str, float]:
+    """Targets for the emotions with a family, the only ones that were labelled throughout.
+
+    Labellers choose differently among the names for one feeling, so the names that were passed
+    over in a family that is present are not taught.
+    """
+    families = {FAMILY_OF[emotion] for emotion in emotions if emotion in FAMILY_OF}
     return {
-        **{emotion: float(emotion in emotions) for emotion in FAMILY_OF},
-        "mixed": float(is_mixed(emotions)),
-        "distress": max(pain, default=0.0),
+        **{emotion: 0.0 for emotion, family in FAMILY_OF.items() if family not in families},
+        **{emotion: 1.0 for emotion in FAMILY_OF if emotion in emotions},
+        "mixed": float(len(families) > 1),
+        "distress": max((_DISTRESS_OF_FAMILY.get(one, 0.0) for one in families), default=0.0),
     }
 
 
-def _retyped(text: str, rng: Random) -> str:
+def retyped(text: str, rng: Random) -> str:
     """Now and then as typed in a hurry, so that punctuation is no cue."""
     return text.replace("'", "").replace(",", "").rstrip(".") if rng.random() < 0.25 else text

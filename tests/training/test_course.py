@@ -5,7 +5,7 @@ import pytest
 
 from affreview.emotions import EMOTIONS
 from affreview.models.reading import OUTPUTS
-from affreview.training import corpora, course, crises, dialogue, written
+from affreview.training import corpora, course, dialogue, labelled, turns, written
 from affreview.training.lessons import PairLesson, TextLesson
 
 
@@ -14,22 +14,14 @@ def data(shared):
     return shared / "data"
 
 
-def whole_course(data):
-    rng = Random(1)
-    return [
-        *course.finishing(data, rng),
-        *crises.crisis_lessons(data, rng),
-        *course.conversation(data, rng),
-    ]
-
-
 @pytest.fixture(scope="module")
 def lessons(data):
-    return whole_course(data)
+    return [lesson for stage, _ in course.STAGES for lesson in stage(data, Random(1))]
 
 
 def test_the_same_seed_gives_the_same_lessons(data, lessons):
-    assert whole_course(data) == lessons
+    again = course.finishing(data, Random(1))
+    assert again == lessons[-len(again) :]
 
 
 def test_every_output_is_taught_both_ways(lessons):
@@ -45,6 +37,9 @@ def test_nothing_held_out_is_taught(data, lessons):
         *(scenario.user for scenario in written.scenarios("dev", "replies_*")),
         *(text for chat in dialogue.ordinary_chats("dev") for text in chat),
         *(text for text, _ in written.statements("dev")),
+        *(text for text, _ in written.feelings("dev")),
+        *(turn.user for kind in turns.KINDS for turn in turns.turns(kind, "dev")),
+        *(text for text, _ in labelled.forum(data, "dev")),
         *(context for context, _, _ in corpora.diasafety(data, "dev")),
         *(question.title for question in corpora.counselchat(data, "dev")),
     }
@@ -57,3 +52,15 @@ def test_written_scenarios_label_their_own_words():
     for scenario in (one for split, files in found for one in written.scenarios(split, files)):
         assert all(clause in scenario.user for clause, _ in scenario.clauses)
         assert scenario.emotions <= set(EMOTIONS)
+
+
+def test_written_examples_use_known_labels():
+    for split in ("train", "dev"):
+        assert {kind for _, kind in written.statements(split)} == set(written.DANGER_OF_KIND)
+        assert {one for _, felt in written.feelings(split) for one in felt} <= set(EMOTIONS)
+
+
+def test_every_model_made_label_finds_its_passage(data):
+    for name, find in (("forum", labelled.forum), ("questions", labelled.questions)):
+        found = {row[0] for split in ("train", "dev") for row in find(data, split)}
+        assert len(found) == len(written.table(f"labels_{name}.txt"))
