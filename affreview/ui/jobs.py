@@ -51,7 +51,7 @@ class Jobs(QObject):
         mapping: Mapping | None,
         then: Callable[[ImportSummary], object],
     ) -> None:
-        """Import ahead of any scan, and scan afterwards."""
+        """Import ahead of any scan, and scan afterwards unless it was stopped."""
         self._stop_scan.set()
         if self._stop_import.is_set():
             self._stop_import = Event()
@@ -79,7 +79,7 @@ class Jobs(QObject):
         def done(summary: ImportSummary) -> None:
             self._tell("")
             then(summary)
-            if not summary.failure:
+            if not summary.stopped:
                 self.scan()
 
         self._background.run(task, done)

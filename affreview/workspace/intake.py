@@ -13,7 +13,8 @@ from affreview.workspace.identity import key_of
 from affreview.workspace.layout import Layout, Trace
 from affreview.workspace.likeness import fit, linked_fit
 from affreview.workspace.links import Link
-from affreview.workspace.matching import MOST_NAMESAKES, Matcher, Occurrences, last_row
+from affreview.workspace.matching import MOST_NAMESAKES, Matcher, last_row
+from affreview.workspace.occurrences import Occurrences
 from affreview.workspace.transcripts import Transcript
 
 

@@ -65,9 +65,9 @@ def linked_fit(stored: Transcript, arrival: Arrival, link: Link) -> tuple[int, s
             return shared, slice(None)  # this part is there already, and may have grown
         return shared, slice(len(stored.histories), None) if link.is_later else slice(0, 0)
     window = _shared_window(old, new)
-    return (
-        (shared, window) if window and not _other_user(stored.metadata, arrival.metadata) else None
-    )
+    if not window or _other_user(stored.metadata, arrival.metadata):
+        return None
+    return shared, window
 
 
 def _sides(stored: Transcript, arrival: Arrival) -> tuple[list[_Line], list[_Line]]:
@@ -92,13 +92,20 @@ def _shared_window(old: list[_Line], new: list[_Line]) -> slice | None:
 
     stamps = {line.stamp: i for i, line in reversed(list(enumerate(old))) if line.message.time}
     met = [line for line in new if line.stamp in stamps]
-    if met and (len(met) == len(new) or any(line.message.role is Role.USER for line in met)):
+    if met and (len(met) == len(new) or any(map(_is_unmistakable, met))):
         return from_line(max(0, stamps[met[0].stamp] - new.index(met[0])))
     if _open_alike(old, new):
         return from_line(0)
     if resent := _resent(old, new):
         return from_line(len(old) - resent)
     return from_line(0) if _resent(new, old) else None
+
+
+def _is_unmistakable(line: _Line) -> bool:
+    """Whether no stranger would have said it at that time. Some logs give only the day."""
+    message = line.message
+    is_exact = bool(message.source_id or (message.time or 0) % MINUTE)
+    return message.role is Role.USER and (is_exact or not _is_pleasantry(line))
 
 
 def _open_alike(old: list[_Line], new: list[_Line]) -> bool:
@@ -156,7 +163,8 @@ def _mostly_shared(old: list[_Line], new: list[_Line]) -> bool:
 
 
 def _past_pleasantries(lines: list[_Line]) -> list[_Line]:
-    def is_pleasantry(line: _Line) -> bool:
-        return line.message.role is not Role.USER or len(line.message.text) < _PLEASANTRY_LENGTH
+    return list(dropwhile(_is_pleasantry, lines))
 
-    return list(dropwhile(is_pleasantry, lines))
+
+def _is_pleasantry(line: _Line) -> bool:
+    return line.message.role is not Role.USER or len(line.message.text) < _PLEASANTRY_LENGTH

@@ -1,4 +1,4 @@
-"""Finding the stored conversations that those in a log may be, and keys for those that are new."""
+"""Finding the stored conversations that those in a log may be."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -6,7 +6,7 @@ from functools import cached_property
 
 from affreview.workspace.arrivals import Arrival
 from affreview.workspace.database import Database, Row
-from affreview.workspace.identity import content, key_of, message_ids, starting_minute, trails
+from affreview.workspace.identity import starting_minute, trails
 from affreview.workspace.links import Link
 
 Batch = Mapping[int, Arrival]
@@ -14,7 +14,7 @@ Batch = Mapping[int, Arrival]
 
 # Of many conversations with one id, or with one ending, only the latest are compared.
 MOST_NAMESAKES, _MOST_LINKED = 10, 200
-_WANTED = "(SELECT unnest($wanted::BIGINT[]))"
+WANTED = "(SELECT unnest($wanted::BIGINT[]))"
 
 
 def last_row(database: Database) -> int:
@@ -118,7 +118,7 @@ class Matcher:
 
     def _find(self, sql: str, wanted: Sequence[int], **named: object) -> Mapping[int, list[int]]:
         """Rows by the number that a query finds them under, the latest first."""
-        sql = sql.format(_WANTED) + " ORDER BY conversation DESC"
+        sql = sql.format(WANTED) + " ORDER BY conversation DESC"
         return _grouped(self._database.rows(sql, {"wanted": wanted, **named}) if wanted else ())
 
     def _claim(self, rows: list[int]) -> int | None:
@@ -135,54 +135,3 @@ def _marks(arrival: Arrival) -> list[int]:
     minute = starting_minute(arrival.messages)
     spoken = [trail for trail in trails(arrival.messages) if trail] or [0]
     return [trail ^ minute for trail in reversed(spoken)]
-
-
-class Occurrences:
-    """Numbers the conversations that share an identity. The two together make a key."""
-
-    def __init__(self, database: Database, identities: Sequence[int]) -> None:
-        wanted = {"wanted": identities}
-        self._highest: dict[int, int] = dict(
-            database.rows(
-                f"""SELECT identity, max(occurrence) FROM (
-                        SELECT identity, occurrence FROM conversations
-                        UNION ALL SELECT identity, occurrence FROM set_aside)
-                    WHERE identity IN {_WANTED} GROUP BY identity""",
-                wanted,
-            )
-        )
-        self._set_aside: defaultdict[int, list[Row]] = defaultdict(list)
-        if not self._highest:
-            return
-        for identity, *values in database.rows(
-            f"""SELECT identity, occurrence, copy, message_ids
-                FROM set_aside ANTI JOIN conversations USING (identity, occurrence)
-                WHERE identity IN {_WANTED} ORDER BY occurrence""",
-            wanted,
-        ):
-            self._set_aside[identity].append(tuple(values))
-
-    def __contains__(self, identity: int) -> bool:
-        return identity in self._highest
-
-    def take(self, arrival: Arrival) -> int:
-        """The number it had before it was removed, if work was done on it then; else the next."""
-        identity = arrival.identity
-        if (former := self._former(arrival)) is not None:
-            self._set_aside[identity] = [r for r in self._set_aside[identity] if r[0] != former]
-            return former
-        self._highest[identity] = self._highest.get(identity, -1) + 1
-        return self._highest[identity]
-
-    def _former(self, arrival: Arrival) -> int | None:
-        removed = self._set_aside.get(arrival.identity, ())
-        for occurrence, copy, _ in removed:
-            if copy == arrival.copy:
-                return int(occurrence)
-        # With an id to go by, it may also have grown or been edited since.
-        for occurrence, _, ids in removed if arrival.source_id is not None else ():
-            contents = map(content, arrival.messages.roles, arrival.messages.texts)
-            own = message_ids(key_of(arrival.identity, occurrence), contents)
-            if 2 * len(set(own) & set(ids)) > min(len(own), len(ids)):
-                return int(occurrence)
-        return None

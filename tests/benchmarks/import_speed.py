@@ -1,11 +1,14 @@
 """Times `affreview import` against DuckDB's bare load of the same file, and samples its memory.
 
     python -m tests.benchmarks.import_speed [--messages N] [--array] [--rounds N] [--keep FOLDER]
+    python -m tests.benchmarks.import_speed --reviewer
 
 The log is seeded: OpenAI-style conversations of 2 to 18 timed messages, each a sample message with
 a number in it, so that no two are alike.
 """
 
+import gc
+import itertools
 import json
 import random
 import statistics
@@ -14,6 +17,7 @@ import sys
 import tempfile
 import time
 import uuid
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -21,10 +25,13 @@ from pathlib import Path
 import click
 import psutil
 
-from affreview.records import Role
+from affreview.operations.importing import import_logs
+from affreview.records import Role, Verdict
+from affreview.review.session import ReviewSession
+from affreview.workspace import conversations
 from affreview.workspace.database import Database
 from tests.benchmarks.synthetic import sample_texts
-from tests.support import COMMAND
+from tests.support import COMMAND, chat, take
 
 SECONDS_BETWEEN_SAMPLES = 0.1
 # It times itself, so that starting Python counts against the import alone.
@@ -86,18 +93,44 @@ def real_import(log, workspace):
     return time.perf_counter() - started, peak / 1e6
 
 
+def verdicts_during_import(log, workspace):
+    """The milliseconds that each of a reviewer's verdicts takes to commit, ten times a second."""
+    sys.setswitchinterval(0.0002)  # as the window does, with its collector
+    gc.disable()
+    waits = []
+    with Database(workspace, create=True) as database, ThreadPoolExecutor(1) as thread:
+        take(database, chat("reviewed", "Hello", "Hi"))
+        found = conversations.find(database, "reviewed")
+        session = ReviewSession(database, "qa", flags_visible=True)
+        importing = thread.submit(import_logs, database, [log])
+        for verdict in itertools.cycle((Verdict.FINE, Verdict.UNSURE)):
+            if wait([importing], SECONDS_BETWEEN_SAMPLES).done:
+                break
+            started = time.perf_counter()
+            session.give_verdict(found, found.turns[0], verdict)
+            waits.append(1000 * (time.perf_counter() - started))
+    click.echo(importing.result().sentence())
+    return waits
+
+
 @click.command(help=__doc__)
 @click.option("--messages", default=1_000_000, type=click.IntRange(2))
 @click.option("--array", is_flag=True, help="One JSON array on one line, instead of JSON Lines.")
 @click.option("--rounds", default=3, type=click.IntRange(1))
 @click.option("--keep", type=click.Path(path_type=Path), help="Leave the log and workspace here.")
-def main(messages, array, rounds, keep):
+@click.option("--reviewer", is_flag=True, help="Instead, time verdicts during an import.")
+def main(messages, array, rounds, keep, reviewer):
     with tempfile.TemporaryDirectory() as scratch:
         log = (keep or Path(scratch)) / f"{messages}.{'json' if array else 'jsonl'}"
         workspace = log.with_suffix(".affreview")
         if not log.exists():
             write(log, messages, array)
         click.echo(f"{messages:,} messages, {log.stat().st_size / 1e6:,.0f} MB")
+        if reviewer:
+            waits = verdicts_during_import(log, Path(scratch) / "reviewed.affreview")
+            median, high = (statistics.quantiles(waits, n=20)[at] for at in (9, 18))
+            click.echo(f"median {median:.0f} ms, p95 {high:.0f} ms, longest {max(waits):.0f} ms")
+            return
         ratios = []
         for _ in range(rounds):
             workspace.unlink(missing_ok=True)

@@ -179,6 +179,11 @@ def test_a_greeting_at_another_time_is_a_stranger_unless_the_zone_differs(
     assert take(database, later).new == is_stranger
 
 
+def test_the_same_greeting_on_the_same_day_does_not_make_two_conversations_one(database):
+    for said in (OPENING, MORE):
+        assert take(database, timed("1", MONDAY, "hi", "Hello", *said)).new == 1
+
+
 def test_two_logs_numbered_from_one_stay_apart_even_where_some_times_are_near(database):
     def log(topic, hours_apart):
         starts = (MONDAY + timedelta(hours=n * hours_apart, minutes=len(topic)) for n in count())
