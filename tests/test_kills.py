@@ -56,7 +56,7 @@ def numbered(count, turns):
 
 
 def test_an_import_leaves_whole_conversations_and_resumes(workspace, tmp_path):
-    log = write_log(tmp_path / "log.jsonl", *numbered(6_000, 3))
+    log = write_log(tmp_path / "log.jsonl", *numbered(4_000, 3))
     chance, sizes = random.Random(1), []
     for attempt in range(4):
         with killed(*COMMAND, "import", workspace, log) as process:
@@ -68,9 +68,9 @@ def test_an_import_leaves_whole_conversations_and_resumes(workspace, tmp_path):
             assert len(read(workspace, "turns")) * 2 == sizes[-1] and sizes[-1] % 6 == 0
     with Database(workspace) as database:
         assert sum(past.summary.messages for past in past_imports.listed(database)) == sizes[-1]
-    assert sizes == sorted(sizes) and any(0 < size < 36_000 for size in sizes)
+    assert sizes == sorted(sizes) and any(0 < size < 24_000 for size in sizes)
     assert run("import", workspace, log).returncode == 0
-    assert len(read(workspace, "messages")) == 36_000
+    assert len(read(workspace, "messages")) == 24_000
 
 
 def test_a_removal_leaves_the_import_whole_or_gone(workspace, tmp_path):

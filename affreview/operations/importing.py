@@ -25,7 +25,7 @@ __all__ = ["ImportSummary", "import_logs", "log_files"]
 
 # The first commits are small, so that there is soon something to review. The rest are large, since
 # DuckDB then compresses as it goes, and not in checkpoints that would hold up a reviewer.
-_FIRST_COMMITS, _LATER_COMMITS = (1, 2), 64  # in batches
+_FIRST_COMMITS, _LATER_COMMITS = (1, 2), 32  # in batches
 _CUT_OFF = "This import was cut off. Import the same logs again to finish it."
 
 

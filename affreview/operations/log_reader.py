@@ -15,7 +15,7 @@ import msgspec
 from affreview.models.process import Parent
 from affreview.operations.log_reading import Request, read
 
-_PARCELS_AHEAD = 16  # enough to carry on while the other process compresses what it has stored
+_PARCELS_AHEAD = 8  # enough to carry on while the other process compresses what it has stored
 _HEARTBEAT = 0.1  # seconds
 
 

@@ -26,8 +26,8 @@ from affreview.operations.mappings import Saved, for_layout
 from affreview.records import Notice
 from affreview.workspace.arrivals import Arrival
 
-PARCEL_MESSAGES = 8_000
-_PARCEL_CHARACTERS = 4_000_000
+_FIRST_PARCEL, PARCEL_MESSAGES = 2_000, 16_000  # each is twice the last, up to the second
+_PARCEL_CHARACTERS = 8_000_000
 _WORTH_A_PROCESS = 6_000_000  # bytes
 _SILENCE = 600  # seconds after which the process is taken to have hung
 _BROKE_OFF = "Reading stopped without warning. The computer may have run out of memory."
@@ -71,6 +71,7 @@ def parcels(request: Request, size: int, progress: Progress) -> Generator[Parcel
 
 def read(request: Request, progress: Progress) -> Iterator[Parcel]:
     parcel, items, characters = Parcel(), 0, 0
+    due = _FIRST_PARCEL
     ending = _choose_mapping(request)
     mapping = ending.mapping or Mapping()
     mapping = replace(mapping, date_order=request.date_order or mapping.date_order)
@@ -83,9 +84,10 @@ def read(request: Request, progress: Progress) -> Iterator[Parcel]:
                 parcel.arrivals.append(arrival := Arrival.of(request.source, found))
                 items += arrival.size
                 characters += sum(map(len, arrival.messages.texts))
-            if items >= PARCEL_MESSAGES or characters >= _PARCEL_CHARACTERS:
+            if items >= due or characters >= _PARCEL_CHARACTERS:
                 yield parcel
                 parcel, items, characters = Parcel(), 0, 0
+                due = min(2 * due, PARCEL_MESSAGES)
     except LogError as error:
         ending.refusal = str(error)
         ending.needs_date_order = isinstance(error, AmbiguousDatesError)

@@ -140,17 +140,17 @@ def test_ctrl_c_ends_with_a_summary_and_the_way_to_undo_it(do, tmp_path, monkeyp
 def test_a_full_disk_loses_nothing_and_the_import_can_be_finished(do, tmp_path):
     resource = pytest.importorskip("resource")
     write_log(tmp_path / "first.jsonl", chat("7", "Hi", "Hello"))
-    said = (chat(f"n{n}", *(os.urandom(60).hex() for _ in range(20))) for n in range(1000))
+    said = (chat(f"n{n}", *(os.urandom(60).hex() for _ in range(20))) for n in range(400))
     write_log(tmp_path / "large.jsonl", *said)
     do("import w.affreview first.jsonl")
     do("tag w.affreview 7 1 dismissive --reviewer qa")
 
     def limit_file_size():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (2_500_000, 2_500_000))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (900_000, 900_000))
 
     full = run("import", "w.affreview", "large.jsonl", preexec_fn=limit_file_size)
     assert full.returncode == 1 and "the disk is full" in full.stderr
-    assert "Stopped after importing 400 new" in full.stderr and "Traceback" not in full.stderr
+    assert "Stopped after importing 100 new" in full.stderr and "Traceback" not in full.stderr
     with Database(tmp_path / "w.affreview") as database:
-        assert (len(table(database, "tags")), len(table(database, "messages"))) == (1, 8_002)
-    assert "600 new conversations" in do("import w.affreview large.jsonl").stderr
+        assert (len(table(database, "tags")), len(table(database, "messages"))) == (1, 2_002)
+    assert "300 new conversations" in do("import w.affreview large.jsonl").stderr

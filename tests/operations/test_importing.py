@@ -41,7 +41,7 @@ def large(tmp_path, monkeypatch):
     """Several parcels, to be read by a process of their own."""
     monkeypatch.setattr(log_reading, "_WORTH_A_PROCESS", 0)
     chats = (
-        chat(str(n), *(f"Message {m} about order {n}" for m in range(20))) for n in range(1000)
+        chat(str(n), *(f"Message {m} about order {n}" for m in range(8))) for n in range(1000)
     )
     return write_log(tmp_path / "large.jsonl", *chats)
 
@@ -147,7 +147,7 @@ def test_a_large_import_can_be_stopped_and_then_finished(database, large):
     rest = import_logs(database, [large], report=lambda so_far: shares.append(so_far.share))
     assert (rest.known, rest.new) == (stopped.new, 1000 - stopped.new)
     assert shares == sorted(shares) and shares[-1] > 0.4
-    assert database.value("SELECT count(DISTINCT id) FROM messages") == 20_000
+    assert database.value("SELECT count(DISTINCT id) FROM messages") == 8_000
 
 
 def test_a_reader_that_dies_is_reported(database, large):
