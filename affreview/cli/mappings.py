@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -64,7 +65,7 @@ def make(file: Path, save: str | None, **given: Any) -> None:
         raise MappingError(f"{shown.problem} See `affreview mappings make --help` for the options.")
     if shown.needs_date_order:
         raise MappingError("The dates could be in either order. Add --date-order dmy or mdy.")
-    click.echo(harmless(mapping.to_json()))
+    _write(mapping)
     if save:
         operations.save(save, inspection.layout, mapping)
         say(f"Saved as {save!r}. `affreview import` now uses it for files like this one.")
@@ -72,6 +73,11 @@ def make(file: Path, save: str | None, **given: Any) -> None:
         say(
             "If that is right, add --save NAME. If not, `--help` lists the options that correct it."
         )
+
+
+def _write(mapping: Mapping) -> None:
+    """With escapes, so that a field's name survives any terminal and cannot steer it."""
+    click.echo(json.dumps(json.loads(mapping.to_json()), indent=2))
 
 
 def _fields(inspection: Inspection, mapping: Mapping) -> Iterator[str]:
@@ -97,7 +103,7 @@ def show(name: str) -> None:
     """Write a saved mapping as JSON, which `affreview import --mapping FILE` takes anywhere."""
     from affreview.operations.mappings import named
 
-    click.echo(harmless(named(name).mapping.to_json()))
+    _write(named(name).mapping)
 
 
 @mappings.command()

@@ -14,6 +14,7 @@ from affreview.ui.background import Background
 from affreview.ui.importing.report import Banner, ReportDialog
 from affreview.ui.jobs import Jobs
 from affreview.ui.widgets import message, present
+from affreview.wording import listed_files
 from affreview.workspace.database import Database
 
 if TYPE_CHECKING:
@@ -30,7 +31,8 @@ class Importing(QObject):
         super().__init__(page)
         self.banner = Banner(self.show_imports)
         self.files = Background(self)  # looks into logs, and has no hold on the workspace
-        self.records = Background(self)
+        self.files.failed.connect(self.banner.hide)
+        self.records = Background(self)  # reads the list of imports, and what a removal would take
         self._page, self._database, self._jobs = page, database, jobs
 
     def start(
@@ -52,7 +54,6 @@ class Importing(QObject):
             # What a mapping leaves to be assumed was shown in its preview.
             has_news = summary.problems and not (mapping or summary.mappings)
             if only_unrecognised and not (mapping or summary.stopped):
-                self.banner.tell(summary.problems[-1])
                 ask()
             elif has_news or summary.skipped or summary.unreadable or summary.stopped:
                 report = ReportDialog(
@@ -80,8 +81,13 @@ class Importing(QObject):
             from affreview.ui.importing.mapping_dialog import MappingDialog
 
             then = partial(self.start, paths, source, None)
-            present(MappingDialog(self._page, start, self.files, then))
+            dialog = MappingDialog(self._page, start, self.files, then)
+            dialog.rejected.connect(lambda: self.banner.tell(f"{names}: no fields were chosen."))
+            self.banner.hide()
+            present(dialog)
 
+        names = listed_files(paths)
+        self.banner.tell(f"Looking into {names}…")
         self.files.run(inspect, ask, key="fields")
 
     def show_imports(self) -> None:
