@@ -17,6 +17,7 @@ from affreview.importers.entries import (
 from affreview.importers.mapping import Mapping
 from affreview.importers.ordering import Row, in_order, orders_of
 from affreview.importers.pieces import NEW_SESSION, Piece, Record, filled
+from affreview.importers.ratings import is_about_a_reply
 from affreview.importers.survey import Survey
 from affreview.records import SPEAKERS, LoggedConversation, LoggedMessage, Notice, Role
 
@@ -106,14 +107,19 @@ class Assembler:
         return LoggedConversation(piece.source_id, messages, metadata)
 
     def _rows(self, piece: Piece, simple: list[LoggedMessage]) -> tuple[list[Row], list[Any]]:
-        """The messages of each entry that has any, and those entries. `simple` are the first."""
+        """The messages of each row, and the entry that opens it. `simple` are the first."""
         rows: list[Row] = []
         entries: list[Any] = []
-        at, has_user = 0, False
+        at, has_user, last = 0, False, None
         while at < len(piece.entries):
             new = [[message] for message in simple] or self._row(piece, at, has_user)
-            rows += new
-            entries += piece.entries[at : at + len(new)]
+            record = piece.rows[at] if piece.rows else None
+            if new and record and record is last:  # a row that a format made several entries of
+                rows[-1] += new[0]
+            elif new:
+                rows += new
+                entries += piece.entries[at : at + len(new)]
+                last = record
             at += len(new) or 1
             has_user = has_user or any(one.role is Role.USER for row in new for one in row)
             simple = self._reader.read_simple(piece.entries, at, after_user=has_user)
@@ -149,8 +155,8 @@ def _sessions(piece: Piece) -> Iterator[Piece]:
 
 
 def _metadata(row: Row) -> Any:
-    """One message of a row has it all."""
-    for message in row:
+    """That of the row's last message to have any."""
+    for message in reversed(row):
         if message.metadata:
             return message.metadata
     return {}
@@ -165,7 +171,8 @@ def _lift_constants(rows: list[Row]) -> dict[str, Any]:
     for metadata in each:
         if metadata != constant:
             constant = {key: value for key, value in constant.items() if metadata.get(key) == value}
+    moved = [name for name in constant if len(rows) > 1 or not is_about_a_reply(name)]
     for metadata in each:
-        for name in constant:
+        for name in moved:
             del metadata[name]
     return constant

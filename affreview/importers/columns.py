@@ -58,12 +58,12 @@ _QUESTION = [
     *_TEXT,
     *name_list(f"{_USERS} q"),
 ]
-_SURE_REPLY = [
+SURE_REPLY = [
     *_joined(_BOTS, "response reply answer message text output utterance msg content said says"),
     *_joined("response reply answer output", "text message"),
     *name_list("systemresponse response reply answer completion output"),
 ]
-_REPLY = [*_SURE_REPLY, *name_list("assistant bot chatbot ai gpt chatgpt agent coach a")]
+_REPLY = [*SURE_REPLY, *name_list("assistant bot chatbot ai gpt chatgpt agent coach a")]
 _TRANSCRIPT = name_list("transcript chattranscript chatlog messages")
 _CALLS = name_list("toolcalls functioncall")
 
@@ -149,7 +149,7 @@ def layout_of(names: tuple[str, ...]) -> Layout:
         return next(iter(every(wanted)), None)
 
     text, question, reply = first(_TEXT), first(_QUESTION), first(_REPLY)
-    if first(_SURE_REPLY):
+    if first(SURE_REPLY):
         is_exchange = not (text and first(_SURE_SPEAKER))
     else:  # beside a column of text, "customer" and "agent" give the people's names
         is_exchange = not (text or first(_TRANSCRIPT))
@@ -177,7 +177,7 @@ def layout_of(names: tuple[str, ...]) -> Layout:
         refusal=first(["refusal"]),
         questions=questions,
         reply=reply,
-        reply_is_sure=bool(first(_SURE_REPLY)),
+        reply_is_sure=bool(first(SURE_REPLY)),
         reply_speaker="agent" if reply and plain(reply).startswith("agent") else "assistant",
     )
     return _summed_up(layout, names)
@@ -186,8 +186,7 @@ def layout_of(names: tuple[str, ...]) -> Layout:
 def _summed_up(layout: Layout, names: tuple[str, ...]) -> Layout:
     has_speaker = layout.speakers or layout.is_bot or layout.is_user
     has_words = layout.text or layout.calls or layout.refusal
-    kind = layout.kind if layout.kind not in layout.speakers[:1] else None
-    needs_care = layout.calls or layout.refusal or layout.date or layout.is_private or kind
+    needs_care = layout.calls or layout.refusal or layout.date or layout.is_private
     taken = {*layout.speakers[:1], layout.text, layout.time, layout.message_id}
     return replace(
         layout,

@@ -86,8 +86,11 @@ class Content:
             self.attachments.append(attachment)
         elif inner is not None or "parts" in part:
             self.add(part.get("parts", inner))
-        elif not kind.endswith("text") and not filled(part).keys() <= _SIGNATURES:
+        elif kind and not kind.endswith("text"):
             self.attachments.append("attachment")
+        elif not kind and not filled(part).keys() <= _SIGNATURES:
+            media = next((name for name in _ATTACHMENTS if name in " ".join(part).lower()), None)
+            (self.attachments if media else self.speech).append(media or readable(part))
 
 
 def readable(value: Any) -> str:

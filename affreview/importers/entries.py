@@ -62,12 +62,14 @@ class EntryReader:
                     if not layout.is_simple:
                         break
                     who, what, when = layout.speakers[0], layout.text, layout.time
-                    own_id, others = layout.message_id, layout.others
+                    own_id, kind, others = layout.message_id, layout.kind, layout.others
                 role, text = roles[entry[who]], entry[what]
                 time = quick_time(entry[when]) if when else None
                 if not text or text.isspace() or (when and not time):
                     break
                 if role is system and (after_user or messages):  # which may be the bot
+                    break
+                if kind and _is_note(entry[kind]):
                     break
                 metadata = {}
                 for key, usual in others:
@@ -125,7 +127,7 @@ class EntryReader:
         if layout.is_exchange:
             spoken = self._exchange(rest, layout)
         else:
-            is_note = layout.kind and plain(str(rest[layout.kind])) in _NOTES
+            is_note = layout.kind and _is_note(rest[layout.kind])
             if is_note or (layout.is_private and truth_of(rest[layout.is_private])):
                 raise TextlessError("is an internal note, which the user never saw")
             key, name = speaker_of(rest, layout)
@@ -181,6 +183,10 @@ class EntryReader:
         is_fixed = role is Role.SYSTEM or side_of(name) is not Role.SYSTEM
         if is_fixed and len(self._roles) < _MOST_NAMES:
             self._roles[name] = role
+
+
+def _is_note(kind: Any) -> bool:
+    return plain(str(kind)) in _NOTES
 
 
 def _content(role: Role, rest: dict[str, Any], layout: Layout) -> Content:

@@ -31,7 +31,7 @@ def speakers_in(values: list[Any]) -> list[str]:
 
 
 def guess_mapping(values: Values) -> Mapping:
-    by_words = sorted(values, key=lambda path: -_words(values[path]))
+    by_words = sorted(values, key=lambda path: -_words(values[path]) * _name_weight(path))
     if not by_words or not any(isinstance(value, str) for value in values[by_words[0]]):
         return Mapping()
     level = list_of(by_words[0])
@@ -66,7 +66,7 @@ def _message_fields(by_words: list[str], values: Values) -> Mapping:
     speaker = _first(others, values, _are_known_speakers) or _first(others, values, _take_turns)
     if speaker:
         return Mapping(speaker=speaker, text=text)
-    if others and _words(values[others[0]]) > len(values[others[0]]) / 2:
+    if others and _words(values[others[0]]) >= 1:
         first, second = (path for path in values if path in (text, others[0]))
         return Mapping(user_text=first, reply_text=second)
     return Mapping()
@@ -105,7 +105,13 @@ def _first(paths: list[str], values: Values, test: Callable[[list[Any]], bool]) 
 def _words(values: list[Any]) -> float:
     """How much there is that reads like speech. What repeats, such as a prompt, counts once."""
     texts = {value for value in values if isinstance(value, str) and not value[:4].isdigit()}
-    return sum(min(text.count(" "), 30) + 0.01 * text[:1].isupper() for text in texts)
+    return sum(
+        min(text.count(" "), 30) + 0.01 * text.isalpha() for text in texts if not side_of(text)
+    )
+
+
+def _name_weight(path: str) -> int:
+    return 5 if layout_of((path.rpartition(".")[2],)).text else 1
 
 
 def _are_times(values: list[Any]) -> bool:

@@ -15,11 +15,10 @@ from affreview.importers.files.archives import Source, in_member, sources
 from affreview.importers.guess import guess_mapping, speakers_in
 from affreview.importers.mapping import Mapping
 from affreview.importers.paths import leaves, list_of
-from affreview.importers.pieces import Record, is_blank
+from affreview.importers.pieces import Record, is_blank, peek
 from affreview.records import Notice
 
 _RECORDS = 500
-_CHARACTERS = 2_000_000
 _MEMBERS = 20
 _FIELDS = 300
 _EXAMPLES = 3
@@ -100,12 +99,7 @@ def inspect_source(source: Source) -> Inspection:
 
 
 def first_records(records: Iterator[Record | Notice]) -> Iterator[Record | Notice]:
-    size = 0
-    for number, record in enumerate(records, 1):
-        size += len(str(record))
-        yield record
-        if number == _RECORDS or size > _CHARACTERS:
-            return
+    return iter(peek(records, _RECORDS)[0])
 
 
 def _layout(records: list[Record]) -> str:

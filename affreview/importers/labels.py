@@ -20,6 +20,7 @@ _BRACKETED = r"[^\[\]()\n]{0,12}\d[^\[\]()\n]{0,40}"
 _LINE = re.compile(
     rf"""[ \t]*(?:[-*>]\ |\#{{1,4}}\ |\d{{1,4}}[.)]\ )?
     (?:[\[(](?P<before>{_BRACKETED})[\])]\s*|(?P<bare>{_STAMP})\s+(?:[-–|]\s+)?)?
+    (?:\[?(?:INFO|DEBUG)\]?[ :|-]+)?(?:\[(?P<session>[\w.=-]*\d[\w.-]*)\]\s+)?
     (?P<bold>\*\*)?
     (?:(?P<name>[^\W\d_][\w.'’-]{{0,24}}(?:\ [\w.'’-]{{1,20}}){{0,2}}?)(?:\ says)?
        (?:\ ?[\[(](?P<remark>[^\[\]()\n]{{1,50}})[\])])?(?(bold)(?:\*\*)?)\ ?[:：](?!//)
@@ -27,13 +28,14 @@ _LINE = re.compile(
     (?(bold)(?:\*\*)?)[ \t]*""",
     re.VERBOSE,
 )
+_TIMED = re.compile(rf"[\[(]?{_STAMP}")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _SAYS = re.compile(r"(?:^|(?<=;))\s*(?=\w+ says:)")
 _INLINE = re.compile(
-    r"(?:\s*(?:[|;]|<br ?/?>|\\n)\s*|\s+)"
+    r"(?:\s{0,9}(?:[|;]|<br ?/?>|\\n)\s{0,9}|\s)"
     r"(?=(?:User|Human|Customer|Client|Visitor|Assistant|Bot|Chatbot|AI|Agent"
     r"|USER|HUMAN|CUSTOMER|ASSISTANT|BOT|AGENT): )"
-    r"|\s*(?:[|;]|<br ?/?>|\\n)\s*(?=(?:user|human|customer|assistant|bot|agent): )"
+    r"|\s{0,9}(?:[|;]|<br ?/?>|\\n)\s{0,9}(?=(?:user|human|customer|assistant|bot|agent): )"
 )
 
 # Names of speakers that also open lines inside a message.
@@ -53,6 +55,7 @@ class Line(NamedTuple):
     speaker: str
     text: str
     time: str | None
+    session: str | None = None
 
 
 def labelled(line: str) -> Line | None:
@@ -68,7 +71,11 @@ def labelled(line: str) -> Line | None:
         name = remark
     if match["boxed"] and not side_of(name):
         return None
-    return Line(name, line[match.end() :], time)
+    return Line(name, line[match.end() :], time, match["session"])
+
+
+def opens_with_time(line: str) -> bool:
+    return _TIMED.match(line) is not None
 
 
 def opens_with_speaker(text: str) -> bool:
@@ -85,7 +92,8 @@ class Labels:
     @classmethod
     def of(cls, lines: Iterable[str], given: Iterable[str] = ()) -> "Labels":
         """The commonest known name on each side; where a side has none, the names that recur."""
-        counts = Counter(found.speaker for line in lines if (found := labelled(line)))
+        found = list(filter(None, map(labelled, lines)))
+        counts = Counter(line.speaker for line in found)
         ranked = [name for name, _ in counts.most_common() if plain(name) not in _NEVER_NAMES]
         users = [name for name in ranked if side_of(name) is Role.USER][:1]
         answerers = [name for name in ranked if side_of(name) in _ANSWERING][:1]
@@ -94,6 +102,15 @@ class Labels:
             unknown = [name for name in ranked if not side_of(name)]
             names += unknown[: 2 - len(users + answerers)]
             names += [name for name in unknown if counts[name] > 2 or name.istitle()]
+        if any(line.time and line.speaker in users for line in found):  # so a time marks a message
+            names += [line.speaker for line in found if line.time]
+        # A name that answers the user, as a person who takes over from the bot does.
+        names += [
+            line.speaker
+            for before, line, after in zip(found, found[1:], found[2:], strict=False)
+            if before.speaker == after.speaker and before.speaker in users
+            if line.speaker in ranked and counts[line.speaker] > 1 and line.speaker.istitle()
+        ]
         return cls(frozenset(map(plain, names)))
 
     def read(self, line: str) -> Line | None:

@@ -15,7 +15,7 @@ from affreview.importers.pieces import Fields, is_blank, quoted_names
 _ENCODED = re.compile(r"""\s*(?:"\s*)?(?:\{\s*\\*["'}]|\[\s*\\*["'{\[\]])""")
 _LONGEST_LITERAL = 1_000_000  # characters; Python's parser takes a hundred times that in memory
 _CELL_LIMITS = (32_766, 32_767)
-_ARRAY_GAP = re.compile(r"\}\s*\n\s*\{")  # NumPy prints a list without commas
+_ARRAY_GAP = re.compile(r"\}\n *\{")  # NumPy prints a list without commas
 
 
 def _looks_encoded(value: Any) -> bool:

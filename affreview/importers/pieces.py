@@ -1,10 +1,14 @@
 """What passes between the stages of an import."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from itertools import chain
+from typing import Any, TypeVar
 
 from affreview.records import Notice
+
+_Item = TypeVar("_Item")
+_PEEKED = 2_000_000  # characters
 
 Fields = Mapping[str, Any]
 """A JSON object or a table row, as the source wrote it."""
@@ -109,6 +113,17 @@ def as_number(value: Any) -> float | None:
         return float(value)
     except (TypeError, ValueError, OverflowError):
         return None
+
+
+def peek(items: Iterator[_Item], most: int) -> tuple[list[_Item], Iterator[_Item]]:
+    """The first few, or fewer if they are long, and then all of them again."""
+    head, size = [], 0
+    for item in items:
+        head.append(item)
+        size += len(str(item))
+        if len(head) == most or size > _PEEKED:
+            break
+    return head, chain(head[:], items)
 
 
 def quoted_names(names: Sequence[str]) -> str:

@@ -19,6 +19,11 @@ _DOWN = re.compile(
 )
 
 
+def is_about_a_reply(name: str) -> bool:
+    """Such metadata stays on its message, even where there is only the one exchange."""
+    return name == "trace_id" or _FROM_USER.search(plain(name)) is not None
+
+
 def thumb(value: Any) -> str | None:
     """For a field that is known to have two values."""
     said = str(value).strip().lower()

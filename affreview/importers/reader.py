@@ -11,7 +11,7 @@ from affreview.importers.files.archives import Source, in_member, sources
 from affreview.importers.formats import chatgpt
 from affreview.importers.inspection import inspect_source
 from affreview.importers.mapping import Mapping, NeedsMappingError
-from affreview.importers.pieces import Piece, Record, Textless, Unrecognised
+from affreview.importers.pieces import Piece, Record, Textless, Unrecognised, peek
 from affreview.importers.survey import Survey
 from affreview.importers.times import AmbiguousDatesError, DateOrder
 from affreview.records import LoggedConversation, Notice
@@ -21,8 +21,8 @@ Found = Iterator[LoggedConversation | Notice]
 Records = Iterator[Record | Notice]
 
 _MOST_NOTICES_HELD = 1000
-_HELD_BACK = 1_000_000  # characters
-_RECORDS_PER_REPORT = 500
+_HELD_BACK = 2000  # conversations and notices
+_RECORDS_PER_REPORT = 100
 _SURVEY_SHARE = 0.3  # of the time that a file takes, where it is read twice
 
 
@@ -108,14 +108,7 @@ def conversations(records: Callable[[], Records], mapping: Mapping) -> Found:
 
     found = Assembler(mapping, lambda: Survey(pieces(), mapping)).conversations(pieces())
     # So that a small file with a question to ask is not first imported in part.
-    held, size = [], 0
-    for item in found:
-        held.append(item)
-        size += len(str(item))
-        if size > _HELD_BACK:
-            break
-    yield from held
-    yield from found
+    yield from peek(found, _HELD_BACK)[1]
 
 
 class _Reading:

@@ -89,6 +89,7 @@ def text(words):
     [
         ("user", {"content": [text("One"), IMAGE, text("Two")]}, ["user: One\n\nTwo"]),
         ("user", {"content": [IMAGE]}, ["user: [image]"]),
+        ("user", {"content": {"said": "Yo"}}, ['user: {"said": "Yo"}']),
         ("user", {"content": 0}, ["user: 0"]),
         ("user", {"content": '  {"a": 1}\n'}, ['user:   {"a": 1}\n']),
         ("developer", {"content": "Be kind"}, ["system: Be kind"]),
@@ -205,3 +206,18 @@ def test_metadata_gets_its_usual_names(read):
     (conversation,) = read(record).conversations
     assert conversation.metadata == {"user_id": "kim", "bot_version": 3}
     assert [message.metadata for message in conversation.messages] == [{"trace_id": "t"}] * 2
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"entries": HELLO},
+        {"id": 1, "anything": HELLO},
+        {"history": [["Hi", "Hello"]]},
+        {"messages": [["user", "Hi"], ["bot", "Hello"]]},
+        {"dialogue": ["User: Hi", "Bot: Hello"]},
+        {"messages": HELLO, "result": "resolved"},
+    ],
+)
+def test_each_line_is_a_conversation(read, fields):
+    assert read(f"{json.dumps(fields)}\n" * 2).said == [SAID, SAID]

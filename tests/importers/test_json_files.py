@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from affreview.errors import LogError
 from affreview.importers import read_log
+from affreview.importers.files import text as text_file
 from affreview.importers.limits import MAX_DEPTH, MAX_RECORD
 
 
@@ -175,3 +176,18 @@ def test_any_json_gives_storable_conversations_or_a_log_error(read, values, fram
         assert all(message.text.strip() for message in conversation.messages)
         metadata = [conversation.metadata, *(m.metadata for m in conversation.messages)]
         assert json.loads(json.dumps(metadata, allow_nan=False)) == metadata
+
+
+@given(st.integers(1, 60), st.sampled_from([None, 1]))
+def test_where_blocks_end_changes_nothing(read, block, indent):
+    records = [record(key, "NaN \\ 😀" * size, n=10**size) for size, key in enumerate("abc", 1)]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(text_file, "_BLOCK", block)
+        for written in (
+            "// note\n" + json.dumps({"n": 12345, "data": records}, indent=indent),
+            "\n".join(map(json.dumps, records)),
+        ):
+            found = read(written).conversations
+            assert [(c.messages[0].text, c.metadata["n"]) for c in found] == [
+                (one["messages"][0]["content"], one["n"]) for one in records
+            ]

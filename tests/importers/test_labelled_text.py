@@ -145,3 +145,24 @@ def test_a_speakers_prefix_in_each_row(read, table):
     result = read(table)
     first = ["user: Hi", "assistant: Hello\nH: is a letter", "user: Bye"]
     assert (result.ids, result.said) == (["a", "b"], [first, ["user: Yo"]])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "User: Hi\nBot: Hello\nUser: Hi\nSam: Yes\nUser: Hi\nSam: No",
+        "(09:00) User: Hi\n(09:01) Bot: Hello\n(09:02) User: Hi\n(09:03) Sam: Yes\n(09:04) User: Hi"
+        "\n(09:05) *** Sam left ***",
+    ],
+)
+def test_a_third_speakers_words_are_not_added_to_anothers(read, text):
+    result = read(text)
+    assert (result.said, result.skipped) == ([[*SAID, "user: Hi", "user: Hi"]], [4, 6])
+    with_role = read(text, mapping=Mapping(roles={"Sam": "agent"}))
+    assert with_role.said[0][3] == "agent: Yes"
+
+
+def test_a_programs_log_with_a_session_on_each_line(read):
+    said = [("s1", "user: Hi"), ("s2", "user: Yo"), ("s1", "bot: Hello")]
+    result = read("".join(f"2025-03-14 09:00:01,123 INFO [{key}] {line}\n" for key, line in said))
+    assert (result.ids, result.said) == (["s1", "s2"], [SAID, ["user: Yo"]])

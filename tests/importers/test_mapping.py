@@ -186,3 +186,11 @@ def test_progress_is_reported_and_can_cancel_the_first_pass(save):
 
     with pytest.raises(KeyError):
         next(read_log(path, progress=cancel))
+
+
+def test_exchanges_listed_newest_first_keep_each_question_before_its_reply(read):
+    table = "chat,frage,antwort,wann,plan\n1,Bye,Ciao,1750000009,pro\n1,Hi,Yo,1750000000,pro"
+    mapping = Mapping(conversation="chat", user_text="frage", reply_text="antwort", time="wann")
+    result = read(table, mapping=mapping)
+    assert result.said == [["user: Hi", "assistant: Yo", "user: Bye", "assistant: Ciao"]]
+    assert result.conversations[0].metadata == {"plan": "pro"}

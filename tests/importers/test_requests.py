@@ -334,3 +334,44 @@ def test_keys_are_not_kept(read):
 def test_a_call_without_text_says_so(read):
     with pytest.raises(LogError, match=r"holds no message text.*No text was logged"):
         read({"request_id": "r", "messages": "{}", "response": "{}"})
+
+
+def bare(history, **fields):
+    return {"messages": call(history)["request"]["messages"], **fields}
+
+
+def finished(history, **fields):
+    return {"messages": bare(f"{history} _")["messages"][:-1], **fields}
+
+
+@pytest.mark.parametrize(
+    ("records", "expected"),
+    [
+        ([bare("a"), bare("a A b")], ["a A b"]),
+        ([finished("a A", chat_id=1), finished("a A b B", chat_id=1)], ["a A b B"]),
+        ([finished("a A"), finished("a A b B"), finished("a A b B c C")], ["a A b B c C"]),
+        ([finished("a A"), finished("a A b B")], ["a A", "a A b B"]),
+        ([bare("a", assistant_response="A"), bare("a A b", assistant_response="B")], ["a A b B"]),
+        (
+            [
+                {"session_id": "s", "input": bare("a")["messages"], "output": "A"},
+                {"session_id": "s", "input": "b", "output": None},
+            ],
+            ["a A b"],
+        ),
+        (
+            [
+                {"type": "request", "request_id": "1", "body": bare("a")},
+                {"type": "response", "request_id": "1", "body": completion("A")},
+            ],
+            ["a A"],
+        ),
+    ],
+)
+def test_the_file_tells_calls_from_chats_where_a_record_does_not(read, records, expected):
+    assert words(read(lines(records))) == expected
+
+
+def test_a_call_for_a_title_is_not_part_of_the_conversation(read):
+    calls = [("a", "A"), ("title?", "T"), ("a A b", "B")]
+    assert words(read(lines(call(*one, session_id="s") for one in calls))) == ["a A b B"]

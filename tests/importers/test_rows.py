@@ -156,3 +156,9 @@ def test_an_assumption_about_sessions_is_reported(read, table, ids, told):
 def test_order(read, column, rows, order):
     (conversation,) = read("\n".join([f"role,text,{column}", *rows])).conversations
     assert "".join(message.text for message in conversation.messages) == order
+
+
+def test_a_lone_exchanges_rating_stays_on_its_reply(read):
+    (conversation,) = read("q,a,plan,feedback\nHi,Hello,pro,down").conversations
+    assert conversation.metadata == {"plan": "pro", "feedback": "down"}
+    assert conversation.messages[1].metadata == {"feedback": "down"}

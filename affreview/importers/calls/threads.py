@@ -7,12 +7,13 @@ from typing import Any
 
 from affreview.importers.calls.call import Call, Utterance, has, last_index, speech
 from affreview.importers.pieces import Piece, Said, filled
+from affreview.importers.ratings import is_about_a_reply
 from affreview.records import Role
 
 # These describe the conversation, as does any word that all its calls share. The rest of a call's
 # metadata describes its reply.
 _LIFTED = ("user_id", "bot_version", "environment", "tags")
-_ABOUT_REPLY = re.compile("_id$|Id$|time|Time|feedback|rating|thumb|csat|status|reason|blocked")
+_ABOUT_CALL = re.compile("_id$|Id$|time|Time|status|reason|blocked")
 
 
 @dataclass(slots=True)
@@ -33,7 +34,7 @@ class Thread:
         self._constant = {
             name: value
             for name, value in first.metadata.items()
-            if isinstance(value, str) and not _ABOUT_REPLY.search(name)
+            if isinstance(value, str) and not (_ABOUT_CALL.search(name) or is_about_a_reply(name))
         }
         self._lines: list[_Line] = []
         self._spoken: list[int] = []  # which of the lines are speech
@@ -91,7 +92,7 @@ class Thread:
         if whole := [end for end in ends if backward[end] == end]:
             return whole[-1], len(stored)
         if not has(spoken, Role.ASSISTANT):  # no history, and people do say "yes" twice
-            is_retry = resends and stored[:-1] == spoken
+            is_retry = resends and len(stored) == len(spoken) + 1 and stored[:-1] == spoken
             known = _shared(stored, spoken if is_retry else spoken[:-1])
             return known, known if is_retry else len(stored)
         starts = [at for at, one in enumerate(stored) if one is spoken[0]]

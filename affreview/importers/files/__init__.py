@@ -13,7 +13,6 @@ from affreview.importers.files import (
 )
 from affreview.importers.files.archives import ZIP, Source
 from affreview.importers.files.text import TextFile
-from affreview.importers.labels import opens_with_speaker
 from affreview.importers.pieces import Record
 from affreview.records import Notice
 
@@ -61,7 +60,7 @@ def _text_records(text: TextFile, is_listed: json_stream.IsListed) -> Iterator[R
         )
     opens_json = [json_lines.opens_json(line) for line in written[:5]]
     if not opens_json[0]:
-        is_transcript = opens_with_speaker(written[0])
+        is_transcript = plain_text.opens_as_one(written)
         dialect = None if is_transcript else delimited.find_dialect(head, named=any(opens_json))
         if dialect:
             return delimited.records(text, dialect)

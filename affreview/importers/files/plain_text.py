@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from affreview.importers.files.text import TextFile
-from affreview.importers.labels import Labels, labelled, opens_with_speaker, tidied
+from affreview.importers.labels import Labels, labelled, opens_with_speaker, opens_with_time, tidied
 from affreview.importers.limits import MAX_RECORD, TOO_LARGE
 from affreview.importers.pieces import Record
 from affreview.records import Notice
@@ -20,6 +20,14 @@ _HEADING = re.compile(
 )
 _DIRECTIVE = re.compile(r"\[(?:Typing|Delay=\d+)\]")  # Chatdown's
 _ATTACHMENT = re.compile(r"\[Attachment=[^\]]*\]")
+
+
+def opens_as_one(written: Sequence[str]) -> bool:
+    """Whether the first lines are speech, even if their commas line up like a table's."""
+    lines = [labelled(tidied(line)) for line in written[:20]]
+    return opens_with_speaker(written[0]) or bool(
+        lines[0] and sum(map(bool, lines)) > len(lines) / 2 > 1
+    )
 
 
 def recognises(head: Sequence[str]) -> bool:
@@ -66,9 +74,15 @@ def records(text: TextFile, head: Sequence[str]) -> Iterator[Record | Notice]:
             if message:
                 yield message.finish()
                 section = number if gap in breaks else section
-            fields = {"conversation": conversation, "speaker": found.speaker, "time": found.time}
+            fields = {
+                "conversation": found.session or conversation,
+                "speaker": found.speaker,
+                "time": found.time,
+            }
             message = _Message(number, section, fields)
             message.add(found.text)
+        elif message and message.fields["time"] and opens_with_time(line):
+            yield Notice(number, "The line has a time but no speaker.")
         elif message:
             message.add(line)
         elif line.strip() and not _RULE.match(line) and not is_told:

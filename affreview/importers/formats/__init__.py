@@ -7,7 +7,6 @@ is tried as a wrapper around records, then as a row.
 """
 
 from collections.abc import Iterable, Iterator, Sequence, Set
-from dataclasses import replace
 from functools import lru_cache
 from itertools import groupby
 from typing import Any, Protocol
@@ -32,11 +31,12 @@ from affreview.importers.formats import (
     otel,
     rasa,
     requests,
+    resending,
     rows,
     zendesk,
 )
 from affreview.importers.mapping import Mapping
-from affreview.importers.pieces import Piece, Record
+from affreview.importers.pieces import Piece, Record, peek
 from affreview.importers.shapes import flat_message
 from affreview.records import Notice
 
@@ -56,6 +56,7 @@ _FORMATS: tuple[Format, ...] = (
     *(requests, chat),
 )
 
+_SAMPLE = 200  # records
 _WRAPPER_KEYS = name_list("""
     data items records rows results result value values logs log entries exchanges examples
     samples conversations chats sessions threads dialogues dialogs transcripts export item
@@ -74,7 +75,10 @@ def pieces(records: Iterable[Record | Notice], mapping: Mapping) -> Iterator[Pie
         if mapping.paths:
             yield from mapped.read(of_sheet, mapping)
         else:
-            yield from calls.join(rows.read(_claimed(of_sheet)))
+            head, in_sheet = peek(of_sheet, _SAMPLE)
+            values = [one.value for one in head if isinstance(one, Record)]
+            shapes = resending.shapes_of_calls([one for one in values if isinstance(one, dict)])
+            yield from calls.join(rows.read(_claimed(in_sheet, shapes)))
 
 
 def lister(mapping: Mapping) -> IsListed:
@@ -108,7 +112,9 @@ def _read(record: Record, formats: tuple[Format, ...]) -> Sequence[Found] | None
     return None
 
 
-def _claimed(records: Iterable[Record | Notice]) -> Iterator[Found | Record]:
+def _claimed(
+    records: Iterable[Record | Notice], call_shapes: Set[tuple[str, ...]]
+) -> Iterator[Found | Record]:
     """Records that may be rows pass through."""
     for record in records:
         if isinstance(record, Notice):
@@ -117,12 +123,20 @@ def _claimed(records: Iterable[Record | Notice]) -> Iterator[Found | Record]:
         value = record.value
         names = tuple(value) if isinstance(value, dict) else ()
         formats = (chat,) if isinstance(value, list) else _formats_for(names)
-        if formats and (found := _read(record, formats)) is not None:
+        if call_shapes and names in call_shapes:
+            formats = tuple(one for one in formats if one not in (requests, chat))
+            yield from _read(record, formats) or [requests.as_call(record)]
+        elif formats and (found := _read(record, formats)) is not None:
             yield from found
         elif (layout := layout_of(names)).has_text and layout.session:
             yield record
         elif (inner := _unwrap(value)) is not None:
-            yield from _claimed(replace(record, value=v, item=at) for at, v in enumerate(inner, 1))
+            section = record.line if chat.lists_one_conversation(inner) else None
+            items = (
+                Record(record.line, one, record.sheet, at, section)
+                for at, one in enumerate(inner, 1)
+            )
+            yield from _claimed(items, call_shapes)
         else:
             record.value = flat_message(value) if names else value
             yield record

@@ -5,6 +5,7 @@ from collections.abc import Set
 from typing import Any
 
 from affreview.importers import ratings
+from affreview.importers.columns import name_list
 from affreview.importers.lookup import get, objects, why_undecodable, word
 from affreview.importers.pieces import Piece, Record, Said, as_id, as_number
 from affreview.importers.speakers import side_of
@@ -12,23 +13,26 @@ from affreview.records import Notice, Role
 
 _ROLES = {"user": Role.USER, "1": Role.USER, **dict.fromkeys(("bot", "skill", "0"), Role.ASSISTANT)}
 _OTHER_SIDE = {Role.USER: Role.ASSISTANT, Role.ASSISTANT: Role.USER}
-_OF_AN_ACTIVITY = frozenset({"channelid", "conversation", "recipient", "valuetype", "serviceurl"})
+_TYPES = name_list("""
+    message typing trace event conversationupdate invoke invokeresponse endofconversation handoff
+    messagereaction messageupdate messagedelete installationupdate contactrelationupdate delay
+    command commandresult suggestion""")
 _ROW_NAME = re.compile(r"(.+?)(?:_[0-9a-f]{8}-[0-9a-f-]{27})?(?:_(\d{1,4}))?", re.DOTALL)
 
 
 def fits(keys: Set[str]) -> bool:
     is_row = "content" in keys and not keys.isdisjoint({"conversationstarttime", "name"})
     is_row = is_row and "role" not in keys
-    return is_row or _is_activity(keys) or not keys.isdisjoint({"activities", "transcript"})
+    return is_row or keys >= {"type", "from"} or not keys.isdisjoint({"activities", "transcript"})
 
 
 def read(record: Record) -> list[Piece | Notice] | None:
     value = record.value
-    if isinstance(get(value, "from"), dict) and word(value, "type"):
-        name = as_id(get(value, "conversation.id"))
+    if _is_activity(value):
+        name = as_id(get(value, "conversation.id", "conversation_id", "session_id"))
         return [Piece(record, name, _messages([value]), _fields([value]), ("activities", name))]
     activities = objects(value, "activities", "transcript", "content.activities")
-    if not any(isinstance(get(one, "from"), dict) and word(one, "type") for one in activities):
+    if not any(map(_is_activity, activities)):
         is_row = get(value, "conversation_start_time") and get(value, "content")
         reason = why_undecodable("Content", get(value, "content")) if is_row else None
         return [record.notice(reason or "The row holds no activities.")] if is_row else None
@@ -45,8 +49,9 @@ def read(record: Record) -> list[Piece | Notice] | None:
     return [Piece(record, row[1], said, fields, ("activities", row[1]), [record] * len(said))]
 
 
-def _is_activity(keys: Set[str]) -> bool:
-    return keys >= {"type", "from"} and not _OF_AN_ACTIVITY.isdisjoint(keys)
+def _is_activity(value: dict[str, Any]) -> bool:
+    is_typed = word(value, "type") in _TYPES and isinstance(get(value, "from"), dict)
+    return is_typed and "content" not in value
 
 
 def _messages(activities: list[dict[str, Any]]) -> list[Said]:

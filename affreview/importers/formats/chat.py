@@ -5,8 +5,9 @@ from functools import lru_cache
 from typing import Any
 
 from affreview.importers.columns import layout_of, name_list, plain
+from affreview.importers.labels import labelled, opens_with_speaker
 from affreview.importers.lookup import decoded
-from affreview.importers.pieces import Fields, Piece, Record, as_id, is_blank
+from affreview.importers.pieces import Fields, Piece, Record, Said, as_id, is_blank
 from affreview.importers.shapes import flat_message
 from affreview.importers.speakers import side_of, speaker_of
 
@@ -66,11 +67,13 @@ def _split(value: Any) -> tuple[list[Any], dict[str, Any]] | None:
         listed = decoded(value[key]) if isinstance(value[key], str) else value[key]
         if isinstance(listed, list) and _are_messages(listed):
             return listed, _without(value, key)
+        if isinstance(listed, list) and (said := _from_strings(listed)):
+            return said, _without(value, key)
     for key in holders:
         if found := _split(decoded(value[key])):
             return found[0], _without(value, key) | found[1]
     for key in others:
-        if isinstance(listed := decoded(value[key]), list) and _are_surely_messages(listed):
+        if isinstance(listed := decoded(value[key]), list) and lists_one_conversation(listed):
             return listed, _without(value, key)
     return None
 
@@ -89,7 +92,8 @@ def _places(names: tuple[str, ...]) -> tuple[list[str], list[str], list[str]]:
     )
 
 
-def _are_surely_messages(entries: list[Any]) -> bool:
+def lists_one_conversation(entries: list[Any]) -> bool:
+    """Whether these are surely messages, and not rows that name their conversations."""
     if not entries or not isinstance(entries[0], dict):
         return False
     layout = layout_of(tuple(entries[0]))
@@ -111,6 +115,19 @@ def _are_messages(entries: list[Any]) -> bool:
         if layout.has_text or layout_of(tuple(flat_message(entry))).has_text:
             return not (_split(entry) or (layout.session and has_many_sessions(entries)))
     return False
+
+
+def _from_strings(entries: list[Any]) -> list[Any] | None:
+    """Messages written as `"User: Hi"`, as `["user", "Hi"]` or as `["Hi", "Hello"]`."""
+    if all(isinstance(one, str) and opens_with_speaker(one) for one in entries):
+        lines = filter(None, (labelled(one.lstrip()) for one in entries))
+        return [Said(line.speaker, line.text, line.time) for line in lines]
+    if not all(
+        isinstance(one, list) and len(one) == 2 and isinstance(one[0], str) for one in entries
+    ):
+        return None
+    names = ("role", "content") if all(side_of(one[0]) for one in entries) else ("user", "bot")
+    return [dict(zip(names, one, strict=True)) for one in entries]
 
 
 def _sessions(entries: list[Any]) -> set[str]:

@@ -21,7 +21,7 @@ def read(record: Record) -> list[Call] | None:
     value = record.value
     keys = plain_keys(value).keys()
     if _is_observation(keys):
-        return [_span(record, value)]
+        return [_span(record, value)] if str(get(value, "type")).isupper() else None
     trace = value if _is_trace(keys) else get(value, "trace")
     observations = objects(value, "observations") or objects(trace, "observations")
     calls = [_span(record, one) for one in observations if _is_observation(plain_keys(one).keys())]
@@ -40,7 +40,7 @@ def _is_trace(keys: Set[str]) -> bool:
 
 def _is_observation(keys: Set[str]) -> bool:
     has_payload = not keys.isdisjoint({"input", "output", "parentobservationid"})
-    return keys >= {"id", "traceid", "type", "starttime"} and has_payload
+    return keys >= {"id", "traceid", "type"} and has_payload
 
 
 def _span(record: Record, value: dict[str, Any]) -> Call:

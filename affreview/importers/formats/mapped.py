@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from affreview.importers.columns import layout_of
@@ -10,7 +9,7 @@ from affreview.importers.formats.sessions import Sessions
 from affreview.importers.labels import LabelledCells
 from affreview.importers.mapping import Mapping
 from affreview.importers.paths import LIST, Flat, flatten, last_name
-from affreview.importers.pieces import Piece, Record, Said, is_blank, quoted_names
+from affreview.importers.pieces import Piece, Record, Said, is_blank, peek, quoted_names
 from affreview.importers.speakers import speaker_name
 from affreview.records import Notice, Role
 
@@ -24,12 +23,11 @@ class _Row(NamedTuple):
 
 
 def read(records: Iterator[Record | Notice], mapping: Mapping) -> Iterator[Piece | Notice]:
-    rows = _rows(records, mapping)
-    head = list(islice(rows, _SAMPLE))
+    head, rows = peek(_rows(records, mapping), _SAMPLE)
     sample = [row.values for row in head if isinstance(row, _Row)]
     if missing := [path for path in mapping.paths if not any(path in row for row in sample)]:
         first = next((row.record for row in head if isinstance(row, _Row)), None)
-        if first and (len(head) < _SAMPLE or set(missing) & set(_text_paths(mapping))):
+        if first and not set(missing) <= {mapping.time}:
             yield first.unrecognised(f"The records have no field {quoted_names(missing)}.")
             return
     cells = None
@@ -39,7 +37,7 @@ def read(records: Iterator[Record | Notice], mapping: Mapping) -> Iterator[Piece
     stands_alone = not mapping.text or bool(cells and cells.are_transcripts)
     ids = [row.get(mapping.conversation) for row in sample] if mapping.conversation else None
     sessions = Sessions(ids)
-    for row in chain(head, rows):
+    for row in rows:
         if isinstance(row, Notice):
             yield row
             continue

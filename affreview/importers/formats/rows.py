@@ -1,7 +1,7 @@
 """Rows, of a table or of flat JSON, that each hold a message, an exchange or labelled text."""
 
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice, pairwise
+from itertools import chain, pairwise
 from typing import Any
 
 from affreview.importers.columns import layout_of
@@ -9,7 +9,7 @@ from affreview.importers.formats.chat import lists_messages
 from affreview.importers.formats.sessions import Sessions, fills_down
 from affreview.importers.labels import LabelledCells, holds_labels
 from affreview.importers.lookup import why_undecodable
-from affreview.importers.pieces import Fields, Piece, Record, as_id, is_blank, quoted_names
+from affreview.importers.pieces import Fields, Piece, Record, as_id, is_blank, peek, quoted_names
 from affreview.importers.speakers import side_of, speaker_of
 from affreview.records import Notice, Role
 
@@ -36,19 +36,17 @@ def is_row(value: Fields) -> bool:
 
 
 def _from_first_row(found: Iterator[Any], is_first: bool) -> Iterator[Any]:
-    head = list(islice(found, _SAMPLE))
+    head, items = peek(found, _SAMPLE)
     sample = [one.value for one in head if isinstance(one, Record) and isinstance(one.value, dict)]
-    items: Iterator[Any] = chain(head, found)
     if not any(map(is_row, sample)) and (column := _labelled_column(sample)):
         yield from _labelled(items, sample, column)
         return
     sample = [row for row in sample if layout_of(tuple(row)).has_text]
     if is_first and not sample:
-        head = list(islice(items, _PATIENCE))
-        items = chain(head, items)
-        if not any(map(_is_readable, head)) and (head[0].sheet or len(head) == _PATIENCE):
+        head, items = peek(items, _PATIENCE)
+        if not any(map(_is_readable, head)) and (head[0].sheet or len(head) > _SAMPLE):
             reason = _not_a_row(head[0].value)
-            yield head[0].unrecognised(f"{reason} Nothing after it is known either.")
+            yield head[0].unrecognised(f"{reason} The records after it are no better known.")
             return
     yield from _Table(sample).read(items)
 

@@ -31,7 +31,7 @@ class Sessions:
 
     def place(self, record: Record, written_id: Any, *, stands_alone: bool) -> Place | None:
         """None for a row that is skipped. `stands_alone` is whether it could do without an id."""
-        source_id = as_id(written_id)
+        source_id = as_id(written_id.get("id") if isinstance(written_id, dict) else written_id)
         if source_id or record.section is not None:
             if source_id and "E+" in source_id and _ROUNDED.fullmatch(source_id):
                 self.tell(
