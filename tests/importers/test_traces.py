@@ -48,6 +48,7 @@ def as_csv(rows):
     ("first", "second"),
     [
         (("Hi", "Hello"), ("Bye", "Ciao")),
+        (({"said": "Hi"}, {"wording": "Hello"}), ("Bye", "Ciao")),
         (([user("Hi")], bot("Hello")), ([user("Hi"), bot("Hello"), user("Bye")], bot("Ciao"))),
         (
             ({"args": ["Hi"], "kwargs": {}}, {"reply": "Hello"}),
@@ -94,6 +95,13 @@ INNER = [
 )
 def test_inner_calls_are_not_the_dialogue(read, download):
     assert read(download).said == [SAID]
+
+
+def test_an_apps_own_input_is_read_where_only_one_field_can_be_the_words(read):
+    assert read([trace(1, {"said": "Hi you", "lang": "en"}, "Hello")]).said[0][0] == "user: Hi you"
+    result = read([trace(1, {"said": "Hi you", "topic": "a greeting"}, "Hello")])
+    assert result.said == [SAID[1:]]
+    assert "only the reply was found" in result.told
 
 
 def test_a_trace_may_hold_a_whole_conversation(read):

@@ -30,8 +30,12 @@ def join(found: Iterable[Call | Piece | Notice]) -> Iterator[Piece | Notice]:
         else:
             kind = "trace" if call.trace else "call"
             yield call.record.textless(
-                f"No text was logged for the {kind}. Turn on the logging of prompts and replies."
+                f"No text was logged for the {kind}, or none in a known field. "
+                "Check that the source records prompts and replies."
             )
+    if unasked := next((call for call in spoken if call.trace and not call.sent), None):
+        reason = "In some traces, the first of them here, only the reply was found."
+        yield unasked.record.notice(reason, skipped=False)
     threads = _threads(in_time_order(spoken))
     del spoken
     threads.reverse()

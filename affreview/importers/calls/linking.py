@@ -67,9 +67,8 @@ class Linker:
             if asked is not None or length > replied + 1:  # a greeting is no sign of anything
                 yield from marked("stands", trails[length])
         if asked is None:
-            yield from (
-                one for one in marked("ends", id(spoken[replied])) if _is_window(one, spoken)
-            )
+            threads = marked("ends", id(spoken[replied]))
+            yield from (one for one in threads if _is_window(one, spoken))
             return
         yield from marked("asked", trails[-1])  # a retry
         for length in replied + 1, earlier:  # trimmed history

@@ -29,7 +29,9 @@ _RECEIVED = name_list("""
     response reply completion assistant_message bot_response generation message text content result
     outputs output_body_json body return_values data""")
 _ALTERNATIVES = ("choices", "candidates", "generations")
-_NOT_SPEECH = re.compile("error|exception|status|id$|type|model|context|document|url|path")
+_NOT_SPEECH = re.compile(
+    "error|exception|status|id$|type|model|context|document|url|path|instruction|system|reason|name"
+)
 _TUPLE_ROLES = name_list("system human user ai assistant tool")  # as in ("human", "Hi")
 _DEEPEST = 8
 
@@ -78,11 +80,16 @@ def _whole(payload: Any, role: Role) -> list[Utterance]:
     if isinstance(value, str) and role is Role.USER and _FLATTENED.match(value):
         value = [[line.speaker, line.text] for line in _FLATTENED_LABELS.split(value)]
     said = _read(value, role, 0)
-    if not said and isinstance(value, dict) and len(value) == 1:
-        ((name, only),) = value.items()
-        if isinstance(only, str) and not _NOT_SPEECH.search(plain(name)):
-            return _read(only, role, 1)
-    return said
+    if said or not isinstance(value, dict):
+        return said
+    # In an app's own shape, the words are the only text or the only text of several words.
+    texts = [
+        text
+        for name, text in value.items()
+        if isinstance(text, str) and not _NOT_SPEECH.search(plain(name))
+        if len(value) == 1 or (" " in text.strip() and not text[:1].isdigit())
+    ]
+    return _read_text(texts[0], role) if len(texts) == 1 and "role" not in value else []
 
 
 def _read(value: Any, role: Role, depth: int) -> list[Utterance]:

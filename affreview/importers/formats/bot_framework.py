@@ -37,7 +37,8 @@ def read(record: Record) -> list[Piece | Notice] | None:
         reason = why_undecodable("Content", get(value, "content")) if is_row else None
         return [record.notice(reason or "The row holds no activities.")] if is_row else None
     said, fields = _messages(activities), _fields(activities)
-    names = (as_id(get(one, "conversation.id")) for one in activities)
+    names = [as_id(get(one, "conversation.id")) for one in activities]
+    names.append(as_id(get(value, "conversation_id", "session_id", "id")))
     row = _ROW_NAME.fullmatch(as_id(get(value, "name")) or "") if get(value, "content") else None
     if not row:
         return [Piece(record, next(filter(None, names), None), said, fields)]
@@ -58,12 +59,8 @@ def _messages(activities: list[dict[str, Any]]) -> list[Said]:
     said: list[Said] = []
     for activity in activities:
         if word(activity, "type") == "message":
-            card = (
-                {"type": "card"}
-                if get(activity, "attachments", "value", "suggested_actions")
-                else None
-            )
-            content = get(activity, "text", "speak") or card
+            is_card = get(activity, "attachments", "value", "suggested_actions")
+            content = get(activity, "text", "speak") or ({"type": "card"} if is_card else None)
             time, own_id = get(activity, "timestamp_ms", "timestamp"), as_id(get(activity, "id"))
             said.append(Said(_speaker(activity), content, time, own_id))
         elif reaction := get(activity, "value.action_value.reaction"):

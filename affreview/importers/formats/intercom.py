@@ -24,11 +24,8 @@ _INCOMPLETE = (
 
 def fits(keys: Set[str]) -> bool:
     is_listed = keys >= {"type", "source", "createdat", "id"}
-    return (
-        is_listed
-        or _is_row(keys)
-        or not keys.isdisjoint({"conversationparts", "conversationmessage"})
-    )
+    is_row = keys >= {"parttype", "body", "conversationid", "authortype"}
+    return is_listed or is_row or "conversationparts" in keys or "conversationmessage" in keys
 
 
 def read(record: Record) -> list[Piece | Notice] | None:
@@ -39,12 +36,9 @@ def read(record: Record) -> list[Piece | Notice] | None:
     parts = objects(value, "conversation_parts.conversation_parts", "conversation_parts")
     if not get(opening, "author") and not (parts and get(value, "id")):
         return None
-    first = (
-        [{"created_at": get(value, "created_at"), **opening}]
-        if get(opening, "author") and isinstance(opening, dict)
-        else []
-    )
-    said = list(filter(None, map(_message, first + parts)))
+    if isinstance(opening, dict) and get(opening, "author"):
+        opening = {"created_at": get(value, "created_at"), **opening}
+    said = list(filter(None, map(_message, [opening, *parts])))
     customers = objects(value, "contacts.contacts", "customers") or [get(value, "user")]
     fields = {
         "title": get(value, "title") or markup.text_of(get(opening, "subject")),
@@ -58,12 +52,6 @@ def read(record: Record) -> list[Piece | Notice] | None:
     if "conversation_parts" not in value or (isinstance(total, int) and total > len(parts)):
         notices.append(record.notice(_INCOMPLETE, skipped=False))
     return [*notices, Piece(record, as_id(get(value, "id")), said, fields)]
-
-
-def _is_row(keys: Set[str]) -> bool:
-    return keys >= {"parttype", "body", "conversationid"} and not keys.isdisjoint(
-        {"author", "authortype"}
-    )
 
 
 def _row(record: Record) -> list[Piece | Notice]:
@@ -82,10 +70,9 @@ def _is_note(part: dict[str, Any]) -> bool:
     return word(part, "part_type").startswith("note")
 
 
-def _message(part: dict[str, Any]) -> Said | None:
-    content = markup.text_of(get(part, "body")) or (
-        objects(part, "attachments") and {"type": "file"}
-    )
+def _message(part: Any) -> Said | None:
+    file = {"type": "file"} if objects(part, "attachments") else None
+    content = markup.text_of(get(part, "body")) or file
     if not content or _is_note(part):
         return None
     author = word(part, "author.type", "author_type")

@@ -5,13 +5,15 @@ from typing import Any
 
 from affreview.importers.calls import payloads
 from affreview.importers.calls.call import Call, Kind, Utterance, speech
-from affreview.importers.columns import name_list
+from affreview.importers.columns import layout_of, name_list
 from affreview.importers.formats.attributes import attributes_of, nested, unwrapped
 from affreview.importers.lookup import decoded, get, objects, word
 from affreview.importers.pieces import Record, as_id, filled
 from affreview.records import Role
 
 _GROUPS = name_list("scopespans instrumentationlibraryspans scopelogs spans logrecords")
+_DETAILS = ("attributes", "tags", "spanattributes", "spankind", "body")
+_OF_A_LOG_RECORD = name_list("time_unix_nano observed_time_unix_nano event_name body")
 _SPAN_IDS = name_list("span_id context.span_id contextspanid")
 _TRACE_IDS = name_list("trace_id context.trace_id contexttraceid")
 
@@ -36,9 +38,9 @@ _STEPS = frozenset(name_list("chain agent invokeagent invokeworkflow workflow ta
 
 def fits(keys: Set[str]) -> bool:
     has_ids = keys >= {"traceid", "spanid"} or "contexttraceid" in keys
-    is_span = (has_ids or "context" in keys) and any(
-        key.startswith(("attributes", "tags", "spanattributes", "spankind", "body")) for key in keys
-    )
+    has_details = any(key.startswith(_DETAILS) for key in keys)
+    is_message = "role" in keys or "messages" in keys or layout_of(tuple(keys)).is_exchange
+    is_span = (has_ids or "context" in keys) and has_details and not is_message
     return is_span or not keys.isdisjoint(_GROUPS)
 
 
@@ -59,9 +61,7 @@ def _call(record: Record, span: dict[str, Any], resource: dict[str, Any]) -> Cal
     attributes = nested(resource | attributes_of(span))
     listed = objects(span, "events", "span_events", "logs")
     events = [(event, nested(attributes_of(event))) for event in listed]
-    is_log = (
-        get(span, "time_unix_nano", "observed_time_unix_nano", "event_name", "body") is not None
-    )
+    is_log = get(span, *_OF_A_LOG_RECORD) is not None
     if is_log:
         events.append((span, attributes))
     kind = Kind.MODEL if is_log else _kind(span, attributes)
@@ -138,18 +138,13 @@ def _older_events(events: list[tuple[Any, Any]]) -> tuple[list[Utterance], list[
     """An event for each message, named `gen_ai.user.message` and so on, or `gen_ai.choice`."""
     sent, received = [], []
     for event, details in events:
-        name = str(
-            get(details, "event.name") or get(event, "event_name", "name") or details.get("event")
-        )
-        body = decoded(
-            unwrapped(get(event, "body")) or get(details, "gen_ai.event.content") or details
-        )
+        name = str(get(details, "event.name", "event") or get(event, "event_name", "name"))
+        written = unwrapped(get(event, "body")) or get(details, "gen_ai.event.content")
+        body = decoded(written or details)
         if name == "gen_ai.choice":
             reply = decoded(get(body, "message")) or body
-            is_message = isinstance(reply, dict)
-            received += payloads.received(
-                {"role": Role.ASSISTANT, **reply} if is_message else reply
-            )
+            reply = {"role": Role.ASSISTANT, **reply} if isinstance(reply, dict) else reply
+            received += payloads.received(reply)
         elif name.startswith("gen_ai.") and name.endswith(".message"):
             content = get(body, "content") if isinstance(body, dict) else body
             parts = decoded(content)  # Strands writes a list of parts as a string

@@ -21,11 +21,8 @@ _CHAT_SPEECH = ("chatmsg", "chatfile")
 
 def fits(keys: Set[str]) -> bool:
     is_chat = "visitor" in keys and not keys.isdisjoint({"history", "message"})
-    return (
-        is_chat
-        or keys >= {"author", "content", "received"}
-        or not keys.isdisjoint({"events", "messages"})
-    )
+    is_message = keys >= {"author", "content", "received"}
+    return is_chat or is_message or "events" in keys or "messages" in keys
 
 
 def read(record: Record) -> list[Piece | Notice] | None:
@@ -37,18 +34,14 @@ def read(record: Record) -> list[Piece | Notice] | None:
         return None
     events = [event for event in events if isinstance(event, dict)]
     public = [event for event in events if get(event, "public", "metadata.public") is not False]
-    said = [
-        _event(event) for event in public if get(event, "content") and not get(event, "deleted")
-    ]
+    said = [_event(one) for one in public if get(one, "content") and not get(one, "deleted")]
+    is_alone = events[0] is value
     name = as_id(get(value, "conversation.id", "conversation_id", "ticket_id"))
-    users = (
-        get(event, "author.user_id", "author.zen:support:user_id")
-        for event in events
-        if word(event, "author.type") == "user"
-    )
-    fields = {"user_id": next(filter(None, users), None)}
+    name = name or (None if is_alone else as_id(get(value, "id")))
+    user = next((get(one, "author") for one in events if word(one, "author.type") == "user"), None)
+    fields = {"user_id": get(user, "user_id", "zen:support:user_id")}
     note = record.textless("An internal note, which the user never saw, is left out.")
-    group = ("zendesk", name) if events[0] is value else None
+    group = ("zendesk", name) if is_alone else None
     return [*[note] * (len(events) - len(public)), Piece(record, name, said, fields, group)]
 
 
@@ -104,9 +97,8 @@ def _chat(record: Record) -> list[Piece | Notice] | None:
 
 def _chat_speaker(event: dict[str, Any], chat: dict[str, Any]) -> Role:
     name, nick = str(get(event, "name") or ""), str(get(event, "nick") or "")
-    kind = word(event, "sender_type") or (
-        "trigger" if "trigger" in nick else nick.partition(":")[0]
-    )
+    nicknamed = "trigger" if "trigger" in nick else nick.partition(":")[0]
+    kind = word(event, "sender_type") or nicknamed
     agents = get(chat, "agent_names")
     role = _ROLES.get(kind)
     if role is None:
