@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from affreview.importers.calls.call import Utterance, has, speech
-from affreview.importers.columns import layout_of, name_list, plain
+from affreview.importers.columns import layout_of, name_list
 from affreview.importers.content import Content, tool_text
 from affreview.importers.labels import Labels
 from affreview.importers.lookup import decoded, each, get, objects, unquoted
@@ -30,7 +30,8 @@ _RECEIVED = name_list("""
     outputs output_body_json body return_values data""")
 _ALTERNATIVES = ("choices", "candidates", "generations")
 _NOT_SPEECH = re.compile(
-    "error|exception|status|id$|type|model|context|document|url|path|instruction|system|reason|name"
+    "(^id|_id|Id|ID)$|(?i:error|exception|status|type|model|context|document|url|path|instruction"
+    "|system|reason|name)"
 )
 _TUPLE_ROLES = name_list("system human user ai assistant tool")  # as in ("human", "Hi")
 _DEEPEST = 8
@@ -86,7 +87,7 @@ def _whole(payload: Any, role: Role) -> list[Utterance]:
     texts = [
         text
         for name, text in value.items()
-        if isinstance(text, str) and not _NOT_SPEECH.search(plain(name))
+        if isinstance(text, str) and not _NOT_SPEECH.search(name)
         if len(value) == 1 or (" " in text.strip() and not text[:1].isdigit())
     ]
     return _read_text(texts[0], role) if len(texts) == 1 and "role" not in value else []
