@@ -8,8 +8,8 @@ from typing import Any
 import msgspec
 
 from affreview.importers.limits import (
-    MAX_CONTAINERS,
     MAX_DEPTH,
+    MAX_PARTS,
     MAX_RECORD,
     TOO_DEEP,
     TOO_LARGE,
@@ -62,7 +62,7 @@ def parse_flat_lines(block: str) -> list[Any] | None:
 
 def parse_from(text: str, start: int) -> tuple[Any, int]:
     """The value that starts there, and where it ends. Raises as `parse` does."""
-    if len(text) - start > 2 * MAX_CONTAINERS:
+    if len(text) - start > 2 * MAX_PARTS:
         _containers(text[start:])
     try:
         value, end = _lenient.raw_decode(text, start)
@@ -88,7 +88,7 @@ def _mend(text: str) -> str:
 def _containers(text: str) -> int:
     """No fewer than there are, since brackets inside strings count too."""
     count = text.count("{") + text.count("[")
-    if count > MAX_CONTAINERS:
+    if count > MAX_PARTS:
         raise OverLimitError(TOO_LARGE)
     return count
 

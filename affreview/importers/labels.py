@@ -29,8 +29,9 @@ _LINE = re.compile(
     re.VERBOSE,
 )
 _TIMED = re.compile(rf"[\[(]?{_STAMP}")
+_OPENS_WITH_SAYS = re.compile(r"\w+ says:")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
-_SAYS = re.compile(r"(?:^|(?<=;))\s*(?=\w+ says:)")
+_SAYS = re.compile(r"(?<=;)\s*(?=\w+ says:)")
 _INLINE = re.compile(
     r"(?:\s{0,9}(?:[|;]|<br ?/?>|\\n)\s{0,9}|\s)"
     r"(?=(?:User|Human|Customer|Client|Visitor|Assistant|Bot|Chatbot|AI|Agent"
@@ -153,7 +154,8 @@ class LabelledCells:
         speakers = [
             {found.speaker for line in lines if (found := labels.read(line))} for lines in cells
         ]
-        if sum(len(names) > 1 for names in speakers) > len(cells) / 3:
+        is_copilots = any(map(_OPENS_WITH_SAYS.match, sample))  # many hold only a greeting
+        if is_copilots or sum(len(names) > 1 for names in speakers) > len(cells) / 3:
             return cls(labels, are_transcripts=True)
         return cls(Labels.of((lines[0] for lines in cells), given), are_transcripts=False)
 
@@ -194,6 +196,6 @@ def tidied(line: str) -> str:
 def lines_of(text: str) -> list[str]:
     """A transcript's lines, also where it was written on one."""
     text = "\n".join(map(tidied, text.strip().split("\n")))
-    if re.match(r"\w+ says:", text):
+    if _OPENS_WITH_SAYS.match(text):
         return [line for part in _SAYS.split(text) for line in part.removesuffix(";").split("\n")]
     return text.split("\n") if "\n" in text else _INLINE.split(text)

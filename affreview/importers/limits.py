@@ -3,7 +3,7 @@
 from affreview.errors import LogError
 
 MAX_RECORD = 32_000_000  # characters
-MAX_CONTAINERS = 1_000_000  # lists and objects in one record
+MAX_PARTS = 1_000_000  # in one record: its lists and objects, or a cell's lines
 MAX_DEPTH = 100
 MAX_COLUMNS = 16_384
 MAX_EXPANSION = 300  # times the size on disk
@@ -13,8 +13,8 @@ MAX_HELD = 300_000_000  # bytes of a workbook, Parquet file or zip that is insid
 MAX_ARCHIVES = 3  # one inside another
 
 TOO_LARGE = (
-    f"The record is longer than the limit of {MAX_RECORD:,} characters or {MAX_CONTAINERS:,} "
-    "lists and objects. Export one conversation or message per line."
+    f"The record is longer than the limit of {MAX_RECORD:,} characters or {MAX_PARTS:,} "
+    "parts. Export one conversation or message per line."
 )
 TOO_DEEP = f"The record is nested deeper than the limit of {MAX_DEPTH} levels."
 TOO_WIDE = f"The row has more cells than the limit of {MAX_COLUMNS:,}."

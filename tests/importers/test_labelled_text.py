@@ -129,9 +129,10 @@ def test_a_cell_without_labels_costs_only_itself(read):
     assert (result.said, set(result.skipped)) == ([["user: Hi\nthere", "assistant: Hello"]], {2})
 
 
-def test_a_semicolon_inside_a_message_does_not_end_it(read):
-    result = read("SessionID,ChatTranscript\n1,User says: Hi; you; Bot says: Hello;\n")
-    assert result.said == [["user: Hi; you", "assistant: Hello"]]
+def test_copilot_studios_sessions(read):
+    unanswered = "".join(f"{key},Bot says: Welcome;\n" for key in "abc")
+    result = read(f"SessionID,ChatTranscript\n{unanswered}d,User says: Hi; you; Bot says: Hello;\n")
+    assert result.said == [*[["assistant: Welcome"]] * 3, ["user: Hi; you", "assistant: Hello"]]
 
 
 @pytest.mark.parametrize(

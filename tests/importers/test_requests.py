@@ -323,6 +323,20 @@ def test_stored_chats_that_begin_alike_are_not_taken_for_requests(read):
     assert read(chats).ids == ["0", "1"]
 
 
+@pytest.mark.parametrize("fields", [{"model": "m"}, {"result": "resolved"}])
+@pytest.mark.parametrize("speaker", ["assistant", "agent"])
+def test_a_stored_chat_may_end_with_the_user(read, fields, speaker):
+    messages = [
+        *HI,
+        {"role": "assistant", "content": "Hello"},
+        {"role": speaker, "content": "Yo"},
+        *HI,
+    ]
+    result = read({"session_id": "s", "notes": "long " * 99, "messages": messages, **fields})
+    assert result.said == [[*SAID, f"{speaker}: Yo", "user: Hi"]]
+    assert result.conversations[0].metadata.keys() == {"notes", *fields}
+
+
 def test_keys_are_not_kept(read):
     (chat,) = read(
         [call("a", "A", api_key="sk-1", headers={"Authorization": "sk-2"}, plan="pro")]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from affreview.importers.files import table
 from affreview.importers.files.text import TextFile
-from affreview.importers.limits import MAX_COLUMNS, MAX_RECORD, TOO_LARGE, TOO_WIDE
+from affreview.importers.limits import MAX_COLUMNS, MAX_PARTS, MAX_RECORD, TOO_LARGE, TOO_WIDE
 from affreview.importers.pieces import Record
 from affreview.records import Notice
 
@@ -66,7 +66,7 @@ class _Lines:
         self._put_back: deque[tuple[int, str]] = deque()
         self._row: list[tuple[int, str]] = []
         self._oversized = 0
-        self.size = 0
+        self._size = 0
 
     def __iter__(self) -> "_Lines":
         return self
@@ -78,17 +78,21 @@ class _Lines:
         if len(line) > MAX_RECORD:
             self._oversized = number
         self._row.append((number, line))
-        self.size += len(line)
-        if self.size > MAX_RECORD:
+        self._size += len(line)
+        if self.is_too_large:
             raise csv.Error
         return line
+
+    @property
+    def is_too_large(self) -> bool:
+        return self._size > MAX_RECORD or len(self._row) > MAX_PARTS
 
     def end_row(self, *, first_line_only: bool = False) -> tuple[int, str]:
         """Start on the next row, and return the first line of this one."""
         first, *rest = self._row
         if first_line_only:
             self._put_back.extendleft(reversed(rest))
-        self._row, self.size = [], 0
+        self._row, self._size = [], 0
         return first
 
 
@@ -102,7 +106,7 @@ def _rows(lines: _Lines, dialect: Dialect) -> Iterator[Record | Notice]:
         except StopIteration:
             return
         except csv.Error:
-            too_large = lines.size > MAX_RECORD
+            too_large = lines.is_too_large
             number, line = lines.end_row(first_line_only=True)
             yield Notice(number, TOO_LARGE) if too_large else _unquoted(number, line, dialect)
         else:

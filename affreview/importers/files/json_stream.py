@@ -13,7 +13,7 @@ from typing import Any
 
 from affreview.importers.files.text import TextFile
 from affreview.importers.json_values import SYNTAX_HINT, OverLimitError, parse_from
-from affreview.importers.limits import MAX_RECORD, TOO_LARGE
+from affreview.importers.limits import MAX_PARTS, MAX_RECORD, TOO_LARGE
 from affreview.importers.pieces import Record
 from affreview.records import Notice
 
@@ -145,6 +145,7 @@ class _Document:
         self._cursor, self._is_listed = cursor, is_listed
         self._root = Record(cursor.line, {})
         self._held_from = cursor.offset
+        self._parts = 0  # walked here since then
         self._is_wrapper = False  # of records, which have been handed on
         self._is_record = False  # so it keeps its lists, whatever they look like
 
@@ -209,7 +210,7 @@ class _Document:
                         yield later
             if self._cursor.offset - self._held_from > _PORTION and not self._is_one_record():
                 yield Record(self._root.line, _copy_along(self._root.value, path))
-                self._held_from = self._cursor.offset
+                self._held_from, self._parts = self._cursor.offset, 0
                 target.clear()
             self._check_size()
 
@@ -241,7 +242,8 @@ class _Document:
         return self._is_record
 
     def _check_size(self) -> None:
-        if self._cursor.offset - self._held_from > MAX_RECORD:
+        self._parts += 1
+        if self._cursor.offset - self._held_from > MAX_RECORD or self._parts > MAX_PARTS:
             raise _FaultError(TOO_LARGE)
 
 

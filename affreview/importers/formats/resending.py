@@ -25,8 +25,9 @@ _ANTHROPIC_RESPONSE = frozenset(name_list("type role content model usage stoprea
 _API_MESSAGE = frozenset(
     name_list("role content name tool_calls tool_call_id function_call refusal")
 )
+_API_ROLES = name_list("system developer user assistant tool function")
 _OF_A_CALL = frozenset({*RESPONSES, *RESPONSE_LISTS, *REQUEST_IDS})
-_OF_A_REQUEST = frozenset({"model", "timestamp", "time", "createdat", *_SETTINGS})
+_OF_A_REQUEST = frozenset({"model", *_SETTINGS})
 _ID_OF_A_CALL = re.compile(r"(req|request|call|chatcmpl|resp)[-_]")
 _LONGEST_STEP = 10  # messages that one call may add
 _PAYLOADS = frozenset({*REQUESTS, *RESPONSES})
@@ -87,20 +88,23 @@ def _is_call_with_messages(value: Fields, keys: dict[str, str]) -> bool:
     last = messages[-1] if isinstance(messages, list) and messages else None
     awaits = not isinstance(last, dict) or last.get("role") in ("user", "tool", "function")
     if not _OF_A_CALL.isdisjoint(keys):
-        if is_response(value) or _is_payload(get(value, "response", "output")):
+        if is_response(value) or _is_payload(get(value, "response", "output", "result")):
             return True
-        is_request = awaits or bool(get(value, *REQUEST_IDS))
+        has_reply = not keys.keys().isdisjoint(_OF_A_CALL - {"result"})  # which may be an outcome
+        is_request = (awaits and has_reply) or bool(get(value, *REQUEST_IDS))
         return is_request and (not isinstance(messages, list) or _is_api_list(messages))
     if not (awaits and last and _is_api_list(messages)):
         return False
-    own_id = as_id(get(value, "id"))
-    return not own_id or bool(keys.keys() & _SETTINGS or _ID_OF_A_CALL.match(own_id))
+    layout = layout_of(tuple(value))
+    name = as_id(value.get(layout.session or layout.own_id or ""))
+    return not name or bool(keys.keys() & _SETTINGS or _ID_OF_A_CALL.match(name))
 
 
 def _is_api_list(messages: Any) -> bool:
-    """Whether these hold nothing, such as a time or a rating, that only a stored chat would."""
+    """Whether these are free of what only a stored chat has, such as times or a human agent."""
     return isinstance(messages, list) and all(
-        isinstance(one, dict) and one.keys() <= _API_MESSAGE for one in messages
+        isinstance(one, dict) and one.keys() <= _API_MESSAGE and one.get("role") in _API_ROLES
+        for one in messages
     )
 
 
