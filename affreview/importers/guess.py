@@ -48,8 +48,7 @@ def guess_mapping(values: Values) -> Mapping:
     if not conversation and level:
         outer = [path for path in around if list_of(path) == list_of(level) and path != time]
         conversation = _first(outer, values, _are_unique)
-    if not conversation and not (level and mapping.text and len(around) > 3):
-        conversation = _first(free, values, _come_in_runs)
+    conversation = conversation or _first(free, values, _come_in_runs)
     roles = _roles(values[mapping.speaker]) if mapping.speaker else {}
     return replace(mapping, conversation=conversation, time=time, roles=tuple(roles.items()))
 
@@ -73,7 +72,6 @@ def _message_fields(by_words: list[str], values: Values) -> Mapping:
 
 
 def _roles(values: list[Any]) -> dict[str, Role]:
-    """Of unknown speakers, the one who says most is taken for the bot if another has more turns."""
     speakers = speakers_in(values)
     sides = {name: side_of(name) for name in speakers}
     service = Role.AGENT if Role.ASSISTANT in sides.values() else Role.ASSISTANT
@@ -120,7 +118,7 @@ def _are_times(values: list[Any]) -> bool:
 
 def _are_unique(values: list[Any]) -> bool:
     ids = {found for found in map(as_id, values) if found and " " not in found}
-    return len(ids) == len(values)
+    return len(ids) == len(values) > 1
 
 
 def _come_in_runs(values: list[Any]) -> bool:

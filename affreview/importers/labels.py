@@ -28,7 +28,7 @@ _LINE = re.compile(
     (?(bold)(?:\*\*)?)[ \t]*""",
     re.VERBOSE,
 )
-_TIMED = re.compile(rf"[\[(]?{_STAMP}")
+_TIMED = re.compile(rf"([\[(])?({_STAMP})")
 _OPENS_WITH_SAYS = re.compile(r"\w+ says:")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _SAYS = re.compile(r"(?<=;)\s*(?=\w+ says:)")
@@ -75,8 +75,14 @@ def labelled(line: str) -> Line | None:
     return Line(name, line[match.end() :], time, match["session"])
 
 
-def opens_with_time(line: str) -> bool:
-    return _TIMED.match(line) is not None
+def opens_with_time(line: str, like: str) -> bool:
+    """A time written like another, and not the bare `10:30` that a reply may list."""
+    match = _TIMED.match(line)
+    return match is not None and _is_alike(match[2], like) and bool(match[1] or len(like) > 10)
+
+
+def _is_alike(time: str, like: str) -> bool:
+    return len(time) >= len(like) - 3 > 0
 
 
 def opens_with_speaker(text: str) -> bool:
@@ -103,8 +109,9 @@ class Labels:
             unknown = [name for name in ranked if not side_of(name)]
             names += unknown[: 2 - len(users + answerers)]
             names += [name for name in unknown if counts[name] > 2 or name.istitle()]
-        if any(line.time and line.speaker in users for line in found):  # so a time marks a message
-            names += [line.speaker for line in found if line.time]
+        # Where the user's lines have times, a time written alike marks a message.
+        like = next((line.time for line in found if line.speaker in users), None)
+        names += [line.speaker for line in found if like and _is_alike(line.time or "", like)]
         # A name that answers the user, as a person who takes over from the bot does.
         names += [
             line.speaker

@@ -167,3 +167,9 @@ def test_a_programs_log_with_a_session_on_each_line(read):
     said = [("s1", "user: Hi"), ("s2", "user: Yo"), ("s1", "bot: Hello")]
     result = read("".join(f"2025-03-14 09:00:01,123 INFO [{key}] {line}\n" for key, line in said))
     assert (result.ids, result.said) == (["s1", "s2"], [SAID, ["user: Yo"]])
+
+
+def test_a_reply_may_hold_times_and_headings(read):
+    reply = "Your plan\n\n## Session 2\n10:30 is free\n11:00 Room: blue"
+    result = read(f"Chat 1\n[2025-03-14 09:00] User: Hi\n[2025-03-14 09:01] Bot: {reply}")
+    assert (result.said, result.notices) == ([["user: Hi", f"assistant: {reply}"]], [])

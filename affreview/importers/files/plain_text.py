@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Any
 
 from affreview.importers.files.text import TextFile
@@ -13,7 +14,8 @@ from affreview.records import Notice
 
 _RULE = re.compile(r"\s*(?:[-=*_#~]\s?){3,}$|\f")
 _HEADING = re.compile(
-    r"[\s\-=*#\[]*(?:conversation|session|chat|dialog(?:ue)?|transcript|ticket)[ _]?(?:id)?"
+    r"\s*(?P<word>[ \-=*#\[]*(?:conversation|session|chat|dialog(?:ue)?|transcript|ticket))"
+    r"[ _]?(?:id)?"
     r"(?:\s*[:#=]+\s*(?P<named>[\w.@-]+)|\s+(?P<numbered>[\w.@-]*\d[\w.@-]*))"
     r"(?:\s*[(,|–-].{0,60})?[\s\-=*#\]:]*$",
     re.IGNORECASE,
@@ -62,12 +64,14 @@ class _Message:
 def records(text: TextFile, head: Sequence[str]) -> Iterator[Record | Notice]:
     head = list(map(tidied, head))
     labels = Labels.of(head)
-    breaks = _breaks(head, labels)
+    heading_word = _heading_word(head, labels)
+    breaks = set() if heading_word else _breaks(head, labels)
     conversation, section, message, gap = None, 1, None, ""
     is_told = False
     for number, line in text.lines():
         line = tidied(line)
-        if heading := "heading" in breaks and _HEADING.match(line[:200]):
+        heading = _HEADING.match(line[:200]) if heading_word else None
+        if heading and heading["word"] == heading_word:
             yield from [message.finish()] if message else []
             conversation, section, message = heading["named"] or heading["numbered"], number, None
         elif found := labels.read(line):
@@ -81,7 +85,7 @@ def records(text: TextFile, head: Sequence[str]) -> Iterator[Record | Notice]:
             }
             message = _Message(number, section, fields)
             message.add(found.text)
-        elif message and message.fields["time"] and opens_with_time(line):
+        elif message and opens_with_time(line, like=message.fields["time"] or ""):
             yield Notice(number, "The line has a time but no speaker.")
         elif message:
             message.add(line)
@@ -101,6 +105,13 @@ def _gap_after(gap: str, line: str) -> str:
     return {"": "blank", "blank": "blanks"}.get(gap, gap)
 
 
+def _heading_word(head: Sequence[str], labels: Labels) -> str | None:
+    """How the heading above the first message opens. One that opens otherwise is in a reply."""
+    above = takewhile(lambda line: not labels.read(line), head)
+    words = [found["word"] for line in above if (found := _HEADING.match(line[:200]))]
+    return words[-1] if words else None
+
+
 def _breaks(head: Sequence[str], labels: Labels) -> set[str]:
     """Which marks part conversations here. The same marks may part only messages or turns."""
     gaps: list[tuple[str, str]] = []  # what precedes each message, and its speaker
@@ -108,8 +119,6 @@ def _breaks(head: Sequence[str], labels: Labels) -> set[str]:
     for line in head:
         if found := labels.read(line):
             gaps.append((gap, found.speaker))
-        elif _HEADING.match(line[:200]) and (not gaps or (gap and not labelled(line))):
-            return {"heading"}
         gap = _gap_after(gap, line)
     breaks = set()
     for mark, fewest, most in ("rule", 1, 0.5), ("blanks", 1, 0.4), ("blank", 2, 0.4):
