@@ -1,5 +1,6 @@
 """A conversation from a log, made ready to store without a look at the workspace."""
 
+from collections.abc import Set
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
@@ -44,7 +45,7 @@ class Arrival(NamedTuple):
         return len(self.messages.roles)
 
     @property
-    def signs(self) -> set[object]:
+    def signs(self) -> Set[object]:
         """Two without an id can only be parts or copies of one conversation if they share one."""
         if not self.links:
             return set()

@@ -158,14 +158,16 @@ class Database:
         self.append_columns(table, list(zip(*rows, strict=True)))
 
     def append_columns(self, table: str, columns: Sequence[Sequence[Any]]) -> None:
-        """A time may be given in Unix microseconds."""
+        if columns:
+            self._cursor.from_arrow(self.as_arrow(table, columns)).insert_into(table)
+
+    def as_arrow(self, table: str, columns: Sequence[Sequence[Any]]) -> pa.Table:
+        """Values in the types of a table's columns. A time may be given in Unix microseconds."""
         import pyarrow as pa
 
-        if not columns:
-            return
         if table not in self._schemas:
             self._schemas[table] = self._cursor.table(table).limit(0).to_arrow_table().schema
-        self._cursor.from_arrow(pa.table(columns, schema=self._schemas[table])).insert_into(table)
+        return pa.table(columns, schema=self._schemas[table])
 
     def if_idle(self, sql: str) -> None:
         """Run a statement with the database to itself, or not at all."""

@@ -48,15 +48,16 @@ def content(role: Role, text: str) -> str:
 
 def message_ids(key: str, contents: Iterable[str], taken: Collection[str] = ()) -> list[str]:
     """An id for each message, from its words and the number of times they were said before."""
-    ids = []
+    ids: dict[str, None] = {}
     latest: dict[str, str] = {}
     for words in contents:
-        id_ = _name(latest.get(words, key) + words)
-        while id_ in taken:
-            id_ = _name(id_ + words)
-        latest[words] = id_
-        ids.append(id_)
-    return ids
+        id_ = xxh3_128_hexdigest((key + words).encode())[:_NAME_LENGTH]  # `_name`, but quicker
+        if id_ in ids or id_ in taken:
+            id_ = latest.get(words, id_)
+            while id_ in ids or id_ in taken:
+                id_ = latest[words] = _name(id_ + words)
+        ids[id_] = None
+    return list(ids)
 
 
 def trails(messages: Messages) -> list[int]:

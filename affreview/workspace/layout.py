@@ -1,7 +1,6 @@
 """Numbering a conversation's turns, and laying it out as rows."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain
 
 from affreview.records import SPEAKERS, Role
@@ -10,14 +9,12 @@ from affreview.workspace.database import Database, Row, among
 from affreview.workspace.identity import (
     Messages,
     content,
-    digest,
     message_ids,
     starting_minute,
     trails,
 )
 from affreview.workspace.transcripts import Transcript, as_columns
 
-_PREVIEW_LENGTH = 140
 _USER, _SYSTEM = Role.USER, Role.SYSTEM  # an enum is slow to look in, once for each message
 
 Trace = tuple[int | None, int | None]
@@ -42,7 +39,7 @@ class Layout:
 
     def __init__(self) -> None:
         self._messages: list[Sequence[Iterable[object]]] = []  # each conversation's, as columns
-        self._turns: list[Row] = []
+        self._turn_ids: dict[tuple[int, int], str] = {}
         self._replaced: list[Row] = []
 
     def add(self, row: int, key: str, arrival: Arrival) -> Trace:
@@ -53,12 +50,10 @@ class Layout:
         numbers = turn_numbers(said.roles)
         places = [row] * size, range(1, size + 1), numbers, ids, range(size)
         self._messages.append((*places, [0] * size, [False] * size, hashes, *said))
-        self._add_turns(row, numbers, ids, said, {})
         return trace
 
     def add_transcript(self, transcript: Transcript) -> Trace:
-        row, current = transcript.row, transcript.current
-        said = as_columns(current)
+        row, said = transcript.row, as_columns(transcript.current)
         hashes, trace = _traced(transcript.source_id, said)
         numbers = turn_numbers(said.roles)
         rows = [
@@ -67,8 +62,7 @@ class Layout:
             for i, m in enumerate(history)
         ]
         self._messages.append(list(zip(*rows, strict=True)))
-        ids = [message.id for message in current]
-        self._add_turns(row, numbers, ids, said, _turn_ids(transcript, numbers))
+        self._turn_ids |= {(row, n): id_ for n, id_ in _turn_ids(transcript, numbers).items()}
         return trace
 
     def replace(self, transcript: Transcript) -> None:
@@ -90,35 +84,13 @@ class Layout:
             database.rows(f"UPDATE scores SET scanner = '' WHERE {replaced}")
             for table in ("messages", "turns"):
                 database.rows(f"DELETE FROM {table} WHERE {replaced}")
-        columns = [list(chain.from_iterable(each)) for each in zip(*self._messages, strict=True)]
-        database.append_columns("messages", columns)
-        database.append("turns", self._turns)
+        if self._messages:
+            from affreview.workspace.turn_rows import turn_columns
 
-    def _add_turns(
-        self,
-        row: int,
-        numbers: Sequence[int],
-        ids: Sequence[str],
-        said: Messages,
-        turn_ids: Mapping[int, str],
-    ) -> None:
-        roles, texts, times, _, _ = said
-        spoken = defaultdict(list)
-        for at, role in enumerate(roles):
-            if role in SPEAKERS:
-                spoken[numbers[at]].append(at)
-        time = next(filter(None, times), None)
-        for number, (first, *rest) in spoken.items():
-            members, opening, sent = ids[first], texts[first][:_PREVIEW_LENGTH], times[first]
-            for at in rest:
-                members += ids[at]
-                sent = sent or times[at]
-                if roles[at] is roles[first]:
-                    opening = f"{opening} {texts[at]}"[:_PREVIEW_LENGTH]
-            time = sent or time
-            preview = opening.strip() if opening.isprintable() else " ".join(opening.split())
-            turn_id = turn_ids.get(number, ids[first])
-            self._turns.append((row, number, turn_id, digest(members), time, preview))
+            columns = [[*chain.from_iterable(each)] for each in zip(*self._messages, strict=True)]
+            messages = database.as_arrow("messages", columns)
+            database.append_columns("messages", messages.columns)
+            database.append_columns("turns", turn_columns(messages, self._turn_ids))
 
 
 def _traced(source_id: str | None, said: Messages) -> tuple[Sequence[int | None], Trace]:

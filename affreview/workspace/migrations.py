@@ -25,7 +25,7 @@ CREATE TABLE messages (
     conversation INTEGER NOT NULL,
     position INTEGER NOT NULL,
     turn INTEGER NOT NULL,
-    id VARCHAR NOT NULL,
+    id VARCHAR NOT NULL USING COMPRESSION uncompressed,  -- trying to shrink a hash is slow
     serial INTEGER NOT NULL,    -- in order of arrival, within the conversation
     revision INTEGER NOT NULL,  -- revisions of one message share a position
     superseded BOOLEAN NOT NULL,
@@ -40,7 +40,8 @@ CREATE TABLE messages (
 CREATE TABLE turns (
     conversation INTEGER NOT NULL,
     turn INTEGER NOT NULL,
-    id VARCHAR NOT NULL,     -- the id of the message that opened it when it was first seen
+    -- The id of the message that opened it when it was first seen.
+    id VARCHAR NOT NULL USING COMPRESSION uncompressed,
     digest BIGINT NOT NULL,  -- a hash of its messages' ids
     time TIMESTAMP,
     preview VARCHAR NOT NULL

@@ -40,9 +40,7 @@ def parsed(monkeypatch):
 def large(tmp_path, monkeypatch):
     """Several parcels, to be read by a process of their own."""
     monkeypatch.setattr(log_reading, "_WORTH_A_PROCESS", 0)
-    chats = (
-        chat(str(n), *(f"Message {m} about order {n}" for m in range(8))) for n in range(1000)
-    )
+    chats = (chat(str(n), *(f"Message {m} about order {n}" for m in range(8))) for n in range(1000))
     return write_log(tmp_path / "large.jsonl", *chats)
 
 

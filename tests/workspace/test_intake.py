@@ -242,6 +242,17 @@ def test_turns_are_numbered_as_the_terms_say():
     assert turn_numbers(map(Role, roles)) == [0, 0, 1, 1, 1, 1, 1, 1, 2]
 
 
+def test_a_turn_has_a_time_and_a_one_line_preview(database):
+    later = MONDAY + timedelta(hours=1)
+    said = [("system", "Be kind", MONDAY), ("user", " Hello?\r\n"), ("user", "é" * 200)]
+    said += [("assistant", "Hi"), ("user", "a\n\nb  c"), ("assistant", "d", later), ("user", "e")]
+    take(database, chat("silent", ("system", "x", later)), chat("a", *said), chat("b", "f"))
+    times = [row["time"] for row in table(database, "turns")]
+    assert times == [MONDAY, later, later, None]
+    previews = [preview for (preview,) in database.rows("SELECT preview FROM turns")]
+    assert previews == ["Hello? " + "é" * 133, "a b c", "e", "f"]
+
+
 def test_a_system_prompt_alone_makes_no_turn_zero(database):
     take(database, chat("a", ("system", "Be kind"), ("user", "hi")))
     assert [(t["turn"], t["reply_text"]) for t in table(database, "turns")] == [(1, None)]
