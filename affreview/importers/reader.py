@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 from affreview.errors import LogError
@@ -131,14 +132,14 @@ class _Reading:
         own = len(self._passes)
         self._passes.append(0)
         start, length = source.stretch
-        for count, record in enumerate(records):
-            if count % _RECORDS_PER_REPORT == 0:
-                self._passes[own] = source.share_read()
-                main, *survey = self._passes
-                share = main + (survey[0] - main) * _SURVEY_SHARE if survey else main
-                self._done = max(self._done, share)
-                progress(start + length * self._done)
+        for record in records:
+            self._passes[own] = source.share_read()
+            main, *survey = self._passes
+            share = main + (survey[0] - main) * _SURVEY_SHARE if survey else main
+            self._done = max(self._done, share)
+            progress(start + length * self._done)
             yield record
+            yield from islice(records, _RECORDS_PER_REPORT)
 
 
 def unless_empty(found: Found, failures: list[LogError]) -> Found:

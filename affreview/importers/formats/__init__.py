@@ -63,7 +63,21 @@ _WRAPPER_KEYS = name_list("""
 """)
 
 
-def pieces(records: Iterable[Record | Notice], mapping: Mapping) -> Iterator[Piece | Notice]:
+def pieces(records: Iterator[Record | Notice], mapping: Mapping) -> Iterator[Piece | Notice]:
+    for sheet in _sheets(records):
+        if mapping.paths:
+            yield from mapped.read(sheet, mapping)
+        else:
+            head, in_sheet = peek(sheet, _SAMPLE)
+            values = [one.value for one in head if isinstance(one, Record)]
+            shapes = resending.shapes_of_calls([one for one in values if isinstance(one, dict)])
+            yield from calls.join(rows.read(_claimed(in_sheet, shapes)))
+
+
+def _sheets(records: Iterator[Record | Notice]) -> Iterable[Iterator[Record | Notice]]:
+    head, records = peek(records, 1)
+    if head and isinstance(head[0], Record) and head[0].sheet is None:
+        return [records]
     sheet = None
 
     def sheet_of(item: Record | Notice) -> str | None:
@@ -71,14 +85,7 @@ def pieces(records: Iterable[Record | Notice], mapping: Mapping) -> Iterator[Pie
         sheet = item.sheet if isinstance(item, Record) else sheet
         return sheet
 
-    for _, of_sheet in groupby(records, sheet_of):
-        if mapping.paths:
-            yield from mapped.read(of_sheet, mapping)
-        else:
-            head, in_sheet = peek(of_sheet, _SAMPLE)
-            values = [one.value for one in head if isinstance(one, Record)]
-            shapes = resending.shapes_of_calls([one for one in values if isinstance(one, dict)])
-            yield from calls.join(rows.read(_claimed(in_sheet, shapes)))
+    return (of_sheet for _, of_sheet in groupby(records, sheet_of))
 
 
 def lister(mapping: Mapping) -> IsListed:
@@ -116,12 +123,16 @@ def _claimed(
     records: Iterable[Record | Notice], call_shapes: Set[tuple[str, ...]]
 ) -> Iterator[Found | Record]:
     """Records that may be rows pass through."""
+    of_rows = None  # names that only a row can have
     for record in records:
         if isinstance(record, Notice):
             yield record
             continue
         value = record.value
         names = tuple(value) if isinstance(value, dict) else ()
+        if names == of_rows:
+            yield record
+            continue
         formats = (chat,) if isinstance(value, list) else _formats_for(names)
         if call_shapes and names in call_shapes:
             formats = tuple(one for one in formats if one not in (requests, chat))
@@ -129,6 +140,7 @@ def _claimed(
         elif formats and (found := _read(record, formats)) is not None:
             yield from found
         elif (layout := layout_of(names)).has_text and layout.session:
+            of_rows = of_rows if formats else names
             yield record
         elif (inner := _unwrap(value)) is not None:
             section = record.line if chat.lists_one_conversation(inner) else None
