@@ -93,6 +93,7 @@ def test_a_file_cut_anywhere_keeps_what_came_before(read, indent):
         f"```json\n[\n{A},\n{B}\n]\n```\n",
         f"// exported today\n{A}\n\n  \n{B}",
         f"{A},\n{B},\n",
+        f"\ufeff[{A},{B}]",
         f"[\n {A},\n {B},\n]",
         f"[\n {A}\n {B}\n]",
         f"\ufeff{A}\r\n\ufeff{B}\r\n",
