@@ -22,9 +22,10 @@ def opens_json(line: str) -> bool:
 def recognises(text: TextFile) -> bool:
     """Whether the first of several lines is a whole value or, if it is damaged, the next two."""
     lines = (line for _, line in text.lines() if not _NOT_DATA.match(line))
-    first = islice(dropwhile(lambda line: not opens_json(line), lines), 3)
-    whole = [_is_whole(line) for line in first]
-    return len(whole) > 1 and (whole[0] or whole[1:] == [True, True])
+    first = list(islice(dropwhile(lambda line: not opens_json(line), lines), 3))
+    if len(first) < 2:
+        return False
+    return _is_whole(first[0]) or (len(first) == 3 and all(map(_is_whole, first[1:])))
 
 
 def records(text: TextFile) -> Iterator[Record | Notice]:
