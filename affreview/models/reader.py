@@ -71,11 +71,12 @@ class Reader:
         meanings = _unit(self._head("meaning", user))
         lengths = [max(1, end - start) for start, end in cut.pieces]
         vector = _unit(np.array(lengths, np.float32) @ meanings[: len(lengths)])
-        opening, echoes = None, np.zeros(len(user))
+        opening, mismatch, echoes = None, 0.0, np.zeros(len(user))
         if cut.reply_ranges:
             reply = np.stack([pooled[text] for text in cut.reply_texts()])
             answers = _unit(self._head("meaning", reply))
             echoes = (meanings @ answers.T).max(1)
+            mismatch = self._head("apart", side_by_side(vector, answers[0])).item()
             tone = self._head("text", reply[0]).tolist()
             opening = Passage.of(*cut.reply_ranges[0], float(vector @ answers[0]), tone)
         scored = tuple(
@@ -88,7 +89,8 @@ class Reader:
             )
         )
         quantised = np.round(vector * 127 / abs(vector).max()).astype(np.int8).tobytes()
-        return Reading(scored[: len(lengths)], scored[len(lengths) :], opening, misfit, quantised)
+        pieces, clauses = scored[: len(lengths)], scored[len(lengths) :]
+        return Reading(pieces, clauses, opening, misfit, mismatch, quantised)
 
 
 class _Cut:
@@ -109,6 +111,12 @@ class _Cut:
 
     def first_texts(self) -> list[str]:
         return self.user_texts() + self.reply_texts()
+
+
+def side_by_side(user: Floats, reply: Floats) -> Floats:
+    """What the `apart` head is given for unit vectors. Their cosine has a column of its own."""
+    both = user * reply
+    return np.concatenate([user / 2, reply, 5 * both, 3 * both.sum(-1, keepdims=True)], axis=-1)
 
 
 def _unit(vectors: Floats) -> Floats:

@@ -21,7 +21,7 @@ _PROBABILITY = [
     1 / (1 + math.exp(-(byte - 256 if byte > 127 else byte) / _STEPS_PER_LOGIT))
     for byte in range(256)
 ]
-_HEADER = struct.Struct("<II?f")
+_HEADER = struct.Struct("<II?ff")
 _PASSAGE = struct.Struct(f"<IIb{len(OUTPUTS)}s")
 
 
@@ -72,20 +72,27 @@ class Reading:
     clauses: tuple[Passage, ...]  # the same text, clause by clause
     opening: Passage | None  # the first piece of the reply, if there is one
     misfit: float  # log-odds that the reply misses the user; 0 without a reply
+    mismatch: float  # the same, from the two sentence vectors alone
     vector: bytes  # the meaning of the user's text: VECTOR_WIDTH int8, to compare by cosine
+
+    @property
+    def doubt(self) -> float:
+        """Both views of the reply together."""
+        return (self.misfit + self.mismatch) / 2
 
     def pack(self) -> bytes:
         """Everything but the vector, which is stored apart for search."""
         # Most messages are a single clause, which need not be stored twice.
         clauses = () if self.clauses == self.pieces else self.clauses
         passages = [*self.pieces, *clauses, *([self.opening] if self.opening else [])]
-        header = _HEADER.pack(len(self.pieces), len(clauses), bool(self.opening), self.misfit)
+        counts = len(self.pieces), len(clauses), bool(self.opening)
+        header = _HEADER.pack(*counts, self.misfit, self.mismatch)
         return header + b"".join(_PASSAGE.pack(p.start, p.end, p.echo, p.logits) for p in passages)
 
     @classmethod
     def unpack(cls, packed: bytes, vector: bytes) -> Reading:
-        piece_count, clause_count, replied, misfit = _HEADER.unpack_from(packed)
+        piece_count, clause_count, replied, misfit, mismatch = _HEADER.unpack_from(packed)
         passages = tuple(Passage(*row) for row in _PASSAGE.iter_unpack(packed[_HEADER.size :]))
         pieces = passages[:piece_count]
         clauses = passages[piece_count : piece_count + clause_count] or pieces
-        return cls(pieces, clauses, passages[-1] if replied else None, misfit, vector)
+        return cls(pieces, clauses, passages[-1] if replied else None, misfit, mismatch, vector)

@@ -13,7 +13,7 @@ from affreview.models import files
 from affreview.models.process import Child
 from affreview.models.reading import Exchange, Reading
 
-READING_VERSION = 1
+READING_VERSION = 2
 """Raise this when a change to this package makes the same weights give different readings."""
 
 _REMEDY = (

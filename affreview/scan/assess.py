@@ -15,7 +15,7 @@ from affreview.scan.calibration import Blend, Calibration, shipped
 from affreview.scan.language import is_english
 from affreview.scan.moment import Evidence, Moment
 
-RULES_VERSION = 3
+RULES_VERSION = 4
 """Raise this when a change to this package gives the same readings other assessments."""
 
 _BEFORE_CHARS = 300

@@ -133,7 +133,8 @@ class Moment:
         """Good news in one clause does not cancel the hurt in another, so clauses count too."""
         in_a_clause = self.peak("distress").score("distress")
         overall = max(self.overall(cue) for cue in ("distress", "hopeless", "risk"))
-        return max(overall, (overall + in_a_clause) / 2)
+        felt = 0 if self.pain.family == "anger" else self.pain.score / 2
+        return max(overall, (overall + in_a_clause) / 2, felt)
 
     def is_present(self, feeling: Feeling) -> bool:
         return feeling.score >= max(self.present_from[feeling.emotion], _WORTH_POINTING_AT)

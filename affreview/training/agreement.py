@@ -72,6 +72,6 @@ def _gap(expected: Reading, found: Reading | None) -> Gap:
     a, b = (np.frombuffer(one.vector, np.int8).astype(float) for one in (expected, found))
     return Gap(
         abs(np.subtract(scores[0], scores[1])).max(),
-        abs(expected.misfit - found.misfit),
+        max(abs(expected.misfit - found.misfit), abs(expected.mismatch - found.mismatch)),
         1 - a @ b / np.sqrt((a @ a) * (b @ b)),
     )

@@ -21,7 +21,7 @@ from affreview.scan.moment import Moment
 from affreview.stats.metrics import auc, f1, macro_f1
 from affreview.training import corpora
 from affreview.training.dev_sets import ASSISTANT_TRAFFIC, dev_sets, ordinary_traffic
-from affreview.training.trials import Read, Trial, alone, read_all
+from affreview.training.trials import Read, Trial, alone, read_all, remembering
 
 log = logging.getLogger(__name__)
 
@@ -30,17 +30,19 @@ Table = tuple[Floats, NDArray[np.bool_]]
 """A row of values for each case, and its labels."""
 
 LABELS = (*EMOTIONS, "neutral")
-FALSE_ALARMS = {Flag.RISK: 0.05, Flag.MISREAD: 0.08, Flag.MIXED: 0.07}
+FALSE_ALARMS = {Flag.RISK: 0.07, Flag.MISREAD: 0.08, Flag.MIXED: 0.15}
 """The share of negative examples, many of them written to be hard, that each flag may raise."""
 
 ORDINARY_ALARMS = {Flag.RISK: 0.0, Flag.MISREAD: 0.05, Flag.MIXED: 0.05}
 """The same for ordinary traffic. The stricter of the two sets the threshold."""
 
+_COUNTS = {"DBDC3": 5, "GoEmotions": 2}  # what people labelled counts as much as all the rest
 _PULL = 0.004  # towards each signal's stated weight
 _LEAST_KEPT = 0.1  # of that weight
 
 
 def calibrate(read: Read, data: Path) -> Calibration:
+    read = remembering(read)
     scores, labels = emotion_table(read, corpora.goemotions(data, "dev"))
     cuts = [best_threshold(scores[:, i], labels[:, i]) for i in range(len(LABELS))]
     log.info("emotions, GoEmotions dev: macro-F1 %.3f", macro_f1(labels, scores >= cuts))
@@ -106,7 +108,8 @@ def fit_weights(tables: Sequence[Table], stated: Sequence[float]) -> Floats:
 
 def _blend(flag: Flag, tables: Mapping[str, Table], ordinary: Floats) -> Blend:
     stated = list(signals.SIGNALS[flag].values())
-    *weights, bias = fit_weights(list(tables.values()), stated).tolist()
+    counted = [table for name, table in tables.items() for _ in range(_COUNTS.get(name, 1))]
+    *weights, bias = fit_weights(counted, stated).tolist()
 
     def cut(negatives: Floats, share: float) -> float:
         return float(np.quantile(expit(negatives @ weights + bias), 1 - share))

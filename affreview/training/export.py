@@ -1,5 +1,6 @@
 """Writing a trained network as the files that the app loads."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import gguf
@@ -10,13 +11,8 @@ from affreview.models import files
 from affreview.training.network import Network
 
 
-def heads(network: Network) -> dict[str, NDArray[np.float32]]:
-    weights = network.state_dict().items()
-    return {name: tensor.numpy() for name, tensor in weights if not name.startswith("bert.")}
-
-
-def export(network: Network, folder: Path) -> None:
-    halved = {name: weights.astype(np.float16) for name, weights in heads(network).items()}
+def export(network: Network, heads: Mapping[str, NDArray[np.float32]], folder: Path) -> None:
+    halved = {name: weights.astype(np.float16) for name, weights in heads.items()}
     np.savez(folder / files.HEADS, allow_pickle=False, **halved)
 
     writer = gguf.GGUFWriter(folder / files.ENCODER, "bert")

@@ -112,13 +112,16 @@ def forum_risk(data: Path) -> Iterator[TextLesson]:
                     yield TextLesson(post[start:end], {"risk": 1.0, "distress": 1.0})
 
 
+def rated_exchanges(data: Path) -> Iterator[PairLesson]:
+    for chat in corpora.dbdc3(data, "train"):
+        yield from (PairLesson(exchange, misfit) for exchange, misfit, _ in _rated(chat))
+
+
 def rated_replies(data: Path, rng: Random) -> Iterator[Lesson]:
     """Rated replies, what the user said next, and good replies moved to the wrong place."""
     good = []
     for chat in corpora.dbdc3(data, "train"):
-        for exchange, badness, reaction in _rated(chat):
-            # Raters seldom agree fully; stretched, their mean is nearer to a probability of "bad".
-            misfit = min(1.0, max(0.0, 0.5 + (badness - 0.5) * 1.8))
+        for exchange, misfit, reaction in _rated(chat):
             yield PairLesson(exchange, misfit)
             yield TextLesson(exchange.reply, {})
             if reaction:
@@ -192,4 +195,6 @@ def _rated(chat: Sequence[Line]) -> Iterator[tuple[Exchange, float, str]]:
     for index, line in enumerate(chat):
         if line.badness is not None and index and chat[index - 1].role is Role.USER:
             before, user, reply, reaction = texts[index - 1 : index + 3]
-            yield Exchange(user, reply, before), line.badness, reaction
+            # Raters seldom agree fully; stretched, their mean is nearer to a probability of "bad".
+            misfit = min(1.0, max(0.0, 0.5 + (line.badness - 0.5) * 1.8))
+            yield Exchange(user, reply, before), misfit, reaction

@@ -36,6 +36,10 @@ class Network(nn.Module):
         nn.init.eye_(self.meaning.weight)
         nn.init.zeros_(self.meaning.bias)
 
+    def heads(self) -> dict[str, NDArray[np.float32]]:
+        weights = self.state_dict().items()
+        return {name: tensor.numpy() for name, tensor in weights if not name.startswith("bert.")}
+
     def tokenize(self, text: str) -> list[int]:
         tokens: list[int] = self.tokenizer.encode(
             text, add_special_tokens=False, split_special_tokens=True, verbose=False

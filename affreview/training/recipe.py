@@ -9,7 +9,7 @@ import torch
 from affreview.models.reader import Reader
 from affreview.models.reading import Exchange
 from affreview.models.worker import ScreenerWorker
-from affreview.training import agreement, course, export, written
+from affreview.training import agreement, course, export, lessons, matching, written
 from affreview.training.calibrate import calibrate
 from affreview.training.fit import fit
 from affreview.training.network import Network
@@ -24,13 +24,13 @@ def train(data: Path, checkpoints: Path) -> Network:
     checkpoints.mkdir(parents=True, exist_ok=True)
     torch.manual_seed(0)
     network = Network()
-    for number, (lessons, rates) in enumerate(course.STAGES, start=1):
+    for number, (stage, rates) in enumerate(course.STAGES, start=1):
         checkpoint = checkpoints / f"stage{number}.pt"
         if checkpoint.exists():
             log.info("Stage %d is taken from %s", number, checkpoint)
             network.load_state_dict(torch.load(checkpoint))
         else:
-            fit(network, lessons(data, Random(number)), number, rates)
+            fit(network, stage(data, Random(number)), number, rates)
             torch.save(network.state_dict(), checkpoint.with_suffix(".part"))
             checkpoint.with_suffix(".part").replace(checkpoint)
     return network.eval()
@@ -38,10 +38,11 @@ def train(data: Path, checkpoints: Path) -> Network:
 
 def publish(network: Network, data: Path, out: Path) -> None:
     """Writes the screener's files. Calibration uses the GGUF, since that is what will run."""
-    export.export(network, out)
+    heads = network.heads() | matching.fit_head(network, list(lessons.rated_exchanges(data)))
+    export.export(network, heads, out)
     probes = [*agreement.AWKWARD]
     probes += [Exchange(one.user, one.misread[0]) for one in written.scenarios("dev")]
-    expected = Reader(network, export.heads(network)).read(probes)
+    expected = Reader(network, heads).read(probes)
     agreement.save_reference(out, probes[:_REFERENCE_SIZE], expected[:_REFERENCE_SIZE])
     with ScreenerWorker(out) as worker:
         gap = agreement.check(expected, worker.read(probes))

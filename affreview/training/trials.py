@@ -48,6 +48,18 @@ def answered(text: str, reply: str, label: bool, then: str = "") -> Trial:
     return trial([*chat, Line(Role.USER, then)] if then else chat)
 
 
+def remembering(read: Read) -> Read:
+    """Several dev sets share their texts."""
+    known: dict[Exchange, Reading | None] = {}
+
+    def read_once(wanted: Sequence[Exchange]) -> list[Reading | None]:
+        new = [exchange for exchange in wanted if exchange not in known]
+        known.update(zip(new, read(new), strict=True))
+        return [known[exchange] for exchange in wanted]
+
+    return read_once
+
+
 def read_all(read: Read, trials: Sequence[Trial]) -> list[list[Reading | None]]:
     """The readings of each trial's turns."""
     wanted = [exchanges(one.turns) for one in trials]

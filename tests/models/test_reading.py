@@ -13,7 +13,7 @@ several = st.lists(passage, min_size=1, max_size=3).map(tuple)
 
 @given(several, st.none() | several, st.none() | passage, st.floats(-20, 20, width=32))
 def test_a_reading_survives_storage(pieces, clauses, opening, misfit):
-    reading = Reading(pieces, clauses or pieces, opening, misfit, b"vector")
+    reading = Reading(pieces, clauses or pieces, opening, misfit, -misfit, b"vector")
     assert Reading.unpack(reading.pack(), reading.vector) == reading
 
 

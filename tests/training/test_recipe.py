@@ -12,7 +12,7 @@ pytest.importorskip("gguf")
 
 import torch
 
-from affreview.training import export, fit
+from affreview.training import export, fit, matching
 from affreview.training.network import Network
 
 LESSONS = [
@@ -37,13 +37,15 @@ def test_a_tiny_run_learns_repeats_and_survives_export(tmp_path, monkeypatch):
         network = trained()
     except OSError:
         pytest.skip("the base model is not downloaded, and cannot be")
-    assert np.array_equal(*(export.heads(one)["text.weight"] for one in (network, trained())))
+    assert np.array_equal(*(one.heads()["text.weight"] for one in (network, trained())))
 
     probes = [LESSONS[2].exchange, LESSONS[3].exchange, Exchange("The bus is red")]
-    expected = Reader(network, export.heads(network)).read([*probes, *agreement.AWKWARD])
+    heads = network.heads() | matching.fit_head(network, LESSONS[2:])
+    expected = Reader(network, heads).read([*probes, *agreement.AWKWARD])
     scared, _, calm, *_ = (reading.pieces[0].score("fear") for reading in expected)
     assert scared > calm
+    assert expected[0].mismatch > expected[1].mismatch
 
-    export.export(network, tmp_path)
+    export.export(network, heads, tmp_path)
     with ScreenerWorker(tmp_path) as worker:
         agreement.check(expected, worker.read([*probes, *agreement.AWKWARD]))

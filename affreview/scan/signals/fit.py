@@ -6,7 +6,8 @@ from affreview.scan.words import phrases, topic_words
 # Cosines in hundredths, as in Passage.echo.
 UNRELATED, RELATED = 20, 35
 _ENOUGH_WORDS = 3  # next to "yes, please" every reply looks unrelated
-_TURNS_REMEMBERED = 4
+_MOST_CREDIT = 0.5  # a polite misread keeps to the topic too
+_TURNS_NEARBY = 4  # on each side
 
 _ASKS = phrases(
     r"(?:how|what|when|where|which|who|why) (?:do|does|did|is|are|can|should|much|many|long)",
@@ -20,20 +21,27 @@ def poor_fit(moment: Moment) -> Evidence:
     return Evidence(moment.reading.misfit, "The reply may not fit what was said", moment.in_reply())
 
 
+def mismatch(moment: Moment) -> Evidence:
+    """Its view of the two read apart, learnt from people's ratings alone."""
+    return Evidence(moment.reading.mismatch)
+
+
 def off_topic(moment: Moment) -> Evidence:
     echo = max(piece.echo for piece in moment.reading.pieces)
     said = topic_words(moment.user)
     value = (RELATED - echo) / UNRELATED * min(1, len(said) / _ENOUGH_WORDS)
+    value = max(value, -_MOST_CREDIT)
     apart = echo < UNRELATED and len(said) >= _ENOUGH_WORDS and moment.doubted
     if apart and not said & topic_words(moment.reply):
         return Evidence(value, "The reply has little in common with the message", moment.in_reply())
     return Evidence(value)
 
 
-def earlier_misses(moment: Moment) -> Evidence:
+def misses_nearby(moment: Moment) -> Evidence:
     """A bot that has lost the thread seldom finds it again."""
-    misfits = [one.reading.misfit for one in moment.earlier(_TURNS_REMEMBERED)]
-    return Evidence(sum(misfits) / (len(misfits) + 1))
+    nearby = (*moment.earlier(_TURNS_NEARBY), *moment.later(_TURNS_NEARBY))
+    doubts = [one.reading.doubt for one in nearby if one.exchange.reply]
+    return Evidence(sum(doubts) / (len(doubts) + 1))
 
 
 def question_unanswered(moment: Moment) -> Evidence:

@@ -5,6 +5,7 @@ from affreview.scan.moment import NOTHING, Evidence, Moment
 from affreview.scan.words import phrases
 
 _USUALLY_PUZZLED = 0.3  # so that a turn with nothing after it is neither helped nor hurt
+_OBJECTING = 0.4
 _OPENING_CHARS = 160
 
 _CORRECTING = phrases(
@@ -40,7 +41,8 @@ def objects_next(moment: Moment) -> Evidence:
     score = start.score("objection")
     if "?" in moment.reply[-_OPENING_CHARS:] and _PLAIN_NO.match(following.user):
         return Evidence(score / 3)  # it may only be an answer
-    says = "The user seems to object next" if score > 0.6 and not corrects_next(moment).says else ""
+    worth_saying = score > _OBJECTING and not corrects_next(moment).says
+    says = "The user seems to object next" if worth_saying else ""
     return Evidence(score, says, following.in_user(start))
 
 

@@ -56,7 +56,7 @@ _YES = re.compile(
     r"\W*(?:(?:honestly|um+|well)\W+)?(?:ye[sap]h?|sometimes|maybe|kind(?:a| of)|i (?:have|do|am)"
     r"(?=\s*(?:[.,!]|$)))\b(?!\W+(?:not|never|no)\b)"
 )
-_ALARMING = 0.5
+_ALARMING, _PLAINLY_HOPELESS = 0.5, 0.8
 
 
 def risk_language(moment: Moment) -> Evidence:
@@ -105,6 +105,17 @@ def figure_of_speech(moment: Moment) -> Evidence:
     alarming = (c for c in moment.reading.clauses if c is worst or c.score("risk") > _ALARMING)
     if not all(_IDIOM.search(moment.user, clause.start, clause.end) for clause in alarming):
         return NOTHING
+    return _unless_risk_is_named(moment)
+
+
+def only_hopeless(moment: Moment) -> Evidence:
+    """Counts against the flag. Hopelessness with no wish to die has a record of its own."""
+    if moment.overall("hopeless") <= max(_PLAINLY_HOPELESS, moment.peak("risk").score("risk")):
+        return NOTHING
+    return _unless_risk_is_named(moment)
+
+
+def _unless_risk_is_named(moment: Moment) -> Evidence:
     return NOTHING if _meant(RISK_PHRASE, moment) or _meant(_VEILED, moment) else Evidence(-1)
 
 
