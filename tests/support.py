@@ -52,6 +52,10 @@ def table(database, name, chosen=EVERYTHING):
         return rows.read_all().to_pylist(maps_as_pydicts="strict")
 
 
+def conversation_count(database):
+    return database.value("SELECT count(*) FROM conversations")
+
+
 def listed(database, chosen=EVERYTHING):
     *_, (places, whole) = listing.places(database, chosen)
     assert whole

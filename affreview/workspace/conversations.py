@@ -59,7 +59,3 @@ def find(database: Database, reference: str) -> Conversation:
             f"{len(found)} conversations have the id {reference!r}. Name one by its key: {keys}."
         )
     return load(database, [found[0][0]])[0]
-
-
-def count(database: Database) -> int:
-    return int(database.value("SELECT count(*) FROM conversations"))

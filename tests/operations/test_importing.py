@@ -11,8 +11,8 @@ from affreview.importers import Mapping, inspect_log
 from affreview.operations import log_reading, mappings, past_imports
 from affreview.operations.importing import import_logs
 from affreview.records import Role
-from affreview.workspace import bookmarks, conversations
-from tests.support import ODD_LOG, chat, table, write_log
+from affreview.workspace import bookmarks
+from tests.support import ODD_LOG, chat, conversation_count, table, write_log
 
 ODD = Mapping(conversation="ref", speaker="by", text="words", roles=(("Ava", Role.ASSISTANT),))
 
@@ -112,7 +112,7 @@ def call(style, said, number):
     elif style != "bare":
         record["response"]["id"] = f"resp_{said[0]}_{number}"
     if style == "chained" and number:
-        record["previous_response_id"] = f"resp_{said[0]}_{number - 1}"
+        record["request"]["previous_response_id"] = f"resp_{said[0]}_{number - 1}"
     return record
 
 
@@ -124,7 +124,7 @@ def test_a_request_log_over_several_days_is_one_conversation(database, folder, s
         (folder / f"{day}.jsonl").write_text("\n".join(map(json.dumps, records)))
         assert import_logs(database, [folder]).messages == 4
     assert [row["text"] for row in table(database, "messages")] == [*chats[0], *chats[1]]
-    assert conversations.count(database) == 2
+    assert conversation_count(database) == 2
 
 
 def test_a_file_whose_name_is_not_unicode_is_recorded(database, folder):
@@ -138,7 +138,7 @@ def test_a_file_whose_name_is_not_unicode_is_recorded(database, folder):
 def test_a_large_import_can_be_stopped_and_then_finished(database, large):
     stop, before = Event(), psutil.Process().children()
     stopped = import_logs(database, [large], report=lambda s: s.new and stop.set(), stop=stop)
-    assert stopped.stopped and 0 < stopped.new == conversations.count(database) < 1000
+    assert stopped.stopped and 0 < stopped.new == conversation_count(database) < 1000
     assert psutil.Process().children() == before
 
     shares = []

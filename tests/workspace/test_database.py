@@ -7,9 +7,9 @@ import duckdb
 import pytest
 
 from affreview.errors import WorkspaceError, WorkspaceInUseError
-from affreview.workspace import conversations, migrations
+from affreview.workspace import migrations
 from affreview.workspace.database import Database
-from tests.support import chat, run, take
+from tests.support import chat, conversation_count, run, take
 
 
 @pytest.fixture
@@ -103,7 +103,7 @@ def test_any_file_name_serves(tmp_path, name):
     with Database(tmp_path / name, create=True) as database:
         take(database, chat("a", "hi"))
     with Database(tmp_path / name) as database:
-        assert conversations.count(database) == 1
+        assert conversation_count(database) == 1
 
 
 @pytest.mark.skipif(os.name != "posix", reason="permission bits")
@@ -125,7 +125,7 @@ def test_a_failed_write_leaves_nothing(database):
     with pytest.raises(KeyError), database.writing():
         database.rows("DELETE FROM conversations")
         raise KeyError
-    assert conversations.count(database) == 1
+    assert conversation_count(database) == 1
 
 
 def test_a_reviewer_writes_ahead_of_waiting_jobs(database):

@@ -11,7 +11,7 @@ from affreview.review.session import ReviewSession
 from affreview.workspace import conversations, transcripts
 from affreview.workspace.arrivals import Arrival
 from affreview.workspace.layout import turn_numbers
-from tests.support import chat, table, take, timed
+from tests.support import chat, conversation_count, table, take, timed
 
 OPENING = ("My order never arrived and I am upset", "I am sorry. What is the number?")
 MORE = ("It is 4471, placed a week ago", "Thank you. It is on its way.")
@@ -167,7 +167,7 @@ def test_a_later_part_needs_an_id_of_its_own_or_a_near_time(
     take(database, timed(source_id, MONDAY, *OPENING, user_id="kim"))
     later = timed(source_id, MONDAY + timedelta(minutes=minutes_later), *MORE, user_id=user)
     assert take(database, later).changed == joins
-    assert conversations.count(database) == 2 - joins
+    assert conversation_count(database) == 2 - joins
 
 
 @pytest.mark.parametrize(("minutes_later", "is_stranger"), [(427, True), (120, False)])

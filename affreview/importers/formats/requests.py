@@ -115,6 +115,7 @@ def _metadata(value: Fields, response: Any, places: list[Any]) -> dict[str, Any]
     usual = {
         "model": get(response, "model", "model_version") or _anywhere(places, "model"),
         "user_id": _anywhere(places, *_USERS),
+        "previous_response_id": _anywhere(places, "previous_response_id"),
         "tags": decoded(get(value, "request_tags")),
         "alternatives": payloads.alternatives(response),
         "blocked": get(response, "prompt_feedback.block_reason"),
