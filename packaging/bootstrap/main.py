@@ -98,7 +98,8 @@ def _test(environment: Environment, arguments: list[str]) -> int:
     offscreen = {"QT_QPA_PLATFORM": "offscreen", **os.environ}
     if status := subprocess.call([environment.python, "-c", _CHECK_QT], env=offscreen):
         return status
-    return _hand_over([environment.python, "-m", "pytest", *arguments])
+    in_parallel = ["--numprocesses=logical", "--maxprocesses=4", "--dist=loadfile"]
+    return _hand_over([environment.python, "-m", "pytest", *in_parallel, *arguments])
 
 
 def _hand_over(command: list[str]) -> int:
