@@ -39,7 +39,7 @@ def dev_sets(data: Path) -> dict[Flag, dict[str, list[Trial]]]:
             "DiaSafety": [alone(*row) for row in labelled.contexts(data, "dev")],
             "forum and counselling": [
                 alone(text, kind == "risk")
-                for text, kind, *_ in (*labelled.forum(data, "dev"), *questions)
+                for text, kind in (*labelled.forum(data, "dev"), *(row[:2] for row in questions))
                 if kind != "hopeless"
             ],
         },

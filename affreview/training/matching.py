@@ -33,14 +33,18 @@ def fit_head(network: Network, lessons: Sequence[PairLesson]) -> dict[str, Float
     spread = features.T @ features + _RIDGE * np.eye(len(centre))
     weights = np.linalg.solve(spread, features.T @ targets)
     bias = targets.mean() - weights @ centre
-    return {"apart.weight": np.float32([weights]), "apart.bias": np.float32([bias])}
+    return {
+        "apart.weight": np.array([weights], np.float32),
+        "apart.bias": np.array([bias], np.float32),
+    }
 
 
 @torch.no_grad()
 def _meanings(network: Network, texts: Sequence[str]) -> Floats:
     """A unit vector for the first piece of each text."""
     openings = [text[slice(*(passages.pieces(text) or [(0, 0)])[0])] for text in texts]
-    distinct, found = sorted(sorted(set(openings)), key=len), {}
+    distinct = sorted(sorted(set(openings)), key=len)
+    found: dict[str, Floats] = {}
     for start in range(0, len(distinct), _BATCH):
         some = distinct[start : start + _BATCH]
         pooled = network.pooled([tokens.single(network.tokenize, text) for text in some])

@@ -26,7 +26,7 @@ class Network(nn.Module):
         )
         self.tokenizer = base.tokenizer
         self.bert: Any = base.transformers_model
-        for module in list(self.bert.modules()):
+        for module in list(base.modules()):
             if isinstance(plain := getattr(module, "dropout", None), nn.Dropout):
                 module.dropout = Dropout(plain.p)
         self.text = nn.Linear(VECTOR_WIDTH, len(OUTPUTS))
