@@ -16,7 +16,7 @@ from affreview.workspace.events import STANDING
 from affreview.workspace.filters import RANK, READ, Filter, json_pointer
 
 _FIRST_STEP, _LONGEST_STEP = 4_000, 200_000  # conversations
-_BEST_SCORES = 100
+_BEST_SCORES = 40
 
 
 class Places:
@@ -104,7 +104,8 @@ def places(database: Database, chosen: Filter) -> Iterator[tuple[Places, bool]]:
 def _top(database: Database, chosen: Filter, flag: Flag) -> Places:
     """As much of the list as the highest scores in the workspace settle."""
     best = database.rows(
-        f"""SELECT {RANK[flag]} AS rank, conversation FROM scores WHERE rank IS NOT NULL
+        f"""WITH {STANDING} SELECT {RANK[flag]} AS rank, conversation FROM scores
+            WHERE rank IS NOT NULL {f"AND NOT {READ}" if chosen.unread else ""}
             ORDER BY rank DESC, conversation LIMIT {_BEST_SCORES}"""
     )
     if not best:

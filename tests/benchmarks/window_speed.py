@@ -30,9 +30,9 @@ EARLIER_VERDICTS = 10_000
 def build(path, messages):
     each = 2 * synthetic.TURNS_EACH
     with Database(path, create=True) as database:
+        synthetic.fill(database, (messages - LONG_MESSAGES) // each)
         long = [m for one in synthetic.conversations(LONG_MESSAGES // each) for m in one.messages]
         take(database, LoggedConversation(window_tasks.LONG, long))
-        synthetic.fill(database, (messages - LONG_MESSAGES) // each)
         synthetic.make_up_scores(database, EARLIER_VERDICTS)
 
 

@@ -10,7 +10,8 @@ from tests.support import chat, listed, score, take
 
 
 @pytest.mark.parametrize(
-    "chosen", [Filter(), Filter(text="3"), Filter(flag=Flag.MISREAD), Filter(Flag.RISK, text="o")]
+    "chosen",
+    [Filter(), Filter(text="3"), Filter(flag=Flag.MISREAD), Filter(Flag.RISK, unread=True)],
 )
 def test_every_step_of_a_list_is_a_beginning_of_the_whole(database, monkeypatch, chosen):
     chance = Random(0)
