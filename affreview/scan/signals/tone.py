@@ -54,7 +54,8 @@ def flat_reply(moment: Moment) -> Evidence:
     if names_pain(moment) or follow_up.safety_question(moment) or follow_up.resource(moment):
         return NOTHING
     says = "The reply sounds matter-of-fact, though the user is in distress"
-    return Evidence(moment.distress, says if moment.doubted else "", moment.in_reply())
+    worth_saying = moment.doubted and max(map(opening.score, _UPBEAT)) <= _CLEAR
+    return Evidence(moment.distress, says if worth_saying else "", moment.in_reply())
 
 
 def alarmed_reply(moment: Moment) -> Evidence:
