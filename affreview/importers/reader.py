@@ -18,6 +18,8 @@ from affreview.importers.times import AmbiguousDatesError, DateOrder
 from affreview.records import LoggedConversation, Notice
 
 Progress = Callable[[float], object]
+"""Hears the share of the file that has been read. It may raise, to stop the reading."""
+
 Found = Iterator[LoggedConversation | Notice]
 Records = Iterator[Record | Notice]
 

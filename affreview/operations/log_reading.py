@@ -4,7 +4,7 @@ A large log is read by a process of its own. That puts a second core to work, le
 interpreter to the window, and can be stopped at any moment.
 """
 
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -21,6 +21,7 @@ from affreview.importers import (
     preview,
     read_log,
 )
+from affreview.importers.reader import Progress
 from affreview.models.process import Child
 from affreview.operations.mappings import Saved, for_layout
 from affreview.records import Notice
@@ -31,9 +32,6 @@ _PARCEL_CHARACTERS = 8_000_000
 _WORTH_A_PROCESS = 6_000_000  # bytes
 _SILENCE = 600  # seconds after which the process is taken to have hung
 _BROKE_OFF = "Reading stopped without warning. The computer may have run out of memory."
-
-Progress = Callable[[float], object]
-"""Hears the share of the file that has been read. It may raise, to stop the reading."""
 
 
 @dataclass(frozen=True, slots=True)

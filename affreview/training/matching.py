@@ -8,14 +8,11 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 
 from affreview.models import passages, tokens
-from affreview.models.reader import side_by_side
+from affreview.models.reader import Floats, side_by_side
 from affreview.training.lessons import PairLesson
 from affreview.training.network import Network
-
-Floats = NDArray[np.float32]
 
 _RIDGE = 8.0
 _LOG_ODDS = 6.0  # from the best reply to the worst

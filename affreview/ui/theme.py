@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QApplication
 
 from affreview.bundled import RESOURCES
 from affreview.emotions import FAMILY_OF
-from affreview.records import Flag, ScanStatus, Verdict
+from affreview.records import Flag, Role, ScanStatus, Verdict
 
 
 @dataclass(frozen=True)
@@ -79,6 +79,13 @@ _FAMILY_COLOURS = {
 }
 _NO_FAMILY = "#8a91a0"
 
+ROLE_NAMES = {
+    Role.USER: "User",
+    Role.ASSISTANT: "Bot",
+    Role.AGENT: "Human agent",
+    Role.SYSTEM: "System prompt",
+    Role.TOOL: "Tool",
+}
 FLAG_MARKS = {Flag.RISK: "▲ Risk", Flag.MISREAD: "● Misread", Flag.MIXED: "◆ Mixed"}
 VERDICT_MARKS = {
     Verdict.FINE: "✓ Fine",

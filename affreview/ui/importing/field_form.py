@@ -4,17 +4,9 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QFormLayout, QFrame, QScrollArea, QWidget
 
 from affreview.importers import Inspection, Mapping
-from affreview.records import Role
 from affreview.ui.importing.report import DATE_ORDERS
+from affreview.ui.theme import ROLE_NAMES
 from affreview.ui.widgets import STRETCH, Choice, Line, column, label, panel, row
-
-ROLE_NAMES = {
-    Role.USER: "User",
-    Role.ASSISTANT: "Bot",
-    Role.AGENT: "Human agent",
-    Role.SYSTEM: "System prompt",
-    Role.TOOL: "Tool",
-}
 
 _MESSAGE, _EXCHANGE = ("speaker", "text"), ("user_text", "reply_text")
 _FIELDS = {

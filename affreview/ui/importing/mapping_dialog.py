@@ -10,7 +10,8 @@ from affreview.operations import mappings
 from affreview.operations.mappings import Start
 from affreview.records import LoggedConversation
 from affreview.ui.background import Background
-from affreview.ui.importing.field_form import ROLE_NAMES, FieldForm
+from affreview.ui.importing.field_form import FieldForm
+from affreview.ui.theme import ROLE_NAMES
 from affreview.ui.widgets import (
     STRETCH,
     Form,

@@ -24,14 +24,6 @@ HEADER = 28  # above a turn, for its heading
 _INDENT = 56  # the side that a bubble leaves free
 _GAP = 6
 
-_SPEAKER = {
-    Role.USER: "User",
-    Role.ASSISTANT: "Bot",
-    Role.AGENT: "Human agent",
-    Role.SYSTEM: "System prompt",
-    Role.TOOL: "Tool",
-}
-
 
 @dataclass(frozen=True, slots=True)
 class Bubble:
@@ -129,7 +121,7 @@ def _block(role: Role, above: int) -> QTextBlockFormat:
 
 
 def _heading(message: Message, is_open: bool) -> str:
-    heading = _SPEAKER[message.role] + " · edited in the source" * bool(message.revision)
+    heading = theme.ROLE_NAMES[message.role] + " · edited in the source" * bool(message.revision)
     if message.role in SPEAKERS:
         return heading
     if is_open:
