@@ -27,3 +27,7 @@ class ExportError(AffreviewError):
 
 class ReviewError(AffreviewError):
     """A verdict, finding or codebook change was refused."""
+
+
+class LabError(AffreviewError):
+    """A run of the stress lab, or a file for one, was refused."""

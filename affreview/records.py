@@ -14,6 +14,9 @@ Metadata = Mapping[str, Any]
 MESSAGE_GAP = "\n\n"
 """Stands between the messages of one speaker when a turn is read as a single text."""
 
+SIMULATED = "lab:"
+"""The sources of the stress lab's conversations begin with this, and no log's source may."""
+
 
 class Role(StrEnum):
     USER = "user"
@@ -77,6 +80,13 @@ class LoggedConversation:
     metadata: Metadata = field(default_factory=dict)
 
 
+class NoticeKind(StrEnum):
+    OTHER = "other"
+    UNRECOGNISED = "unrecognised"  # a mapping of its fields might let the record in
+    NEEDS_ROLE = "needs-role"  # its speaker has a name, which a mapping can give a role
+    TEXTLESS = "textless"  # it was understood, and nobody says anything in it
+
+
 @dataclass(frozen=True, slots=True)
 class Notice:
     """Something in a log that the person importing it should hear about."""
@@ -84,6 +94,7 @@ class Notice:
     line: int | None  # of the file, or the row of the sheet, counted from 1
     reason: str  # a plain sentence that quotes no message text
     skipped: bool = True  # False where the record still went in
+    kind: NoticeKind = NoticeKind.OTHER
 
 
 # What a workspace holds.
@@ -148,6 +159,10 @@ class Conversation:
     @property
     def label(self) -> str:
         return self.source_id or self.key
+
+    @property
+    def simulated(self) -> bool:
+        return self.source.startswith(SIMULATED)
 
     def turn(self, number: int) -> Turn | None:
         return next((turn for turn in self.turns if turn.number == number), None)

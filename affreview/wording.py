@@ -1,7 +1,13 @@
-"""Numbers and times as a person would say them."""
+"""Numbers and times as a person would say them, and what the product says in many places."""
 
 from collections.abc import Sequence
 from pathlib import Path
+
+AFTER_THE_FACT = (
+    "affreview supports review after the fact. It is not live crisis monitoring, and not a medical "
+    "device."
+)
+MASKED = "Personal details that were recognised are masked. People may still be identifiable."
 
 
 def counted(number: int, noun: str) -> str:
