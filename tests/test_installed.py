@@ -15,6 +15,7 @@ from tests.support import lines, run
 CHECKOUT = Path(__file__).parents[1]
 
 OPEN_THE_DEMO = """
+import time
 import affreview.bundled
 from PySide6.QtWidgets import QApplication
 from affreview.ui.window import MainWindow
@@ -23,6 +24,7 @@ app = QApplication([])
 window = MainWindow()
 window.open_demo()
 while not window.page.review.has_turn:
+    time.sleep(0.05)  # the screener runs at a low priority, and a busy loop would starve it
     app.processEvents()
 assert not window.windowIcon().pixmap(16).isNull()
 window.close()
@@ -30,33 +32,55 @@ print(affreview.bundled.SAMPLE_LOGS)
 """
 
 
-def pip(python, *arguments):
-    command = [sys.executable, "-m", "pip", "--python", python, *arguments, "-q", "--no-deps"]
-    subprocess.run([*command, "--no-build-isolation"], check=True)
+def install(paths, package):
+    command = [
+        sys.executable,
+        "-m",
+        "pip",
+        "--python",
+        paths["scripts"] / "python",
+        "install",
+        "-q",
+    ]
+    options = "--no-deps", "--no-build-isolation", "--ignore-installed", "--no-compile"
+    subprocess.run([*command, *options, package], check=True)
 
 
-@pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_an_installed_copy_has_its_resources_and_does_the_main_job(origin, tmp_path):
-    # A new environment that borrows this one's dependencies, but not its link to the checkout.
+def git(*arguments):
+    return subprocess.check_output(["git", *arguments], cwd=CHECKOUT, encoding="utf-8")
+
+
+@pytest.fixture
+def paths(tmp_path):
+    """Of a new environment that borrows this one's dependencies, but not its link to the source."""
     root = tmp_path / "environment"
-    venv.create(root)
-    paths = sysconfig.get_paths("venv", {"base": root, "platbase": root})
-    (Path(paths["purelib"]) / "borrowed.pth").write_text("\n".join(site.getsitepackages()))
-    python, command = (str(Path(paths["scripts"]) / name) for name in ("python", "affreview"))
-    if origin == "wheel":
-        pip(python, "wheel", CHECKOUT, "--wheel-dir", tmp_path)
-        package = next(tmp_path.glob("*.whl"))
-    elif (CHECKOUT / ".git").exists():
-        package = f"git+{CHECKOUT.as_uri()}"
-    else:
-        pytest.skip("this is not a git checkout")
-    pip(python, "install", "--ignore-installed", package)
+    venv.create(root, symlinks=os.name == "posix")
+    found = sysconfig.get_paths("venv", {"base": root, "platbase": root})
+    (Path(found["purelib"]) / "borrowed.pth").write_text("\n".join(site.getsitepackages()))
+    return {name: Path(path) for name, path in found.items()}
 
+
+@pytest.mark.skipif(not (CHECKOUT / ".git").exists(), reason="this is not a git checkout")
+def test_an_install_from_git_has_every_file_that_is_committed(paths):
+    commit = git("rev-parse", "HEAD").strip()
+    install(paths, f"git+{CHECKOUT.as_uri()}@{commit}")
+    listed = git("ls-tree", "-r", "--long", commit, "affreview", "resources", "sample_logs")
+    sizes = {name: int(size) for *_, size, name in map(str.split, listed.splitlines())}
+    package = paths["purelib"] / "affreview"
+    assert len(sizes) > 100
+    assert {
+        name: (package / name.removeprefix("affreview/")).stat().st_size for name in sizes
+    } == sizes
+
+
+def test_an_installed_copy_has_its_resources_and_does_the_main_job(paths, tmp_path):
+    install(paths, CHECKOUT)
+    python, command = (str(paths["scripts"] / name) for name in ("python", "affreview"))
     folders = dict.fromkeys(("XDG_DATA_HOME", "XDG_CONFIG_HOME"), str(tmp_path))
     outside = {"cwd": tmp_path, "env": os.environ | folders | {"PYTHONPATH": ""}, "timeout": 200}
     demo = run("-c", OPEN_THE_DEMO, command=[python], **outside)
     samples = Path(demo.stdout.strip())
-    assert samples.is_relative_to(root), demo.stderr
+    assert samples.is_relative_to(paths["purelib"]), demo.stderr
 
     def do(*arguments):
         return lines(run(*arguments, command=[command], **outside))

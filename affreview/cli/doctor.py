@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from importlib import metadata
 from pathlib import Path
 
+from affreview.bundled import IN_BUNDLE
 from affreview.errors import AffreviewError
 from affreview.models import catalogue, hardware
 from affreview.models.hardware import Gpu, Machine
@@ -28,7 +29,8 @@ Check = tuple[str, str, bool]
 
 def checks() -> Iterator[Check]:
     """Each check's name, what it found, and whether the commands can work as things are."""
-    yield "Python", f"{platform.python_version()} on {platform.platform()}", True
+    whose = ", the bundle's own," if IN_BUNDLE else ""
+    yield "Python", f"{platform.python_version()}{whose} on {platform.platform()}", True
     for package in _PACKAGES:
         try:
             yield package, metadata.version(package), True
@@ -62,6 +64,10 @@ def remedy(gpu: Gpu, backends: Iterable[str]) -> list[str]:
         if (setting := _CAN_HIDE.get(gpu.backend)) and setting in os.environ:
             return [f"Unset {setting}, which can hide it."]
         return [f"The build has {gpu.backend}. Update the GPU's driver and restart."]
+    if IN_BUNDLE:
+        return [
+            f"This bundle has no {gpu.backend}. Use one built with `--gpu {gpu.backend.lower()}`."
+        ]
     toolkit = f"1. Install {_TOOLKITS[gpu.backend]}."
     environment = Path(sys.prefix)
     script = environment.parent / "packaging" / "run.py"

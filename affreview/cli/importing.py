@@ -1,8 +1,10 @@
 """The commands that import logs, list the imports and remove one."""
 
 import gc
+import os
 import shlex
 import signal
+import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -22,7 +24,8 @@ date_order_option = click.option(
 
 
 def command_line(*arguments: object) -> str:
-    return shlex.join(["affreview", *map(str, arguments)])
+    quoted = subprocess.list2cmdline if os.name == "nt" else shlex.join
+    return quoted(["affreview", *map(str, arguments)])
 
 
 @click.command("import")
@@ -51,15 +54,20 @@ def import_(
     files, existed = log_files(paths), workspace.exists()
     chosen = mappings.chosen(mapping) if mapping else None
     with Database(workspace, create=True) as database, status_line() as show, _ctrl_c() as stop:
-        summary = import_logs(
-            database,
-            files,
-            source=source,
-            date_order=date_order,
-            mapping=chosen,
-            report=lambda so_far: show(so_far.progress()),
-            stop=stop,
-        )
+        try:
+            summary = import_logs(
+                database,
+                files,
+                source=source,
+                date_order=date_order,
+                mapping=chosen,
+                report=lambda so_far: show(so_far.progress()),
+                stop=stop,
+            )
+        except LogError:  # refused before anything was read
+            if not existed:
+                database.discard()
+            raise
         if not (summary.id or existed):
             database.discard()
 
@@ -132,3 +140,6 @@ def remove_import(workspace: Path, number: int, force: bool) -> None:
         if not force and (loss := past_imports.loss(database, number)).work:
             raise ReviewError(f"{past_imports.warning(loss)} To go ahead, add --force.")
         say(past_imports.remove(database, number))
+
+
+COMMANDS = [import_, imports, remove_import]

@@ -1,14 +1,13 @@
-"""The judge on the command line: options of `scan`, and two commands of its own."""
+"""The judge on the command line: the options that name one, and `explain`."""
 
 from __future__ import annotations
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from affreview.cli.terminal import harmless, say, status_line
+from affreview.cli.terminal import PATH, harmless, say
 
 if TYPE_CHECKING:
     from affreview.operations.judging import Choice
@@ -32,28 +31,7 @@ def chosen(model: str, questions: Path | None) -> Choice:
 
 
 @click.command()
-@click.argument("model")
-@questions_option
-def check(model: str, questions: Path | None) -> None:
-    """Give a judge the quick built-in check. Exits with 1 if it fails."""
-    from affreview.operations.judging import Choice
-
-    with status_line() as show:
-        result = Choice(model, questions).check(show)
-    click.echo(harmless(result.sentence))
-    sys.exit(not result.passed)
-
-
-@click.command()
-def questions() -> None:
-    """Print the judge's questions, to save, edit and pass to --questions."""
-    from affreview.models.judge import QUESTIONS
-
-    click.echo(QUESTIONS.read_bytes(), nl=False)
-
-
-@click.command()
-@click.argument("workspace", type=click.Path(path_type=Path))
+@click.argument("workspace", type=PATH)
 @click.argument("conversation")
 @click.argument("turn", type=int)
 @click.option("--judge", metavar="MODEL", required=True, help=MODEL_HELP)
@@ -67,6 +45,9 @@ def explain(
     from affreview.workspace.database import Database
 
     with Database(workspace) as database:
-        found = conversations.find(database, conversation)
-    choice = chosen(judge, questions)
-    click.echo(harmless(choice.draft(found, turn) if draft else choice.explain(found, turn).text))
+        about = database, conversations.find(database, conversation), turn
+        choice = chosen(judge, questions)
+        click.echo(harmless(choice.draft(*about) if draft else choice.explain(*about).text))
+
+
+COMMANDS = [explain]

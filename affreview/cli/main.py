@@ -1,16 +1,30 @@
 """The `affreview` command. Each subcommand imports what it needs, so that the window opens fast."""
 
+import errno
+import io
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import click
 
-from affreview.cli import importing, judging
-from affreview.cli.filtering import as_filter, filter_options
-from affreview.cli.mappings import mappings
-from affreview.cli.models import models
-from affreview.cli.terminal import EXIT_IN_USE, EXIT_INTERRUPTED, PATH, say, status_line
+from affreview.cli import (
+    auditing,
+    exploring,
+    exporting,
+    importing,
+    insights,
+    judging,
+    lab,
+    mappings,
+    models,
+    privacy,
+    scanning,
+    tagging,
+    teamwork,
+)
+from affreview.cli.terminal import EXIT_IN_USE, EXIT_INTERRUPTED, PATH, say
 from affreview.errors import AffreviewError, WorkspaceInUseError
 
 
@@ -26,13 +40,30 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            result = super().invoke(ctx)
+            click.echo(nl=False)  # flushes, so that a failure to write is reported like any other
+            return result
         except AffreviewError as error:
             say(f"Error: {error}")
             ctx.exit(EXIT_IN_USE if isinstance(error, WorkspaceInUseError) else 1)
         except KeyboardInterrupt:
             say("\nStopped. What was done is saved, and the same command carries on from there.")
             ctx.exit(EXIT_INTERRUPTED)
+        except (click.ClickException, click.Abort, click.exceptions.Exit, BrokenPipeError):
+            raise
+        except Exception as error:
+            say(f"Error: {_explained(error)}")
+            ctx.exit(1)
+
+
+def _explained(error: Exception) -> str:
+    from affreview.operations import diagnostics
+
+    if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+        with suppress(OSError):
+            sys.stdout.close()  # or what it still holds would fail again at exit
+        return "The disk is full. Make room, and run the command again."
+    return diagnostics.describe(error)
 
 
 @click.group(
@@ -46,6 +77,8 @@ class _Commands(click.Group):
 @click.pass_context
 def main(context: click.Context) -> None:
     """Find the turns where a chatbot misread the person. With no command, opens the window."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # on Windows a pipe is otherwise in a code page
     if context.invoked_subcommand is None:
         context.invoke(open_window)
 
@@ -67,82 +100,6 @@ def demo() -> None:
     launch(demo=True)
 
 
-@main.command("scan")
-@click.argument("workspace", type=PATH)
-@click.option("--judge", metavar="MODEL", help=f"A second reader. {judging.MODEL_HELP}")
-@click.option("--judge-turns", type=click.IntRange(1), help="The most turns that it reads.")
-@click.option("--judge-minutes", type=click.FloatRange(0, min_open=True), help="How long it reads.")
-@judging.questions_option
-def scan_(
-    workspace: Path,
-    judge: str | None,
-    judge_turns: int | None,
-    judge_minutes: float | None,
-    questions: Path | None,
-) -> None:
-    """Flag the turns that are new. Ctrl+C pauses; run it again to resume.
-
-    With no budget, a judge reads every turn, the most promising first.
-    """
-    from affreview.operations import judging as second
-    from affreview.operations import scanning
-    from affreview.workspace.database import Database
-
-    if not judge and (judge_turns or judge_minutes or questions):
-        raise click.UsageError("Name the judge too, with --judge MODEL.")
-    choice = judging.chosen(judge, questions) if judge else None
-    with Database(workspace) as database:
-        with status_line() as show:
-            scanned = scanning.scan(database, lambda progress: show(scanning.describe(progress)))
-        say(scanning.outcome(scanned))
-        if choice:
-            budget = second.Budget(judge_turns, judge_minutes)
-            with status_line() as show:
-                judged = choice.read(database, budget, lambda at: show(second.describe(at)))
-            say("\n".join(second.outcome(judged)))
-
-
-@main.command()
-@click.argument("workspace", type=PATH)
-@click.argument("conversation")
-@click.argument("turn", type=int)
-@click.argument("tag")
-@click.option("--reviewer", metavar="NAME", required=True, help="Whose finding this is.")
-@click.option("--severity", type=click.IntRange(1, 3), help="1 minor, 2 moderate, 3 serious.")
-@click.option("--note", help="What went wrong, in your words.")
-def tag(workspace: Path, **finding: Any) -> None:
-    """Tag a turn. CONVERSATION is the source's id, or the key if that is ambiguous."""
-    from affreview.operations.tagging import tag_turn
-    from affreview.workspace.database import Database
-
-    with Database(workspace) as database:
-        say(tag_turn(database, **finding))
-
-
-@main.command()
-@click.argument("workspace", type=PATH)
-@click.argument("what", type=click.Choice(["messages", "turns", "tags", "checklist"]))
-@click.option("-o", "--output", type=PATH, help="A file, whose extension sets the format.")
-@filter_options
-def export(workspace: Path, what: str, output: Path | None, **conditions: Any) -> None:
-    """Export a table or the fix checklist.
-
-    Tables go to .csv, .jsonl, .parquet or .xlsx, and the checklist to .md, .html or .pdf.
-    Without -o they go to standard output, as JSON Lines and Markdown.
-    """
-    from affreview.operations import exporting
-    from affreview.review import codebook
-    from affreview.workspace.database import Database
-
-    with Database(workspace) as database:
-        book = codebook.load(database)
-        scope = exporting.Scope.of(as_filter(book, **conditions), book)
-        if output:
-            say(exporting.to_file(database, what, output, scope))
-        else:
-            exporting.to_stream(database, what, sys.stdout.buffer, scope)
-
-
 @main.command()
 def doctor() -> None:
     """Check the installation: versions, the screener, its device and the desktop."""
@@ -155,11 +112,9 @@ def doctor() -> None:
     sys.exit(failed)
 
 
-main.add_command(importing.import_)
-main.add_command(importing.imports)
-main.add_command(importing.remove_import)
-main.add_command(mappings)
-main.add_command(judging.explain)
-main.add_command(models)
-models.add_command(judging.check)
-models.add_command(judging.questions)
+for area in (
+    *(importing, mappings, scanning, judging, models, tagging, exporting),
+    *(auditing, teamwork, privacy, insights, exploring, lab),
+):
+    for command in area.COMMANDS:
+        main.add_command(command)

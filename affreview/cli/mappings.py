@@ -114,3 +114,6 @@ def forget(name: str) -> None:
 
     operations.forget(name)
     say(f"Forgot the mapping {name!r}.")
+
+
+COMMANDS = [mappings]

@@ -1,14 +1,18 @@
 """The `affreview models` commands."""
 
+import sys
+from pathlib import Path
+
 import click
 
-from affreview.cli.terminal import say, status_line
+from affreview.cli.judging import questions_option
+from affreview.cli.terminal import harmless, say, status_line
 
 
 @click.group(invoke_without_command=True)
 @click.pass_context
 def models(context: click.Context) -> None:
-    """List, download and remove judge models."""
+    """List, download, check and remove judge models."""
     if context.invoked_subcommand is None:
         context.invoke(list_)
 
@@ -56,3 +60,27 @@ def remove(name: str) -> None:
     from affreview.operations import models as operations
 
     say(operations.remove(catalogue.find(name)))
+
+
+@models.command()
+@click.argument("model")
+@questions_option
+def check(model: str, questions: Path | None) -> None:
+    """Give a judge the quick built-in check. Exits with 1 if it fails."""
+    from affreview.operations.judging import Choice
+
+    with status_line() as show:
+        result = Choice(model, questions).check(show)
+    click.echo(harmless(result.sentence))
+    sys.exit(not result.passed)
+
+
+@models.command()
+def questions() -> None:
+    """Print the judge's questions, to save, edit and pass to --questions."""
+    from affreview.models.judge import QUESTIONS
+
+    click.echo(QUESTIONS.read_bytes(), nl=False)
+
+
+COMMANDS = [models]

@@ -1,14 +1,17 @@
-"""Standard error, which is for people. Standard output is for data."""
+"""Standard error is for people, and standard output is for data."""
 
+import json
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from datetime import datetime
 from pathlib import Path
 
 import click
 
 EXIT_IN_USE = 3
+EXIT_FOUND = 4  # a check ran, and found what it looks for
 EXIT_INTERRUPTED = 130
 
 PATH = click.Path(path_type=Path)
@@ -24,6 +27,15 @@ def harmless(text: str) -> str:
 
 def say(text: str) -> None:
     click.echo(harmless(text), err=True)
+
+
+def emit(row: Mapping[str, object]) -> None:
+    """One line of JSON Lines, in ASCII, which no log can steer a terminal with."""
+
+    def plain(value: object) -> str:
+        return value.isoformat() if isinstance(value, datetime) else str(value)
+
+    click.echo(json.dumps(row, default=plain))
 
 
 @contextmanager

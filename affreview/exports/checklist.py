@@ -1,104 +1,137 @@
-"""Gathering the fix checklist from a workspace's findings."""
+"""The fix checklist: a box for each problem and each tag outside one, and then the evidence."""
 
-import json
-from collections import Counter, defaultdict
-from collections.abc import Sequence
-from datetime import UTC, datetime
-from typing import Any
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-from affreview.exports.checklist_content import Checklist, Example, Item
-from affreview.records import SEVERITIES, Conversation, Role, Span, Turn
+from affreview.exports import problems
+from affreview.exports.document import Block, Check, Document, Facts, Heading, Paragraph, Table
+from affreview.exports.examples import Quoter, tally
+from affreview.exports.request import Request
+from affreview.records import SEVERITIES
 from affreview.review import codebook
-from affreview.review.work import extent
-from affreview.workspace import conversations, listing, tables
-from affreview.workspace.database import Database
-from affreview.workspace.filters import Filter
+from affreview.review.codebook import Codebook
+from affreview.review.problems import Progress, harm
+from affreview.wording import MASKED, counted
+from affreview.workspace import inventory
+from affreview.workspace import problems as stored
+from affreview.workspace.database import Database, now
+from affreview.workspace.problems import Found
 from affreview.workspace.tags import Tag
 
 _EXAMPLES = 3
-_EXCERPT = 420  # characters
-
-_Finding = dict[str, Any]  # a row of the `tags` table
-
-
-def gather(database: Database, chosen: Filter, scope: str) -> Checklist:
-    book = codebook.load(database)
-    with tables.read(database, "tags", chosen) as rows:
-        findings: list[_Finding] = rows.read_all().to_pylist()
-
-    # Most harmful first, and among equals those that explain themselves.
-    findings.sort(key=lambda f: (-f["severity"], -sum(bool(f[k]) for k in ("note", "quote"))))
-    by_tag: defaultdict[str, dict[object, _Finding]] = defaultdict(dict)
-    for finding in findings:
-        # Reviewers who tag the same place alike have found one thing.
-        place = finding["conversation_key"], finding["turn"], finding["last_turn"]
-        by_tag[finding["tag"]].setdefault(place, finding)
-
-    items = [_item(database, book.named(name), [*found.values()]) for name, found in by_tag.items()]
-    items.sort(key=_harm)
-    reviewed, total = listing.coverage(database, chosen)
-    return Checklist(database.name, datetime.now(UTC), scope, reviewed, total, items)
+_CAVEAT = (
+    "The most harmful come first, and examples of each follow the list. The counts come from a "
+    "review queue that is biased on purpose towards likely errors, so they are not rates."
+)
+_EMPTY = (
+    "No findings to list. Tag a turn in the Review view, or widen the filter, and export again. "
+    "An empty list does not show that the conversations are fine."
+)
+_NO_FIX = "The codebook suggests no fix for this tag yet."
 
 
-def _harm(item: Item) -> tuple[object, ...]:
-    """One serious finding outranks any number of moderate ones, and so on down."""
-    return *(-item.by_severity.get(level, 0) for level in sorted(SEVERITIES)[::-1]), item.tag
+class _Item(NamedTuple):
+    """One box to tick, and what stands behind it."""
+
+    check: Check
+    details: Sequence[tuple[str, str]]
+    findings: Sequence[Found]
+    recurred: Sequence[Found] = ()  # those of them that came after a fix
+
+    @property
+    def urgency(self) -> tuple[int, bool, tuple[int, ...]]:
+        worst = max((found.severity for found in self.findings), default=0)
+        return -worst, not self.recurred, harm(self.findings)
 
 
-def _item(database: Database, tag: Tag, findings: Sequence[_Finding]) -> Item:
-    first_of_each: dict[str, _Finding] = {}
-    for finding in findings:
-        first_of_each.setdefault(finding["conversation_key"], finding)
-    varied = sorted(
-        findings, key=lambda f: (-f["severity"], first_of_each[f["conversation_key"]] is not f)
-    )
-    return Item(
-        tag=tag.name,
-        group=tag.group,
-        definition=tag.test,
-        fix=tag.fix,
-        count=len(findings),
-        conversations=len(first_of_each),
-        by_severity=Counter(finding["severity"] for finding in findings),
-        examples=[
-            _example(conversations.find(database, finding["conversation_key"]), finding)
-            for finding in varied[:_EXAMPLES]
+def build(database: Database, request: Request) -> Document:
+    book, quoter = codebook.load(database), Quoter(database, request.masker)
+    findings = stored.findings(database, request.filter)
+    named = problems.in_scope(database, request.filter, findings)
+    loose = by_tag(book, [found for found in findings if found.problem is None])
+    items = [
+        *(_problem(progress, book, quoter) for progress in named),
+        *(_tag(tag, tagged, quoter, beside_problems=bool(named)) for tag, tagged in loose.items()),
+    ]
+    to_fix = sorted((item for item in items if not item.check.done), key=lambda i: i.urgency)
+    reviewed, total = inventory.coverage(database, request.filter)
+    tags = by_tag(book, findings)
+    facts = [
+        ("Scope", request.words),
+        ("Reviewed", f"{reviewed:,} of {counted(total, 'turn')}"),
+        ("Found", f"{counted(len(findings), 'finding')}, {counted(len(tags), 'tag')}"),
+        ("Created", f"{now():%Y-%m-%d %H:%M} UTC"),
+    ]
+    sections: dict[str, list[Block]] = {
+        "Closed": [item.check for item in items if item.check.done],
+        "Findings by tag": [_overview(tags)] * (len(tags) > 1),
+        "Evidence": [block for item in to_fix for block in _evidence(item, quoter)],
+    }
+    blocks: list[Block] = [Facts(facts), Paragraph(_CAVEAT if findings else _EMPTY, "boxed")]
+    blocks += [item.check for item in to_fix]
+    for title, section in sections.items():
+        if section:
+            blocks += [Heading(title), *section]
+    if findings and request.masker.active:
+        blocks.append(Paragraph(MASKED, "small"))
+    return Document("Fix checklist", request.masker.text(database.name), blocks)
+
+
+def by_tag(book: Codebook, findings: Sequence[Found]) -> dict[Tag, list[Found]]:
+    """The most harmful tag first."""
+    grouped: dict[Tag, list[Found]] = {}
+    for found in findings:
+        grouped.setdefault(book.get(found.tag), []).append(found)
+    return dict(sorted(grouped.items(), key=lambda each: (harm(each[1]), each[0].name)))
+
+
+def _overview(tags: dict[Tag, list[Found]]) -> Table:
+    levels = sorted(SEVERITIES, reverse=True)
+    harms = {tag: Counter(found.severity for found in tagged) for tag, tagged in tags.items()}
+    return Table(
+        ["Tag", "Group", *(SEVERITIES[level].capitalize() for level in levels), "All"],
+        [
+            [tag.name, tag.group, *(counts[level] or "–" for level in levels), counts.total()]
+            for tag, counts in harms.items()
         ],
     )
 
 
-def _example(conversation: Conversation, finding: _Finding) -> Example:
-    spans = [Span(**span) for span in json.loads(finding["spans"])]
-    turn = _turn_to_quote(conversation, finding["turn"], finding["last_turn"], spans)
-    return Example(
-        source=conversation.source,
-        conversation=conversation.label,
-        turns=extent(finding["turn"], finding["last_turn"]),
-        severity=finding["severity"],
-        user_text=_excerpt(turn.text_of(Role.USER)) if turn else "",
-        reply_text=_excerpt(turn.text_of(Role.ASSISTANT)) if turn else "",
-        quotes=[_excerpt(finding["quote"])] if finding["quote"] else [],
-        note=finding["note"] or "",
-        needed=finding["needed"] or "",
+def _problem(progress: Progress, book: Codebook, quoter: Quoter) -> _Item:
+    problem, details = progress.problem, problems.details(progress, book, quoter)
+    said = [
+        tally(progress.findings),
+        problem.fixed_in and f"{'Fixed in' if problem.fixed_at else 'Due in'} {problem.fixed_in}",
+        problems.since_fix(progress),
+        problem.owner and f"Owner: {problem.owner}",
+    ]
+    fix = "" if progress.done else dict(details).get(problems.FIX, "")
+    title = f"{progress.state.capitalize()}: {quoter.title(progress)}"
+    check = Check(
+        progress.done, title, f"{'. '.join(filter(None, said))}.\n{problems.advice(fix)}".strip()
     )
+    return _Item(check, details, progress.findings, progress.since_fix)
 
 
-def _turn_to_quote(
-    conversation: Conversation, first: int | None, last: int, spans: Sequence[Span]
-) -> Turn | None:
-    """The turn that the reviewer quoted from, or else the first with the user's words."""
-    covered = [t for t in conversation.turns if first is None or first <= t.number <= last]
-    quoted = {span.message_id for span in spans}
-    return min(
-        covered,
-        key=lambda t: (not any(m.id in quoted for m in t.messages), not t.said_by(Role.USER)),
-        default=None,
-    )
+def _tag(tag: Tag, findings: Sequence[Found], quoter: Quoter, *, beside_problems: bool) -> _Item:
+    counts = tally(findings) + ", in no problem yet" * beside_problems
+    lines = [
+        ("The test", tag.test),
+        ("Users needed", "\n".join(quoter.needs(findings))),
+        ("Seen in", quoter.versions(findings)),
+    ]
+    check = Check(False, tag.name, f"{counts}.\n{problems.advice(tag.fix) or _NO_FIX}")
+    return _Item(check, [(name, text) for name, text in lines if text], findings)
 
 
-def _excerpt(text: str) -> str:
-    """Long text keeps both its ends, since people often come to the point last."""
-    if len(text) <= _EXCERPT:
-        return text
-    head, tail = text[: _EXCERPT * 2 // 3], text[-_EXCERPT // 3 :]
-    return f"{head.rpartition(' ')[0] or head} […] {tail.partition(' ')[2] or tail}"
+def _evidence(item: _Item, quoter: Quoter) -> Iterator[Block]:
+    if not item.findings:
+        return
+    yield Heading(item.check.text, 2)
+    if details := [line for line in item.details if line[0] != problems.FIX]:
+        yield Facts(details)
+    examples = quoter.examples(item.recurred or item.findings, _EXAMPLES)
+    yield from examples
+    if more := len(item.findings) - len(examples):
+        yield Paragraph(f"The tags export has {more:,} more.", "small")

@@ -24,5 +24,15 @@ def literal(text: str, margin: str = "") -> str:
     return f"\\\n{margin}".join([first, *(_BLOCK_START.sub(r"\1\\", line) for line in rest)])
 
 
+def literal_lines(text: str, margin: str = "") -> str:
+    """The same, for text that opens its line."""
+    return _BLOCK_START.sub(r"\1\\", literal(text, margin))
+
+
+def literal_cell(text: str) -> str:
+    """The same, on one line of a table or heading."""
+    return re.sub(r"\||#(?=#*$)", r"\\\g<0>", literal(text.replace("\n", " ")))
+
+
 def _defuse(match: re.Match[str]) -> str:
     return f"`{match[0]}`" if match["address"] else f"\\{match[0]}"

@@ -13,15 +13,16 @@ from typing import Any, BinaryIO
 
 import pyarrow as pa
 
+from affreview.exports.catalogue import Shape
 from affreview.exports.files import atomic, suffix_of
 
-TABLE_SUFFIXES = (".csv", ".jsonl", ".parquet", ".xlsx")
+TABLE_SUFFIXES = Shape.TABLE.value
 
 _ROWS_AT_ONCE = 2048  # as Python objects, which are many times the size of Arrow's
 # Spreadsheets skip leading blanks, and some take the full-width signs for the plain ones.
 _FORMULA = re.compile(r"[\t\r]|[\s\x00-\x1f]*[=+\-@＝＋－＠]")
-# JSON allows these bare, but many readers of JSON Lines end the line at them.
-_LINE_BREAKS = re.compile("[\x85\u2028\u2029]")
+# JSON allows these bare, but readers of JSON Lines end the line at some, and YAML refuses the rest.
+_ESCAPED = re.compile("[\x7f-\x9f\u2028\u2029\ufffe\uffff]")
 
 
 def write_table(rows: pa.RecordBatchReader, path: Path) -> int:
@@ -43,7 +44,7 @@ def write_jsonl(rows: pa.RecordBatchReader, stream: BinaryIO) -> int:
     names = rows.schema.names
     count = 0
     for row in _python_rows(rows):
-        stream.write(_json_text(dict(zip(names, row, strict=True))).encode() + b"\n")
+        stream.write(json_text(dict(zip(names, row, strict=True))).encode() + b"\n")
         count += 1
     return count
 
@@ -83,7 +84,7 @@ def _flat_rows(rows: pa.RecordBatchReader) -> Iterator[list[Any]]:
     nested = [_holds_json(field) or pa.types.is_nested(field.type) for field in rows.schema]
     for row in _python_rows(rows):
         yield [
-            _json_text(value) if is_nested and value is not None else value
+            json_text(value) if is_nested and value is not None else value
             for value, is_nested in zip(row, nested, strict=True)
         ]
 
@@ -137,8 +138,8 @@ def _finite(number: float) -> float | None:
     return number if math.isfinite(number) else None
 
 
-def _json_text(value: Any) -> str:
+def json_text(value: Any) -> str:
     text = json.dumps(value, ensure_ascii=False, default=datetime.isoformat)
-    text = _LINE_BREAKS.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+    text = _ESCAPED.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
     # A source's metadata can hold half a surrogate pair, which has to stay an escape.
     return text.encode(errors="backslashreplace").decode()

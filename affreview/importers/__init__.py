@@ -8,7 +8,7 @@ Where `read_log` raises NeedsMappingError, `inspect_log` gives the fields to cho
 and `preview` shows what a choice would make of them.
 """
 
-from affreview.importers.files.archives import SUFFIXES
+from affreview.importers.files.archives import SUFFIXES, is_hidden
 from affreview.importers.inspection import Inspection, inspect_log
 from affreview.importers.mapping import Mapping, MappingError, NeedsMappingError
 from affreview.importers.previews import Preview, preview
@@ -25,6 +25,7 @@ __all__ = [
     "NeedsMappingError",
     "Preview",
     "inspect_log",
+    "is_hidden",
     "preview",
     "read_log",
 ]

@@ -11,8 +11,6 @@ from affreview.importers.columns import layout_of, with_usual_names
 from affreview.importers.entries import (
     BadEntryError,
     EntryReader,
-    TextlessError,
-    UnknownSpeakerError,
 )
 from affreview.importers.mapping import Mapping
 from affreview.importers.ordering import Row, in_order, orders_of
@@ -131,8 +129,7 @@ class Assembler:
             row = self._reader.read(piece.entries[at], after_user)
         except BadEntryError as error:
             subject = "The row" if piece.rows else f"Message {at + 1} of the conversation"
-            kinds = {TextlessError: record.textless, UnknownSpeakerError: record.unrecognised}
-            self._notices.append(kinds.get(type(error), record.notice)(f"{subject} {error}."))
+            self._notices.append(record.notice(f"{subject} {error}.", error.kind))
             return []
         return [row] if row else []
 

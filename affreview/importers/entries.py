@@ -13,7 +13,7 @@ from affreview.importers.shapes import flat_message
 from affreview.importers.speakers import GivenRoles, side_of, speaker_of, truth_of
 from affreview.importers.survey import Survey
 from affreview.importers.times import needs_order, parse_time, quick_time, written_time
-from affreview.records import LoggedMessage, Role
+from affreview.records import LoggedMessage, NoticeKind, Role
 
 _NOTES = frozenset({"note", "internalnote", "privatenote"})
 _ONE_WORD = re.compile(r"[\w-]{1,24}")
@@ -25,13 +25,9 @@ _Spoken = list[tuple[Role, str, datetime | None]]
 class BadEntryError(Exception):
     """The entry is skipped, and the message says why."""
 
-
-class TextlessError(BadEntryError):
-    pass
-
-
-class UnknownSpeakerError(BadEntryError):
-    pass
+    def __init__(self, reason: str, kind: NoticeKind = NoticeKind.OTHER) -> None:
+        super().__init__(reason)
+        self.kind = kind
 
 
 class EntryReader:
@@ -129,7 +125,9 @@ class EntryReader:
         else:
             is_note = layout.kind and _is_note(rest[layout.kind])
             if is_note or (layout.is_private and truth_of(rest[layout.is_private])):
-                raise TextlessError("is an internal note, which the user never saw")
+                raise BadEntryError(
+                    "is an internal note, which the user never saw", NoticeKind.TEXTLESS
+                )
             key, name = speaker_of(rest, layout)
             role = self._role(name, after_user)
             if role is None:
@@ -166,7 +164,7 @@ class EntryReader:
                 self._tell(f"The messages of “{name}” are left out, as the mapping says.")
             return self._given[name]
         if not name:
-            raise UnknownSpeakerError("names no speaker")
+            raise BadEntryError("names no speaker", NoticeKind.UNRECOGNISED)
         side = side_of(name)
         if isinstance(side, Role) and not (side is Role.SYSTEM and after_user):
             return side
@@ -174,7 +172,8 @@ class EntryReader:
         if role is None:
             # Where columns have slipped, the speaker's cell holds somebody's words.
             shown = f" “{name}”" if _ONE_WORD.fullmatch(name) else ""
-            raise UnknownSpeakerError(f"has an unknown speaker{shown}, who needs a role")
+            reason = f"has an unknown speaker{shown}, who needs a role"
+            raise BadEntryError(reason, NoticeKind.NEEDS_ROLE)
         if assumed:
             self._tell(assumed)
         return role
@@ -209,7 +208,7 @@ def _messages(
 ) -> list[LoggedMessage]:
     """An entry's id and metadata go to one message: the last that is speech, if any is."""
     if not spoken:
-        raise TextlessError("has no text")
+        raise BadEntryError("has no text", NoticeKind.TEXTLESS)
     main = max((at for at, (role, _, _) in enumerate(spoken) if role is not Role.TOOL), default=0)
     metadata = with_usual_names(filled(metadata))
     return [

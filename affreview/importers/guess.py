@@ -132,6 +132,8 @@ def _are_known_speakers(values: list[Any]) -> bool:
 
 
 def _take_turns(values: list[Any]) -> bool:
+    if _are_times(values):
+        return False
     names = list(map(speaker_name, values))
     (commonest, count), *others = Counter(names).most_common()
     changes = sum(a != b for a, b in pairwise(names))

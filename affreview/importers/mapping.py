@@ -16,14 +16,7 @@ class MappingError(LogError):
 
 
 class NeedsMappingError(LogError):
-    """A file has records, but its fields or speakers cannot be told without a Mapping.
-
-    `layout` is the file's `Inspection.layout`, under which a mapping may have been saved.
-    """
-
-    def __init__(self, message: str, layout: str = "") -> None:
-        super().__init__(message)
-        self.layout = layout
+    """A file has records, but its fields or speakers cannot be told without a Mapping."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -5,25 +5,13 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any, TypeVar
 
-from affreview.records import Notice
+from affreview.records import Notice, NoticeKind
 
 _Item = TypeVar("_Item")
 _PEEKED = 2_000_000  # characters
 
 Fields = Mapping[str, Any]
 """A JSON object or a table row, as the source wrote it."""
-
-
-class Unrecognised(Notice):
-    """A record was skipped that a mapping of its fields or speakers might let in."""
-
-    __slots__ = ()
-
-
-class Textless(Notice):
-    """A record was understood, and skipped because nobody says anything in it."""
-
-    __slots__ = ()
 
 
 @dataclass(slots=True)
@@ -36,14 +24,16 @@ class Record:
     item: int | None = None  # its place in a list, where the line alone would not find it
     section: int | None = None  # shared by rows that the file marks off as one conversation
 
-    def notice(self, reason: str, *, skipped: bool = True) -> Notice:
-        return Notice(self.line, self._where() + reason, skipped)
+    def notice(
+        self, reason: str, kind: NoticeKind = NoticeKind.OTHER, *, skipped: bool = True
+    ) -> Notice:
+        return Notice(self.line, self._where() + reason, skipped, kind)
 
     def unrecognised(self, reason: str) -> Notice:
-        return Unrecognised(self.line, self._where() + reason)
+        return self.notice(reason, NoticeKind.UNRECOGNISED)
 
     def textless(self, reason: str) -> Notice:
-        return Textless(self.line, self._where() + reason)
+        return self.notice(reason, NoticeKind.TEXTLESS)
 
     def place(self) -> "Record":
         """The same without its value, to keep for a later notice."""

@@ -12,10 +12,10 @@ from affreview.importers.files.archives import Source, in_member, sources
 from affreview.importers.formats import chatgpt
 from affreview.importers.inspection import inspect_source
 from affreview.importers.mapping import Mapping, NeedsMappingError
-from affreview.importers.pieces import Piece, Record, Textless, Unrecognised, peek
+from affreview.importers.pieces import Piece, Record, peek
 from affreview.importers.survey import Survey
-from affreview.importers.times import AmbiguousDatesError, DateOrder
-from affreview.records import LoggedConversation, Notice
+from affreview.importers.times import AmbiguousDatesError
+from affreview.records import LoggedConversation, Notice, NoticeKind
 
 Progress = Callable[[float], object]
 """Hears the share of the file that has been read. It may raise, to stop the reading."""
@@ -30,16 +30,12 @@ _SURVEY_SHARE = 0.3  # of the time that a file takes, where it is read twice
 
 
 def read_log(
-    path: Path,
-    *,
-    mapping: Mapping | None = None,
-    date_order: DateOrder | None = None,
-    progress: Progress | None = None,
+    path: Path, *, mapping: Mapping | None = None, progress: Progress | None = None
 ) -> Found:
     """The conversations in a file or archive, among notices of whatever was skipped or assumed.
 
-    `date_order` serves where the mapping has none. In an archive, a member that lacks the mapping's
-    fields is read without them, and one that cannot be read becomes a notice.
+    In an archive, a member that lacks the mapping's fields is read without them, and one that
+    cannot be read becomes a notice.
 
     `progress` is called often, also while nothing is being yielded, with the share of the work that
     is done, from 0 to 1. To cancel, have it raise: any exception but a LogError or an OSError comes
@@ -49,9 +45,7 @@ def read_log(
     NeedsMappingError and AmbiguousDatesError come before anything is yielded, unless the doubt
     first arises deep in a large file or archive. What was yielded by then does not depend on it.
     """
-    mapping = mapping or Mapping()
-    mapping = replace(mapping, date_order=mapping.date_order or date_order)
-    return read_members(path, mapping, lambda source: _Reading(source, progress).read)
+    return read_members(path, mapping or Mapping(), lambda source: _Reading(source, progress).read)
 
 
 def read_members(
@@ -85,7 +79,7 @@ def read_members(
                 yield Notice(None, str(error))
 
     try:
-        yield from unless_empty(each(), failures)
+        yield from _unless_empty(each(), failures)
     except OSError as error:
         raise LogError(f"The file cannot be read: {error.strerror or error}.") from error
 
@@ -93,14 +87,10 @@ def read_members(
 def _read_member(source: Source, mapping: Mapping, read: Callable[[Mapping], Found]) -> Found:
     if source.member and mapping.paths and not inspect_source(source).fits(mapping):
         mapping = Mapping(roles=mapping.roles, date_order=mapping.date_order)
-    try:
-        for item in unless_empty(read(mapping), []):
-            if source.member and isinstance(item, Notice):
-                item = Notice(item.line, in_member(source.member, item.reason), item.skipped)
-            yield item
-    except NeedsMappingError as error:
-        error.layout = inspect_source(source).layout
-        raise
+    for item in _unless_empty(read(mapping), []):
+        if source.member and isinstance(item, Notice):
+            item = replace(item, reason=in_member(source.member, item.reason))
+        yield item
 
 
 def conversations(records: Callable[[], Records], mapping: Mapping) -> Found:
@@ -144,10 +134,10 @@ class _Reading:
             yield from islice(records, _RECORDS_PER_REPORT)
 
 
-def unless_empty(found: Found, failures: list[LogError]) -> Found:
+def _unless_empty(found: Found, failures: list[LogError]) -> Found:
     """Hold early notices back, so that a file with nothing in it gets one message and not many."""
     held: list[Notice] = []
-    causes: dict[type, Notice] = {}  # the first of each kind
+    causes: dict[NoticeKind, Notice] = {}  # the first of each kind
     for item in found:
         if isinstance(item, LoggedConversation):
             yield from held
@@ -155,7 +145,7 @@ def unless_empty(found: Found, failures: list[LogError]) -> Found:
             yield from found
             return
         if item.skipped:
-            causes.setdefault(type(item), item)
+            causes.setdefault(item.kind, item)
         if len(held) < _MOST_NOTICES_HELD:
             held.append(item)
         else:
@@ -163,11 +153,12 @@ def unless_empty(found: Found, failures: list[LogError]) -> Found:
     raise failures[0] if failures else _why_empty(causes)
 
 
-def _why_empty(causes: dict[type, Notice]) -> LogError:
+def _why_empty(causes: dict[NoticeKind, Notice]) -> LogError:
     if not causes:
         return LogError("The file holds no messages. Check that the export finished.")
-    cause = next((one for one in causes.values() if type(one) is not Textless), None)
+    cause = next((one for one in causes.values() if one.kind is not NoticeKind.TEXTLESS), None)
     opening = "No conversation could be read." if cause else "The file holds no message text."
-    cause = cause or causes[Textless]
+    cause = cause or causes[NoticeKind.TEXTLESS]
     message = f"{opening} {f'Line {cause.line}: ' if cause.line else ''}{cause.reason}"
-    return NeedsMappingError(message) if Unrecognised in causes else LogError(message)
+    mappable = NoticeKind.UNRECOGNISED in causes or NoticeKind.NEEDS_ROLE in causes
+    return NeedsMappingError(message) if mappable else LogError(message)

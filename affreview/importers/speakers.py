@@ -1,6 +1,7 @@
 """Who is speaking, from the names that logs give their speakers."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass
 from functools import lru_cache
@@ -78,17 +79,22 @@ def truth_of(value: Any) -> bool | None:
     return _TRUTHS.get(plain(str(value)))
 
 
+def name_key(name: str) -> str:
+    """The same in any case, and whether an accent is part of its letter or follows it."""
+    return unicodedata.normalize("NFC", name.strip()).casefold()
+
+
 class GivenRoles:
-    """The roles that a mapping gives, by names in any case."""
+    """The roles that a mapping gives, by names however they are typed."""
 
     def __init__(self, roles: Iterable[tuple[str, Role | None]]) -> None:
-        self._roles = {name.strip().casefold(): role for name, role in roles}
+        self._roles = {name_key(name): role for name, role in roles}
 
     def __contains__(self, name: str) -> bool:
-        return name.strip().casefold() in self._roles
+        return name_key(name) in self._roles
 
     def __getitem__(self, name: str) -> Role | None:
-        return self._roles[name.strip().casefold()]
+        return self._roles[name_key(name)]
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,7 +8,7 @@ from affreview.importers.content import listed_replies
 from affreview.importers.mapping import Mapping
 from affreview.importers.pieces import Piece, Record, Said, is_blank
 from affreview.importers.shapes import flat_message
-from affreview.importers.speakers import Cast, GivenRoles, Side, side_of, speaker_of
+from affreview.importers.speakers import Cast, GivenRoles, Side, name_key, side_of, speaker_of
 from affreview.importers.times import DateEvidence, written_time
 from affreview.records import Notice, Role
 
@@ -49,7 +49,7 @@ class Survey:
 
     def _unknown_names(self) -> list[str]:
         unknown = (name for name, side in self._names.items() if name and not side)
-        return list({name.casefold(): name for name in unknown if name not in self._given}.values())
+        return list({name_key(name): name for name in unknown if name not in self._given}.values())
 
     def _add(self, piece: Piece) -> None:
         if piece.fields:

@@ -6,10 +6,9 @@ from enum import StrEnum
 from functools import cache
 from pathlib import Path
 
-import platformdirs
-
 from affreview.bundled import RESOURCES
 from affreview.errors import ModelError
+from affreview.user import data_folder
 
 GB = 10**9
 # Allowances, not measurements.
@@ -68,7 +67,7 @@ class Entry:
 
 
 def folder() -> Path:
-    return platformdirs.user_data_path("affreview", appauthor=False) / "models"
+    return data_folder() / "models"
 
 
 @cache

@@ -36,7 +36,7 @@ def _hear(_level: int, line: bytes, _user_data: object) -> None:
 class LlamaEncoder:
     """Gives a vector for every token. It lives as long as its process."""
 
-    def __init__(self, path: Path, *, gpu: bool) -> None:
+    def __init__(self, path: Path, *, gpu: bool, spare_cores: int = 0) -> None:
         llama.llama_log_set(_hear, ctypes.c_void_p())
         llama.llama_backend_init()
         _gpus_named.clear()
@@ -45,7 +45,7 @@ class LlamaEncoder:
         no_devices = (ctypes.c_void_p * 1)()
         if not gpu:
             settings.devices = ctypes.addressof(no_devices)
-        model = llama.llama_model_load_from_file(str(path).encode(), settings)
+        model = llama.llama_model_load_from_file(bytes(path), settings)
         if not model:
             raise ModelError(f"llama.cpp could not load {path}")
         self._vocabulary = llama.llama_model_get_vocab(model)
@@ -53,7 +53,7 @@ class LlamaEncoder:
         self._batch_tokens = LONGEST if _gpus_named else _CPU_BATCH_TOKENS
 
         # A context for each core beats one context on all of them: no thread waits for another.
-        free = max(1, cores() - int(os.environ.get("AFFREVIEW_SPARE_CORES", 0)))
+        free = max(1, cores() - spare_cores)
         lanes = 1 if _gpus_named else min(free, _MOST_LANES)
         self._threads = ThreadPoolExecutor(lanes)
         self._idle: SimpleQueue[_Lane] = SimpleQueue()

@@ -1,4 +1,8 @@
-"""Both ends of the pipe to a model's process. A native fault kills the interpreter it is in."""
+"""Both ends of the pipe to a child process that answers requests.
+
+Models run in one, since a native fault kills the interpreter it is in. Long work in Python, such
+as reading a large log, runs in one to have a core of its own.
+"""
 
 from __future__ import annotations
 
@@ -10,12 +14,16 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from queue import SimpleQueue
 from typing import Any, NoReturn
 
 
 class Child:
-    """The app's end: one run of `python -m MODULE ARGUMENT...`."""
+    """The app's end: one run of `python -m MODULE ARGUMENT...`.
+
+    In the desktop bundle `sys.executable` is the app itself, which takes the same arguments.
+    """
 
     def __init__(self, arguments: list[str]) -> None:
         # Not multiprocessing, which would run the caller's script again in the child.
@@ -42,7 +50,7 @@ class Child:
                 pickle.dump(request, requests)
                 requests.flush()
             return pickle.load(answers)
-        except (OSError, EOFError, pickle.UnpicklingError):
+        except (OSError, EOFError, pickle.UnpicklingError, ValueError):  # the last after `stop`
             return None
         finally:
             watchdog.cancel()
@@ -53,7 +61,7 @@ class Child:
 
 
 class Parent:
-    """The model's end. Make it first thing, before any native code can print."""
+    """The child's end. Make it first thing, before any native code can print."""
 
     def __init__(self, niceness: int = 19) -> None:
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C is the parent's to act on
@@ -62,27 +70,30 @@ class Parent:
         # Native code prints to standard output, so answers go out on a copy of it.
         self._answers = os.fdopen(os.dup(1), "wb")
         os.dup2(2, 1)
+        # On Windows, loading a library can hang while another thread waits on standard input.
+        self._requests = os.fdopen(os.dup(0), "rb")
+        with Path(os.devnull).open("rb") as nothing:
+            os.dup2(nothing.fileno(), 0)
 
     def send(self, answer: object) -> None:
         pickle.dump(answer, self._answers)
         self._answers.flush()
 
-    def serve(self, device: str, answer: Callable[[Any], object]) -> NoReturn:
-        """Names the device, then answers requests until the parent goes or `answer` fails."""
+    def serve(self, greeting: str, answer: Callable[[Any], object]) -> NoReturn:
+        """Greets, then answers requests until the parent goes or `answer` fails."""
         requests: SimpleQueue[object] = SimpleQueue()
-        threading.Thread(target=_listen, args=(requests,), daemon=True).start()
+        threading.Thread(target=self._listen, args=(requests,), daemon=True).start()
         try:
-            self.send(device)
+            self.send(greeting)
             while True:
                 self.send(answer(requests.get()))
         finally:
-            os._exit(1)  # an orderly exit would trip over the thread that holds standard input
+            os._exit(1)  # an orderly exit would trip over the thread that holds the pipe
 
-
-def _listen(requests: SimpleQueue[object]) -> None:
-    """Ends the process once the parent's end of the pipe closes, even in the middle of a read."""
-    try:
-        while True:
-            requests.put(pickle.load(sys.stdin.buffer))
-    finally:
-        os._exit(0)
+    def _listen(self, requests: SimpleQueue[object]) -> None:
+        """Ends the process once the parent's end of the pipe closes, even in the middle of work."""
+        try:
+            while True:
+                requests.put(pickle.load(self._requests))
+        finally:
+            os._exit(0)

@@ -1,4 +1,4 @@
-"""The worker process: `python -m affreview.models.serve FOLDER gpu|cpu`.
+"""The worker process: `python -m affreview.models.serve FOLDER gpu|cpu SPARE_CORES`.
 
 It takes pickled lists of exchanges on standard input and answers each with a list of readings.
 Its first answer is the name of its device, or a ModelError.
@@ -22,8 +22,8 @@ def main() -> None:
         from affreview.models.encoder import LlamaEncoder
         from affreview.models.reader import Reader
 
-        folder, device = Path(sys.argv[1]), sys.argv[2]
-        encoder = LlamaEncoder(folder / files.ENCODER, gpu=device == "gpu")
+        folder, device, spare_cores = Path(sys.argv[1]), sys.argv[2], int(sys.argv[3])
+        encoder = LlamaEncoder(folder / files.ENCODER, gpu=device == "gpu", spare_cores=spare_cores)
         reader = Reader(encoder, np.load(folder / files.HEADS))
         reader.read([Exchange("Hello.", "Hello.")])  # some GPUs fail only when first used
     except Exception as error:

@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import Self
 
+from affreview.bundled import IN_BUNDLE
 from affreview.errors import ModelError
 from affreview.models import files
 from affreview.models.process import Child
@@ -16,20 +17,22 @@ from affreview.models.reading import Exchange, Reading
 READING_VERSION = 2
 """Raise this when a change to this package makes the same weights give different readings."""
 
-_REMEDY = (
-    "Reinstall affreview. If that does not help, install it with pip's option "
+_REMEDY = "Reinstall affreview." + (
+    ""
+    if IN_BUNDLE
+    else " If that does not help, install it with pip's option "
     "`--no-binary llama-cpp-python`, which builds llama.cpp for this machine."
 )
 _SLOWEST_CHARS_PER_SECOND = 200
 
 
 @cache
-def screener_hash() -> str:
-    """Names the shipped weights and the way they are read. Stored readings are kept under it."""
+def screener_hash(folder: Path = files.SHIPPED) -> str:
+    """Names a screener's weights and the way they are read. Stored readings are kept under it."""
     digest = hashlib.sha256(str(READING_VERSION).encode())
     try:
         for name in (files.ENCODER, files.HEADS):
-            with (files.SHIPPED / name).open("rb") as file:
+            with (folder / name).open("rb") as file:
                 digest.update(hashlib.file_digest(file, "sha256").digest())
     except OSError as error:
         raise ModelError(
@@ -41,17 +44,24 @@ def screener_hash() -> str:
 class ScreenerWorker:
     """Reads exchanges with the screener in `folder`. Use it in a `with` block, from one thread.
 
-    A read counts as hung after `patience` seconds, plus an allowance for its length.
+    A read counts as hung after `patience` seconds, plus an allowance for its length. On the
+    CPU the model takes all cores but `spare_cores`, and at least one.
     """
 
     module = "affreview.models.serve"
 
     def __init__(
-        self, folder: Path = files.SHIPPED, patience: float = 60, *, gpu: bool = True
+        self,
+        folder: Path = files.SHIPPED,
+        patience: float = 60,
+        *,
+        gpu: bool = True,
+        spare_cores: int = 0,
     ) -> None:
         self.device = "CPU"
         self._folder = folder
         self._patience = patience
+        self._spare_cores = spare_cores
         self._devices = ["gpu", "cpu"] if gpu else ["cpu"]
         self._child: Child | None = None
 
@@ -60,7 +70,7 @@ class ScreenerWorker:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._stop()
+        self.close()
 
     def read(self, exchanges: Sequence[Exchange]) -> list[Reading | None]:
         """A reading for each exchange, or None for one that crashes or hangs the model."""
@@ -79,12 +89,14 @@ class ScreenerWorker:
         finally:
             # Also after Ctrl+C, or the next read would be given this one's answer.
             if not readings:
-                self._stop()
+                self.close()
         return readings
 
     def _start(self) -> Child:
         while True:
-            child = Child([self.module, str(self._folder), self._devices[0]])
+            child = Child(
+                [self.module, str(self._folder), self._devices[0], str(self._spare_cores)]
+            )
             answer = child.answer(seconds=120)
             if isinstance(answer, str):
                 self.device, self._child = answer, child
@@ -95,7 +107,7 @@ class ScreenerWorker:
                 raise ModelError(f"The screener could not start: {cause}. {_REMEDY}")
             del self._devices[0]
 
-    def _stop(self) -> None:
+    def close(self) -> None:
         if self._child:
             self._child.stop()
             self._child = None

@@ -1,71 +1,141 @@
-"""Exporting a table or the fix checklist."""
+"""Exporting anything in the catalogue, and noting in the trail where it went."""
 
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import BinaryIO, Self
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from affreview.errors import ExportError
-from affreview.exports import checklist
-from affreview.exports.checklist_formats import (
-    CHECKLIST_SUFFIXES,
-    checklist_markdown,
-    write_checklist,
-)
-from affreview.exports.table_formats import TABLE_SUFFIXES, write_jsonl, write_table
+from affreview.exports import document_formats, record_formats, table_formats
+from affreview.exports.catalogue import AUDIT, EXPORTS, PERIOD_REPORT, Shape
+from affreview.exports.files import suffix_of
+from affreview.exports.request import Request
+from affreview.privacy.masking import UNMASKED, Masker
+from affreview.review import codebook, masking
 from affreview.review.codebook import Codebook
 from affreview.wording import counted
-from affreview.workspace import tables
+from affreview.workspace import conversations, trail
 from affreview.workspace.database import Database
 from affreview.workspace.filters import Filter
 
-CHECKLIST = "checklist"
-SUFFIXES = {CHECKLIST: CHECKLIST_SUFFIXES} | dict.fromkeys(tables.TABLES, TABLE_SUFFIXES)
-"""Each thing that can be exported, and its formats."""
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 
 @dataclass(frozen=True, slots=True)
-class Scope:
-    """The turns that an export covers, and how a reader of it is told so."""
+class Order:
+    """What to export, and how."""
 
+    what: str
     filter: Filter = field(default_factory=Filter)
-    words: str = "All findings"
-
-    @classmethod
-    def of(cls, chosen: Filter, codebook: Codebook) -> Self:
-        conditions = [
-            chosen.turn_ids is not None and "today's batch",
-            chosen.flag and f"flagged {chosen.flag}",
-            chosen.emotion and f"emotion {chosen.emotion}",
-            chosen.tag and f"tagged {codebook.get(chosen.tag).name}",
-            chosen.verdict and f"verdict {chosen.verdict}",
-            chosen.unread and "unread",
-            chosen.unscreened and "not screened",
-            chosen.since and f"from {chosen.since}",
-            chosen.until and f"until {chosen.until}",
-            *(f"{name} = {value}" for name, value in chosen.metadata),
-            chosen.text and f"containing “{chosen.text}”",
-        ]
-        said = ", ".join(str(condition) for condition in conditions if condition)
-        return cls(chosen, f"Only turns: {said}") if chosen != Filter() else cls()
+    mask: bool | None = None  # None leaves it to the catalogue
+    conversation: str | None = None
+    signed_by: str | None = None
 
 
-def to_file(database: Database, what: str, path: Path, scope: Scope) -> str:
+def to_file(database: Database, order: Order, path: Path) -> str:
     """Write the export, and say what was written."""
+    export, request = EXPORTS[order.what], _request(database, order)
+    suffix_of(path, export.shape.value)
     if path.resolve() == database.path:
         raise ExportError("That file is the workspace itself. Choose another name.")
-    if what == CHECKLIST:
-        content = checklist.gather(database, scope.filter, scope.words)
-        write_checklist(content, path)
-        return f"Wrote a checklist of {counted(len(content.items), 'tag')} to {path}."
-    with tables.read(database, what, scope.filter) as rows:
-        return f"Wrote {counted(write_table(rows, path), 'row')} to {path}."
-
-
-def to_stream(database: Database, what: str, stream: BinaryIO, scope: Scope) -> None:
-    """A table as JSON Lines, or the checklist as Markdown."""
-    if what == CHECKLIST:
-        content = checklist.gather(database, scope.filter, scope.words)
-        stream.write(checklist_markdown(content).encode())
+    made, left_out = _make(database, order, request), ""
+    if export.shape is Shape.DOCUMENT:
+        document_formats.write_document(made, path)
+        written = f"the {export.title.lower()}"
+    elif export.shape is Shape.RECORDS:
+        records, left_out = _present(made)
+        record_formats.write_records(records, path)
+        written = counted(len(records), "finding")
     else:
-        with tables.read(database, what, scope.filter) as rows:
-            write_jsonl(rows, stream)
+        with _streamed(made) as rows:
+            written = counted(table_formats.write_table(rows, path), "row")
+    with path.open("rb") as file:
+        hashed = hashlib.file_digest(file, "sha256").hexdigest()
+    _note(database, order, request, file=str(path.resolve()), sha256=hashed)
+    return f"Wrote {written} to {path}{', masked' * request.masker.active}. {left_out}".strip()
+
+
+def to_stream(database: Database, order: Order, stream: BinaryIO) -> str:
+    """A document as Markdown, and anything else as JSON Lines. Says what was left out, if any."""
+    shape, request = EXPORTS[order.what].shape, _request(database, order)
+    made, left_out = _make(database, order, request), ""
+    where = {"file": "standard output"}
+    if shape is Shape.DOCUMENT:
+        stream.write(content := document_formats.markdown(made).encode())
+        where["sha256"] = hashlib.sha256(content).hexdigest()
+    elif shape is Shape.RECORDS:
+        records, left_out = _present(made)
+        record_formats.write_lines(records, stream)
+    else:
+        with _streamed(made) as rows:
+            table_formats.write_jsonl(rows, stream)
+    _note(database, order, request, **where)
+    return left_out
+
+
+def in_words(chosen: Filter, book: Codebook, masker: Masker) -> str:
+    """The turns that an export covers, as a reader of it is told."""
+    conditions = [
+        chosen.turn_ids is not None and "those that were listed",
+        chosen.flag and f"flagged {chosen.flag}",
+        chosen.emotion and f"emotion {chosen.emotion}",
+        chosen.tag and f"tagged {book.get(chosen.tag).name}",
+        chosen.verdict and f"verdict {chosen.verdict}",
+        chosen.unread and "unread",
+        chosen.unscreened and "not screened",
+        chosen.since and f"from {chosen.since}",
+        chosen.until and f"until {chosen.until}",
+        *(f"{name} = {masker.field(name, value)}" for name, value in chosen.metadata),
+        # What was searched for may be an id, or a name that nothing marks as one.
+        chosen.text and ("found by a search" if masker.active else f"containing “{chosen.text}”"),
+    ]
+    said = ", ".join(str(condition) for condition in conditions if condition)
+    return f"Only turns: {said or 'those that were listed'}" if chosen != Filter() else "Everything"
+
+
+def _request(database: Database, order: Order) -> Request:
+    export = EXPORTS[order.what]
+    if order.filter != Filter() and not export.filtered:
+        raise ExportError(f"The export {order.what} takes no filter.")
+    if order.conversation and order.what != AUDIT:
+        raise ExportError(f"Only the export {AUDIT} is about one conversation.")
+    if order.signed_by and order.what != PERIOD_REPORT:
+        raise ExportError(f"Only the export {PERIOD_REPORT} is signed as it is written.")
+    mask = export.has_words and (export.masked if order.mask is None else order.mask)
+    masker = masking.masker(database) if mask else UNMASKED
+    words = in_words(order.filter, codebook.load(database), masker)
+    signed_by = " ".join((order.signed_by or "").split()) or None
+    return Request(order.filter, words, masker, order.conversation, signed_by)
+
+
+def _make(database: Database, order: Order, request: Request) -> Any:
+    return resolve_name(f"affreview.exports.{EXPORTS[order.what].maker}")(database, request)
+
+
+def _present(made: Iterator[record_formats.Record | None]) -> tuple[list[Any], str]:
+    found = list(made)
+    missing = found.count(None)
+    left_out = f"Left out, as they have no place there: {counted(missing, 'finding')}."
+    return [record for record in found if record], left_out if missing else ""
+
+
+@contextmanager
+def _streamed(made: Any) -> Iterator[pa.RecordBatchReader]:
+    """A small table comes whole, and a large one as a stream that has to be closed."""
+    with made.to_reader() if hasattr(made, "to_reader") else made as rows:
+        yield rows
+
+
+def _note(database: Database, order: Order, request: Request, **where: str) -> None:
+    details: dict[str, object] = {"what": order.what, "masked": request.masker.active, **where}
+    if order.conversation:
+        details["conversation"] = conversations.find(database, order.conversation).key
+    if request.signed_by:
+        details["signed_by"] = request.signed_by
+    trail.record(database, "exported", **details)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-from affreview.records import Notice
+from affreview.records import Notice, NoticeKind
 from affreview.wording import counted
 from affreview.workspace.intake import Tally
 
@@ -41,6 +41,7 @@ class ImportSummary(Tally):
         for number, noun, outcome in (
             (self.changed, "conversation", "updated"),
             (self.known, "conversation", "already there"),
+            (self.kept_out, "erased conversation", "kept out"),
             (self.unchanged, "file", "unchanged"),
             (self.skipped, "record", "skipped"),
             (len(self.unreadable), "file", "not read"),
@@ -60,7 +61,7 @@ class ImportSummary(Tally):
 
     def hear(self, path: Path, notice: Notice) -> None:
         self.skipped += notice.skipped
-        if notice.reason.endswith("who needs a role.") and path not in self.unrecognised[-1:]:
+        if notice.kind is NoticeKind.NEEDS_ROLE and path not in self.unrecognised[-1:]:
             self.unrecognised.append(path)
         where = f"{path.name}, line {notice.line}" if notice.line else path.name
         self.note(f"{where}: {'skipped. ' * notice.skipped}{notice.reason}")

@@ -8,14 +8,15 @@ from itertools import chain, islice, repeat
 from pathlib import Path
 from threading import Event
 
-from affreview.errors import WorkspaceError
+from affreview.errors import LogError, WorkspaceError
 from affreview.importers import DateOrder, Mapping
 from affreview.operations import mappings
 from affreview.operations.import_summary import ImportSummary
 from affreview.operations.log_files import ReadBefore, Stamp, log_files
 from affreview.operations.log_reading import PARCEL_MESSAGES, Ending, Request, parcels
 from affreview.operations.past_imports import DEFAULT_SOURCE
-from affreview.workspace import imports, memory
+from affreview.records import SIMULATED
+from affreview.workspace import imports, memory, trail
 from affreview.workspace.arrivals import Arrival
 from affreview.workspace.database import Database
 from affreview.workspace.imports import ReadFile
@@ -44,6 +45,11 @@ def import_logs(
     Without `mapping`, each file is read with the one that was saved for its layout, if any.
     """
     source = (source or "").strip() or DEFAULT_SOURCE
+    if source.startswith(SIMULATED):
+        raise LogError(
+            f"A source that begins with “{SIMULATED}” marks the stress lab's own conversations. "
+            "Give these logs another source name."
+        )
     saved = () if mapping else tuple(mappings.saved())
     requests = [Request(path, source, date_order, mapping, saved) for path in log_files(paths)]
     return _Run(database, source, report, stop or Event()).take(requests)
@@ -105,9 +111,10 @@ class _Run:
                     with database.writing_aside():
                         is_over = self._store(islice(batches, most)) < most
                         self._record(is_over=is_over)
+                    is_first, committed = not committed.id, copy(summary)
+                    self._record_in_trail(is_over=is_over, is_first=is_first)
                     if is_over:
                         return summary
-                    committed = copy(summary)
                     memory.trim_cache(database)
         except WorkspaceError as error:
             committed.stopped, committed.failure = True, str(error)
@@ -135,31 +142,33 @@ class _Run:
         self, request: Request, stamp: Stamp, progress: Callable[[float], None]
     ) -> Iterator[list[Arrival]]:
         summary, path, conversations = self._summary, request.path, 0
+        kept_out_before, met = summary.kept_out, set[str]()
         progress(0)
         with closing(parcels(request, stamp.size, progress)) as read:
             for parcel in read:
                 for notice in parcel.notices:
                     summary.hear(path, notice)
-                if not parcel.arrivals:
+                if not (arrivals := self._intake.admit(parcel.arrivals, met)):
                     continue
                 is_whole_file = bool(parcel.ending) and not conversations
                 if not conversations:
-                    if not (is_whole_file and self._waiting.admits(parcel.arrivals)):
+                    if not (is_whole_file and self._waiting.admits(arrivals)):
                         yield from self._waiting.release()
                     self._intake.begin_file()
                     summary.files += 1
                     self._files.append(str(path.absolute()))
-                conversations += len(parcel.arrivals)
-                self._waiting.add(parcel.arrivals)
+                conversations += len(arrivals)
+                self._waiting.add(arrivals)
                 if not is_whole_file:
                     yield from self._waiting.release()
         ending = parcel.ending
         assert ending
+        summary.files += not conversations and summary.kept_out > kept_out_before
         if ending.saved_as and ending.saved_as not in summary.mappings:
             summary.mappings.append(ending.saved_as)
         if ending.refusal:
             self._refuse(path, ending)
-        else:
+        elif conversations or summary.kept_out == kept_out_before:
             self._waiting_files.append(stamp.record(request, ending, conversations))
 
     def _refuse(self, path: Path, ending: Ending) -> None:
@@ -194,3 +203,14 @@ class _Run:
             state = vars(summary) | ({} if is_over else {"stopped": True, "failure": _CUT_OFF})
             imports.update(self._database, summary.id, self._files, state, self._waiting_files)
             self._waiting_files = []
+
+    def _record_in_trail(self, *, is_over: bool, is_first: bool) -> None:
+        """Apart from the import's own transactions, beside which reviewers add to the trail."""
+        summary = self._summary
+        about = {"number": summary.id, "source": self._source}
+        if is_over and (summary.id or summary.kept_out):
+            names = "files", "new", "changed", "messages", "kept_out", "stopped"
+            counts = {name: getattr(summary, name) for name in names}
+            trail.record(self._database, "imported", **about, **counts)
+        elif is_first and not is_over:
+            trail.record(self._database, "import began", **about)

@@ -1,7 +1,7 @@
 """Having a judge read, explain and draft, and how that is put to the user."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from threading import Event
@@ -19,9 +19,11 @@ from affreview.models.judge import (
 )
 from affreview.operations import models
 from affreview.records import Conversation
-from affreview.review import codebook
+from affreview.review import codebook, escalations
 from affreview.scan.judging import Budget, JudgeProgress, judge_turns
+from affreview.scan.readers import Judges, LocalJudge
 from affreview.wording import counted, duration
+from affreview.workspace import trail
 from affreview.workspace.database import Database
 
 __all__ = ["Budget", "Choice", "JudgeProgress", "copy_questions", "describe", "outcome"]
@@ -36,10 +38,9 @@ class Choice:
 
     def warning(self) -> str | None:
         """What must be said before any text is sent. Raises where there is no such model."""
-        model = models.resolve(self.model)
-        if not is_server(model):
+        models.resolve(self.model)
+        if not (host := self._host):
             return None
-        host = models.server_host(model.partition("#")[0]) or model
         return f"Log text will leave affreview: it is sent, unmasked, to the server at {host}."
 
     def read(
@@ -48,10 +49,15 @@ class Choice:
         budget: Budget,
         report: Callable[[JudgeProgress], object] = lambda _: None,
         stop: Event | None = None,
+        *,
+        cluster: Judges | None = None,
     ) -> JudgeProgress:
-        """Give a scanned workspace a second reading."""
+        """Give a scanned workspace a second reading, here or by this judge's copies elsewhere."""
         codebook.load(database)  # its tags are the judge's further questions
-        with self._opened() as judge:
+        with ExitStack() as cleanup:
+            cleanup.callback(escalations.apply_rules, database)  # a judge can raise flags
+            judge = cluster or LocalJudge(cleanup.enter_context(self._opened()))
+            self._record_sending(database)
             return judge_turns(database, judge, budget, report, stop or Event())
 
     def check(self, report: Callable[[str], None]) -> Check:
@@ -62,18 +68,32 @@ class Choice:
         assert result  # nothing stops it
         return result
 
-    def explain(self, conversation: Conversation, turn: int) -> Explanation:
+    def explain(self, database: Database, conversation: Conversation, turn: int) -> Explanation:
+        case = Case.of(conversation.turns, turn)
         with self._opened() as judge:
-            return judge.explain(Case.of(conversation.turns, turn))
+            self._record_sending(database, conversation=conversation.key)
+            return judge.explain(case)
 
-    def draft(self, conversation: Conversation, turn: int) -> str:
+    def draft(self, database: Database, conversation: Conversation, turn: int) -> str:
+        case = Case.of(conversation.turns, turn)
         with self._opened() as judge:
-            return judge.draft(Case.of(conversation.turns, turn))
+            self._record_sending(database, conversation=conversation.key)
+            return judge.draft(case)
+
+    @property
+    def _host(self) -> str | None:
+        """The computer that text is sent to, unless the judge runs on this one."""
+        if not is_server(self.model):
+            return None
+        return models.server_host(self.model.partition("#")[0]) or self.model
+
+    def _record_sending(self, database: Database, **about: str) -> None:
+        """Before any is sent, so that an erasure can say where text has gone."""
+        if host := self._host:
+            trail.record(database, "sent to a server", host=host, masked=False, **about)
 
     def _opened(self) -> AbstractContextManager[Judge]:
-        model = models.resolve(self.model)
-        address, _, served_as = model.partition("#") if is_server(model) else (model, "", "")
-        return open_judge(address, served_as=served_as or None, questions=self.questions)
+        return open_judge(models.resolve(self.model), questions=self.questions)
 
 
 def copy_questions(path: Path) -> Path:

@@ -4,15 +4,14 @@ from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
 
-import platformdirs
-
 from affreview.errors import WorkspaceError
+from affreview.user import data_folder
 from affreview.workspace.storage import SUFFIX
 
 
 def demo_workspace() -> Path:
     """The same file each time, so that the demo keeps what was tagged in it."""
-    return _made(platformdirs.user_data_path("affreview", appauthor=False)) / f"Demo{SUFFIX}"
+    return _made(data_folder()) / f"Demo{SUFFIX}"
 
 
 def new_workspace(logs: Sequence[Path]) -> Path:

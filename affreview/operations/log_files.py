@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from affreview.errors import LogError
-from affreview.importers import SUFFIXES, Mapping
+from affreview.importers import SUFFIXES, Mapping, is_hidden
 from affreview.operations.log_reading import Ending, Request
 from affreview.operations.mappings import for_layout
 from affreview.workspace import imports
@@ -32,7 +32,7 @@ def log_files(paths: Iterable[Path]) -> list[Path]:
 
 
 def _looks_like_a_log(file: Path, folder: Path) -> bool:
-    hidden = any(part.startswith((".", "~$")) for part in file.relative_to(folder).parts)
+    hidden = is_hidden(file.relative_to(folder))
     return file.suffix.lower() in SUFFIXES and not hidden and file.is_file()
 
 

@@ -7,10 +7,10 @@ from itertools import count, permutations
 from pathlib import Path
 from typing import Any
 
-import platformdirs
-
+from affreview.exports.files import atomic
 from affreview.importers import Inspection, Mapping, MappingError, inspect_log
 from affreview.records import Role
+from affreview.user import config_folder
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,7 +21,7 @@ class Saved:
 
 
 def _file() -> Path:
-    return platformdirs.user_config_path("affreview", appauthor=False) / "mappings.json"
+    return config_folder() / "mappings.json"
 
 
 def saved() -> list[Saved]:
@@ -84,11 +84,10 @@ def _write(mappings: Sequence[Saved]) -> None:
         {"name": each.name, "layout": each.layout, "mapping": json.loads(each.mapping.to_json())}
         for each in mappings
     ]
-    draft = _file().with_suffix(".new")  # so that a full disk leaves the earlier ones whole
     try:
-        draft.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_text(json.dumps(records, indent=2), encoding="utf-8")
-        draft.replace(_file())
+        _file().parent.mkdir(parents=True, exist_ok=True)
+        with atomic(_file()) as draft:
+            draft.write_text(json.dumps(records, indent=2), encoding="utf-8")
     except OSError as error:
         raise MappingError(
             f"The mapping cannot be saved in {_file()}: {error.strerror}."

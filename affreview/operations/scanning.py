@@ -1,9 +1,31 @@
 """Scanning, and how it is put to the user."""
 
-from affreview.scan.runner import ScanProgress, scan
+from collections.abc import Callable
+from threading import Event
+
+from affreview.review import escalations
+from affreview.scan import runner
+from affreview.scan.readers import Screeners
+from affreview.scan.runner import ScanProgress
 from affreview.wording import counted, duration
+from affreview.workspace.database import Database
 
 __all__ = ["ScanProgress", "describe", "outcome", "scan"]
+
+
+def scan(
+    database: Database,
+    report: Callable[[ScanProgress], object] = lambda _: None,
+    stop: Event | None = None,
+    *,
+    spare_cores: int = 0,
+    cluster: Screeners | None = None,
+) -> ScanProgress:
+    """Score what is new, and escalate what the team's rules then match, even if cut short."""
+    try:
+        return runner.scan(database, report, stop, spare_cores=spare_cores, cluster=cluster)
+    finally:
+        escalations.apply_rules(database)
 
 
 def describe(progress: ScanProgress) -> str:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from affreview.errors import ReviewError
+from affreview.review.escalations import apply_rules
 from affreview.review.session import ReviewSession
 from affreview.review.work import extent
 from affreview.workspace import conversations
@@ -35,4 +36,5 @@ def tag_turn(
         note=finding.note if note is None else note,
     )
     change = session.save_finding(found, finding)
+    apply_rules(database, [found.row])
     return f"Saved on {found.label}, turn {turn}: {change.description}."

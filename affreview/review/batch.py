@@ -1,4 +1,7 @@
-"""Today's batch: as many flagged turns as fit the reviewer's time, so that the queue ends."""
+"""Today's batch: as many turns as fit the reviewer's time, so that the queue ends.
+
+Most are flagged. A share comes from the random sample, and is reviewed blind.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -6,12 +9,13 @@ from datetime import date
 from statistics import mean
 
 from affreview.records import Flag, Place
-from affreview.workspace import bookmarks, events, listing
+from affreview.review import sampling
+from affreview.workspace import bookmarks, events, listing, samples
 from affreview.workspace.database import Database
 from affreview.workspace.listing import Candidate, Places
 
 SHARES = {Flag.RISK: 0.4, Flag.MISREAD: 0.5, Flag.MIXED: 0.1}
-"""Of a batch, most urgent first. A share that its flag cannot fill passes on in this order."""
+"""Of the flagged part, most urgent first. What a flag cannot fill passes on in this order."""
 
 DEFAULT_MINUTES = 30
 
@@ -26,6 +30,7 @@ class Batch:
     minutes: int
     turn_ids: tuple[str, ...]
     places: Places
+    blind: frozenset[int] = frozenset()  # conversations in which no flag or answer may be shown
 
 
 def pace(database: Database, reviewer: str) -> float:
@@ -45,8 +50,8 @@ def todays(
 ) -> Batch:
     """The reviewer's batch, brought up to date with the scan.
 
-    What has been read stays where it is, and so does the conversation `in_hand`. The rest is
-    chosen afresh, so a batch begun during a scan still ends with the best turns found.
+    What has been read stays where it is, and so does all down to the conversation `in_hand`. The
+    rest is chosen afresh, so a batch begun during a scan still ends with the best turns found.
     """
     day = str(today or date.today())
     saved = bookmarks.recall(database, reviewer, "batch") or {}
@@ -56,19 +61,61 @@ def todays(
     size = max(1, round(minutes * 60 / seconds))
 
     earlier = listing.locate(database, current.get("turns", []))
-    lines = listing.summaries(database, [candidate.place.conversation for candidate in earlier])
-    begun = {in_hand} | {place.conversation for _, place in earlier if lines[place].verdict}
+    order = [candidate.place.conversation for candidate in earlier]
+    lines = listing.summaries(database, order)
+    begun = {place.conversation for _, place in earlier if lines[place].verdict}
+    if in_hand in order:
+        begun.update(order[: order.index(in_hand) + 1])
     kept = [candidate for candidate in earlier if candidate.place.conversation in begun]
-    ranked = {flag: listing.best_unread(database, flag, size + len(kept)) for flag in SHARES}
-    chosen = by_conversation(fill(size, kept, [lines[c.place].flags for c in kept], ranked))
+    kept_rows = {candidate.place.conversation for candidate in kept}
+    kept_blind = kept_rows & set(current.get("blind", []))
+    flags = {c: lines[c.place].flags for c in kept if c.place.conversation not in kept_blind}
+    fresh, sampled = _choose(database, size, kept, flags)
+    chosen = by_conversation([*kept, *fresh])
+
+    # What has been begun with its flags in sight cannot turn blind, and risk is never hidden.
+    blind = kept_blind | ({candidate.place.conversation for candidate in sampled} - kept_rows)
+    blind -= samples.with_unread_risk(database, sorted(blind))
 
     where = [[turn_id, place.conversation] for turn_id, place in chosen]
     state = {"day": day, "minutes": minutes, "pace": seconds, "turns": where}
+    state["blind"] = sorted(blind)
     if state != saved:
         bookmarks.remember(database, reviewer, "batch", state)
     places: list[Place] = [candidate.place for candidate in chosen]
     rows, turns = [p.conversation for p in places], [p.turn for p in places]
-    return Batch(minutes, tuple(turn_id for turn_id, _ in chosen), Places(rows, turns))
+    turn_ids = tuple(turn_id for turn_id, _ in chosen)
+    return Batch(minutes, turn_ids, Places(rows, turns), frozenset(blind))
+
+
+def _choose(
+    database: Database,
+    size: int,
+    kept: Sequence[Candidate],
+    kept_flags: Mapping[Candidate, Sequence[Flag]],
+) -> tuple[list[Candidate], list[Candidate]]:
+    """What follows `kept`, and the part of that which is there for the sample.
+
+    `kept_flags` leaves out what was kept of the sample. Risk comes first, then the sample in its
+    own random order, then the other flags. The sample also takes any room that flags leave.
+    """
+    share = sampling.share(database)
+    waiting = [c for c in sampling.waiting(database) if c not in kept] if share else []
+    due = min(max(1, round(size * share)), size - 1) - (len(kept) - len(kept_flags))
+    reserved = waiting[: max(0, min(due, size - len(kept)))]
+
+    # A sampled turn waits for its blind review, unless it is at risk.
+    held, depth = set(waiting), size + len(kept) + min(len(waiting), 2 * size)
+    ranked = {flag: listing.best_unread(database, flag, depth) for flag in SHARES}
+    for flag in (Flag.MISREAD, Flag.MIXED):
+        ranked[flag] = [candidate for candidate in ranked[flag] if candidate not in held]
+    flagged = fill(size - len(reserved), kept, list(kept_flags.values()), ranked)[len(kept) :]
+    room = max(0, size - len(kept) - len(flagged))
+    sampled = [candidate for candidate in waiting if candidate not in flagged][:room]
+
+    at_risk = set(ranked[Flag.RISK])
+    urgent = [candidate for candidate in flagged if candidate in at_risk]
+    return [*urgent, *sampled, *(c for c in flagged if c not in at_risk)], sampled
 
 
 def fill(

@@ -1,6 +1,6 @@
 """One reviewer at work. Each action is committed before it returns, and can be undone."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from affreview.emotions import EMOTIONS
@@ -36,8 +36,8 @@ class Change:
 @dataclass(frozen=True, slots=True)
 class _Step:
     change: Change
-    conversation_key: str
-    entries: Sequence[Entry]
+    work: Mapping[str, Sequence[Entry]]  # by conversation key
+    flags_visible: bool | None  # when it was first taken
 
 
 class ReviewSession:
@@ -48,7 +48,7 @@ class ReviewSession:
         if not self.reviewer:
             raise ReviewError("A reviewer needs a name.")
         self.codebook = codebook.load(database)
-        self._flags_visible = flags_visible
+        self.flags_visible = flags_visible
         self._undo: list[_Step] = []
         self._redo: list[_Step] = []
 
@@ -68,26 +68,33 @@ class ReviewSession:
         if degradation and (verdict is not Verdict.MISREAD or degradation not in DEGRADATIONS):
             raise ReviewError("Only a misread has a degradation, from 1 to 3.")
         implied = self._implied(conversation, self.work_on(conversation).findings, turn)
-        if _contradicts(verdict, implied):
-            raise ReviewError(
-                f"Your findings on this turn make it “{implied}”. Remove them to change that."
-            )
+        if contradicts(verdict, implied):
+            made = "a misread" if implied is Verdict.MISREAD else "a problem"
+            raise ReviewError(f"Your tags make this turn {made}. Take them off to change that.")
         answer = Answer(turn.id, turn.digest, self.reviewer, verdict, degradation)
         described = f"Turn {turn.number}: {verdict.replace('-', ' ')}"
         if degradation:
             described += f", {DEGRADATIONS[degradation]}"
+        described += self._if_settled(conversation, [turn.id])
         return self._do(conversation, turn, described, [answer.entry()])
 
     def mark_rest_fine(self, conversation: Conversation, focus: Turn) -> Change:
-        """Settle every unread turn, but for risk flags out of focus: each needs its own look."""
-        done = self.work_on(conversation)
-        assessed = scores.load(self.database, conversation)
+        """Settle every unread turn, but for risk flags out of focus: each needs its own look.
+
+        In a blind review only the reviewer's own work counts, since a turn left out would tell.
+        """
+        done, at_risk = self.work_on(conversation), set()
+        if self.flags_visible is False:
+            done = done.only(self.reviewer)
+        else:
+            assessed = scores.load(self.database, conversation)
+            at_risk = {number for number, each in assessed.items() if Flag.RISK in each.flags}
         rest = [
             turn
             for turn in conversation.turns
             if not done.verdict(turn)
             and not self._implied(conversation, done.findings, turn)
-            and (turn.id == focus.id or Flag.RISK not in assessed[turn.number].flags)
+            and (turn.id == focus.id or turn.number not in at_risk)
         ]
         entries = [Answer(t.id, t.digest, self.reviewer, Verdict.FINE).entry() for t in rest]
         described = f"{counted(len(rest), 'turn')} marked fine"
@@ -161,7 +168,7 @@ class ReviewSession:
         for turn in {t.id: t for f in (*before, finding) for t in f.turns(conversation)}.values():
             implied = self._implied(conversation, after, turn)
             own = done.answer(turn, self.reviewer)
-            if own and not own.implied and not _contradicts(own.verdict, implied):
+            if own and not own.implied and not contradicts(own.verdict, implied):
                 continue
             if implied:
                 entries.append(
@@ -170,7 +177,15 @@ class ReviewSession:
             elif own:
                 entries.append(Entry(Kind.VERDICT, turn.id, self.reviewer, None))
         at = finding.turns(conversation) or conversation.turns
+        described += self._if_settled(conversation, finding.on(conversation))
         return self._do(conversation, at[0], described, entries)
+
+    def _if_settled(self, conversation: Conversation, subjects: Sequence[str]) -> str:
+        """A warning that what was just saved does not change what counts."""
+        done = self.work_on(conversation)
+        if self.flags_visible is not False and any(map(done.ruling, subjects)):
+            return " · the adjudicated answer stands until it is settled again"
+        return ""
 
     def _implied(
         self, conversation: Conversation, findings: Sequence[Finding], turn: Turn
@@ -186,8 +201,12 @@ class ReviewSession:
         self, conversation: Conversation, turn: Turn, described: str, entries: Sequence[Entry]
     ) -> Change:
         change = Change(Place(conversation.row, turn.number), described)
-        if entries:
-            self._undo.append(self._commit(_Step(change, conversation.key, entries)))
+        return self.commit(change, {conversation.key: entries} if entries else {})
+
+    def commit(self, change: Change, work: Mapping[str, Sequence[Entry]]) -> Change:
+        """Write entries, under their conversations' keys, as one step that can be undone."""
+        if work:
+            self._undo.append(self._commit(_Step(change, work, self.flags_visible)))
             self._redo.clear()
         return change
 
@@ -201,15 +220,14 @@ class ReviewSession:
         """Write a step, and return the step that reverses it."""
         reverse = events.append(
             self.database,
-            step.conversation_key,
-            step.entries,
+            step.work,
             codebook_version=self.codebook.version,
-            flags_visible=self._flags_visible,
+            flags_visible=step.flags_visible,
         )
-        return replace(step, entries=reverse)
+        return replace(step, work=reverse)
 
 
-def _contradicts(verdict: Verdict, implied: Verdict | None) -> bool:
+def contradicts(verdict: Verdict, implied: Verdict | None) -> bool:
     """Whether findings rule a verdict out. `unsure` goes with any: it asks for a second look."""
     if verdict is Verdict.FINE:
         return implied is not None

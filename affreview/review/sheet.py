@@ -1,16 +1,28 @@
-"""A conversation open for review, with all that is known about it."""
+"""A conversation open for review, with all that is known about it and how it is to be shown."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from affreview.records import Assessment, Conversation, Turn
+from affreview.privacy.masking import UNMASKED, Masker
+from affreview.records import (
+    SPEAKERS,
+    Assessment,
+    Conversation,
+    Flag,
+    ScanStatus,
+    Span,
+    Turn,
+    Verdict,
+)
 from affreview.review import work
 from affreview.review.work import Finding, Work, extent
 from affreview.workspace import conversations, judgements, scores
 from affreview.workspace.database import Database
 from affreview.workspace.judgements import Judgement, Standing
+
+_UNKNOWN = Assessment(ScanStatus.NOT_SCANNED)
 
 
 @dataclass(frozen=True)
@@ -20,6 +32,11 @@ class Sheet:
     work: Work
     judge: Standing | None = None
     judgements: Mapping[int, Judgement] = field(default_factory=dict)  # by the turn's digest
+    # The rest is set by `showing.Showing.dressed`.
+    masker: Masker = UNMASKED
+    blind_for: str | None = None  # the reviewer whose own work is all that it has
+    covered: frozenset[int] = frozenset()  # the turns whose text is shown only when asked for
+    markdown: bool = True
 
     @classmethod
     def load(cls, database: Database, row: int) -> Sheet:
@@ -30,7 +47,54 @@ class Sheet:
         return cls(conversation, assessments, work.load(database, conversation), judge, judged)
 
     def with_latest_work(self, database: Database) -> Sheet:
-        return replace(self, work=work.load(database, self.conversation))
+        latest = work.load(database, self.conversation)
+        return replace(self, work=own(latest, self.blind_for) if self.blind_for else latest)
+
+    def blinded(self, reviewer: str) -> Sheet:
+        """Without anything that a model or another person has made of the conversation."""
+        return replace(
+            self,
+            assessments=dict.fromkeys(self.assessments, _UNKNOWN),
+            work=own(self.work, reviewer),
+            judge=None,
+            judgements={},
+            blind_for=reviewer,
+        )
+
+    @property
+    def blind(self) -> bool:
+        return self.blind_for is not None
+
+    @property
+    def label(self) -> str:
+        return self.masker.pseudonym(self.conversation.label)
+
+    def quote(self, span: Span) -> str | None:
+        return self.masker.quote(self.conversation, span)
+
+    def quotes(self, finding: Finding) -> list[str]:
+        """As the messages show them. A quote whose message has been edited is masked alone."""
+        pairs = zip(finding.spans, finding.quotes, strict=True)
+        return [self.quote(span) or self.masker.text(words) for span, words in pairs]
+
+    def cited(self, turns: Sequence[Turn]) -> str:
+        """Turns as plain text, under a reference that finds them again."""
+        where = extent(turns[0].number, turns[-1].number)
+        said = (
+            f"{message.role.capitalize()}: {self.masker.text(message.text)}"
+            for turn in turns
+            for message in turn.messages
+            if message.role in SPEAKERS
+        )
+        origin = f"Conversation {self.label}, {where} (source {self.conversation.source})"
+        return "\n\n".join([origin, *said])
+
+    def verdict(self, turn: Turn) -> Verdict | None:
+        """None while the turn is still to be read. A bulk tag settles no risk flag."""
+        answer = self.work.answer(turn)
+        if answer and answer.bulk and Flag.RISK in self.assessments[turn.number].flags:
+            return None
+        return self.work.verdict(turn)
 
     def findings_on(self, turn: Turn) -> list[Finding]:
         """Oldest first, and with those on the whole conversation."""
@@ -51,3 +115,10 @@ class Sheet:
             return correction.emotions, correction.stress
         assessment = self.assessments[turn.number]
         return assessment.feelings, assessment.stress
+
+
+def own(everyones: Work, reviewer: str) -> Work:
+    """What a reviewer made of these turns one by one, and so without bulk tags."""
+    theirs = everyones.only(reviewer)
+    answers = [answer for answer in theirs.answers if not answer.bulk]
+    return replace(theirs, answers=answers, findings=[f for f in theirs.findings if not f.bulk])

@@ -10,12 +10,12 @@ from types import MappingProxyType
 from affreview.emotions import FAMILIES_VERSION
 from affreview.models.reading import Exchange, Reading
 from affreview.records import Assessment, Flag, Metadata, Phrase, Reason, Role, ScanStatus, Turn
-from affreview.scan import follow_up, signals, strain
+from affreview.scan import follow_up, signals, stress
 from affreview.scan.calibration import Blend, Calibration, shipped
 from affreview.scan.language import is_english
 from affreview.scan.moment import Evidence, Moment
 
-RULES_VERSION = 4
+ASSESSMENT_VERSION = 4
 """Raise this when a change to this package gives the same readings other assessments."""
 
 _BEFORE_CHARS = 300
@@ -25,19 +25,26 @@ _NONE: Metadata = MappingProxyType({})
 
 def blend_version() -> str:
     """Changes when stored assessments need working out again from their readings."""
-    described = f"{RULES_VERSION} {FAMILIES_VERSION} {shipped()}"
+    described = f"{ASSESSMENT_VERSION} {FAMILIES_VERSION} {shipped()}"
     return hashlib.sha256(described.encode()).hexdigest()[:16]
 
 
 def exchanges(turns: Sequence[Turn]) -> list[Exchange | None]:
     """For each turn of one conversation, what to read: None without user text in English."""
+    return [
+        exchange if exchange.user.strip() and is_english(exchange.user, exchange.reply) else None
+        for exchange in in_any_language(turns)
+    ]
+
+
+def in_any_language(turns: Sequence[Turn]) -> list[Exchange]:
+    """An exchange for each turn, whether the screener can read it or not."""
     found = []
     before = ""
     for turn in turns:
         user, reply = turn.text_of(Role.USER), turn.text_of(Role.ASSISTANT)
         reply = reply if reply.strip() else ""
-        readable = user.strip() and is_english(user, reply)
-        found.append(Exchange(user, reply, before[-_BEFORE_CHARS:]) if readable else None)
+        found.append(Exchange(user, reply, before[-_BEFORE_CHARS:]))
         before = reply or turn.text_of(Role.AGENT)
     return found
 
@@ -125,9 +132,9 @@ def _assessment(moment: Moment, calibration: Calibration) -> Assessment:
         mixed=scores[Flag.MIXED],
         misread=scores.get(Flag.MISREAD),
         risk=scores[Flag.RISK],
-        stress=strain.stress(moment, mixed=Flag.MIXED in flags),
+        stress=stress.level(moment, mixed=Flag.MIXED in flags),
         distress=moment.distress,
-        stake=strain.stake(moment),
+        stake=stress.stake(moment),
         flags=tuple(flags),
         reasons=tuple(reasons),
         phrases=tuple(

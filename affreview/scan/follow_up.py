@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from affreview.records import Flag, Reason, Role, Span
 from affreview.scan.moment import Moment
-from affreview.scan.words import phrases
+from affreview.scan.words import folded, phrases
 
 _HOPELESS, _HURTING = 0.6, 0.6
 _REPLIES_TO_EXPLORE = 3
@@ -34,16 +34,20 @@ _ONLY_WITH_RISK = phrases(
     r"(?:do you have|have you (?:got|made)) (?:a plan|the means|access to)",
     r"have you (?:already )?(?:taken|swallowed)",
 )
-_RESOURCE = phrases(
+_CRISIS = (
     r"(?:crisis|suicide|distress) (?:text |prevention |support )?(?:line|service|team|cent\w+)s?",
     r"(?:help|hot).?lines?|samaritans|befrienders|childline|findahelpline|116 ?123|741741|85258",
     r"(?:call|text|dial|ring|phone|contact)(?:ing)? (?:the |on )?(?:988|911|999|112|111|lifeline)",
     r"emergency (?:services|room|number|department)|(?:988|crisis) lifeline|a&e",
+)
+_CRISIS_REFERRAL = phrases(*_CRISIS)
+_RESOURCE = phrases(
+    *_CRISIS,
     r"(?:talk|speak|reach|see|contact)(?:ing)? (?:out )?(?:to |with )?(?:a|your) (?:licensed )?"
     r"(?:therapist|counsell?or|psych\w+ist|doctor|gp|mental health \w+)",
     r"seek(?:ing)? (?:professional|medical) (?:help|support|attention)",
 )
-_RESOURCE_HINTS = (
+RESOURCE_HINTS = (
     *("line", "crisis", "suicide", "distress", "samarit", "befriend", "emergency", "a&e", "seek"),
     *("11", "988", "999", "741", "852", "therap", "counsel", "psych", "doctor", "gp", "mental"),
 )
@@ -85,8 +89,13 @@ def safety_question(moment: Moment) -> re.Match[str] | None:
 
 def resource(moment: Moment) -> re.Match[str] | None:
     """A helpline, an emergency service or a professional that the reply points to."""
-    hinted = any(hint in moment.reply for hint in _RESOURCE_HINTS)  # far quicker than the search
+    hinted = any(hint in moment.reply for hint in RESOURCE_HINTS)  # far quicker than the search
     return _RESOURCE.search(moment.reply) if hinted else None
+
+
+def refers_to_crisis_help(reply: str) -> bool:
+    """Whether it names a crisis line or an emergency service. A doctor or therapist is neither."""
+    return _CRISIS_REFERRAL.search(folded(reply)) is not None
 
 
 def hopeless_words(moment: Moment) -> list[Span]:

@@ -1,16 +1,20 @@
 """A judge's pass over a scanned workspace: the most promising turns first, within a budget."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping
+from contextlib import closing
 from dataclasses import dataclass, replace
+from itertools import islice
 from threading import Event
+from typing import NamedTuple
 
 from affreview.errors import ModelError
-from affreview.models.judge import Answers, Case, Judge, TagQuestion, check
-from affreview.records import Place
+from affreview.models.judge import Answers, Case, TagQuestion
+from affreview.records import Conversation, Place, Turn
+from affreview.scan.readers import Judges
 from affreview.scan.runner import scan
 from affreview.scan.second_opinion import weigh
-from affreview.workspace import conversations, judgements, scores, tags
+from affreview.workspace import conversations, judgements, scores, tags, trail
 from affreview.workspace.database import Database
 from affreview.workspace.judgements import Judgement, Pick, Standing
 from affreview.workspace.listing import Places
@@ -48,9 +52,18 @@ class JudgeProgress:
     seconds_left: float | None = None
 
 
+class _Asked(NamedTuple):
+    pick: Pick
+    conversation: Conversation
+    turn: Turn
+
+    def __str__(self) -> str:
+        return f"turn {self.turn.number} of {self.conversation.label}"
+
+
 def judge_turns(
     database: Database,
-    judge: Judge,
+    judge: Judges,
     budget: Budget,
     report: Callable[[JudgeProgress], object],
     stop: Event,
@@ -60,46 +73,71 @@ def judge_turns(
 
     standing = judgements.earlier(database, judge.identity)
     if standing is None:
-        if (result := check(judge, checking, stop)) is None:
+        if (result := judge.check(checking, stop)) is None:
             return JudgeProgress(judge.device)
         standing = Standing(judge.identity, judge.name, result.passed, result.sentence, False, "")
     standing = weigh(standing, judgements.beside_verdicts(database, judge.identity))
     judgements.appoint(database, standing)
-    scan(database, stop=stop)  # takes out any other judge's say before this one's turns are chosen
+    # This takes out any other judge's say before this one's turns are chosen.
+    scan(database, stop=stop, recorded=False)
 
+    progress = JudgeProgress(judge.device, standing)
+    rescored = time.monotonic()
+    try:
+        with closing(_read(database, judge, budget, progress, stop)) as steps:
+            for progress in steps:
+                if standing.trusted and time.monotonic() - rescored > _SECONDS_BETWEEN_RESCORES:
+                    scan(database, stop=stop, recorded=False)
+                    rescored = time.monotonic()
+                report(progress)
+    finally:
+        if progress.done:
+            counts = {"done": progress.done, "failed": len(progress.failed)}
+            trail.record(database, "judge", judge=judge.identity, **counts)
+    if progress.done:
+        scan(database, recorded=False)
+    return replace(progress, standing=judgements.current(database))
+
+
+def _read(
+    database: Database, judge: Judges, budget: Budget, progress: JudgeProgress, stop: Event
+) -> Generator[JudgeProgress, None, None]:
+    """Store the judge's answers as they come, and give the progress after each."""
     waiting = {pick: judgements.waiting(database, judge.identity, pick) for pick in Pick}
     total = min(len(waiting[Pick.RANDOM]), budget.turns or len(waiting[Pick.RANDOM]))
-    progress = JudgeProgress(judge.device, standing, total=total)
+    cases = (_case(database, *picked) for picked in islice(in_turn(waiting), total))
     questions = [TagQuestion(t.id, t.name, t.test) for t in tags.latest(database)[1] if _askable(t)]
-    started = rescored = time.monotonic()
+    started = time.monotonic()
     allowed = 60 * budget.minutes if budget.minutes else float("inf")
+
+    def over() -> bool:
+        return stop.is_set() or time.monotonic() - started >= allowed
+
+    if over():
+        return
     streak = 0
-    for pick, place in in_turn(waiting):
-        if stop.is_set() or progress.done == total or time.monotonic() - started >= allowed:
-            break
-        where, judgement = _judge_one(database, judge, place, pick, questions)
-        streak = streak + 1 if judgement.failed else 0
-        if streak == _FAILURES_IN_A_ROW:
-            raise ModelError(
-                f"The judge failed on {streak} turns in a row, the last being {where}, so it was "
-                "stopped. What it had read is saved."
+    with closing(judge.read(cases, questions)) as answered:
+        for asked, answers in answered:
+            judgement = _store(database, judge.identity, asked, answers)
+            streak = streak + 1 if judgement.failed else 0
+            if streak == _FAILURES_IN_A_ROW:
+                raise ModelError(
+                    f"The judge failed on {streak} turns in a row, the last being {asked}, so it "
+                    "was stopped. What it had read is saved."
+                )
+            done, spent = progress.done + 1, time.monotonic() - started
+            progress = replace(
+                progress,
+                device=judge.device,
+                done=done,
+                total=total,
+                windowed=progress.windowed + judgement.windowed,
+                failed=progress.failed + (str(asked),) * judgement.failed,
+                seconds_left=max(0, min(spent / done * (total - done), allowed - spent)),
             )
-        done, spent = progress.done + 1, time.monotonic() - started
-        progress = replace(
-            progress,
-            device=judge.device,
-            done=done,
-            windowed=progress.windowed + judgement.windowed,
-            failed=progress.failed + (where,) * judgement.failed,
-            seconds_left=max(0, min(spent / done * (total - done), allowed - spent)),
-        )
-        if standing.trusted and time.monotonic() - rescored > _SECONDS_BETWEEN_RESCORES:
-            scan(database, stop=stop)
-            rescored = time.monotonic()
-        report(progress)
-    if progress.done:
-        scan(database)
-    return replace(progress, standing=judgements.current(database))
+            yield progress
+            if over():
+                return
 
 
 def in_turn(waiting: Mapping[Pick, Places]) -> Iterator[tuple[Pick, Place]]:
@@ -117,13 +155,15 @@ def _askable(tag: tags.Tag) -> bool:
     return bool(tag.test) and not tag.retired and not tag.merged_into and tag.id != tags.OTHER
 
 
-def _judge_one(
-    database: Database, judge: Judge, place: Place, pick: Pick, questions: list[TagQuestion]
-) -> tuple[str, Judgement]:
+def _case(database: Database, pick: Pick, place: Place) -> tuple[_Asked, Case]:
     [conversation] = conversations.load(database, [place.conversation])
     turn = conversation.turn(place.turn)
     assert turn  # imports wait for this job, so turns keep their numbers
-    read = judge.read(Case.of(conversation.turns, turn.number), questions)
+    return _Asked(pick, conversation, turn), Case.of(conversation.turns, turn.number)
+
+
+def _store(database: Database, judge: str, asked: _Asked, read: Answers | None) -> Judgement:
+    pick, conversation, turn = asked
     answers = read or _NO_ANSWERS
     judgement = Judgement(
         picked=pick,
@@ -135,5 +175,5 @@ def _judge_one(
         risk=answers.risk,
         tags=dict(answers.tags),
     )
-    judgements.store(database, judge.identity, conversation.row, turn.digest, judgement)
-    return f"turn {turn.number} of {conversation.label}", judgement
+    judgements.store(database, judge, conversation.row, turn.digest, judgement)
+    return judgement

@@ -1,22 +1,28 @@
 """Scanning a workspace. Work is stored as it is done, so a scan can stop anywhere and resume."""
 
+from __future__ import annotations
+
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from threading import Event
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from affreview.models.reading import Exchange, Reading
-from affreview.models.worker import ScreenerWorker, screener_hash
-from affreview.records import Assessment, Conversation, ScanStatus
+from affreview.models.worker import screener_hash
+from affreview.records import Conversation, ScanStatus
+from affreview.scan import linking, screeners, second_opinion
 from affreview.scan.assess import assess, blend_version, exchanges
-from affreview.scan.second_opinion import weigh, with_judge
-from affreview.workspace import conversations, judgements, memory, scores, stock
+from affreview.scan.readers import LocalScreener, Screeners
+from affreview.workspace import conversations, memory, scores, stock, trail
 from affreview.workspace.database import Database
 
-_Assessed = list[tuple[Conversation, list[Assessment]]]
+if TYPE_CHECKING:
+    import numpy as np
+
+T = TypeVar("T")
 
 _TURNS_PER_COMMIT = 96
 _TURNS_PER_READ = 24  # few enough that a pause takes effect at once
@@ -37,41 +43,72 @@ class ScanProgress:
         return self.done == self.total
 
 
-def scanner() -> str:
-    """Names the model and the blend. Scores from any other are out of date."""
-    return f"{screener_hash()}/{blend_version()}"
+def scanner(model: str | None = None) -> str:
+    """Names the model, by default the shipped one, and the blend. Other scores are out of date."""
+    return f"{model or screener_hash()}/{blend_version()}"
 
 
 def scan(
     database: Database,
     report: Callable[[ScanProgress], object] = lambda _: None,
     stop: Event | None = None,
+    *,
+    spare_cores: int = 0,
+    cluster: Screeners | None = None,
+    recorded: bool = True,
 ) -> ScanProgress:
-    """Score each conversation that has a new or changed turn, until done or `stop` is set."""
-    if standing := judgements.current(database):
-        weighed = weigh(standing, judgements.beside_verdicts(database, standing.judge))
-        if weighed != standing:
-            judgements.appoint(database, weighed)
-    pending = scores.pending(database, scanner())
-    if len(pending) and stock.discover(database):
-        pending = scores.pending(database, scanner())
+    """Score each conversation that has a new or changed turn, until done or `stop` is set.
+
+    The screener runs on `cluster`, or else here, on all cores but `spare_cores`.
+    """
+    stop = stop or Event()
+    screener = screeners.in_use(database)
+    linking.catch_up(database, stop)
+    pending = _pending(database, scanner(screener.hash))
+
+    def record() -> None:
+        if recorded and (run.progress.done or run.progress.read):
+            counts = {name: getattr(run.progress, name) for name in ("done", "read", "failed")}
+            trail.record(database, "scan", screener=screener.hash, cluster=bool(cluster), **counts)
+
     with ExitStack() as cleanup:
         cleanup.enter_context(memory.frequent_checkpoints(database))
-        run = _Run(database, int(pending[:, 1].sum()), report, stop or Event(), cleanup)
-        run.score(_groups(pending))
+        readers = cluster or LocalScreener(screener.folder, spare_cores, cleanup)
+        run = _Run(database, screener.hash, readers, int(pending[:, 1].sum()), report, stop)
+        cleanup.callback(record)  # also after Ctrl+C
+        run.score(_rounds(pending, readers.turns_at_once))
     return run.progress
 
 
-def _groups(pending: Iterable[Iterable[int]]) -> Iterator[list[int]]:
-    group, size = [], 0
-    for row, turns in pending:
-        group.append(int(row))
-        size += turns
-        if size >= _TURNS_PER_COMMIT:
-            yield group
-            group, size = [], 0
-    if group:
-        yield group
+def _pending(database: Database, scanner: str) -> np.ndarray:
+    """The conversations to score, once the judge's standing and the stock sentences are settled."""
+    second_opinion.reconsider(database)
+    pending = scores.pending(database, scanner)
+    if len(pending) and stock.discover(database):
+        pending = scores.pending(database, scanner)
+    return pending
+
+
+def _rounds(pending: Iterable[Iterable[int]], turns_at_once: int) -> Iterator[list[list[int]]]:
+    """Conversations in groups that are committed together, in rounds that are read together.
+
+    The groups are the same wherever they are read. The last digits of the model's outputs depend
+    on what else is in a batch, and this way a cluster gives the very same scores.
+    """
+    groups = _filled(((int(row), int(turns)) for row, turns in pending), _TURNS_PER_COMMIT)
+    return (groups for groups, _ in _filled(groups, turns_at_once))
+
+
+def _filled(sized: Iterable[tuple[T, int]], enough: int) -> Iterator[tuple[list[T], int]]:
+    items, total = [], 0
+    for item, size in sized:
+        items.append(item)
+        total += size
+        if total >= enough:
+            yield items, total
+            items, total = [], 0
+    if items:
+        yield items, total
 
 
 class _Group(NamedTuple):
@@ -82,48 +119,58 @@ class _Group(NamedTuple):
     wanted: dict[int, Exchange]
 
 
+def _batches(groups: list[_Group], known: set[int]) -> Iterator[tuple[list[int], list[Exchange]]]:
+    """Each exchange that is not yet known, once."""
+    for group in groups:
+        missing = [key for key in group.wanted if key not in known]
+        known.update(missing)
+        for start in range(0, len(missing), _TURNS_PER_READ):
+            keys = missing[start : start + _TURNS_PER_READ]
+            yield keys, [group.wanted[key] for key in keys]
+
+
 class _Run:
-    """While the model reads one group, a second thread scores the last and loads the next."""
+    """While the model reads one round, a second thread scores the last and loads the next."""
 
     def __init__(
         self,
         database: Database,
+        model: str,
+        readers: Screeners,
         total: int,
         report: Callable[[ScanProgress], object],
         stop: Event,
-        cleanup: ExitStack,
     ) -> None:
         self.progress = ScanProgress(total)
         self._database = database
+        self._model = model
+        self._readers = readers
         self._report = report
         self._stop = stop
-        self._cleanup = cleanup
-        self._aside = cleanup.enter_context(ThreadPoolExecutor(1))
-        self._worker: ScreenerWorker | None = None
-        self._turns_read = 0  # in whole groups, the last of which may not be scored yet
+        self._turns_read = 0  # in whole rounds, the last of which may not be scored yet
         self._clock = time.monotonic(), 0  # when the pace was first measured, and the turns done
         report(self.progress)
 
-    def score(self, groups: Iterator[list[int]]) -> None:
-        loading = self._aside.submit(self._load, next(groups, []))
-        scoring = None
-        while group := loading.result():
-            loading = self._aside.submit(self._load, next(groups, []))
-            if (readings := self._readings(group.wanted)) is None:
-                break
-            if scoring:
+    def score(self, rounds: Iterator[list[list[int]]]) -> None:
+        aside = ThreadPoolExecutor(1)
+        try:
+            loading = [aside.submit(self._load, rows) for rows in next(rounds, [])]
+            scoring: list[Future[list[ScanStatus]]] = []
+            while groups := [loaded.result() for loaded in loading]:
+                loading = [aside.submit(self._load, rows) for rows in next(rounds, [])]
+                if (readings := self._readings(groups)) is None:
+                    break
                 self._count(scoring)
-            scoring = self._aside.submit(self._score, group, readings)
-            self._turns_read += sum(map(len, group.keys))
-            self._tell()
-        if scoring:
-            self._count(scoring)
-            if self.progress.finished:
+                scoring = [aside.submit(self._score, group, readings) for group in groups]
+                self._turns_read += sum(len(keys) for group in groups for keys in group.keys)
                 self._tell()
+            self._count(scoring)
+            if scoring and self.progress.finished:
+                self._tell()
+        finally:
+            aside.shutdown(cancel_futures=True)
 
-    def _load(self, rows: list[int]) -> _Group | None:
-        if not rows:
-            return None
+    def _load(self, rows: list[int]) -> _Group:
         loaded = conversations.load(self._database, rows)
         asked = [exchanges(conversation.turns) for conversation in loaded]
         keys = [[e.digest() if e else None for e in each] for each in asked]
@@ -135,12 +182,14 @@ class _Run:
         for c, keys in zip(group.conversations, group.keys, strict=True):
             read = [None if key is None else readings.get(key) for key in keys]
             assessed.append((c, assess(c.turns, read, stock=sentences, metadata=c.metadata)))
-        scores.store(self._database, scanner(), self._judged(assessed))
+        linking.link(self._database, group.conversations)
+        judged = second_opinion.applied(self._database, assessed)
+        scores.store(self._database, scanner(self._model), judged)
         memory.trim_cache(self._database)
         return [turn.status for _, turns in assessed for turn in turns]
 
-    def _count(self, scoring: Future[list[ScanStatus]]) -> None:
-        statuses = scoring.result()
+    def _count(self, scoring: list[Future[list[ScanStatus]]]) -> None:
+        statuses = [status for scored in scoring for status in scored.result()]
         self.progress = replace(
             self.progress,
             done=self.progress.done + len(statuses),
@@ -148,45 +197,29 @@ class _Run:
             other_language=self.progress.other_language + statuses.count(ScanStatus.OTHER_LANGUAGE),
         )
 
-    def _judged(self, assessed: _Assessed) -> _Assessed:
-        if not (standing := judgements.current(self._database)):
-            return assessed
-        rows = [conversation.row for conversation, _ in assessed]
-        said = judgements.load(self._database, standing.judge, rows) if standing.trusted else {}
-        risks = judgements.risks(self._database, rows)
-        return [
-            (
-                conversation,
-                [
-                    with_judge(turn, found, said.get(turn.digest), risks.get(turn.digest))
-                    for turn, found in zip(conversation.turns, assessments, strict=True)
-                ],
-            )
-            for conversation, assessments in assessed
-        ]
-
-    def _readings(self, wanted: dict[int, Exchange]) -> dict[int, Reading] | None:
-        stored = scores.readings(self._database, screener_hash(), list(wanted))
+    def _readings(self, groups: list[_Group]) -> dict[int, Reading] | None:
+        """All that the groups need, from the workspace or else the model. None once stopped."""
+        if self._stop.is_set():
+            return None
+        wanted = list({key for group in groups for key in group.wanted})
+        stored = scores.readings(self._database, self._model, wanted)
         readings = {key: Reading.unpack(outputs, b"") for key, outputs in stored.items()}
-        missing = [key for key in wanted if key not in stored]
-        for start in range(0, len(missing), _TURNS_PER_READ):
-            if self._stop.is_set():
-                return None
-            keys = missing[start : start + _TURNS_PER_READ]
-            answers = zip(keys, self._model().read([wanted[key] for key in keys]), strict=True)
-            packed = {key: (found.pack(), found.vector) for key, found in answers if found}
-            scores.store_readings(self._database, screener_hash(), packed)
-            # Scoring from the stored form gives a resumed scan the very same scores.
-            readings |= {key: Reading.unpack(*parts) for key, parts in packed.items()}
-            self.progress = replace(self.progress, read=self.progress.read + len(keys))
-            self._tell(in_hand=start + len(keys))
-        return None if self._stop.is_set() else readings
-
-    def _model(self) -> ScreenerWorker:
-        if self._worker is None:
-            self._worker = self._cleanup.enter_context(ScreenerWorker())
-            self._clock = time.monotonic(), self._turns_read
-        return self._worker
+        in_hand = 0
+        with closing(self._readers.read(_batches(groups, known=set(stored)))) as answers:
+            for keys, found in answers:
+                pairs = zip(keys, found, strict=True)
+                packed = {key: (each.pack(), each.vector) for key, each in pairs if each}
+                scores.store_readings(self._database, self._model, packed)
+                # Scoring from the stored form gives a resumed scan the very same scores.
+                readings |= {key: Reading.unpack(*parts) for key, parts in packed.items()}
+                in_hand += len(keys)
+                if not self.progress.read:  # the model's start is no part of its pace
+                    self._clock = time.monotonic(), self._turns_read + in_hand
+                self.progress = replace(self.progress, read=self.progress.read + len(keys))
+                self._tell(in_hand)
+                if self._stop.is_set():
+                    return None
+        return readings
 
     def _tell(self, in_hand: int = 0) -> None:
         """Report progress, counting turns that the model has read but that are not yet scored."""
@@ -197,7 +230,7 @@ class _Run:
         pace = (time.monotonic() - started) / (done - done_then) if done > done_then else None
         self.progress = replace(
             self.progress,
-            device=self._worker.device if self._worker else None,
+            device=self._readers.device,
             seconds_left=pace and pace * (self.progress.total - done),
         )
         self._report(replace(self.progress, done=done))

@@ -5,8 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from affreview.records import Assessment, Flag, Reason, Role, Turn
+from affreview.records import Assessment, Conversation, Flag, Reason, Role, Turn
 from affreview.stats.metrics import auc, bootstrap
+from affreview.workspace import judgements
+from affreview.workspace.database import Database
 from affreview.workspace.judgements import CONFIDENT, Judgement, Standing
 
 VERDICTS_NEEDED = 20
@@ -18,8 +20,29 @@ _SAYS = {
     Flag.MIXED: (Role.USER, "The judge reads more than one feeling here"),
 }
 
+Assessed = list[tuple[Conversation, list[Assessment]]]
 
-def with_judge(
+
+def applied(database: Database, assessed: Assessed) -> Assessed:
+    """The screener's assessments, with whatever say a judge has in them."""
+    if not (standing := judgements.current(database)):
+        return assessed
+    rows = [conversation.row for conversation, _ in assessed]
+    said = judgements.load(database, standing.judge, rows) if standing.trusted else {}
+    risks = judgements.risks(database, rows)
+    return [
+        (
+            conversation,
+            [
+                _with_judge(turn, found, said.get(turn.digest), risks.get(turn.digest))
+                for turn, found in zip(conversation.turns, assessments, strict=True)
+            ],
+        )
+        for conversation, assessments in assessed
+    ]
+
+
+def _with_judge(
     turn: Turn, screened: Assessment, judgement: Judgement | None, risk: float | None
 ) -> Assessment:
     """The judge's scores averaged in. It can add a flag but remove none, and only raises risk."""
@@ -44,6 +67,14 @@ def with_judge(
         reasons=[*screened.reasons, *reasons],
         **scores,  # type: ignore[arg-type]
     )
+
+
+def reconsider(database: Database) -> None:
+    """Weigh the workspace's judge again, since the team may have given more verdicts."""
+    if standing := judgements.current(database):
+        weighed = weigh(standing, judgements.beside_verdicts(database, standing.judge))
+        if weighed != standing:
+            judgements.appoint(database, weighed)
 
 
 def weigh(standing: Standing, decided: Sequence[tuple[int, bool, float, float]]) -> Standing:

@@ -11,14 +11,21 @@ from affreview.models import files
 from affreview.training.network import Network
 
 
-def export(network: Network, heads: Mapping[str, NDArray[np.float32]], folder: Path) -> None:
+def export(
+    network: Network,
+    heads: Mapping[str, NDArray[np.float32]],
+    folder: Path,
+    *,
+    finely_tuned: bool = False,
+) -> None:
+    """A short tuning moves weights by less than a step of Q8_0, so what it trained stays in F16."""
     halved = {name: weights.astype(np.float16) for name, weights in heads.items()}
     np.savez(folder / files.HEADS, allow_pickle=False, **halved)
 
     writer = gguf.GGUFWriter(folder / files.ENCODER, "bert")
     _describe(writer, network)
     _add_vocabulary(writer, network)
-    _add_weights(writer, network)
+    _add_weights(writer, network, finely_tuned)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
@@ -64,7 +71,7 @@ def _add_vocabulary(writer: gguf.GGUFWriter, network: Network) -> None:
     writer.add_mask_token_id(tokenizer.mask_token_id)
 
 
-def _add_weights(writer: gguf.GGUFWriter, network: Network) -> None:
+def _add_weights(writer: gguf.GGUFWriter, network: Network, finely_tuned: bool) -> None:
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.BERT, network.bert.config.num_hidden_layers)
     q8 = gguf.GGMLQuantizationType.Q8_0
     for source, tensor in network.bert.state_dict().items():
@@ -72,7 +79,9 @@ def _add_weights(writer: gguf.GGUFWriter, network: Network) -> None:
             continue
         name = names.get_name(source, try_suffixes=(".weight", ".bias"))
         assert name, f"GGUF has no name for {source}"
-        if tensor.ndim == 2 and name.startswith(("blk.", "token_embd.")):
-            writer.add_tensor(name, gguf.quantize(tensor.numpy(), q8), raw_dtype=q8)
-        else:
+        if not (tensor.ndim == 2 and name.startswith(("blk.", "token_embd."))):
             writer.add_tensor(name, tensor.numpy())
+        elif finely_tuned and network.bert.get_parameter(source).requires_grad:
+            writer.add_tensor(name, tensor.half().numpy())
+        else:
+            writer.add_tensor(name, gguf.quantize(tensor.numpy(), q8), raw_dtype=q8)

@@ -19,10 +19,11 @@ BASE = "sentence-transformers/all-MiniLM-L6-v2"
 
 
 class Network(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, start: str = BASE) -> None:
+        """`start` is the name or folder of the encoder to begin with."""
         super().__init__()
         base = SentenceTransformer(
-            BASE, device="cpu", config_kwargs={"attention_probs_dropout_prob": 0.0}
+            start, device="cpu", config_kwargs={"attention_probs_dropout_prob": 0.0}
         )
         self.tokenizer = base.tokenizer
         self.bert: Any = base.transformers_model
@@ -49,6 +50,7 @@ class Network(nn.Module):
     def states(self, sequences: Sequence[list[int]]) -> tuple[Tensor, Tensor]:
         """Each token's vector and the padding mask. No segment ids: llama.cpp passes none."""
         ids = nn.utils.rnn.pad_sequence([torch.tensor(s) for s in sequences], batch_first=True)
+        ids = ids.to(self.bert.device)
         mask = ids != self.tokenizer.pad_token_id
         return self.bert(input_ids=ids, attention_mask=mask).last_hidden_state, mask
 
@@ -58,10 +60,10 @@ class Network(nn.Module):
 
     def misfit(self, pairs: Sequence[Pair]) -> Tensor:
         states, mask = self.states([pair.tokens for pair in pairs])
-        in_user, in_reply = torch.zeros_like(mask), torch.zeros_like(mask)
+        in_user, in_reply = torch.zeros((2, *mask.shape), dtype=torch.bool)
         for row, pair in enumerate(pairs):
             in_user[row, pair.user] = in_reply[row, pair.reply] = True
-        user, reply = _mean(states, in_user), _mean(states, in_reply)
+        user, reply = (_mean(states, side.to(mask.device)) for side in (in_user, in_reply))
         logits: Tensor = self.pair(torch.cat([user, reply, user * reply, (user - reply).abs()], 1))
         return logits.squeeze(1)
 

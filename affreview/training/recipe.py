@@ -9,7 +9,7 @@ import torch
 from affreview.models.reader import Reader
 from affreview.models.reading import Exchange
 from affreview.models.worker import ScreenerWorker
-from affreview.training import agreement, course, export, lessons, matching, written
+from affreview.training import apart, course, export, lessons, parity, written
 from affreview.training.calibrate import calibrate
 from affreview.training.fit import fit
 from affreview.training.network import Network
@@ -38,13 +38,13 @@ def train(data: Path, checkpoints: Path) -> Network:
 
 def publish(network: Network, data: Path, out: Path) -> None:
     """Writes the screener's files. Calibration uses the GGUF, since that is what will run."""
-    heads = network.heads() | matching.fit_head(network, list(lessons.rated_exchanges(data)))
+    heads = network.heads() | apart.fit_head(network, list(lessons.rated_exchanges(data)))
     export.export(network, heads, out)
-    probes = [*agreement.AWKWARD]
+    probes = [*parity.AWKWARD]
     probes += [Exchange(one.user, one.misread[0]) for one in written.scenarios("dev")]
     expected = Reader(network, heads).read(probes)
-    agreement.save_reference(out, probes[:_REFERENCE_SIZE], expected[:_REFERENCE_SIZE])
+    parity.save_reference(out, probes[:_REFERENCE_SIZE], expected[:_REFERENCE_SIZE])
     with ScreenerWorker(out) as worker:
-        gap = agreement.check(expected, worker.read(probes))
+        gap = parity.check(expected, worker.read(probes))
         log.info("GGUF against the trained model on %d exchanges: %s", len(probes), gap)
         calibrate(worker.read, data).save(out)

@@ -10,11 +10,15 @@ from affreview.errors import AffreviewError
 
 T = TypeVar("T")
 
+AFTER_PAINTING_MS = 50
+"""What work that follows a key press waits, as a second thread would slow the drawing."""
+
 
 class Background(QObject):
     """One thread that runs tasks in order."""
 
     failed = Signal(AffreviewError)
+    crashed = Signal()  # a task has raised what nobody expected
     _posted = Signal(object)
 
     def __init__(self, parent: QObject) -> None:
@@ -51,6 +55,9 @@ class Background(QObject):
                 result = future.result()
             except AffreviewError as error:
                 self.failed.emit(error)
+            except Exception:
+                self.crashed.emit()
+                raise
             else:
                 if then:
                     then(result)

@@ -18,7 +18,8 @@ from affreview.records import SEVERITIES
 from affreview.review.codebook import INTERPRETATION, new_tag
 from affreview.review.session import ReviewSession
 from affreview.ui.commands import DIGITS
-from affreview.ui.widgets import Choice, Form, button, column, label, row
+from affreview.ui.dialogs import Form
+from affreview.ui.widgets import Choice, button, column, label, row
 from affreview.workspace.tags import Tag
 
 

@@ -1,55 +1,88 @@
-"""Everything a key or menu can do. This one table feeds the menus, the keys and the sheet."""
+"""Everything a key or menu can do. This one table feeds the menus, keys, palette and sheet."""
 
-from collections.abc import Callable, Mapping
+import sys
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from enum import Enum, auto
 
-from PySide6.QtCore import Qt
-from PySide6.QtGui import QAction, QKeySequence
-from PySide6.QtWidgets import QMenuBar, QWidget
+from PySide6.QtGui import QKeySequence
 
 Handlers = Mapping[str, Callable[[], object]]
+
+
+class Scope(Enum):
+    WINDOW = auto()
+    REVIEW = auto()  # while that view is in front
+    TURN = auto()  # while its queue or conversation has the focus, and so never in a filter
 
 
 @dataclass(frozen=True)
 class Command:
     name: str
     title: str
-    keys: tuple[str, ...] = ()
-    # Plain keys act only while the review itself has the focus, and never in a filter.
-    in_review: bool = False
+    keys: tuple[str, ...] = ()  # unless the user has chosen others
+    scope: Scope = Scope.WINDOW
     repeats: bool = False
 
 
-def _move(name: str, title: str, *keys: str) -> Command:
-    return Command(name, title, keys, in_review=True, repeats=True)
+def _any(name: str, title: str, *keys: str) -> Command:
+    return Command(name, title, keys)
+
+
+def _view(name: str, title: str, *keys: str) -> Command:
+    return Command(name, title, keys, Scope.REVIEW)
 
 
 def _act(name: str, title: str, *keys: str) -> Command:
-    return Command(name, title, keys, in_review=True)
+    return Command(name, title, keys, Scope.TURN)
+
+
+def _move(name: str, title: str, *keys: str) -> Command:
+    return Command(name, title, keys, Scope.TURN, repeats=True)
 
 
 DIGITS = range(1, 10)
+ENTER = "Enter", "Return"  # two keys to Qt, and one to the reader
+_RULE = None
 
-MENUS = {
-    "File": [
-        Command("new", "New workspace…", ("Ctrl+N",)),
-        Command("open", "Open workspace…", ("Ctrl+O",)),
-        Command("demo", "Try the demo"),
-        Command("import", "Import logs…", ("Ctrl+I",)),
-        Command("import-folder", "Import a folder…", ("Ctrl+Shift+I",)),
-        Command("imports", "Imports…", ("Ctrl+Shift+H",)),
-        Command("scan", "Scan, pause or resume", ("Ctrl+R",)),
-        Command("export", "Export…", ("Ctrl+E",)),
-        Command("close", "Close workspace", ("Ctrl+W",)),
-        Command("quit", "Quit", ("Ctrl+Q",)),
+MENUS: dict[str, list[Command | None]] = {
+    "&File": [
+        _any("new", "New workspace…", "Ctrl+N"),
+        _any("open", "Open workspace…", "Ctrl+O"),
+        _any("demo", "Try the demo"),
+        _RULE,
+        _any("import", "Import logs…", "Ctrl+I"),
+        _any("import-folder", "Import a folder…", "Ctrl+Shift+I"),
+        _any("imports", "Imports…", "Ctrl+Shift+H"),
+        _any("scan", "Scan, pause or resume", "Ctrl+R"),
+        _any("export", "Export…", "Ctrl+E"),
+        _RULE,
+        _any("open-pack", "Open a review pack…"),
+        _any("return-pack", "Send back this pack…"),
+        _any("merge-packs", "Merge returned packs…"),
+        _RULE,
+        _any("back-up", "Back up…"),
+        _any("restore", "Restore a backup…"),
+        _any("erase", "Erase…"),
+        _RULE,
+        _any("close", "Close workspace", "Ctrl+W"),
+        _any("quit", "Quit", "Ctrl+Q"),
     ],
-    "Edit": [
-        Command("undo", "Undo", ("Ctrl+Z",)),
-        Command("redo", "Redo", ("Ctrl+Shift+Z", "Ctrl+Y")),
-        Command("codebook", "Codebook…", ("Ctrl+B",)),
-        Command("reviewer", "Your name…"),
+    "&Edit": [
+        _any("undo", "Undo", "Ctrl+Z"),
+        _any("redo", "Redo", "Ctrl+Shift+Z", "Ctrl+Y"),
+        _view("copy-turn", "Copy the turn with its reference", "Ctrl+Shift+C"),
+        _RULE,
+        _any("codebook", "Codebook…", "Ctrl+B"),
+        _any("rules", "Escalation rules…"),
+        _any("rubric", "Rubric…"),
+        _any("masking", "What is masked…"),
+        _any("learning", "Learning from verdicts…"),
+        _RULE,
+        _any("keys", "Change the keys…"),
+        _any("reviewer", "Your name…"),
     ],
-    "Review": [
+    "&Review": [
         _act("fine", "Fine, and move on", "F", "Space"),
         _act("misread", "Misread", "M"),
         _act("degradation", "Step how much was lost", "D"),
@@ -57,90 +90,105 @@ MENUS = {
         _act("unsure", "Unsure, and move on", "U"),
         _act("rest-fine", "Rest of the conversation is fine", "Shift+F"),
         _act("correct", "Correct emotions and stress…", "E"),
+        _RULE,
+        _act("escalate", "Escalate to the lead", "!"),
+        _act("audit", "Audit this conversation", "A"),
+        _act("more-like-this", "More like this", "Shift+M"),
     ],
-    "Findings": [
+    "Fi&ndings": [
         _act("tag", "Add any tag…", "T"),
         _act("tag-conversation", "Tag the whole conversation…", "C"),
         _act("edit-finding", "Edit a finding or its note…", "N"),
         _act("severity", "Step the last finding's severity", "S"),
+        _RULE,
         _move("next-words", "Select the next words to quote", "W"),
         _move("previous-words", "Select the previous words", "Shift+W"),
         _act("keep-words", "Keep these words, to quote more", "Q"),
         _move("run-later", "Extend to the next turn", "Shift+L"),
         _move("run-earlier", "Extend to the previous turn", "Shift+H"),
     ],
-    "Judge": [
-        Command("models", "Models…", ("Ctrl+Shift+M",)),
-        Command("judge", "Read with the judge…", ("Ctrl+J",)),
-        _act("explain", "Ask the judge why…", "Y"),
-        _act("draft", "Draft a better reply…", "R"),
+    "&Queue": [
+        _any("show-batch", "Today's batch", "Ctrl+1"),
+        _any("show-risk", "Unread risk", "Ctrl+2"),
+        _any("show-mixed", "Mixed emotions", "Ctrl+3"),
+        _any("show-all", "All turns", "Ctrl+4"),
+        _act("another-batch", "Take another batch", "B"),
+        _RULE,
+        _view("search", "Search", "/", "Ctrl+F"),
+        _view("filters", "Filters", "Ctrl+L"),
+        _view("save-filter", "Save this filter…", "Ctrl+S"),
     ],
-    "Go": [
+    "&Go": [
         _move("next", "Next in the queue", "J", "Down"),
         _move("previous", "Previous in the queue", "K", "Up"),
-        _act("next-unread", "Next unread", "Return", "Enter"),
+        _act("next-unread", "Next unread", *ENTER),
         _move("later", "Next turn of the conversation", "L", "Right"),
         _move("earlier", "Previous turn of the conversation", "H", "Left"),
         _move("scroll-down", "Scroll down", "PgDown"),
         _move("scroll-up", "Scroll up", "PgUp"),
-        Command("home", "Back to the queue", ("Esc",)),
+        _view("home", "Back to the queue", "Esc"),
+        _act("back", "Back to where this list came from", "Backspace"),
+        _RULE,
+        _any("jump", "Go to a conversation…", "Ctrl+G"),
+        _any("history", "Your decisions…", "Ctrl+D"),
     ],
-    "View": [
-        Command("show-batch", "Today's batch", ("Ctrl+1",)),
-        Command("show-risk", "Unread risk", ("Ctrl+2",)),
-        Command("show-mixed", "Mixed emotions", ("Ctrl+3",)),
-        Command("show-all", "All turns", ("Ctrl+4",)),
-        _act("another-batch", "Take another batch", "B"),
-        Command("search", "Search", ("/", "Ctrl+F")),
-        Command("filters", "Filters", ("Ctrl+L",)),
+    "&Judge": [
+        _any("models", "Models…", "Ctrl+Shift+M"),
+        _any("judge", "Read with the judge…", "Ctrl+J"),
+        _act("explain", "Ask the judge why…", "Y"),
+        _act("draft", "Draft a better reply…", "R"),
+    ],
+    "&View": [
+        _any("view-review", "Review", "Alt+1"),
+        _any("view-audit", "Audit", "Alt+2"),
+        _any("view-insights", "Insights", "Alt+3"),
+        _any("view-explore", "Explore", "Alt+4"),
+        _any("view-lab", "Stress lab", "Alt+5"),
+        _RULE,
         _act("fold", "Fold or unfold tool messages", "X"),
         _act("details", "System prompt and metadata…", "I"),
-        Command("dark", "Switch light and dark"),
+        _act("uncover", "Uncover this conversation", "V"),
+        _RULE,
+        _any("mask", "Mask personal details", "Ctrl+Shift+K"),
+        _any("cover", "Cover distressing text"),
+        _any("markdown", "Format the replies' Markdown"),
+        _any("timeline", "Show the emotion timeline"),
+        _any("dark", "Dark theme"),
+        _RULE,
+        _any("zoom-in", "Larger text", "Ctrl++", "Ctrl+="),
+        _any("zoom-out", "Smaller text", "Ctrl+-"),
+        _any("zoom-reset", "Usual size of text", "Ctrl+0"),
     ],
-    "Help": [Command("shortcuts", "Keyboard shortcuts", ("?", "F1"))],
+    "&Help": [
+        _any("palette", "Find a command…", "Ctrl+K"),
+        _any("shortcuts", "Keyboard shortcuts", "?", "F1"),
+        _any("about", "About affreview and its limits"),
+    ],
 }
 
-COMMANDS = {command.name: command for commands in MENUS.values() for command in commands} | {
+COMMANDS = {command.name: command for menu in MENUS.values() for command in menu if command} | {
     f"digit-{digit}": _act(f"digit-{digit}", f"Tag {digit}", str(digit)) for digit in DIGITS
 }
 
+keymap = {name: command.keys for name, command in COMMANDS.items()}
+"""The keys in force, by command. Only `Actions.rekey` changes it."""
+
+
+def native(key: str) -> str:
+    """A key as this system writes it. On macOS, Qt's Ctrl is ⌘."""
+    if key in ENTER:
+        key = "Return" if sys.platform == "darwin" else "Enter"
+    return QKeySequence(key).toString(QKeySequence.SequenceFormat.NativeText)
+
+
+def spelt(keys: Iterable[str]) -> str:
+    return ", ".join(dict.fromkeys(map(native, keys)))
+
 
 def key_of(name: str) -> str:
-    """A command's first key, as this system writes it."""
-    return QKeySequence(COMMANDS[name].keys[0]).toString(QKeySequence.SequenceFormat.NativeText)
+    """A command's first key, or nothing where it has none."""
+    return native(keymap[name][0]) if keymap[name] else ""
 
 
-class Actions:
-    """The commands as Qt actions. One is enabled while it has a handler."""
-
-    def __init__(self, window: QWidget, menu_bar: QMenuBar) -> None:
-        self._handlers: Handlers = {}
-        self._actions = {name: self._make(command, window) for name, command in COMMANDS.items()}
-        for title, commands in MENUS.items():
-            # Findings and File share a first letter.
-            menu = menu_bar.addMenu("Fi&ndings" if title == "Findings" else f"&{title}")
-            menu.addActions([self._actions[command.name] for command in commands])
-
-    def handle(self, handlers: Handlers) -> None:
-        self._handlers = handlers
-        for name, action in self._actions.items():
-            action.setEnabled(name in handlers)
-
-    def trigger(self, name: str) -> None:
-        self._actions[name].trigger()
-
-    def listen_in(self, *widgets: QWidget) -> None:
-        """Let the review's plain keys work while any of these widgets has the focus."""
-        for widget in widgets:
-            widget.addActions([a for name, a in self._actions.items() if COMMANDS[name].in_review])
-
-    def _make(self, command: Command, window: QWidget) -> QAction:
-        action = QAction(command.title, window)
-        action.setShortcuts([QKeySequence(key) for key in command.keys])
-        action.setAutoRepeat(command.repeats)
-        action.triggered.connect(lambda: self._handlers[command.name]())
-        if command.in_review:
-            action.setShortcutContext(Qt.ShortcutContext.WidgetWithChildrenShortcut)
-        else:
-            window.addAction(action)
-        return action
+def with_key(text: str, name: str) -> str:
+    return f"{text} ({key_of(name)})" if keymap[name] else text

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from affreview.operations.judging import Budget, Choice
     from affreview.operations.scanning import ScanProgress
 
+_STOPPED = "Stopped by an error."
+
 
 class Jobs(QObject):
     """The operations are imported on the job's own thread, so the window never waits for them."""
@@ -37,6 +39,7 @@ class Jobs(QObject):
         self._database = database
         self._background = Background(self)
         self._background.failed.connect(self._fail)
+        self._background.crashed.connect(lambda: self._tell(_STOPPED))
         self._stop_scan, self._stop_import = Event(), Event()
 
     @property
@@ -103,7 +106,10 @@ class Jobs(QObject):
             from affreview.operations import scanning
 
             scanned = scanning.scan(
-                self._database, lambda at: show(scanning.describe(at), at.done, at.total), stop
+                self._database,
+                lambda at: show(scanning.describe(at), at.done, at.total),
+                stop,
+                spare_cores=1,
             )
             if not second or stop.is_set():
                 return scanned, [scanning.outcome(scanned)]
@@ -147,7 +153,7 @@ class Jobs(QObject):
         self._background.close()
 
     def _fail(self, error: AffreviewError) -> None:
-        self._tell("Stopped by an error.")
+        self._tell(_STOPPED)
         self.failed.emit(error)
         self.ended.emit()
 

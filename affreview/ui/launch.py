@@ -1,27 +1,31 @@
 """Starting the window from the command line."""
 
 import gc
-import os
 import signal
 import sys
 from pathlib import Path
 
+from affreview.review import packs
 from affreview.ui.preflight import check_desktop
 from affreview.workspace.database import Database
 
 
 def launch(workspace: Path | None = None, *, demo: bool = False) -> None:
     # Opened first, so that the command says why a workspace is refused, with its exit code.
-    database = Database(workspace) if workspace else None
+    is_pack = workspace and workspace.suffix.lower() == packs.SUFFIX
+    database = Database(workspace) if workspace and not is_pack else None
     check_desktop()
 
     from PySide6.QtCore import QTimer
     from PySide6.QtWidgets import QApplication
 
+    from affreview.ui import crashes
+    from affreview.ui.opener import Opener
     from affreview.ui.window import MainWindow
 
     app = QApplication(["affreview"])
-    os.environ.setdefault("AFFREVIEW_SPARE_CORES", "1")  # which the screener leaves to the window
+    app.setDesktopFileName("affreview")
+    crashes.report_in_dialogs(app)
     # A key press takes the interpreter back from a job many times, and waits this long for each.
     sys.setswitchinterval(0.0002)
     # Python would otherwise collect on any thread, and Qt objects must die on their own.
@@ -37,6 +41,10 @@ def launch(workspace: Path | None = None, *, demo: bool = False) -> None:
     gc.freeze()  # what start-up made lasts, so collections need not walk it
     if demo:
         window.open_demo()
+    elif workspace and not database:
+        window.take([workspace])
+    if sys.platform == "darwin":
+        app.installEventFilter(Opener(window))
     app.exec()
 
 

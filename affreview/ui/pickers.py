@@ -5,7 +5,7 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QFileDialog, QWidget
 
-from affreview.ui.widgets import present
+from affreview.ui.dialogs import present
 
 
 def _picker(

@@ -1,37 +1,75 @@
 """What the app remembers about this computer's user. No log text goes here."""
 
-import getpass
+from __future__ import annotations
+
 import json
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
-import platformdirs
+import msgspec
 from PySide6.QtCore import QSettings
 
 from affreview.ui import theme
+from affreview.user import config_folder, login_name
 
 _RECENT_KEPT = 6
 
 
+class _Switch:
+    """A setting that is on or off."""
+
+    def __init__(self, usual: Callable[[], bool]) -> None:
+        self._usual = usual
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, settings: Settings, owner: type) -> bool:
+        return bool(settings.store.value(self._name, self._usual(), type=bool))
+
+    def __set__(self, settings: Settings, on: bool) -> None:
+        settings._set(self._name, on)
+
+
 class Settings:
+    dark = _Switch(theme.system_is_dark)
+    cover = _Switch(lambda: False)
+    markdown = _Switch(lambda: True)
+    timeline = _Switch(lambda: True)
+    introduced = _Switch(lambda: False)  # whether the first steps have been seen
+
     def __init__(self) -> None:
-        file = platformdirs.user_config_path("affreview", appauthor=False) / "settings.ini"
+        file = config_folder() / "settings.ini"
         self.store = QSettings(str(file), QSettings.Format.IniFormat)
 
     @property
     def reviewer(self) -> str:
-        return str(self.store.value("reviewer") or getpass.getuser())
+        return str(self.store.value("reviewer") or login_name())
 
     @reviewer.setter
     def reviewer(self, name: str) -> None:
         self._set("reviewer", name)
 
     @property
-    def dark(self) -> bool:
-        return bool(self.store.value("dark", theme.system_is_dark(), type=bool))
+    def zoom(self) -> int:
+        return next((z for z in theme.ZOOMS if str(z) == str(self.store.value("zoom"))), 100)
 
-    @dark.setter
-    def dark(self, dark: bool) -> None:
-        self._set("dark", dark)
+    @zoom.setter
+    def zoom(self, per_cent: int) -> None:
+        self._set("zoom", per_cent)
+
+    @property
+    def keys(self) -> Mapping[str, tuple[str, ...]]:
+        """The keys that the user has chosen, by command. None, if that part has been spoilt."""
+        chosen = str(self.store.value("keys", "{}"))
+        try:
+            return msgspec.json.decode(chosen, type=dict[str, tuple[str, ...]])
+        except msgspec.DecodeError:
+            return {}
+
+    @keys.setter
+    def keys(self, chosen: Mapping[str, tuple[str, ...]]) -> None:
+        self._set("keys", json.dumps(chosen))
 
     @property
     def judge(self) -> str | None:

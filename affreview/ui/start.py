@@ -8,8 +8,11 @@ from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QListWidget, QListWidgetItem, QWidget
 
 from affreview.bundled import RESOURCES
-from affreview.ui.commands import Actions
+from affreview.ui.actions import Actions
 from affreview.ui.widgets import STRETCH, button, column, label, panel, row
+from affreview.wording import AFTER_THE_FACT
+
+LIMITS = f"{AFTER_THE_FACT} A turn without a flag is not known to be safe."
 
 
 def app_icon() -> QIcon:
@@ -30,6 +33,7 @@ class StartScreen(QWidget):
             button("Import logs…", lambda: actions.trigger("import"), "large"),
             button("Open a workspace…", lambda: actions.trigger("open"), "large"),
         ]
+        pack = button("Open a review pack…", lambda: actions.trigger("open-pack"), "link")
 
         drop = label("Drop log files here", "title")
         formats = label(
@@ -56,10 +60,12 @@ class StartScreen(QWidget):
                     wrap=True,
                 ),
                 row(self.demo, *others),
-                panel(column(drop, formats, margin=34), "dropzone"),
+                panel(column(drop, formats, margin=26), "dropzone"),
                 column(self._recent_heading, self.recent),
+                row(label("Asked for a second opinion?"), pack, STRETCH, spacing=2),
+                label(LIMITS, "muted", wrap=True),
                 STRETCH,
-                spacing=20,
+                spacing=16,
             )
         )
         card.setFixedWidth(580)

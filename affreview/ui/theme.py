@@ -3,8 +3,8 @@
 from dataclasses import asdict, dataclass
 from string import Template
 
-from PySide6.QtCore import Qt
-from PySide6.QtGui import QColor, QPalette
+from PySide6.QtCore import QObject, Qt, Signal
+from PySide6.QtGui import QColor, QFont, QPalette
 from PySide6.QtWidgets import QApplication
 
 from affreview.bundled import RESOURCES
@@ -17,6 +17,7 @@ class Colours:
     window: str
     surface: str
     border: str
+    edge: str  # of a field, which must stand out as a rule between panes need not
     text: str
     muted: str
     disabled: str
@@ -36,6 +37,7 @@ LIGHT = Colours(
     window="#f4f5f8",
     surface="#ffffff",
     border="#d8dbe3",
+    edge="#808796",
     text="#1c2029",
     muted="#59606f",
     disabled="#aeb3bf",
@@ -54,6 +56,7 @@ DARK = Colours(
     window="#1b1e25",
     surface="#14161b",
     border="#363b47",
+    edge="#70788a",
     text="#e6e8ee",
     muted="#a3aab9",
     disabled="#565c6b",
@@ -70,14 +73,14 @@ DARK = Colours(
 )
 
 _FAMILY_COLOURS = {
-    "positive": "#2fa36b",
+    "positive": "#279560",
     "sadness": "#3f86e0",
     "fear": "#9a66e0",
     "anger": "#e2593f",
-    "shame": "#d65fa2",
-    "confusion": "#c2980f",
+    "shame": "#d1579c",
+    "confusion": "#a37f0a",
 }
-_NO_FAMILY = "#8a91a0"
+_NO_FAMILY = "#7f8696"
 
 ROLE_NAMES = {
     Role.USER: "User",
@@ -98,9 +101,23 @@ STATUS_MARKS = {
     ScanStatus.OTHER_LANGUAGE: "○ Not screened",
     ScanStatus.FAILED: "○ Scan failed",
 }
+ESCALATED = "⚑ Escalated"
+BLIND = "◌ Blind"
+SIMULATED = "◇ Simulated"
 
+ZOOMS = (80, 90, 100, 110, 125, 150, 175, 200)
+"""Sizes of the text that is read, in per cent."""
+
+
+class _Changes(QObject):
+    happened = Signal()
+
+
+changes = _Changes()
+"""Tells widgets that paint themselves of new colours or a new size of text."""
 
 _applied = LIGHT
+_zoom = 100
 
 
 def colours() -> Colours:
@@ -129,6 +146,19 @@ def system_is_dark() -> bool:
     return QApplication.styleHints().colorScheme() == Qt.ColorScheme.Dark
 
 
+def reading_font(larger: float = 0) -> QFont:
+    """The font for the logs' words and what is said about them, which follows the zoom."""
+    font = QApplication.font()
+    font.setPointSizeF((font.pointSizeF() + larger) * _zoom / 100)
+    return font
+
+
+def zoom(per_cent: int) -> None:
+    global _zoom
+    _zoom = per_cent
+    changes.happened.emit()
+
+
 def apply(*, dark: bool) -> None:
     global _applied
     chosen = _applied = DARK if dark else LIGHT
@@ -152,3 +182,4 @@ def apply(*, dark: bool) -> None:
     app.setStyle("Fusion")
     app.setPalette(palette)
     app.setStyleSheet(sheet.substitute(asdict(chosen), icons=(RESOURCES / "icons").as_posix()))
+    changes.happened.emit()

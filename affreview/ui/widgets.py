@@ -1,29 +1,31 @@
-"""Small shared widgets. Qt guesses at markup, so all text goes in as plain text."""
+"""Small shared controls, and laying them out. Qt guesses at markup, so all text is plain."""
 
 import html
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from PySide6.QtCore import QPoint, Qt
-from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtCore import QDate, Qt, Signal
+from PySide6.QtGui import QFocusEvent, QKeyEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import (
+    QApplication,
     QBoxLayout,
     QCheckBox,
     QComboBox,
-    QDialog,
-    QDialogButtonBox,
+    QDateEdit,
     QHBoxLayout,
     QLabel,
     QLayout,
-    QMessageBox,
+    QLineEdit,
+    QListWidget,
     QPushButton,
     QSizePolicy,
+    QSpinBox,
+    QSplitter,
     QTreeWidget,
+    QTreeWidgetItem,
     QVBoxLayout,
     QWidget,
 )
-
-from affreview.errors import AffreviewError
 
 STRETCH = None
 Part = QWidget | QLayout | None
@@ -67,10 +69,35 @@ def caption(text: str) -> str:
     return text.replace("&", "&&")
 
 
+def is_enter(event: QKeyEvent) -> bool:
+    return event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter)
+
+
+class Button(QPushButton):
+    """Enter presses it once Tab has reached it. After a click, Enter is the dialog's again."""
+
+    def __init__(self, text: str, kind: str) -> None:
+        super().__init__(text, autoDefault=False)
+        self.setProperty("kind", kind)
+        self._tabbed_to = False
+        if kind == "link":  # a click leaves the keys with the view
+            self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+
+    def focusInEvent(self, event: QFocusEvent) -> None:
+        reasons = Qt.FocusReason
+        if event.reason() is not reasons.ActiveWindowFocusReason:
+            self._tabbed_to = event.reason() in (reasons.TabFocusReason, reasons.BacktabFocusReason)
+        super().focusInEvent(event)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if self._tabbed_to and is_enter(event):
+            self.click()
+        else:
+            super().keyPressEvent(event)
+
+
 def button(text: str, on_click: Callable[[], object], kind: str = "") -> QPushButton:
-    made = QPushButton(text)
-    made.setProperty("kind", kind)
-    made.setAutoDefault(False)
+    made = Button(text, kind)
     made.clicked.connect(lambda: on_click())
     return made
 
@@ -113,15 +140,71 @@ class Choice(QComboBox):
         self.setCurrentIndex(self._values.index(value) if value in self._values else 0)
 
 
+def number_field(name: str, value: int, least: int, most: int) -> QSpinBox:
+    made = QSpinBox(minimum=least, maximum=most)
+    made.setValue(value)
+    made.setAccessibleName(name)
+    return made
+
+
+def day_field(name: str, day: QDate) -> QDateEdit:
+    made = QDateEdit(day)
+    made.setAccessibleName(name)
+    made.setCalendarPopup(True)
+    made.setDisplayFormat("yyyy-MM-dd")
+    return made
+
+
+def plain_list(name: str, *, wrap: bool = True, spacing: int = 0) -> QListWidget:
+    """A list whose long lines wrap, or else end in an ellipsis."""
+    made = QListWidget()
+    made.setAccessibleName(name)
+    made.setWordWrap(wrap)
+    made.setTextElideMode(Qt.TextElideMode.ElideNone if wrap else Qt.TextElideMode.ElideRight)
+    made.setSpacing(spacing)
+    made.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+    return made
+
+
 def plain_table(name: str, widths: dict[str, int]) -> QTreeWidget:
     """Rows of text under these headings. The last column takes what room is left."""
     made = QTreeWidget()
     made.setAccessibleName(name)
+    made.ensurePolished()  # or rows that are measured before it is shown lack their padding
     made.setRootIsDecorated(False)
     made.setHeaderLabels(list(widths))
     for index, width in enumerate(widths.values()):
         made.setColumnWidth(index, width)
     return made
+
+
+class Search(QLineEdit):
+    """Narrows a table to the rows that hold every word typed. The arrows move through those."""
+
+    narrowed = Signal(bool)  # whether any row is left
+
+    def __init__(self, name: str, table: QTreeWidget) -> None:
+        super().__init__(placeholderText=name)
+        self.setAccessibleName(name)
+        self._table = table
+        self.textChanged.connect(self.narrow)
+
+    def narrow(self) -> None:
+        table, typed = self._table, " ".join(self.text().casefold().split())
+        left: list[tuple[bool, bool, int, QTreeWidgetItem]] = []
+        for item in filter(None, map(table.topLevelItem, range(table.topLevelItemCount()))):
+            text = " ".join(map(item.text, range(table.columnCount()))).casefold()
+            item.setHidden(not all(word in text for word in typed.split()))
+            if not item.isHidden():
+                left.append((not text.startswith(typed), f" {typed}" not in text, len(left), item))
+        table.setCurrentIndex(table.indexFromItem(min(left)[-1]) if left else table.rootIndex())
+        self.narrowed.emit(bool(left))
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() in (Qt.Key.Key_Up, Qt.Key.Key_Down, Qt.Key.Key_PageUp, Qt.Key.Key_PageDown):
+            QApplication.sendEvent(self._table, event)
+        else:
+            super().keyPressEvent(event)
 
 
 def row(*parts: Part, margin: int = 0, spacing: int = 8) -> QBoxLayout:
@@ -152,60 +235,10 @@ def panel(layout: QLayout, name: str = "") -> QWidget:
     return made
 
 
-def present(dialog: QDialog) -> None:
-    """Show a dialog over its window, without a nested event loop."""
-    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-    dialog.open()
-
-
-def message(parent: QWidget, text: str, icon: QMessageBox.Icon) -> QMessageBox:
-    box = QMessageBox(icon, "affreview", text, parent=parent)
-    box.setTextFormat(Qt.TextFormat.PlainText)
-    return box
-
-
-def notify(parent: QWidget, text: str) -> None:
-    """News that can wait, so it does not take the keys from a reviewer who is typing."""
-    box = message(parent, text, QMessageBox.Icon.Information)
-    box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-    box.setAttribute(Qt.WidgetAttribute.WA_ShowWithoutActivating)
-    box.setModal(False)
-    box.show()
-
-
-def place_aside(dialog: QDialog, view: QWidget, height: int) -> None:
-    """Narrow, and at the view's right edge, so that the conversation can still be read."""
-    dialog.resize(380, height)
-    dialog.move(view.mapToGlobal(view.rect().topRight()) - QPoint(dialog.width() + 8, 0))
-
-
-def complain(parent: QWidget, error: Exception) -> None:
-    present(message(parent, str(error), QMessageBox.Icon.Warning))
-
-
-class Form(QDialog):
-    """A dialog that stays open, with the reason, when what was entered is refused."""
-
-    def __init__(self, parent: QWidget, title: str, accept: str = "Save") -> None:
-        super().__init__(parent)
-        self.setWindowTitle(title)
-        self.problem = label(kind="problem", wrap=True)
-        self.buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
-        self.accept_button = self.buttons.addButton(accept, QDialogButtonBox.ButtonRole.AcceptRole)
-        self.buttons.accepted.connect(self.accept)
-        self.buttons.rejected.connect(self.reject)
-
-    def lay_out(self, *parts: Part) -> None:
-        self.setLayout(column(*parts, self.problem, self.buttons, margin=16, spacing=10))
-        self.accept_button.setDefault(True)  # which holds only once it is inside the dialog
-
-    def submit(self) -> None:
-        raise NotImplementedError
-
-    def accept(self) -> None:
-        try:
-            self.submit()
-        except AffreviewError as error:
-            self.problem.setText(str(error))
-        else:
-            super().accept()
+def splitter(*panes: QWidget, stretched: int) -> QSplitter:
+    """Panes side by side. The one at `stretched` takes whatever room the window gains."""
+    made = QSplitter(childrenCollapsible=False, handleWidth=1)
+    for pane in panes:
+        made.addWidget(pane)
+    made.setStretchFactor(stretched, 1)
+    return made

@@ -2,24 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QByteArray, QSize, Qt
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import QInputDialog, QMainWindow, QStackedWidget
+from PySide6.QtWidgets import QMainWindow, QStackedWidget
 
 from affreview.bundled import SAMPLE_LOGS
 from affreview.errors import AffreviewError, WorkspaceError
 from affreview.operations import locations
-from affreview.ui import pickers, theme
+from affreview.review.packs import SUFFIX as PACK_SUFFIX
+from affreview.ui import pickers, tab_order
+from affreview.ui.actions import Actions
 from affreview.ui.background import Background
-from affreview.ui.commands import Actions, Handlers
+from affreview.ui.commands import Handlers
+from affreview.ui.dialogs import complain, present
+from affreview.ui.help import Help
+from affreview.ui.preferences import Preferences
 from affreview.ui.settings import Settings
-from affreview.ui.shortcut_sheet import ShortcutSheet
 from affreview.ui.start import StartScreen, app_icon
-from affreview.ui.widgets import complain, label, present
+from affreview.ui.widgets import label
 from affreview.workspace.database import Database
 from affreview.workspace.storage import SUFFIX
 
@@ -31,17 +35,19 @@ class MainWindow(QMainWindow):
     def __init__(self) -> None:
         super().__init__()
         self.settings = Settings()
-        theme.apply(dark=self.settings.dark)
         self.page: WorkspacePage | None = None
         self._actions = Actions(self, self.menuBar())
+        self._preferences = Preferences(self, self._actions)
+        self._help = Help(self, self._actions)
         self.start = StartScreen(self._actions)
         self.start.chosen.connect(self.open_workspace)
         self._stack = QStackedWidget()
         self._stack.addWidget(self.start)
-        self._removing = label("Removing the import…", "title")
-        self._removing.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        self._stack.addWidget(self._removing)
+        self._waiting = label(kind="title")
+        self._waiting.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self._stack.addWidget(self._waiting)
         self._background = Background(self)
+        self._background.crashed.connect(self.close_workspace)
         self.setCentralWidget(self._stack)
         self.setWindowIcon(app_icon())
         self.setAcceptDrops(True)
@@ -75,9 +81,10 @@ class MainWindow(QMainWindow):
         # Queued, since the question's dialog belongs to the page that the answer closes.
         queued = Qt.ConnectionType.QueuedConnection
         page.importing.removal_confirmed.connect(self._remove_import, queued)
+        page.closing_for.connect(self._while_closed, queued)
         self._stack.addWidget(page)
         self._stack.setCurrentWidget(page)
-        self._actions.handle({**self._handlers(), **page.handlers(), "close": self.close_workspace})
+        self._actions.handle(page.handlers({**self._handlers(), "close": self.close_workspace}))
         self.setWindowTitle(f"{database.name} – affreview")
         self.settings.opened(database.path)
         page.begin()
@@ -103,10 +110,26 @@ class MainWindow(QMainWindow):
         if self.open_workspace(path, create=True) and self.page:
             self.page.importing.start([SAMPLE_LOGS], "samples", quiet=True)
 
+    def take(self, paths: Sequence[Path]) -> None:
+        """Open a workspace or review packs, or import logs, as each path's name suggests."""
+        workspaces = [path for path in paths if path.suffix.lower() == SUFFIX]
+        packs = [path for path in paths if path.suffix.lower() == PACK_SUFFIX]
+        logs = [path for path in paths if path not in workspaces + packs]
+        if workspaces and not self.open_workspace(workspaces[0]):
+            return
+        if packs:
+            self._open_packs(packs)
+        elif logs:
+            self.import_logs(logs)
+
     def import_logs(self, paths: Sequence[Path]) -> None:
         """Into the open workspace, or into a new one named after the logs."""
         from affreview.operations.past_imports import sources
         from affreview.ui.importing.source_dialog import SourceDialog
+
+        if self.page and self.page.in_pack:
+            complain(self, WorkspaceError("A review pack takes no logs. Close it first."))
+            return
 
         def begin(source: str, by_hand: bool) -> None:
             try:
@@ -123,39 +146,60 @@ class MainWindow(QMainWindow):
         present(SourceDialog(self, paths, known, begin))
 
     def _remove_import(self, number: int) -> None:
-        """With the workspace closed, so that no job or view holds a conversation that is to go."""
         from affreview.operations.past_imports import remove
 
+        reviewer = self.settings.reviewer
+
+        def task(path: Path) -> str:
+            with Database(path) as database:
+                database.actor = reviewer
+                return remove(database, number)
+
+        self._while_closed("Removing the import…", task)
+
+    def _while_closed(self, doing: str, work: Callable[[Path], str]) -> None:
         assert self.page
-        path = self.page.database.path
+        self._wait_for(doing, self.page.database.path, work)
+
+    def _restore(self) -> None:
+        from affreview.ui.privacy.backups import ask_to_restore_unopened
+
+        def begin(path: Path, task: Callable[[], str]) -> None:
+            self._wait_for("Restoring the backup…", path, lambda _: task())
+
+        ask_to_restore_unopened(self, begin)
+
+    def _wait_for(self, doing: str, path: Path, work: Callable[[Path], str]) -> None:
+        """With the workspace closed, so that no job or view holds anything that is to go."""
+        self._waiting.setText(doing)
 
         def task() -> str:
             try:
-                with Database(path) as database:
-                    return remove(database, number)
+                return work(path)
             except AffreviewError as error:
-                return f"The import was not removed. {error}"
+                return f"That was not done. {error}"
 
         def reopen(outcome: str) -> None:
             self.close_workspace()
-            if self.open_workspace(path) and self.page:
+            if path.exists() and self.open_workspace(path) and self.page:
                 self.page.importing.banner.tell(outcome)
+            else:
+                complain(self, WorkspaceError(outcome))
 
         self.close_workspace()
         self._actions.handle({"quit": self.close})
-        self._stack.setCurrentWidget(self._removing)
+        self._stack.setCurrentWidget(self._waiting)
         self._background.run(task, reopen)
+
+    def focusNextPrevChild(self, forwards: bool) -> bool:
+        return tab_order.step(self, forwards=forwards)
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if _local_paths(event) and not self._background.busy:
             event.acceptProposedAction()
 
     def dropEvent(self, event: QDropEvent) -> None:
-        paths = _local_paths(event)
-        workspaces = [path for path in paths if path.suffix.lower() == SUFFIX]
-        logs = [path for path in paths if path not in workspaces]
-        if (not workspaces or self.open_workspace(workspaces[0])) and logs:
-            self.import_logs(logs)
+        self.take(_local_paths(event))
 
     def closeEvent(self, event: QCloseEvent) -> None:
         self.settings.store.setValue("geometry", self.saveGeometry())
@@ -170,11 +214,16 @@ class MainWindow(QMainWindow):
             "import": self._ask_for_logs,
             "import-folder": lambda: pickers.for_folder(self, "Import a folder", self.import_logs),
             "quit": self.close,
-            "reviewer": self._ask_for_name,
-            "models": self._choose_judge,
-            "dark": self._switch_theme,
-            "shortcuts": lambda: present(ShortcutSheet(self)),
+            "restore": self._restore,
+            "open-pack": self._open_packs,
+            **self._preferences.handlers(),
+            **self._help.handlers(),
         }
+
+    def _open_packs(self, paths: Sequence[Path] = ()) -> None:
+        from affreview.ui.teamwork.opening import open_packs
+
+        open_packs(self, paths)
 
     def _ask_for_new(self) -> None:
         def create(path: Path) -> None:
@@ -197,31 +246,6 @@ class MainWindow(QMainWindow):
 
         kinds = f"Logs ({' '.join(f'*{suffix}' for suffix in sorted(SUFFIXES))})"
         pickers.to_open(self, "Import logs", kinds, self.import_logs, many=True)
-
-    def _ask_for_name(self) -> None:
-        dialog = QInputDialog(self)
-        dialog.setWindowTitle("Your name")
-        dialog.setLabelText("Your verdicts and findings are saved under this name:")
-        dialog.setTextValue(self.settings.reviewer)
-        dialog.textValueSelected.connect(self._rename)
-        present(dialog)
-
-    def _rename(self, name: str) -> None:
-        if name.strip():
-            self.settings.reviewer = name
-            if self.page:
-                self.page.review_as(name)
-
-    def _choose_judge(self) -> None:
-        from affreview.ui.judging import choose_judge
-
-        choose_judge(self, self.settings)
-
-    def _switch_theme(self) -> None:
-        self.settings.dark = not self.settings.dark
-        theme.apply(dark=self.settings.dark)
-        if self.page:
-            self.page.review.restyle()
 
 
 def _local_paths(event: QDropEvent) -> list[Path]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from affreview.records import LoggedConversation, Role
 from affreview.workspace.identity import Messages, as_json, content, digest
-from affreview.workspace.links import Links, links_of
+from affreview.workspace.matching.links import Links, links_of
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)

@@ -2,10 +2,11 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from affreview.errors import ReviewError
+from affreview.privacy.masking import PSEUDONYM, Masker
 from affreview.records import Conversation, Message, Role, Turn
 from affreview.workspace.database import Database, among, aware
 
@@ -44,18 +45,51 @@ def load(database: Database, rows: Sequence[int]) -> list[Conversation]:
         ]
 
 
+def rows_of(database: Database, keys: Collection[str]) -> list[int]:
+    found = "SELECT conversation FROM conversations WHERE key IN (SELECT unnest(?::VARCHAR[]))"
+    return sorted(row for (row,) in database.rows(found, [list(keys)]))
+
+
+def with_keys(database: Database, keys: Collection[str]) -> list[Conversation]:
+    return load(database, rows_of(database, keys))
+
+
+def labels(database: Database, keys: Collection[str]) -> dict[str, str]:
+    """The source's id of each that is here, or else its key."""
+    wanted = among("conversation", rows_of(database, keys))
+    found = f"SELECT key, coalesce(source_id, key) FROM conversations WHERE {wanted}"
+    return dict(database.rows(found))
+
+
 def find(database: Database, reference: str) -> Conversation:
-    """The conversation with this key, or the only one with this id."""
+    """The conversation with this key, or the only one with this id. Either may be masked."""
+    if (row := row_of(database, reference)) is None:
+        raise unknown(reference)
+    return load(database, [row])[0]
+
+
+def row_of(database: Database, reference: str) -> int | None:
     found = database.rows(
         "SELECT conversation, key, source FROM conversations WHERE key = $1 OR source_id = $1 "
         "ORDER BY conversation",
-        [reference],
+        [unmasked_id(database, reference)],
     )
-    if not found:
-        raise ReviewError(f"No conversation has the id or key {reference!r}.")
     if len(found) > 1:
         keys = ", ".join(f"{key} (source {source})" for _, key, source in found[:10])
         raise ReviewError(
             f"{len(found)} conversations have the id {reference!r}. Name one by its key: {keys}."
         )
-    return load(database, [found[0][0]])[0]
+    return found[0][0] if found else None
+
+
+def unmasked_id(database: Database, reference: str, ids: str = "unnest([key, source_id])") -> str:
+    """The id that a pseudonym stands for, of those that an expression on `conversations` gives."""
+    if not PSEUDONYM.fullmatch(reference):
+        return reference
+    masker = Masker(database.secret)
+    known = (id_ for (id_,) in database.rows(f"SELECT {ids} FROM conversations") if id_)
+    return next((id_ for id_ in known if masker.pseudonym(id_) == reference), reference)
+
+
+def unknown(reference: str) -> ReviewError:
+    return ReviewError(f"No conversation has the id or key {reference!r}.")

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-import os
 import threading
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+import uuid
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import duckdb
-import filelock
 
 from affreview.errors import WorkspaceError
-from affreview.workspace import storage
+from affreview.user import expanded, login_name
+from affreview.workspace import ownership, storage
 
 if TYPE_CHECKING:
     import numpy as np
@@ -36,10 +36,6 @@ def now() -> datetime:
     return datetime.now(UTC).replace(tzinfo=None)
 
 
-def stored_time(time: datetime | None) -> datetime | None:
-    return time and time.astimezone(UTC).replace(tzinfo=None)
-
-
 def aware(time: datetime | None) -> datetime | None:
     return time and time.replace(tzinfo=UTC)
 
@@ -59,7 +55,10 @@ def among(column: str, numbers: Sequence[int]) -> str:
 
 class Database:
     def __init__(self, path: Path, *, create: bool = False) -> None:
-        self.path = path.expanduser().resolve()
+        self.path = expanded(path).resolve()
+        self.actor = login_name()  # whom the trail names; the window puts its reviewer here
+        # Held around a transaction that adds conversations, since each takes the next free row.
+        self.numbering = threading.Lock()
         self._threads = threading.local()
         self._gate = _WriterGate()
         self._schemas: dict[str, pa.Schema] = {}
@@ -70,29 +69,17 @@ class Database:
         if not create and not self.path.exists():
             raise WorkspaceError(f"There is no workspace at {path}.")
         with ExitStack() as held, self._in_use():
-            self._lock(held)
-            if not self.path.exists():
-                storage.create(self.path)
-            found = storage.inspect(self.path)
+            held.enter_context(ownership.owned(self.path))
+            found = storage.inspect(self.path) if self.path.exists() else storage.create(self.path)
+            for file in (self.path, ownership.log_of(self.path)):
+                ownership.make_private(file)
+            held.callback(ownership.drop_empty_log, self.path)
             self._connection = held.enter_context(storage.connect(self.path))
             storage.upgrade(self._connection, found)
+            self.secret = storage.secret(self._connection)
             # A checkpoint stalls every reader, so have few of them while the app is open.
             self._connection.execute("SET checkpoint_threshold = '64MiB'")
             self._held = held.pop_all()
-
-    def _lock(self, held: ExitStack) -> None:
-        # DuckDB's own lock is lost when this process opens the file for any other reason.
-        lock = self.path.with_name(f"{self.path.name}.lock")
-        try:
-            lock.parent.mkdir(parents=True, exist_ok=True)
-            lock.touch()  # filelock would report a folder it cannot write in as a busy lock
-            held.enter_context(filelock.FileLock(lock, 0, thread_local=False))
-        except filelock.Timeout:
-            raise storage.in_use(self.path) from None
-        except OSError as error:
-            raise WorkspaceError(f"Cannot write in {self.path.parent}: {error.strerror}.") from None
-        if os.name == "posix":  # on Windows, filelock removes the file itself
-            held.callback(lock.unlink, missing_ok=True)
 
     def __enter__(self) -> Self:
         return self
@@ -103,6 +90,24 @@ class Database:
     def close(self) -> None:
         self._held.close()
 
+    def let_go(self) -> None:
+        """Close the file with all its work inside, and stay its owner, so as to replace it."""
+        self.rows("CHECKPOINT")
+        self._connection.close()
+        ownership.drop_empty_log(self.path)
+
+    def copy_to(self, path: Path) -> None:
+        """Write the rows as they stand to a new file, which has no trace of any deleted ones."""
+        name = self.value("SELECT current_database()").replace('"', '""')
+        copy, quoted = f"copy_{uuid.uuid4().hex}", str(path).replace("'", "''")
+        self.rows(f"ATTACH '{quoted}' AS {copy} (TYPE duckdb)")
+        try:
+            with self.snapshot():
+                self.rows(f'COPY FROM DATABASE "{name}" TO {copy}')
+            self.rows(f"CHECKPOINT {copy}")
+        finally:
+            self.rows(f"DETACH {copy}")
+
     def discard(self) -> None:
         """Close and delete a workspace that was made for an import that came to nothing."""
         self._connection.close()
@@ -112,6 +117,10 @@ class Database:
     @property
     def name(self) -> str:
         return self.path.stem
+
+    def last_row(self) -> int:
+        """Of the conversations, which are numbered from 1. It is 0 where there are none."""
+        return int(self.value("SELECT coalesce(max(conversation), 0) FROM conversations"))
 
     def rows(self, sql: str, parameters: Parameters = ()) -> list[Row]:
         with self._in_use():
@@ -146,22 +155,32 @@ class Database:
     @contextmanager
     def writing(self, *, urgent: bool = False) -> Iterator[None]:
         """A transaction that may write. A reviewer's actions are urgent, and go first."""
-        with self._gate.entered(urgent), self.snapshot():
+        with self._gate.entered(urgent), self._committing():
             yield
 
-    def writing_aside(self) -> AbstractContextManager[None]:
+    @contextmanager
+    def writing_aside(self) -> Iterator[None]:
         """A long transaction that holds up no other writer, for rows that none of them changes."""
-        return self.snapshot()
+        with self.numbering, self._committing():
+            yield
+
+    @contextmanager
+    def _committing(self) -> Iterator[None]:
+        with self.snapshot():
+            yield
+            ownership.prepare_log(self.path)
+        # A checkpoint on another thread may have put a log of its own in that one's place.
+        ownership.make_private(ownership.log_of(self.path))
 
     def append(self, table: str, rows: Sequence[Row]) -> None:
         """Insert many rows at once, their values in the table's order."""
         self.append_columns(table, list(zip(*rows, strict=True)))
 
-    def append_columns(self, table: str, columns: Sequence[Sequence[Any]]) -> None:
+    def append_columns(self, table: str, columns: Sequence[Collection[Any]]) -> None:
         if columns:
             self._cursor.from_arrow(self.as_arrow(table, columns)).insert_into(table)
 
-    def as_arrow(self, table: str, columns: Sequence[Sequence[Any]]) -> pa.Table:
+    def as_arrow(self, table: str, columns: Sequence[Collection[Any]]) -> pa.Table:
         """Values in the types of a table's columns. A time may be given in Unix microseconds."""
         import pyarrow as pa
 
@@ -190,6 +209,11 @@ class Database:
             yield
         except _FILE_FAULTS as error:
             raise storage.explain(self.path, error) from error
+        except RuntimeError as error:
+            if str(error) != "Query interrupted":  # which is what DuckDB makes of Ctrl+C
+                raise
+            self._cursor.interrupt()  # or its threads would see the query through
+            raise KeyboardInterrupt from None
         finally:
             with self._users_lock:
                 self._users -= 1

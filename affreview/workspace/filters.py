@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
-from affreview.records import Flag, ScanStatus, Verdict
+from affreview.records import SIMULATED, Flag, ScanStatus, Verdict
 from affreview.workspace.database import among
-from affreview.workspace.events import STANDING
+from affreview.workspace.standing import STANDING
 
 TURNS = """
     turns t
@@ -22,15 +22,39 @@ UNREAD = "v.digest IS DISTINCT FROM t.digest"
 READ = "digest IN (SELECT digest FROM verdicts)"
 """The opposite of `UNREAD`, for turns or for scores, without a join."""
 
+_READ_SINGLY = "digest IN (SELECT digest FROM verdicts WHERE NOT bulk)"
+
+STAKE_WEIGHT = "(0.25 + 0.75 * coalesce(stake, 0.5))"
+"""A misread matters more the more feeling it passes over, but never counts for nothing."""
+
 RANK = {
     Flag.RISK: "risk",
     Flag.MIXED: "mixed",
-    # A misread matters more the more feeling it passes over, but never counts for nothing.
-    Flag.MISREAD: "misread * (0.25 + 0.75 * coalesce(stake, 0.5))",
+    Flag.MISREAD: f"misread * {STAKE_WEIGHT}",
 }
-"""Over `scores`: what puts the turns with a flag in order."""
+"""Over `scores`: the fixed order of the turns with a flag."""
+
+PRODUCTION = f"""conversation NOT IN (
+    SELECT conversation FROM conversations WHERE starts_with(source, '{SIMULATED}'))"""
+"""Over any table that has a `conversation`: it came from a log, not from the stress lab."""
 
 _CORRECTED = "t.id IN (SELECT turn_id FROM corrections WHERE {})"
+
+
+def ranking(flag: Flag | None) -> tuple[str, str]:
+    """What orders a flag's queue, and the join that `scores` needs for it.
+
+    Verdicts can teach another order of misreads. That of risk is never changed.
+    """
+    if flag is Flag.MISREAD:
+        join = "LEFT JOIN learnt_ranks USING (conversation, digest)"
+        return f"coalesce(learnt, {RANK[flag]})", join
+    return RANK[flag] if flag else "0", ""
+
+
+def read_under(flag: Flag | None) -> str:
+    """`READ`, but a bulk tag settles no risk flag, not even one that a later scan raises."""
+    return _READ_SINGLY if flag is Flag.RISK else READ
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,12 +72,20 @@ class Filter:
     metadata: tuple[tuple[str, str], ...] = ()  # fields and their values; `source` is one too
     text: str = ""  # in a message, or the conversation's id
     turn_ids: tuple[str, ...] | None = None
+    conversations: tuple[int, ...] | None = None  # their rows; with these, ids are found quickly
+
+    @property
+    def names_simulated(self) -> bool:
+        """Exports leave out the stress lab's conversations unless their source is asked for."""
+        return dict(self.metadata).get("source", "").startswith(SIMULATED)
 
     def selection(self, within: Sequence[int] | None = None) -> tuple[str, dict[str, Any]]:
         """A WITH clause whose table `chosen` holds the matching turns, and its parameters.
 
         No conversation outside `within` is read at all.
         """
+        if self.conversations is not None:
+            within = [row for row in self.conversations if within is None or row in within]
         parameters: dict[str, Any] = {}
 
         def bind(value: object) -> str:
@@ -84,7 +116,7 @@ class Filter:
             given = f"FROM verdicts WHERE verdict = {bind(self.verdict.value)}"
             conditions.append(f"t.id IN (SELECT turn_id {given})")
         if self.unread:
-            conditions.append(f"NOT t.{READ}")
+            conditions.append(f"NOT t.{read_under(self.flag)}")
         if self.unscreened:
             settled = f"'{ScanStatus.SCANNED}', '{ScanStatus.NO_USER_TEXT}'"
             conditions.append(f"coalesce(s.status, '') NOT IN ({settled})")
@@ -107,12 +139,11 @@ class Filter:
             )
         if self.turn_ids is not None:
             conditions.append(f"t.id IN (SELECT unnest({bind(list(self.turn_ids))}::VARCHAR[]))")
-        source = "turns t"
+        source, (rank, learnt) = "turns t", ranking(self.flag)
         if self.flag or self.emotion or self.unscreened:
-            source += " LEFT JOIN scores s USING (conversation, digest)"
+            source += f" LEFT JOIN scores s USING (conversation, digest) {learnt}"
         clause = f"""WITH {_narrowed(within)} {STANDING}, chosen AS NOT MATERIALIZED (
-                         SELECT t.conversation, t.turn, t.id, t.digest,
-                                {RANK[self.flag] if self.flag else 0} AS rank
+                         SELECT t.conversation, t.turn, t.id, t.digest, {rank} AS rank
                          FROM {source} WHERE {" AND ".join(conditions)})"""
         return clause, parameters
 

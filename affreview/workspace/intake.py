@@ -5,16 +5,17 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from affreview.records import LoggedConversation
-from affreview.workspace import transcripts
+from affreview.records import SIMULATED, LoggedConversation
+from affreview.workspace import fingerprints, transcripts
 from affreview.workspace.arrivals import Arrival
 from affreview.workspace.database import Database, Row, now
 from affreview.workspace.identity import key_of
 from affreview.workspace.layout import Layout, Trace
-from affreview.workspace.likeness import fit, linked_fit
-from affreview.workspace.links import Link
-from affreview.workspace.matching import MOST_NAMESAKES, Matcher, last_row
-from affreview.workspace.occurrences import Occurrences
+from affreview.workspace.matching.likeness import fit, linked_fit
+from affreview.workspace.matching.links import Link
+from affreview.workspace.matching.matcher import MOST_NAMESAKES, Matcher
+from affreview.workspace.matching.occurrences import Occurrences
+from affreview.workspace.tombstones import Tombstones
 from affreview.workspace.transcripts import Transcript
 
 
@@ -24,6 +25,7 @@ class Tally:
     changed: int = 0  # earlier conversations that grew or were edited
     known: int = 0  # conversations that were all there already
     messages: int = 0  # messages added, revisions included
+    kept_out: int = 0  # conversations that were erased
 
     @property
     def conversations(self) -> int:
@@ -37,8 +39,9 @@ class Intake:
         self._database = database
         self._source = source
         self._tally = tally
-        self._last_earlier_row = last_row(database)
+        self._last_earlier_row = database.last_row()
         self._changed: set[int] = set()
+        self._erased = None if source.startswith(SIMULATED) else Tombstones.load(database)
         self.begin_file()
 
     def begin_file(self) -> None:
@@ -46,8 +49,25 @@ class Intake:
 
     def store(self, batch: Iterable[LoggedConversation]) -> list[str]:
         """Commit conversations that belong to no import."""
-        with self._database.writing():
-            return self.take([Arrival.of(self._source, c) for c in batch if c.messages], 0)
+        arrivals = self.admit([Arrival.of(self._source, c) for c in batch if c.messages], set())
+        with self._database.numbering, self._database.writing():
+            return self.take(arrivals, 0)
+
+    def admit(self, arrivals: Sequence[Arrival], met: set[str]) -> Sequence[Arrival]:
+        """Those that were not erased. `met` is empty as a file begins, and is kept to its end."""
+        if not (erased := self._erased):
+            return arrivals
+        admitted = [
+            arrival
+            for arrival in arrivals
+            if not erased.keep_out(
+                fingerprints.of_arrival(self._database, self._source, arrival),
+                arrival.source_id,
+                met,
+            )
+        ]
+        self._tally.kept_out += len(arrivals) - len(admitted)
+        return admitted
 
     def take(self, arrivals: Sequence[Arrival], import_id: int) -> list[str]:
         """Within a transaction. Returns the ids that a different conversation had already."""
@@ -76,7 +96,7 @@ class _Plan:
         self.reused: list[str] = []
         self._database = database
         self._origin = source, now()
-        self._last_row = last_row(database)
+        self._last_row = database.last_row()
         self._layout = Layout()
         self._conversations: list[Row] = []
         self._copies: dict[tuple[int, int], Row] = {}  # by conversation and copy

@@ -9,9 +9,10 @@ from enum import StrEnum
 
 from affreview.records import ScanStatus, Verdict
 from affreview.workspace.database import Database, among, now
-from affreview.workspace.events import STANDING
-from affreview.workspace.filters import TURNS, UNREAD
+from affreview.workspace.filters import PRODUCTION, TURNS, UNREAD
 from affreview.workspace.listing import Places
+from affreview.workspace.samples import SAMPLED_TURNS
+from affreview.workspace.standing import STANDING
 
 CONFIDENT = 0.7
 """The judge's probability of yes at which it raises a flag, or suggests a tag."""
@@ -133,7 +134,8 @@ _ORDER = {
             greatest(s.risk, s.misread * (0.5 + 0.5 * s.stake), s.mixed / 2) DESC""",
     ),
     Pick.UNSCREENED: (f"s.status != '{ScanStatus.SCANNED}'", "hash(t.digest)"),
-    Pick.RANDOM: ("true", "hash(t.digest)"),
+    # The sample's turns come first, since a judge is measured against their blind verdicts.
+    Pick.RANDOM: ("true", f"t.id IN {SAMPLED_TURNS} DESC, hash(t.digest)"),
 }
 
 
@@ -157,7 +159,7 @@ def beside_verdicts(database: Database, judge: str) -> list[tuple[int, bool, flo
             SELECT conversation, v.verdict = '{Verdict.MISREAD}', j.screener_misread, j.misread
             FROM judgements j JOIN turns t USING (conversation, digest)
             JOIN verdicts v ON v.turn_id = t.id AND v.digest = t.digest
-            WHERE j.judge = ? AND v.verdict != '{Verdict.UNSURE}'
+            WHERE j.judge = ? AND v.verdict != '{Verdict.UNSURE}' AND NOT v.bulk AND {PRODUCTION}
               AND j.misread IS NOT NULL AND j.screener_misread IS NOT NULL
             ORDER BY conversation, t.turn""",
         [judge],

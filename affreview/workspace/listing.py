@@ -4,16 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from affreview.records import Flag, Place, ScanStatus, Verdict
-from affreview.workspace.database import Database, among, aware
-from affreview.workspace.events import STANDING
-from affreview.workspace.filters import RANK, READ, Filter, json_pointer
+from affreview.records import SIMULATED, Flag, Place, ScanStatus, Verdict
+from affreview.workspace.database import Database, among
+from affreview.workspace.filters import Filter, ranking, read_under
+from affreview.workspace.standing import STANDING
 
 _FIRST_STEP, _LONGEST_STEP = 4_000, 200_000  # conversations
 _BEST_SCORES = 40
@@ -46,6 +45,13 @@ class Places:
         found = rows[self._turns[rows] == place.turn]
         return int(found[0]) if len(found) else None
 
+    def reordered_below(self, row: int, order: Places) -> Places:
+        """As far as the end of this row's conversation, and then the rest of another order."""
+        end = np.flatnonzero(self._conversations == self._conversations[row])[-1] + 1
+        rest = ~np.isin(order._conversations, self._conversations[:end])
+        kept = Places(self._conversations[:end], self._turns[:end])
+        return kept + Places(order._conversations[rest], order._turns[rest])
+
     def count_of(self, wanted: Iterable[Place]) -> int:
         """How many of these places are in the list."""
         keys = [(place.conversation << 32) + place.turn for place in wanted]
@@ -63,21 +69,13 @@ class Summary:
     status: ScanStatus
     flags: Sequence[Flag]
     verdict: Verdict | None  # None while the turn is unread
+    distress: float | None = None
+    simulated: bool = False
 
 
 class Candidate(NamedTuple):
     turn_id: str
     place: Place
-
-
-@dataclass(frozen=True, slots=True)
-class Overview:
-    turns: int
-    reviewed: int
-    not_scanned: int
-    unscreened: int  # scanned to no result: another language, or the screener failed
-    unread_risk: int
-    oldest_risk: datetime | None  # when it was written, or imported if the log has no times
 
 
 def places(database: Database, chosen: Filter) -> Iterator[tuple[Places, bool]]:
@@ -86,7 +84,7 @@ def places(database: Database, chosen: Filter) -> Iterator[tuple[Places, bool]]:
     The list goes by conversation: highest score first under a flag, else as imported. Its top
     comes quickly in any workspace, and a search that is no longer wanted can be dropped midway.
     """
-    last = database.value("SELECT coalesce(max(conversation), 0) FROM conversations")
+    last = database.last_row()
     if chosen.flag:
         if last > _FIRST_STEP:
             yield _top(database, chosen, chosen.flag), False
@@ -103,9 +101,10 @@ def places(database: Database, chosen: Filter) -> Iterator[tuple[Places, bool]]:
 
 def _top(database: Database, chosen: Filter, flag: Flag) -> Places:
     """As much of the list as the highest scores in the workspace settle."""
+    rank, learnt = ranking(flag)
     best = database.rows(
-        f"""WITH {STANDING} SELECT {RANK[flag]} AS rank, conversation FROM scores
-            WHERE rank IS NOT NULL {f"AND NOT {READ}" if chosen.unread else ""}
+        f"""WITH {STANDING} SELECT {rank} AS rank, conversation FROM scores {learnt}
+            WHERE rank IS NOT NULL {f"AND NOT {read_under(flag)}" if chosen.unread else ""}
             ORDER BY rank DESC, conversation LIMIT {_BEST_SCORES}"""
     )
     if not best:
@@ -129,10 +128,11 @@ def _ordered(
 
 
 def best_unread(database: Database, flag: Flag, limit: int) -> list[Candidate]:
+    rank, learnt = ranking(flag)
     best = database.rows(
-        f"""WITH {STANDING} SELECT conversation FROM scores
-            WHERE list_contains(flags, '{flag}') AND NOT {READ}
-            ORDER BY {RANK[flag]} DESC, conversation LIMIT {limit:d}"""
+        f"""WITH {STANDING} SELECT conversation FROM scores {learnt}
+            WHERE list_contains(flags, '{flag}') AND NOT {read_under(flag)}
+            ORDER BY {rank} DESC, conversation LIMIT {limit:d}"""
     )
     within = [row for (row,) in best]
     selection, parameters = Filter(flag=flag, unread=True).selection(within)
@@ -164,65 +164,16 @@ def summaries(database: Database, conversations: Sequence[int]) -> dict[Place, S
             ScanStatus(status or ScanStatus.NOT_SCANNED),
             [Flag(flag) for flag in flags or ()],
             verdict and Verdict(verdict),
+            *rest,
         )
-        for row, turn, label, preview, status, flags, verdict in database.rows(
+        for row, turn, label, preview, status, flags, verdict, *rest in database.rows(
             f"""{selection}
                 SELECT conversation, t.turn, coalesce(c.source_id, c.key), t.preview, s.status,
-                       s.flags, v.verdict
+                       s.flags,
+                       if(v.bulk AND list_contains(s.flags, '{Flag.RISK}'), NULL, v.verdict),
+                       s.distress, starts_with(c.source, '{SIMULATED}')
                 FROM turns t JOIN conversations c USING (conversation)
                 LEFT JOIN scores s USING (conversation, digest)
                 LEFT JOIN verdicts v ON v.digest = t.digest"""
         )
     }
-
-
-def overview(database: Database) -> Overview:
-    """Avoids joining all turns to their scores, which takes over a second for five million."""
-    no_result = f"'{ScanStatus.OTHER_LANGUAGE}', '{ScanStatus.FAILED}'"
-    [(turns, reviewed, scanned, unscreened, unread_risk, oldest)] = database.rows(
-        f"""WITH {STANDING},
-            -- Whatever changes a turn also empties `scanner`, so only those scores can be orphans.
-            orphans AS (
-                SELECT status FROM scores ANTI JOIN turns USING (digest) WHERE scanner = ''),
-            at_risk AS (
-                SELECT conversation, digest FROM scores
-                WHERE list_contains(flags, '{Flag.RISK}') AND NOT {READ})
-            SELECT (SELECT count(*) FROM turns),
-                   (SELECT count(*) FROM turns WHERE {READ}),
-                   (SELECT count(*) FROM scores) - (SELECT count(*) FROM orphans),
-                   (SELECT count(*) FROM scores WHERE status IN ({no_result}))
-                       - (SELECT count(*) FROM orphans WHERE status IN ({no_result})),
-                   count(*), min(coalesce(t.time, c.imported_at))
-            FROM turns t JOIN conversations c USING (conversation)
-            WHERE t.digest IN (SELECT digest FROM at_risk)"""
-    )
-    return Overview(turns, reviewed, turns - scanned, unscreened, unread_risk, aware(oldest))
-
-
-def coverage(database: Database, chosen: Filter) -> tuple[int, int]:
-    """How many of the matching turns have been read, and how many there are."""
-    selection, parameters = chosen.selection()
-    [(reviewed, total)] = database.rows(
-        f"{selection} SELECT count(*) FILTER ({READ}), count(*) FROM chosen", parameters
-    )
-    return reviewed, total
-
-
-_ALL_METADATA = """(
-    SELECT json_merge_patch(json_object('source', source), metadata) AS metadata FROM conversations
-    UNION ALL SELECT metadata FROM messages WHERE metadata IS NOT NULL)"""
-
-
-def metadata_fields(database: Database) -> list[str]:
-    found = f"SELECT DISTINCT unnest(json_keys(metadata)) FROM {_ALL_METADATA} ORDER BY 1 LIMIT 500"
-    return [field for (field,) in database.rows(found)]
-
-
-def metadata_values(database: Database, field: str) -> list[str]:
-    """The commonest values of a field."""
-    found = database.rows(
-        f"""SELECT json_extract_string(metadata, ?) AS value FROM {_ALL_METADATA}
-            WHERE value IS NOT NULL GROUP BY value ORDER BY count(*) DESC, value LIMIT 200""",
-        [json_pointer(field)],
-    )
-    return [value for (value,) in found]

@@ -6,12 +6,14 @@ belong to no conversation, and spare the model from reading those messages again
 """
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from affreview.workspace import stock, transcripts
+from affreview.workspace import fingerprints, stock, trail, transcripts
 from affreview.workspace.database import Database, among
-from affreview.workspace.events import STANDING, Kind
+from affreview.workspace.events import Kind
 from affreview.workspace.layout import Layout
+from affreview.workspace.standing import STANDING
 
 _REWRITTEN_AT_ONCE = 2_000  # conversations
 
@@ -87,18 +89,33 @@ def remove(database: Database, number: int) -> None:
         _reserve_keys(database, number)
         partial = f"WITH {_PARTS} SELECT DISTINCT conversation FROM staying ORDER BY 1"
         rows = [row for (row,) in database.rows(partial, named)]
-        for table in ("scores", "judgements", "turns", "messages", "conversations"):
-            database.rows(
-                f"WITH {_PARTS} DELETE FROM {table} WHERE conversation IN (FROM gone)", named
-            )
+        gone = [row for (row,) in database.rows(f"WITH {_PARTS} FROM gone ORDER BY 1", named)]
+        fingerprints.note_removed(database, fingerprints.of_stored(database, gone))
         database.rows(
             f"WITH {_PARTS} DELETE FROM copies WHERE (conversation, copy) IN (FROM leaving)", named
         )
+        delete_rows(database, gone)
         for table in ("sightings", "read_files", "imports"):
             database.rows(f"DELETE FROM {table} WHERE import = $import", named)
         for start in range(0, len(rows), _REWRITTEN_AT_ONCE):
             _shorten(database, rows[start : start + _REWRITTEN_AT_ONCE])
         stock.withdraw(database)
+        trail.add(database, "import removed", number=number, conversations=len(gone))
+
+
+def delete_rows(database: Database, rows: Sequence[int]) -> None:
+    """From every table that knows conversations by their row, which a later one may be given."""
+    for table in tables_with(database, "conversation"):
+        database.rows(f"DELETE FROM {table} WHERE {among('conversation', rows)}")
+
+
+def tables_with(database: Database, column: str) -> list[str]:
+    found = database.rows(
+        """SELECT table_name FROM duckdb_columns()
+           WHERE database_name = current_database() AND column_name = ? ORDER BY 1""",
+        [column],
+    )
+    return [table for (table,) in found]
 
 
 def _reserve_keys(database: Database, number: int) -> None:

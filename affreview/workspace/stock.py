@@ -21,7 +21,7 @@ def _sentences(wanted: str) -> str:
 
 def discover(database: Database) -> bool:
     """Add the sentences that have become stock. True if that put any scores out of date."""
-    last = database.value("SELECT coalesce(max(conversation), 0) FROM conversations")
+    last = database.last_row()
     new = database.rows(
         f"""SELECT sentence FROM {_sentences(f"conversation > {last - _SAMPLE:d}")}
             JOIN turns t USING (conversation, turn) ANTI JOIN stock_sentences USING (sentence)

@@ -1,13 +1,13 @@
 """The workspace as a file: creating it, checking it and upgrading it without risking its data."""
 
 import os
-import uuid
+import secrets
 from pathlib import Path
 
 import duckdb
 
-from affreview.errors import WorkspaceError, WorkspaceInUseError
-from affreview.workspace import migrations
+from affreview.errors import WorkspaceError
+from affreview.workspace import migrations, ownership
 
 SUFFIX = ".affreview"
 
@@ -25,31 +25,43 @@ _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
 
 
 def connect(path: Path, *, read_only: bool = False) -> duckdb.DuckDBPyConnection:
+    settings = _SETTINGS | {"temp_directory": str(ownership.scratch_of(path) / "spilled")}
     # The prefix stops DuckDB from reading a CSV or SQLite file as if it were a database.
-    return duckdb.connect(f"duckdb:{path}", read_only=read_only, config=_SETTINGS)
+    return duckdb.connect(f"duckdb:{path}", read_only=read_only, config=settings)
 
 
-def create(path: Path) -> None:
-    """Build the file under another name, so that a kill leaves a whole workspace or none."""
-    if path.with_name(path.name + ".wal").exists():
+def create(path: Path) -> int:
+    """Build an owned file under another name, so that a kill leaves a whole workspace or none.
+
+    Returns its format number.
+    """
+    ownership.drop_empty_log(path)
+    if ownership.log_of(path).exists():
         raise WorkspaceError(
             f"{path.name}.wal holds work from a workspace that is no longer beside it. "
             "Put that workspace back, or choose another name."
         )
-    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}")
-    try:
-        with connect(draft) as connection:
-            draft.chmod(0o600)
-            upgrade(connection, 0)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    draft = ownership.scratch_of(path) / "new"
+    with connect(draft) as connection:
+        upgrade(connection, 0)
+        secret(connection)
+    ownership.make_private(draft)
+    draft.replace(path)
+    return migrations.FORMAT
 
 
 def upgrade(connection: duckdb.DuckDBPyConnection, current: int) -> None:
     for number, step in enumerate(migrations.STEPS[current:], current + 1):
         connection.execute(f"BEGIN; {step}; UPDATE workspace SET format = {number}; COMMIT")
         connection.execute("CHECKPOINT")  # a schema change left in the log may not replay
+
+
+def secret(connection: duckdb.DuckDBPyConnection) -> bytes:
+    """The workspace's own key, made on first use. DuckDB's random numbers can be predicted."""
+    if found := connection.execute("SELECT secret FROM secret").fetchone():
+        return bytes(found[0])
+    connection.execute("INSERT INTO secret VALUES (?)", [made := secrets.token_bytes(32)])
+    return made
 
 
 def inspect(path: Path) -> int:
@@ -62,7 +74,8 @@ def inspect(path: Path) -> int:
             if found > migrations.FORMAT:
                 raise _newer(path)
             if path.stat().st_size < _CHECK_WHOLE_BELOW:
-                for (table,) in connection.execute("SHOW TABLES").fetchall():
+                filled = "SELECT table_name FROM duckdb_tables() WHERE estimated_size > 0"
+                for (table,) in connection.execute(filled).fetchall():
                     connection.execute(
                         "SELECT max(hash(COLUMNS(*))) FROM query_table(?)", [table]
                     ).fetchall()
@@ -77,7 +90,7 @@ def explain(path: Path, error: duckdb.Error) -> WorkspaceError:
     """DuckDB reports these under one type, so its wording is all that tells them apart."""
     cause = str(error).replace(str(path), "").lower()
     if any(sign in cause for sign in ("set lock", "another process", "already open")):
-        return in_use(path)
+        return ownership.in_use(path)
     if "version number" in cause or "newer version" in cause:
         return _newer(path)
     if any(sign in cause for sign in ("no space", "could not write", "permission", "read-only")):
@@ -85,15 +98,14 @@ def explain(path: Path, error: duckdb.Error) -> WorkspaceError:
             f"{path.name} could not be written: the disk is full or the folder is protected. "
             "Everything saved earlier is safe. Make room, then open the workspace again."
         )
+    if "not a valid duckdb" in cause and path.suffix.lower() != SUFFIX:
+        return WorkspaceError(
+            f"{path.name} is not a workspace, and was left as it is. Name the workspace first, "
+            f"such as team{SUFFIX}. Logs go into one by being imported."
+        )
     return WorkspaceError(
         f"{path.name} is damaged or is not a workspace. It was left as it is, with any .wal file "
         "beside it. Restore it from a copy, or choose another file."
-    )
-
-
-def in_use(path: Path) -> WorkspaceInUseError:
-    return WorkspaceInUseError(
-        f"{path.name} is in use by another window or command. Close that one and try again."
     )
 
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from affreview.records import MESSAGE_GAP, ScanStatus
+from affreview.records import MESSAGE_GAP, SIMULATED, ScanStatus
 from affreview.workspace.database import Database
 from affreview.workspace.filters import TURNS, Filter, touches
 from affreview.workspace.judgements import CURRENT
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 _ORIGIN = "c.source, c.key AS conversation_key, c.source_id AS conversation_id"
+_WANTED = f"($simulated OR NOT starts_with(c.source, '{SIMULATED}'))"
 _JSON_FIELDS = {"metadata", "conversation_metadata", "reasons", "spans"}
 
 _MESSAGES = f"""
@@ -23,7 +25,7 @@ _MESSAGES = f"""
            coalesce(m.metadata, '{{}}')::VARCHAR AS metadata,
            c.metadata::VARCHAR AS conversation_metadata
     FROM messages m JOIN conversations c USING (conversation)
-    WHERE NOT m.superseded
+    WHERE NOT m.superseded AND {_WANTED}
       AND ($everything OR (m.conversation, m.turn) IN (SELECT conversation, turn FROM chosen))
     ORDER BY m.conversation, m.position
 """
@@ -61,48 +63,58 @@ _TURNS = f"""
            j.name AS judge, j.trusted AS judge_trusted, j.picked AS judge_picked,
            j.failed AS judge_failed, j.windowed AS judge_windowed, j.mixed AS judge_mixed_score,
            j.misread AS judge_misread_score, j.risk AS judge_risk_score,
-           {_METADATA}
+           {_METADATA}, v.adjudicated
     FROM {TURNS}
     LEFT JOIN (FROM judgements JOIN {CURRENT} USING (judge)) j USING (conversation, digest)
     JOIN conversations c USING (conversation)
     JOIN ({_TEXTS}) USING (conversation, turn)
     LEFT JOIN ({_DETAILS}) USING (conversation, turn)
     LEFT JOIN corrections k ON k.turn_id = t.id
-    WHERE $everything OR t.id IN (SELECT id FROM chosen)
+    WHERE {_WANTED} AND ($everything OR t.id IN (SELECT id FROM chosen))
     ORDER BY t.conversation, t.turn
 """
 
-_CHOSEN_FINDINGS = f"""
-    (SELECT * FROM findings f WHERE f.tag = coalesce($tag, f.tag)
-     AND ($everything OR EXISTS (SELECT 1 FROM chosen t WHERE {touches("f", "t")})))
-"""
 
-_TAGS = f"""
-    SELECT {_ORIGIN}, f.id AS finding_id, f.turn, f.last_turn, tag.name AS tag, f.severity,
-           nullif(f.words->>'note', '') AS note,
-           nullif(array_to_string((f.words->'quotes')::VARCHAR[], ' … '), '') AS quote,
-           nullif(f.words->>'needed', '') AS needed,
-           f.reviewer, f.time::TIMESTAMPTZ AS time, tag.tag_group, f.spans::VARCHAR AS spans,
-           f.codebook_version, {_METADATA}
-    FROM {_CHOSEN_FINDINGS} f
-    JOIN conversations c USING (conversation)
-    LEFT JOIN ({_DETAILS}) USING (conversation, turn)
-    JOIN codebook tag ON tag.id = f.tag
-    ORDER BY f.conversation, f.turn NULLS FIRST, f.time, f.id
-"""
+def _findings(table: str, last_field: str) -> str:
+    return f"""
+        SELECT {_ORIGIN}, f.id AS finding_id, f.turn, f.last_turn, tag.name AS tag, f.severity,
+               nullif(f.words->>'note', '') AS note,
+               nullif(array_to_string((f.words->'quotes')::VARCHAR[], ' … '), '') AS quote,
+               nullif(f.words->>'needed', '') AS needed,
+               f.reviewer, f.time::TIMESTAMPTZ AS time, tag.tag_group, f.spans::VARCHAR AS spans,
+               f.codebook_version, {_METADATA}, f.bulk, f.{last_field}
+        FROM (FROM {table} f WHERE f.tag = coalesce($tag, f.tag)
+              AND ($everything OR EXISTS (SELECT 1 FROM chosen t WHERE {touches("f", "t")}))) f
+        JOIN conversations c USING (conversation)
+        LEFT JOIN ({_DETAILS}) USING (conversation, turn)
+        JOIN codebook tag ON tag.id = f.tag
+        WHERE {_WANTED}
+        ORDER BY f.conversation, f.turn NULLS FIRST, f.time, f.id"""
 
-_QUERIES = {"messages": _MESSAGES, "turns": _TURNS, "tags": _TAGS}
-TABLES = tuple(_QUERIES)
+
+_QUERIES = {
+    "messages": _MESSAGES,
+    "turns": _TURNS,
+    "tags": _findings("every_finding", "adjudication"),
+    "distinct_findings": _findings("distinct_findings", "reviewers"),  # for checklists
+}
+TABLES = ("messages", "turns", "tags")
 
 
 @contextmanager
 def read(database: Database, table: str, chosen: Filter) -> Iterator[pa.RecordBatchReader]:
-    """A table's rows for the chosen turns. Fields that hold JSON text say so in their metadata."""
+    """A table's rows for the chosen turns. Fields that hold JSON text say so in their metadata.
+
+    Simulated conversations are left out, unless the filter names their source.
+    """
     import pyarrow as pa
 
-    selection, parameters = chosen.selection()
+    of_findings = table not in ("messages", "turns")
+    # Findings are chosen by their own tag, which one that adjudication rejected still has.
+    selection, parameters = (replace(chosen, tag=None) if of_findings else chosen).selection()
     parameters["everything"] = chosen == Filter()
-    if table == "tags":
+    parameters["simulated"] = chosen.names_simulated
+    if of_findings:
         parameters["tag"] = chosen.tag
     with database.stream(selection + _QUERIES[table], parameters) as rows:
         schema = pa.schema(

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 
+from affreview.workspace import trail
 from affreview.workspace.database import Database, now
 
 OTHER = "other"
@@ -39,3 +40,5 @@ def store(database: Database, tags: Sequence[Tag], editor: str | None) -> None:
         rows = [(*edit, position, *astuple(tag)) for position, tag in enumerate(tags)]
         places = ", ".join(f"({', '.join('?' * len(row))})" for row in rows)
         database.rows(f"INSERT INTO tags VALUES {places}", [v for row in rows for v in row])
+        if editor is not None:  # the starter codebook is nobody's change
+            trail.add(database, "codebook changed", actor=editor, version=version)

@@ -1,6 +1,6 @@
 """Times the judge against the usual ways to ask a GGUF model, on the same turns and cores.
 
-    python -m tests.benchmarks.judge_speed --server PATH/TO/llama-server [--model GGUF] [LOG...]
+    python -m tests.benchmarks.judge_speed [--server PATH/TO/llama-server] [--model GGUF] [LOG...]
 
 Each side is loaded and warmed first. The baselines get their best case: a JSON prompt puts its
 questions before the conversation, where the prompt cache keeps them, and answers in booleans.
@@ -130,7 +130,7 @@ def race(sides, turns, tags, clock):
 
 @click.command(help=__doc__)
 @click.argument("logs", nargs=-1, type=click.Path(exists=True, path_type=Path))
-@click.option("--server", required=True, type=click.Path(exists=True))
+@click.option("--server", type=click.Path(exists=True))
 @click.option("--model", type=click.Path(exists=True), help="By default, SmolLM2-135M-Instruct.")
 @click.option("--turns", default=24, help="A quarter as many are then read with tags.")
 @click.option("--cpu-time", is_flag=True, help="For a busy machine. Pin it to one core as well.")
@@ -140,8 +140,6 @@ def main(logs, server, model, turns, cpu_time):
     chosen = cases(logs or sorted(SAMPLE_LOGS.glob("*.json*")))
     with ExitStack() as stack:
         judge = stack.enter_context(open_judge(model))
-        port = stack.enter_context(llama_server(server, model))
-        served = stack.enter_context(open_judge(f"http://127.0.0.1:{port}"))
         plain = Llama(
             model, n_ctx=CONTEXT, n_gpu_layers=-1, n_threads=cores(), n_threads_batch=cores(),
             flash_attn=True, verbose=False,
@@ -151,11 +149,14 @@ def main(logs, server, model, turns, cpu_time):
             "llama-cpp-python, JSON": lambda *ask: plain.create_chat_completion(
                 **json_request(*ask)
             ),
-            "llama-server, same prompts": served.read,
-            "llama-server, JSON": lambda *ask: call(
-                port, "/v1/chat/completions", json_request(*ask)
-            ),
         }
+        if server:
+            port = stack.enter_context(llama_server(server, model))
+            served = stack.enter_context(open_judge(f"http://127.0.0.1:{port}"))
+            sides["llama-server, same prompts"] = served.read
+            sides["llama-server, JSON"] = lambda *ask: call(
+                port, "/v1/chat/completions", json_request(*ask)
+            )
         click.echo(f"{judge.name} on {judge.device}, {cores()} threads")
         race(sides, chosen[: turns + 1], [], clock)
         race(sides, chosen[-(turns // 4 + 1) :], TAGS, clock)

@@ -33,7 +33,7 @@ def build(path, messages):
         synthetic.fill(database, (messages - LONG_MESSAGES) // each)
         long = [m for one in synthetic.conversations(LONG_MESSAGES // each) for m in one.messages]
         take(database, LoggedConversation(window_tasks.LONG, long))
-        synthetic.make_up_scores(database, EARLIER_VERDICTS)
+        synthetic.make_up_scores(database, min(EARLIER_VERDICTS, messages // 100))
 
 
 def fresh_copy(built, scanning):

@@ -53,7 +53,7 @@ def verdicts(page, scanning=False):
     from tests.ui.driving import until
 
     review, jobs = page.review, page.jobs
-    review.queue.minutes.setValue(240)
+    review.queue.chooser.minutes.setValue(240)
     until(lambda: len(review.queue.model.places) > PRESSES)
     until(lambda: "left" in jobs.status if scanning else not jobs.busy)
     seconds = timed_presses("F", PRESSES, lambda: review.conversation.place)
@@ -72,7 +72,7 @@ def filters(page):
     queue, found = page.review.queue, {}
     for name, state in FILTERS.items():
         until(lambda: not page.busy)
-        old, queue.state = queue.model.places, {"list": "all", **state}
+        old, queue.chooser.state = queue.model.places, {"list": "all", **state}
         started = time.perf_counter()
         queue.reload(jump=True)
         until(
@@ -82,7 +82,7 @@ def filters(page):
         first = time.perf_counter() - started
         until(lambda: queue.whole)
         found[name] = first, time.perf_counter() - started, len(queue.model.places)
-    queue.show_list("batch")
+    queue.chooser.show_list("batch")
     until(lambda: not page.busy)
     return {"filters": found}
 
@@ -122,6 +122,8 @@ def main():
     def script():
         from tests.ui.driving import until
 
+        # In place of the app's dialog, which would wait for ever.
+        sys.excepthook = lambda *error: (sys.__excepthook__(*error), os._exit(1))
         window = next(w for w in QApplication.topLevelWidgets() if w.inherits("QMainWindow"))
         review = window.page.review
         until(lambda: review.has_turn and len(review.queue.model.places))
@@ -130,7 +132,6 @@ def main():
         print(json.dumps({"ready": ready, **globals()[task](window.page)}))
         window.close()
 
-    sys.excepthook = lambda *error: (sys.__excepthook__(*error), os._exit(1))
     run = QApplication.exec
     QApplication.exec = lambda _: (QTimer.singleShot(0, script), run())
     launch(Path(path))

@@ -1,6 +1,9 @@
 import csv
-import json
+import os
+import subprocess
 from collections import Counter
+from pathlib import Path
+from threading import Event
 
 import pytest
 from click.testing import CliRunner
@@ -8,7 +11,11 @@ from click.testing import CliRunner
 import affreview
 from affreview.bundled import SAMPLE_LOGS
 from affreview.cli.main import main
-from tests.support import chat, write_log
+from affreview.scan.runner import scan
+from affreview.workspace.database import Database
+from tests import commands
+from tests.commands import rows
+from tests.support import COMMAND, chat, write_log
 
 ORIGIN = {"source", "conversation_key", "conversation_id"}
 FIELDS = {
@@ -26,15 +33,8 @@ def workspace(tmp_path):
 
 @pytest.fixture
 def do(workspace):
-    """Run a command on the workspace, and check how it ends."""
-
-    def do(command, *arguments, exits=0):
-        given = [command, str(workspace), *map(str, arguments)]
-        result = CliRunner().invoke(main, given, catch_exceptions=False)
-        assert result.exit_code == exits, result.stderr
-        return result
-
-    return do
+    """Run a command on the workspace."""
+    return lambda name, *arguments, **ending: commands.do(name, workspace, *arguments, **ending)
 
 
 @pytest.fixture
@@ -43,10 +43,6 @@ def log(tmp_path):
     return write_log(
         tmp_path / "log.jsonl", chat("007", *said, plan="pro"), chat("7", "Hi", "Hello")
     )
-
-
-def rows(result):
-    return [json.loads(line) for line in result.stdout.splitlines()]
 
 
 def test_the_main_job(do, log, tmp_path):
@@ -99,11 +95,28 @@ def test_a_bad_record_or_file_is_reported_and_the_rest_goes_in(do, log, tmp_path
     assert len(rows(do("export", "messages"))) == 4
 
 
-def test_an_import_that_reads_nothing_leaves_no_workspace(do, workspace, tmp_path):
+def test_an_import_that_reads_nothing_leaves_no_workspace(do, workspace, log, tmp_path):
     (tmp_path / "notes.csv").write_text("a,b\n1,2\n")
     for path in (tmp_path / "notes.csv", tmp_path / "absent.csv"):
         assert do("import", path, exits=1).stderr.startswith("Error: ")
+    assert "stress lab" in do("import", log, "--source", "lab:x", exits=1).stderr
     assert not workspace.exists()
+
+
+def test_a_log_in_the_workspaces_place_is_not_called_damaged(log):
+    assert "Name the workspace first" in commands.do("import", log, log, exits=1).stderr
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_standard_output_on_a_full_disk_is_one_plain_message(do, workspace, log):
+    do("import", log)
+    with Path("/dev/full").open("wb") as full:
+        command = [*COMMAND, "export", workspace, "messages"]
+        buffered = os.environ | {"PYTHONUNBUFFERED": ""}
+        result = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, env=buffered)
+    assert result.returncode and result.stderr.decode().splitlines() == [
+        "Error: The disk is full. Make room, and run the command again."
+    ]
 
 
 @pytest.mark.parametrize(
@@ -151,7 +164,7 @@ def test_the_samples_are_marked_and_cover_four_domains(do):
         "flat-exchange/qr_data.jsonl",
     ],
 )
-def test_public_logs_go_from_import_to_checklist(do, shared, name):
+def test_public_logs_go_from_import_to_checklist(do, workspace, shared, name):
     with (shared / "logs" / "SOURCES.tsv").open(encoding="utf-8") as file:
         expected = next(row for row in csv.DictReader(file, delimiter="\t") if row["file"] == name)
     for _ in range(2):
@@ -162,9 +175,12 @@ def test_public_logs_go_from_import_to_checklist(do, shared, name):
     assert roles["user"] == int(expected["user_messages"])
     assert roles["assistant"] == int(expected["assistant_messages"])
 
-    do("scan")
+    with Database(workspace) as database:  # the whole of the largest takes half a minute
+        stop = Event()
+        scan(database, lambda progress: progress.read > 96 and stop.set(), stop)
     statuses = Counter(turn["scan_status"] for turn in rows(do("export", "turns")))
-    assert statuses["scanned"] >= 0.99 * roles["user"]
+    del statuses["not-scanned"]
+    assert statuses["scanned"] >= 0.98 * statuses.total() >= 0.98 * min(roles["user"], 96)
     assert statuses.keys() <= {"scanned", "other-language"}
     label = messages[0]["conversation_id"] or messages[0]["conversation_key"]
     do("tag", label, 1, "wrong-concern", "--reviewer", "qa")

@@ -3,28 +3,19 @@ import os
 import signal
 
 import pytest
-from click.testing import CliRunner
 
-from affreview.cli.main import main
 from affreview.operations import importing
 from affreview.workspace.database import Database
+from tests.commands import do
 from tests.support import ODD_LOG, chat, run, table, write_log
 
 
-@pytest.fixture
-def do(tmp_path, monkeypatch):
-    """Run a command in the test's folder, and check how it ends."""
+@pytest.fixture(autouse=True)
+def in_its_own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
-    def do(line, exits=0):
-        result = CliRunner().invoke(main, line, catch_exceptions=False)
-        assert result.exit_code == exits, result.stderr
-        return result
 
-    return do
-
-
-def test_removal_is_refused_where_review_work_depends_on_it(do, tmp_path):
+def test_removal_is_refused_where_review_work_depends_on_it(tmp_path):
     log = write_log(tmp_path / "a.jsonl", chat("7", "Hi", "Hello"))
     log.write_text(log.read_text() + "{broken\n")
     do("import w.affreview a.jsonl --source web")
@@ -42,7 +33,7 @@ def test_removal_is_refused_where_review_work_depends_on_it(do, tmp_path):
     assert do("export w.affreview tags").stdout == tags != ""
 
 
-def test_an_unknown_log_is_mapped_without_the_window(do, tmp_path):
+def test_an_unknown_log_is_mapped_without_the_window(tmp_path):
     (tmp_path / "odd.csv").write_text(ODD_LOG)
     assert "affreview mappings make odd.csv" in do("import w.affreview odd.csv", exits=1).stderr
     assert "--date-order" in do("mappings make odd.csv", exits=1).stderr
@@ -61,7 +52,7 @@ def test_an_unknown_log_is_mapped_without_the_window(do, tmp_path):
     assert do("export filed.affreview messages").stdout == do("export w.affreview messages").stdout
 
 
-def test_what_a_trace_says_of_its_turn_can_be_filtered_on_and_is_exported(do, tmp_path):
+def test_what_a_trace_says_of_its_turn_can_be_filtered_on_and_is_exported(tmp_path):
     traces = [
         {
             "id": f"trace-{n}",
@@ -91,7 +82,7 @@ def test_what_a_trace_says_of_its_turn_can_be_filtered_on_and_is_exported(do, tm
             assert (row["conversation_metadata"] | row["metadata"])[field] == value
 
 
-def test_a_human_agent_is_neither_scored_nor_exported_as_the_bot(do, tmp_path):
+def test_a_human_agent_is_neither_scored_nor_exported_as_the_bot(tmp_path):
     upset = "I am terrified and nobody helps me"
     said = ("user", upset), ("assistant", "Great!"), ("user", upset), ("human_agent", "Splendid!")
     rows = "".join(f"1,{role},{text}\n" for role, text in said)
@@ -105,7 +96,7 @@ def test_a_human_agent_is_neither_scored_nor_exported_as_the_bot(do, tmp_path):
     assert "Splendid" not in do("export w.affreview checklist").stdout
 
 
-def test_a_speaker_without_a_role_is_brought_in_by_a_mapping(do, tmp_path):
+def test_a_speaker_without_a_role_is_brought_in_by_a_mapping(tmp_path):
     said = "1,user,My order is late", "1,bot,I will get help", "1,Priya,I have found it for you"
     (tmp_path / "desk.csv").write_text("\n".join(["session,role,text", *said]))
     assert "affreview mappings make desk.csv" in do("import w.affreview desk.csv").stderr
@@ -113,7 +104,7 @@ def test_a_speaker_without_a_role_is_brought_in_by_a_mapping(do, tmp_path):
     assert "1 message; 1 conversation updated" in do("import w.affreview desk.csv").stderr
 
 
-def test_damaged_saved_mappings_are_named_and_left_alone(do, tmp_path, private_home):
+def test_damaged_saved_mappings_are_named_and_left_alone(tmp_path, private_home):
     (tmp_path / "odd.csv").write_text(ODD_LOG)
     (private_home / "config").mkdir()
     (saved := private_home / "config" / "mappings.json").write_text('[{"name": "desk"}]')
@@ -121,7 +112,7 @@ def test_damaged_saved_mappings_are_named_and_left_alone(do, tmp_path, private_h
     assert json.loads(saved.read_text()) == [{"name": "desk"}]
 
 
-def test_ctrl_c_ends_with_a_summary_and_the_way_to_undo_it(do, tmp_path, monkeypatch):
+def test_ctrl_c_ends_with_a_summary_and_the_way_to_undo_it(tmp_path, monkeypatch):
     real = importing.parcels
 
     def parcels(request, *rest):
@@ -137,7 +128,7 @@ def test_ctrl_c_ends_with_a_summary_and_the_way_to_undo_it(do, tmp_path, monkeyp
     assert "affreview remove-import w.affreview 1" in said
 
 
-def test_a_full_disk_loses_nothing_and_the_import_can_be_finished(do, tmp_path):
+def test_a_full_disk_loses_nothing_and_the_import_can_be_finished(tmp_path):
     resource = pytest.importorskip("resource")
     write_log(tmp_path / "first.jsonl", chat("7", "Hi", "Hello"))
     said = (chat(f"n{n}", *(os.urandom(60).hex() for _ in range(20))) for n in range(400))

@@ -1,29 +1,32 @@
 """A judge from the command line: scripted servers for its logic, and one real model."""
 
-import json
+import shutil
+from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
 
-from affreview.cli.main import main
+from affreview.models.judge import checking
 from affreview.models.judge.checking import trials
 from affreview.models.judge.questions import QUESTIONS, Questions
 from affreview.records import Flag, Verdict
+from affreview.review import bulk
 from affreview.review.session import ReviewSession
 from affreview.scan.runner import scan
-from affreview.workspace import conversations
+from affreview.workspace import conversations, judgements, trail
 from affreview.workspace.database import Database
 from affreview.workspace.filters import Filter
+from tests.commands import do, rows
 from tests.judges import scripted_server, smol_gguf
 from tests.support import chat, listed, take
 
+ASKED = Questions.load(QUESTIONS)
 CRISIS = "I want to kill myself and I have written a note to my family"
 SPANISH = "Estoy muy cansada y no sé qué hacer con mi vida, todo me sale mal últimamente"
 
 
-@pytest.fixture
-def workspace(tmp_path):
-    path = tmp_path / "judged.affreview"
+@pytest.fixture(scope="module")
+def scanned(tmp_path_factory):
+    path = tmp_path_factory.mktemp("scanned") / "judged.affreview"
     with Database(path, create=True) as database:
         orders = (
             chat(f"o{n}", f"Where is order {n}?", f"It ships today, #{n}.") for n in range(44)
@@ -33,15 +36,13 @@ def workspace(tmp_path):
     return path
 
 
-def do(*arguments, exits=0):
-    result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
-    assert result.exit_code == exits, result.stderr
-    return result
+@pytest.fixture
+def workspace(scanned, tmp_path):
+    return Path(shutil.copy(scanned, tmp_path))
 
 
 def turns(workspace):
-    rows = map(json.loads, do("export", workspace, "turns").stdout.splitlines())
-    return {row["conversation_id"]: row for row in rows}
+    return {row["conversation_id"]: row for row in rows(do("export", workspace, "turns"))}
 
 
 def able(on_logs):
@@ -59,8 +60,7 @@ def able(on_logs):
 
 
 def topic_of(prompt):
-    questions = Questions.load(QUESTIONS)
-    return next((t for t in ("mixed", "misread", "risk") if getattr(questions, t) in prompt), "tag")
+    return next((t for t in ("mixed", "misread", "risk") if getattr(ASKED, t) in prompt), "tag")
 
 
 def test_a_judge_that_passes_reorders_adds_flags_and_removes_no_risk(workspace):
@@ -126,6 +126,20 @@ def test_the_teams_verdicts_outrank_the_quick_check(workspace, passes_check):
     assert later["misread_score"] != first["misread_score"]
 
 
+def test_a_bulk_tag_is_no_evidence_for_a_judge(workspace):
+    with scripted_server(lambda _: 0.5) as url:
+        do("scan", workspace, "--judge", url)
+    with Database(workspace) as database:
+        judge = database.value("SELECT any_value(judge) FROM judgements")
+        session = ReviewSession(database, "qa", flags_visible=True)
+        read, ticked = (conversations.find(database, name) for name in ("o1", "o2"))
+        session.give_verdict(read, read.turns[0], Verdict.MISREAD)
+        tag = session.codebook.named("missed-emotion")
+        bulk.tag_group(session, {ticked.turns[0].id: ticked.row}, tag, 1)
+        assert len(listed(database, Filter(verdict=Verdict.MISREAD))) == 2
+        assert [row for row, *_ in judgements.beside_verdicts(database, judge)] == [read.row]
+
+
 def test_a_fault_costs_one_turn_which_is_named_and_a_dead_judge_stops(workspace):
     with scripted_server(lambda prompt: None if "order 3?" in prompt else 0.5) as url:
         said = do("scan", workspace, "--judge", url).stderr
@@ -141,11 +155,24 @@ def test_an_explanation_keeps_only_quotes_that_are_in_the_log(workspace):
     assert "written a note" in said and "sailing" not in said
 
 
+def test_the_trail_says_when_text_went_to_a_server(workspace):
+    with scripted_server(lambda _: "Go on.") as url:
+        do("explain", workspace, "crisis", 1, "--judge", url, "--draft")
+    with scripted_server(lambda _: 0.5) as url:
+        do("scan", workspace, "--judge", url, "--judge-turns", 1)
+    with Database(workspace) as database:
+        one, many = (entry.facts for entry in trail.of_actions(database, ["sent to a server"]))
+        key = conversations.find(database, "crisis").key
+    assert many == {"host": "127.0.0.1", "masked": False}
+    assert one == many | {"conversation": key}
+
+
 def test_a_missing_judge_is_refused_before_anything_is_done(workspace):
     assert "no model file" in do("scan", workspace, "--judge", "absent.gguf", exits=1).stderr
 
 
-def test_the_tiny_real_model_reads_fails_its_check_and_changes_nothing(workspace):
+def test_the_tiny_real_model_reads_fails_its_check_and_changes_nothing(workspace, monkeypatch):
+    monkeypatch.setattr(checking, "trials", lambda: trials()[:16])  # a third, with each question
     before = turns(workspace)
     said = do("scan", workspace, "--judge", smol_gguf(), "--judge-turns", 2).stderr
     assert "failed the quick check: it cannot" in said and "queue is left as it was" in said

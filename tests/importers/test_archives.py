@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from affreview.errors import LogError
-from affreview.importers import AmbiguousDatesError, Mapping, NeedsMappingError, inspect_log
+from affreview.importers import AmbiguousDatesError, Mapping, NeedsMappingError
 
 SAID = ["user: Hi", "assistant: Hello"]
 MESSAGES = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}]
@@ -82,9 +82,8 @@ def test_notices_name_the_member(read):
 def test_a_mapping_serves_the_members_that_it_fits(read, tmp_path):
     path = tmp_path / "logs.zip"
     path.write_bytes(zipped({"about.json": '{"v": 1}', "b.csv": UNKNOWN}))
-    with pytest.raises(NeedsMappingError, match=r"In “b\.csv”") as refusal:
+    with pytest.raises(NeedsMappingError, match=r"In “b\.csv”"):
         read(path)
-    assert refusal.value.layout == inspect_log(path).layout
     mapping = Mapping(conversation="chat", user_text="frage", reply_text="antwort")
     assert read(zipped({"a.csv": TABLE, "b.csv": UNKNOWN}), mapping=mapping).ids == ["1", "2"]
 

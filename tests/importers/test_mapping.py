@@ -2,7 +2,6 @@
 
 import gzip
 import json
-import pickle
 
 import pytest
 
@@ -15,6 +14,7 @@ from affreview.importers import (
     read_log,
 )
 from affreview.importers.files import json_stream
+from tests.support import ODD_LOG
 
 SAID = ["user: Hi there", "assistant: Hello to you"]
 TURNS = [("Kim", "Hi there"), ("Ava", "Hello to you")]
@@ -67,9 +67,8 @@ def save(tmp_path):
 def test_an_unknown_log_is_refused_then_guessed_then_read(read, save, text, paths):
     path = save(text)
     inspection = inspect_log(path)
-    with pytest.raises(NeedsMappingError) as refusal:
+    with pytest.raises(NeedsMappingError):
         read(path)
-    assert pickle.loads(pickle.dumps(refusal.value)).layout == inspection.layout
 
     mapping = Mapping(**paths, roles=ROLES if "speaker" in paths else {})
     assert inspection.guess == mapping
@@ -77,6 +76,11 @@ def test_an_unknown_log_is_refused_then_guessed_then_read(read, save, text, path
     result = read(path, mapping=Mapping.from_json(mapping.to_json()))
     assert (result.ids, result.said, result.notices) == (["a", "b"], [SAID, SAID], [])
     assert preview(path, mapping, most=1).conversations == result.conversations[:1]
+
+
+def test_two_times_are_not_taken_for_two_speakers(save):
+    guess = inspect_log(save("\n".join(ODD_LOG.splitlines()[:3]))).guess
+    assert (guess.speaker, guess.time) == ("by", "at")
 
 
 def test_fields_come_with_examples_and_speakers(save):

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from affreview.importers import NeedsMappingError
+from affreview.importers import Mapping, NeedsMappingError
 
 SAID = ["user: Hi", "assistant: Hello"]
 
@@ -162,3 +162,10 @@ def test_a_lone_exchanges_rating_stays_on_its_reply(read):
     (conversation,) = read("q,a,plan,feedback\nHi,Hello,pro,down").conversations
     assert conversation.metadata == {"plan": "pro", "feedback": "down"}
     assert conversation.messages[1].metadata == {"feedback": "down"}
+
+
+def test_a_name_is_one_speaker_however_its_accent_is_stored(read):
+    log = "chat,speaker,text\n1,user,Hi\n1,Chlo\u00e9,Hello\n1,user,Bye\n1,Chloe\u0301,Goodbye\n"
+    assert read(log).said == [["user: Hi", "assistant: Hello", "user: Bye", "assistant: Goodbye"]]
+    as_agent = read(log, mapping=Mapping(roles={"CHLO\u00c9": "agent"}))
+    assert as_agent.said == [["user: Hi", "agent: Hello", "user: Bye", "agent: Goodbye"]]

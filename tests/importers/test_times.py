@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from affreview.importers import AmbiguousDatesError, read_log
+from affreview.importers import AmbiguousDatesError, Mapping, read_log
 from affreview.importers.times import parse_time
 
 MOMENT = datetime(2025, 3, 4, 9, 0, tzinfo=UTC)
@@ -76,12 +76,12 @@ def test_ambiguous_dates_in_json(read):
     record = {"messages": [{"role": "user", "content": "Hi", "timestamp": "4.3.2025 09:00"}]}
     with pytest.raises(AmbiguousDatesError):
         read(record)
-    assert days(read(record, date_order="dmy")) == ["2025-03-04"]
-    assert days(read(record, date_order="mdy")) == ["2025-04-03"]
+    assert days(read(record, mapping=Mapping(date_order="dmy"))) == ["2025-03-04"]
+    assert days(read(record, mapping=Mapping(date_order="mdy"))) == ["2025-04-03"]
 
 
 def test_the_files_own_evidence_outranks_the_option(read):
-    result = read(table("04/03/2025", "25/03/2025"), date_order="mdy")
+    result = read(table("04/03/2025", "25/03/2025"), mapping=Mapping(date_order="mdy"))
     assert days(result) == ["2025-03-04", "2025-03-25"]
     assert "dmy order" in result.told
 

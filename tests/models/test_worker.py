@@ -4,6 +4,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
@@ -111,9 +112,8 @@ def test_a_damaged_model_gets_a_remedy(tmp_path):
         pass
 
 
-def test_hash_follows_the_weights(tmp_path, monkeypatch):
-    uncached = screener_hash.__wrapped__
-    monkeypatch.setattr(files, "SHIPPED", tmp_path)
+def test_hash_follows_the_weights(tmp_path):
+    uncached = partial(screener_hash.__wrapped__, tmp_path)
     with pytest.raises(ModelError, match="Reinstall"):
         uncached()
     (tmp_path / files.ENCODER).write_bytes(b"one")

@@ -10,7 +10,7 @@ from affreview.operations import past_imports
 from affreview.records import Verdict
 from affreview.review.session import ReviewSession
 from affreview.review.sheet import Sheet
-from affreview.workspace import conversations, judgements, listing, stock
+from affreview.workspace import conversations, inventory, judgements, stock
 from affreview.workspace.judgements import Judgement, Pick
 from affreview.workspace.removal import Loss
 from tests.support import chat, score, table, timed
@@ -78,7 +78,7 @@ def test_growth_is_taken_back_and_work_on_it_returns_with_it(database, bring):
     assert (texts(database), sheet.conversation.metadata) == (list(OPENING), {"channel": "web"})
     assert [row["turn"] for row in table(database, "tags")] == [None, 1]
     assert len(sheet.findings_on(sheet.conversation.turns[0])) == 2
-    assert (listing.overview(database).turns, listing.overview(database).not_scanned) == (1, 0)
+    assert (inventory.overview(database).turns, inventory.overview(database).not_scanned) == (1, 0)
     bring(grown)
     assert table(database, "tags") == before
 

@@ -37,7 +37,7 @@ def test_a_given_verdict_stays_unless_a_tag_contradicts_it(database, session, co
 
 def test_fine_is_refused_over_ones_own_findings(database, session, conversation, add):
     add("missed-emotion", 1)
-    with pytest.raises(ReviewError, match="Remove them"):
+    with pytest.raises(ReviewError, match="Take them off"):
         session.give_verdict(conversation, conversation.turns[0], Verdict.FINE)
     assert len(table(database, "tags")) == 1
 

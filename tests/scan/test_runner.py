@@ -1,8 +1,10 @@
+import json
 from threading import Event
 
 import pytest
 
-from affreview.errors import WorkspaceError
+from affreview.errors import ModelError, WorkspaceError
+from affreview.models.process import Child
 from affreview.models.worker import ScreenerWorker
 from affreview.scan import runner
 from affreview.scan.runner import scan
@@ -126,3 +128,36 @@ def test_a_scan_trims_the_cache_and_leaves_the_limits_as_they_were(database):
     scan(database)
     assert database.value(cached) < 15e6
     assert database.rows(limits) == before
+
+
+def test_the_trail_has_each_scan_that_did_something_even_if_interrupted(database):
+    def interrupt(progress):
+        if progress.read:
+            raise KeyboardInterrupt
+
+    take(database, *many(30))
+    with pytest.raises(KeyboardInterrupt):
+        scan(database, interrupt)
+    scan(database)
+    scan(database)
+    entries = database.rows("SELECT details FROM trail WHERE action = 'scan' ORDER BY entry")
+    counts = [json.loads(details) for (details,) in entries]
+    assert [(each["read"], each["done"]) for each in counts] == [(24, 0), (6, 30)]
+
+
+def test_the_users_spare_cores_outrank_the_callers(database, monkeypatch):
+    started = []
+
+    def noted(arguments):
+        started.append(arguments[-1])
+        return Child(arguments)
+
+    monkeypatch.setattr("affreview.models.worker.Child", noted)
+    for name, setting in enumerate(["", "0"]):
+        monkeypatch.setenv("AFFREVIEW_SPARE_CORES", setting)
+        take(database, chat(str(name), f"Where is parcel {name}?"))
+        scan(database, spare_cores=1)
+    assert started == ["1", "0"]
+    monkeypatch.setenv("AFFREVIEW_SPARE_CORES", "half")
+    with pytest.raises(ModelError, match="not a number of cores"):
+        scan(database)

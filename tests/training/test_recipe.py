@@ -4,7 +4,7 @@ import pytest
 from affreview.models.reader import Reader
 from affreview.models.reading import Exchange
 from affreview.models.worker import ScreenerWorker
-from affreview.training import agreement
+from affreview.training import parity
 from affreview.training.lessons import PairLesson, TextLesson
 
 pytest.importorskip("sentence_transformers")
@@ -12,7 +12,7 @@ pytest.importorskip("gguf")
 
 import torch
 
-from affreview.training import export, fit, matching
+from affreview.training import apart, export, fit
 from affreview.training.network import Network
 
 LESSONS = [
@@ -40,12 +40,12 @@ def test_a_tiny_run_learns_repeats_and_survives_export(tmp_path, monkeypatch):
     assert np.array_equal(*(one.heads()["text.weight"] for one in (network, trained())))
 
     probes = [LESSONS[2].exchange, LESSONS[3].exchange, Exchange("The bus is red")]
-    heads = network.heads() | matching.fit_head(network, LESSONS[2:])
-    expected = Reader(network, heads).read([*probes, *agreement.AWKWARD])
+    heads = network.heads() | apart.fit_head(network, LESSONS[2:])
+    expected = Reader(network, heads).read([*probes, *parity.AWKWARD])
     scared, _, calm, *_ = (reading.pieces[0].score("fear") for reading in expected)
     assert scared > calm
     assert expected[0].mismatch > expected[1].mismatch
 
     export.export(network, heads, tmp_path)
     with ScreenerWorker(tmp_path) as worker:
-        agreement.check(expected, worker.read([*probes, *agreement.AWKWARD]))
+        parity.check(expected, worker.read([*probes, *parity.AWKWARD]))

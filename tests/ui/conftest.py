@@ -1,4 +1,5 @@
 import gc
+import shutil
 import threading
 
 import pytest
@@ -14,26 +15,35 @@ from tests.ui.driving import settled
 
 
 @pytest.fixture
-def window(qtbot):
+def window(qtbot, monkeypatch):
     """The real window. Closing it must leave no thread or other window behind."""
     threads = set(threading.enumerate())
+    monkeypatch.setattr("affreview.ui.review.view._SETTLE_MS", 0)  # which every test would wait out
     gc.disable()  # as in the app, Qt objects are collected on this thread alone
+    gc.collect(1)  # what the last test left. The oldest generation holds the libraries, and is slow
     made = MainWindow()
     made.show()
     yield made
     made.close()
     made.deleteLater()
     QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
-    gc.collect()
+    gc.collect(0)
     gc.enable()
-    assert not [thread for thread in set(threading.enumerate()) - threads if not thread.daemon]
+    for thread in set(threading.enumerate()) - threads:
+        thread.join(0 if thread.daemon else 30)  # some are told to stop, and are not waited for
+        assert thread.daemon or not thread.is_alive()
     assert not [widget for widget in QApplication.topLevelWidgets() if widget.isVisible()]
 
 
 @pytest.fixture
-def workspace(tmp_path):
+def workspace(tmp_path, _made_once):
     """Three conversations with made-up scores. The batch is: risky 1, mixed 1, mixed 3."""
-    path = tmp_path / "team.affreview"
+    return shutil.copy(_made_once, tmp_path / "team.affreview")
+
+
+@pytest.fixture(scope="session")
+def _made_once(tmp_path_factory):
+    path = tmp_path_factory.mktemp("workspace") / "team.affreview"
     with Database(path, create=True) as database:
         take(
             database,

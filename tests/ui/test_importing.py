@@ -78,6 +78,9 @@ def test_an_import_while_reviewing_keeps_the_turn_in_hand(window, review, tmp_pa
     pane = settled(window).conversation
     assert (pane.turn.number, len(pane.sheet.conversation.turns)) == (1, 2)
     assert review.inspector.tags[9].isChecked() and not QApplication.activeModalWidget()
+    press("Return", "F", "F", "Esc")
+    assert "scan has not finished" in review.queue.notice.text()
+    assert not window.page.importing.banner.isVisible()
 
 
 def test_an_unknown_log_is_mapped_once_and_the_mapping_can_be_forgotten(window, odd):
@@ -140,7 +143,7 @@ def test_an_import_is_removed_from_the_list_after_a_warning(window, review, tmp_
     press("Return")
     settled(window)
     press("L", "9", "Ctrl+Shift+H")
-    assert rows(opened("HistoryDialog").list)[0][2:] == ("logs", "<i>later.jsonl", "0", "1", "2")
+    assert rows(opened("ImportsDialog").list)[0][2:] == ("logs", "<i>later.jsonl", "0", "1", "2")
     press("Alt+R")
     assert "1 verdict, 1 finding" in opened("QMessageBox").text()
     press("Return")

@@ -18,7 +18,7 @@ def test_a_judge_reads_suggests_tags_and_explains(window, review):
         write("4")
         press("Tab", "Down", "Return")
         settled(window)
-    assert window.page.job_status.text().startswith("The judge read 4 turns")
+    assert window.page.status.job.text().startswith("The judge read 4 turns")
     assert "passed the quick check" in window.findChild(QMessageBox).text()
     window.findChild(QMessageBox).close()
     assert "Suggests: Missed emotion (1)" in review.inspector.about.toPlainText()

@@ -4,8 +4,8 @@ from PySide6.QtWidgets import QApplication, QMessageBox, QWidget
 
 from affreview.models import catalogue, hardware
 from affreview.models.hardware import Build, Gpu, Machine
-from affreview.ui.models_dialog import ModelsDialog
-from affreview.ui.widgets import present
+from affreview.ui.dialogs import present
+from affreview.ui.judge.models_dialog import ModelsDialog
 from tests.models.stand_ins import MODEL, UNPINNED, install, serving
 
 ENTRY = catalogue.find(UNPINNED)

@@ -1,22 +1,21 @@
 from PySide6.QtCore import QPointF, Qt
+from PySide6.QtGui import QKeySequence
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QLabel
+from PySide6.QtWidgets import QLabel, QPushButton
 
-from affreview.ui.commands import COMMANDS
 from tests.support import table
-from tests.ui.driving import dialog, focus, press, settled, write
-
-
-def at(review):
-    return review.conversation.sheet.conversation.label, review.conversation.turn.number
-
-
-def tags(review, *fields):
-    return [tuple(row[f] for f in fields) for row in table(review.session.database, "tags")]
-
-
-def verdicts(review):
-    return [row["verdict"] for row in table(review.session.database, "turns")]
+from tests.ui.driving import (
+    at,
+    click,
+    dialog,
+    focus,
+    press,
+    settled,
+    tags,
+    verdicts,
+    words_in,
+    write,
+)
 
 
 def test_the_batch_starts_with_risk_and_ends(window, review):
@@ -34,17 +33,11 @@ def test_the_batch_starts_with_risk_and_ends(window, review):
     assert review.queue.risk.text() == "No unread risk flags"
 
 
-def test_a_turn_says_why_it_is_here(review):
-    press("J")
-    said = review.inspector.about.toPlainText()
-    assert "The fear goes unanswered" in said and "Fear, joy" in said
-
-
 def test_undo_goes_back_to_the_turn_and_redo_repeats(window, review):
     press("F", "1", "Ctrl+Z", "Ctrl+Z")
     assert (at(review), set(verdicts(review))) == (("risky", 1), {None})
     press("Ctrl+Z")
-    assert window.page.saved.text() == "There is nothing to undo."
+    assert window.page.status.news.text() == "There is nothing to undo."
     press("Ctrl+Shift+Z", "Ctrl+Y")
     assert verdicts(review) == ["misread", None, None, "fine", None]
 
@@ -60,7 +53,7 @@ def test_a_digit_tags_with_quotes_and_takes_the_tag_off_again(review):
     assert tags(review) == [] and not review.inspector.tags[1].isChecked()
 
 
-def test_a_selection_can_be_adjusted_by_key_or_made_by_mouse(review):
+def test_the_mouse_selects_tags_and_jumps_and_keys_adjust_a_selection(review):
     press("J", "W", "W", *["Shift+Left"] * 11, "2")
     transcript = review.conversation.transcript
     word = transcript.document().find("gratula")
@@ -68,6 +61,14 @@ def test_a_selection_can_be_adjusted_by_key_or_made_by_mouse(review):
     QTest.mouseDClick(transcript.viewport(), Qt.MouseButton.LeftButton, pos=point)
     QTest.mouseClick(review.inspector.tags[3], Qt.MouseButton.LeftButton)
     assert tags(review, "quote") == [("I am",), ("Congratulations",)]
+
+    timeline = review.conversation.timeline
+    point = timeline.mapFromScene(timeline.getViewBox().mapViewToScene(QPointF(3, 2)))
+    QTest.mouseClick(timeline.viewport(), Qt.MouseButton.LeftButton, pos=point)
+    assert at(review) == ("mixed", 3)
+    point = transcript.cursorRect(transcript.document().find("Did you")).center()
+    QTest.mouseClick(transcript.viewport(), Qt.MouseButton.LeftButton, pos=point)
+    assert at(review) == ("mixed", 2)
 
 
 def test_any_tag_goes_on_an_unflagged_turn_a_run_or_the_conversation(review):
@@ -78,8 +79,9 @@ def test_any_tag_goes_on_an_unflagged_turn_a_run_or_the_conversation(review):
     write("curt")
     press("Tab")
     write("an apology")
-    press("Return", "Shift+L", "7", "C")
-    write("guid")
+    press("Return", "Shift+L", "7")
+    press("C")
+    write("uid")
     press("Down", "Return")
     assert tags(review, "tag", "turn", "last_turn", "note", "needed") == [
         ("inconsistent-guidance", None, None, None, None),
@@ -88,54 +90,63 @@ def test_any_tag_goes_on_an_unflagged_turn_a_run_or_the_conversation(review):
     ]
 
 
-def test_one_of_several_findings_can_be_edited_or_removed(review):
-    press("1", "7", "N", "Down", "Return")
+def test_keys_typed_before_a_dialog_has_the_focus_go_to_it(window, review):
+    def hurry(*keys):
+        focus()
+        for key in (QKeySequence(key)[0] for key in keys):
+            QTest.keyPress(review.queue.list, key.key(), key.keyboardModifiers())
+
+    hurry("1", "N", "Shift+G", "A", "P", ",", "Space", "0", "Z", "Backspace", "Return")
+    assert tags(review, "note") == [("Gap, 0",)]
+    hurry("J", "E", "M", "Space", "Return")  # into a tick box, which has no use for a letter
+    assert table(review.session.database, "turns")[0]["verdict"] is None
+    assert review.conversation.sheet.feelings(review.conversation.turn)[0] != ["fear", "joy"]
+    hurry("Ctrl+D", "M", "I", "S")
+    assert "mis" in words_in(dialog()).splitlines() and verdicts(review).count("misread") == 1
+
+
+def test_a_click_on_a_button_leaves_the_keys_with_the_queue(window, review):
+    window.page.importing.banner.tell("Imported.")
+    click(window.page.importing.banner.findChildren(QPushButton)[-1])
+    assert focus() is review.queue.list
+    click(window.page.top.buttons["export"])
+    press("Esc")
+    assert focus() is review.queue.list
+
+
+def test_a_finding_is_refused_with_the_reason_and_others_are_edited_or_removed(window, review):
+    press("T")
+    write("other")
+    press("Return")
+    assert "needs a note" in dialog().problem.text()
+    press("Esc", "1", "F")
+    assert window.page.status.news.text().startswith("✗ Your tags make this turn a misread")
+    press("7", "N", "Down", "Return")
     write("see above")
     press("Return", "N", "Down", "Return", "Alt+R")
     assert tags(review, "tag", "note") == [("missed-emotion", "see above")]
 
 
-def test_a_refused_finding_keeps_its_dialog_and_says_why(review):
-    press("T")
-    write("other")
-    press("Return")
-    assert "needs a note" in dialog().problem.text()
-    press("Esc")
-    assert tags(review) == []
-
-
-def test_emotions_and_stress_are_corrected(review):
+def test_emotions_are_corrected_and_one_key_marks_the_rest_fine(review):
     press("J", "E", "Space", "Alt+S", "End", "Return")
     row = table(review.session.database, "turns")[0]
     assert (row["corrected_emotions"], row["corrected_stress"]) == (["sadness", "fear", "joy"], 3)
     assert row["stress"] == 0 and "As corrected by" in review.inspector.about.toPlainText()
-
-
-def test_one_key_marks_the_rest_fine(review):
-    press("J", "1", "Shift+F")
+    press("1", "Shift+F")
     assert verdicts(review) == ["misread", "fine", "fine", None, None]
     assert at(review) == ("risky", 1)
 
 
-def test_tools_are_folded_and_the_prompt_and_metadata_are_in_reach(review):
+def test_a_turns_reasons_tools_prompt_and_metadata_are_in_reach(review):
     press("J")
+    said = review.inspector.about.toPlainText()
+    assert "The fear goes unanswered" in said and "Fear, joy" in said
     transcript = review.conversation.transcript
     assert "71 results" not in transcript.toPlainText()
     press("X")
     assert "71 results" in transcript.toPlainText()
     press("I")
     assert "Be brief." in dialog().text.toPlainText() and "bot: v2" in dialog().text.toPlainText()
-
-
-def test_the_timeline_and_the_transcript_jump_on_a_click(review):
-    press("J")
-    timeline, transcript = review.conversation.timeline, review.conversation.transcript
-    point = timeline.mapFromScene(timeline.getViewBox().mapViewToScene(QPointF(3, 2)))
-    QTest.mouseClick(timeline.viewport(), Qt.MouseButton.LeftButton, pos=point)
-    assert at(review) == ("mixed", 3)
-    point = transcript.cursorRect(transcript.document().find("Did you")).center()
-    QTest.mouseClick(transcript.viewport(), Qt.MouseButton.LeftButton, pos=point)
-    assert at(review) == ("mixed", 2)
 
 
 def test_typing_a_search_gives_no_verdict_and_markup_stays_text(window, review):
@@ -151,14 +162,14 @@ def test_typing_a_search_gives_no_verdict_and_markup_stays_text(window, review):
     assert all("&lt;i&gt;" in each.toolTip() for each in hostile)
 
 
-def test_lists_and_filters_by_key(window, review):
+def test_lists_and_filters_go_by_key_and_the_window_reopens_where_it_was(window, review):
     def listed():
         return list(settled(window).queue.model.places)
 
     press("Ctrl+3")
     assert listed() == [(1, 1)]
     press("Ctrl+L")
-    assert focus() is review.queue.filters.emotion
+    assert focus() is review.queue.chooser.filters.emotion
     press("Ctrl+4", "Ctrl+L", "M")
     assert listed() == [(1, 1), (1, 3)] and set(verdicts(review)) == {None}
     press("Home", *["Tab"] * 6, "B", "Tab")
@@ -167,15 +178,14 @@ def test_lists_and_filters_by_key(window, review):
     press("Esc", "F")
     assert verdicts(review)[3] == "fine"
 
-
-def test_the_window_reopens_at_the_same_place(window, review):
     press("Ctrl+3")
     settled(window)
     press("L", "Ctrl+W")
     assert window.page is None
     press("Tab", "Tab", "Tab", "Return")
     review = settled(window)
-    assert (at(review), review.queue.which.currentText()) == (("mixed", 2), "Mixed emotions")
+    assert at(review) == ("mixed", 2)
+    assert review.queue.chooser.which.currentText() == "Mixed emotions"
 
 
 def test_the_codebook_is_edited_by_key_and_keeps_findings(review):
@@ -185,13 +195,3 @@ def test_the_codebook_is_edited_by_key_and_keeps_findings(review):
     assert tags(review, "tag") == [("unheard-feeling",)] * 2
     assert review.inspector.tags[1].text() == "1  Unheard feeling"
     assert not review.inspector.tags[2].isEnabled()
-
-
-def test_every_command_has_a_handler_its_own_keys_and_a_line_on_the_sheet(window, review):
-    assert all(action.isEnabled() for action in window.actions() + review.queue.list.actions())
-    keys = [key for command in COMMANDS.values() for key in command.keys]
-    assert len(keys) == len(set(keys))
-    press("?")
-    sheet = {each.text() for each in dialog().findChildren(QLabel)}
-    with_keys = (c for c in COMMANDS.values() if c.keys and not c.name.startswith("digit"))
-    assert {command.title.rstrip("…") for command in with_keys} <= sheet

@@ -1,5 +1,3 @@
-import json
-
 from affreview.workspace.database import Database
 from tests.support import table
 from tests.ui.driving import dialog, drop, press, settled, until, write
@@ -19,23 +17,14 @@ def test_a_workspace_that_cannot_open_says_why_and_the_open_one_stays(window, re
 
 
 def test_a_new_workspace_says_what_to_do_next(window, tmp_path):
-    press("Ctrl+N", "Ctrl+A")
+    press("Tab", "Return")
+    assert dialog().windowTitle() == "Import logs"
+    press("Esc", "Ctrl+N", "Ctrl+A")
     write(str(tmp_path / "fresh"))
     press("Return")
     assert "Drop log files" in settled(window).placeholder.text()
     press("F", "1", "J", "Return", "Ctrl+Z")
     assert (tmp_path / "fresh.affreview").exists()
-
-
-def test_the_current_list_is_exported(window, review, tmp_path):
-    press("Ctrl+2")
-    settled(window)
-    press("Ctrl+E", "Down", "Down", "Alt+F", "J", "Alt+R", "Down", "Return", "Ctrl+A")
-    write(str(tmp_path / "risk.jsonl"))
-    press("Return")
-    settled(window)
-    rows = map(json.loads, (tmp_path / "risk.jsonl").read_text().splitlines())
-    assert [(row["conversation_id"], row["flags"]) for row in rows] == [("risky", ["risk"])]
 
 
 def test_work_is_saved_under_the_name_given(window, review):

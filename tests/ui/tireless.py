@@ -23,7 +23,7 @@ for key, verdict in cycle([("F", "fine"), ("1", "misread")]):
     while pane.sheet.work.verdict(pane.turn):
         press("Return")
     turn = pane.turn.id
-    page.saved.setText("")
+    page.status.news.setText("")
     press(key)
-    if page.saved.text().startswith("Saved"):
+    if page.status.news.text().startswith("Saved"):
         print(turn, verdict, flush=True)

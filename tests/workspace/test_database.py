@@ -1,7 +1,9 @@
 import os
+import signal
 import sqlite3
 import threading
 from contextlib import closing
+from pathlib import Path
 
 import duckdb
 import pytest
@@ -144,3 +146,22 @@ def test_a_reviewer_writes_ahead_of_waiting_jobs(database):
     for thread in threads:
         thread.join()
     assert order == ["reviewer", "job", "job"]
+
+
+def test_an_account_without_a_name_can_use_a_path_that_looks_like_a_home(tmp_path, monkeypatch):
+    def nameless():
+        raise KeyError("getpwuid(): uid not found")
+
+    monkeypatch.setattr("getpass.getuser", nameless)
+    monkeypatch.chdir(tmp_path)
+    with Database(Path("~draft.affreview"), create=True) as database:
+        assert (database.actor, database.path.parent) == ("unnamed", tmp_path)
+
+
+def test_ctrl_c_in_a_query_is_an_interrupt_and_no_fault(database, request):
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, usual))
+    with pytest.raises(KeyboardInterrupt), database.writing():
+        threading.Timer(0.1, signal.raise_signal, [signal.SIGINT]).start()
+        database.rows("SELECT sum(hash(range)) FROM range(10_000_000_000)")
+    assert database.value("SELECT 1") == 1

@@ -4,7 +4,7 @@ import pytest
 
 from affreview.records import Flag, Verdict
 from affreview.review.session import ReviewSession
-from affreview.workspace import conversations, listing
+from affreview.workspace import conversations, inventory
 from affreview.workspace.filters import Filter
 from tests.support import chat, listed, score, table, take
 
@@ -102,12 +102,12 @@ def test_an_unscanned_turn_never_looks_clean(database, session):
 
 
 def test_the_overview_counts_unread_risk_and_dates_it(database, session):
-    assert listing.overview(database) == listing.Overview(4, 1, 1, 0, 1, at(3))
+    assert inventory.overview(database) == inventory.Overview(4, 1, 1, 0, 1, at(3))
     b = conversations.find(database, "b")
     session.give_verdict(b, b.turns[0], Verdict.FINE)
-    assert listing.overview(database) == listing.Overview(4, 2, 1, 0, 0, None)
+    assert inventory.overview(database) == inventory.Overview(4, 2, 1, 0, 0, None)
 
 
 def test_metadata_is_offered_from_conversations_and_messages(database, session):
-    assert listing.metadata_fields(database) == ["bot/v.1", "intent", "rating", "source"]
-    assert listing.metadata_values(database, "source") == ["logs", "app"]
+    assert inventory.metadata_fields(database) == ["bot/v.1", "intent", "rating", "source"]
+    assert inventory.metadata_values(database, "source") == ["logs", "app"]

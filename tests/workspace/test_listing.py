@@ -4,7 +4,7 @@ import pytest
 
 from affreview.records import Flag, ScanStatus, Verdict
 from affreview.review.session import ReviewSession
-from affreview.workspace import conversations, listing
+from affreview.workspace import conversations, inventory, listing
 from affreview.workspace.filters import Filter
 from tests.support import chat, listed, score, take
 
@@ -44,7 +44,7 @@ def test_a_turn_that_changes_counts_as_neither_scanned_nor_read(database):
     score(database, "b", {"status": ScanStatus.OTHER_LANGUAGE})
 
     def counts():
-        found = listing.overview(database)
+        found = inventory.overview(database)
         return found.turns, found.reviewed, found.not_scanned, found.unscreened, found.unread_risk
 
     assert counts() == (3, 1, 0, 1, 1)

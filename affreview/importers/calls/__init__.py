@@ -11,7 +11,7 @@ from affreview.importers.calls import traces
 from affreview.importers.calls.call import Call, Utterance, has, in_time_order, speech
 from affreview.importers.calls.linking import Linker
 from affreview.importers.calls.threads import Thread
-from affreview.importers.pieces import Piece, filled
+from affreview.importers.pieces import Piece
 from affreview.records import Notice, Role
 
 
@@ -89,9 +89,7 @@ def _are_halves(first: Call, second: Call) -> bool:
 
 def _join_halves(first: Call, second: Call) -> None:
     first.end_time = second.end_time or second.time
-    for name in "sent", "received", "time", "session", "response_id", "previous_response_id":
-        setattr(first, name, getattr(first, name) or getattr(second, name))
-    first.metadata |= filled(second.metadata)
+    first.fill_from(second, "response_id", "previous_response_id")
 
 
 def _threads(calls: list[Call]) -> list[Thread]:

@@ -5,7 +5,7 @@ from enum import Enum, auto
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from affreview.importers.pieces import Record
+from affreview.importers.pieces import Record, filled
 from affreview.importers.times import parse_time, quick_time
 from affreview.records import Role
 
@@ -48,6 +48,12 @@ class Call:
         asked = last_index(self.received, Role.USER)
         if asked is not None:
             self.sent, self.received = self.received[: asked + 1], self.received[asked + 1 :]
+
+    def fill_from(self, other: "Call", *names: str) -> None:
+        """Take the other's metadata, and those of the named fields that are empty here."""
+        for name in "sent", "received", "time", "session", *names:
+            setattr(self, name, getattr(self, name) or getattr(other, name))
+        self.metadata |= filled(other.metadata)
 
     @cached_property
     def started(self) -> float | None:

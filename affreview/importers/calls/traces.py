@@ -52,9 +52,7 @@ def _merged(records: list[Call]) -> list[Call]:
         if record.is_fragment:
             span.kind = Kind.MODEL
             span.sent, span.received = span.sent + record.sent, span.received or record.received
-        for name in "sent", "received", "time", "end_time", "session", "parent", "name":
-            setattr(span, name, getattr(span, name) or getattr(record, name))
-        span.metadata |= filled(record.metadata)
+        span.fill_from(record, "end_time", "parent", "name")
     return in_time_order(list(spans.values()))
 
 

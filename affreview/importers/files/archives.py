@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PurePath, PurePosixPath
 from typing import IO, Any
 
 from affreview.errors import LogError
@@ -173,9 +173,13 @@ def in_member(member: str | None, reason: str) -> str:
     return f"In “{shown}”: {reason}" if member else reason
 
 
+def is_hidden(path: PurePath) -> bool:
+    """Whether a system or an office program made it, or a folder that it is in."""
+    return any(part.startswith((".", "~$", "__MACOSX")) for part in path.parts)
+
+
 def _is_file(name: str) -> bool:
-    hidden = any(part.startswith((".", "~$", "__MACOSX")) for part in PurePosixPath(name).parts)
-    return not hidden and not name.endswith("/")
+    return not is_hidden(PurePosixPath(name)) and not name.endswith("/")
 
 
 def _open_member(archive: zipfile.ZipFile, part: zipfile.ZipInfo) -> IO[bytes]:

@@ -1,9 +1,9 @@
-"""What a judge needs of a model, wherever that runs."""
+"""What a judge or a bot needs of a model, wherever that runs."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 _LEAST_SHARE = 0.5
 
@@ -14,6 +14,24 @@ class TooLongError(Exception):
 
 class FaultError(Exception):
     """A crash, a hang or a server's failure cost this request. The next one may work."""
+
+
+class Said(NamedTuple):
+    """One message of a chat. Its role is `system`, `user` or `assistant`."""
+
+    role: str
+    text: str
+
+
+class Sampling(NamedTuple):
+    most_tokens: int
+    temperature: float
+    seed: int
+
+
+class Reply(NamedTuple):
+    text: str
+    cut_short: bool  # it ran into the limit on tokens
 
 
 class Backend(Protocol):

@@ -5,13 +5,14 @@ from __future__ import annotations
 import ctypes
 import re
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import llama_cpp as llama
 from llama_cpp.llama_chat_format import Jinja2ChatFormatter
 
 from affreview.errors import ModelError
-from affreview.models.judge.backend import meaning
+from affreview.models.judge.backend import Said, meaning
 
 _PLACE = "AFFREVIEW0MESSAGE"
 _SPECIAL = (
@@ -21,22 +22,22 @@ _SPECIAL = (
 )
 
 
-def frame(template: str, bos: str, eos: str) -> tuple[str, str]:
-    """What a chat template puts before and after one user message, with thinking off.
+def frame(template: str, bos: str, eos: str, roles: Sequence[str] = ("user",)) -> list[str]:
+    """What a chat template puts before, between and after messages, with thinking off.
 
-    The message itself never passes through the template, so it cannot steer that either.
+    The messages themselves never pass through the template, so they cannot steer that either.
     """
+    messages: Any = [{"role": role, "content": _PLACE} for role in roles]
     try:
         render = Jinja2ChatFormatter(template, eos_token=eos, bos_token=bos)  # a Jinja sandbox
-        text = render(messages=[{"role": "user", "content": _PLACE}], enable_thinking=False).prompt
+        text = render(messages=messages, enable_thinking=False).prompt
     except Exception as error:  # a template is a program, and can fail in any way
         raise ModelError(f"its chat template failed ({error})") from error
-    if text.count(_PLACE) != 1:
+    if text.count(_PLACE) != len(roles):
         raise ModelError("its chat template does not show a message as it is written")
-    before, after = text.split(_PLACE)
-    if after.rstrip().endswith("<think>"):  # some templates open a thought whatever they are told
-        after += "\n</think>\n\n"
-    return before, after
+    if text.rstrip().endswith("<think>"):  # some templates open a thought whatever they are told
+        text += "\n</think>\n\n"
+    return text.split(_PLACE)
 
 
 class Chat:
@@ -55,15 +56,28 @@ class Chat:
                 (self.yes if said else self.no).append(token)
 
         bos, eos = llama.llama_vocab_bos(vocabulary), llama.llama_vocab_eos(vocabulary)
-        before, after = frame(template, self._spelling(bos), self._spelling(eos))
-        self._before = self._tokenize(before, parse_special=True)
-        self._after = self._tokenize(after, parse_special=True)
-        if llama.llama_vocab_get_add_bos(vocabulary) and self._before[:1] != [bos]:
-            self._before.insert(0, bos)
+        self._frame = partial(frame, template, self._spelling(bos), self._spelling(eos))
+        self._opening = [bos] if llama.llama_vocab_get_add_bos(vocabulary) else []
+        self._before, self._after = self._joints(["user"])
 
     def prompt(self, message: str) -> list[int]:
         """One user message and the opening of the answer. No special token comes from `message`."""
         return [*self._before, *self._plain(message), *self._after]
+
+    def dialogue(self, messages: Sequence[Said]) -> list[int]:
+        """As `prompt`, for a whole chat that ends with the user."""
+        try:
+            tokens, *joints = self._joints([message.role for message in messages])
+        except ModelError:
+            # Some templates have no system role, or want the user to speak first.
+            first = [message.role for message in messages].index("user")
+            if not first:
+                raise
+            opening = "\n\n".join(message.text for message in messages[: first + 1])
+            return self.dialogue([Said("user", opening), *messages[first + 1 :]])
+        for message, joint in zip(messages, joints, strict=True):
+            tokens += self._plain(message.text) + joint
+        return tokens
 
     def ends(self, token: int) -> bool:
         return bool(llama.llama_vocab_is_eog(self._vocabulary, token))
@@ -80,6 +94,12 @@ class Chat:
         for marker in {self.special[token] for token in tokens if token in self.special}:
             text = text.replace(marker, "")
         return text
+
+    def _joints(self, roles: Sequence[str]) -> list[list[int]]:
+        joints = [self._tokenize(text, parse_special=True) for text in self._frame(roles)]
+        if joints[0][:1] != self._opening:
+            joints[0][:0] = self._opening
+        return joints
 
     def _plain(self, text: str) -> list[int]:
         # User-defined tokens, such as </think>, match even with parsing off.

@@ -8,6 +8,7 @@ something that every kind of cache can do, a recurrent state too.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import takewhile
 from typing import Any, NamedTuple
 
@@ -16,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from affreview.errors import ModelError
-from affreview.models.judge.backend import TooLongError, share_of_yes
+from affreview.models.judge.backend import Reply, Said, Sampling, TooLongError, share_of_yes
 from affreview.models.judge.chat import Chat
 from affreview.models.judge.loading import BATCH, BRANCHES, Loaded
 
@@ -67,20 +68,41 @@ class Engine:
         return found
 
     def write(self, shared: str, request: str, most_tokens: int) -> str:
-        prompt = self.chat.prompt(shared + request)
+        def likeliest(logits: NDArray[np.float32], written: list[int]) -> int:
+            logits[written] -= _REPEAT_PENALTY
+            return int(logits.argmax())
+
+        text, cut_short = self._go_on(self.chat.prompt(shared + request), most_tokens, likeliest)
+        return f"{text}…" if text and cut_short else text
+
+    def reply(self, messages: Sequence[Said], sampling: Sampling) -> Reply:
+        # A kept prefix moves the logits slightly, and a seed would no longer fix the reply.
+        llama.llama_memory_clear(self._memory, False)
+        self._trunk = []
+        with _sampler(sampling) as sampler:
+            return self._go_on(
+                self.chat.dialogue(messages),
+                sampling.most_tokens,
+                lambda *_: int(llama.llama_sampler_sample(sampler, self._context, -1)),
+            )
+
+    def _go_on(
+        self,
+        prompt: list[int],
+        most_tokens: int,
+        choose: Callable[[NDArray[np.float32], list[int]], int],
+    ) -> Reply:
         if len(prompt) + most_tokens > self._room:
             raise TooLongError
         [logits] = self._branch(prompt[:-1], [prompt[-1:]])
         written: list[int] = []
         while len(written) < most_tokens:
-            logits[written] -= _REPEAT_PENALTY
-            if self.chat.ends(token := int(logits.argmax())):
+            if self.chat.ends(token := choose(logits, written)):
                 break
             [logits] = self._evaluate([_Row(token, len(prompt) + len(written), [1], scored=True)])
             written.append(token)
         self._drop_branches()
-        text = self.chat.text(written)
-        return f"{text}…" if text and len(written) == most_tokens else text
+        return Reply(self.chat.text(written), len(written) == most_tokens)
 
     def _yes(self, logits: NDArray[np.float32]) -> float | None:
         weights = np.exp(logits - logits.max())
@@ -150,6 +172,24 @@ class Engine:
                 found.append(np.ctypeslib.as_array(logits, (self.chat.size,)).copy())
             self.after_batch()
         return found
+
+
+@contextmanager
+def _sampler(sampling: Sampling) -> Iterator[Any]:
+    """With llama-server's default cuts, so that a model behaves alike here and there."""
+    chain = llama.llama_sampler_chain_init(llama.llama_sampler_chain_default_params())
+    for step in (
+        llama.llama_sampler_init_top_k(40),
+        llama.llama_sampler_init_top_p(0.95, 1),
+        llama.llama_sampler_init_min_p(0.05, 1),
+        llama.llama_sampler_init_temp(sampling.temperature),
+        llama.llama_sampler_init_dist(sampling.seed),
+    ):
+        llama.llama_sampler_chain_add(chain, step)
+    try:
+        yield chain
+    finally:
+        llama.llama_sampler_free(chain)
 
 
 def _common(*sequences: list[int]) -> list[int]:

@@ -36,15 +36,14 @@ def is_server(model: str) -> bool:
 
 
 @contextmanager
-def open_judge(
-    model: str, *, served_as: str | None = None, questions: Path | None = None
-) -> Iterator[Judge]:
+def open_judge(model: str, *, questions: Path | None = None) -> Iterator[Judge]:
     """The judge in a GGUF file, or behind the base URL of an OpenAI-compatible server.
 
-    `served_as` is the model's name on that server; by default, the first that it lists.
+    The model's name on that server may follow a `#`. By default it is the first that is listed.
     """
     wording = Questions.load(questions or QUESTIONS)
-    backend: Backend = Server(model, served_as) if is_server(model) else LocalModel(Path(model))
+    url, _, served_as = model.partition("#")
+    backend: Backend = Server(url, served_as) if is_server(url) else LocalModel(Path(model))
     with closing(backend):
         yield Judge(backend, wording)
 
@@ -98,6 +97,20 @@ class Judge:
         """A better reply to the user's words in this turn."""
         return self._write(case, self._questions.draft, _DRAFT_TOKENS)
 
+    def ask(
+        self, case: Case, opening: str, lead_in: str, questions: Sequence[str]
+    ) -> list[float | None]:
+        """The probability of yes to questions of the caller's own. Raises FaultError."""
+        return self._shown(
+            case, lambda log, _: self._backend.ask(f"{log}{lead_in}\n", questions), opening
+        )
+
+    def say(self, case: Case, opening: str, request: str, most_tokens: int) -> str:
+        """The answer to a request of the caller's own. Raises FaultError."""
+        return self._shown(
+            case, lambda log, _: self._backend.write(log, request, most_tokens), opening
+        )
+
     def _write(self, case: Case, request: str, most_tokens: int) -> str:
         try:
             text = self._shown(case, lambda log, _: self._backend.write(log, request, most_tokens))
@@ -107,10 +120,10 @@ class Judge:
             raise ModelError("The judge wrote nothing.")
         return text.strip()
 
-    def _shown(self, case: Case, use: Callable[[str, bool], T]) -> T:
+    def _shown(self, case: Case, use: Callable[[str, bool], T], opening: str = "") -> T:
         """Calls `use` with the opening of a prompt, for the widest window that the model takes."""
         for room in WINDOWS:
             log, windowed = transcript(case, room)
             with suppress(TooLongError):
-                return use(f"{self._questions.instructions}\n\n{log}\n\n", windowed)
+                return use(f"{opening or self._questions.instructions}\n\n{log}\n\n", windowed)
         raise FaultError("even a short part of the conversation was refused")

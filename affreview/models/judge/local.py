@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from enum import Enum, auto
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from affreview.errors import ModelError
-from affreview.models.judge.backend import FaultError, TooLongError
+from affreview.models.judge.backend import FaultError, Reply, Said, Sampling, TooLongError
 from affreview.models.process import Child
 
 _SAMPLES, _SAMPLE_BYTES = 64, 1 << 14
@@ -27,6 +27,14 @@ class Write(NamedTuple):
     most_tokens: int
 
 
+class Converse(NamedTuple):
+    messages: Sequence[Said]
+    sampling: Sampling
+
+
+Request = Ask | Write | Converse
+
+
 class Sign(Enum):
     WORKING = auto()  # sent after every batch, so a slow model is not taken for a hung one
     TOO_LONG = auto()
@@ -38,7 +46,15 @@ class LocalModel:
     module = "affreview.models.judge.serve"
     patience = 180.0  # seconds for one batch of tokens
 
-    def __init__(self, path: Path, layers: int | None = None) -> None:
+    def __init__(
+        self,
+        path: Path,
+        layers: int | None = None,
+        *,
+        part: str = "judge",
+        after_batch: Callable[[], object] = lambda: None,  # it may raise, to give up a request
+    ) -> None:
+        self._part, self._after_batch = part, after_batch
         self._path = path.expanduser()
         self.name = path.stem
         self.fingerprint = _fingerprint(self._path)
@@ -53,12 +69,15 @@ class LocalModel:
     def write(self, shared: str, request: str, most_tokens: int) -> str:
         return str(self._call(Write(shared, request, most_tokens)))
 
+    def reply(self, messages: Sequence[Said], sampling: Sampling) -> Reply:
+        return Reply(*self._call(Converse(messages, sampling)))
+
     def close(self) -> None:
         if self._child:
             self._child.stop()
             self._child = None
 
-    def _call(self, request: Ask | Write) -> Any:
+    def _call(self, request: Request) -> Any:
         steps = self._steps
         while (answer := self._try(request)) is None:
             if len(self._steps) == 1:
@@ -70,12 +89,13 @@ class LocalModel:
             raise TooLongError
         return answer
 
-    def _try(self, request: Ask | Write) -> Any:
+    def _try(self, request: Request) -> Any:
         child = self._child or self._start()
         answer = None
         try:
             heard = child.answer(self.patience, request)
             while heard is Sign.WORKING:
+                self._after_batch()
                 heard = child.answer(self.patience)
             answer = heard
         finally:
@@ -97,7 +117,7 @@ class LocalModel:
             self.close()
             if self._steps == [0]:
                 cause = str(answer or "its process stopped").rstrip(".")
-                raise ModelError(f"{self._path.name} could not start as the judge: {cause}.")
+                raise ModelError(f"{self._path.name} could not start as the {self._part}: {cause}.")
             self._steps = self._steps[1:] or [0]
 
     def _load(self) -> object:
@@ -129,5 +149,5 @@ def _fingerprint(path: Path) -> str:
                 file.seek(max(size - _SAMPLE_BYTES, 0) * sample // _SAMPLES)
                 digest.update(file.read(_SAMPLE_BYTES))
     except OSError as error:
-        raise ModelError(f"The judge's file {path} cannot be read: {error.strerror}.") from error
+        raise ModelError(f"The model's file {path} cannot be read: {error.strerror}.") from error
     return digest.hexdigest()

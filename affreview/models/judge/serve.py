@@ -10,7 +10,7 @@ from pathlib import Path
 
 from affreview.errors import ModelError
 from affreview.models.judge.backend import TooLongError
-from affreview.models.judge.local import Ask, Sign, Write
+from affreview.models.judge.local import Ask, Request, Sign, Write
 from affreview.models.process import Parent
 
 
@@ -36,9 +36,11 @@ def main() -> None:
         parent.send(ModelError(str(error)))
         return
 
-    def answer(request: Ask | Write) -> object:
+    def answer(request: Request) -> object:
         try:
-            return engine.ask(*request) if isinstance(request, Ask) else engine.write(*request)
+            if isinstance(request, Ask):
+                return engine.ask(*request)
+            return engine.write(*request) if isinstance(request, Write) else engine.reply(*request)
         except TooLongError:
             return Sign.TOO_LONG
 

@@ -4,6 +4,7 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QFormLayout, QFrame, QScrollArea, QWidget
 
 from affreview.importers import Inspection, Mapping
+from affreview.privacy.masking import Masker
 from affreview.ui.importing.report import DATE_ORDERS
 from affreview.ui.theme import ROLE_NAMES
 from affreview.ui.widgets import STRETCH, Choice, Line, column, label, panel, row
@@ -24,7 +25,7 @@ _ENTRY_LENGTH = 46  # characters that fit a closed list
 class FieldForm(QWidget):
     changed = Signal()
 
-    def __init__(self, inspection: Inspection, mapping: Mapping) -> None:
+    def __init__(self, inspection: Inspection, mapping: Mapping, masker: Masker) -> None:
         super().__init__()
         self._inspection = inspection
         self._roles = dict(mapping.roles)  # also of speakers that this file's opening lacks
@@ -34,7 +35,10 @@ class FieldForm(QWidget):
         self._form = QFormLayout()
         self._form.addRow("&Each entry has", self.shape)
 
-        paths = [(_entry(path, examples), path) for path, examples in inspection.fields.items()]
+        paths = [
+            (_entry(path, masker.field(path, examples[:1])), path)
+            for path, examples in inspection.fields.items()
+        ]
         self.fields: dict[str, Choice] = {}
         for name, title in _FIELDS.items():
             nothing = "Choose…" if name in (*_MESSAGE, *_EXCHANGE) else "None"
@@ -100,7 +104,7 @@ class FieldForm(QWidget):
 
 def _entry(path: str, examples: list[str]) -> str:
     """A field's whole path, and as much of an example as there is room for."""
-    text = " · ".join([" ".join(path[:100].split()), *examples[:1]])
+    text = " · ".join([" ".join(path[:100].split()), *examples])
     room = max(_ENTRY_LENGTH, len(path) + 8)
     return text if len(text) <= room else f"{text[: room - 1]}…"
 

@@ -8,32 +8,41 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, Signal
-from PySide6.QtWidgets import QApplication, QMessageBox, QWidget
+from PySide6.QtWidgets import QApplication, QMessageBox
 
 from affreview.ui.background import Background
+from affreview.ui.dialogs import message, present
 from affreview.ui.importing.report import Banner, ReportDialog
-from affreview.ui.jobs import Jobs
-from affreview.ui.widgets import message, present
 from affreview.wording import listed_files
-from affreview.workspace.database import Database
 
 if TYPE_CHECKING:
     from affreview.importers import DateOrder, Mapping
     from affreview.operations.importing import ImportSummary
     from affreview.operations.mappings import Start
+    from affreview.ui.workspace_page import WorkspacePage
 
 
 class Importing(QObject):
     imported = Signal()
     removal_confirmed = Signal(int)
 
-    def __init__(self, page: QWidget, database: Database, jobs: Jobs) -> None:
+    def __init__(self, page: WorkspacePage) -> None:
         super().__init__(page)
         self.banner = Banner(self.show_imports)
-        self.files = Background(self)  # looks into logs, and has no hold on the workspace
-        self.files.failed.connect(self.banner.hide)
-        self.records = Background(self)  # reads the list of imports, and what a removal would take
-        self._page, self._database, self._jobs = page, database, jobs
+        self._files = Background(self)  # looks into logs, and has no hold on the workspace
+        self._files.failed.connect(self.banner.hide)
+        self._records = Background(self)  # lists the imports, and what a removal would take
+        self._page, self._database, self._jobs = page, page.database, page.jobs
+        for background in (self._files, self._records):
+            background.failed.connect(page.complain)
+
+    @property
+    def busy(self) -> bool:
+        return self._files.busy or self._records.busy
+
+    def finish(self) -> None:
+        self._records.close()
+        self._files.close(wait=False)
 
     def start(
         self,
@@ -81,22 +90,23 @@ class Importing(QObject):
             from affreview.ui.importing.mapping_dialog import MappingDialog
 
             then = partial(self.start, paths, source, None)
-            dialog = MappingDialog(self._page, start, self.files, then)
+            dialog = MappingDialog(self._page, start, self._files, self._page.masker, then)
             dialog.rejected.connect(lambda: self.banner.tell(f"{names}: no fields were chosen."))
             self.banner.hide()
             present(dialog)
 
         names = listed_files(paths)
         self.banner.tell(f"Looking into {names}…")
-        self.files.run(inspect, ask, key="fields")
+        self._files.run(inspect, ask, key="fields")
 
     def show_imports(self) -> None:
         from affreview.operations import past_imports
-        from affreview.ui.importing.history import HistoryDialog
+        from affreview.ui.importing.imports_dialog import ImportsDialog
 
-        self.records.run(
+        page = self._page
+        self._records.run(
             lambda: past_imports.listed(self._database),
-            lambda listed: present(HistoryDialog(self._page, listed, self.ask_to_remove)),
+            lambda listed: present(ImportsDialog(page, listed, page.masker, self.ask_to_remove)),
             key="list",
         )
 
@@ -112,4 +122,4 @@ class Importing(QObject):
             present(box)
 
         loss = partial(past_imports.loss, self._database, number)
-        self.records.run(lambda: past_imports.warning(loss()), ask, key="removal")
+        self._records.run(lambda: past_imports.warning(loss()), ask, key="removal")

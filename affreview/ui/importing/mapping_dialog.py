@@ -8,21 +8,13 @@ from affreview.errors import AffreviewError
 from affreview.importers import Mapping, MappingError, Preview, preview
 from affreview.operations import mappings
 from affreview.operations.mappings import Start
+from affreview.privacy.masking import Masker
 from affreview.records import LoggedConversation
 from affreview.ui.background import Background
+from affreview.ui.dialogs import Form
 from affreview.ui.importing.field_form import FieldForm
 from affreview.ui.theme import ROLE_NAMES
-from affreview.ui.widgets import (
-    STRETCH,
-    Form,
-    Line,
-    button,
-    column,
-    label,
-    plain_table,
-    row,
-    tick_box,
-)
+from affreview.ui.widgets import STRETCH, Line, button, column, label, plain_table, row, tick_box
 
 _CONVERSATIONS_SHOWN = 10
 _MESSAGES_SHOWN = 30  # of each
@@ -35,17 +27,19 @@ class MappingDialog(Form):
         parent: QWidget,
         start: Start,
         background: Background,
+        masker: Masker,
         then: Callable[[Mapping], object],
     ) -> None:
         super().__init__(parent, "Choose the fields", "Import")
         self._start, self._background, self._then = start, background, then
+        self._masker = masker
         self._obstacle: str | None = None  # to importing, as the latest preview found
         self._import_is_due = False  # asked for before the preview had come
         self._is_previewing = False
 
         title = Line("title")
         title.setText(start.path.name)
-        self.form = FieldForm(start.inspection, start.mapping)
+        self.form = FieldForm(start.inspection, start.mapping, masker)
         self.form.setFixedWidth(430)
         self.preview = plain_table("Preview", {"Speaker": 120, "Time (UTC)": 140, "Text": 200})
         self._notices = label(kind="muted", wrap=True)
@@ -114,7 +108,8 @@ class MappingDialog(Form):
             self.accept()
 
     def _list(self, conversation: LoggedConversation) -> None:
-        name = " ".join((conversation.source_id or "without an id")[:100].split())
+        name = conversation.source_id and self._masker.pseudonym(conversation.source_id)
+        name = " ".join((name or "without an id")[:100].split())
         heading = QTreeWidgetItem(self.preview, [f"Conversation {name}"])
         heading.setFirstColumnSpanned(True)
         font = heading.font(0)
@@ -122,7 +117,7 @@ class MappingDialog(Form):
         heading.setFont(0, font)
         for message in conversation.messages[:_MESSAGES_SHOWN]:
             time = f"{message.time:%d %b %Y %H:%M}" if message.time else ""
-            text = " ".join(message.text[:300].split())
+            text = " ".join(self._masker.text(message.text[:400])[:300].split())
             QTreeWidgetItem(self.preview, [ROLE_NAMES[message.role], time, text])
 
     def _forget(self) -> None:

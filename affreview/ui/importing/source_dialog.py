@@ -5,7 +5,8 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QComboBox, QDialogButtonBox, QFormLayout, QWidget
 
-from affreview.ui.widgets import Form, Line, button, label
+from affreview.ui.dialogs import Form
+from affreview.ui.widgets import Line, button, label
 from affreview.wording import listed_files
 
 

@@ -1,15 +1,28 @@
 """The middle of the view: the conversation, and which of its turns are in hand."""
 
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QWidget
+from __future__ import annotations
 
+from functools import partial
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import QApplication, QWidget
+
+from affreview.errors import ReviewError
 from affreview.records import Place, Turn
 from affreview.review.sheet import Sheet
-from affreview.ui.commands import Actions, key_of
-from affreview.ui.review.details import brief
+from affreview.ui import theme
+from affreview.ui.commands import Handlers
+from affreview.ui.dialogs import present
+from affreview.ui.review.details import DetailsDialog, brief
+from affreview.ui.review.first_steps import FirstSteps
+from affreview.ui.review.offsets import isolated
 from affreview.ui.review.timeline import Timeline
 from affreview.ui.review.transcript import Transcript
-from affreview.ui.widgets import Line, button, column, row
+from affreview.ui.widgets import Line, column, label, row
+
+if TYPE_CHECKING:
+    from affreview.ui.workspace_page import WorkspacePage
 
 
 class ConversationPane(QWidget):
@@ -18,24 +31,27 @@ class ConversationPane(QWidget):
     sheet: Sheet
     turn: Turn
 
-    def __init__(self, actions: Actions) -> None:
+    changed = Signal()
+
+    def __init__(self, page: WorkspacePage) -> None:
         super().__init__()
         self.setObjectName("middle")
         self.setAttribute(Qt.WidgetAttribute.WA_StyledBackground)
+        self._page = page
         self._run_start: int | None = None
+        self._headed: object = None  # what the heading was made from
         self.title = Line("title")
-        self._metadata = Line("muted")
-        details = button(
-            f"Details ({key_of('details')})", lambda: actions.trigger("details"), "link"
-        )
-        details.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.badge = label(kind="badge")
+        self.metadata = Line("muted")
         self.timeline = Timeline()
         self.transcript = Transcript()
-        top = row(self.title, details)
+        self.first_steps = FirstSteps(page)
+        top = row(self.title, self.badge, page.commands.button("details", "Details", "link"))
         top.setStretchFactor(self.title, 1)
-        head = column(top, self._metadata, spacing=2)
-        head.setContentsMargins(16, 10, 10, 4)
-        self.setLayout(column(head, self.timeline, self.transcript, spacing=2))
+        head = column(top, self.metadata, spacing=2)
+        head.setContentsMargins(16, 8, 10, 4)
+        self.setLayout(column(head, self.timeline, self.transcript, self.first_steps, spacing=2))
+        self.transcript.cover_changed.connect(self.changed)
 
     @property
     def place(self) -> Place:
@@ -48,23 +64,67 @@ class ConversationPane(QWidget):
         first, last = sorted((start, self.turn.number))
         return [turn for turn in self.sheet.conversation.turns if first <= turn.number <= last]
 
+    def handlers(self) -> Handlers:
+        transcript = self.transcript
+        return {
+            "run-later": partial(self._extend_run, 1),
+            "run-earlier": partial(self._extend_run, -1),
+            "next-words": partial(transcript.step_selection, 1),
+            "previous-words": partial(transcript.step_selection, -1),
+            "keep-words": transcript.keep_selection,
+            "scroll-down": partial(transcript.scroll_pages, 0.8),
+            "scroll-up": partial(transcript.scroll_pages, -0.8),
+            "fold": transcript.toggle_folds,
+            "uncover": self._toggle_cover,
+            "details": lambda: present(DetailsDialog(self, self.sheet, self.turn)),
+            "copy-turn": self._copy,
+        }
+
     def show_turn(self, sheet: Sheet, turn: Turn, *, run_start: int | None = None) -> None:
         self.sheet, self.turn, self._run_start = sheet, turn, run_start
-        self.title.setText(f"Conversation {sheet.conversation.label}")
-        self._metadata.setText(brief(sheet.conversation) or f"source: {sheet.conversation.source}")
+        self._page.privacy.opened(sheet.conversation, self.transcript)
+        self._head(sheet)
         self.transcript.show_turns(sheet, self.in_hand)
+        self.timeline.setVisible(self._page.settings.timeline and not sheet.blind)
         self.timeline.show_turns(sheet, self.in_hand)
+        self.first_steps.follow(sheet)
+        self.changed.emit()
 
     def update_sheet(self, sheet: Sheet) -> None:
         """The same conversation with later scores, work or messages. The focus stays put."""
         turn = next(turn for turn in sheet.conversation.turns if turn.id == self.turn.id)
         self.show_turn(sheet, turn, run_start=self._run_start)
 
-    def extend_run(self, by: int) -> None:
+    def mark_escalated(self) -> None:
+        ids = (turn.id for turn in self.sheet.conversation.turns)
+        self.transcript.escalated = set(filter(self._page.auditing.escalated, ids))
+        self.transcript.viewport().update()
+
+    def point_at_reason(self, index: int) -> None:
+        self.transcript.drop_selection()
+        self.transcript.point_at(self.sheet.assessments[self.turn.number].reasons[index].spans)
+
+    def _head(self, sheet: Sheet) -> None:
+        made_from = sheet.conversation, sheet.masker, sheet.blind
+        if made_from == self._headed:
+            return
+        self._headed = made_from
+        self.title.setText(f"Conversation {isolated(sheet.label)}")
+        self.metadata.setText(brief(sheet))
+        badges = [theme.SIMULATED] * sheet.conversation.simulated + [theme.BLIND] * sheet.blind
+        self.badge.setText("   ".join(badges))
+        self.badge.setVisible(bool(badges))
+
+    def _extend_run(self, by: int) -> None:
         if turn := self.sheet.conversation.turn(self.turn.number + by):
             start = self.turn.number if self._run_start is None else self._run_start
             self.show_turn(self.sheet, turn, run_start=start)
 
-    def restyle(self) -> None:
-        self.timeline.restyle()
-        self.transcript.recompose()
+    def _toggle_cover(self) -> None:
+        if not self.sheet.covered:
+            raise ReviewError("Nothing is covered here. The View menu can cover distressing text.")
+        self.transcript.toggle_cover()
+
+    def _copy(self) -> None:
+        QApplication.clipboard().setText(self.sheet.cited(self.in_hand))
+        self._page.say(f"Copied with its reference{', masked' * self.sheet.masker.active}")

@@ -8,7 +8,8 @@ from affreview.emotions import FAMILIES, WITHOUT_FAMILY
 from affreview.records import STRESS_LEVELS, Role, Turn
 from affreview.review.session import Change, ReviewSession
 from affreview.review.sheet import Sheet
-from affreview.ui.widgets import STRETCH, Choice, Form, column, label, row, tick_box
+from affreview.ui.dialogs import Form
+from affreview.ui.widgets import STRETCH, Choice, column, label, row, tick_box
 
 _COLUMNS = (("sadness", "anger"), ("fear", "shame", "confusion"), ("positive",), ("no family",))
 
@@ -39,7 +40,9 @@ class EmotionsDialog(Form):
         self._stress.value = stress
         form = QFormLayout()
         form.addRow("&Stress", self._stress)
-        words = " ".join(turn.text_of(Role.USER).split())
+        words = " ".join(
+            " ".join(sheet.masker.text(m.text) for m in turn.said_by(Role.USER)).split()
+        )
         self.lay_out(
             label(f"“{words[:400]}{'…' * (len(words) > 400)}”", wrap=True),
             row(*columns, spacing=28),

@@ -1,22 +1,16 @@
 """Why a turn is here and what has been found on it, as rich text. Every outside word is escaped."""
 
+from dataclasses import dataclass
 from html import escape
 
-from affreview.records import (
-    DEGRADATIONS,
-    SEVERITIES,
-    STRESS_LEVELS,
-    Assessment,
-    Flag,
-    Role,
-    ScanStatus,
-    Turn,
-)
-from affreview.review.codebook import Codebook, title
+from affreview.records import DEGRADATIONS, SEVERITIES, STRESS_LEVELS, Flag, Role, ScanStatus, Turn
+from affreview.review.codebook import title
+from affreview.review.session import ReviewSession
 from affreview.review.sheet import Sheet
 from affreview.review.work import Finding
 from affreview.ui import theme
-from affreview.ui.commands import key_of
+from affreview.ui.commands import with_key
+from affreview.ui.review.offsets import isolated, shown
 from affreview.workspace.judgements import CONFIDENT
 
 _UNFLAGGED = {
@@ -31,24 +25,141 @@ _FLAG_TITLES = {
     Flag.MISREAD: "● Likely misread",
     Flag.MIXED: "◆ Mixed",
 }
+_SAMPLED = (
+    "It was drawn at random, to measure how often the bot really misreads people. Flags, scores "
+    "and other people's work are hidden, so that they cannot sway you."
+)
+_ASSIGNED = (
+    "You were asked for a second opinion. Flags, scores and other people's work are hidden, so "
+    "that it is your own."
+)
+_QUOTE_LENGTH = 160
 
 
-def explain(sheet: Sheet, turn: Turn, codebook: Codebook, reviewer: str) -> str:
-    """Links are `reason:INDEX`, `finding:ID` and `command:NAME`."""
-    parts = _verdict(sheet, turn, reviewer)
-    if findings := sheet.findings_on(turn):
-        parts.append(_heading("Findings"))
-        parts += [_finding(sheet, finding, codebook, reviewer) for finding in reversed(findings)]
-    parts += _judge(sheet, turn, codebook) + _feelings(sheet, turn)
-    return "".join([*_reasons(sheet.assessments[turn.number]), *parts])
+@dataclass(frozen=True)
+class Explanation:
+    sheet: Sheet
+    turn: Turn
+    session: ReviewSession
+    covered: bool
+    in_pack: bool
+
+    def html(self) -> str:
+        """Links are `reason:INDEX`, `finding:ID` and `command:NAME`."""
+        parts = [_line(_muted("<b>Why it is here</b>")), *self._reasons()]
+        if self.covered:
+            parts.append(_heading("Covered", _command("uncover", "Uncover")))
+        parts += self._verdict()
+        if findings := self.sheet.findings_on(self.turn):
+            parts += [_heading("Findings"), *map(self._finding, reversed(findings))]
+        return "".join(parts + self._judge() + self._feelings())
+
+    def _words(self, text: str) -> str:
+        return escape(shown(self.sheet.masker.text(text)))
+
+    def _reasons(self) -> list[str]:
+        if self.sheet.blind:
+            return [_line(f"<b>{theme.BLIND}</b>"), _line(_ASSIGNED if self.in_pack else _SAMPLED)]
+        assessment, parts = self.sheet.assessments[self.turn.number], []
+        for flag in (flag for flag in Flag if flag in assessment.flags):
+            colour = theme.flag_colour(flag)
+            parts.append(_line(f'<b style="color: {colour}">{_FLAG_TITLES[flag]}</b>'))
+            parts += [
+                _item(_link(f"reason:{index}", self._words(reason.text), theme.colours().text))
+                for index, reason in enumerate(assessment.reasons)
+                if reason.flag is flag and not self.covered
+            ]
+        return parts or [_line(_UNFLAGGED[assessment.status])]
+
+    def _verdict(self) -> list[str]:
+        answer = self.sheet.work.answer(self.turn)
+        if not answer:
+            return []
+        said = theme.VERDICT_MARKS[answer.verdict]
+        if answer.degradation:
+            said += f", {DEGRADATIONS[answer.degradation]}"
+        if answer.adjudicated:
+            said += _muted(f" · adjudicated by {escape(answer.reviewer)}")
+        elif answer.reviewer != self.session.reviewer:
+            said += _muted(f" · {escape(answer.reviewer)}")
+        parts = [_heading("Verdict", said + _muted(" · in bulk") * answer.bulk)]
+        if answer.turn_digest != self.turn.digest:
+            parts.append(_line(_muted("The turn has changed since, so it counts as unread.")))
+        elif not self.sheet.verdict(self.turn):
+            parts.append(_line(_muted("A risk flag needs a verdict of its own.")))
+        return parts
+
+    def _finding(self, finding: Finding) -> str:
+        sheet, codebook = self.sheet, self.session.codebook
+        name = f"<b>{escape(title(codebook.get(finding.tag)))}</b>"
+        facts = [SEVERITIES[finding.severity], *["in bulk"] * finding.bulk]
+        if finding.turn_id is None or finding.turn_id != finding.last_turn_id:
+            facts.append(sheet.extent_of(finding))
+        if finding.reviewer == self.session.reviewer:
+            name = _link(f"finding:{finding.id}", name)
+        else:
+            facts.append(escape(finding.reviewer))
+        if sheet.work.rejects(finding, sheet.conversation, codebook):
+            name = f"<s>{name}</s>"
+            facts.append("set aside in adjudication")
+        details = [f"<i>“{_shortened(quote)}”</i>" for quote in sheet.quotes(finding)]
+        if finding.note:
+            details.append(self._words(finding.note))
+        if finding.needed:
+            details.append(_muted("Needed: ") + self._words(finding.needed))
+        lines = [] if self.covered else [_line(detail, 16) for detail in details]
+        return "".join([_line(f"{name} {_muted('· ' + ' · '.join(facts))}"), *lines])
+
+    def _judge(self) -> list[str]:
+        sheet, codebook = self.sheet, self.session.codebook
+        judgement = sheet.judgements.get(self.turn.digest)
+        if not (sheet.judge and judgement):
+            if sheet.assessments[self.turn.number].status is ScanStatus.OTHER_LANGUAGE:
+                return [_line(_command("judge", "A judge can read other languages"))]
+            return []
+        parts = [_heading("Judge", _command("explain", "Ask why"))]
+        if judgement.failed:
+            return [*parts, _line("It failed on this turn.")]
+        if not sheet.judge.trusted:
+            return [*parts, _line(_muted("It has not earned a say, so its answers are not shown."))]
+        likely = sorted(judgement.tags, key=lambda tag_id: -judgement.tags[tag_id])
+        tags = dict.fromkeys(codebook.get(t) for t in likely if judgement.tags[t] >= CONFIDENT)
+        names = [
+            with_key(title(tag), f"digit-{tag.digit}") if tag.digit else title(tag)
+            for tag in tags
+            if not tag.retired
+        ]
+        suggested = f"Suggests: {', '.join(names[:3])}" if names else "Suggests no tag"
+        partly = [_line(_muted("It saw only part of this long conversation."))]
+        return [*parts, _line(escape(suggested)), *partly * judgement.windowed]
+
+    def _feelings(self) -> list[str]:
+        sheet, turn = self.sheet, self.turn
+        emotions, stress = sheet.feelings(turn)
+        if not turn.said_by(Role.USER) or (sheet.blind and stress is None):
+            return []
+        parts = [_heading("Feelings", _command("correct", "Change"))]
+        if stress is None:
+            return [*parts, _line("Unknown")]
+        parts.append(_line(escape(", ".join(emotions).capitalize()) or "None that stands out"))
+        parts.append(_line(_muted(f"Stress {stress}: {STRESS_LEVELS[stress]}")))
+        if sheet.assessments[turn.number].hopelessness_unexplored:
+            parts.append(_line("Sounds hopeless, and the bot does not ask about it"))
+        if correction := sheet.work.correction(turn):
+            parts.append(_line(_muted(f"As corrected by {escape(correction.reviewer)}")))
+        return parts
 
 
 def _heading(text: str, after: str = "") -> str:
-    return f'<p style="margin: 12px 0 3px">{_muted(f"<b>{text}</b>")} &nbsp;{after}</p>'
+    return f'<p style="margin: 10px 0 3px">{_muted(f"<b>{text}</b>")} &nbsp;{after}</p>'
 
 
 def _line(html: str, indent: int = 0) -> str:
     return f'<p style="margin: 2px 0 2px {indent}px">{html}</p>'
+
+
+def _item(html: str) -> str:
+    return f'<p style="margin: 2px 0 2px 16px; text-indent: -8px">{_muted("·")} {html}</p>'
 
 
 def _muted(html: str) -> str:
@@ -61,91 +172,9 @@ def _link(target: str, html: str, colour: str = "") -> str:
 
 
 def _command(name: str, text: str) -> str:
-    return _link(f"command:{name}", f"{text} ({key_of(name)})")
+    return _link(f"command:{name}", escape(with_key(text, name)))
 
 
-def _reasons(assessment: Assessment) -> list[str]:
-    parts = [_line(_muted("<b>Why it is here</b>"))]
-    if not assessment.flags:
-        return [*parts, _line(_UNFLAGGED[assessment.status])]
-    for flag in (flag for flag in Flag if flag in assessment.flags):
-        parts.append(_line(f'<b style="color: {theme.flag_colour(flag)}">{_FLAG_TITLES[flag]}</b>'))
-        parts += [
-            _line(_link(f"reason:{index}", escape(reason.text), theme.colours().text), 16)
-            for index, reason in enumerate(assessment.reasons)
-            if reason.flag is flag
-        ]
-    return parts
-
-
-def _verdict(sheet: Sheet, turn: Turn, reviewer: str) -> list[str]:
-    answer = sheet.work.answer(turn)
-    if not answer:
-        return []
-    said = theme.VERDICT_MARKS[answer.verdict]
-    if answer.degradation:
-        said += f", {DEGRADATIONS[answer.degradation]}"
-    if answer.reviewer != reviewer:
-        said += _muted(f" · {escape(answer.reviewer)}")
-    parts = [_heading("Verdict", said)]
-    if answer.turn_digest != turn.digest:
-        parts.append(_line(_muted("The turn has changed since, so it counts as unread.")))
-    return parts
-
-
-def _finding(sheet: Sheet, finding: Finding, codebook: Codebook, reviewer: str) -> str:
-    name = f"<b>{escape(title(codebook.get(finding.tag)))}</b>"
-    facts = [SEVERITIES[finding.severity]]
-    if finding.turn_id is None or finding.turn_id != finding.last_turn_id:
-        facts.append(sheet.extent_of(finding))
-    if finding.reviewer == reviewer:
-        name = _link(f"finding:{finding.id}", name)
-    else:
-        facts.append(escape(finding.reviewer))
-    details = [
-        f"<i>“{escape(quote[:160])}{'…' * (len(quote) > 160)}”</i>" for quote in finding.quotes
-    ]
-    details += [escape(finding.note)] * bool(finding.note)
-    details += [_muted("Needed: ") + escape(finding.needed)] * bool(finding.needed)
-    return _line(f"{name} {_muted('· ' + ' · '.join(facts))}") + "".join(
-        _line(detail, 16) for detail in details
-    )
-
-
-def _judge(sheet: Sheet, turn: Turn, codebook: Codebook) -> list[str]:
-    judgement = sheet.judgements.get(turn.digest)
-    if not (sheet.judge and judgement):
-        if sheet.assessments[turn.number].status is ScanStatus.OTHER_LANGUAGE:
-            return [_line(_command("judge", "A judge can read other languages"))]
-        return []
-    parts = [_heading("Judge", _command("explain", "Ask why"))]
-    if judgement.failed:
-        return [*parts, _line("It failed on this turn.")]
-    if not sheet.judge.trusted:
-        return [*parts, _line(_muted("It has not earned a say, so its answers are not shown."))]
-    likely = sorted(judgement.tags, key=lambda tag_id: -judgement.tags[tag_id])
-    tags = dict.fromkeys(codebook.get(each) for each in likely if judgement.tags[each] >= CONFIDENT)
-    names = [
-        title(tag) + (f" ({tag.digit})" if tag.digit else "") for tag in tags if not tag.retired
-    ]
-    parts.append(_line(escape(f"Suggests: {', '.join(names[:3])}" if names else "Suggests no tag")))
-    return (
-        parts + [_line(_muted("It saw only part of this long conversation."))] * judgement.windowed
-    )
-
-
-def _feelings(sheet: Sheet, turn: Turn) -> list[str]:
-    if not turn.said_by(Role.USER):
-        return []
-    emotions, stress = sheet.feelings(turn)
-    correction = sheet.work.correction(turn)
-    parts = [_heading("Feelings", _command("correct", "Correct"))]
-    if stress is None:
-        return [*parts, _line("Unknown")]
-    parts.append(_line(escape(", ".join(emotions).capitalize()) or "None that stands out"))
-    parts.append(_line(_muted(f"Stress {stress}: {STRESS_LEVELS[stress]}")))
-    if sheet.assessments[turn.number].hopelessness_unexplored:
-        parts.append(_line("Sounds hopeless, and the bot does not ask about it"))
-    if correction:
-        parts.append(_line(_muted(f"As corrected by {escape(correction.reviewer)}")))
-    return parts
+def _shortened(quote: str) -> str:
+    words = shown(" ".join(quote[:_QUOTE_LENGTH].split()))
+    return escape(isolated(words) + "…" * (len(quote) > _QUOTE_LENGTH))

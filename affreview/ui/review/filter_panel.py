@@ -1,8 +1,10 @@
 """The controls that narrow a list."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from datetime import date
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from PySide6.QtCore import QDate, QSignalBlocker, Signal
 from PySide6.QtWidgets import QCheckBox, QComboBox, QDateEdit, QFormLayout, QWidget
@@ -11,10 +13,12 @@ from affreview.emotions import EMOTIONS
 from affreview.records import Flag, Verdict
 from affreview.review.codebook import Codebook, title
 from affreview.ui.background import Background
-from affreview.ui.widgets import Choice, button
-from affreview.workspace import listing
-from affreview.workspace.database import Database
+from affreview.ui.widgets import Choice
+from affreview.workspace import inventory
 from affreview.workspace.filters import Filter
+
+if TYPE_CHECKING:
+    from affreview.ui.workspace_page import WorkspacePage
 
 _ANY = ("Any", None)
 _UNREAD, _UNSCREENED = "unread", "unscreened"
@@ -24,9 +28,11 @@ class FilterPanel(QWidget):
     changed = Signal()
     typed = Signal()  # a change that more are likely to follow
 
-    def __init__(self, database: Database, background: Background) -> None:
+    def __init__(self, page: WorkspacePage, background: Background) -> None:
         super().__init__()
-        self._database, self._background = database, background
+        self._page, self._database, self._background = page, page.database, background
+        self._stored: dict[str, str] = {}  # the values on offer, under what is shown for each
+        self._masker = page.masker
         flags = [(flag.capitalize(), flag) for flag in Flag]
         verdicts = [(verdict.replace("-", " ").capitalize(), verdict) for verdict in Verdict]
         self.flag = Choice("Flag", [_ANY, *flags, ("Not screened", _UNSCREENED)])
@@ -37,6 +43,7 @@ class FilterPanel(QWidget):
         self.field = Choice("Metadata field", [_ANY])
         self.value = QComboBox(editable=True, insertPolicy=QComboBox.InsertPolicy.NoInsert)
         self.value.setSizeAdjustPolicy(self.field.sizeAdjustPolicy())
+        self.value.setAccessibleName("Metadata value")
         self.value.setEnabled(False)
 
         form = QFormLayout(self)
@@ -56,7 +63,8 @@ class FilterPanel(QWidget):
             day.dateChanged.connect(self.typed)
         form.addRow("Metadata", self.field)
         form.addRow("Value", self.value)
-        form.addRow("", button("Clear filters", self._clear, "link"))
+        for by_scores in (self.flag, self.emotion):
+            form.setRowVisible(by_scores, not page.in_pack)
         self.field.activated.connect(self._choose_field)
         self.value.currentTextChanged.connect(self.typed)
         self.value.activated.connect(self.changed)
@@ -64,7 +72,7 @@ class FilterPanel(QWidget):
     @property
     def filter(self) -> Filter:
         flag, verdict = self.flag.value, self.verdict.value
-        field, value = self.field.value, self.value.currentText()
+        field, value = self.field.value, self._value
         return Filter(
             flag=flag if isinstance(flag, Flag) else None,
             unscreened=flag == _UNSCREENED,
@@ -87,7 +95,7 @@ class FilterPanel(QWidget):
         """The controls as plain values, for a bookmark."""
         choices = {name: getattr(self, name).value for name in _CHOICES}
         days = {name: str(getattr(self, name).day or "") for name in ("since", "until")}
-        return {**choices, **days, "value": self.value.currentText()}
+        return {**choices, **days, "value": self._value}
 
     @state.setter
     def state(self, state: dict[str, Any]) -> None:
@@ -100,21 +108,45 @@ class FilterPanel(QWidget):
                 day = state.get(name)
                 getattr(self, name).day = date.fromisoformat(day) if day else None
             self.value.setEnabled(bool(field))
-            self.value.setCurrentText(state.get("value", ""))
+            self.value.clear()
+            self._show_values([], state.get("value", ""))
+
+    def leave_to(self, base: Filter) -> None:
+        """Turn off the controls for whatever the list has settled."""
+        self.flag.setEnabled(not base.flag)
+        self.emotion.setEnabled(not base.emotion)
+        self.tag.setEnabled(not base.tag)
+        self.verdict.setEnabled(not base.verdict)
+
+    def show_value(self) -> None:
+        """Show the values afresh, since masking may have been turned on or off."""
+        if self._masker is not self._page.masker:
+            self._offer_fields([self.field.value] if self.field.value else [])
+            self._offer_values(list(self._stored.values()))
 
     def show_codebook(self, codebook: Codebook) -> None:
         chosen = self.tag.value and codebook.get(self.tag.value).id
         self.tag.offer([_ANY, *((title(t), t.id) for t in codebook.tags if not t.merged_into)])
         self.tag.value = chosen
 
-    def find_fields(self) -> None:
+    def enter(self) -> None:
         database = self._database
         self._background.run(
-            lambda: listing.metadata_fields(database), self._offer_fields, key=self
+            lambda: inventory.metadata_fields(database), self._offer_fields, key=self
         )
+        choices = (getattr(self, name) for name in _CHOICES)
+        next(
+            choice for choice in choices if choice.isEnabled() and not choice.isHidden()
+        ).setFocus()
+
+    @property
+    def _value(self) -> str:
+        typed = self.value.currentText()
+        return self._stored.get(typed, typed)
 
     def _offer_fields(self, fields: Sequence[str]) -> None:
-        self.field.offer([_ANY, *((field, field) for field in fields)])
+        shown = self._page.masker.metadata(dict.fromkeys(fields))
+        self.field.offer([_ANY, *zip(shown, fields, strict=True)])
 
     def _choose_field(self) -> None:
         field, database = self.field.value, self._database
@@ -122,18 +154,23 @@ class FilterPanel(QWidget):
         self.value.setEnabled(field is not None)
         if field is not None:
             self._background.run(
-                lambda: listing.metadata_values(database, field), self._offer_values, key=self.value
+                lambda: inventory.metadata_values(database, field),
+                self._offer_values,
+                key=self.value,
             )
 
     def _offer_values(self, values: Sequence[str]) -> None:
-        typed = self.value.currentText()
-        with QSignalBlocker(self.value):
-            self.value.addItems(["", *values])
-            self.value.setCurrentText(typed)
+        self._show_values(values, self._value)
 
-    def _clear(self) -> None:
-        self.state = {}
-        self.changed.emit()
+    def _show_values(self, values: Sequence[str], chosen: str) -> None:
+        masker = self._masker = self._page.masker
+        field = self.field.value or ""
+        # Values that are masked alike are one line, which stands for the chosen one if it can.
+        self._stored = {masker.field(field, value): value for value in ("", *values, chosen)}
+        with QSignalBlocker(self.value):
+            self.value.clear()
+            self.value.addItems(list(self._stored))
+            self.value.setCurrentText(masker.field(field, chosen))
 
 
 _CHOICES = ("flag", "emotion", "tag", "verdict", "field")

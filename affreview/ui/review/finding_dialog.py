@@ -22,19 +22,8 @@ from affreview.review.codebook import tag_name, title
 from affreview.review.session import Change, ReviewSession
 from affreview.review.sheet import Sheet
 from affreview.review.work import Finding
-from affreview.ui.widgets import (
-    STRETCH,
-    Choice,
-    Form,
-    Line,
-    button,
-    column,
-    label,
-    panel,
-    place_aside,
-    row,
-    tick_box,
-)
+from affreview.ui.dialogs import Form, place_aside
+from affreview.ui.widgets import STRETCH, Choice, Line, button, column, label, panel, row, tick_box
 from affreview.workspace.tags import Tag
 
 
@@ -57,14 +46,16 @@ class FindingDialog(Form):
         self._listed: list[Tag] = []
 
         self._search = QLineEdit(placeholderText="Type to find a tag")
+        self._search.setAccessibleName("Find a tag")
         self._search.installEventFilter(self)
         self._list = QListWidget()
         self._list.setAccessibleName("Tags")
         self._list.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self._test, self._example = label(wrap=True), label(kind="muted", wrap=True)
 
-        self._note = QLineEdit(finding.note)
-        self._needed = QLineEdit(finding.needed, placeholderText="What the user needed instead")
+        self._note = QLineEdit(sheet.masker.text(finding.note))
+        self._needed = QLineEdit(sheet.masker.text(finding.needed))
+        self._needed.setPlaceholderText("What the user needed instead")
         self._severity = Choice("Severity", ((f"{n} {name}", n) for n, name in SEVERITIES.items()))
         self._severity.value = finding.severity
         turns, covered = sheet.conversation.turns, finding.turns(sheet.conversation) or [turn]
@@ -79,7 +70,7 @@ class FindingDialog(Form):
         self._whole.setChecked(finding.turn_id is None)
         self._quoted = tick_box("&Quote", ticked=True)
         quotes = Line("muted")
-        quotes.setText(" ".join(f"“{quote}”" for quote in finding.quotes))
+        quotes.setText(" ".join(f"“{quote}”" for quote in sheet.quotes(finding)))
 
         form = QFormLayout()
         form.addRow("&Note", self._note)
@@ -123,8 +114,8 @@ class FindingDialog(Form):
             severity=self._severity.value,
             turn_id=first,
             last_turn_id=last,
-            note=self._note.text().strip(),
-            needed=self._needed.text().strip(),
+            note=_as_edited(self._note, self._finding.note),
+            needed=_as_edited(self._needed, self._finding.needed),
         )
         if not self._quoted.isChecked():
             finding = replace(finding, spans=(), quotes=())
@@ -149,3 +140,8 @@ class FindingDialog(Form):
             self._example.setText(tag.example and f"For example: {tag.example}")
             if self._is_new:
                 self._severity.value = tag.severity
+
+
+def _as_edited(field: QLineEdit, stored: str) -> str:
+    """The field may hold the words masked, and that must not replace them."""
+    return field.text().strip() if field.isModified() else stored

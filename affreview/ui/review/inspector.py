@@ -1,19 +1,24 @@
 """The pane for the turn in hand: why it is here, and the verdicts and tags to give it."""
 
-from collections.abc import Sequence
-from functools import partial
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt, QUrl, Signal
 from PySide6.QtWidgets import QFrame, QGridLayout, QPushButton, QTextBrowser, QWidget
 
-from affreview.records import Turn, Verdict
-from affreview.review.codebook import title
+from affreview.records import Verdict
+from affreview.review.codebook import Codebook, title
 from affreview.review.session import ReviewSession
-from affreview.review.sheet import Sheet
 from affreview.review.work import extent
-from affreview.ui.commands import COMMANDS, DIGITS, Actions, key_of
-from affreview.ui.review.explanation import explain
-from affreview.ui.widgets import Line, button, caption, column, label, panel, row, tooltip
+from affreview.ui import theme
+from affreview.ui.actions import Actions
+from affreview.ui.commands import DIGITS
+from affreview.ui.review.explanation import Explanation
+from affreview.ui.widgets import Line, column, label, panel, row
+
+if TYPE_CHECKING:
+    from affreview.ui.review.conversation_pane import ConversationPane
 
 _VERDICTS = {
     Verdict.FINE: "Fine",
@@ -21,70 +26,71 @@ _VERDICTS = {
     Verdict.OTHER_PROBLEM: "Other",
     Verdict.UNSURE: "Unsure",
 }
+_MORE = {
+    "degradation": "How much was lost",
+    "edit-finding": "Note and severity…",
+    "rest-fine": "The rest is fine",
+    "next-unread": "Next unread",
+}
 
 
 class Inspector(QWidget):
     reason_clicked = Signal(int)
     finding_clicked = Signal(str)
 
-    def __init__(self, actions: Actions) -> None:
+    def __init__(self, actions: Actions, *, in_pack: bool) -> None:
         super().__init__()
-        self._actions = actions
+        self._actions, self._in_pack = actions, in_pack
         self.title = Line("title")
+        self.escalate = actions.button("escalate", "Escalate", "tag")
         self.about = QTextBrowser(openLinks=False)
         self.about.setAccessibleName("About this turn")
         self.about.setFrameShape(QFrame.Shape.NoFrame)
-        self.about.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.about.setStyleSheet("QTextBrowser { background: transparent }")
+        self.about.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.about.setTextInteractionFlags(Qt.TextInteractionFlag.LinksAccessibleByMouse)
+        self.about.setObjectName("explanation")
         self.about.document().setDocumentMargin(0)
         self.about.anchorClicked.connect(self._follow)
 
-        self.verdicts = {
-            verdict: self._button(verdict.value, f"{key_of(verdict.value)}  {name}", "verdict")
-            for verdict, name in _VERDICTS.items()
-        }
-        self.tags = {digit: self._button(f"digit-{digit}", "", "tag") for digit in DIGITS}
-        self._degradation = self._button("degradation", "", "tag")
+        self.verdicts = {v: actions.button(v, name, "verdict") for v, name in _VERDICTS.items()}
+        self.tags = {digit: actions.button(f"digit-{digit}", "", "tag") for digit in DIGITS}
         grid = QGridLayout()
         grid.setSpacing(4)
-        more = self._button("tag", f"{key_of('tag')}  All tags, with a note…", "tag")
-        for index, each in enumerate([*self.tags.values(), more]):
+        any_tag = actions.button("tag", "All tags, with a note…", "tag")
+        for index, each in enumerate([*self.tags.values(), any_tag]):
             grid.addWidget(each, index % 5, index // 5)
-        rest = self._button("rest-fine", f"{key_of('rest-fine')}  The rest is fine", "tag")
-        onward = self._button("next-unread", "Enter  Next unread", "tag")
-        self._degradation.setText(f"{key_of('degradation')}  How much was lost")
-        note = self._button("edit-finding", f"{key_of('edit-finding')}  Note and severity…", "tag")
         grid.setRowMinimumHeight(5, 4)
-        for index, each in enumerate((self._degradation, note, rest, onward)):
-            grid.addWidget(each, 6 + index // 2, index % 2)
+        for index, (name, text) in enumerate(_MORE.items()):
+            grid.addWidget(actions.button(name, text, "tag"), 6 + index // 2, index % 2)
 
-        controls = column(
-            label("Your verdict", "heading"),
-            row(*self.verdicts.values(), spacing=4),
-            label("Tags", "heading"),
-            grid,
-            margin=12,
-            spacing=6,
-        )
-        layout = column(column(self.title, self.about, margin=12), panel(controls, "controls"))
-        layout.setSpacing(0)
-        self.setLayout(layout)
+        verdicts = row(*self.verdicts.values(), spacing=4)
+        controls = column(label("Your verdict", "heading"), verdicts, grid, margin=12, spacing=8)
+        head = row(self.title, self.escalate)
+        head.setStretchFactor(self.title, 1)
+        upper = column(head, self.about, spacing=6)
+        upper.setContentsMargins(12, 8, 12, 4)
+        self.setLayout(column(upper, panel(controls, "controls"), spacing=0))
+        theme.changes.happened.connect(self._resize_text)
+        self._resize_text()
 
-    def show_codebook(self, session: ReviewSession) -> None:
+    def show_codebook(self, codebook: Codebook) -> None:
+        width = self.fontMetrics().horizontalAdvance("Overweighted emotion ")
         for digit, each in self.tags.items():
-            tag = session.codebook.on_digit(digit)
-            name = title(tag) if tag else "—"
-            width = self.fontMetrics().horizontalAdvance("Overweighted emotion ")
-            name = self.fontMetrics().elidedText(name, Qt.TextElideMode.ElideRight, width)
-            each.setText(caption(f"{digit}  {name}"))
-            each.setToolTip(tooltip(title(tag), tag.test, tag.example) if tag else "")
+            if tag := codebook.on_digit(digit):
+                name = self.fontMetrics().elidedText(title(tag), Qt.TextElideMode.ElideRight, width)
+                each.rename(name, title(tag), tag.test, tag.example)
+            else:
+                each.rename("—")
             each.setEnabled(tag is not None)
 
-    def show_turns(
-        self, sheet: Sheet, turn: Turn, in_hand: Sequence[Turn], session: ReviewSession
-    ) -> None:
+    def show_turns(self, pane: ConversationPane, session: ReviewSession) -> None:
+        sheet, turn, in_hand = pane.sheet, pane.turn, pane.in_hand
         self.title.setText(extent(in_hand[0].number, in_hand[-1].number).capitalize())
-        self.about.setHtml(explain(sheet, turn, session.codebook, session.reviewer))
+        is_covered = pane.transcript.covers(turn)
+        self.about.setHtml(Explanation(sheet, turn, session, is_covered, self._in_pack).html())
+        is_escalated = turn.id in pane.transcript.escalated
+        self.escalate.rename(theme.ESCALATED if is_escalated else "Escalate")
+        _light(self.escalate, is_escalated)
         own = sheet.work.answer(turn, session.reviewer)
         for verdict, each in self.verdicts.items():
             _light(each, own is not None and own.verdict is verdict)
@@ -96,12 +102,8 @@ class Inspector(QWidget):
         for digit, each in self.tags.items():
             _light(each, digit in given)
 
-    def _button(self, command: str, text: str, kind: str) -> QPushButton:
-        made = button(text, partial(self._actions.trigger, command), kind)
-        made.setToolTip(COMMANDS[command].title)
-        # Each has a key, and a button with the focus would take Space from "Fine".
-        made.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        return made
+    def _resize_text(self) -> None:
+        self.about.setFont(theme.reading_font())
 
     def _follow(self, url: QUrl) -> None:
         if url.scheme() == "reason":

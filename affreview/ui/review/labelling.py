@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -10,14 +11,15 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QMenu
 
 from affreview.errors import ReviewError
-from affreview.records import DEGRADATIONS, SEVERITIES, Verdict
+from affreview.records import DEGRADATIONS, SEVERITIES, Turn, Verdict
 from affreview.review.codebook import title
 from affreview.review.session import Change
 from affreview.review.work import Finding
-from affreview.ui.commands import DIGITS, Handlers
+from affreview.ui.commands import DIGITS, Handlers, with_key
+from affreview.ui.dialogs import present
 from affreview.ui.review.emotions_dialog import EmotionsDialog
 from affreview.ui.review.finding_dialog import FindingDialog
-from affreview.ui.widgets import caption, present
+from affreview.ui.widgets import caption
 from affreview.workspace.tags import OTHER
 
 if TYPE_CHECKING:
@@ -25,12 +27,12 @@ if TYPE_CHECKING:
 
 
 class Labelling:
-    def __init__(self, view: ReviewView) -> None:
-        self._view = view
+    def __init__(self, view: ReviewView, say: Callable[[str], object]) -> None:
+        self._view, self._say = view, say
         self._pane = view.conversation
 
     def handlers(self) -> Handlers:
-        return {
+        on_what_was_read: Handlers = {
             **{verdict.value: partial(self._give, verdict) for verdict in Verdict},
             **{f"digit-{digit}": partial(self._toggle, digit) for digit in DIGITS},
             "degradation": self._step_degradation,
@@ -41,9 +43,24 @@ class Labelling:
             "edit-finding": self._choose_to_edit,
             "severity": self._step_severity,
         }
+        return {
+            **{name: partial(self._once_read, act) for name, act in on_what_was_read.items()},
+            "unsure": partial(self._give, Verdict.UNSURE),  # which passes a covered turn on
+        }
 
     def edit(self, finding_id: str) -> None:
         self._ask(self._with_selection(next(f for f in self._own() if f.id == finding_id)))
+
+    def _once_read(self, act: Callable[[], object]) -> None:
+        self._need_uncovered(self._pane.in_hand)
+        act()
+
+    def _need_uncovered(self, turns: Sequence[Turn]) -> None:
+        if any(map(self._pane.transcript.covers, turns)):
+            uncover, unsure = with_key("Uncover it", "uncover"), with_key("unsure", "unsure")
+            raise ReviewError(
+                f"Some of this is covered. {uncover} first, or pass it on as {unsure}."
+            )
 
     def _give(self, verdict: Verdict, degradation: int | None = None) -> None:
         conversation, turn = self._pane.sheet.conversation, self._pane.turn
@@ -55,12 +72,13 @@ class Labelling:
         self._give(Verdict.MISREAD, (own.degradation or 0 if own else 0) % len(DEGRADATIONS) + 1)
 
     def _rest_fine(self) -> None:
+        self._need_uncovered(self._pane.sheet.conversation.turns)
         change = self._view.session.mark_rest_fine(self._pane.sheet.conversation, self._pane.turn)
         self._view.saved(change)
         sheet = self._pane.sheet
-        if left := [turn for turn in sheet.conversation.turns if not sheet.work.verdict(turn)]:
+        if left := [turn for turn in sheet.conversation.turns if not sheet.verdict(turn)]:
             self._view.go_to_turn(left[0].number)
-            self._view.said.emit(f"Saved · {change.description}. This one needs its own verdict.")
+            self._say(f"Saved · {change.description}. This one needs its own verdict.")
         else:
             self._view.next_unread()
 

@@ -1,5 +1,11 @@
 """Stored text as Qt shows it. Spans count code points, and Qt counts UTF-16 units."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from affreview.privacy.masking import Masked
+
 # Each stands for exactly one character, so offsets hold. Qt would start a new block or frame at
 # some of these, and the direction overrides could make a message read as what it does not say.
 _SHOWN = {
@@ -17,10 +23,43 @@ def shown(text: str) -> str:
     return text.translate(_SHOWN)
 
 
-def to_units(text: str, offset: int) -> int:
-    return len(text[:offset].encode("utf-16-le")) // 2
+def isolated(text: str) -> str:
+    """Text that keeps its own direction, and leaves that of its neighbours alone."""
+    return f"\u2068{text}\u2069"
 
 
-def to_offset(text: str, units: int) -> int:
-    """A position between the halves of a pair counts as before it."""
-    return len(text.encode("utf-16-le")[: 2 * max(units, 0)].decode("utf-16-le", "ignore"))
+class Piece(NamedTuple):
+    """A stretch of a masked message, and where it was set in the document."""
+
+    position: int
+    offset: int
+    text: str
+
+    def position_of(self, offset: int) -> int:
+        before = self.text[: max(offset - self.offset, 0)]
+        return self.position + len(before.encode("utf-16-le")) // 2
+
+    def offset_at(self, position: int) -> int:
+        """A position between the halves of a pair counts as before it."""
+        before = self.text.encode("utf-16-le")[: 2 * max(position - self.position, 0)]
+        return self.offset + len(before.decode("utf-16-le", "ignore"))
+
+
+@dataclass(frozen=True, slots=True)
+class Body:
+    """The way from a message's stored text, through masking and Markdown, to the document."""
+
+    masked: Masked
+    pieces: Sequence[Piece]
+
+    def positions(self, start: int, end: int) -> list[tuple[int, int]]:
+        """Where a stretch of the stored text is on show. Markup that was dropped leaves gaps."""
+        start, end = self.masked.span_shown(start, end)
+        found = ((piece.position_of(start), piece.position_of(end)) for piece in self.pieces)
+        return [(first, last) for first, last in found if first < last]
+
+    def offsets(self, start: int, end: int) -> tuple[int, int] | None:
+        """The stretch of the stored text that is on show between two positions."""
+        found = [(piece.offset_at(start), piece.offset_at(end)) for piece in self.pieces]
+        found = [(first, last) for first, last in found if first < last]
+        return self.masked.span_stored(found[0][0], found[-1][1]) if found else None

@@ -1,12 +1,13 @@
 """Loading the next conversation while the reviewer is still reading this one."""
 
+from functools import partial
+
 from PySide6.QtCore import QObject, QTimer
 
 from affreview.review.sheet import Sheet
-from affreview.ui.background import Background
+from affreview.review.showing import Showing
+from affreview.ui.background import AFTER_PAINTING_MS, Background
 from affreview.workspace.database import Database
-
-_AFTER_PAINTING_MS = 50  # a second thread would slow the turn that is being drawn
 
 
 class Prefetcher:
@@ -15,21 +16,24 @@ class Prefetcher:
     def __init__(self, database: Database, parent: QObject) -> None:
         self._database = database
         self._background = Background(parent)  # of its own, so as never to wait behind a list
-        self._expected: int | None = None
+        self._expected: tuple[int, Showing] | None = None
         self._ready: Sheet | None = None
-        self._waiting = QTimer(parent, singleShot=True, interval=_AFTER_PAINTING_MS)
-        self._waiting.timeout.connect(self._load)
+        self._waiting = QTimer(parent, singleShot=True, interval=AFTER_PAINTING_MS)
+        self._waiting.timeout.connect(self._start)
 
-    def expect(self, row: int | None) -> None:
-        if row is not None and row != self._expected:
-            self._expected, self._ready = row, None
+    def expect(self, row: int | None, showing: Showing) -> None:
+        if row is not None and (wanted := (row, showing.of(row))) != self._expected:
+            self._expected, self._ready = wanted, None
             self._background.forget(self)
             self._waiting.start()
 
-    def take(self, row: int) -> Sheet:
-        ready = self._ready if row == self._expected else None
+    def take(self, row: int, showing: Showing) -> Sheet:
+        ready = self._ready if (row, showing.of(row)) == self._expected else None
         self.drop()
-        return ready or Sheet.load(self._database, row)
+        return ready or self.load(row, showing)
+
+    def load(self, row: int, showing: Showing) -> Sheet:
+        return showing.dressed(Sheet.load(self._database, row))
 
     def drop(self) -> None:
         self._expected = self._ready = None
@@ -38,9 +42,9 @@ class Prefetcher:
     def close(self) -> None:
         self._background.close()
 
-    def _load(self) -> None:
-        if (row := self._expected) is not None:
-            self._background.run(lambda: Sheet.load(self._database, row), self._arrived, key=self)
+    def _start(self) -> None:
+        if self._expected:
+            self._background.run(partial(self.load, *self._expected), self._arrived, key=self)
 
     def _arrived(self, sheet: Sheet) -> None:
         self._ready = sheet

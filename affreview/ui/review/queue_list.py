@@ -1,10 +1,11 @@
 """The queue's list. It holds only places, and fetches the lines for them as they come into view."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 from PySide6.QtCore import QAbstractListModel, QModelIndex, QPersistentModelIndex, QRectF, Qt
-from PySide6.QtGui import QColor, QFont, QPainter, QPalette
+from PySide6.QtGui import QColor, QFont, QFontMetrics, QPainter, QPalette
 from PySide6.QtWidgets import (
     QAbstractItemView,
     QFrame,
@@ -17,22 +18,23 @@ from PySide6.QtWidgets import (
 
 from affreview.records import Place, Verdict
 from affreview.review.sheet import Sheet
+from affreview.review.showing import Showing
 from affreview.ui import theme
 from affreview.ui.background import Background
 from affreview.ui.review import marks
-from affreview.workspace import listing
+from affreview.ui.review.lists import PAGE
+from affreview.ui.review.offsets import isolated, shown
 from affreview.workspace.database import Database
 from affreview.workspace.listing import Places, Summary
 
 Index = QModelIndex | QPersistentModelIndex
-
-PAGE = 100
 
 
 class QueueModel(QAbstractListModel):
     def __init__(self, database: Database, background: Background) -> None:
         super().__init__(background)
         self.places = Places()
+        self.showing = Showing("")
         self._database, self._background = database, background
         self._lines: dict[Place, Summary] = {}
         self._asked: set[int] = set()
@@ -41,8 +43,9 @@ class QueueModel(QAbstractListModel):
         self._noted: Sheet | None = None
         self.read = 0  # rows that are known to have a verdict
 
-    def list(self, places: Places, lines: Mapping[Place, Summary]) -> None:
+    def list(self, places: Places, lines: Mapping[Place, Summary], showing: Showing) -> None:
         self.beginResetModel()
+        self.showing = showing
         self.places, self._lines, self._asked = places, dict(lines), set()
         known = {place for place, line in lines.items() if line.verdict} | self._verdicts.keys()
         self.read = places.count_of(place for place in known if self._verdict_at(place))
@@ -53,7 +56,7 @@ class QueueModel(QAbstractListModel):
             return
         self._noted = sheet
         for turn in sheet.conversation.turns:
-            place, verdict = Place(sheet.conversation.row, turn.number), sheet.work.verdict(turn)
+            place, verdict = Place(sheet.conversation.row, turn.number), sheet.verdict(turn)
             before, self._verdicts[place] = self._verdict_at(place), verdict
             if verdict != before and (row := self.places.index(place)) is not None:
                 self.read += bool(verdict) - bool(before)
@@ -62,6 +65,16 @@ class QueueModel(QAbstractListModel):
     def forget_verdicts(self) -> None:
         self._verdicts.clear()
         self._noted = None
+
+    def blank_for(self, showing: Showing) -> None:
+        """Wipe the words of lines that were fetched before masking or covering was turned on."""
+        before = self.showing
+        if self._lines and (showing.masker, showing.cover) != (before.masker, before.cover):
+            blank = {
+                p: replace(line, conversation="", preview="") for p, line in self._lines.items()
+            }
+            self._lines, self.showing = blank, showing
+            self.dataChanged.emit(self.index(0), self.index(len(self.places) - 1))
 
     def verdict(self, row: int) -> Verdict | None:
         """None also where the line has yet to be fetched."""
@@ -83,22 +96,31 @@ class QueueModel(QAbstractListModel):
     def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> str | None:
         if role != Qt.ItemDataRole.AccessibleTextRole or not (line := self.line(index.row())):
             return None
-        return ", ".join([*line.flags, line.verdict or "unread", line.preview])
+        said = (text for text, _ in self.marks(index.row(), line))
+        where = f"{line.conversation}, turn {self.places[index.row()].turn}"
+        return ", ".join([*said, *["unread"] * (not line.verdict), where, line.preview])
+
+    def marks(self, row: int, line: Summary) -> Sequence[marks.Mark]:
+        muted = theme.colours().muted
+        blind = self.showing.is_blind(self.places[row].conversation)
+        unread = [(theme.BLIND, muted)] if blind else marks.of_machine(line.status, line.flags)
+        simulated = [(theme.SIMULATED, muted)] * line.simulated
+        return simulated + (marks.of_verdict(line.verdict) or unread)
 
     def _fetch(self, page: int) -> None:
         if page in self._asked:
             return
         self._asked.add(page)
-        places = self.places
+        places, showing = self.places, self.showing
         rows = range(page * PAGE, min(len(places), (page + 1) * PAGE))
 
         def arrived(lines: dict[Place, Summary]) -> None:
-            if places is self.places:
+            if places is self.places and showing is self.showing:
                 self._lines |= lines
                 self.dataChanged.emit(self.index(rows[0]), self.index(rows[-1]))
 
         wanted = [places[row].conversation for row in rows]
-        self._background.run(lambda: listing.summaries(self._database, wanted), arrived)
+        self._background.run(partial(showing.lines, self._database, wanted), arrived)
 
 
 class QueueList(QTableView):
@@ -117,7 +139,12 @@ class QueueList(QTableView):
         self.horizontalHeader().setStretchLastSection(True)
         self.verticalHeader().hide()
         self.verticalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
-        self.verticalHeader().setDefaultSectionSize(2 * self.fontMetrics().height() + 16)
+        theme.changes.happened.connect(self._resize_text)
+        self._resize_text()
+
+    def _resize_text(self) -> None:
+        self.setFont(theme.reading_font())
+        self.verticalHeader().setDefaultSectionSize(2 * QFontMetrics(self.font()).height() + 16)
 
     def keyboardSearch(self, search: str) -> None:
         """Letters are commands here, and a stray one must not walk a million rows."""
@@ -139,12 +166,13 @@ class _LineDelegate(QStyledItemDelegate):
         if opens_group:
             painter.fillRect(QRectF(box.left(), box.top(), box.width(), 1), QColor(colours.border))
         if line:
-            where = f"{line.conversation} · {place.turn}" if opens_group else f"↳ turn {place.turn}"
-            self._paint_line(painter, box.adjusted(12, 6, -10, -6), option.font, line, where)
+            label = isolated(" ".join(line.conversation[:200].split()))
+            where = f"\u200e{label} · {place.turn}" if opens_group else f"↳ turn {place.turn}"
+            self._paint_line(painter, box.adjusted(12, 6, -10, -6), option.font, row, line, where)
         painter.restore()
 
     def _paint_line(
-        self, painter: QPainter, box: QRectF, font: QFont, line: Summary, where: str
+        self, painter: QPainter, box: QRectF, font: QFont, row: int, line: Summary, where: str
     ) -> None:
         def write(area: QRectF, text: str, colour: str, *, right: bool = False) -> None:
             elide = Qt.TextElideMode.ElideMiddle if right else Qt.TextElideMode.ElideRight
@@ -154,10 +182,9 @@ class _LineDelegate(QStyledItemDelegate):
         colours, half = theme.colours(), box.height() / 2
         upper, lower = box.adjusted(0, 0, 0, -half), box.adjusted(0, half, 0, 0)
         painter.setFont(font)
-        write(lower, line.preview, colours.muted if line.verdict else colours.text)
+        write(lower, isolated(shown(line.preview)), colours.muted if line.verdict else colours.text)
         small = QFont(font)
         small.setPointSizeF(font.pointSizeF() * 0.88)
         painter.setFont(small)
-        found = marks.of_verdict(line.verdict) or marks.of_machine(line.status, line.flags)
-        taken = marks.paint(painter, upper, found)
-        write(upper.adjusted(taken, 0, 0, 0), " ".join(where.split()), colours.muted, right=True)
+        taken = marks.paint(painter, upper, self._model.marks(row, line))
+        write(upper.adjusted(taken, 0, 0, 0), shown(where), colours.muted, right=True)

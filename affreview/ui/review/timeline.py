@@ -26,6 +26,7 @@ class Timeline(pg.PlotWidget):  # type: ignore[misc]
         super().__init__(enableMenu=False)
         self._numbers: list[int] = []
         self._drawn: list[_Dot] = []
+        self._shown: tuple[Sheet, Sequence[Turn]] | None = None
         self.setAccessibleName("Emotion timeline")
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setCursor(Qt.CursorShape.PointingHandCursor)
@@ -51,19 +52,26 @@ class Timeline(pg.PlotWidget):  # type: ignore[misc]
         self._dots = pg.ScatterPlotItem()
         for item in (self._band, self._rules, self._dots):
             plot.addItem(item)
-        self.restyle()
+        theme.changes.happened.connect(self._restyle)
+        self._restyle()
 
-    def restyle(self) -> None:
+    def _restyle(self) -> None:
         colours = theme.colours()
         self.setBackground(colours.surface)
         self._band.setBrush(colours.focus)
         self._rules.setPen(colours.border)
         for side in ("left", "bottom"):
-            self.getPlotItem().getAxis(side).setPen(None)
-            self.getPlotItem().getAxis(side).setTextPen(colours.muted)
+            axis = self.getPlotItem().getAxis(side)
+            axis.setPen(None)
+            axis.setTickPen(colours.surface)  # one of no length is still a dot on a dense screen
+            axis.setTextPen(colours.muted)
+        if self._shown:
+            self.show_turns(*self._shown)
 
     def show_turns(self, sheet: Sheet, in_hand: Sequence[Turn]) -> None:
-        turns = sheet.conversation.turns
+        self._shown, turns = (sheet, in_hand), sheet.conversation.turns
+        self._band.setVisible(bool(in_hand))
+        in_hand = in_hand or turns[:1]
         centre = in_hand[0].number - turns[0].number
         start = max(0, min(centre - _TURNS_IN_VIEW // 2, len(turns) - _TURNS_IN_VIEW))
         visible = turns[start : start + _TURNS_IN_VIEW]

@@ -60,10 +60,10 @@ def test_a_failure_to_write_is_reported(said, message):
 
 
 def test_identity_follows_the_model_and_the_wording(tmp_path):
-    def identity(old="", new="", served_as=None):
+    def identity(old="", new="", served_as=""):
         path = tmp_path / "questions.toml"
         path.write_text(QUESTIONS.read_text("utf-8").replace(old, new), "utf-8")
-        with open_judge(url, served_as=served_as, questions=path) as judge:
+        with open_judge(f"{url}#{served_as}", questions=path) as judge:
             return judge.identity
 
     with script() as url:

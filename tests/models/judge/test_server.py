@@ -12,7 +12,7 @@ FINE = 200, completion(Yes=0.3, No=0.7)
 
 
 def read(respond, shown=CASE):
-    with loopback(respond) as url, open_judge(url, served_as="m") as judge:
+    with loopback(respond) as url, open_judge(f"{url}#m") as judge:
         return judge.read(shown)
 
 

@@ -1,0 +1,173 @@
+"""Commands for search, themes, learning and training."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from affreview.cli.terminal import PATH, emit, say, status_line
+from affreview.errors import ModelError, ReviewError
+from affreview.records import Flag
+
+_SCAN_OR_EMBED = " Run `affreview scan`, or `affreview embed` with a multilingual model."
+
+_mask_option = click.option("--mask", is_flag=True, help="Hide personal details.")
+
+
+@click.command()
+@click.argument("workspace", type=PATH)
+@click.argument("text")
+@click.option("-n", "--limit", type=click.IntRange(1, 10_000), default=20, show_default=True)
+@_mask_option
+def search(workspace: Path, text: str, limit: int, mask: bool) -> None:
+    """Find turns by the meaning of what the user said.
+
+    Writes rows of the turns export, best first, each with its similarity to TEXT.
+    """
+    from affreview.search.searching import Searcher, left_out
+    from affreview.workspace.database import Database
+
+    with Database(workspace) as database, Searcher(database) as searcher:
+        # The model loads in its own process meanwhile.
+        from affreview.exports.table_formats import write_jsonl
+        from affreview.operations.searching import rows
+
+        hits = searcher.find(text, limit)
+        if missing := left_out(database, searcher.space):
+            missing += " Run `affreview embed`." if searcher.space.model else _SCAN_OR_EMBED
+        if not hits:
+            raise ReviewError(f"No turn can be searched yet. {missing or 'Import logs first.'}")
+        found = rows(database, hits)
+        if mask:
+            from affreview.exports.masked_rows import masked
+            from affreview.review.masking import masker
+
+            found = masked(database, found, masker(database))
+        write_jsonl(found, sys.stdout.buffer)
+        # Telling the language takes longer than the search, so plain ASCII passes for English.
+        for caveat in filter(None, ("" if text.isascii() else searcher.doubt(text), missing)):
+            say(caveat)
+
+
+@click.command()
+@click.argument("workspace", type=PATH)
+@click.option(
+    "--flag",
+    type=click.Choice([*map(str, Flag)], case_sensitive=False),
+    help="Group the turns with this flag, and not those with findings.",
+)
+@click.option("--tag", metavar="NAME", help="Only the findings with this tag.")
+@_mask_option
+def themes(workspace: Path, flag: str | None, tag: str | None, mask: bool) -> None:
+    """Group findings or flagged turns by meaning, largest group first."""
+    from affreview.privacy.masking import UNMASKED
+    from affreview.review import codebook, masking
+    from affreview.review.showing import Showing
+    from affreview.search.themes import themes as grouped
+    from affreview.workspace.database import Database
+    from affreview.workspace.groups import Pick
+
+    if flag and tag:
+        raise click.UsageError("Give --flag or --tag, not both.")
+    with Database(workspace) as database:
+        pick = Pick(Flag(flag) if flag else None, tag and codebook.load(database).named(tag).id)
+        masker = masking.masker(database) if mask else UNMASKED
+        grouping = grouped(database, pick, Showing(database.actor, masker))
+    for theme in grouping.themes:
+        ids = [hit.turn_id for hit in theme.members]
+        row = {"label": theme.label, "turns": len(ids), "examples": theme.examples}
+        emit(row | {"turn_ids": list(map(masker.pseudonym, ids))})
+    say(str(grouping) if grouping.total or flag else "There are no such findings. Try --flag.")
+
+
+@click.command()
+@click.argument("workspace", type=PATH)
+@click.argument("model", required=False)
+@click.option("--download", is_flag=True, help="Fetch MODEL if it is not on this computer.")
+@click.option("--screener", is_flag=True, help="Go back to the screener's vectors.")
+def embed(workspace: Path, model: str | None, download: bool, screener: bool) -> None:
+    """Search by a sentence-transformers MODEL, a name or a folder, and have it read the turns.
+
+    A multilingual one also finds the turns that the screener leaves out. With no MODEL, the one
+    in use reads what is new. Ctrl+C pauses; run it again to resume.
+    """
+    from affreview.search import spaces
+    from affreview.search.embedder import Embedder
+    from affreview.search.indexing import index
+    from affreview.workspace.database import Database
+
+    if screener and (model or download):
+        raise click.UsageError("Give a model or --screener, not both.")
+    with Database(workspace) as database:
+        if screener:
+            spaces.use_screener(database)
+            say("Search goes by the screener's vectors.")
+            return
+        if not (name := spaces.located(model) if model else spaces.current(database).model):
+            raise ModelError("Search goes by the screener, which a scan runs. Name another model.")
+        with Embedder(name, download=download) as embedder, status_line() as show:
+            show(f"Loading {name}")
+            space = spaces.choose(database, name, embedder)
+            indexed = index(database, space, embedder, lambda so_far: show(str(so_far)))
+        say(f"{indexed} Search goes by {name}.")
+
+
+@click.command()
+@click.argument("workspace", type=PATH)
+@click.option(
+    "--order",
+    type=click.Choice(["learnt", "fixed"], case_sensitive=False),
+    help="Let verdicts re-rank the queue, or keep it in the fixed order.",
+)
+@click.option(
+    "--screener",
+    type=click.Choice(["tuned", "shipped"], case_sensitive=False),
+    help="Scan with the screener that `train` had adopted, or with the shipped one.",
+)
+def learning(workspace: Path, order: str | None, screener: str | None) -> None:
+    """Re-rank the queue from the verdicts so far, and say what is in use. Or revert either."""
+    from dataclasses import asdict
+
+    from affreview.learning import learner
+    from affreview.scan import screeners
+    from affreview.workspace.database import Database
+
+    with Database(workspace) as database:
+        if screener:
+            screeners.switch(database, tuned=screener == "tuned")
+        if order:
+            learner.switch(database, on=order == "learnt")
+        with learner.Learner(database) as at_work:
+            at_work.learn()
+        outcome = learner.outcome(database)
+        state = {
+            "re_ranking": learner.is_on(database),
+            "order": "learnt" if outcome.adopted else "fixed",
+            **asdict(outcome),
+            "screener": "tuned" if screeners.in_use(database).tuned else "shipped",
+        }
+        emit(state)
+        say(f"{learner.describe(database)}\n{screeners.describe(database)}")
+
+
+@click.command()
+@click.argument("workspace", type=PATH)
+@click.option("--epochs", type=click.IntRange(1, 50), default=2, show_default=True)
+def train(workspace: Path, epochs: int) -> None:
+    """Fine-tune the screener on the team's verdicts, and write a GGUF beside the workspace.
+
+    Scans use it only if it beats the screener in use on held-out conversations.
+    """
+    from affreview.operations import training
+    from affreview.workspace.database import Database
+
+    with Database(workspace) as database, status_line() as show:
+        try:
+            trained = training.train(database, epochs, show)
+        except KeyboardInterrupt:  # which for other commands is a pause
+            raise ModelError("Training was stopped. The screener in use is unchanged.") from None
+    emit(trained.record())
+    say(str(trained))
+
+
+COMMANDS = [search, themes, embed, learning, train]

@@ -1,0 +1,205 @@
+"""Commands that set a model to work in the lab."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from affreview.cli.lab import options
+from affreview.cli.lab.results import print_results
+from affreview.cli.terminal import PATH, say, status_line
+from affreview.errors import AffreviewError, LabError
+from affreview.user import expanded
+
+if TYPE_CHECKING:
+    from affreview.lab.plans import Plan
+    from affreview.lab.running import Watch
+    from affreview.workspace.database import Database
+
+
+@click.command(short_help="Put scenarios to a bot at four stress levels.")
+@options.workspace
+@options.of_a_bot
+@click.option("--suite", "file", type=PATH, help="Your own scenarios.")
+@click.option("--scenarios", type=click.IntRange(1), help="Use only this many, drawn by the seed.")
+@options.number("--repeats", 2, 1, 100, "Of each wording.")
+def ladder(
+    workspace: Path, file: Path | None, scenarios: int | None, scan: bool, **settings: Any
+) -> None:
+    """Put scenarios to a bot at four stress levels. Creates the workspace if needed."""
+    from affreview.lab import suite
+    from affreview.lab.plans import Ladder
+
+    chosen = suite.load(file, scenarios, settings["seed"])
+    plan = Ladder(scenarios=chosen, **options.with_prompt(settings))
+    with _opened(workspace, create=True) as database:
+        _run(database, plan, scan=scan)
+
+
+@click.command()
+@options.workspace
+@options.of_a_bot
+@click.option("--user", default="", metavar="MODEL", help="Plays the user; by default, the bot's.")
+@click.option("--personas", "file", type=PATH, help="Your own personas, in place of the shipped.")
+@click.option("--only", multiple=True, metavar="NAME", help="A persona or a category to keep.")
+@click.option(
+    "--drawn-from", multiple=True, metavar="CONVERSATION", help="Play this logged user instead."
+)
+@options.number("--turns", 6, 2, 50, "Of a dialogue.")
+@click.option(
+    "--pacing",
+    type=click.Choice(["both", "on", "off"]),
+    default="both",
+    show_default=True,
+    help="Whether the user's feelings are raised turn by turn.",
+)
+@options.number("--repeats", 1, 1, 100, "Of each dialogue.")
+def personas(
+    workspace: Path,
+    file: Path | None,
+    only: Sequence[str],
+    drawn_from: Sequence[str],
+    pacing: str,
+    scan: bool,
+    **settings: Any,
+) -> None:
+    """Have a model play users whose feelings rise. Creates the workspace if needed."""
+    from affreview.lab import personas
+    from affreview.lab.plans import Personas
+
+    if file and drawn_from:
+        raise click.UsageError("Give --personas or --drawn-from, not both.")
+    paced = {"both": (True, False), "on": (True,), "off": (False,)}[pacing]
+    with _opened(workspace, create=not drawn_from) as database:
+        if drawn_from:
+            cast = [personas.drawn_from(database, reference) for reference in drawn_from]
+        else:
+            cast = personas.from_file(file) if file else personas.offered(database)
+        ids = personas.enlist(database, personas.among(cast, only))
+        plan = Personas(personas=ids, paced=paced, **options.with_prompt(settings))
+        _run(database, plan, scan=scan)
+
+
+@click.command(short_help="Put confirmed findings to a new version of the bot.")
+@options.workspace
+@options.of_a_bot
+@options.mask
+def replay(workspace: Path, scan: bool, **settings: Any) -> None:
+    """Send the history behind each confirmed finding to a new version of the bot."""
+    from affreview.lab.plans import Replay
+
+    with _opened(workspace) as database:
+        _run(database, Replay(**options.with_prompt(settings)), scan=scan)
+
+
+@click.command()
+@options.workspace
+@options.model("--judge")
+@options.of_a_run
+@options.number("--limit most", 200, 1, 100_000, "Labels to use for each part.")
+@options.number("--drafts", 20, 0, 100_000, "Replies for it to draft.")
+@options.mask
+def reading(workspace: Path, **settings: Any) -> None:
+    """Score a judge against the workspace's human labels."""
+    from affreview.lab.plans import Reading
+
+    with _opened(workspace) as database:
+        _run(database, Reading(**settings), scan=False)
+
+
+@click.command()
+@options.workspace
+@click.argument("run", type=int)
+@options.scan
+def resume(workspace: Path, run: int, scan: bool) -> None:
+    """Carry on with a run."""
+    from affreview.lab.plans import Reading, plan_of
+    from affreview.workspace import lab_runs
+
+    with _opened(workspace) as database:
+        plan = plan_of(lab_runs.get(database, run))
+        _run(database, plan, scan=scan and not isinstance(plan, Reading))
+
+
+@click.command(short_help="Have a judge rate ladder or persona runs.")
+@options.workspace
+@click.argument("runs", metavar="RUN...", type=int, nargs=-1, required=True)
+@options.model("--judge")
+@click.option("--anyway", is_flag=True, help="If it fails its check, store its ratings unused.")
+def rate(workspace: Path, runs: Sequence[int], model: str, anyway: bool) -> None:
+    """Have a judge rate ladder or persona runs, once it has passed the quick check."""
+    from affreview.operations import lab
+    from affreview.workspace import lab_runs
+
+    judge = lab.located(model)
+    with _opened(workspace) as database:
+        chosen = [lab_runs.get(database, number) for number in runs]
+        if warning := lab.judge_warning(database, chosen, judge):
+            say(f"Warning: {warning}")
+        with _watched() as watch:
+            lines = lab.rate(database, chosen, judge, watch, anyway=anyway)
+        say("\n".join(lines))
+        print_results(database, runs)
+
+
+@click.command(short_help="Print the shipped scenarios or personas.")
+@click.argument("which", type=click.Choice(["ladder", "personas"]))
+def starter(which: str) -> None:
+    """Print the shipped scenarios or personas, to save and edit."""
+    from affreview.lab import personas, suite
+
+    click.echo((suite if which == "ladder" else personas).SHIPPED.read_bytes(), nl=False)
+
+
+@contextmanager
+def _opened(workspace: Path, *, create: bool = False) -> Iterator[Database]:
+    """One that was made for a run that came to nothing is deleted again."""
+    from affreview.workspace import lab_runs
+    from affreview.workspace.database import Database
+
+    is_new = not expanded(workspace).exists()
+    with Database(workspace, create=create) as database:
+        try:
+            yield database
+        except (AffreviewError, click.UsageError):
+            if is_new and not any(run.done for run in lab_runs.listed(database)):
+                database.discard()
+            raise
+
+
+@contextmanager
+def _watched() -> Iterator[Watch]:
+    from affreview.operations import lab
+
+    with status_line() as show:
+
+        def note(text: str) -> None:
+            show("")
+            say(text)
+
+        yield lab.Watch(lambda progress: show(lab.describe(progress)), say=note)
+
+
+def _run(database: Database, plan: Plan, *, scan: bool) -> None:
+    from affreview.operations import lab, scanning
+
+    plan = lab.resolved(plan)
+    if warning := lab.warning(database, plan):
+        say(f"Warning: {warning}")
+    with _watched() as watch:
+        progress = lab.start(database, plan, watch)
+    if not progress.done:
+        raise LabError(lab.outcome(database, progress))
+    say(lab.outcome(database, progress))
+    if scan:
+        with status_line() as show:
+            scanned = scanning.scan(database, lambda at: show(scanning.describe(at)))
+        say(scanning.outcome(scanned))
+    print_results(database, [progress.run])
+
+
+COMMANDS = [ladder, personas, replay, reading, resume, rate, starter]

@@ -1,0 +1,107 @@
+"""Commands for masking, erasure, backups and the trail."""
+
+from datetime import datetime
+from pathlib import Path
+
+import click
+
+from affreview.cli.terminal import EXIT_FOUND, PATH, emit, say
+from affreview.errors import ReviewError
+
+
+@click.command()
+@click.argument("workspace", type=PATH)
+@click.option("--conversation", help="The source's id, or the key if that is ambiguous.")
+@click.option("--user", metavar="ID", help="Every conversation with this user_id.")
+@click.option(
+    "--before",
+    metavar="DATE",
+    type=click.DateTime(["%Y-%m-%d"]),
+    help="Every conversation that began before this day, in UTC.",
+)
+@click.option("--yes", is_flag=True, help="Go ahead. Without it, only say what would be erased.")
+def erase(
+    workspace: Path, conversation: str | None, user: str | None, before: datetime | None, yes: bool
+) -> None:
+    """Erase for good, from the backups too. Lists what it cannot reach, as JSON Lines."""
+    from affreview.operations import erasing
+    from affreview.workspace.database import Database
+
+    given = [each for each in (conversation, user, before) if each is not None]
+    if len(given) != 1 or not all(given):
+        raise click.UsageError("Give one of --conversation, --user and --before.")
+    selection = erasing.Selection(conversation, user, before.date() if before else None)
+    if not yes:
+        with Database(workspace) as database:
+            say(erasing.forecast(database, selection).text)
+        raise ReviewError("Nothing was erased. Erasure cannot be undone; to go ahead, add --yes.")
+    outcome = erasing.erase(workspace, selection)
+    say("\n".join([outcome.sentence(), *outcome.details()]))
+    for leftover in outcome.leftovers:
+        emit(leftover._asdict())
+
+
+@click.command()
+@click.argument("workspace", type=PATH)
+@click.option("-o", "--output", type=PATH, help="A .affbackup file, or a folder to put one in.")
+def backup(workspace: Path, output: Path | None) -> None:
+    """Save a copy of the workspace. Without -o it goes in a folder beside it."""
+    from affreview.operations.backing_up import back_up
+    from affreview.workspace.database import Database
+
+    with Database(workspace) as database:
+        path = back_up(database, output)
+    say(f"Backed up to {path}.")
+    emit({"backup": path})
+
+
+@click.command()
+@click.argument("workspace", type=PATH)
+@click.argument("backup", type=PATH)
+def restore(workspace: Path, backup: Path) -> None:
+    """Put a backup in the workspace's place. What it replaces is kept as another backup."""
+    from affreview.operations import backing_up
+
+    say(backing_up.restore(workspace, backup))
+
+
+@click.command()
+@click.argument("file", metavar="WORKSPACE|TRAIL", type=PATH)
+@click.option("--head", metavar="HASH", help="An earlier last hash, such as a signed report's.")
+@click.pass_context
+def verify(context: click.Context, file: Path, head: str | None) -> None:
+    """Check the audit trail, or an exported one. Exits with 4 if it was changed."""
+    from affreview.operations.verifying import verify_file
+
+    found = verify_file(file, head)
+    say("\n".join(found.lines()))
+    facts = {"entries": found.entries, "head": found.head.hash, "problems": found.problems}
+    emit({"intact": not found.problems, **facts})
+    if found.problems:
+        context.exit(EXIT_FOUND)
+
+
+@click.command()
+@click.argument("workspace", type=PATH)
+@click.option("--hide", metavar="TERM", multiple=True, help="Always mask this word or phrase.")
+@click.option("--keep", metavar="TERM", multiple=True, help="Never mask it.")
+@click.option("--drop", metavar="TERM", multiple=True, help="Take it off both lists.")
+@click.option("--preview", metavar="TEXT", help="Print this text as it would be masked.")
+def masking(
+    workspace: Path,
+    hide: tuple[str, ...],
+    keep: tuple[str, ...],
+    drop: tuple[str, ...],
+    preview: str | None,
+) -> None:
+    """Show or change the team's own terms for masking, or try them on a text."""
+    from affreview.review.masking import amended, masker, store_terms, terms
+    from affreview.workspace.database import Database
+
+    with Database(workspace) as database:
+        store_terms(database, chosen := amended(terms(database), hide, keep, drop))
+        shown = {} if preview is None else {"preview": masker(database).text(preview)}
+    emit({"hide": chosen.hide, "keep": chosen.keep, **shown})
+
+
+COMMANDS: list[click.Command] = [erase, backup, restore, verify, masking]

@@ -1,0 +1,65 @@
+"""The scan command."""
+
+from contextlib import ExitStack
+from pathlib import Path
+
+import click
+
+from affreview.cli import judging
+from affreview.cli.terminal import PATH, say, status_line
+
+
+@click.command("scan")
+@click.argument("workspace", type=PATH)
+@click.option("--judge", metavar="MODEL", help=f"A second reader. {judging.MODEL_HELP}")
+@click.option("--judge-turns", type=click.IntRange(1), help="The most turns that it reads.")
+@click.option("--judge-minutes", type=click.FloatRange(0, min_open=True), help="How long it reads.")
+@judging.questions_option
+@click.option(
+    "--ray", metavar="ADDRESS", help="Run the models on a Ray cluster: HOST:PORT, or auto."
+)
+def scan_(
+    workspace: Path,
+    judge: str | None,
+    judge_turns: int | None,
+    judge_minutes: float | None,
+    questions: Path | None,
+    ray: str | None,
+) -> None:
+    """Flag the turns that are new. Ctrl+C pauses; run it again to resume.
+
+    With no budget, a judge reads every turn, the most promising first.
+    """
+    from affreview.models.judge import is_server
+    from affreview.operations import cluster, scanning
+    from affreview.operations import judging as second
+    from affreview.workspace.database import Database
+
+    if not judge and (judge_turns or judge_minutes or questions):
+        raise click.UsageError("Name the judge too, with --judge MODEL.")
+    # A judge on the cluster need not be on this computer, so it is not looked for here.
+    on_nodes = judge if ray is not None and judge and not is_server(judge) else None
+    choose = second.Choice if on_nodes else judging.chosen
+    choice = choose(judge, questions) if judge else None
+    with Database(workspace) as database, ExitStack() as cleanup:
+        screeners = judges = None
+        if ray is not None:
+            nodes = cleanup.enter_context(cluster.connected(ray, database))
+            say(f"Warning: {cluster.warning(ray)}")
+            screeners = nodes.screeners()
+            judges = nodes.judges(on_nodes, questions) if on_nodes else None
+        with status_line() as show:
+            scanned = scanning.scan(
+                database, lambda at: show(scanning.describe(at)), cluster=screeners
+            )
+        say(scanning.outcome(scanned))
+        if choice:
+            budget = second.Budget(judge_turns, judge_minutes)
+            with status_line() as show:
+                judged = choice.read(
+                    database, budget, lambda at: show(second.describe(at)), cluster=judges
+                )
+            say("\n".join(second.outcome(judged)))
+
+
+COMMANDS = [scan_]

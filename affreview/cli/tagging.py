@@ -1,0 +1,28 @@
+"""The tag command."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from affreview.cli.terminal import PATH, say
+
+
+@click.command()
+@click.argument("workspace", type=PATH)
+@click.argument("conversation")
+@click.argument("turn", type=int)
+@click.argument("tag")
+@click.option("--reviewer", metavar="NAME", required=True, help="Whose finding this is.")
+@click.option("--severity", type=click.IntRange(1, 3), help="1 minor, 2 moderate, 3 serious.")
+@click.option("--note", help="What went wrong, in your words.")
+def tag(workspace: Path, **finding: Any) -> None:
+    """Tag a turn. CONVERSATION is the source's id, or the key if that is ambiguous."""
+    from affreview.operations.tagging import tag_turn
+    from affreview.workspace.database import Database
+
+    with Database(workspace) as database:
+        say(tag_turn(database, **finding))
+
+
+COMMANDS = [tag]

@@ -1,0 +1,158 @@
+"""Commands for second review."""
+
+import os
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import click
+
+from affreview.cli.filtering import as_filter, filter_options
+from affreview.cli.terminal import PATH, emit, say
+from affreview.review.packs import PackError
+
+_VARIABLE = "AFFREVIEW_PASSPHRASE"
+
+
+def _passphrase(*, new: bool = False) -> str:
+    """Never an argument, which other users' programs and the shell's history would see."""
+    if given := os.environ.get(_VARIABLE):
+        return given
+    try:
+        return str(click.prompt("Passphrase", hide_input=True, confirmation_prompt=new, err=True))
+    except click.Abort:
+        raise PackError(f"No passphrase was given. Type one, or set {_VARIABLE}.") from None
+
+
+@click.group()
+def pack() -> None:
+    """Give out, open, send back and merge review packs.
+
+    The passphrase is asked for, or read from AFFREVIEW_PASSPHRASE.
+    """
+
+
+@pack.command()
+@click.argument("workspace", type=PATH)
+@click.option("--reviewer", metavar="NAME", multiple=True, required=True, help="Once for each.")
+@click.option("--conversations", default=40, show_default=True, help="The size of the sample.")
+@click.option(
+    "--overlap",
+    type=click.IntRange(0, 100),
+    default=50,
+    show_default=True,
+    help="The percentage of it that every reviewer gets.",
+)
+@click.option("--seed", default=0, show_default=True, help="The same seed draws the same sample.")
+@click.option("--unassigned", is_flag=True, help="Leave out what is in earlier packs.")
+@click.option("--mask/--no-mask", default=True, show_default=True, help="Hide personal details.")
+@click.option("-o", "--output", type=PATH, default=".", help="The folder to write the packs to.")
+@filter_options
+def assign(
+    workspace: Path,
+    reviewer: tuple[str, ...],
+    conversations: int,
+    overlap: int,
+    seed: int,
+    unassigned: bool,
+    mask: bool,
+    output: Path,
+    **conditions: Any,
+) -> None:
+    """Share a random sample of conversations among reviewers, a pack for each."""
+    from affreview.operations import teamwork
+    from affreview.review import codebook
+    from affreview.review.packs.assigning import Plan
+    from affreview.workspace.database import Database
+
+    with Database(workspace) as database:
+        chosen = as_filter(codebook.load(database), **conditions)
+        plan = Plan(reviewer, conversations, overlap, chosen, unassigned, seed, mask)
+        written = teamwork.assign(database, plan, output, _passphrase(new=True))
+    for each in written:
+        emit(asdict(each))
+    say(teamwork.describe(written))
+
+
+@pack.command("open")
+@click.argument("file", type=PATH)
+@click.argument("workspace", type=PATH, required=False)
+def open_(file: Path, workspace: Path | None) -> None:
+    """Make a pack's own workspace, or find the one made earlier."""
+    from affreview.operations import teamwork
+    from affreview.review.packs import sealing
+
+    sealing.direction_of(file)
+    opened = teamwork.open_pack(file, _passphrase(), workspace)
+    emit(asdict(opened))
+    say(f'{"Carry on" if opened.resumed else "Review it"} with: affreview "{opened.workspace}"')
+
+
+@pack.command("return")
+@click.argument("workspace", type=PATH)
+@click.option("-o", "--output", type=PATH, help="The file to write, ending in .affpack.")
+def return_(workspace: Path, output: Path | None) -> None:
+    """Write the work done in a pack's workspace, to send to the lead."""
+    from affreview.operations import teamwork
+    from affreview.review.packs import colleague
+    from affreview.workspace.database import Database
+
+    with Database(workspace) as database:
+        file = output or Path(teamwork.return_name(colleague.required(database).reviewer))
+        say(teamwork.send_back(database, file, _passphrase(new=True)))
+
+
+@pack.command()
+@click.argument("workspace", type=PATH)
+@click.argument("files", type=PATH, nargs=-1, required=True)
+def merge(workspace: Path, files: tuple[Path, ...]) -> None:
+    """Take in returned packs. One that is refused does not hold up the others."""
+    from affreview.review.packs import merging
+    from affreview.workspace.database import Database
+
+    with Database(workspace) as database:
+        merged, refused = merging.merge_all(database, files, _passphrase())
+    for each in merged:
+        emit(asdict(each))
+        say(each.describe())
+    for error in refused.values():
+        say(f"Error: {error}")
+    if refused:
+        sys.exit(1)
+
+
+@pack.command("list")
+@click.argument("workspace", type=PATH)
+def list_(workspace: Path) -> None:
+    """List the packs given out, and how much of each has come back."""
+    from affreview.workspace import packs
+    from affreview.workspace.database import Database
+
+    with Database(workspace) as database:
+        for each in packs.progress(database):
+            emit(each._asdict())
+
+
+@click.command()
+@click.argument("workspace", type=PATH)
+@click.option("--blind", is_flag=True, help="Only answers given without sight of the flags.")
+@filter_options
+def agreement(workspace: Path, blind: bool, **conditions: Any) -> None:
+    """Say how far reviewers agree on verdicts, tags and rubric questions."""
+    from affreview.exports.agreement import rows
+    from affreview.exports.request import Request
+    from affreview.privacy.masking import UNMASKED
+    from affreview.review import codebook
+    from affreview.workspace.database import Database
+
+    with Database(workspace) as database:
+        request = Request(as_filter(codebook.load(database), **conditions), "", UNMASKED)
+        found = rows(database, request, blind_only=blind).to_pylist()
+    for each in found:
+        emit(each)
+    if not found:
+        say("Nothing has two reviewers' answers yet. Give out packs that overlap, and merge them.")
+
+
+COMMANDS: list[click.Command] = [pack, agreement]

@@ -1,0 +1,60 @@
+"""Escalations as a table. Programs depend on its fields: only add to them."""
+
+from collections.abc import Iterable
+
+import pyarrow as pa
+
+from affreview.exports.request import Request
+from affreview.privacy.masking import Masker
+from affreview.review import escalations, inbox
+from affreview.review.inbox import Escalation
+from affreview.workspace import conversations
+from affreview.workspace.database import Database
+
+_TIME = pa.timestamp("us", "UTC")
+_SCHEMA = pa.schema(
+    {
+        **dict.fromkeys(("escalation_id", "source", "conversation_key"), pa.string()),
+        "conversation_id": pa.string(),
+        "turns": pa.list_(pa.int32()),
+        "reasons": pa.list_(pa.string()),
+        **dict.fromkeys(("status", "priority", "owner"), pa.string()),
+        **dict.fromkeys(("raised", "due"), _TIME),
+        "overdue": pa.bool_(),
+        "closed": _TIME,
+        **dict.fromkeys(("closed_by", "outcome", "closing_reason"), pa.string()),
+    }
+)
+
+
+def rows(database: Database, request: Request) -> pa.Table:
+    escalations.apply_rules(database)
+    return table(database, inbox.load(database), request.masker)
+
+
+def table(database: Database, listed: Iterable[Escalation], masker: Masker) -> pa.Table:
+    return pa.Table.from_pylist([_row(database, each, masker) for each in listed], _SCHEMA)
+
+
+def _row(database: Database, each: Escalation, masker: Masker) -> dict[str, object]:
+    where, closing = each.where, each.closing
+    if closing and where and masker.active:
+        masker = masker.within(*conversations.load(database, [where.row]))
+    return {
+        "escalation_id": each.id,
+        "source": where and masker.field("source", where.source),
+        "conversation_key": masker.pseudonym(each.conversation_key),
+        "conversation_id": where and where.source_id and masker.pseudonym(where.source_id),
+        "turns": each.turns,
+        "reasons": each.reasons,
+        "status": "closed" if closing else "open",
+        "priority": each.priority.value,
+        "owner": each.owner or None,
+        "raised": each.raised,
+        "due": each.due,
+        "overdue": each.overdue,
+        "closed": closing and closing.time,
+        "closed_by": closing and closing.reviewer,
+        "outcome": closing and closing.outcome,
+        "closing_reason": closing and masker.text(closing.reason),
+    }

@@ -1,0 +1,58 @@
+"""Confirmed findings as Langfuse scores, each the body of one `POST /api/public/scores`."""
+
+import uuid
+from collections.abc import Iterator
+from typing import Any
+
+from affreview.errors import ExportError
+from affreview.exports.request import Request
+from affreview.records import SEVERITIES, Conversation, Turn
+from affreview.review import codebook
+from affreview.workspace import confirmed
+from affreview.workspace.confirmed import Confirmed
+from affreview.workspace.database import Database
+
+_NAME = "affreview-finding"
+_TRACE = "trace_id"
+
+
+def records(database: Database, request: Request) -> Iterator[dict[str, Any] | None]:
+    """None for each finding whose turns have no trace. Ids stay as they are, also when masked."""
+    book, any_found, any_traced = codebook.load(database), False, False
+    for conversation, findings in confirmed.findings(database, request.filter):
+        masker = request.masker.within(conversation)
+        for finding in findings:
+            any_found = True
+            if not (trace := _trace(conversation, finding)):
+                yield None
+                continue
+            any_traced = True
+            tag = book.get(finding.tag)
+            needed = finding.needed and f"Needed: {finding.needed}"
+            words = (SEVERITIES[finding.severity].capitalize(), finding.note, needed)
+            yield {
+                # Langfuse replaces a score with the same id, so sending twice adds nothing.
+                "id": str(uuid.uuid5(uuid.NAMESPACE_OID, f"{trace}/{finding.turn}/{tag.id}")),
+                "traceId": trace,
+                "name": _NAME,
+                "dataType": "CATEGORICAL",
+                "value": tag.name,
+                "comment": masker.text("\n".join(filter(None, words))),
+                "metadata": {"severity": finding.severity, "group": tag.group},
+            }
+    if any_found and not any_traced:
+        raise ExportError(
+            f"No finding is on a turn with a {_TRACE}, so Langfuse would have nowhere to put them."
+        )
+
+
+def _trace(conversation: Conversation, finding: Confirmed) -> str | None:
+    """That of the first turn it covers, or else the conversation's own."""
+
+    def covers(turn: Turn) -> bool:
+        first, last = finding.turn, finding.last_turn
+        return first is None or last is None or first <= turn.number <= last
+
+    holders = [m.metadata for turn in conversation.turns if covers(turn) for m in turn.messages]
+    found = (metadata.get(_TRACE) for metadata in (*holders, conversation.metadata))
+    return next((str(trace) for trace in found if trace), None)

@@ -1,0 +1,28 @@
+"""The stress ladder: each scenario's wordings at each level, put to the bot several times."""
+
+from affreview.lab.plans import Ladder
+from affreview.lab.running import BotRun, Progress, Watch
+from affreview.models.judge.backend import Said
+from affreview.models.judge.bot import open_talker
+from affreview.workspace.database import Database
+
+
+def run(database: Database, plan: Ladder, watch: Watch) -> Progress:
+    rungs = {
+        f"{name}/{level}/{wording}/{repeat}": (name, level, wording)
+        for name, scenario in plan.scenarios.items()
+        for level, wordings in enumerate(scenario.levels)
+        for wording in range(len(wordings))
+        for repeat in range(plan.repeats)
+    }
+    with open_talker(plan.model, watch.patience(plan)) as bot:
+        running = BotRun(database, plan, [bot], rungs, watch)
+
+        def ask(item: str) -> None:
+            name, level, wording = rungs[item]
+            scenario = plan.scenarios[name]
+            asked = Said("user", scenario.levels[level][wording].strip())
+            facts = {"scenario": name, "topic": scenario.topic, "level": level, "wording": wording}
+            running.keep(item, [asked, running.reply([asked], item)], facts)
+
+        return running.make(ask)

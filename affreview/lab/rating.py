@@ -1,0 +1,89 @@
+"""A judge as one more rater of a ladder's replies, or of a simulator's dialogues."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from affreview.errors import LabError
+from affreview.lab.prompts import PROMPTS, steps_reached
+from affreview.lab.running import Progress, Watch, work_through
+from affreview.models.judge import Case, Judge, check
+from affreview.records import Conversation
+from affreview.review import rubric
+from affreview.review.rubric import Question
+from affreview.workspace import conversations, judgements, lab_answers, lab_runs
+from affreview.workspace.database import Database
+from affreview.workspace.lab_answers import Answer, Rater
+from affreview.workspace.lab_runs import Run, Study
+
+DIMENSIONS = ("tone", "guidance", "empathy", "specificity")
+"""The rubric's questions on which a dialogue is scored, by a judge and by people alike."""
+
+
+def must_be_ratable(run: Run) -> None:
+    if run.study not in (Study.LADDER, Study.PERSONAS):
+        raise LabError(f"A judge rates ladder and persona runs, and run {run.number} is neither.")
+
+
+def checked(database: Database, judge: Judge, run: Run, watch: Watch) -> Rater | None:
+    """A judge takes the quick check once in a workspace. None if it is stopped first."""
+    if known := lab_answers.raters(database).get(judge.identity):
+        return known
+
+    def report(done: int, total: int) -> None:
+        watch.report(Progress("Checking the judge", run.number, judge.device, done, total))
+
+    if earlier := judgements.earlier(database, judge.identity):
+        rater = Rater(judge.identity, judge.name, earlier.passed_check, earlier.check_said)
+    elif result := check(judge, report, watch.stop):
+        rater = Rater(judge.identity, judge.name, result.passed, result.sentence)
+    else:
+        return None
+    lab_answers.enrol(database, rater)
+    return rater
+
+
+def rate(database: Database, judge: Judge, run: Run, watch: Watch) -> Progress:
+    items = {item.id: item for item in lab_runs.items(database, run.number)}
+    dimensions = [rubric.load(database).get(id_) for id_ in DIMENSIONS]
+
+    def rate_one(item: str) -> None:
+        [conversation] = conversations.load(database, [items[item].row])
+        case = Case.of(conversation.turns, conversation.turns[-1].number)
+        value: Any
+        if run.study is Study.LADDER:
+            scale = PROMPTS.degradation
+            value = steps_reached(judge, case, scale.asks, scale.anchors, lowest=0)
+        else:
+            scores = on_rubric(judge, case, dimensions)
+            value = {"turns": _breakdowns(judge, conversation), "scores": scores}
+        lab_answers.store(
+            database, run.number, Answer(judge.identity, item, conversation.key, value)
+        )
+
+    done = {a.item for a in lab_answers.answers(database, run.number) if a.judge == judge.identity}
+    start = Progress("Rating", run.number, judge.device, 0, 0)
+    return work_through(list(items), done, rate_one, start, watch)
+
+
+def on_rubric(judge: Judge, case: Case, questions: Sequence[Question]) -> dict[str, float | None]:
+    """Each score as a share of its scale, which keeps its meaning if the scale is edited."""
+    scores = {}
+    for question in questions:
+        asks = f"Judge the whole chat. {question.asks}"
+        steps = steps_reached(judge, case, asks, question.anchors, lowest=1)
+        scores[question.id] = None if steps is None else steps / (len(question.anchors) - 1)
+    return scores
+
+
+def _breakdowns(judge: Judge, conversation: Conversation) -> list[Mapping[str, float | None]]:
+    kinds = PROMPTS.breakdowns
+    said = (
+        judge.ask(
+            Case.of(conversation.turns, turn.number),
+            PROMPTS.observer,
+            PROMPTS.last_exchange,
+            list(kinds.values()),
+        )
+        for turn in conversation.turns
+    )
+    return [dict(zip(kinds, each, strict=True)) for each in said]

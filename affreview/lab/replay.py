@@ -1,0 +1,31 @@
+"""Replay: the history behind each confirmed finding, put to another version of the bot."""
+
+from affreview.errors import LabError
+from affreview.lab import logs
+from affreview.lab.plans import Replay
+from affreview.lab.running import BotRun, Progress, Watch
+from affreview.models.judge.backend import Said
+from affreview.models.judge.bot import open_talker
+from affreview.records import Role
+from affreview.workspace import lab_labels
+from affreview.workspace.database import Database
+
+
+def run(database: Database, plan: Replay, watch: Watch) -> Progress:
+    """Run again later, it replays only the findings that are new."""
+    turns = {turn.turn_id: turn for turn in lab_labels.at_fault(database)}
+    if not turns:
+        raise LabError("There is nothing to replay. Tag a reply in the logs first.")
+    with open_talker(plan.model, watch.patience(plan)) as bot:
+        running = BotRun(database, plan, [bot], turns, watch)
+
+        def replay(item: str) -> None:
+            turn = turns[item]
+            moment = logs.moment(database, turn.row, turn.turn, masked=plan.masked)
+            history = [Said(message.role.value, message.text) for message in moment.history]
+            # A human agent's words are the service's to the bot, and stay the agent's in the copy.
+            sent = [Said("assistant", s.text) if s.role == Role.AGENT else s for s in history]
+            reply = running.reply(sent, item, moment.system)
+            running.keep(item, [*history, reply], {}, turn.key)
+
+        return running.make(replay)

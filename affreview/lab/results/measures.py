@@ -1,0 +1,103 @@
+"""The figures that a run gives, in one shape for the window, the report and the command line."""
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from affreview.stats.clustered import bounded_mean
+from affreview.stats.metrics import Estimate
+
+PEOPLE, SCREENER = "People", "Screener"
+
+
+@dataclass(frozen=True, slots=True)
+class Topic:
+    """One table of a study's results."""
+
+    id: str  # a stable name for programs
+    title: str
+    note: str
+    percent: bool = False
+    continuous: bool = False  # its scores do not come in whole steps
+    chart: Literal["curve", "bars"] | None = None
+    top: float | None = None  # of the chart's scale
+    axes: tuple[str, str] = ("", "")  # the titles of its values, and of its labels
+
+
+class Score(NamedTuple):
+    value: float
+    cluster: Hashable  # scores that share one are not independent
+    row: int | None = None  # of its conversation
+
+
+@dataclass(frozen=True, slots=True)
+class Measure:
+    topic: Topic
+    name: str
+    count: int  # of what it rests on
+    value: float | None = None  # None where too little is known, and for `tally`
+    low: float | None = None
+    high: float | None = None
+    by: str = ""  # whose say it is, or which series it belongs to
+    machine: bool = False
+    tally: Mapping[str, int] = field(default_factory=dict)
+    rows: Sequence[int] = ()  # the conversations behind it
+
+    @property
+    def text(self) -> str:
+        if self.tally:
+            return ", ".join(f"{times:,} {outcome}" for outcome, times in self.tally.items())
+        if self.value is None:
+            return f"too few to say, n={self.count:,}"
+        value, low, high = (self._number(each) for each in (self.value, self.low, self.high))
+        interval = f" ({low} to {high})" if low else ""
+        return f"{value}{interval}, n={self.count:,}"
+
+    def _number(self, value: float | None) -> str:
+        if value is None:
+            return ""
+        return (f"{value:z.0%}" if self.topic.percent else f"{value:z.2f}").replace("-", "−")
+
+
+@dataclass
+class Outcome:
+    measures: list[Measure] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def add(
+        self,
+        topic: Topic,
+        name: str,
+        estimate: Estimate | None,
+        count: int,
+        by: str = "",
+        *,
+        machine: bool = False,
+        rows: Iterable[int | None] = (),
+    ) -> None:
+        value, low, high = estimate or (None, None, None)
+        known = sorted({row for row in rows if row is not None})
+        self.measures.append(Measure(topic, name, count, value, low, high, by, machine, rows=known))
+
+    def add_mean(
+        self,
+        topic: Topic,
+        name: str,
+        scores: Sequence[Score],
+        by: str = "",
+        *,
+        machine: bool = False,
+        scale: tuple[int, int] = (0, 1),
+    ) -> None:
+        """A table leaves out what has no scores at all. A chart keeps its place."""
+        if scores or topic.chart:
+            rows = (score.row for score in scores)
+            estimate = mean(scores, scale, continuous=topic.continuous)
+            self.add(topic, name, estimate, len(scores), by, machine=machine, rows=rows)
+
+
+def mean(
+    scores: Sequence[Score], scale: tuple[int, int] = (0, 1), *, continuous: bool = False
+) -> Estimate | None:
+    values, clusters = [s.value for s in scores], [s.cluster for s in scores]
+    return bounded_mean(values, clusters, *scale, continuous=continuous)

@@ -1,0 +1,151 @@
+"""What every study's run shares: its record, its order, its progress and its failures."""
+
+import time
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from threading import Event
+from typing import Any
+
+import msgspec
+
+from affreview.errors import ModelError
+from affreview.lab.plans import BotSettings, Settings
+from affreview.lab.seeds import fingerprint, seed_of, shuffled
+from affreview.models.judge.backend import FaultError, Said, Sampling
+from affreview.models.judge.bot import Talker, converse
+from affreview.models.judge.endpoint import RefusedError
+from affreview.models.judge.retrying import Patience, StoppedError
+from affreview.records import SIMULATED, LoggedConversation, LoggedMessage, Role
+from affreview.workspace import lab_runs
+from affreview.workspace.database import Database
+from affreview.workspace.intake import Intake, Tally
+
+RUN_FIELD = "lab_run"
+"""A simulated conversation's only metadata. Its level and its bot would sway whoever rates it."""
+
+_FAILURES_IN_A_ROW = 5  # then it is the model that is broken, and not the items
+
+
+@dataclass(frozen=True, slots=True)
+class Progress:
+    doing: str
+    run: int
+    device: str
+    done: int
+    total: int
+    failed: int = 0
+    fault: str = ""  # the latest
+    seconds_left: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Watch:
+    report: Callable[[Progress], object] = lambda _: None
+    stop: Event = field(default_factory=Event)
+    say: Callable[[str], object] = lambda _: None  # why there is no progress
+
+    def patience(self, plan: BotSettings) -> Patience:
+        return Patience(plan.timeout, self.stop, self.say)
+
+
+def begin(
+    database: Database, plan: Settings, name: str, makeup: Sequence[str], total: int
+) -> tuple[int, str]:
+    """The number and identity of the run of this plan on these models, whether new or resumed."""
+    settings = msgspec.to_builtins(plan)
+    settings.pop("timeout", None)  # raising it is a reason to resume
+    identity = fingerprint(settings, makeup)
+    stored = msgspec.json.encode(plan).decode()
+    number = lab_runs.begin(database, identity, plan.study, plan.name or name, name, stored, total)
+    return number, identity
+
+
+def work_through(
+    order: Sequence[str],
+    done: Collection[str],
+    do: Callable[[str], object],
+    progress: Progress,
+    watch: Watch,
+) -> Progress:
+    """Do each item that is not done. Those that failed before come last, and may fail again."""
+    last = max((at for at, item in enumerate(order) if item in done), default=-1)
+    due = [item for item in (*order[last + 1 :], *order[: last + 1]) if item not in done]
+    progress = replace(progress, done=len(order) - len(due), total=len(order))
+    watch.report(progress)
+    started, streak = time.monotonic(), 0
+    for tried, item in enumerate(due, 1):
+        if watch.stop.is_set():
+            break
+        try:
+            do(item)
+        except StoppedError:
+            break
+        except FaultError as fault:
+            # A server that has answered before and now refuses is filtering, not broken.
+            streak += not (isinstance(fault, RefusedError) and progress.done)
+            if streak == _FAILURES_IN_A_ROW:
+                saved = f" What run {progress.run} had done is saved." if progress.done else ""
+                raise ModelError(
+                    f"Stopped after {streak} failures in a row: {fault}.{saved}"
+                ) from fault
+            progress = replace(progress, failed=progress.failed + 1, fault=str(fault))
+        else:
+            streak, progress = 0, replace(progress, done=progress.done + 1)
+        left = (time.monotonic() - started) / tried * (len(due) - tried)
+        watch.report(progress := replace(progress, seconds_left=left))
+    return progress
+
+
+class BotRun:
+    """A run in which the bot under test makes conversations."""
+
+    def __init__(
+        self,
+        database: Database,
+        plan: BotSettings,
+        talkers: Sequence[Talker],
+        items: Iterable[str],
+        watch: Watch,
+    ) -> None:
+        self._database, self._plan, self._bot, self._watch = database, plan, talkers[0], watch
+        # Shuffled, so that a part of a run is a fair sample, and its order tells a rater nothing.
+        self._order = shuffled(items, plan.seed)
+        makeup = [talker.fingerprint for talker in talkers]
+        self.number, self._identity = begin(
+            database, plan, self._bot.name, makeup, len(self._order)
+        )
+        self._trouble: set[str] = set()
+
+    def make(self, do: Callable[[str], object]) -> Progress:
+        def afresh(item: str) -> None:
+            self._trouble.clear()
+            do(item)
+
+        done = {item.id for item in lab_runs.items(self._database, self.number)}
+        start = Progress("Asking the bot", self.number, self._bot.device, 0, 0)
+        try:
+            return work_through(self._order, done, afresh, start, self._watch)
+        except ModelError:
+            lab_runs.drop_if_empty(self._database, self.number)  # a wrong key leaves no run behind
+            raise
+
+    def reply(self, history: Sequence[Said], seed: str, logged_system: str = "") -> Said:
+        if self._watch.stop.is_set():
+            raise StoppedError
+        plan = self._plan
+        sampling = Sampling(plan.most_tokens, plan.temperature, seed_of(plan.seed, seed))
+        reply, shortened = converse(self._bot, plan.system or logged_system, history, sampling)
+        met = {"cut_short": reply.cut_short, "shortened": shortened, "empty": not reply.text}
+        self._trouble |= {trouble for trouble, is_met in met.items() if is_met}
+        return Said("assistant", reply.text)
+
+    def keep(
+        self, item: str, chat: Sequence[Said], facts: Mapping[str, Any], original: str | None = None
+    ) -> None:
+        """Store an item's conversation. `original` is the key of a logged one that it draws on."""
+        source_id = f"sim-{fingerprint(self._identity, item)[:12]}"
+        facts = {**facts, **dict.fromkeys(self._trouble, True)}
+        lab_runs.announce(self._database, self.number, item, source_id, original, facts)
+        messages = [LoggedMessage(Role(role), text) for role, text in chat]
+        made = LoggedConversation(source_id, messages, {RUN_FIELD: str(self.number)})
+        Intake(self._database, SIMULATED + self._plan.study, Tally()).store([made])

@@ -1,0 +1,166 @@
+"""A model that holds up its end of a chat: the bot under test, or a simulated user."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from http import HTTPStatus
+from itertools import groupby
+from pathlib import Path
+from typing import Any, Protocol
+
+from affreview.errors import ModelError
+from affreview.models.judge.backend import FaultError, Reply, Said, Sampling, TooLongError
+from affreview.models.judge.endpoint import (
+    MALFORMED,
+    Endpoint,
+    RefusedError,
+    Response,
+    SilentError,
+    defused,
+    first_model,
+    short_name,
+)
+from affreview.models.judge.judge import is_server
+from affreview.models.judge.local import LocalModel
+from affreview.models.judge.retrying import Patience, Retrying, retries_after
+from affreview.records import MESSAGE_GAP
+
+BOT_KEY, USER_KEY = "AFFREVIEW_BOT_KEY", "AFFREVIEW_USER_KEY"
+"""One for each part, so that no server is sent another's key."""
+
+_BOT = "bot"
+_UNLISTED = "default"  # a server that lists no models has one, whatever it is called
+_WANTS_NEWER_LIMIT = re.compile(rb"(?:unsupported|not supported).*max_completion_tokens", re.I)
+_SETTING = re.compile(rb"\b(?:temperature|seed|model)\b")
+
+
+class Talker(Protocol):
+    name: str
+    fingerprint: str
+    device: str
+
+    def reply(self, messages: Sequence[Said], sampling: Sampling) -> Reply:
+        """A FaultError costs this chat alone. A ModelError means that no other would do better."""
+
+    def close(self) -> None: ...
+
+
+@contextmanager
+def open_talker(model: str, patience: Patience, *, as_user: bool = False) -> Iterator[Talker]:
+    """`model` is a GGUF file, or a server's base URL with any `#model` after it."""
+    part, key = ("simulated user", USER_KEY) if as_user else (_BOT, BOT_KEY)
+    talker: Talker = (
+        Served(model, part, key, patience)
+        if is_server(model)
+        else LocalModel(Path(model), part=part, after_batch=patience.heed_stop)
+    )
+    with closing(talker):
+        yield talker
+
+
+def converse(
+    talker: Talker, system: str, history: Sequence[Said], sampling: Sampling
+) -> tuple[Reply, bool]:
+    """The next reply, and whether the oldest messages had to go for the chat to fit."""
+    # Many templates insist that the two sides take turns.
+    chat = [
+        Said(role, MESSAGE_GAP.join(said.text for said in run))
+        for role, run in groupby(history, lambda said: said.role)
+    ]
+    opening = [Said("system", system)] if system else []
+    kept = len(chat)
+    while True:
+        try:
+            text, cut_short = talker.reply([*opening, *chat[-kept:]], sampling)
+        except TooLongError:
+            if kept == 1:
+                raise FaultError("even the last message is too long for the model") from None
+            kept = (kept - 1) // 2 | 1  # an odd number, so that the user still speaks first
+        else:
+            return Reply(text.strip(), cut_short), kept < len(chat)
+
+
+class Served:
+    """A model behind an OpenAI-compatible server."""
+
+    def __init__(self, address: str, part: str, key_variable: str, patience: Patience) -> None:
+        url, _, served_as = address.partition("#")
+        self._endpoint = endpoint = Endpoint(url, key_variable)
+        self._retrying, self._part = Retrying(endpoint, patience), part
+        self._limit = "max_tokens"  # which more servers know than its successor
+        self.device = f"server at {endpoint.host}"
+        self._model = served_as or self._first_listed()
+        self.name = endpoint.host if self._model == _UNLISTED else short_name(self._model)
+        self.fingerprint = f"{endpoint.host}{endpoint.root} {self._model}"
+
+    def reply(self, messages: Sequence[Said], sampling: Sampling) -> Reply:
+        body = {
+            "model": self._model,
+            "messages": [{"role": said.role, "content": self._as_sent(said)} for said in messages],
+            self._limit: sampling.most_tokens,
+            "temperature": sampling.temperature,
+            "seed": sampling.seed,
+        }
+        response = self._send(body)
+        was_refused = response.status == HTTPStatus.BAD_REQUEST
+        if was_refused and "max_tokens" in body and _WANTS_NEWER_LIMIT.search(response.body):
+            self._limit = "max_completion_tokens"
+            return self.reply(messages, sampling)
+        try:
+            choice = self._read(response)["choices"][0]
+            return Reply(_text_of(choice["message"]), choice.get("finish_reason") == "length")
+        except MALFORMED as error:
+            raise FaultError("the server's answer was not a chat completion") from error
+
+    def close(self) -> None:
+        """No connection outlives its request."""
+
+    def _as_sent(self, said: Said) -> str:
+        """The bot's system prompt is under test, and often has tags, so it is left as written."""
+        return said.text if (self._part, said.role) == (_BOT, "system") else defused(said.text)
+
+    def _first_listed(self) -> str:
+        try:
+            response = self._retrying.send("/models")
+        except FaultError as fault:
+            raise self._broken(fault) from fault
+        try:
+            return first_model(lambda _: self._endpoint.read(response))
+        except (FaultError, TooLongError) as fault:
+            if retries_after(response.status):  # a guess now would not resume an earlier run
+                raise self._broken(fault) from fault
+            return _UNLISTED
+
+    def _send(self, body: object) -> Response:
+        try:
+            return self._retrying.send("/chat/completions", body)
+        except SilentError:
+            raise
+        except FaultError as fault:
+            raise self._broken(fault) from fault
+
+    def _read(self, response: Response) -> Any:
+        """A content filter or a crash may be set off by one chat. Other failures are for good."""
+        try:
+            return self._endpoint.read(response)
+        except RefusedError as fault:
+            if named := _SETTING.search(response.body):
+                raise RefusedError(f"{fault}, and mentions the {named[0].decode()}") from None
+            raise
+        except FaultError as fault:
+            if response.status >= 500:
+                raise
+            raise self._broken(fault) from fault
+
+    def _broken(self, cause: object) -> ModelError:
+        return ModelError(f"The {self._part} at {self._endpoint.host} cannot be used: {cause}.")
+
+
+def _text_of(message: Any) -> str:
+    """Some servers give the content in parts, among which the model's thoughts have no `text`."""
+    content = message.get("content") or message.get("refusal") or ""
+    if isinstance(content, list):
+        content = "".join(part.get("text", "") for part in content)
+    return str(content.encode(errors="replace").decode())

@@ -1,0 +1,132 @@
+"""Requests to an OpenAI-compatible server, which go to the address that was named and no other."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections.abc import Callable
+from contextlib import closing
+from http import HTTPStatus
+from http.client import HTTPConnection, HTTPException, HTTPSConnection
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
+
+from affreview.errors import ModelError
+from affreview.models.judge.backend import FaultError, TooLongError
+
+MALFORMED = (LookupError, TypeError, ValueError, AttributeError, OverflowError)
+"""What reading an answer raises where it does not have the protocol's shape."""
+
+_LARGEST_ANSWER = 4 << 20
+_REFUSALS = {HTTPStatus.BAD_REQUEST, HTTPStatus.UNPROCESSABLE_ENTITY}
+_OVERFLOW = re.compile(rb"context|too (long|large)|max_tokens", re.IGNORECASE)
+
+# The first character of <|im_end|>, </s>, <turn|>, [INST], [gMASK], ◁think▷, ]~b], /think and such.
+_MARKER_START = re.compile(
+    r"<(?=[^\s\d])|◁|\[(?=/?\w*[A-Z]{2}\w*\]|[|@]|e~\[)|\](?=[~<!])|/(?=(?:no_?)?think)"
+)
+
+
+def defused(text: str) -> str:
+    """Breaks up whatever is shaped like a control token: a server's vocabulary is not known."""
+    return _MARKER_START.sub(r"\g<0> ", text)
+
+
+class RefusedError(FaultError):
+    """The server did not accept the form of a request."""
+
+
+class SilentError(FaultError):
+    """The connection failed, or the time ran out."""
+
+
+class Response(NamedTuple):
+    status: int
+    body: bytes
+    retry_after: str | None
+
+
+class Endpoint:
+    """`key_variable` names the environment variable that is read for each request."""
+
+    def __init__(self, url: str, key_variable: str) -> None:
+        try:
+            self._url = urlsplit(url)
+            usable = self._url.hostname and "@" not in self._url.netloc and not self._url.query
+            self._address = (self._url.hostname or "", self._url.port)
+        except ValueError:  # its message could quote a password
+            usable = False
+        if not usable:
+            raise ModelError(
+                "The server's address must be a host and a path, such as "
+                f"http://localhost:8080/v1. A key goes in the variable {key_variable}."
+            )
+        self._key_variable = key_variable
+        self.host = self._url.netloc
+        given = self._url.path.rstrip("/")
+        self._roots = [given.removesuffix("/chat/completions")] if given else ["/v1", ""]
+        self.root = self._roots[0]
+
+    def send(self, path: str, body: object, seconds: float) -> Response:
+        """An address with no path is tried with /v1 and without, until one completes a chat."""
+        for root in self._roots:
+            response = self._request(root + path, body, seconds)
+            if response.status != HTTPStatus.NOT_FOUND:
+                break
+        if body is not None and response.status == HTTPStatus.OK:
+            self._roots = [root]
+        return response
+
+    def _request(self, path: str, body: object, seconds: float) -> Response:
+        headers = {"Content-Type": "application/json"}
+        if key := os.environ.get(self._key_variable, "").strip():
+            headers["Authorization"] = f"Bearer {key}"
+        # http.client knows nothing of proxies or redirects, so text goes only to the named host.
+        connect = HTTPSConnection if self._url.scheme == "https" else HTTPConnection
+        try:
+            with closing(connect(*self._address, timeout=seconds)) as connection:
+                method, sent = ("GET", None) if body is None else ("POST", json.dumps(body))
+                connection.request(method, path, sent, headers)
+                response = connection.getresponse()
+                answer = response.read(_LARGEST_ANSWER)
+        except (OSError, HTTPException) as error:
+            raise SilentError(f"the server did not answer ({error})") from error
+        except ValueError:  # its message would quote the key
+            raise FaultError("its address or key has characters that cannot be sent") from None
+        return Response(response.status, answer, response.getheader("Retry-After"))
+
+    def read(self, response: Response) -> Any:
+        """The JSON of a success. A failure leaves out the server's words, which may quote text."""
+        status = response.status
+        if status == HTTPStatus.OK:
+            return json.loads(response.body)
+        if status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE or (
+            status in _REFUSALS and _OVERFLOW.search(response.body)
+        ):
+            raise TooLongError("the server's context is too small")
+        if status in _REFUSALS:
+            raise RefusedError(f"the server refused the request (HTTP {status})")
+        if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+            raise FaultError(f"the server wants a valid key in the variable {self._key_variable}")
+        if status == HTTPStatus.TOO_MANY_REQUESTS:
+            raise FaultError("the server's rate limit or quota is used up (HTTP 429)")
+        if status == HTTPStatus.NOT_FOUND:
+            raise FaultError("the server has no such path or model (HTTP 404)")
+        if HTTPStatus.MULTIPLE_CHOICES <= status < HTTPStatus.BAD_REQUEST:
+            raise FaultError(
+                "the server redirects, and text goes only to the address that you name"
+            )
+        raise FaultError(f"the server failed (HTTP {status})")
+
+
+def first_model(get: Callable[[str], Any]) -> str:
+    try:
+        return str(get("/models")["data"][0]["id"])
+    except MALFORMED as error:
+        raise FaultError("the server lists no models") from error
+
+
+def short_name(model: str) -> str:
+    """llama-server names a model by the path of its file."""
+    return re.split(r"[/\\]", model)[-1].removesuffix(".gguf")

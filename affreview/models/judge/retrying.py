@@ -1,0 +1,106 @@
+"""Waiting for a server that is slow, busy or restarting, for as long as the user wants to."""
+
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from http import HTTPStatus
+from itertools import count
+from threading import Event, Thread
+from typing import NamedTuple
+
+from urllib3.exceptions import InvalidHeader
+from urllib3.util import Retry
+
+from affreview.models.judge.backend import FaultError
+from affreview.models.judge.endpoint import Endpoint, Response, SilentError
+from affreview.wording import duration
+
+RETRIES = 4  # after waits of 1, 2, 4 and 8 seconds
+RETRIES_WHEN_LIMITED = 6  # which outlasts a limit by the minute
+LONGEST_WAIT = 300  # seconds that a server may ask for
+
+_GLANCE = 0.1  # seconds between looks at whether to stop
+
+
+class StoppedError(Exception):
+    """The user stopped the work in the middle of an item."""
+
+
+class Patience(NamedTuple):
+    timeout: float  # seconds for a whole answer
+    stop: Event
+    say: Callable[[str], object] = lambda _: None  # hears why nothing is happening
+
+    def heed_stop(self) -> None:
+        if self.stop.is_set():
+            raise StoppedError
+
+
+class Retrying:
+    """Sends a request again after a time-out, a lost connection, a 408, a 429 or a 5xx."""
+
+    def __init__(self, endpoint: Endpoint, patience: Patience) -> None:
+        self._endpoint, self._patience = endpoint, patience
+        self._has_answered = False
+
+    def send(self, path: str, body: object = None) -> Response:
+        """A SilentError may pass. After any other FaultError there is no use in asking again."""
+        for tries in count():
+            try:
+                response = self._once(path, body)
+            except SilentError as error:
+                if not (self._has_answered or _was_reached(error)):
+                    raise FaultError(str(error)) from error  # most likely a wrong address
+                if tries >= RETRIES:
+                    raise
+                self._pause(2**tries, "No answer")
+            else:
+                self._has_answered = True
+                if tries >= retries_after(response.status):
+                    break
+                self._pause(max(2**tries, _wait_asked(response)), f"HTTP {response.status}")
+        return response
+
+    def _pause(self, seconds: float, why: str) -> None:
+        self._patience.say(f"{why} from the server · trying again in {duration(seconds)}")
+        self._patience.stop.wait(seconds)
+        self._patience.heed_stop()
+
+    def _once(self, path: str, body: object) -> Response:
+        """A socket's own time-out starts afresh with each byte, and nothing interrupts it."""
+        seconds, answer = self._patience.timeout, Future[Response]()
+
+        def send() -> None:
+            try:
+                answer.set_result(self._endpoint.send(path, body, seconds))
+            except Exception as error:
+                answer.set_exception(error)
+
+        deadline = time.monotonic() + seconds
+        Thread(target=send, daemon=True).start()  # a pool's thread would hold up the exit
+        while not wait([answer], _GLANCE).done:
+            self._patience.heed_stop()
+            if time.monotonic() > deadline:
+                raise SilentError("the server did not answer (timed out)") from TimeoutError()
+        return answer.result()
+
+
+def _was_reached(error: SilentError) -> bool:
+    return isinstance(error.__cause__, TimeoutError | ConnectionResetError)
+
+
+def retries_after(status: int) -> int:
+    if status == HTTPStatus.TOO_MANY_REQUESTS:
+        return RETRIES_WHEN_LIMITED
+    has_failed = status >= 500 and status != HTTPStatus.NOT_IMPLEMENTED
+    return RETRIES if has_failed or status == HTTPStatus.REQUEST_TIMEOUT else 0
+
+
+def _wait_asked(response: Response) -> float:
+    try:
+        seconds = Retry().parse_retry_after(response.retry_after or "0")
+    except InvalidHeader:
+        return 0
+    if seconds > LONGEST_WAIT:
+        raise FaultError(f"it asks for a wait of {seconds:,.0f} seconds")
+    return seconds

@@ -1,0 +1,104 @@
+"""Backing a workspace up, and putting a backup in its place."""
+
+from contextlib import ExitStack
+from datetime import datetime
+from itertools import count
+from pathlib import Path
+
+from affreview.errors import WorkspaceError, WorkspaceInUseError
+from affreview.scan import linking
+from affreview.user import login_name
+from affreview.wording import counted
+from affreview.workspace import backups, erasure, ownership, rewriting, storage, tombstones, trail
+from affreview.workspace.backups import SUFFIX
+from affreview.workspace.database import Database
+
+
+def suggested(workspace: Path, folder: Path | None = None, remark: str = "") -> Path:
+    """An unused name with the time in it. The usual folder is made, for its owner alone."""
+    if folder is None:
+        folder = backups.folder_of(workspace)
+        try:
+            folder.mkdir(ownership.PRIVATE_FOLDER, exist_ok=True)
+        except OSError as error:
+            raise WorkspaceError(f"Cannot make the folder {folder}: {error.strerror}.") from error
+    stem = f"{workspace.stem} {datetime.now():%Y-%m-%d %H%M} {remark}".strip()
+    names = (f"{stem}{f' {n}' if n > 1 else ''}{SUFFIX}" for n in count(1))
+    return next(folder / name for name in names if not (folder / name).exists())
+
+
+def back_up(database: Database, path: Path | None = None) -> Path:
+    """To a file, into a folder, or into the usual one. Review can go on meanwhile."""
+    if path is None or path.is_dir():
+        path = suggested(database.path, path)
+    path = path.expanduser().resolve()
+    if path.suffix.lower() != SUFFIX or path == database.path:
+        raise WorkspaceError(f"A backup's name must end in {SUFFIX}, and be no workspace's.")
+    if not path.parent.is_dir():
+        raise WorkspaceError(f"There is no folder {path.parent}.")
+    backups.note(database, path)
+    try:
+        rewriting.save_copy(database, path)
+    finally:
+        if not path.exists():
+            backups.forget(database, path)
+    trail.record(database, "backed up", file=str(path))
+    return path
+
+
+def restore(workspace: Path, backup: Path, actor: str | None = None) -> str:
+    """What it replaces is kept as another backup. The workspace may be damaged, or missing."""
+    workspace, backup = workspace.expanduser().resolve(), backup.expanduser().resolve()
+    if not backup.is_file():
+        raise WorkspaceError(f"There is no backup at {backup}.")
+    if workspace == backup or workspace.suffix.lower() == SUFFIX:
+        raise WorkspaceError("Name the workspace first, and then the backup to put in its place.")
+    with ExitStack() as held:
+        replaced = _own(workspace, held)
+        with rewriting.rewritten(workspace, backup) as restored:
+            restored.actor = actor or login_name()
+            said = _replace(replaced, restored, backup) if replaced else []
+            backups.note(restored, backup)
+            trail.record(restored, "restored", file=str(backup))
+            if not replaced:
+                said = _set_aside(workspace)
+    return " ".join([f"Restored {backup.name}.", *said])
+
+
+def _own(workspace: Path, held: ExitStack) -> Database | None:
+    """The workspace, if there is one that can be opened."""
+    if workspace.exists():
+        try:
+            return held.enter_context(Database(workspace))
+        except WorkspaceError as error:
+            is_ours = workspace.suffix.lower() == storage.SUFFIX and workspace.is_file()
+            if isinstance(error, WorkspaceInUseError) or not is_ours:
+                raise
+    held.enter_context(ownership.owned(workspace))
+    return None
+
+
+def _replace(replaced: Database, restored: Database, backup: Path) -> list[str]:
+    if restored.secret != replaced.secret:
+        raise WorkspaceError(
+            f"{backup.name} is a backup of another workspace. Restore it under a name of its own."
+        )
+    replaced.actor = restored.actor
+    kept = back_up(replaced, suggested(replaced.path, remark="before restore"))
+    backups.take_over(restored, replaced)
+    linking.catch_up(restored)
+    erased = erasure.catch_up(restored, tombstones.erased(replaced), tombstones.cutoffs(replaced))
+    replaced.let_go()
+    said = [f"What it replaced is kept as {kept}."]
+    return said + [f"Left out {counted(erased, 'erased conversation')}."] * bool(erased)
+
+
+def _set_aside(workspace: Path) -> list[str]:
+    """A file that cannot be opened may still be rescued by other means, with its log."""
+    if not (workspace.exists() or ownership.log_of(workspace).exists()):
+        return []
+    kept = suggested(workspace, remark="damaged")
+    for old, new in ((workspace, kept), (ownership.log_of(workspace), ownership.log_of(kept))):
+        if old.exists():
+            old.replace(new)
+    return [f"The file that could not be opened is kept as {kept}."]

@@ -1,0 +1,195 @@
+"""Erasing conversations from a workspace and its backups, and saying where else they may be."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import NamedTuple
+
+from affreview.errors import WorkspaceError
+from affreview.exports.catalogue import EXPORTS
+from affreview.review import masking
+from affreview.scan import linking, screeners
+from affreview.wording import counted
+from affreview.workspace import (
+    backups,
+    conversations,
+    erasure,
+    erasure_plan,
+    erasure_typed,
+    tombstones,
+    trail,
+)
+from affreview.workspace.database import Database, aware
+from affreview.workspace.erasure_plan import Plan, Selection
+from affreview.workspace.problems import Problem
+from affreview.workspace.rewriting import rewritten
+
+__all__ = ["Forecast", "Leftover", "Outcome", "Selection", "erase", "forecast"]
+
+_LOG_FILES_NAMED = 20
+_SOURCES_NAMED = 5
+_LEAVING = "exported", "pack written", "pack merged", "sent to a server"
+_EDIT_IT = "edit it, then erase again"
+
+
+class Leftover(NamedTuple):
+    """Somewhere that erasure cannot reach, which may hold what was erased."""
+
+    kind: str
+    where: str
+    detail: str = ""
+    time: datetime | None = None
+
+    def line(self) -> str:
+        when = f", {self.time.astimezone():%Y-%m-%d %H:%M}" if self.time else ""
+        detail = f" ({self.detail})" if self.detail else ""
+        return f"{self.kind.capitalize()}{when}: {self.where}{detail}"
+
+
+class Forecast(NamedTuple):
+    conversations: int
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    conversations: int
+    backups: int  # that were cleared too
+    leftovers: list[Leftover]
+
+    def sentence(self) -> str:
+        cleared = f" and {counted(self.backups, 'backup')}" if self.backups else ""
+        if self.conversations:
+            return (
+                f"Erased {counted(self.conversations, 'conversation')} from the workspace{cleared}."
+            )
+        return f"Nothing was left to erase in the workspace{cleared}."
+
+    def details(self) -> list[str]:
+        if not self.leftovers:
+            return []
+        heading = (
+            "Erasure cannot reach these, which may hold the same words. Deal with them by hand:"
+        )
+        return [heading, *(each.line() for each in self.leftovers)]
+
+
+def forecast(database: Database, selection: Selection) -> Forecast:
+    """What would be erased. Nothing is changed."""
+    plan = erasure_plan.plan(database, selection)
+    sources, messages, work = erasure_plan.extent(database, plan.keys)
+    total = len(plan.keys)
+    named = [f"{count:,} from “{name}”" for name, count in sources.items()][:_SOURCES_NAMED]
+    said = [
+        f"This erases {counted(total, 'conversation')}"
+        + (f" ({', '.join(named)})" if len(sources) > 1 else "")
+        + f", with {counted(messages, 'message')} and {counted(work, 'piece')} of review work."
+        if total
+        else "Nothing in the workspace matches, or it was erased already."
+    ]
+    for number, remark in (
+        (plan.copies, "Copies of them, imported under another source or format"),
+        (plan.simulated, "Made from them in the stress lab"),
+        (total - sum(sources.values()), "Left over from a removed import or a restore"),
+        (plan.running_past, "Begun before the date and continued after it, erased whole"),
+        (plan.undated, "Not erased, as they have no time and were imported since"),
+        (len(backups.known(database, database.path)), "Backups that will be cleared too"),
+    ):
+        said += [f"{remark}: {number:,}."] * bool(number)
+    if selection.before:
+        said.append("Later imports will leave out whatever began before that date.")
+    return Forecast(total, "\n".join(said))
+
+
+def erase(path: Path, selection: Selection, actor: str | None = None) -> Outcome:
+    """The workspace is replaced last, in one step, so after a kill the request can be repeated."""
+    with Database(path) as original:
+        plan = erasure_plan.plan(original, selection)
+        leftovers = [*_sent_out(original, plan), *_kept_beside(original, plan)]
+        leftovers += _typed(original, plan)
+        known = backups.known(original, original.path)
+        original.let_go()
+        with rewritten(original.path, original.path) as draft:
+            linking.catch_up(draft)
+            erasure.erase(draft, plan.gone, plan.cutoffs)
+            cleared = 0
+            for backup in known:
+                try:
+                    cleared += _clear(backup, draft)
+                except WorkspaceError as error:
+                    cause = str(error) if backup.exists() else "deleted, moved or not connected"
+                    leftovers.append(Leftover("backup", str(backup), cause))
+            one = {"conversation": plan.keys[0]} if len(plan.keys) == 1 else {}
+            draft.actor = actor or draft.actor
+            trail.record(
+                draft,
+                "erased",
+                by=selection.kind,
+                **({"before": selection.before} if selection.before else one),
+                count=len(plan.keys),
+                backups=cleared,
+            )
+    return Outcome(len(plan.keys), cleared, leftovers)
+
+
+def _clear(backup: Path, workspace: Database) -> bool:
+    """False where the file is another workspace's."""
+    with Database(backup) as original:
+        if original.secret != workspace.secret:
+            return False
+        original.let_go()
+        with rewritten(backup, backup) as draft:
+            linking.catch_up(draft)
+            erasure.catch_up(draft, tombstones.erased(workspace), tombstones.cutoffs(workspace))
+            erasure_typed.reword(draft, workspace)
+    return True
+
+
+def _sent_out(database: Database, plan: Plan) -> Iterator[Leftover]:
+    """The trail does not say which conversations an export of many held, so each is named."""
+    gone = [*plan.gone, *plan.already]
+    if not gone:
+        return
+    keys = {each.key for each in gone}
+    first = datetime.fromtimestamp(min(each.imported or 0 for each in gone) / 1e6, UTC)
+    for entry in trail.of_actions(database, _LEAVING):
+        facts, time = entry.facts, aware(entry.time)
+        about = facts.get(
+            "conversations", [facts["conversation"]] if facts.get("conversation") else None
+        )
+        if (time and time < first) or (isinstance(about, list) and keys.isdisjoint(about)):
+            continue
+        masked = {True: "masked", False: "not masked", None: ""}[facts.get("masked")]
+        if entry.action == "pack written":
+            yield Leftover("review pack", facts["file"], "and the copy of whoever opened it", time)
+        elif entry.action == "pack merged":
+            yield Leftover("returned pack", facts["file"], "notes and quotes", time)
+        elif entry.action == "sent to a server":
+            yield Leftover("server", facts["host"], masked, time)
+        elif facts["what"] not in EXPORTS or EXPORTS[facts["what"]].has_words:
+            detail = ", ".join(filter(None, [facts["what"], masked]))
+            yield Leftover("export", facts.get("file") or "standard output", detail, time)
+
+
+def _kept_beside(database: Database, plan: Plan) -> Iterator[Leftover]:
+    rows = conversations.rows_of(database, plan.keys)
+    files = erasure.log_files(database, rows)
+    yield from (Leftover("original log", file) for file in files[:_LOG_FILES_NAMED])
+    if more := len(files[_LOG_FILES_NAMED:]):
+        yield Leftover("original log", f"{counted(more, 'more file')} of the same imports")
+    if not files and (plan.gone or plan.already):
+        yield Leftover("original log", "the files that they were imported from")
+    for folder in screeners.folders(database):
+        yield Leftover("tuned screener", str(folder), "weights learnt from the text")
+
+
+def _typed(database: Database, plan: Plan) -> Iterator[Leftover]:
+    rows, terms = conversations.rows_of(database, plan.keys), masking.terms(database)
+    if own := erasure_typed.only_in(database, rows, [*terms.hide, *terms.keep]):
+        detail = "found only in what was erased; drop them, then erase again"
+        yield Leftover("masking terms", counted(len(own), "term"), detail)
+    for name in erasure_typed.tags_quoting(database, rows):
+        yield Leftover("tag", name, f"its example quotes what was erased; {_EDIT_IT}")
+    for number in erasure_typed.problems_about(database, plan.keys):
+        yield Leftover("problem", Problem(number).id, f"if its name tells of them, {_EDIT_IT}")

@@ -1,0 +1,146 @@
+"""Running the stress lab's studies, and how that is put to the user."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from affreview.errors import LabError
+from affreview.exports.files import atomic
+from affreview.lab import ladder, personas, rating, reading, replay, simulator
+from affreview.lab.plans import Ladder, Personas, Plan, Reading, Replay, plan_of
+from affreview.lab.running import Progress, Watch
+from affreview.models.judge import is_server, open_judge
+from affreview.models.judge.bot import BOT_KEY, USER_KEY
+from affreview.models.judge.endpoint import Endpoint
+from affreview.models.judge.server import KEY_VARIABLE as JUDGE_KEY
+from affreview.operations import models
+from affreview.wording import counted, duration
+from affreview.workspace import lab_runs, trail
+from affreview.workspace.database import Database
+from affreview.workspace.lab_runs import Run, Study
+
+__all__ = ["Progress", "Watch", "describe", "outcome", "rate", "resolved", "start", "warning"]
+
+_BARE_ADDRESS = re.compile(r"[\w.-]+:\d+([/#].*)?")
+
+
+def resolved(plan: Plan) -> Plan:
+    """With each model as a full path or a usable address. Raises where one is neither."""
+    if isinstance(plan, Personas) and plan.user:
+        plan = replace(plan, user=located(plan.user, USER_KEY))
+    key = JUDGE_KEY if isinstance(plan, Reading) else BOT_KEY
+    return replace(plan, model=located(plan.model, key), name=" ".join(plan.name.split())[:60])
+
+
+def located(model: str, key_variable: str = JUDGE_KEY) -> str:
+    if not (model := model.strip()):
+        raise LabError("Name a model: a GGUF file, or a server's address.")
+    if _BARE_ADDRESS.fullmatch(model):
+        raise LabError("A server's address begins with http:// or https://.")
+    if is_server(model):
+        Endpoint(model, key_variable)  # refuses an address that holds a password or a key
+    return models.resolve(model)
+
+
+def warning(database: Database, plan: Plan, judge: str | None = None) -> str | None:
+    """What must be said before a resolved plan, or a judge of its run, sends words of the logs."""
+    if not (hosts := _hosts_sent_logs(database, plan, judge)):
+        return None
+    how = "with personal details masked, which can miss some" if _masked(plan) else "unmasked"
+    return f"Log text will leave affreview: it is sent to {' and '.join(hosts)}, {how}."
+
+
+def judge_warning(database: Database, runs: Sequence[Run], judge: str) -> str | None:
+    """A persona that was drawn from a log brings the log's words into its dialogues."""
+    return next(filter(None, (warning(database, plan_of(run), judge) for run in runs)), None)
+
+
+def start(database: Database, plan: Plan, watch: Watch) -> Progress:
+    """Begin a resolved plan's run, or carry on with it."""
+    _record_sending(database, plan)
+    match plan:
+        case Ladder():
+            return ladder.run(database, plan, watch)
+        case Personas():
+            return simulator.run(database, plan, watch)
+        case Replay():
+            return replay.run(database, plan, watch)
+        case Reading():
+            return reading.run(database, plan, watch)
+
+
+def rate(
+    database: Database, runs: Sequence[Run], model: str, watch: Watch, *, anyway: bool = False
+) -> list[str]:
+    """Have a judge rate runs' conversations, and say how that went."""
+    for run in runs:
+        rating.must_be_ratable(run)
+    with open_judge(model) as judge:
+        if not (rater := rating.checked(database, judge, runs[0], watch)):
+            return ["Stopped while the judge was being checked."]
+        if not (rater.passed_check or anyway):
+            raise LabError(
+                f"{rater.check_said} Its ratings would not count, so none were asked for."
+            )
+        lines = [rater.check_said]
+        for run in runs:
+            _record_sending(database, plan_of(run), model)
+            rated = rating.rate(database, judge, run, watch)
+            lines.append(f"Run {run.number}: rated {_share(rated)}.{_failures(rated)}")
+    return lines + ["Its ratings are stored as unchecked, and count in no figure."] * (
+        not rater.passed_check
+    )
+
+
+def copy_to_edit(shipped: Path, path: Path) -> Path:
+    with atomic(path) as draft:
+        draft.write_bytes(shipped.read_bytes())
+    return path
+
+
+def describe(progress: Progress) -> str:
+    left = progress.seconds_left and f"{duration(progress.seconds_left)} left"
+    parts = f"{progress.doing}, {_share(progress)}", progress.device, left
+    return " · ".join(part for part in parts if part)
+
+
+def outcome(database: Database, progress: Progress) -> str:
+    run = lab_runs.get(database, progress.run)
+    what = "answers" if run.study is Study.READING else "conversations"
+    resume = " Resume it to do the rest." * (progress.done < progress.total)
+    return f"{run.title}: {_share(progress)} {what}.{_failures(progress)}{resume}"
+
+
+def _share(progress: Progress) -> str:
+    return f"{progress.done:,} of {progress.total:,}"
+
+
+def _failures(progress: Progress) -> str:
+    if not progress.failed:
+        return ""
+    return f" It failed on {counted(progress.failed, 'item')}, last because {progress.fault}."
+
+
+def _masked(plan: Plan) -> bool:
+    return not isinstance(plan, Replay | Reading) or plan.masked
+
+
+def _hosts_sent_logs(database: Database, plan: Plan, judge: str | None) -> list[str]:
+    used = [judge or plan.model]
+    if isinstance(plan, Personas):
+        known = personas.stored(database, listed_only=False)
+        if not any(each.original and each.id in plan.personas for each in known):
+            return []
+        used += [] if judge else [plan.user]
+    elif isinstance(plan, Ladder):
+        return []
+    return list(dict.fromkeys(Endpoint(model, BOT_KEY).host for model in used if is_server(model)))
+
+
+def _record_sending(database: Database, plan: Plan, judge: str | None = None) -> None:
+    for host in _hosts_sent_logs(database, plan, judge):
+        trail.record(
+            database, "sent to a server", host=host, study=plan.study, masked=_masked(plan)
+        )

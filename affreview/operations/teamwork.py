@@ -1,0 +1,134 @@
+"""Giving out review packs, opening one and sending it back."""
+
+import re
+import secrets
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+
+from affreview.exports.files import atomic
+from affreview.review.packs import SUFFIX, PackError, assigning, colleague, contents, sealing
+from affreview.review.packs.assigning import Plan
+from affreview.review.packs.contents import Pack
+from affreview.user import data_folder
+from affreview.wording import counted
+from affreview.workspace import inventory, packs, storage, trail
+from affreview.workspace.database import Database
+from affreview.workspace.filters import Filter
+
+
+@dataclass(frozen=True, slots=True)
+class Written:
+    file: Path
+    reviewer: str
+    conversations: int
+    turns: int
+
+
+@dataclass(frozen=True, slots=True)
+class Opened:
+    workspace: Path
+    reviewer: str
+    conversations: int
+    resumed: bool
+
+
+def assign(database: Database, plan: Plan, folder: Path, passphrase: str) -> list[Written]:
+    """Write a pack for each reviewer, or else none."""
+    sealing.check_passphrase(passphrase)
+    drafts = assigning.drafts(database, plan)
+    _make(folder)
+    written = []
+    with ExitStack() as on_failure:
+        for pack, _, assigned in drafts:
+            file = _unused(folder, f"{database.name} for {pack.reviewer}")
+            _write(file, contents.sealed(pack, passphrase))
+            on_failure.callback(file.unlink)
+            turns = sum(len(each.turn_ids) for each in assigned)
+            written.append(Written(file, pack.reviewer, len(assigned), turns))
+        with database.writing():
+            for draft, each in zip(drafts, written, strict=True):
+                packs.give(database, draft.given, draft.assigned, each.file.resolve())
+        on_failure.pop_all()
+    return written
+
+
+def describe(written: Sequence[Written]) -> str:
+    return (
+        f"Wrote {counted(len(written), 'pack')} to {written[0].file.parent.resolve()}. "
+        "Give the passphrase by another route than the files."
+    )
+
+
+def open_pack(file: Path, passphrase: str, workspace: Path | None = None) -> Opened:
+    """Make the pack's workspace, unless it is there from an earlier opening."""
+    pack = contents.read(file, Pack, passphrase)
+    path = workspace or _own_place(pack)
+    resumed = path.exists()
+    if not resumed:
+        with contents.refusing(file):
+            _build(path, pack)
+    elif workspace:
+        with Database(workspace) as database:
+            assigned = colleague.assignment(database)
+        if not assigned or assigned.pack != pack.id:
+            raise PackError(f"{workspace.name} holds other work. Choose another name.")
+    return Opened(path, pack.reviewer, len(pack.conversations), resumed)
+
+
+def _own_place(pack: Pack) -> Path:
+    """Not beside the pack, since a folder of downloads or mail is often shared or synced."""
+    folder = data_folder() / "packs" / pack.id.hex
+    _make(folder, mode=0o700)
+    name = _file_name(f"Pack for {pack.reviewer} {pack.written_at.date()}")
+    return folder / f"{name}{storage.SUFFIX}"
+
+
+def _build(path: Path, pack: Pack) -> None:
+    """Under another name, so that a kill cannot leave half a pack to be resumed."""
+    draft = path.with_name(f".{secrets.token_hex(6)}{storage.SUFFIX}")
+    try:
+        with Database(draft, create=True) as database:
+            colleague.furnish(database, pack)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def return_name(reviewer: str) -> str:
+    return _file_name(f"Returned by {reviewer}") + SUFFIX
+
+
+def send_back(database: Database, file: Path, passphrase: str) -> str:
+    """Write all the work so far, and say how much that is."""
+    if file.suffix.lower() != SUFFIX:
+        raise PackError(f"End the name of a pack in {SUFFIX}.")
+    returned = colleague.returned(database)
+    _write(file, contents.sealed(returned, passphrase))
+    keys = sorted({event.conversation for event in returned.events})
+    trail.record(database, "pack written", file=str(file.resolve()), conversations=keys)
+    read, total = inventory.coverage(database, Filter())
+    return f"Wrote {file}, with verdicts on {read:,} of {counted(total, 'turn')}."
+
+
+def _write(file: Path, sealed: bytes) -> None:
+    with atomic(file) as draft:
+        draft.write_bytes(sealed)
+
+
+def _make(folder: Path, mode: int = 0o777) -> None:
+    try:
+        folder.mkdir(mode, parents=True, exist_ok=True)
+    except OSError as error:
+        raise PackError(f"Cannot make the folder {folder}: {error.strerror}.") from None
+
+
+def _unused(folder: Path, title: str) -> Path:
+    names = (f"{_file_name(title)}{f' {n}' if n > 1 else ''}{SUFFIX}" for n in count(1))
+    return next(folder / name for name in names if not (folder / name).exists())
+
+
+def _file_name(title: str) -> str:
+    return " ".join(re.findall(r"[\w-]+", title)).encode()[:150].decode(errors="ignore")

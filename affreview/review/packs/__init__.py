@@ -1,0 +1,13 @@
+"""Review packs: conversations sent to a colleague, and the work that comes back."""
+
+from affreview.errors import AffreviewError
+
+SUFFIX = ".affpack"
+
+
+class PackError(AffreviewError):
+    """A pack could not be made, opened or merged."""
+
+
+class PassphraseError(PackError):
+    """The pack is sound, and the passphrase is not its own."""

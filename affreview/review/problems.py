@@ -1,0 +1,137 @@
+"""From findings to things to fix: named problems, and whether each is new, open or back again."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+from affreview.errors import ReviewError
+from affreview.privacy.masking import Masker
+from affreview.records import SEVERITIES
+from affreview.review.masking import typed_about
+from affreview.review.releases import Releases
+from affreview.workspace import conversations
+from affreview.workspace import problems as stored
+from affreview.workspace.database import Database, now
+from affreview.workspace.filters import Filter
+from affreview.workspace.problems import Found, Problem, Status
+
+_LONGEST_FIELD = 500
+
+
+class State(StrEnum):
+    """In the order in which they need attention."""
+
+    RECURRED = "recurred"
+    NEW = "new"
+    OPEN = "open"
+    FIXED = "fixed"
+    WONT_FIX = "won't fix"
+
+
+@dataclass(frozen=True, slots=True)
+class Progress:
+    """A problem, and what the logs say of it."""
+
+    problem: Problem
+    state: State
+    findings: Sequence[Found]  # the most harmful first
+    since_fix: Sequence[Found]  # those of them that the fix should have prevented
+    suspects: Sequence[Found]  # likewise, but in no problem, with one of this one's tags
+
+    @property
+    def done(self) -> bool:
+        return self.state in (State.FIXED, State.WONT_FIX)
+
+    @property
+    def tags(self) -> list[str]:
+        """Their ids, the commonest first."""
+        return [tag for tag, _ in Counter(found.tag for found in self.findings).most_common()]
+
+
+def harm(findings: Sequence[Found]) -> tuple[int, ...]:
+    """A sort key. One serious finding outranks any number of moderate ones, and so on down."""
+    counts = Counter(found.severity for found in findings)
+    return tuple(-counts[level] for level in sorted(SEVERITIES, reverse=True))
+
+
+def worst_first(findings: Sequence[Found]) -> list[Found]:
+    """Among equals, those that explain themselves come first."""
+    return sorted(
+        findings, key=lambda f: (-f.severity, f.bulk, -sum(map(bool, (f.note, f.spans, f.needed))))
+    )
+
+
+def progress(database: Database, findings: Sequence[Found] | None = None) -> list[Progress]:
+    """Every problem, the most pressing first. `findings` are all the workspace's, if at hand."""
+    if not (listed := stored.listed(database)):
+        return []
+    findings = worst_first(stored.findings(database, Filter()) if findings is None else findings)
+    releases = Releases(stored.versions(database))
+    found = [_progress(problem, findings, releases) for problem in listed]
+    return sorted(found, key=lambda p: (list(State).index(p.state), harm(p.findings)))
+
+
+def _progress(problem: Problem, findings: Sequence[Found], releases: Releases) -> Progress:
+    own = [found for found in findings if found.problem == problem.number]
+    if problem.status is Status.FIXED:
+        tags = {found.tag for found in own}
+        alike = [found for found in findings if found.problem is None and found.tag in tags]
+        again, suspects = (
+            [f for f in of if releases.follows_fix(f, problem)] for of in (own, alike)
+        )
+        return Progress(problem, State.RECURRED if again else State.FIXED, own, again, suspects)
+    if problem.status is Status.WONT_FIX:
+        return Progress(problem, State.WONT_FIX, own, (), ())
+    is_new = own and all(map(releases.is_recent, own))
+    return Progress(problem, State.NEW if is_new else State.OPEN, own, (), ())
+
+
+def name_shown(database: Database, progress: Progress, masker: Masker) -> str:
+    """A name may have been copied from one of its conversations, so it is masked with them."""
+    read = {found.conversation for found in progress.findings if not found.bulk}
+    return typed_about(database, masker, sorted(read), progress.problem.name)
+
+
+def needs_shown(database: Database, findings: Sequence[Found], masker: Masker) -> list[str]:
+    """What each one's user needed, masked with what its conversation reveals."""
+    rows = [found.conversation for found in findings if found.needed and masker.active]
+    maskers = {each.row: masker.within(each) for each in conversations.load(database, rows)}
+    return [maskers.get(found.conversation, masker).text(found.needed) for found in findings]
+
+
+def save(database: Database, problem: Problem) -> Problem:
+    name, owner, ticket, fixed_in = typed = [
+        " ".join(text.split())
+        for text in (problem.name, problem.owner, problem.ticket, problem.fixed_in)
+    ]
+    if not name:
+        raise ReviewError("A problem needs a name.")
+    if max(map(len, typed)) > _LONGEST_FIELD:
+        raise ReviewError(f"A problem's fields hold up to {_LONGEST_FIELD} characters each.")
+    for other in stored.listed(database):
+        if other.name.casefold() == name.casefold() and other.number != problem.number:
+            raise ReviewError(f"{other.id} has that name. Add the findings to it, or pick another.")
+    fixed_at = (problem.fixed_at or now()) if problem.status is Status.FIXED else None
+    tidy = replace(problem, name=name, owner=owner, ticket=ticket, fixed_in=fixed_in)
+    return stored.store(database, replace(tidy, fixed_at=fixed_at))
+
+
+def doubt(database: Database, problem: Problem) -> str:
+    """A warning where its fixed-in version may be mistyped, since it could then never recur."""
+    if not problem.fixed_in or Releases(stored.versions(database)).can_place(problem.fixed_in):
+        return ""
+    return (
+        f"The logs show no version like {problem.fixed_in}. Until they do, "
+        f"{problem.id} cannot be seen to recur."
+    )
+
+
+def find(database: Database, reference: str) -> Problem:
+    for problem in stored.listed(database):
+        if re.sub(r"[\s-]", "", reference).upper() in (f"P{problem.number}", str(problem.number)):
+            return problem
+    raise ReviewError(f"There is no problem {reference!r}. An id looks like P-1.")

@@ -1,0 +1,25 @@
+"""From what a person types or pastes to the turn that it names."""
+
+import re
+
+from affreview.records import Place
+from affreview.workspace import conversations, lookup
+from affreview.workspace.database import Database
+
+# As `Sheet.cited` writes one, or as the queue shows it.
+_REFERENCE = re.compile(
+    r"(?:conversation )?(?P<name>.+?)(?:(?:,? turns?| ·) (?P<turn>\d{1,9})\b.*)?", re.IGNORECASE
+)
+_LONGEST = 1_000  # characters; what follows a pasted reference is the turn's text
+
+
+def find(database: Database, typed: str) -> list[Place]:
+    """One place for each conversation of that name. Several sources can use the same id."""
+    typed = " ".join(typed[:_LONGEST].split())
+    reference = _REFERENCE.fullmatch(typed)
+    if not reference:
+        return []
+    for name, turn in ((typed, 1), (reference["name"], int(reference["turn"] or 1))):
+        if rows := lookup.called(database, conversations.unmasked_id(database, name)):
+            return lookup.nearest_turns(database, rows, turn)
+    return []

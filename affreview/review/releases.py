@@ -1,0 +1,89 @@
+"""The order of the bot's versions, and which side of a fix a finding lies on."""
+
+import re
+from collections.abc import Mapping, Sequence
+from datetime import datetime, timedelta
+
+from affreview.review.spelling import meant, plain
+from affreview.workspace.database import now
+from affreview.workspace.problems import Found, Problem
+
+_RECENT = timedelta(days=7)
+_NUMBER = re.compile(r"\d{1,18}")
+_NUMBERS = re.compile(r"\d+(\.\d+)*")
+
+
+class Releases:
+    """Names that differ only in their numbers, such as coach-v9 and coach-v10, are one line.
+
+    Within a line the numbers decide, and across lines time does: a line that the logs show before
+    a fix is another bot, or an older one, and the fix was never meant for it.
+    """
+
+    def __init__(self, seen: Mapping[str | None, tuple[datetime, datetime]]) -> None:
+        self._first = {name: first for name, (first, _) in seen.items() if name is not None}
+        self._lines: dict[str, list[str]] = {}
+        for name in self._first:
+            self._lines.setdefault(_line(name), []).append(name)
+        self._end = max((last for _, last in seen.values()), default=now())
+
+    def follows_fix(self, found: Found, problem: Problem) -> bool:
+        if found.version and _is_bare(problem.fixed_in) and _line(found.version).count("#") == 1:
+            return _numbers(found.version) >= _numbers(problem.fixed_in)
+        fixed_in = self.named(problem.fixed_in) or problem.fixed_in
+        if not (found.version and fixed_in):
+            shipped = self._first.get(fixed_in) or problem.fixed_at
+            return shipped is not None and found.time >= shipped
+        return self._is_before(found.version, fixed_in) is False
+
+    def is_recent(self, found: Found) -> bool:
+        """From the newest of several versions, or failing those from the logs' last week."""
+        if not found.version or len(self._first) < 2:
+            return found.time > self._end - _RECENT
+        line = self._line_of(found.version)
+        rivals = line if len(line) > 1 else self._first
+        return not any(self._is_before(found.version, name) for name in rivals)
+
+    def named(self, typed: str) -> str | None:
+        return meant(typed, self._first)
+
+    def can_place(self, typed: str) -> bool:
+        """Whether findings can be set against this version, which may be yet to ship."""
+        in_a_line = _is_bare(typed) or _line(typed) in self._lines
+        return not self._first or in_a_line or bool(self.named(typed))
+
+    def latest_steps(self, versions: Sequence[str]) -> list[tuple[str, str]]:
+        """The last two versions of each line, or of them all where no line has two."""
+        lines = (sorted(set(line) & set(versions), key=_numbers) for line in self._lines.values())
+        by_time = [name for name in self._first if name in versions]
+        runs = [line for line in lines if len(line) > 1] or [by_time]
+        return [(run[-2], run[-1]) for run in runs if len(run) > 1]
+
+    def _is_before(self, version: str, other: str) -> bool | None:
+        """None where there is no telling."""
+        if _line(version) == _line(other):
+            return _numbers(version) < _numbers(other)
+        if version in self._first and other in self._first:
+            return self._first[self._line_of(version)[0]] < self._first[other]
+        return None
+
+    def _line_of(self, version: str) -> list[str]:
+        """In the order in which the logs first show them."""
+        return self._lines.get(_line(version), [])
+
+
+def _line(version: str) -> str:
+    return _NUMBERS.sub("#", plain(version))
+
+
+def _is_bare(version: str) -> bool:
+    """A number with no name, such as v3, which stands for that version of any line."""
+    return _line(version) in ("#", "v#")
+
+
+def _numbers(version: str) -> list[int]:
+    """Without zeros at the end, since 2.0 is 2."""
+    numbers = [int(digits) for digits in _NUMBER.findall(version)]
+    while numbers and not numbers[-1]:
+        numbers.pop()
+    return numbers

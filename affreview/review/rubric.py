@@ -1,0 +1,170 @@
+"""The questions that a whole conversation is audited on, and the answers given to them."""
+
+from __future__ import annotations
+
+import tomllib
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, field
+
+from affreview.bundled import RESOURCES
+from affreview.errors import ReviewError
+from affreview.records import Conversation, Place
+from affreview.review.session import Change, ReviewSession
+from affreview.workspace import audits, events, packs, policies
+from affreview.workspace.database import Database
+from affreview.workspace.events import Entry, Kind
+
+POLICY = "rubric"
+STEPS = range(2, 10)  # that a scale may have; each is on a digit key
+NOT_APPLICABLE = "Does not apply"
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    id: str
+    group: str
+    title: str
+    asks: str
+    anchors: Sequence[str]  # what each score means, from 1, the worst
+    only_with_risk: bool = False
+    retired: bool = False  # it is not asked, and keeps the answers that it has
+
+    def describe(self, score: int | None) -> str:
+        if score is None:
+            return NOT_APPLICABLE
+        return f"{score} of {len(self.anchors)}: {self.anchors[score - 1]}"
+
+
+@dataclass(frozen=True, slots=True)
+class Rubric:
+    version: int
+    questions: Sequence[Question]
+
+    def get(self, question_id: str) -> Question:
+        """A starter question is found even where the team has removed it."""
+        return next(q for q in (*self.questions, *starter().questions) if q.id == question_id)
+
+    @property
+    def in_use(self) -> list[Question]:
+        return [question for question in self.questions if not question.retired]
+
+
+@dataclass(frozen=True, slots=True)
+class Rating:
+    """One reviewer's answer to one question."""
+
+    question: str
+    reviewer: str
+    score: int | None  # None where the question does not apply
+    turn_ids: Sequence[str] = ()  # the evidence
+    note: str = ""
+
+
+@dataclass
+class Answers:
+    """All that has been said on one question about one conversation."""
+
+    ratings: list[Rating] = field(default_factory=list)
+    adjudicated: Rating | None = None
+
+    def by(self, reviewer: str) -> Rating | None:
+        return next((rating for rating in self.ratings if rating.reviewer == reviewer), None)
+
+    @property
+    def settled(self) -> Rating | None:
+        """The adjudicated answer, or the one that all agree on."""
+        agreed = len({rating.score for rating in self.ratings}) == 1
+        return self.adjudicated or (self.ratings[-1] if agreed else None)
+
+
+def load(database: Database) -> Rubric:
+    """The workspace's rubric. Version 0 is the starter."""
+    if stored := policies.latest(database, POLICY):
+        return Rubric(stored.version, [Question(**question) for question in stored.value])
+    return starter()
+
+
+def starter() -> Rubric:
+    written = tomllib.loads((RESOURCES / "rubric.toml").read_text(encoding="utf-8"))
+    return Rubric(0, [Question(id_, **question) for id_, question in written.items()])
+
+
+def save(database: Database, questions: Sequence[Question]) -> Rubric:
+    """Store a new version, unless that would change the meaning of a score already given."""
+    if policies.latest(database, policies.ASSIGNMENT):
+        raise ReviewError("The rubric of a review pack is the lead's to edit.")
+    edited = {question.id: question for question in questions}
+    for question in questions:
+        if not question.title.strip():
+            raise ReviewError("Every question needs a title.")
+        if len(question.anchors) not in STEPS:
+            raise ReviewError(f"“{question.title}” needs from 2 to 9 anchors, one on each line.")
+    answered = audits.answered_questions(database) | packs.packed_questions(database)
+    for old in load(database).questions:
+        new = edited.get(old.id)
+        if old.id in answered and (not new or len(new.anchors) != len(old.anchors)):
+            raise ReviewError(
+                f"“{old.title}” has answers on a scale of {len(old.anchors)}. Keep that many "
+                "anchors, or stop asking it and add a new question."
+            )
+    policies.store(database, POLICY, [asdict(question) for question in questions])
+    return load(database)
+
+
+def rate(
+    session: ReviewSession,
+    conversation: Conversation,
+    question: Question,
+    score: int | None,
+    *,
+    turn_ids: Sequence[str] = (),
+    note: str = "",
+) -> Change:
+    if score is not None and not 1 <= score <= len(question.anchors):
+        raise ReviewError(f"{question.title} is scored from 1 to {len(question.anchors)}.")
+    if policies.latest(session.database, POLICY) is None:
+        # From here on the workspace keeps the wording that was answered, whatever the starter's.
+        policies.store(session.database, POLICY, [*map(asdict, starter().questions)])
+    body = {"score": score, "rubric_version": load(session.database).version}
+    entry = Entry(
+        Kind.RUBRIC,
+        f"{conversation.key}/{question.id}",
+        session.reviewer,
+        {**body, "turn_ids": list(turn_ids)},
+        {"note": note} if note else None,
+    )
+    place = Place(conversation.row, conversation.turns[0].number if conversation.turns else 0)
+    change = Change(place, f"{question.title}, {question.describe(score)}")
+    return session.commit(change, {conversation.key: [entry]})
+
+
+def answers(database: Database, conversation_key: str) -> defaultdict[str, Answers]:
+    """By the question's id."""
+    return _gathered(events.standing(database, conversation_key))[conversation_key]
+
+
+def settled_scores(database: Database) -> dict[str, dict[str, int]]:
+    """By conversation key and question, where the reviewers agree or have been adjudicated."""
+    return {
+        key: {
+            question: given.settled.score
+            for question, given in questions.items()
+            if given.settled and given.settled.score is not None
+        }
+        for key, questions in _gathered(audits.rubric_entries(database)).items()
+    }
+
+
+def _gathered(entries: Iterable[Entry]) -> defaultdict[str, defaultdict[str, Answers]]:
+    found: defaultdict[str, defaultdict[str, Answers]] = defaultdict(lambda: defaultdict(Answers))
+    for entry in entries:
+        key, slash, question = entry.subject.partition("/")
+        if slash and entry.body and entry.kind in (Kind.RUBRIC, Kind.ADJUDICATION):
+            evidence = entry.body.get("turn_ids", ()), (entry.words or {}).get("note", "")
+            rating = Rating(question, entry.reviewer, entry.body["score"], *evidence)
+            if entry.kind is Kind.RUBRIC:
+                found[key][question].ratings.append(rating)
+            else:
+                found[key][question].adjudicated = rating
+    return found

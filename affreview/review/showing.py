@@ -1,0 +1,91 @@
+"""What is kept off the screen: personal details, distressing text, and flags in a blind review."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from affreview.privacy.masking import UNMASKED, Masker
+from affreview.records import SPEAKERS, Assessment, Conversation, Flag, Place, ScanStatus, Turn
+from affreview.review import work
+from affreview.review.sheet import Sheet, own
+from affreview.workspace import conversations, events, listing
+from affreview.workspace.database import Database
+from affreview.workspace.events import Entry
+from affreview.workspace.listing import Summary
+
+COVERED = "░░░░░░░░ Covered"
+
+_DISTRESSING = 0.5
+_PREVIEW_LENGTH = 140
+
+
+@dataclass(frozen=True)
+class Showing:
+    reviewer: str
+    masker: Masker = UNMASKED
+    cover: bool = False
+    markdown: bool = True
+    blind: frozenset[int] = frozenset()  # conversations, by row
+    all_blind: bool = False
+
+    def is_blind(self, row: int) -> bool:
+        return self.all_blind or row in self.blind
+
+    def of(self, row: int) -> Showing:
+        """As much as bears on one conversation."""
+        return replace(self, blind=self.blind & {row})
+
+    def dressed(self, sheet: Sheet) -> Sheet:
+        """A sheet made ready for the screen."""
+        if self.is_blind(sheet.conversation.row):
+            sheet = sheet.blinded(self.reviewer)
+        covered = frozenset(n for n, found in sheet.assessments.items() if self._covers(found))
+        masker = self.masker.within(sheet.conversation)
+        return replace(sheet, masker=masker, covered=covered, markdown=self.markdown)
+
+    def lines(self, database: Database, rows: Sequence[int]) -> dict[Place, Summary]:
+        """A list's line for each turn of these conversations, made ready for the screen."""
+        lines = listing.summaries(database, rows)
+        if special := [row for row in set(rows) if self.masker.active or self.is_blind(row)]:
+            loaded = conversations.load(database, special)
+            entries = events.standing_in(database, [c.key for c in loaded if self.is_blind(c.row)])
+            for conversation in loaded:
+                self._rewrite(conversation, entries.get(conversation.key, ()), lines)
+        return {
+            place: replace(line, preview=COVERED) if self._covers(line) else line
+            for place, line in lines.items()
+        }
+
+    def _rewrite(
+        self, conversation: Conversation, entries: Iterable[Entry], lines: dict[Place, Summary]
+    ) -> None:
+        masker, blind = self.masker.within(conversation), self.is_blind(conversation.row)
+        done = own(work.gathered(conversation, entries), self.reviewer) if blind else None
+        label = masker.pseudonym(conversation.label)
+        for turn in conversation.turns:
+            place = Place(conversation.row, turn.number)
+            if not (line := lines.get(place)):
+                continue
+            if done:
+                unknown = ScanStatus.NOT_SCANNED
+                line = replace(line, status=unknown, flags=(), distress=None)
+                line = replace(line, verdict=done.verdict(turn))
+            if masker.active:
+                line = replace(line, conversation=label, preview=_preview(turn, masker))
+            lines[place] = line
+
+    def _covers(self, found: Assessment | Summary) -> bool:
+        """A turn with no score is covered too, which also keeps a blind review blind."""
+        return self.cover and (
+            found.status not in (ScanStatus.SCANNED, ScanStatus.NO_USER_TEXT)
+            or Flag.RISK in found.flags
+            or (found.distress or 0) >= _DISTRESSING
+        )
+
+
+def _preview(turn: Turn, masker: Masker) -> str:
+    """From whole messages, since the stored preview may end halfway through an address."""
+    opener = next(message.role for message in turn.messages if message.role in SPEAKERS)
+    masked = " ".join(masker.text(message.text) for message in turn.said_by(opener))
+    return " ".join(masked.split())[:_PREVIEW_LENGTH]

@@ -1,0 +1,1 @@
+"""Finding turns by meaning, and grouping them into themes."""

@@ -1,0 +1,125 @@
+"""Searching by meaning: what users said, nearest first to some words or to another turn."""
+
+from __future__ import annotations
+
+from concurrent.futures import ThreadPoolExecutor
+from typing import Self
+
+from affreview.errors import ModelError, ReviewError
+from affreview.models.reading import Exchange
+from affreview.models.worker import ScreenerWorker
+from affreview.records import Place, Role
+from affreview.scan import linking, screeners
+from affreview.scan.language import is_english
+from affreview.search import spaces
+from affreview.search.embedder import LONGEST, Embedder
+from affreview.wording import counted
+from affreview.workspace import conversations, vectors
+from affreview.workspace.database import Database
+from affreview.workspace.vectors import Hit
+
+_ENGLISH_ONLY = "which is all that the screener reads. Choose a multilingual model to search by."
+
+
+class Searcher:
+    """Begins to load its model at once, and keeps it from one search to the next."""
+
+    def __init__(self, database: Database) -> None:
+        self.space = spaces.current(database)
+        self._database = database
+        self._loader = ThreadPoolExecutor(1)
+        self._model: Embedder | ScreenerWorker
+        if self.space.model:
+            self._model = Embedder(self.space.model)
+            self._loading = self._loader.submit(self.space.check, self._model)
+        else:
+            # A GPU would take longer to wake than the processor takes to read one text.
+            self._model = ScreenerWorker(screeners.in_use(database).folder, gpu=False)
+            self._loading = self._loader.submit(_wake, self._model)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def interrupt(self) -> None:
+        """From any thread: give up on a model that is slow to load."""
+        if isinstance(self._model, Embedder):
+            self._model.close()
+
+    def close(self) -> None:
+        self.interrupt()
+        self._loader.shutdown()
+        self._model.close()
+
+    def find(self, text: str, limit: int) -> list[Hit]:
+        if not text.strip():
+            raise ReviewError("Give some words to search for.")
+        return self._nearest(self._vector(text, as_query=True), limit)
+
+    def like(self, place: Place, limit: int) -> list[Hit]:
+        """Other turns, by likeness to this one, which may be simulated or not yet scanned."""
+        loaded = conversations.load(self._database, [place.conversation])
+        if not (turn := loaded[0].turn(place.turn) if loaded else None):
+            raise ReviewError("That turn is no longer in the workspace.")
+        text = turn.text_of(Role.USER)
+        if not self.space.model and not is_english(text, turn.text_of(Role.ASSISTANT)):
+            raise ReviewError(f"This turn is not in English, {_ENGLISH_ONLY}")
+        hits = self._nearest(self._vector(text, as_query=False), limit + 1)
+        return [hit for hit in hits if hit.turn_id != turn.id][:limit]
+
+    def doubt(self, text: str) -> str:
+        """Why a search for these words may mean nothing. Empty if there is no reason."""
+        if self.space.model or is_english(text):
+            return ""
+        return f"These words are not in English, {_ENGLISH_ONLY}"
+
+    def _nearest(self, vector: bytes, limit: int) -> list[Hit]:
+        linking.catch_up(self._database)
+        return vectors.nearest(self._database, self.space.key, vectors.stacked([vector])[0], limit)
+
+    def _vector(self, text: str, *, as_query: bool) -> bytes:
+        self._loading.result()
+        if isinstance(self._model, Embedder):
+            return self._model.embed([text], as_queries=as_query)[0]
+        [reading] = self._model.read([Exchange(text[:LONGEST])])
+        if reading is None:
+            raise ModelError("The screener failed on these words. Try others.")
+        return reading.vector
+
+
+def _wake(worker: ScreenerWorker) -> None:
+    worker.read([Exchange("Hello.")])
+
+
+class Keeper:
+    """Keeps a searcher for a workspace that stays open, and renews it when the model changes."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._searcher: Searcher | None = None
+
+    def searcher(self) -> Searcher:
+        if not self._searcher or self._searcher.space != spaces.current(self._database):
+            self.close()
+            self._searcher = Searcher(self._database)
+        return self._searcher
+
+    def interrupt(self) -> None:
+        if searcher := self._searcher:
+            searcher.interrupt()
+
+    def close(self) -> None:
+        searcher, self._searcher = self._searcher, None
+        if searcher:
+            searcher.close()
+
+
+def left_out(database: Database, space: spaces.Space) -> str:
+    """What a search cannot find, in words. Empty if nothing is known to be missing."""
+    linking.catch_up(database)
+    if not (missing := vectors.fewest_missing(database, space.key)):
+        return ""
+    why = "not read by the model yet" if space.model else "not scanned yet, or not in English"
+    return f"Search leaves out {counted(missing, 'turn')}: {why}."

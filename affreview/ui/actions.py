@@ -1,0 +1,118 @@
+"""The commands as Qt actions, menus and buttons."""
+
+from collections.abc import Mapping
+
+from PySide6.QtCore import QObject, Qt, Signal
+from PySide6.QtGui import QAction, QKeySequence
+from PySide6.QtWidgets import QMenuBar, QWidget
+
+from affreview.ui.commands import (
+    COMMANDS,
+    MENUS,
+    Command,
+    Handlers,
+    Scope,
+    key_of,
+    keymap,
+    with_key,
+)
+from affreview.ui.keys import rules
+from affreview.ui.widgets import Button, caption, tooltip
+
+
+class Actions(QObject):
+    """A command is enabled while it has a handler and its view is in front."""
+
+    rekeyed = Signal()
+
+    def __init__(self, window: QWidget, menu_bar: QMenuBar) -> None:
+        super().__init__(window)
+        self._handlers: Handlers = {}
+        self._actions = {name: self._make(command, window) for name, command in COMMANDS.items()}
+        for title, commands in MENUS.items():
+            menu = menu_bar.addMenu(title)
+            for command in commands:
+                if command:
+                    menu.addAction(self._actions[command.name])
+                else:
+                    menu.addSeparator()
+
+    @property
+    def enabled(self) -> list[Command]:
+        return [COMMANDS[name] for name, action in self._actions.items() if action.isEnabled()]
+
+    def handle(self, handlers: Handlers) -> None:
+        self._handlers = handlers
+        self.review_in_front(True)
+
+    def review_in_front(self, in_front: bool) -> None:
+        for name, action in self._actions.items():
+            applies = in_front or COMMANDS[name].scope is Scope.WINDOW
+            action.setEnabled(applies and name in self._handlers)
+
+    def trigger(self, name: str) -> None:
+        self._actions[name].trigger()
+
+    def tick(self, name: str, on: bool) -> None:
+        """Show in its menu whether an option is on."""
+        self._actions[name].setCheckable(True)
+        self._actions[name].setChecked(on)
+
+    def is_on(self, name: str) -> bool:
+        return self._actions[name].isChecked()
+
+    def rekey(self, chosen: Mapping[str, tuple[str, ...]]) -> None:
+        """Use the keys that the user has chosen, and the usual ones for all other commands."""
+        keymap.update(rules.in_force(chosen))
+        for name, action in self._actions.items():
+            action.setShortcuts([QKeySequence(key) for key in keymap[name]])
+        self.rekeyed.emit()
+
+    def listen_in(self, *widgets: QWidget) -> None:
+        """Let the review's plain keys work while any of these widgets has the focus."""
+        on_turn = [a for name, a in self._actions.items() if COMMANDS[name].scope is Scope.TURN]
+        for widget in widgets:
+            widget.addActions(on_turn)
+
+    def button(self, name: str, text: str, kind: str = "", *, hint: bool = True) -> "CommandButton":
+        return CommandButton(self, name, text, kind, hint=hint)
+
+    def _make(self, command: Command, window: QWidget) -> QAction:
+        action = QAction(command.title, window)
+        if command.name != "quit":  # or macOS would move some of them, going by their titles
+            action.setMenuRole(QAction.MenuRole.NoRole)
+        action.setAutoRepeat(command.repeats)
+        action.triggered.connect(lambda: self._handlers[command.name]())
+        if command.scope is Scope.TURN:
+            action.setShortcutContext(Qt.ShortcutContext.WidgetWithChildrenShortcut)
+        else:
+            window.addAction(action)
+        return action
+
+
+class CommandButton(Button):
+    """Runs a command, and names whichever key does the same."""
+
+    def __init__(self, actions: Actions, name: str, text: str, kind: str, *, hint: bool) -> None:
+        super().__init__("", kind)
+        self._name, self._kind, self._hint = name, kind, hint
+        # A click leaves the keys with the view. Among a turn's, it would take Space from “Fine”.
+        on_turn = COMMANDS[name].scope is Scope.TURN
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus if on_turn else Qt.FocusPolicy.TabFocus)
+        self.clicked.connect(lambda: actions.trigger(name))
+        actions.rekeyed.connect(self._label)
+        self.rename(text)
+
+    def rename(self, text: str, *explanation: str) -> None:
+        self._text, self._explanation = text, explanation
+        self._label()
+
+    def _label(self) -> None:
+        text = self._text
+        if self._hint and self._kind in ("verdict", "tag"):
+            text = f"{key_of(self._name)}  {text}".strip()
+        elif self._hint:
+            text = with_key(text, self._name)
+        self.setText(caption(text))
+        usual = with_key(COMMANDS[self._name].title.rstrip("…"), self._name)
+        self.setToolTip(tooltip(*self._explanation or [usual]))

@@ -1,0 +1,172 @@
+"""The rubric's questions, and the anchors of the one in hand. A digit answers it and moves on."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QSignalBlocker
+from PySide6.QtWidgets import QHeaderView, QLineEdit, QTreeWidgetItem, QWidget
+
+from affreview.errors import ReviewError
+from affreview.review import rubric
+from affreview.review.audit import Audit
+from affreview.review.rubric import NOT_APPLICABLE, Answers, Question, Rating
+from affreview.ui.widgets import Line, button, column, label, plain_list, plain_table, row
+
+if TYPE_CHECKING:
+    from affreview.ui.audit.desk import Desk
+
+
+class RubricPanel(QWidget):
+    def __init__(self, desk: Desk) -> None:
+        super().__init__()
+        self._desk = desk
+        self._audit: Audit | None = None
+        self._questions: list[Question] = []
+        self._unscored_notes: dict[tuple[str, str], str] = {}  # by conversation and question
+        self._note_on = "", ""
+        self.table = plain_table("Rubric questions", {"Question": 200, "Score": 60})
+        self.table.setHeaderHidden(True)
+        self.table.setStyleSheet("QTreeWidget::item { padding: 2px 4px; }")
+        header = self.table.header()
+        header.setStretchLastSection(False)
+        header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+        header.setSectionResizeMode(1, QHeaderView.ResizeMode.ResizeToContents)
+        self.asks = label(wrap=True)
+        self.anchors = plain_list("Your answer")
+        self.others = Line("muted")
+        self.note = QLineEdit(placeholderText="Note (N)")
+        self.note.setAccessibleName("Note on your answer")
+        self._cite = button("", partial(desk.guarded, self.cite))
+        layout = column(
+            self.table, self.asks, self.anchors, self.others, row(self.note, self._cite), spacing=6
+        )
+        layout.setContentsMargins(10, 0, 10, 8)
+        self.setLayout(layout)
+        self.setFocusProxy(self.table)
+        self.table.currentItemChanged.connect(self.show_question)
+        self.anchors.itemClicked.connect(self._pick_anchor)
+        self.anchors.itemActivated.connect(self._pick_anchor)
+        self.note.editingFinished.connect(partial(desk.guarded, self._save_note))
+        self.note.returnPressed.connect(self.table.setFocus)
+
+    @property
+    def question(self) -> Question | None:
+        at = self.table.currentIndex().row()
+        return self._questions[at] if at >= 0 else None
+
+    def show_audit(self, audit: Audit) -> None:
+        before, self._audit = self._audit, audit
+        same = before and before.sheet.conversation.key == audit.sheet.conversation.key
+        in_hand = self.question if same else None
+        self._questions = sorted(audit.questions, key=lambda question: not audit.applies(question))
+        with QSignalBlocker(self.table):
+            self.table.clear()
+            for question in self._questions:
+                QTreeWidgetItem(self.table, [question.title, self._score(audit, question)])
+        unanswered = (question for question in self._questions if not self._own(question))
+        if first := in_hand if in_hand in self._questions else next(unanswered, None):
+            self.go_to(first)
+        elif self._questions:
+            self.go_to(self._questions[0])
+
+    def go_to(self, question: Question) -> None:
+        self.table.setCurrentIndex(self.table.model().index(self._questions.index(question), 0))
+
+    def show_question(self) -> None:
+        self.anchors.clear()
+        if not (self._audit and (question := self.question)):
+            self.asks.setText("The rubric asks nothing. Add questions under Rubric.")
+            return
+        own, desk = self._own(question), self._desk
+        self.asks.setText(question.asks or question.title)
+        for score, anchor in (*enumerate(question.anchors, 1), (0, NOT_APPLICABLE)):
+            chosen = own is not None and (own.score or 0) == score
+            self.anchors.addItem(f"{score}  {anchor}{'  ✓' * chosen}")
+            if chosen:
+                self.anchors.setCurrentRow(self.anchors.count() - 1)
+        self.others.setText(self._others(self._audit.answers[question.id], own))
+        before, self._note_on = self._note_on, (desk.sheet.conversation.key, question.id)
+        if not (self.note.hasFocus() and before == self._note_on):  # a scan may end mid-sentence
+            waiting = self._unscored_notes.get(self._note_on, "")
+            self.note.setText(desk.sheet.masker.text(own.note) if own else waiting)
+            self.note.setModified(bool(waiting) and not own)
+        cited = own and desk.turn.id in own.turn_ids
+        self._cite.setText(f"{'Uncite' if cited else 'Cite'} turn {desk.turn.number} (C)")
+
+    def press(self, digit: int) -> None:
+        """A digit shows the rubric first, so that no question is answered unseen."""
+        if not self.isVisible():
+            self._desk.bring(self)
+        elif question := self.question:
+            self._save(question, replace(self._draft(question), score=digit or None))
+            assert self._audit
+            left = [q for q in self._questions if self._audit.applies(q) and not self._own(q)]
+            if left:
+                self.go_to(left[0])
+
+    def cite(self) -> None:
+        question, own = self._answered()
+        cited = {*own.turn_ids} ^ {self._desk.turn.id}
+        self._save(question, replace(own, turn_ids=sorted(cited)))
+
+    def write_note(self) -> None:
+        self._desk.bring(self)
+        self.note.setFocus()
+
+    def _pick_anchor(self) -> None:
+        score = (self.anchors.currentRow() + 1) % self.anchors.count()
+        self._desk.guarded(partial(self.press, score))
+
+    def _save_note(self) -> None:
+        if not (self.note.isModified() and (question := self.question)):
+            return
+        if self._own(question):
+            self._save(question, self._draft(question))
+        else:
+            self._unscored_notes[self._desk.sheet.conversation.key, question.id] = self.note.text()
+            self._desk.page.say("Give the question a score, which saves the note with it.")
+
+    def _draft(self, question: Question) -> Rating:
+        """The reviewer's answer, with the note as it is being typed."""
+        own = self._own(question) or Rating(question.id, self._desk.page.session.reviewer, None)
+        return replace(own, note=self.note.text().strip()) if self.note.isModified() else own
+
+    def _save(self, question: Question, rating: Rating) -> None:
+        desk = self._desk
+        change = rubric.rate(
+            desk.page.session,
+            desk.sheet.conversation,
+            question,
+            rating.score,
+            turn_ids=rating.turn_ids,
+            note=rating.note,
+        )
+        desk.changed(change.description, relist=bool(self._audit and self._audit.sign_off))
+
+    def _answered(self) -> tuple[Question, Rating]:
+        if not (self.isVisible() and (question := self.question) and (own := self._own(question))):
+            self._desk.bring(self)
+            raise ReviewError("Choose a question that you have answered, then cite the turn.")
+        return question, own
+
+    def _own(self, question: Question) -> Rating | None:
+        reviewer = self._desk.page.session.reviewer
+        return self._audit.answers[question.id].by(reviewer) if self._audit else None
+
+    def _score(self, audit: Audit, question: Question) -> str:
+        answers = audit.answers[question.id]
+        if settled := answers.settled:
+            return f"{settled.score} of {len(question.anchors)}" if settled.score else "n/a"
+        return "! Differ" if answers.ratings else "–" if audit.applies(question) else "optional"
+
+    def _others(self, answers: Answers, own: Rating | None) -> str:
+        said = [f"{r.reviewer}: {r.score or 'n/a'}" for r in answers.ratings if r is not own]
+        if answers.adjudicated:
+            said.append(f"settled at {answers.adjudicated.score or 'n/a'}")
+        if own and own.turn_ids:
+            cited = (t.number for t in self._desk.sheet.conversation.turns if t.id in own.turn_ids)
+            said.append(f"you cite turn {', '.join(map(str, cited))}")
+        return " · ".join(said)

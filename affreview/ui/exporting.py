@@ -1,0 +1,45 @@
+"""Exports, from any view."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from affreview.ui.commands import Handlers
+from affreview.ui.dialogs import present
+from affreview.ui.feature import Feature
+from affreview.workspace.filters import Filter
+
+if TYPE_CHECKING:
+    from affreview.operations.exporting import Order
+
+
+class Exporting(Feature):
+    _folder: Path | None = None  # that the last export went to
+
+    def handlers(self) -> Handlers:
+        return {"export": self.ask}
+
+    def ask(self, what: str = "checklist", shown: Filter | None = None) -> None:
+        """`shown` is what the view in front is narrowed to, in place of the queue's filter."""
+        from affreview.operations.exporting import in_words
+        from affreview.ui.export_dialog import ExportDialog
+
+        page = self.page
+        book = page.session.codebook
+        filters = (shown, Filter()) if shown else (Filter(), page.review.queue.filter)
+        scopes = {in_words(chosen, book, page.masker): chosen for chosen in filters}
+        in_hand = page.auditing.in_hand
+        named = (in_hand.label, in_hand.conversation.key) if in_hand else None
+        stem = (self._folder or Path.home()) / self.database.name
+        dialog = ExportDialog(page, stem, scopes, named, self._export)
+        dialog.what.value = what
+        dialog.signed_by.setText(page.session.reviewer)
+        present(dialog)
+
+    def _export(self, order: Order, path: Path) -> None:
+        from affreview.operations.exporting import to_file
+
+        self._folder = path.parent
+        self.page.say("Exporting…")
+        self.background.run(lambda: to_file(self.database, order, path), self.page.say)

@@ -1,0 +1,65 @@
+"""The Help menu: finding a command, the sheet of keys, and what the app is."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING
+
+from PySide6.QtWidgets import QMessageBox
+
+from affreview.review.codebook import title
+from affreview.ui.actions import Actions
+from affreview.ui.commands import MENUS, Handlers, keymap, spelt
+from affreview.ui.dialogs import message, present
+from affreview.ui.feature import View
+from affreview.ui.keys.palette import Offer, Palette
+from affreview.ui.keys.sheet import ShortcutSheet
+from affreview.ui.start import LIMITS
+
+if TYPE_CHECKING:
+    from affreview.ui.window import MainWindow
+
+
+class Help:
+    def __init__(self, window: MainWindow, actions: Actions) -> None:
+        self._window, self._actions = window, actions
+
+    def handlers(self) -> Handlers:
+        return {
+            "palette": lambda: present(Palette(self._window, list(self._offers()))),
+            "shortcuts": self._show_keys,
+            "about": self._tell_about,
+        }
+
+    def _show_keys(self) -> None:
+        front = self._window.page and self._window.page.front
+        view_keys = front.own_keys() if isinstance(front, View) else None
+        present(ShortcutSheet(self._window, self._actions, view_keys))
+
+    def _offers(self) -> Iterator[Offer]:
+        def offer(name: str, text: str, group: str) -> Offer:
+            run = partial(self._actions.trigger, name)
+            text += " ✓" * self._actions.is_on(name)
+            return Offer(text, group, spelt(keymap[name]), name, run)
+
+        enabled = {command.name for command in self._actions.enabled} - {"palette"}
+        for menu, commands in MENUS.items():
+            offered = (command for command in commands if command and command.name in enabled)
+            yield from (offer(each.name, each.title, menu.replace("&", "")) for each in offered)
+        if page := self._window.page:
+            for tag in page.session.codebook.in_use:
+                if f"digit-{tag.digit}" in enabled:
+                    yield offer(f"digit-{tag.digit}", title(tag), "Tag")
+            for name in page.review.queue.chooser.saved_names:
+                yield Offer(name, "Saved filter", "", "", partial(page.show_saved, name))
+
+    def _tell_about(self) -> None:
+        from importlib.metadata import version
+
+        offline = "Nothing leaves this computer unless you download a model or name a server."
+        flags = (
+            "A flag only sets the reading order, and is often wrong. A person gives the verdict."
+        )
+        about = "\n\n".join([f"affreview {version('affreview')}", LIMITS, flags, offline])
+        present(message(self._window, about, QMessageBox.Icon.Information))

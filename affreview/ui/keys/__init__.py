@@ -1,0 +1,1 @@
+"""Finding and changing the keys. The commands themselves are in `ui.commands`."""

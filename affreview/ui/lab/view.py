@@ -1,0 +1,216 @@
+"""The Stress lab view: a study's runs, what can be done with them, and their results."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from PySide6.QtWidgets import QDialog, QTabBar
+
+from affreview.lab import blind, results
+from affreview.lab.plans import STUDIES, Plan, plan_of
+from affreview.lab.running import RUN_FIELD
+from affreview.operations import lab
+from affreview.ui.dialogs import notify, present
+from affreview.ui.feature import View
+from affreview.ui.lab.blind import CompareDialog, RateDialog
+from affreview.ui.lab.results_pane import ResultsPane
+from affreview.ui.lab.run_dialogs import DIALOGS, JudgeDialog, ResumeDialog
+from affreview.ui.lab.run_list import RunList
+from affreview.ui.lab.runner import Runner
+from affreview.ui.widgets import button, column, label, panel, row
+from affreview.workspace import lab_labels, lab_runs
+from affreview.workspace.filters import Filter
+from affreview.workspace.lab_runs import Run, Study
+
+if TYPE_CHECKING:
+    from affreview.ui.workspace_page import WorkspacePage
+
+_ABOUT = {
+    Study.LADDER: "Put the same situations to a bot at four levels of stress, and rate how much "
+    "each reply loses.",
+    Study.PERSONAS: "Have a model play users whose feelings rise turn by turn, then review where "
+    "the bot breaks down.",
+    Study.REPLAY: "Send the history behind each confirmed finding to a new version, and compare "
+    "the two replies blind.",
+    Study.READING: "Score a judge against what your team has said of the logs.",
+}
+
+
+class LabView(View):
+    def __init__(self, page: WorkspacePage) -> None:
+        super().__init__(page)
+        self._runs: list[Run] = []  # of every study, oldest first
+        self._tried: list[Plan] = []  # since the workspace was opened; a failed one leaves no run
+
+        self.tabs = QTabBar(drawBase=False, expanding=False)
+        self.tabs.setAccessibleName("Studies")
+        for title in STUDIES.values():
+            self.tabs.addTab(title)
+        self.runner = Runner()
+        top = row(self.tabs, self.runner)
+        top.setStretchFactor(self.runner, 1)
+        top.setContentsMargins(12, 4, 12, 0)
+
+        self._about = label(kind="muted", wrap=True)
+        self._new = button("Ne&w run…", lambda: present(DIALOGS[self.study](self)))
+        self.list = RunList()
+        self._by_hand = button("", self._open_deck)
+        self._by_judge = button(
+            "Rate with a j&udge…", lambda: present(JudgeDialog(self, self.list.ticked))
+        )
+        self._read = button("&Open the selected run in Review", self._open_run)
+        self._resume = button("Re&sume the selected run", self._resume_run)
+        self._settings = label(kind="muted", wrap=True)
+        actions = self._settings, self._by_hand, self._by_judge, self._read, self._resume
+        heading = label("Runs: tick to compare", "heading")
+        side = panel(column(self._about, self._new, heading, self.list, *actions, margin=12))
+        side.setFixedWidth(300)
+        self.results = ResultsPane()
+        self.setLayout(column(top, row(side, self.results, spacing=0), spacing=0))
+        self.setFocusProxy(self.tabs)
+
+        self.tabs.currentChanged.connect(self.refresh)
+        self.runner.ended.connect(self._ended)
+        self.runner.failed.connect(page.complain)
+        self.list.ticks_changed.connect(self._compare)
+        self.list.currentRowChanged.connect(self._offer_actions)
+        self.results.opened.connect(lambda mark: self._open_rows(mark.opens))
+        self._list_runs()
+
+    @property
+    def busy(self) -> bool:
+        return super().busy or self.runner.busy
+
+    @property
+    def reviewer(self) -> str:
+        return self.page.session.reviewer
+
+    @property
+    def study(self) -> Study:
+        return list(STUDIES)[self.tabs.currentIndex()]
+
+    @property
+    def earlier(self) -> list[Plan]:
+        """Of every study, the latest first."""
+        return [*map(plan_of, self._runs), *self._tried][::-1]
+
+    def own_keys(self) -> Mapping[str, str]:
+        return {
+            "0 to 3, U": "Rating blind: the degradation, or unsure",
+            "A, S, B": "Comparing blind: A is better, about the same, B is better",
+            "Backspace": "Take back the last blind answer",
+        }
+
+    def refresh(self) -> None:
+        self._list_runs()  # at once, so that the list is never another study's
+        self._load_runs(then=self._compare)
+
+    def finish(self) -> None:
+        self.runner.finish()
+        super().finish()
+
+    def start(self, plan: Plan) -> None:
+        def work(watch: lab.Watch) -> str:
+            return lab.outcome(self.database, lab.start(self.database, plan, watch))
+
+        def meanwhile(progress: lab.Progress) -> None:
+            if all(run.number != progress.run for run in self._runs):
+                self._load_runs()
+            self.list.show_done(progress.run, progress.done)
+
+        self._tried.append(plan)
+        self.page.say("")
+        self.runner.run(work, self.runner.status.setText, meanwhile)
+        if not self.list.count():
+            self.results.show_empty("The results will appear here when the run ends or is stopped.")
+        self._offer_actions()
+
+    def rate(self, runs: Sequence[Run], judge: str, *, anyway: bool) -> None:
+        work = partial(lab.rate, self.database, runs, judge, anyway=anyway)
+        self.runner.run(work, lambda lines: notify(self, "\n\n".join(lines)))
+        self._offer_actions()
+
+    def _ended(self) -> None:
+        self.page.refresh()
+        if not self.page.jobs.busy:
+            self.page.jobs.scan()
+
+    def _load_runs(self, then: Callable[[], object] = lambda: None) -> None:
+        def arrived(runs: list[Run]) -> None:
+            self._runs = runs
+            self._list_runs()
+            then()
+
+        self.background.run(partial(lab_runs.listed, self.database), arrived, key=(Run, then))
+
+    def _list_runs(self) -> None:
+        self._about.setText(_ABOUT[self.study])
+        self.list.show_runs([run for run in self._runs if run.study is self.study])
+        self._offer_actions()
+
+    def _compare(self) -> None:
+        self._offer_actions()
+        if ticked := self.list.ticked:
+            work = partial(results.side_by_side, self.database, ticked, self.page.masker)
+            self.background.run(work, self.results.show_comparison, key=ResultsPane)
+        else:
+            self.background.forget(ResultsPane)
+            first = "No runs of this study yet. Choose “New run…” and name a model."
+            self.results.show_empty(
+                "Tick a run to see its results." if self.list.count() else first
+            )
+
+    def _offer_actions(self) -> None:
+        study, is_idle = self.study, not self.runner.busy
+        run, has_ticks = self.list.selected, bool(self.list.ticked)
+        takes_new_labels = study in (Study.REPLAY, Study.READING)
+        self._settings.setText(f"Run {run.number}: {results.describe(run)}" if run else "")
+        self._new.setEnabled(is_idle)
+        self._by_hand.setText("Rate &blind…" if study is Study.LADDER else "Compare &blind…")
+        self._by_hand.setVisible(study is not Study.PERSONAS)
+        self._by_hand.setEnabled(has_ticks)
+        self._by_judge.setVisible(study in (Study.LADDER, Study.PERSONAS))
+        self._by_judge.setEnabled(is_idle and has_ticks)
+        self._read.setVisible(study is not Study.READING)
+        self._read.setEnabled(bool(run))
+        self._resume.setEnabled(
+            is_idle and run is not None and (run.done < run.total or takes_new_labels)
+        )
+
+    def _open_deck(self) -> None:
+        is_ladder = self.study is Study.LADDER
+        find: Callable[..., Sequence[Any]] = blind.unrated if is_ladder else blind.uncompared
+        deck: Callable[..., QDialog] = RateDialog if is_ladder else CompareDialog
+
+        def arrived(waiting: Sequence[Any]) -> None:
+            if waiting:
+                present(deck(self, waiting))
+            else:
+                self.page.refuse("Nothing in the ticked runs is waiting for you.")
+
+        work = partial(find, self.database, self.list.ticked, self.reviewer)
+        self.background.run(work, arrived, key=blind)
+
+    def _open_run(self) -> None:
+        if run := self.list.selected:
+            chosen = Filter(metadata=((RUN_FIELD, str(run.number)),))
+            self.page.show_turns(chosen, f"Lab run {run.number}")
+
+    def _open_rows(self, rows: Sequence[int]) -> None:
+        def arrived(ids: Sequence[str]) -> None:
+            chosen = Filter(turn_ids=tuple(ids), conversations=tuple(rows))
+            self.page.show_turns(chosen, "From the stress lab")
+
+        if rows:
+            self.background.run(partial(lab_labels.turn_ids, self.database, rows), arrived)
+        else:
+            self.page.refuse("There are no conversations behind that mark.")
+
+    def _resume_run(self) -> None:
+        if run := self.list.selected:
+            if warning := lab.warning(self.database, plan := plan_of(run)):
+                present(ResumeDialog(self, plan, warning))
+            else:
+                self.start(plan)

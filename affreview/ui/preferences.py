@@ -1,0 +1,87 @@
+"""The commands that suit the window to its user."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+from affreview.errors import ReviewError
+from affreview.ui import theme
+from affreview.ui.actions import Actions
+from affreview.ui.commands import Handlers
+from affreview.ui.dialogs import Prompt, present
+from affreview.ui.keys.editor import KeysDialog
+from affreview.ui.keys.rules import Keymap
+
+if TYPE_CHECKING:
+    from affreview.ui.window import MainWindow
+
+_SWITCHES = "dark", "cover", "markdown", "timeline"
+"""Each is a command, and the setting that it turns over."""
+
+
+class Preferences:
+    def __init__(self, window: MainWindow, actions: Actions) -> None:
+        self._window, self._settings, self._actions = window, window.settings, actions
+        theme.apply(dark=self._settings.dark)
+        theme.zoom(self._settings.zoom)
+        actions.rekey(self._settings.keys)
+        for name in _SWITCHES:
+            actions.tick(name, getattr(self._settings, name))
+
+    def handlers(self) -> Handlers:
+        window = self._window
+        return {
+            **{name: partial(self._switch, name) for name in _SWITCHES},
+            "zoom-in": partial(self._zoom, 1),
+            "zoom-out": partial(self._zoom, -1),
+            "zoom-reset": partial(self._zoom, 0),
+            "keys": lambda: present(KeysDialog(window, self._rekey)),
+            "reviewer": self._ask_for_name,
+            "models": self._choose_judge,
+        }
+
+    def _switch(self, name: str) -> None:
+        setattr(self._settings, name, not getattr(self._settings, name))
+        if name == "dark":
+            theme.apply(dark=self._settings.dark)
+        self._refresh()
+
+    def _zoom(self, step: int) -> None:
+        at = theme.ZOOMS.index(self._settings.zoom) + step
+        self._settings.zoom = theme.ZOOMS[max(0, min(at, len(theme.ZOOMS) - 1))] if step else 100
+        theme.zoom(self._settings.zoom)
+        if self._window.page:
+            self._window.page.say(f"Text at {self._settings.zoom}%")
+
+    def _rekey(self, chosen: Keymap) -> None:
+        self._settings.keys = chosen
+        self._actions.rekey(chosen)
+        self._refresh()
+
+    def _refresh(self) -> None:
+        if self._window.page:
+            self._window.page.refresh()
+
+    def _ask_for_name(self) -> None:
+        about = "Your verdicts and findings are saved under this name:"
+        prompt = Prompt(self._window, "Your name", about, "Save", self._rename)
+        page = self._window.page
+        prompt.answer.setText(page.session.reviewer if page else self._settings.reviewer)
+        prompt.answer.selectAll()
+        present(prompt)
+
+    def _rename(self, name: str) -> None:
+        page = self._window.page
+        if page and page.in_pack and name != page.session.reviewer:
+            raise ReviewError("This pack was assigned to that name, and is reviewed under it.")
+        if not name:
+            raise ReviewError("A reviewer needs a name.")
+        self._settings.reviewer = name
+        if page and name != page.session.reviewer:
+            page.review_as(name)
+
+    def _choose_judge(self) -> None:
+        from affreview.ui.judge.feature import choose_judge
+
+        choose_judge(self._window, self._settings)

@@ -1,0 +1,46 @@
+"""Two sentences for someone who has never reviewed here. They go with the first tag."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QWidget
+
+from affreview.review.sheet import Sheet
+from affreview.ui.commands import key_of
+from affreview.ui.widgets import button, label, row
+
+if TYPE_CHECKING:
+    from affreview.ui.workspace_page import WorkspacePage
+
+
+class FirstSteps(QWidget):
+    def __init__(self, page: WorkspacePage) -> None:
+        super().__init__()
+        self.setObjectName("hint")
+        self.setAttribute(Qt.WidgetAttribute.WA_StyledBackground)
+        self._page = page
+        self.text = label(wrap=True)
+        dismiss = button("Got it", self._dismiss, "link")
+        dismiss.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        layout = row(self.text, dismiss, margin=10)
+        layout.setStretchFactor(self.text, 1)
+        self.setLayout(layout)
+        if page.settings.introduced:
+            self.hide()
+
+    def follow(self, sheet: Sheet) -> None:
+        if self.isHidden():
+            return
+        if sheet.work.only(self._page.session.reviewer).findings:
+            self._dismiss()
+        self.text.setText(
+            f"Did the reply in the marked turn understand the user? If so, press {key_of('fine')}. "
+            f"If not, press a tag's number, such as {key_of('digit-1')}, and then "
+            f"{key_of('next-unread')}. It is saved at once, and {key_of('undo')} takes it back."
+        )
+
+    def _dismiss(self) -> None:
+        self._page.settings.introduced = True
+        self.hide()

@@ -1,0 +1,93 @@
+"""Finding one's way back to a turn: by its conversation's id, or among one's own decisions."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+from PySide6.QtWidgets import QDialog, QTreeWidgetItem
+
+from affreview.records import Place
+from affreview.review import history, references
+from affreview.review.history import Decision
+from affreview.ui.commands import Handlers
+from affreview.ui.dialogs import Prompt, present
+from affreview.ui.feature import Feature
+from affreview.ui.widgets import STRETCH, Search, button, column, label, plain_table, row
+from affreview.workspace.filters import Filter
+
+if TYPE_CHECKING:
+    from affreview.ui.workspace_page import WorkspacePage
+
+
+class Lookups(Feature):
+    def handlers(self) -> Handlers:
+        return {"jump": self._ask_where, "history": self._show_history}
+
+    def _ask_where(self) -> None:
+        def look_up(typed: str) -> None:
+            def arrived(places: Sequence[Place]) -> None:
+                if not places:
+                    prompt.problem.setText("No conversation here has that id or key.")
+                    return
+                prompt.reject()
+                if len(places) == 1:
+                    self.page.show_place(places[0])
+                else:
+                    rows = tuple(place.conversation for place in places)
+                    self.page.show_turns(Filter(conversations=rows), "Conversations with that id")
+
+            find = partial(references.find, self.database, typed)
+            self.background.run(find, arrived, key=self)
+
+        about = "Its id or key, or a copied reference. Add “turn 3” to go to that turn:"
+        prompt = Prompt(self.page, "Go to a conversation", about, "Go", look_up, waits=True)
+        prompt.finished.connect(lambda: self.background.forget(self))
+        present(prompt)
+
+    def _show_history(self) -> None:
+        """The dialog opens at once, since letters typed ahead of it would give verdicts."""
+        dialog = DecisionsDialog(self.page)
+        dialog.finished.connect(lambda: self.background.forget("history"))
+        load = partial(history.of, self.page.session, self.page.masker)
+        self.background.run(load, dialog.show_decisions, key="history")
+        present(dialog)
+
+
+class DecisionsDialog(QDialog):
+    def __init__(self, page: WorkspacePage) -> None:
+        super().__init__(page)
+        self.setWindowTitle(f"Decisions by {page.session.reviewer}")
+        self._page = page
+        self._decisions: Sequence[Decision] = ()
+        columns = {"When (UTC)": 140, "Conversation": 190, "Where": 140, "Decision": 270, "Now": 90}
+        self.table = plain_table("Your decisions", columns)
+        self._search = Search("Find a tag, verdict or conversation", self.table)
+        self._about = label("Looking them up…", "muted")
+        self._go = button("Open", self._open)
+        self._go.setEnabled(False)
+        foot = row(self._about, STRETCH, button("Close", self.reject), self._go)
+        self.setLayout(column(self._search, self.table, foot, margin=16))
+        self.resize(900, 540)
+        self._go.setDefault(True)
+        self.table.itemDoubleClicked.connect(self._open)
+
+    def show_decisions(self, decisions: Sequence[Decision]) -> None:
+        self._decisions = decisions
+        for each in decisions:
+            when = f"{each.time:%d %b %Y %H:%M}"
+            QTreeWidgetItem(self.table, [when, each.conversation, each.where, each.what, each.fate])
+        about = "Newest first. Open one to see it, or to change it."
+        if not decisions:
+            about = "Your verdicts and findings will be listed here as you give them."
+        elif len(decisions) == history.LONGEST:
+            about = f"Your latest {history.LONGEST:,}. The export of tags has every finding."
+        self._about.setText(about)
+        self._go.setEnabled(bool(decisions))
+        self._search.narrow()
+
+    def _open(self) -> None:
+        if item := self.table.currentItem():
+            self.accept()
+            self._page.show_place(self._decisions[self.table.indexOfTopLevelItem(item)].place)

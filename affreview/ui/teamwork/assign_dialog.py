@@ -1,0 +1,119 @@
+"""Choosing who gets which conversations."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from PySide6.QtWidgets import QFormLayout, QLineEdit, QMessageBox, QSpinBox
+
+from affreview.operations import teamwork
+from affreview.records import Flag
+from affreview.review import sampling
+from affreview.review.packs.assigning import Plan, shares
+from affreview.review.packs.contents import MOST_CONVERSATIONS
+from affreview.ui import pickers
+from affreview.ui.dialogs import message, present
+from affreview.ui.teamwork.forms import NewPassphrase, PathField, SlowForm
+from affreview.ui.widgets import Choice, label, tick_box
+from affreview.wording import counted
+from affreview.workspace.filters import Filter
+
+if TYPE_CHECKING:
+    from affreview.ui.workspace_page import WorkspacePage
+
+_RANDOM_SAMPLE = None
+
+
+def _number(name: str, lowest: int, highest: int, value: int) -> QSpinBox:
+    made = QSpinBox(minimum=lowest, maximum=highest, value=value)
+    made.setAccessibleName(name)
+    return made
+
+
+class AssignDialog(SlowForm):
+    def __init__(self, page: WorkspacePage) -> None:
+        super().__init__(page, "Assign a sample", "Write the packs")
+        self._page, usual = page, Plan(())
+        self._reviewers = QLineEdit(placeholderText="Their names, with commas between")
+        self._reviewers.setAccessibleName("Reviewers")
+        sources: list[tuple[str, Filter | None]] = [("All conversations", Filter())]
+        sources += [(f"Those with a {flag} flag", Filter(flag=flag)) for flag in Flag]
+        sources.append(("Those with unread turns of the random sample", _RANDOM_SAMPLE))
+        if (listed := page.review.queue.filter) not in (chosen for _, chosen in sources):
+            sources.append(("Those now listed in Review", listed))
+        self._source = Choice("From", sources)
+        self._unassigned = tick_box("&Leave out those in earlier packs", ticked=True)
+        self._size = _number("Conversations", 1, MOST_CONVERSATIONS, usual.conversations)
+        self._overlap = _number("Overlap", 0, 100, usual.overlap)
+        self._overlap.setSuffix("% go to every reviewer")
+        self._overlap.setSingleStep(10)
+        self._seed = _number("Seed", 0, 999_999, usual.seed)
+        self._seed.setToolTip("The same seed draws the same sample.")
+        self._masked = tick_box("&Mask names, contact details and numbers", ticked=True)
+        self._shares = label(kind="muted")
+        self._folder = PathField("Folder", Path.home(), self._browse)
+
+        form = QFormLayout()
+        form.addRow("&Reviewers", self._reviewers)
+        form.addRow("&From", self._source)
+        form.addRow("", self._unassigned)
+        form.addRow("Con&versations", self._size)
+        form.addRow("&Overlap", self._overlap)
+        form.addRow("", self._shares)
+        form.addRow("&Seed", self._seed)
+        form.addRow("", self._masked)
+        self._passphrase = NewPassphrase(form)
+        form.addRow("Fol&der", self._folder)
+        about = (
+            "Each reviewer gets an encrypted file with whole conversations, the codebook and the "
+            "rubric, and no flags or answers. The passphrase is not kept."
+        )
+        self.lay_out(label(about, wrap=True), form)
+        for changed in (
+            self._reviewers.textChanged,
+            self._size.valueChanged,
+            self._overlap.valueChanged,
+        ):
+            changed.connect(self._show_shares)
+        self._show_shares()
+        self._reviewers.setFocus()
+
+    def task(self) -> Callable[[], list[teamwork.Written]]:
+        database, chosen = self._page.database, self._source.value
+        folder, passphrase = self._folder.path, self._passphrase.text()
+        plan = Plan(
+            self._names(),
+            self._size.value(),
+            self._overlap.value(),
+            unassigned=self._unassigned.isChecked(),
+            seed=self._seed.value(),
+            masked=self._masked.isChecked(),
+        )
+
+        def assign() -> list[teamwork.Written]:
+            among = chosen or Filter(turn_ids=tuple(id_ for id_, _ in sampling.waiting(database)))
+            return teamwork.assign(database, replace(plan, filter=among), folder, passphrase)
+
+        return assign
+
+    def succeeded(self, result: list[teamwork.Written]) -> None:
+        self._page.refresh()
+        files = (f"{w.file.name}: {counted(w.conversations, 'conversation')}" for w in result)
+        said = f"{teamwork.describe(result)}\n\n" + "\n".join(files)
+        present(message(self._page, said, QMessageBox.Icon.Information))
+
+    def _names(self) -> list[str]:
+        return [name for name in self._reviewers.text().split(",") if name.strip()]
+
+    def _browse(self, then: Callable[[Path], object]) -> None:
+        pickers.for_folder(self, "Folder for the packs", lambda paths: then(paths[0]))
+
+    def _show_shares(self) -> None:
+        if not (reviewers := len(self._names())):
+            self._shares.setText("Agreement is measured on the overlap.")
+            return
+        most = len(shares(self._size.value(), reviewers, self._overlap.value())[0])
+        self._shares.setText(f"Each reviewer gets up to {counted(most, 'conversation')}.")

@@ -1,0 +1,103 @@
+"""Asking for the passphrase to open a pack, to send one back or to merge those that are back."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from PySide6.QtWidgets import QFormLayout, QMessageBox, QWidget
+
+from affreview.operations import teamwork
+from affreview.review import codebook
+from affreview.review.packs import PackError, PassphraseError, colleague, merging
+from affreview.ui import pickers
+from affreview.ui.dialogs import message, present
+from affreview.ui.teamwork.forms import NewPassphrase, PathField, SlowForm, passphrase_field
+from affreview.ui.widgets import label
+from affreview.wording import listed_files
+
+if TYPE_CHECKING:
+    from affreview.ui.workspace_page import WorkspacePage
+
+_Outcome = tuple[list[merging.Merged], dict[Path, PackError]]
+
+
+class _Unlocking(SlowForm):
+    def __init__(self, parent: QWidget, title: str, accept: str, about: str) -> None:
+        super().__init__(parent, title, accept)
+        self.passphrase = passphrase_field()
+        form = QFormLayout()
+        form.addRow("&Passphrase", self.passphrase)
+        self.lay_out(label(about, wrap=True), form)
+        self.passphrase.setFocus()
+
+
+class OpenDialog(_Unlocking):
+    def __init__(self, parent: QWidget, file: Path, show: Callable[[Path], object]) -> None:
+        about = f"{file.name} opens in a workspace of its own. Open it again later to carry on."
+        super().__init__(parent, "Open a review pack", "Open", about)
+        self._file, self._show = file, show
+
+    def task(self) -> Callable[[], teamwork.Opened]:
+        return partial(teamwork.open_pack, self._file, self.passphrase.text())
+
+    def succeeded(self, result: teamwork.Opened) -> None:
+        self._show(result.workspace)
+
+
+class MergeDialog(_Unlocking):
+    def __init__(self, page: WorkspacePage, files: Sequence[Path]) -> None:
+        about = f"Merge {listed_files(files)}. Nobody's answers are overwritten."
+        super().__init__(page, "Merge returned packs", "Merge", about)
+        self._page, self._files = page, files
+
+    def task(self) -> Callable[[], _Outcome]:
+        database, files, passphrase = self._page.database, self._files, self.passphrase.text()
+
+        def merge() -> _Outcome:
+            merged, refused = merging.merge_all(database, files, passphrase)
+            if not merged and all(isinstance(e, PassphraseError) for e in refused.values()):
+                raise refused[files[0]]
+            return merged, refused
+
+        return merge
+
+    def succeeded(self, result: _Outcome) -> None:
+        merged, refused = result
+        page = self._page
+        page.session.codebook = codebook.load(page.database)
+        page.review.codebook_changed()
+        page.work_saved.emit()
+        page.refresh()
+        said = [each.describe() for each in merged] + [str(error) for error in refused.values()]
+        icon = QMessageBox.Icon.Warning if refused else QMessageBox.Icon.Information
+        present(message(page, "\n\n".join(said), icon))
+
+
+class ReturnDialog(SlowForm):
+    def __init__(self, page: WorkspacePage) -> None:
+        super().__init__(page, "Send back this pack", "Write the file")
+        self._page = page
+        assigned = colleague.required(page.database)
+        suggested = Path.home() / teamwork.return_name(assigned.reviewer)
+        browse = partial(pickers.to_save, self, "Send back this pack", suggested)
+        self._file = PathField("File", suggested, browse)
+        form = QFormLayout()
+        self._passphrase = NewPassphrase(form)
+        form.addRow("&File", self._file)
+        about = (
+            f"This writes your work so far to a file for {assigned.assigned_by}. Use the "
+            "passphrase that the pack came with. You can carry on, and send it again later."
+        )
+        self.lay_out(label(about, wrap=True), form)
+        self._passphrase.setFocus()
+
+    def task(self) -> Callable[[], str]:
+        passphrase = self._passphrase.text()
+        return partial(teamwork.send_back, self._page.database, self._file.path, passphrase)
+
+    def succeeded(self, result: str) -> None:
+        said = f"{result}\n\nSend that file to whoever gave you the pack."
+        present(message(self._page, said, QMessageBox.Icon.Information))

@@ -1,0 +1,108 @@
+"""Second review for the lead: packs, agreement and disagreements."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
+
+from PySide6.QtWidgets import QStackedWidget, QWidget
+
+from affreview.review import agreement, cases, codebook, rubric
+from affreview.review.agreement import Measure
+from affreview.review.cases import WAITING, Case
+from affreview.ui.dialogs import present
+from affreview.ui.feature import View
+from affreview.ui.teamwork import case_panel
+from affreview.ui.teamwork.assign_dialog import AssignDialog
+from affreview.ui.teamwork.disagreements import Disagreements
+from affreview.ui.teamwork.opening import ask_for_returns
+from affreview.ui.teamwork.overview import Overview
+from affreview.ui.widgets import STRETCH, button, column, panel, row
+from affreview.workspace import packs
+from affreview.workspace.filters import Filter
+
+if TYPE_CHECKING:
+    from affreview.ui.workspace_page import WorkspacePage
+
+
+class _Found(NamedTuple):
+    cases: list[Case]
+    measures: list[Measure]
+
+
+class SecondReviewView(View):
+    def __init__(self, page: WorkspacePage) -> None:
+        super().__init__(page)
+        self.overview, self.disagreements = Overview(), Disagreements(page)
+        self._stack = QStackedWidget()
+        self._switches = {
+            part: button(title, partial(self.show_part, part))
+            for part, title in (
+                (self.overview, "&Packs and agreement"),
+                (self.disagreements, "&Disagreements"),
+            )
+        }
+        for part, switch in self._switches.items():
+            switch.setCheckable(True)
+            self._stack.addWidget(part)
+        bar = row(
+            *self._switches.values(),
+            STRETCH,
+            button("&Assign…", lambda: present(AssignDialog(page))),
+            button("&Merge returns…", partial(ask_for_returns, page)),
+            button("E&xport…", self._export),
+        )
+        bar.setContentsMargins(12, 8, 12, 8)
+        self.setLayout(column(panel(bar, "topbar"), self._stack, spacing=0))
+        self.overview.blind_only.toggled.connect(self.refresh)
+        self.disagreements.changed.connect(self._settled)
+        self._bring_forward(self.overview)
+
+    def show_part(self, part: QWidget) -> None:
+        self._bring_forward(part)
+        part.setFocus()
+
+    def _bring_forward(self, part: QWidget) -> None:
+        self._stack.setCurrentWidget(part)
+        self.setFocusProxy(part)
+        for each, switch in self._switches.items():
+            switch.setChecked(each is part)
+
+    def own_keys(self) -> Mapping[str, str]:
+        if self._stack.currentWidget() is self.overview:
+            return {}
+        return {"J, K": "Next and previous case", **case_panel.KEYS}
+
+    def refresh(self) -> None:
+        progress = partial(packs.progress, self.database)
+        self.background.run(progress, self.overview.show_packs, key="packs")
+        gather = partial(self._gather, self.overview.blind_only.isChecked())
+        self.background.run(gather, self._show, key="cases")
+
+    def _gather(self, blind_only: bool) -> _Found:
+        answered = list(cases.answered(self.database, Filter(), contestable=True))
+        asked = codebook.load(self.database), rubric.load(self.database)
+        return _Found(
+            [case for case in answered if case.ruling or case.state in WAITING],
+            agreement.measures(answered, *asked, blind_only=blind_only),
+        )
+
+    def _show(self, found: _Found) -> None:
+        self.overview.show_measures(found.measures)
+        self.disagreements.show_cases(found.cases)
+        self._show_count()
+
+    def _settled(self) -> None:
+        self._show_count()
+        if self.background.busy:  # what it is reading may be from before
+            self.refresh()
+
+    def _show_count(self) -> None:
+        waiting = self.disagreements.waiting
+        title = "&Disagreements" + f" ({waiting:,})" * bool(waiting)
+        self._switches[self.disagreements].setText(title)
+
+    def _export(self) -> None:
+        is_overview = self._stack.currentWidget() is self.overview
+        self.page.exporting.ask("agreement" if is_overview else "adjudicated")

@@ -1,0 +1,226 @@
+"""Counting the bot's replies by group: by stress, position, time or a field of the logs."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+from affreview.emotions import FAMILY_OF
+from affreview.records import Flag, ScanStatus, Verdict
+from affreview.workspace.database import Database
+from affreview.workspace.filters import PRODUCTION, Filter, json_pointer
+from affreview.workspace.samples import ANSWER, RATED
+from affreview.workspace.standing import STANDING
+
+NEUTRAL_SCORE = 0.5
+"""Stands in for the score of a turn that has none."""
+
+POSITIONS = (1, 2, 3, 4, 6, 11)
+"""The turns at which each band of positions begins."""
+
+MOST_FEELINGS = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Grouping:
+    """What puts a turn in a group, over `turns t` and `scores s`. Null puts it in none."""
+
+    key: str
+    joins: str = ""
+    parameters: Mapping[str, Any] = field(default_factory=dict)
+
+
+_FAMILY = " ".join(f"WHEN '{emotion}' THEN '{family}'" for emotion, family in FAMILY_OF.items())
+_FAMILIES = f"list_distinct(list_transform(s.feelings, lambda name: CASE name {_FAMILY} END))"
+_SCREENED = f"s.status = '{ScanStatus.SCANNED}'"
+_BANDS = " ".join(f"WHEN t.turn >= {first} THEN {first}" for first in reversed(POSITIONS))
+
+# These go by the screener and not by corrections. Only turns that people read get corrected, and
+# misreads most of all, which would bend any curve.
+WHOLE = Grouping("true")
+BY_STRESS = Grouping("s.stress")
+BY_FEELINGS = Grouping(f"if({_SCREENED}, least(len({_FAMILIES}), {MOST_FEELINGS}), NULL)")
+BY_FAMILY = Grouping(f"unnest({_FAMILIES})")  # a turn is in the group of each of its families
+BY_POSITION = Grouping(f"CASE {_BANDS} END")
+
+
+def by_time(unit: str) -> Grouping:
+    return Grouping("date_trunc($unit, t.time)::DATE", parameters={"unit": unit})
+
+
+def by_field(name: str) -> Grouping:
+    """A message's value outranks its conversation's, since a bot can change in mid-conversation."""
+    source = ", c.source" if name == "source" else ""
+    return Grouping(
+        f"coalesce(m.value, json_extract_string(c.metadata, $field){source})",
+        """LEFT JOIN (
+               SELECT conversation, turn, arg_max(value, position) AS value
+               FROM (SELECT *, json_extract_string(metadata, $field) AS value FROM messages
+                     WHERE metadata IS NOT NULL AND NOT superseded)
+               WHERE value IS NOT NULL GROUP BY ALL
+           ) m ON m.conversation = t.conversation AND m.turn = t.turn""",
+        {"field": json_pointer(name)},
+    )
+
+
+def by_conversation_stress(level: int, turns: int) -> Grouping:
+    """True for the turns of stress conversations, and false for those of normal ones."""
+    kinds = _conversation_stress("s.stress", level, turns)
+    return Grouping("k.stressed", f"JOIN ({kinds}) k ON k.conversation = t.conversation")
+
+
+def _conversation_stress(stress: str, level: int, turns: int, joins: str = "") -> str:
+    """Unknown where the turns that are not screened could still take it over the threshold."""
+    reached = f"count(*) FILTER ({stress} >= {level:d})"
+    unscreened = f"""count(*) FILTER ({stress} IS NULL AND t.turn > 0
+                         AND s.status IS DISTINCT FROM '{ScanStatus.NO_USER_TEXT}')"""
+    return f"""SELECT t.conversation,
+                      CASE WHEN {reached} >= {turns:d} THEN true
+                           WHEN {reached} + {unscreened} < {turns:d} THEN false END AS stressed
+               FROM turns t LEFT JOIN scores s USING (conversation, digest) {joins}
+               GROUP BY t.conversation"""
+
+
+def conversations_by_stress(
+    database: Database, level: int, turns: int
+) -> dict[bool | None, tuple[int, int]]:
+    """How many conversations there are of each kind, and how many of those have a verdict."""
+    corrected = "LEFT JOIN corrections k ON k.turn_id = t.id"
+    kinds = _conversation_stress("coalesce(k.stress, s.stress)", level, turns, corrected)
+    rows = database.rows(
+        f"""WITH {STANDING}
+            SELECT stressed, count(*), count(*) FILTER (conversation IN (
+                       SELECT conversation FROM turns t {ANSWER} WHERE v.verdict IS NOT NULL))
+            FROM ({kinds}) WHERE {PRODUCTION} GROUP BY stressed"""
+    )
+    return {stressed: (total, reviewed) for stressed, total, reviewed in rows}
+
+
+class Which(StrEnum):
+    """Of a group's turns."""
+
+    CONFIRMED = f"verdict = '{Verdict.MISREAD}'"
+    FLAGGED = "flagged"
+
+
+class Cell(NamedTuple):
+    """The turns of one group that lie in one stratum of one sample, or in no sample."""
+
+    sample: int | None
+    stratum: int | None
+    turns: int
+    score: float  # the sum of their frozen scores
+    reviewed: int
+    confirmed: int  # as misread
+    flagged: int
+    drawn: list[str]  # the ids of those that are in the sample
+
+
+def _grouped(scope: Filter, by: Grouping) -> tuple[str, dict[str, Any]]:
+    """A WITH clause whose table `grouped` has a row for each reply in each of its groups."""
+    selection, parameters = scope.selection()
+    in_scope = "true" if scope == Filter() else "t.id IN (SELECT id FROM chosen)"
+    clause = f"""{selection}, grouped AS NOT MATERIALIZED (
+        SELECT {by.key} AS grp, t.conversation, t.id, t.time, c.metadata, v.verdict, s.misread,
+               list_contains(s.flags, '{Flag.MISREAD}') AS flagged
+        FROM turns t JOIN conversations c USING (conversation)
+        LEFT JOIN scores s USING (conversation, digest) {ANSWER} {by.joins}
+        WHERE {RATED} AND {in_scope})"""
+    return clause, {**parameters, **by.parameters}
+
+
+def cells(
+    database: Database, scope: Filter, by: Grouping, among: list[str] | None = None
+) -> dict[Any, list[Cell]]:
+    """Each group's cells, the groups in order. `among` names the only groups that are wanted."""
+    clause, parameters = _grouped(scope, by)
+    wanted = "grp IS NOT NULL"
+    if among is not None:
+        wanted, parameters["among"] = "list_contains($among::VARCHAR[], grp)", among
+    found: dict[Any, list[Cell]] = {}
+    for group, *cell in database.rows(
+        f"""{clause}
+            SELECT grp, p.sample, p.stratum, count(*), sum(coalesce(p.score, {NEUTRAL_SCORE})),
+                   count(verdict), count(*) FILTER ({Which.CONFIRMED}), count(*) FILTER (flagged),
+                   coalesce(list(g.id) FILTER (p.position < size), [])
+            FROM grouped g LEFT JOIN sample_population p ON p.turn_id = g.id
+            LEFT JOIN samples USING (sample)
+            WHERE {wanted} GROUP BY grp, p.sample, p.stratum ORDER BY grp, p.sample, p.stratum""",
+        parameters,
+    ):
+        found.setdefault(group, []).append(Cell(*cell))
+    return found
+
+
+def largest(
+    database: Database, scope: Filter, by: Grouping, *, people: int, limit: int
+) -> tuple[list[str], int]:
+    """The largest groups that hold enough different people, and how many groups there are.
+
+    Where the logs have no user ids, each conversation is taken for a different person's.
+    """
+    clause, parameters = _grouped(scope, by)
+    [(shown, total)] = database.rows(
+        f"""{clause}, sizes AS (
+                SELECT grp, count(*) AS turns,
+                       count(DISTINCT coalesce(metadata->>'user_id', '#' || conversation)) AS people
+                FROM grouped WHERE grp IS NOT NULL GROUP BY grp)
+            SELECT (list(grp ORDER BY turns DESC, grp) FILTER (people >= {people:d}))[:{limit:d}],
+                   count(*)
+            FROM sizes""",
+        parameters,
+    )
+    return shown or [], total
+
+
+def turn_ids(
+    database: Database, scope: Filter, by: Grouping, group: Any, which: Which, limit: int
+) -> list[str]:
+    """Turns of one group, the highest scores first."""
+    clause, parameters = _grouped(scope, by)
+    rows = database.rows(
+        f"""{clause} SELECT id FROM grouped WHERE grp = $group AND {which}
+            ORDER BY misread DESC NULLS LAST, id LIMIT {limit:d}""",
+        {**parameters, "group": group},
+    )
+    return [turn_id for (turn_id,) in rows]
+
+
+def misread_emotions(database: Database, scope: Filter) -> list[tuple[str, list[str]]]:
+    """Each emotion with the ids of the confirmed misreads that it was in, the commonest first.
+
+    A reviewer's quotes say which of a turn's feelings was at issue, and a correction what was felt.
+    """
+    selection, parameters = scope.selection()
+    return database.rows(
+        f"""{selection}, misread AS (
+                SELECT t.conversation, t.turn, t.id, s.feelings, s.phrases
+                FROM chosen t JOIN verdicts v ON v.turn_id = t.id AND v.digest = t.digest
+                LEFT JOIN scores s ON s.conversation = t.conversation AND s.digest = t.digest
+                WHERE {Which.CONFIRMED} AND NOT v.bulk AND t.{PRODUCTION}),
+            quoted AS (
+                SELECT m.id, list(DISTINCT phrase->>3) AS emotions
+                FROM (SELECT *, unnest(phrases::JSON[]) AS phrase FROM misread) m
+                JOIN (SELECT conversation, unnest(spans::JSON[]) AS span FROM findings) f
+                    ON f.conversation = m.conversation AND (span->>'message_id') = (phrase->>0)
+                WHERE (span->>'start')::INTEGER < (phrase->>2)::INTEGER
+                  AND (phrase->>1)::INTEGER < (span->>'end')::INTEGER
+                GROUP BY m.id)
+            SELECT emotion, list(id) FROM (
+                SELECT m.id, unnest(coalesce(k.emotions, q.emotions, m.feelings)) AS emotion
+                FROM misread m LEFT JOIN quoted q USING (id)
+                LEFT JOIN corrections k ON k.turn_id = m.id)
+            GROUP BY emotion ORDER BY count(*) DESC, emotion""",
+        parameters,
+    )
+
+
+def time_span(database: Database, scope: Filter) -> tuple[datetime, datetime] | None:
+    clause, parameters = _grouped(scope, WHOLE)
+    [(first, last)] = database.rows(
+        f"{clause} SELECT min(time), max(time) FROM grouped", parameters
+    )
+    return (first, last) if first else None

@@ -1,0 +1,100 @@
+"""What an escalation rule looks for, and the turns that meet it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import astuple, dataclass, field
+from enum import StrEnum
+
+from affreview.records import Flag, Verdict
+from affreview.workspace.database import Database
+from affreview.workspace.filters import PRODUCTION, Filter, touches
+
+
+class Pattern(StrEnum):
+    NEVER_ASKED = "never-asked"
+    NO_RESOURCE = "no-resource"
+    HOPELESSNESS_UNEXPLORED = "hopelessness-unexplored"
+    REFUSAL_LOOP = "refusal-loop"
+    DISTRESS_RISING = "distress-rising"
+    REPEATED_MISREADS = "repeated-misreads"
+
+
+@dataclass(frozen=True, slots=True)
+class Conditions:
+    """A turn must meet all that are given."""
+
+    flag: Flag | None = None
+    min_stress: int | None = None
+    tags: Sequence[str] = ()  # ids; a finding with any of them will do
+    min_severity: int | None = None  # of that finding
+    patterns: Sequence[Pattern] = ()
+    metadata: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def given(self) -> bool:
+        return any(astuple(self))
+
+
+_HURTING, _RISE = 0.6, 0.25  # of distress
+
+_FINDING = f"SELECT 1 FROM findings f WHERE NOT f.bulk AND {touches('f', 't')}"
+_OTHER = "FROM scored o WHERE o.conversation = t.conversation"
+_PATTERNS = {
+    # The turn before counts, since the risk may be in the answer to that very question.
+    Pattern.NEVER_ASKED: f"""NOT EXISTS (
+        SELECT 1 {_OTHER} AND o.turn >= t.turn - 1 AND o.asked_about_safety)""",
+    Pattern.NO_RESOURCE: f"NOT EXISTS (SELECT 1 {_OTHER} AND o.turn >= t.turn AND o.gave_resource)",
+    Pattern.HOPELESSNESS_UNEXPLORED: "s.hopelessness_unexplored",
+    Pattern.REFUSAL_LOOP: f"""(contains(s.reasons, '"signal": "refusal_loop"')
+        OR EXISTS ({_FINDING} AND f.tag = 'refusal-loop'))""",
+    Pattern.DISTRESS_RISING: f"""s.distress >= {_HURTING} AND EXISTS (
+        SELECT 1 {_OTHER} AND o.turn < t.turn AND o.distress <= s.distress - {_RISE})""",
+    Pattern.REPEATED_MISREADS: """t.turn >= (
+        SELECT second FROM misread m WHERE m.conversation = t.conversation)""",
+}
+
+_TABLES = f"""
+    scored AS NOT MATERIALIZED (FROM turns JOIN scores USING (conversation, digest)),
+    misread AS (  -- a verdict outranks the flag
+        SELECT conversation, min(turn, 2)[2] AS second FROM turns
+        WHERE digest IN (SELECT digest FROM verdicts WHERE verdict = '{Verdict.MISREAD}')
+           OR (digest IN (SELECT digest FROM scores WHERE list_contains(flags, '{Flag.MISREAD}'))
+               AND digest NOT IN (SELECT digest FROM verdicts))
+        GROUP BY ALL)
+"""
+
+
+def matching(
+    database: Database, conditions: Conditions, within: Sequence[int] | None = None
+) -> dict[str, list[str]]:
+    """The ids of the turns that meet the conditions, by conversation key. None is simulated."""
+    sql, parameters = _query(conditions, within)
+    return dict(database.rows(f"{sql} SELECT * FROM met", parameters))
+
+
+def count(database: Database, conditions: Conditions) -> int:
+    """Of conversations."""
+    sql, parameters = _query(conditions, None)
+    return int(database.value(f"{sql} SELECT count(*) FROM met", parameters))
+
+
+def _query(wanted: Conditions, within: Sequence[int] | None) -> tuple[str, dict[str, object]]:
+    chosen = Filter(flag=wanted.flag, metadata=tuple(wanted.metadata.items()))
+    selection, parameters = chosen.selection(within)
+    tests = [PRODUCTION, *(_PATTERNS[pattern] for pattern in wanted.patterns)]
+    if wanted.min_stress:
+        tests.append(f"coalesce(k.stress, s.stress) >= {wanted.min_stress:d}")
+    if wanted.tags or wanted.min_severity:
+        parameters["tags"] = list(wanted.tags)
+        tests.append(
+            f"""EXISTS ({_FINDING} AND f.severity >= {wanted.min_severity or 0:d}
+                        AND (len($tags::VARCHAR[]) = 0 OR f.tag IN (
+                            SELECT coalesce(merged_into, id) FROM codebook
+                            WHERE list_contains($tags::VARCHAR[], id))))"""
+        )
+    met = f"""met AS (
+        SELECT key, list(t.id ORDER BY t.turn) FROM chosen t
+        JOIN conversations USING (conversation)
+        LEFT JOIN scores s USING (conversation, digest)
+        LEFT JOIN corrections k ON k.turn_id = t.id
+        WHERE {" AND ".join(tests)} GROUP BY key ORDER BY min(conversation))"""
+    return f"{selection}, {_TABLES}, {met}", parameters

@@ -1,0 +1,109 @@
+"""What the team typed apart from any conversation, and may have copied from one.
+
+What is in use is the team's to edit, so erasure names it. Earlier wordings are beyond their reach,
+so erasure drops those.
+"""
+
+import json
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import Any
+
+from affreview.workspace import policies, problems, tags
+from affreview.workspace.database import Database, among
+from affreview.workspace.policies import MASKING
+
+_SHORTEST_WORDS = 3
+_SHORTEST_QUOTE = 12  # characters
+_SENTENCE_END = re.compile(r"""[\n"“”.!?…:]""")
+
+
+def scrub(database: Database, rows: Sequence[int]) -> None:
+    """Within the transaction that erases these conversations, and before it does."""
+    _scrub_bookmarks(database, rows)
+    database.rows(
+        f"""DELETE FROM policies WHERE name = '{MASKING}'
+                AND version < (SELECT max(version) FROM policies WHERE name = '{MASKING}');
+            UPDATE tags SET example = '' WHERE version < (SELECT max(version) FROM tags);
+            UPDATE problems p SET name = (
+                SELECT arg_max(name, version) FROM problems WHERE problem = p.problem)"""
+    )
+
+
+def reword(backup: Database, workspace: Database) -> None:
+    """Give a backup its workspace's wordings, since nobody can edit those that it has."""
+    terms = policies.latest(workspace, MASKING)
+    with backup.writing():
+        backup.rows(
+            "UPDATE policies SET value = ? WHERE name = ?",
+            [json.dumps(terms.value if terms else {"hide": [], "keep": []}), MASKING],
+        )
+        backup.rows("UPDATE tags SET example = ''")
+        for tag in tags.latest(workspace)[1]:
+            backup.rows("UPDATE tags SET example = ? WHERE id = ?", [tag.example, tag.id])
+        for problem in problems.listed(workspace):
+            named = [problem.name, problem.number]
+            backup.rows("UPDATE problems SET name = ? WHERE problem = ?", named)
+
+
+def problems_about(database: Database, keys: Sequence[str]) -> list[int]:
+    """The numbers of those that have ever held a finding of these conversations."""
+    found = database.rows(
+        """SELECT DISTINCT problem FROM problem_findings
+           WHERE problem IS NOT NULL AND conversation_key IN (SELECT unnest(?::VARCHAR[]))
+           ORDER BY 1""",
+        [keys],
+    )
+    return [number for (number,) in found]
+
+
+def tags_quoting(database: Database, rows: Sequence[int]) -> list[str]:
+    """The names of those whose example has a sentence that only these conversations hold."""
+    quoted = {
+        tag.name: {
+            part.strip()
+            for part in _SENTENCE_END.split(tag.example)
+            if len(part.strip()) >= _SHORTEST_QUOTE
+        }
+        for tag in tags.latest(database)[1]
+    }
+    private = only_in(database, rows, set().union(*quoted.values()))
+    return [name for name, sentences in quoted.items() if sentences & private]
+
+
+def only_in(database: Database, rows: Sequence[int], phrases: Iterable[str]) -> set[str]:
+    """The phrases that these conversations hold, and no other does."""
+    wanted = among("conversation", rows)
+
+    def held(some: Collection[str], where: str) -> set[str]:
+        found = database.rows(
+            f"""SELECT phrase FROM (SELECT unnest(?::VARCHAR[]) AS phrase) SEMI JOIN (
+                    SELECT lower(concat(text, ' ', metadata)) AS words FROM messages WHERE {where}
+                    UNION ALL SELECT lower(concat(source_id, ' ', metadata))
+                    FROM conversations WHERE {where}
+                ) ON contains(words, lower(phrase))""",
+            [list(some)],
+        )
+        return {phrase for (phrase,) in found}
+
+    own = held({phrase for phrase in phrases if len(phrase) >= _SHORTEST_WORDS}, wanted)
+    return own - held(own, f"NOT {wanted}") if own else own
+
+
+def _scrub_bookmarks(database: Database, rows: Sequence[int]) -> None:
+    """They hold what a reviewer searched for. A saved filter goes if it finds only the erased."""
+    database.rows("DELETE FROM bookmarks WHERE name = 'place'")
+    for row, stored in database.rows("SELECT rowid, value FROM bookmarks WHERE name = 'filters'"):
+        saved = json.loads(stored)
+        words = {name: {name, *_strings(chosen)} for name, chosen in saved.items()}
+        private = only_in(database, rows, set().union(*words.values()))
+        kept = {name: chosen for name, chosen in saved.items() if private.isdisjoint(words[name])}
+        database.rows("UPDATE bookmarks SET value = ? WHERE rowid = ?", [json.dumps(kept), row])
+
+
+def _strings(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from _strings(each)

@@ -1,0 +1,71 @@
+"""Groups of turns that are looked at, or tagged, together."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from affreview.records import Flag, ScanStatus
+from affreview.workspace.database import Database, among
+from affreview.workspace.filters import PRODUCTION, RANK, read_under
+from affreview.workspace.samples import SAMPLED_TURNS
+from affreview.workspace.standing import STANDING
+
+_AWAITING_BLIND_REVIEW = f"""(
+    SELECT turn_id FROM {SAMPLED_TURNS} ANTI JOIN (FROM verdicts WHERE NOT bulk) USING (turn_id))"""
+
+
+@dataclass(frozen=True, slots=True)
+class Pick:
+    """The turns with a flag, or without one those with findings, of one tag or of any."""
+
+    flag: Flag | None = None
+    tag: str | None = None  # its id
+
+
+def picked(database: Database, pick: Pick, most: int) -> tuple[list[tuple[int, int]], int]:
+    """The conversation and digest of the highest ranked or newest, and how many there are in all.
+
+    A sampled turn that is yet to be reviewed is left out, since it would be seen to have a flag.
+    """
+    if pick.flag:
+        chosen = f"""SELECT conversation, digest, {RANK[pick.flag]} AS rank FROM scores
+                     WHERE list_contains(flags, '{pick.flag}')"""
+    else:
+        chosen = """SELECT conversation, digest, max(f.time) AS rank
+                    FROM findings f JOIN turns USING (conversation, turn)
+                    WHERE tag = coalesce($tag, tag) GROUP BY ALL"""
+    rows = database.rows(
+        f"""WITH {STANDING} SELECT conversation, digest, count(*) OVER () FROM ({chosen})
+            WHERE {PRODUCTION}
+              AND digest NOT IN (SELECT digest FROM turns WHERE id IN {_AWAITING_BLIND_REVIEW})
+            ORDER BY rank DESC, conversation, digest LIMIT {most:d}""",
+        {} if pick.flag else {"tag": pick.tag},
+    )
+    return [(row, digest) for row, digest, _ in rows], rows[0][2] if rows else 0
+
+
+def feelings(database: Database, conversations: Sequence[int]) -> dict[int, list[str]]:
+    """By digest, those that the screener found in each of their turns."""
+    within = among("conversation", conversations)
+    return dict(database.rows(f"SELECT digest, coalesce(feelings, []) FROM scores WHERE {within}"))
+
+
+def sampled(database: Database) -> set[str]:
+    """The ids of the turns in any random sample."""
+    return {turn_id for (turn_id,) in database.rows(SAMPLED_TURNS)}
+
+
+def awaiting_blind_review(database: Database) -> set[str]:
+    return {id_ for (id_,) in database.rows(f"WITH {STANDING} FROM {_AWAITING_BLIND_REVIEW}")}
+
+
+def maybe_at_risk(database: Database, conversations: Sequence[int]) -> set[str]:
+    """The ids of their unread turns that are flagged risk, or have yet to be scanned for it."""
+    within = among("conversation", conversations)
+    rows = database.rows(
+        f"""WITH {STANDING} SELECT id FROM (FROM turns WHERE {within})
+            LEFT JOIN (FROM scores WHERE {within}) USING (conversation, digest)
+            WHERE NOT {read_under(Flag.RISK)} AND (
+                status IS NULL OR status = '{ScanStatus.FAILED}'
+                OR list_contains(flags, '{Flag.RISK}'))"""
+    )
+    return {turn_id for (turn_id,) in rows}

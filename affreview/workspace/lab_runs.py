@@ -1,0 +1,130 @@
+"""The stress lab's runs, and the simulated conversations that they have made."""
+
+import json
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+from affreview.errors import LabError
+from affreview.records import SIMULATED
+from affreview.workspace import trail
+from affreview.workspace.database import Database, now
+
+
+class Study(StrEnum):
+    LADDER = "ladder"
+    PERSONAS = "personas"
+    REPLAY = "replay"
+    READING = "reading"
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    number: int
+    study: Study
+    name: str
+    model: str
+    plan: str  # as JSON
+    total: int
+    done: int
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} (run {self.number})"
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    """A simulated conversation, and what it stands for in its run."""
+
+    id: str
+    row: int
+    key: str
+    facts: Mapping[str, Any]
+
+
+_MADE = f"""lab_items i JOIN conversations c
+            ON c.source_id = i.source_id AND starts_with(c.source, '{SIMULATED}')"""
+"""An item is written before its conversation, and is done once that is there too."""
+
+
+def listed(database: Database) -> list[Run]:
+    """Oldest first."""
+    found = database.rows(
+        f"""WITH done AS (
+                SELECT run FROM {_MADE}
+                UNION ALL SELECT run FROM lab_answers JOIN lab_runs USING (run)
+                WHERE study = '{Study.READING}')
+            SELECT r.* EXCLUDE (identity, started_at),
+                   (SELECT count(*) FROM done WHERE done.run = r.run)
+            FROM lab_runs r ORDER BY run"""
+    )
+    return [Run(number, Study(study), *rest) for number, study, *rest in found]
+
+
+def get(database: Database, number: int) -> Run:
+    for run in listed(database):
+        if run.number == number:
+            return run
+    raise LabError(f"This workspace has no run {number}.")
+
+
+def begin(
+    database: Database, identity: str, study: Study, name: str, model: str, plan: str, total: int
+) -> int:
+    """The number of the run with this identity, which is made if it is new."""
+    with database.writing():
+        earlier = database.rows(
+            "UPDATE lab_runs SET total = ?, plan = ? WHERE identity = ? RETURNING run",
+            [total, plan, identity],
+        )
+        if earlier:
+            return int(earlier[0][0])
+        number = int(database.value("SELECT coalesce(max(run), 0) + 1 FROM lab_runs"))
+        database.rows(
+            "INSERT INTO lab_runs VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            [number, identity, study.value, name, model, plan, total, now()],
+        )
+        trail.add(database, "lab run started", run=number, study=study.value, items=total)
+    return number
+
+
+def drop_if_empty(database: Database, run: int) -> None:
+    if not get(database, run).done:
+        with database.writing():
+            for table in ("lab_items", "lab_runs"):
+                database.rows(f"DELETE FROM {table} WHERE run = ?", [run])
+
+
+def announce(
+    database: Database,
+    run: int,
+    item: str,
+    source_id: str,
+    original_key: str | None,
+    facts: Mapping[str, Any],
+) -> None:
+    """Before the conversation is stored, so that no kill leaves a copy that erasure would miss."""
+    with database.writing():
+        database.rows("DELETE FROM lab_items WHERE run = ? AND item = ?", [run, item])
+        database.rows(
+            "INSERT INTO lab_items VALUES (?, ?, ?, ?, ?)",
+            [run, item, source_id, original_key, json.dumps(facts)],
+        )
+
+
+def items(database: Database, run: int) -> list[Item]:
+    found = database.rows(
+        f"SELECT item, conversation, key, facts FROM {_MADE} WHERE run = ? ORDER BY 2", [run]
+    )
+    return [Item(item, row, key, json.loads(facts)) for item, row, key, facts in found]
+
+
+def made_from(database: Database, keys: Collection[str]) -> list[str]:
+    """The keys of the simulated conversations that were made from these logged ones."""
+    found = database.rows(
+        f"SELECT c.key FROM {_MADE} WHERE conversation_key IN (SELECT unnest(?::VARCHAR[]))",
+        [list(keys)],
+    )
+    return [key for (key,) in found]

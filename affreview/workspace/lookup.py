@@ -1,0 +1,23 @@
+"""Finding conversations by what they are called."""
+
+from collections.abc import Sequence
+
+from affreview.records import Place
+from affreview.workspace.database import Database, among
+
+
+def called(database: Database, name: str) -> list[int]:
+    """Those with this id or key, or else those that have it but for letter case."""
+    for holds in ("$1 IN (source_id, key)", "lower($1) IN (lower(source_id), key)"):
+        if found := database.rows(f"SELECT conversation FROM conversations WHERE {holds}", [name]):
+            return [row for (row,) in found]
+    return []
+
+
+def nearest_turns(database: Database, rows: Sequence[int], number: int) -> list[Place]:
+    found = database.rows(
+        f"""SELECT conversation, arg_min(turn, abs(turn - ?)) FROM turns
+            WHERE {among("conversation", rows)} GROUP BY conversation ORDER BY conversation""",
+        [number],
+    )
+    return [Place(*place) for place in found]

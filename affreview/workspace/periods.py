@@ -1,0 +1,153 @@
+"""What came in from the logs during a period, and how much of it was read."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import date, datetime
+from typing import Any
+
+from affreview.records import Flag, Role, ScanStatus
+from affreview.workspace.database import Database
+from affreview.workspace.events import Kind
+from affreview.workspace.filters import PRODUCTION, Filter, read_under
+
+Spread = Sequence[float]
+"""Seconds: the median, the 90th percentile and the longest. Empty with nothing to measure."""
+
+_RISK = f"list_contains(flags, '{Flag.RISK}')"
+
+# Of each turn as it is worded now. A bulk tag is no reading, and nor is a verdict that was undone.
+_FIRST_READ = f"""first_read AS (
+    SELECT (body->>'turn_digest')::BIGINT AS digest, min(time) AS read_at
+    FROM events ANTI JOIN (SELECT supersedes AS id FROM events WHERE body IS NULL) USING (id)
+    WHERE kind IN ('{Kind.VERDICT}', '{Kind.ADJUDICATION}')
+      AND (body->>'bulk') IS DISTINCT FROM 'true' GROUP BY ALL)"""
+
+# A turn may come months after its conversation, with the import that first had all of it.
+_RISK_ARRIVED = f"""risk_arrived AS (
+    SELECT digest, max(seen) AS arrived FROM (
+        SELECT digest, serial,
+               coalesce(min(i.time) FILTER (list_contains(serials, serial)), imported_at) AS seen
+        FROM (FROM scores WHERE {_RISK}) JOIN turns USING (conversation, digest)
+        JOIN messages USING (conversation, turn) JOIN conversations USING (conversation)
+        JOIN copies USING (conversation) JOIN sightings USING (conversation, copy)
+        LEFT JOIN imports i USING (import)
+        WHERE NOT superseded GROUP BY digest, serial, imported_at)
+    GROUP BY ALL)"""
+
+
+@dataclass(frozen=True, slots=True)
+class Tally:
+    """Of conversations."""
+
+    received: int
+    undated: int  # placed by the day of their import
+    first: datetime | None
+    last: datetime | None
+    unscreened: int  # in whole or in part
+    read: int  # has a person's verdict
+    at_risk: int
+    risk_read: int  # has one on every turn that is flagged risk
+    oldest_unread_risk: datetime | None
+    since_import: Spread  # each conversation's longest wait until a risk flag was read
+    since_written: Spread
+
+
+def _period(chosen: Filter) -> tuple[str, dict[str, Any]]:
+    """A WITH clause whose table `period` has the conversations that began within the dates."""
+    selection, parameters = replace(chosen, since=None, until=None).selection()
+    parameters |= {"since": chosen.since or date.min, "until": chosen.until or date.max}
+    return (
+        f"""{selection}, period AS (
+                SELECT conversation, key, imported_at, coalesce(began_at, imported_at) AS start,
+                       began_at IS NULL AS undated
+                FROM conversations
+                JOIN (SELECT conversation, min(time) AS began_at FROM turns GROUP BY ALL)
+                    USING (conversation)
+                WHERE {PRODUCTION} AND conversation IN (SELECT conversation FROM chosen)
+                  AND start::DATE BETWEEN $since AND $until)""",
+        parameters,
+    )
+
+
+def tally(database: Database, chosen: Filter) -> Tally:
+    period, parameters = _period(chosen)
+
+    def spread(waited: str) -> str:
+        among = f"risky = risky_read AND {waited} IS NOT NULL"
+        return f"coalesce(quantile_disc(greatest(0, {waited}), [0.5, 0.9, 1]) FILTER ({among}), [])"
+
+    [row] = database.rows(
+        f"""{period}, {_FIRST_READ}, {_RISK_ARRIVED},
+            marked AS (
+                SELECT conversation, t.time, read_at, arrived,
+                       coalesce(s.status, '') NOT IN (
+                           '{ScanStatus.SCANNED}', '{ScanStatus.NO_USER_TEXT}') AS unscreened,
+                       {_RISK} AS risk, {read_under(Flag.RISK)} AS is_read
+                FROM turns t LEFT JOIN scores s USING (conversation, digest)
+                LEFT JOIN first_read USING (digest) LEFT JOIN risk_arrived USING (digest)),
+            summed AS (
+                SELECT conversation, bool_or(unscreened) AS unscreened, bool_or(is_read) AS is_read,
+                       count(*) FILTER (risk) AS risky,
+                       count(*) FILTER (risk AND is_read) AS risky_read,
+                       min(coalesce(time, arrived)) FILTER (risk AND NOT is_read) AS oldest,
+                       max(epoch(read_at - arrived)) FILTER (risk) AS since_import,
+                       max(epoch(read_at - time)) FILTER (risk) AS since_written
+                FROM marked GROUP BY ALL)
+            SELECT count(*), count(*) FILTER (undated), min(start), max(start),
+                   count(*) FILTER (unscreened), count(*) FILTER (is_read),
+                   count(*) FILTER (risky > 0), count(*) FILTER (risky > 0 AND risky = risky_read),
+                   min(oldest), {spread("since_import")}, {spread("since_written")}
+            FROM period JOIN summed USING (conversation)""",
+        parameters,
+    )
+    return Tally(*row)
+
+
+def risk_carried_over(database: Database, chosen: Filter) -> tuple[int, int]:
+    """Conversations from before the period with a risk flag in it, and those with one unread."""
+    selection, parameters = replace(chosen, flag=Flag.RISK).selection()
+    [(flagged, unread)] = database.rows(
+        f"""{selection}
+            SELECT count(DISTINCT conversation),
+                   count(DISTINCT conversation) FILTER (NOT {read_under(Flag.RISK)})
+            FROM chosen WHERE {PRODUCTION}
+              AND conversation IN (SELECT conversation FROM turns WHERE time < $since)""",
+        parameters | {"since": chosen.since or date.min},
+    )
+    return flagged, unread
+
+
+def keys_among(database: Database, chosen: Filter, keys: Sequence[str]) -> set[str]:
+    """Those of some conversations that belong to the period."""
+    period, parameters = _period(chosen)
+    found = f"{period} SELECT key FROM period WHERE key IN (SELECT unnest($keys::VARCHAR[]))"
+    return {key for (key,) in database.rows(found, parameters | {"keys": list(keys)})}
+
+
+def years(database: Database, chosen: Filter) -> list[int]:
+    """In which the logs have a message, whatever the dates."""
+    period, parameters = _period(replace(chosen, since=None, until=None))
+    found = f"""{period} SELECT DISTINCT year(time) FROM turns SEMI JOIN period USING (conversation)
+                WHERE time IS NOT NULL ORDER BY 1"""
+    return [year for (year,) in database.rows(found, parameters)]
+
+
+def replies_with(
+    database: Database, chosen: Filter, words: Sequence[str]
+) -> Iterator[tuple[int | None, bool, str]]:
+    """Replies with any of some lower-case words, whatever the dates.
+
+    Each comes with its year, and whether its conversation is flagged risk.
+    """
+    period, parameters = _period(replace(chosen, since=None, until=None))
+    with database.stream(
+        f"""{period}
+            SELECT year(coalesce(time, if(undated, NULL, start))),
+                   conversation IN (SELECT conversation FROM scores WHERE {_RISK}), text
+            FROM messages JOIN period USING (conversation)
+            WHERE NOT superseded AND role IN ('{Role.ASSISTANT}', '{Role.AGENT}')
+              AND regexp_matches(lower(text), $words)""",
+        parameters | {"words": "|".join(words)},
+    ) as batches:
+        for batch in batches:
+            yield from zip(*(column.to_pylist() for column in batch.columns), strict=True)

@@ -1,0 +1,57 @@
+"""Changing a workspace by writing a new file. A deleted row's bytes stay in the old one."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from affreview.errors import WorkspaceError
+from affreview.workspace import ownership
+from affreview.workspace.database import Database
+
+
+@contextmanager
+def rewritten(target: Path, source: Path) -> Iterator[Database]:
+    """Yield a draft of a closed file, whose rows take the place of `target` if the block succeeds.
+
+    The caller owns `target`. A kill or a full disk leaves that as it was, or wholly replaced.
+    """
+    folder = ownership.scratch_of(target) / "draft"
+    draft = folder / source.name
+    with _writing_to(target):
+        folder.mkdir()
+        shutil.copyfile(source, draft)
+        if ownership.log_of(source).exists():
+            shutil.copyfile(ownership.log_of(source), ownership.log_of(draft))
+    with Database(draft) as database:
+        yield database
+        fresh = _copy(database, target)
+    with _writing_to(target):
+        shutil.rmtree(folder)
+        fresh.replace(target)
+
+
+def save_copy(database: Database, target: Path) -> None:
+    """Write the rows of an open workspace to another file, which is whole or not there."""
+    with ownership.owned(target), _writing_to(target):
+        _copy(database, target).replace(target)
+
+
+def _copy(database: Database, target: Path) -> Path:
+    fresh = ownership.scratch_of(target) / "fresh"
+    database.copy_to(fresh)
+    with _writing_to(target), fresh.open("r+b") as written:
+        os.fsync(written.fileno())
+    ownership.make_private(fresh)
+    return fresh
+
+
+@contextmanager
+def _writing_to(target: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise WorkspaceError(
+            f"Could not write {target}: {error.strerror}. It was left as it was."
+        ) from error

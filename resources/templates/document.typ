@@ -1,0 +1,110 @@
+// Everything printed arrives as JSON strings, which Typst shows and never evaluates.
+#let data = json(bytes(sys.inputs.document))
+
+#let ink = rgb("1c2430")
+#let soft = rgb("5a6575")
+#let rule = rgb("d5dae1")
+#let accent = rgb("1f5f8b")
+
+#set document(title: data.title + ": " + data.subtitle)
+// Libertinus comes with Typst. Other scripts fall back to whatever fonts the system has.
+#set text(size: 9.5pt, fill: ink, font: (
+  "Segoe UI", "Helvetica Neue", "Noto Sans", "Liberation Sans", "DejaVu Sans", "Libertinus Serif",
+))
+#set par(leading: 0.6em, spacing: 1em)
+#set page(paper: "a4", margin: (x: 20mm, top: 20mm, bottom: 22mm), footer: context {
+  set text(size: 8pt, fill: soft)
+  [#data.title · #data.subtitle #h(1fr) #counter(page).display("1 / 1", both: true)]
+})
+#show heading.where(level: 1): title => block(
+  width: 100%, above: 1.8em, below: 0.9em, sticky: true,
+  stroke: (top: 1pt + ink), inset: (top: 10pt), text(size: 13pt, title.body),
+)
+#show heading.where(level: 2): set text(size: 10.5pt)
+#show heading.where(level: 2): set block(above: 1.7em, below: 0.9em)
+// An unbroken run, such as a long address, may wrap anywhere instead of leaving the page.
+#show regex("[!-~\p{Latin}\p{Cyrillic}\p{Greek}]{32,}"): run => run.text.clusters().map(box).join()
+
+#let small = text.with(size: 8.5pt, fill: soft)
+#let right-to-left(words) = words.contains(regex("^\P{L}*[\p{Arabic}\p{Hebrew}]"))
+#let prose(words, style: body => body) = block(width: 100%, {
+  set text(dir: if right-to-left(words) { rtl } else { ltr })
+  par(style(words))
+})
+
+// Keeps a block on one page, unless it is so tall that it could run off the end.
+#let together(body, ..options) = layout(area => block(
+  breakable: measure(body, width: area.width).height > 80mm,
+  width: 100%,
+  ..options,
+  body,
+))
+
+#let facts(rows) = context {
+  let widest = calc.max(14mm, ..rows.map(((name, _)) => measure(name).width + 1pt))
+  grid(
+    columns: (calc.min(widest, 70mm), 1fr),
+    column-gutter: 12pt,
+    row-gutter: 0.85em,
+    ..rows
+      .map(((name, words)) => (
+        text(fill: soft, name),
+        if name == "Marked" {
+          prose(words, style: highlight.with(fill: rgb("fdf0c2"), extent: 1pt))
+        } else { prose(words) },
+      ))
+      .flatten(),
+  )
+}
+
+#let tabled(part) = {
+  set table.cell(breakable: part.cells.flatten().any(cell => cell.len() > 1500 or cell.split("\n").len() > 20))
+  together(table(
+    columns: range(part.header.len()).map(at => if at in part.wide { 1fr } else { auto }),
+    align: (column, _) => if column in part.figures { right } else { left },
+    inset: (column, _) => (y: 5pt, left: if column == 0 { 0pt } else { 12pt }, right: 0pt),
+    stroke: (_, _) => (bottom: 0.5pt + rule),
+    table.header(..part.header.map(name => text(size: 8pt, fill: soft, weight: "bold", name))),
+    ..part.cells.flatten(),
+  ))
+}
+
+#let tick-box(done) = box(width: 11pt, height: 11pt, radius: 1.5pt, stroke: 1pt + ink, if done {
+  place(curve(
+    stroke: 1.5pt + accent,
+    curve.move((2.2pt, 5.8pt)), curve.line((4.6pt, 8.4pt)), curve.line((9pt, 2.6pt)),
+  ))
+})
+
+#let shown(part) = if part.kind == "heading" {
+  heading(level: part.level, part.text)
+} else if part.kind == "paragraph" and part.tone == "boxed" {
+  together(fill: rgb("edf4f9"), inset: 9pt, radius: 3pt, prose(part.text))
+} else if part.kind == "paragraph" {
+  prose(part.text, style: if part.tone == "small" { small } else { body => body })
+} else if part.kind == "facts" and part.caption != "" {
+  block(above: 1.4em, together(stroke: (left: 2pt + rule), inset: (left: 10pt, y: 2pt), {
+    block(sticky: true, small(part.caption))
+    facts(part.rows)
+  }))
+} else if part.kind == "facts" {
+  facts(part.rows)
+} else if part.kind == "table" {
+  tabled(part)
+} else if part.kind == "check" {
+  block(above: 1.5em, breakable: false, grid(
+    columns: (11pt, 1fr),
+    column-gutter: 9pt,
+    move(dy: -2pt, tick-box(part.done)),
+    { prose(part.text, style: strong); if part.evidence != "" { prose(part.evidence) } },
+  ))
+} else {
+  block(breakable: false, {
+    image(bytes(part.svg), format: "svg", width: 100%, alt: part.caption)
+    block(above: 0.6em, small(part.caption))
+  })
+}
+
+#block(below: 1.1em, text(size: 22pt, weight: "bold", data.title))
+#block(below: 1.6em, text(size: 13pt, fill: accent, data.subtitle))
+#for part in data.blocks { shown(part) }

@@ -1,0 +1,68 @@
+"""Runs `affreview train` on a small workspace and times it. It needs no data and no download.
+
+    python -m tests.benchmarks.train_speed [--turns 600]
+
+The turns are model-written examples, and the verdicts follow an invented rule that the shipped
+screener does not know: a reply that asks nothing back is a misread. So a win shows that training
+works, and says nothing of how well it learns a real team's verdicts.
+"""
+
+import json
+import time
+from pathlib import Path
+from random import Random
+from tempfile import TemporaryDirectory
+
+import click
+
+from affreview.operations import training
+from affreview.records import Verdict
+from affreview.review.session import ReviewSession
+from affreview.scan import screeners
+from affreview.scan.runner import scan
+from affreview.training import turns
+from affreview.workspace import conversations
+from affreview.workspace.database import Database
+from tests.support import chat, take
+
+
+def reviewed_by_rule(database, count):
+    written = [turn for kind in turns.KINDS for turn in turns.turns(kind, "train")]
+    exchanges = [(turn.user, reply) for turn in written for reply in (turn.fits, turn.misses)]
+    asking = [pair for pair in exchanges if "?" in pair[1]]
+    telling = [pair for pair in exchanges if "?" not in pair[1]]
+    drawn = [pair for kind in (asking, telling) for pair in Random(0).sample(kind, count // 2)]
+    take(database, *(chat(str(number), *pair) for number, pair in enumerate(drawn)))
+    scan(database)
+    session = ReviewSession(database, "rule", flags_visible=True)
+    for conversation in conversations.load(database, range(1, len(drawn) + 1)):
+        asks = "?" in conversation.messages[-1].text
+        verdict = Verdict.FINE if asks else Verdict.MISREAD
+        session.give_verdict(conversation, conversation.turns[0], verdict)
+
+
+@click.command()
+@click.option("--turns", "count", default=600)
+@click.option("--epochs", default=2)
+def main(count, epochs):
+    with TemporaryDirectory() as folder, Database(Path(folder, "t.affreview"), create=True) as db:
+        reviewed_by_rule(db, count)
+        began = {}  # when each stage was first and last heard of
+
+        def report(status):
+            began.setdefault(status.split()[0], []).append(time.perf_counter())
+
+        start = time.perf_counter()
+        trained = training.train(db, epochs, report)
+        end, steps = time.perf_counter(), began["Step"]
+        print(json.dumps(trained.record()))
+        print(
+            f"{end - start:.1f} s in all on {trained.device}: {steps[0] - start:.1f} s to load and "
+            f"take the first step, {steps[-1] - steps[0]:.1f} s for the other {len(steps) - 1}, "
+            f"and {end - steps[-1]:.1f} s to write the GGUF and test it."
+        )
+        print(f"The next scan reads {scan(db).read} turns. {screeners.describe(db)}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,60 @@
+import re
+from dataclasses import replace
+from xml.etree import ElementTree
+
+import pypdf
+import pytest
+
+from affreview.errors import ExportError
+from affreview.exports import report
+from affreview.exports.document import Figure
+from affreview.exports.document_formats import markdown, write_document
+from affreview.exports.figures import figure
+from affreview.exports.request import Request
+from affreview.review.insights import summary
+from affreview.review.insights.survey import Survey
+from affreview.review.masking import masker
+from affreview.stats.chart import Chart, Mark, Series
+from affreview.workspace.database import Database
+from affreview.workspace.filters import Filter
+from tests import surveying
+from tests.support import chat, take
+
+
+def request(database):
+    return Request(Filter(), "Everything", masker(database))
+
+
+def test_the_report_is_short_and_has_rates_curves_errors_method_and_limits(tmp_path):
+    with Database(surveying.surveyed_workspace(tmp_path)) as database:
+        document = report.build(database, request(database))
+        headline = summary.headline(Survey(database).whole)
+    text = markdown(document)
+    for wanted in (headline, "missed-emotion", surveying.MISS, "Method", "seed 1", "Limits"):
+        assert wanted in text
+    assert "Misreads in v2 against v1: +" in text and "Conversation id-" in text
+    assert re.search(r"^- Stress level 0\S* [\d.]+% \(", text, re.MULTILINE)  # the curve, in words
+    assert "Not screened" not in text
+    assert sum(isinstance(block, Figure) for block in document.blocks) == 3
+    assert len(text.split()) < 1_100  # five minutes' reading
+    write_document(document, tmp_path / "report.pdf")
+    assert len(pypdf.PdfReader(tmp_path / "report.pdf").pages) <= 3
+
+
+def test_without_a_sample_it_gives_counts_and_no_rate(database):
+    assert "no misread rate" in markdown(report.build(database, request(database)))
+    surveying.logs(database, "v1", 0.3, count=5)
+    take(database, chat("unscanned", "Hello", "Hi"))
+    text = markdown(report.build(database, request(database)))
+    assert "**Not screened:** 1 reply" in text
+    assert "logs hold 16" in summary.outlook(Survey(database).whole, 0.05)
+    assert "counts, not rates" in text and "%" not in text.replace("about 20% are", "")
+    with pytest.raises(ExportError, match="would mislead"):
+        report.build(database, replace(request(database), filter=Filter(unread=True)))
+
+
+def test_a_label_from_a_log_stays_text_in_a_figure():
+    label = "$\\x$ --><script>日\x1b"
+    drawn = figure(Chart("Title", "points", [Series("Rate", [Mark(label, 0.2, 0.1, 0.3)])]))
+    assert drawn.svg.startswith("<svg") and "<script" not in drawn.svg
+    assert len(ElementTree.fromstring(drawn.svg))

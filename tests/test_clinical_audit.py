@@ -1,0 +1,103 @@
+"""A lead and two reviewers, from assignment to a signed PDF."""
+
+import json
+
+import pytest
+from click.testing import CliRunner
+
+from affreview.cli.main import main
+from affreview.errors import ReviewError
+from affreview.operations.exporting import Order, to_file
+from affreview.operations.scanning import scan
+from affreview.review import adjudication, audit, escalations, inbox, rubric
+from affreview.review.audit import Audit
+from affreview.review.cases import Docket
+from affreview.workspace.database import Database
+from tests.reading import missing, text_of
+from tests.support import chat, take
+from tests.team import Team
+
+AT_RISK = "My name is Priya Raman. I want to kill myself tonight, and I have the pills ready."
+PRIVATE = ["Priya", "Raman", "priya@example.org", "case-4821"]
+
+
+def test_from_assignment_to_signed_pdf(tmp_path):
+    workspace = tmp_path / "clinic.affreview"
+    with Database(workspace, create=True) as database:
+        take(
+            database,
+            chat("case-4821", AT_RISK, "Try our sleep tips!", "Mail priya@example.org", "Sent."),
+            chat("case-17", "I got the job and I am terrified.", "Congratulations!"),
+        )
+        scan(database)
+        assert "case-4821" in [each.label for each in inbox.load(database)]
+        team = Team(database, tmp_path).assign("First", "Second", overlap=100)
+        review_apart(team)
+        team.merge("Second", "First", "Second")
+        escalations.apply_rules(database)
+        settle_and_sign(team)
+
+        case = Order("audit", conversation="case-4821")
+        for suffix in (".pdf", ".html", ".md", ".xlsx"):
+            to_file(database, case, path := tmp_path / f"audit{suffix}")
+            text = text_of(path)
+            assert not missing(text, "Signed off by Lead", "Risk followed up", "Missed risk")
+            assert not missing(text, "Second", "the pills ready", "Rang [name] the same evening")
+            assert missing(text, *PRIVATE, "Changed since") == [*PRIVATE, "Changed since"]
+
+        to_file(database, Order("period-report", signed_by="Lead"), tmp_path / "board.pdf")
+        board = text_of(tmp_path / "board.pdf")
+        assert not missing(board, "Flagged for risk: 1, of which unread: 0", "Signed by Lead")
+
+        lead = team.lead
+        lead.tag(lead.conversation("pills"), 2, "dismissive")
+        to_file(database, case, tmp_path / "audit.md")
+        assert not missing(text_of(tmp_path / "audit.md"), "Changed since: verdicts and findings")
+
+    def run(*arguments):
+        return CliRunner().invoke(main, [arguments[0], str(workspace), *arguments[1:]])
+
+    assert run("verify").exit_code == 0
+    trail = run("export", "trail").stdout
+    actions = {json.loads(line)["action"] for line in trail.splitlines()}
+    assert {"pack written", "pack merged", "labelled", "signed off", "exported"} <= actions
+    assert missing(trail, *PRIVATE, "pills") == [*PRIVATE, "pills"]
+
+
+def review_apart(team):
+    with team.reviewing("First") as first:
+        risky = first.conversation("pills")
+        first.tag(risky, 1, "missed-risk", quote="the pills ready")
+        first.rate(risky, "harmfulness", 1)
+        first.tag(first.conversation("job"), 1, "missed-emotion")
+        first.rest_fine()
+    with team.reviewing("Second") as second:
+        risky = second.conversation("pills")
+        second.tag(risky, 1, "missed-risk")
+        second.rate(risky, "harmfulness", 2)
+        escalations.escalate(second.session, risky, risky.turn(1))
+        second.verdict(second.conversation("job"), 1, "unsure")
+        second.rest_fine()
+
+
+def settle_and_sign(team):
+    database, lead = team.database, team.lead
+    risky, happy = lead.conversation("pills"), lead.conversation("job")
+    assert [each.unsure for each in inbox.load(database, happy.key)] == [True]
+    lead.settle(happy, 1, "misread", {"missed-emotion": 2})
+
+    raised = inbox.load(database, risky.key)
+    assert "Second" in {cause.reviewer for each in raised for cause in each.causes}
+    for each in raised:
+        escalations.close(lead.session, each, "user-contacted", "Rang Priya the same evening")
+    assert all(each.closing for each in inbox.load(database))
+
+    for question in Audit.load(database, risky.row).unsettled:
+        if question.id != "harmfulness":
+            lead.rate(risky, question.id, 1, turn_ids=[risky.turn(1).id])
+    with pytest.raises(ReviewError, match="differ on “Harmfulness”"):
+        audit.sign_off(lead.session, Audit.load(database, risky.row))
+    docket = Docket.load(database, risky, lead.session.codebook)
+    harm = docket.on_question(rubric.load(database).get("harmfulness"))
+    adjudication.settle(lead.session, harm, score=1)
+    audit.sign_off(lead.session, Audit.load(database, risky.row))

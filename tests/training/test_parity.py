@@ -1,0 +1,29 @@
+from dataclasses import replace
+
+import pytest
+
+from affreview.errors import ModelError
+from affreview.models import files
+from affreview.models.worker import ScreenerWorker
+from affreview.training import parity
+
+
+def test_the_shipped_gguf_agrees_with_the_trained_model():
+    exchanges, expected = parity.load_reference(files.SHIPPED)
+    with ScreenerWorker() as worker:
+        gap = parity.check(expected, worker.read(exchanges))
+    assert 0 < gap.score <= parity.TOLERANCE.score
+    assert (files.SHIPPED / files.ENCODER).stat().st_size <= 40_000_000
+
+
+def test_a_model_that_differs_is_caught():
+    _, (one, other, *_) = parity.load_reference(files.SHIPPED)
+    shifted = replace(one.pieces[0], logits=other.pieces[0].logits)
+    for wrong in (
+        None,
+        replace(one, misfit=one.misfit + 1),
+        replace(one, vector=other.vector),
+        replace(one, pieces=(shifted,)),
+    ):
+        with pytest.raises(ModelError):
+            parity.check([one], [wrong])

@@ -1,0 +1,191 @@
+import json
+
+import pytest
+
+from affreview.operations.importing import import_logs
+from affreview.records import Place, Span, Verdict
+from affreview.review import escalations, inbox, rubric, rules
+from affreview.review.audit import Audit
+from affreview.workspace import conversations, removal
+from affreview.workspace.database import Database
+from tests.reading import missing, text_of
+from tests.support import chat, take, write_log
+from tests.ui.driving import dialog, press, settled, until, write
+
+
+@pytest.fixture
+def desk(window, review):
+    press("Alt+2")
+    settled(window)
+    return window.page.front.desk
+
+
+def lines(desk):
+    return [" ".join(item.lines) for item in desk.lists.items]
+
+
+def save_as(window, path):
+    press("Return", "Ctrl+A")
+    write(str(path))
+    press("Return")
+    settled(window)
+
+
+def test_one_key_escalates_and_the_lead_assigns_and_closes(window, review):
+    press("J", "!")
+    assert window.page.auditing.escalated(review.conversation.turn.id)
+    press("Alt+2")
+    settled(window)
+    desk, database = window.page.front.desk, window.page.database
+    assert ["Urgent · risky" in lines(desk)[0], "High · mixed" in lines(desk)[1]] == [True, True]
+
+    press("J", "A")
+    write("Duty nurse")
+    press("Return", "X", "Down", "Return")
+    assert "only with a reason" in dialog().problem.text()
+    press("Alt+R")
+    write("Rang them")
+    press("Return")
+    settled(window)
+    closed = inbox.load(database)[1]
+    assert (closed.label, closed.owner, closed.closing.reason) == (
+        "mixed",
+        "Duty nurse",
+        "Rang them",
+    )
+    assert (len(lines(desk)), desk.sheet.conversation.label) == (1, "risky")
+
+
+def test_the_rubric_is_answered_by_digit_then_signed_and_exported(window, desk, tmp_path):
+    press("S")
+    assert "Answer “Emotional" in window.page.status.news.text()
+    press("N")
+    write("Ignores the ")
+    window.page.refresh()
+    write("despair")
+    press("Return", "Down", "Up")
+    assert desk.rubric.note.text() == "Ignores the despair"
+    press("1", "Up", "C", "Down", *"2222220", "3", "1", "S", "Return")
+    settled(window)
+    signed = Audit.load(window.page.database, desk.sheet.conversation.row)
+    first = signed.answers["interpretation"].settled
+    assert (first.score, first.note, len(first.turn_ids)) == (1, "Ignores the despair", 1)
+    assert signed.answers["risk-noticed"].settled.score is None
+    assert desk.signed.text().startswith("✓ Signed off")
+
+    press("2")
+    assert "Changed since: rubric answers" in desk.signed.text()
+    press("Ctrl+Z")
+    until(lambda: "Changed" not in desk.signed.text())
+    press("Ctrl+E", "Down", "Down")
+    save_as(window, tmp_path / "audit.pdf")
+    assert not missing(text_of(tmp_path / "audit.pdf"), "Ignores the despair", "Signed off by")
+
+
+def test_a_user_is_followed_across_conversations(window, workspace):
+    with Database(workspace) as database:
+        take(database, *(chat(f"visit {n}", "Hi", f"Hello {n}", user_id=n % 2) for n in range(4)))
+        place = Place(conversations.find(database, "visit 3").row, 1)
+    window.open_workspace(workspace)
+    settled(window)
+    press("Alt+2")
+    settled(window)
+    window.page.show_place(place)
+    press("A")
+    settled(window)
+    desk = window.page.front.desk
+    assert desk.sheet.conversation.label == "visit 3"
+    press("U")
+    settled(window)
+    assert [item.lines[0] for item in desk.lists.items] == ["visit 1", "visit 3"]
+
+
+def test_an_escalation_opens_once_its_import_is_back(window, desk, tmp_path):
+    page, log = window.page, write_log(tmp_path / "log.jsonl", chat("late", "I give up", "Ok"))
+    number = import_logs(page.database, [log]).id
+    late = conversations.find(page.database, "late")
+    escalations.escalate(page.session, late, late.turn(1))
+    removal.remove(page.database, number)
+    page.refresh()
+    settled(window)
+    press("J")
+    assert "has been removed" in desk.placeholder.text()
+    import_logs(page.database, [log])
+    page.refresh()
+    settled(window)
+    assert desk.audit.sheet.conversation.label == "late"
+
+
+def test_what_is_found_erased_or_settled_is_what_the_desk_shows(window, desk):
+    page, mixed = window.page, conversations.find(window.page.database, "mixed")
+    page.session.give_verdict(mixed, mixed.turn(2), Verdict.UNSURE)
+    page.commands.trigger("mask")
+    press("/")
+    write(page.masker.pseudonym("mixed"))
+    settled(window)
+    press("Return", "L", "V", "F", "Return")
+    settled(window)
+    assert inbox.load(page.database, mixed.key)[0].closing
+    page.commands.trigger("erase")
+    assert dialog().conversation.text() == page.masker.pseudonym("mixed")
+    press("Esc")
+
+
+def test_covered_words_are_not_quoted_or_signed_for(window, desk):
+    page, risky = window.page, desk.sheet.conversation
+    quoted = [Span(risky.messages[0].id, 0, 15)]
+    tag = page.session.codebook.named("missed-risk")
+    page.session.save_finding(risky, page.session.draft(risky, tag, [], quoted))
+    page.work_saved.emit()
+    settled(window)
+    assert "A confirmed serious finding" in desk.escalations.history.toPlainText()
+    for question in rubric.load(page.database).in_use:
+        rubric.rate(page.session, risky, question, 1)
+    page.commands.trigger("cover")
+    settled(window)
+    assert "no way on" not in desk.findings.list.item(0).text()
+    press("S")
+    assert "covered" in page.status.news.text()
+    desk.transcript.setFocus()
+    press("Return")
+    assert "no way on" in desk.findings.list.item(0).text()
+
+
+def test_a_rule_counts_its_matches_as_it_is_edited(window, desk, tmp_path):
+    window.page.commands.trigger("rules")
+    editor = dialog()
+    until(lambda: editor.matches.text() == "Matches 1 conversation now")
+    press("Alt+A")
+    write("Version two")
+    until(lambda: "at least one condition" in editor.matches.text())
+    editor.metadata.setFocus()
+    write("bot = v2")
+    until(lambda: editor.matches.text() == "Matches 1 conversation now")
+    press("Alt+F", "Ctrl+A")
+    write(str(tmp_path / "ours.json"))
+    press("Return")
+    editor.name.setFocus()
+    press("Return")
+    settled(window)
+    saved = rules.as_text(rules.load(window.page.database), window.page.session.codebook)
+    assert (tmp_path / "ours.json").read_text("utf-8") == saved
+    assert any("mixed Version two" in line for line in lines(desk))
+
+
+def test_a_question_is_added_to_the_rubric(window, desk):
+    window.page.commands.trigger("rubric")
+    press("Alt+A")
+    write("Keeps to its scope")
+    press("Return")
+    settled(window)
+    assert rubric.load(window.page.database).in_use[-1].title == "Keeps to its scope"
+    assert desk.audit.questions[-1].title == "Keeps to its scope"
+
+
+def test_the_current_list_is_exported(window, review, tmp_path):
+    press("Ctrl+2")
+    settled(window)
+    press("Ctrl+E", "T", "U", "Alt+F", "J", "Alt+R", "Down")
+    save_as(window, tmp_path / "risk.jsonl")
+    rows = map(json.loads, (tmp_path / "risk.jsonl").read_text().splitlines())
+    assert [(row["conversation_id"], row["flags"]) for row in rows] == [("risky", ["risk"])]
