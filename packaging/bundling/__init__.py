@@ -1,0 +1,1 @@
+"""Building the desktop bundle, and checking it."""
