@@ -1,0 +1,55 @@
+"""A release's files, and what a workspace holds as a user would find it."""
+
+import io
+import json
+from pathlib import Path
+
+from affreview.operations import exporting
+from affreview.review import audit, codebook, masking, rubric, rules
+from affreview.review.packs import merging
+from affreview.workspace import fingerprints, lab_runs, packs, problems, samples
+from affreview.workspace.database import Database
+from tests.team import PASSPHRASE
+
+FOLDER = Path(__file__).parent
+LEADS, COLLEAGUES = "team.xz", "pack.xz"  # workspaces
+ASSIGNED, RETURNED = "assigned.affpack", "returned.affpack"
+EXPECTED = "expected.json.xz"
+
+_TABLES = "trail", "messages", "turns", "tags", "adjudicated", "escalations"
+_OF_TODAY = "overdue"
+
+
+def of_all(workspace, returned):
+    """Before and after the returned pack is merged. This changes the workspace."""
+    with Database(workspace) as database:
+        found = {name: _exported(database, name) for name in _TABLES} | _settled(database)
+        merging.merge(database, returned, PASSPHRASE)
+        return found | {f"merged {name}": _exported(database, name) for name in ("turns", "tags")}
+
+
+def sizes(database):
+    tables = (name for (name,) in database.rows("SHOW TABLES"))
+    return {name: database.value(f"SELECT count(*) FROM {name}") for name in tables}
+
+
+def _exported(database, what):
+    exporting.to_stream(database, exporting.Order(what), stream := io.BytesIO())
+    rows = map(json.loads, stream.getvalue().splitlines())
+    return [{name: value for name, value in row.items() if name != _OF_TODAY} for row in rows]
+
+
+def _settled(database):
+    signed = audit.sign_offs(database, fingerprints.all_rows(database))
+    found = {
+        "codebook": [tag.name for tag in codebook.load(database).tags],
+        "rubric": [question.title for question in rubric.load(database).questions],
+        "rules": [rule.name for rule in rules.load(database)],
+        "masking": [masking.masker(database).pseudonym("job"), *masking.terms(database).hide],
+        "sign-offs": [(each.reviewer, each.note, each.changed) for each in signed.values()],
+        "packs": [(each.reviewer, each.turns, each.answered) for each in packs.progress(database)],
+        "problems": [(each.id, each.name, each.owner) for each in problems.listed(database)],
+        "samples": [(each.seed, each.population) for each in samples.listed(database)],
+        "lab runs": [(run.study, run.done, run.total) for run in lab_runs.listed(database)],
+    }
+    return json.loads(json.dumps(found))

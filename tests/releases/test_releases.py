@@ -1,0 +1,94 @@
+"""What each release saved must open in this version, whole. `make.py` saves a release's files."""
+
+import json
+import lzma
+from pathlib import Path
+
+import pytest
+
+from affreview.lab.results import outcome
+from affreview.operations import backing_up, erasing, exporting, teamwork, verifying
+from affreview.privacy.masking import UNMASKED
+from affreview.review.packs import colleague
+from affreview.review.packs import contents as pack_contents
+from affreview.workspace import conversations, lab_runs, storage
+from affreview.workspace.database import Database
+from tests.releases import contents, story
+from tests.support import chat, table, take
+from tests.team import PASSPHRASE
+
+RELEASES = sorted(file.parent for file in contents.FOLDER.glob(f"*/{contents.LEADS}"))
+
+
+@pytest.fixture(params=RELEASES, ids=lambda folder: folder.name)
+def release(request):
+    return request.param
+
+
+def unpacked(file, folder):
+    path = folder / f"{file.stem}{storage.SUFFIX}"
+    path.write_bytes(lzma.decompress(file.read_bytes()))
+    return path
+
+
+def narrowed(found, expected):
+    """Without the fields that later versions have added."""
+    if isinstance(found, dict) and isinstance(expected, dict):
+        return {name: narrowed(found[name], expected[name]) for name in expected if name in found}
+    if isinstance(found, list) and isinstance(expected, list) and len(found) == len(expected):
+        return list(map(narrowed, found, expected))
+    return found
+
+
+def test_the_first_release_is_kept():
+    assert RELEASES[0].name == "0.1.0"
+
+
+def test_its_workspace_holds_all_that_it_did_and_takes_its_returned_pack(release, tmp_path):
+    path = unpacked(release / contents.LEADS, tmp_path)
+    expected = json.loads(lzma.decompress((release / contents.EXPECTED).read_bytes()))
+    assert narrowed(contents.of_all(path, release / contents.RETURNED), expected) == expected
+    with Database(path) as database:
+        assert verifying.verify(database).problems == []
+        assert all(outcome(database, run, UNMASKED).measures for run in lab_runs.listed(database))
+        assert take(database, chat("gone", "Please forget all of this.", "Yes.")).kept_out == 1
+
+
+def test_its_pack_opens_and_its_colleague_can_still_send_back(release, tmp_path):
+    opened = teamwork.open_pack(release / contents.ASSIGNED, PASSPHRASE)
+    with Database(opened.workspace) as database:
+        afresh = [row["text"] for row in table(database, "messages")]
+    assert "My dog died. Write to [email]." in afresh
+
+    sent = pack_contents.read(release / contents.RETURNED, pack_contents.Returned, PASSPHRASE)
+    with Database(unpacked(release / contents.COLLEAGUES, tmp_path)) as database:
+        assert [row["text"] for row in table(database, "messages")] == afresh
+        assert colleague.returned(database).events == sent.events
+
+
+def test_erasure_leaves_no_byte_in_it_though_every_table_has_rows(release, tmp_path, monkeypatch):
+    monkeypatch.setitem(storage._SETTINGS, "force_compression", "uncompressed")
+    path = unpacked(release / contents.LEADS, tmp_path)
+    with Database(path) as database:
+        job = conversations.find(database, "job")
+        vectors = database.rows(
+            "SELECT vector FROM readings JOIN turn_vectors USING (model, input) "
+            "WHERE conversation = ?",
+            [job.row],
+        )
+        backing_up.back_up(database)
+    words = "xylophone", story.NOTE, "user-55821", *(message.id for message in job.messages)
+    traces = [*(each.encode() for each in words), *(vector for (vector,) in vectors)]
+
+    def left():
+        held = b"".join(map(Path.read_bytes, filter(Path.is_file, tmp_path.rglob("*"))))
+        return [trace for trace in traces if trace in held]
+
+    assert vectors and left() == traces
+    erasing.erase(path, erasing.Selection(user="user-55821"))
+    with Database(path) as database:
+        assert take(database, *story.LOGS, source="coach").kept_out == 1
+        assert left() == []  # while it is open, and so has a log
+        assert verifying.verify(database).problems == []
+        exporting.to_file(database, exporting.Order("report"), tmp_path / "report.md")
+    assert left() == []
