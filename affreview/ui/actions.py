@@ -2,17 +2,18 @@
 
 from collections.abc import Mapping
 
-from PySide6.QtCore import QObject, Qt, Signal
+from PySide6.QtCore import QEvent, QObject, Qt, Signal
 from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QMenuBar, QWidget
 
 from affreview.ui.commands import (
     COMMANDS,
+    IN_REVIEW,
     MENUS,
     Command,
     Handlers,
     Scope,
-    key_of,
+    after_key,
     keymap,
     with_key,
 )
@@ -28,6 +29,8 @@ class Actions(QObject):
     def __init__(self, window: QWidget, menu_bar: QMenuBar) -> None:
         super().__init__(window)
         self._handlers: Handlers = {}
+        self._in_review = True
+        self._lent: Handlers = {}  # by the other views and dialogs that are on show
         self._actions = {name: self._make(command, window) for name, command in COMMANDS.items()}
         for title, commands in MENUS.items():
             menu = menu_bar.addMenu(title)
@@ -46,9 +49,19 @@ class Actions(QObject):
         self.review_in_front(True)
 
     def review_in_front(self, in_front: bool) -> None:
-        for name, action in self._actions.items():
-            applies = in_front or COMMANDS[name].scope is Scope.WINDOW
-            action.setEnabled(applies and name in self._handlers)
+        self._in_review = in_front
+        self._enable()
+
+    def bind(self, owner: QWidget, handlers: Handlers, *listening: QWidget) -> None:
+        """Offer these commands while `owner` is on show, with keys in it or in `listening`."""
+        for widget in listening or [owner]:
+            widget.addActions([self._actions[name] for name in handlers])
+        _Loan(owner, handlers, self)
+
+    def lend(self, handlers: Handlers, *, lent: bool) -> None:
+        others = {name: act for name, act in self._lent.items() if handlers.get(name) is not act}
+        self._lent = {**others, **handlers} if lent else others
+        self._enable()
 
     def trigger(self, name: str) -> None:
         self._actions[name].trigger()
@@ -77,17 +90,39 @@ class Actions(QObject):
     def button(self, name: str, text: str, kind: str = "", *, hint: bool = True) -> "CommandButton":
         return CommandButton(self, name, text, kind, hint=hint)
 
+    def _enable(self) -> None:
+        for name, action in self._actions.items():
+            applies = self._in_review or COMMANDS[name].scope not in IN_REVIEW
+            action.setEnabled(name in self._lent or (applies and name in self._handlers))
+
+    def _run(self, name: str) -> None:
+        (self._lent.get(name) or self._handlers[name])()
+
     def _make(self, command: Command, window: QWidget) -> QAction:
         action = QAction(command.title, window)
         if command.name != "quit":  # or macOS would move some of them, going by their titles
             action.setMenuRole(QAction.MenuRole.NoRole)
         action.setAutoRepeat(command.repeats)
-        action.triggered.connect(lambda: self._handlers[command.name]())
-        if command.scope is Scope.TURN:
-            action.setShortcutContext(Qt.ShortcutContext.WidgetWithChildrenShortcut)
-        else:
+        action.triggered.connect(lambda: self._run(command.name))
+        if command.scope in (Scope.WINDOW, Scope.REVIEW):
             window.addAction(action)
+        elif command.scope is Scope.RULING:  # whose drop-down lists have their own use for keys
+            action.setShortcutContext(Qt.ShortcutContext.WidgetShortcut)
+        else:
+            action.setShortcutContext(Qt.ShortcutContext.WidgetWithChildrenShortcut)
         return action
+
+
+class _Loan(QObject):
+    def __init__(self, owner: QWidget, handlers: Handlers, actions: Actions) -> None:
+        super().__init__(owner)
+        self._handlers, self._actions = handlers, actions
+        owner.installEventFilter(self)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() in (QEvent.Type.Show, QEvent.Type.Hide):
+            self._actions.lend(self._handlers, lent=event.type() == QEvent.Type.Show)
+        return False
 
 
 class CommandButton(Button):
@@ -110,7 +145,7 @@ class CommandButton(Button):
     def _label(self) -> None:
         text = self._text
         if self._hint and self._kind in ("verdict", "tag"):
-            text = f"{key_of(self._name)}  {text}".strip()
+            text = after_key(text, self._name)
         elif self._hint:
             text = with_key(text, self._name)
         self.setText(caption(text))

@@ -14,6 +14,17 @@ class Scope(Enum):
     WINDOW = auto()
     REVIEW = auto()  # while that view is in front
     TURN = auto()  # while its queue or conversation has the focus, and so never in a filter
+    AUDIT = auto()  # the inbox and its conversations
+    RULING = auto()  # a case that is being settled
+    EXPLORE = auto()
+    BLIND = auto()  # the lab's dialogs for rating and comparing
+
+    def meets(self, other: "Scope") -> bool:
+        """Whether commands of the two can be at hand together, and so cannot share a key."""
+        return self is other or Scope.WINDOW in (self, other) or {self, other} == IN_REVIEW
+
+
+IN_REVIEW = frozenset((Scope.REVIEW, Scope.TURN))
 
 
 @dataclass(frozen=True)
@@ -23,6 +34,7 @@ class Command:
     keys: tuple[str, ...] = ()  # unless the user has chosen others
     scope: Scope = Scope.WINDOW
     repeats: bool = False
+    series: str = ""  # the line that it shares on the sheet with others like it
 
 
 def _any(name: str, title: str, *keys: str) -> Command:
@@ -41,7 +53,26 @@ def _move(name: str, title: str, *keys: str) -> Command:
     return Command(name, title, keys, Scope.TURN, repeats=True)
 
 
+def _audit(name: str, title: str, *keys: str, repeats: bool = False) -> Command:
+    return Command(f"audit-{name}", title, keys, Scope.AUDIT, repeats)
+
+
+def _ruling(name: str, title: str, *keys: str) -> Command:
+    return Command(f"ruling-{name}", title, keys, Scope.RULING)
+
+
+def _blind(name: str, title: str, *keys: str) -> Command:
+    return Command(f"blind-{name}", title, keys, Scope.BLIND)
+
+
+def _series(
+    name: str, title: str, keys: Iterable[object], scope: Scope, line: str
+) -> list[Command]:
+    return [Command(f"{name}-{k}", title.format(k), (str(k),), scope, series=line) for k in keys]
+
+
 DIGITS = range(1, 10)
+REVIEWERS = "ABCDE"  # the first of those who have answered a case
 ENTER = "Enter", "Return"  # two keys to Qt, and one to the reader
 _RULE = None
 
@@ -132,6 +163,25 @@ MENUS: dict[str, list[Command | None]] = {
         _any("jump", "Go to a conversation…", "Ctrl+G"),
         _any("history", "Your decisions…", "Ctrl+D"),
     ],
+    "Aud&it": [
+        _audit("next", "Next conversation", "J", repeats=True),
+        _audit("previous", "Previous conversation", "K", repeats=True),
+        _audit("later", "Next turn", "L", repeats=True),
+        _audit("earlier", "Previous turn", "H", repeats=True),
+        _audit("search", "Find a conversation by its id", "/"),
+        _audit("home", "Back to the list", "Esc"),
+        _audit("user", "List this user's conversations", "U"),
+        _audit("review", "Open the turn in Review", "R"),
+        _RULE,
+        _audit("assign", "Assign the escalation…", "A"),
+        _audit("close", "Close the escalation, or open it again…", "X"),
+        _audit("settle", "Settle an unsure verdict…", "V"),
+        _RULE,
+        _audit("note", "Write a note on the answer", "N"),
+        _audit("cite", "Cite the turn as the answer's evidence", "C"),
+        _audit("findings", "Show the findings", "F"),
+        _audit("sign", "Sign off…", "S"),
+    ],
     "&Judge": [
         _any("models", "Models…", "Ctrl+Shift+M"),
         _any("judge", "Read with the judge…", "Ctrl+J"),
@@ -166,9 +216,50 @@ MENUS: dict[str, list[Command | None]] = {
     ],
 }
 
-COMMANDS = {command.name: command for menu in MENUS.values() for command in menu if command} | {
-    f"digit-{digit}": _act(f"digit-{digit}", f"Tag {digit}", str(digit)) for digit in DIGITS
+_IN_NO_MENU = {
+    "Findings": _series("digit", "Tag {}", DIGITS, Scope.TURN, "Add or remove that tag"),
+    "Audit": [
+        *_series("audit", "Score {}", DIGITS, Scope.AUDIT, "Score the question in hand"),
+        _audit("0", "The question does not apply", "0"),
+    ],
+    "Settling": [
+        _ruling("next", "Next case", "J"),
+        _ruling("previous", "Previous case", "K"),
+        *_series(
+            "ruling", "Take reviewer {}'s answer", REVIEWERS, Scope.RULING, "Take that one's answer"
+        ),
+        _ruling("fine", "Fine", "F"),
+        _ruling("misread", "Misread", "M"),
+        _ruling("other-problem", "Other problem", "O"),
+        _ruling("degradation", "Step how much was lost", "L"),
+        *_series("ruling", "Tag or score {}", DIGITS, Scope.RULING, "Tick a tag, or give a score"),
+        _ruling("0", "The question does not apply", "0"),
+        _ruling("tag", "Add a tag", "T"),
+        _ruling("severity", "Step the tag's severity", "S"),
+        _ruling("note", "Write a note", "N"),
+        _ruling("settle", "Settle", *ENTER),
+        _ruling("uncover", "Uncover the conversation", "V"),
+        _ruling("scroll-down", "Scroll down", "PgDown"),
+        _ruling("scroll-up", "Scroll up", "PgUp"),
+    ],
+    "Explore": [Command("explore-search", "Search by meaning", ("/", "Ctrl+F"), Scope.EXPLORE)],
+    "Blind rating": [
+        *_series("blind", "Degradation {}", range(4), Scope.BLIND, "That much degradation"),
+        _blind("unsure", "Unsure of the degradation", "U"),
+        _blind("a", "Reply A is better", "A"),
+        _blind("same", "The replies are about the same", "S"),
+        _blind("b", "Reply B is better", "B"),
+        _blind("back", "Take back the last answer", "Backspace"),
+        _blind("uncover", "Uncover the text", "Space"),
+    ],
 }
+_IN_MENUS = {menu.replace("&", ""): [*filter(None, its)] for menu, its in MENUS.items()}
+
+GROUPS = {
+    group: [*_IN_NO_MENU.get(group, ()), *_IN_MENUS.get(group, ())]
+    for group in _IN_MENUS | _IN_NO_MENU
+}
+COMMANDS = {command.name: command for commands in GROUPS.values() for command in commands}
 
 keymap = {name: command.keys for name, command in COMMANDS.items()}
 """The keys in force, by command. Only `Actions.rekey` changes it."""
@@ -188,6 +279,10 @@ def spelt(keys: Iterable[str]) -> str:
 def key_of(name: str) -> str:
     """A command's first key, or nothing where it has none."""
     return native(keymap[name][0]) if keymap[name] else ""
+
+
+def after_key(text: str, name: str) -> str:
+    return f"{key_of(name)}  {text}".strip()
 
 
 def with_key(text: str, name: str) -> str:

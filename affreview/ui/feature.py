@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from PySide6.QtWidgets import QWidget
 
 from affreview.ui.background import Background
-from affreview.ui.commands import Handlers
+from affreview.ui.commands import Handlers, Scope
 
 if TYPE_CHECKING:
     from affreview.ui.workspace_page import WorkspacePage
@@ -38,6 +38,8 @@ class Feature:
 class View(QWidget):
     """A tab beside Review. It is made when it is first shown."""
 
+    DIALOG_SCOPES: frozenset[Scope] = frozenset()  # whose keys the sheet lists along with its own
+
     def __init__(self, page: WorkspacePage) -> None:
         super().__init__()
         self.page = page
@@ -50,7 +52,7 @@ class View(QWidget):
         return self.background.busy
 
     def own_keys(self) -> Mapping[str, str]:
-        """What its keys do, for the sheet of shortcuts."""
+        """For the sheet of shortcuts: the keys of its lists, charts and buttons."""
         return {}
 
     def refresh(self) -> None:

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QMessageBox
 
 from affreview.review.codebook import title
 from affreview.ui.actions import Actions
-from affreview.ui.commands import MENUS, Handlers, keymap, spelt
+from affreview.ui.commands import COMMANDS, GROUPS, IN_REVIEW, Handlers, Scope, keymap, spelt
 from affreview.ui.dialogs import message, present
 from affreview.ui.feature import View
 from affreview.ui.keys.palette import Offer, Palette
@@ -34,8 +34,13 @@ class Help:
 
     def _show_keys(self) -> None:
         front = self._window.page and self._window.page.front
-        view_keys = front.own_keys() if isinstance(front, View) else None
-        present(ShortcutSheet(self._window, self._actions, view_keys))
+        shown, control_keys = set(self._actions.enabled), {}
+        if isinstance(front, View):
+            scopes, control_keys = front.DIALOG_SCOPES, dict(front.own_keys())
+        else:
+            scopes = frozenset() if front else IN_REVIEW | {Scope.WINDOW}
+        shown |= {command for command in COMMANDS.values() if command.scope in scopes}
+        present(ShortcutSheet(self._window, self._actions, shown, control_keys))
 
     def _offers(self) -> Iterator[Offer]:
         def offer(name: str, text: str, group: str) -> Offer:
@@ -44,9 +49,9 @@ class Help:
             return Offer(text, group, spelt(keymap[name]), name, run)
 
         enabled = {command.name for command in self._actions.enabled} - {"palette"}
-        for menu, commands in MENUS.items():
-            offered = (command for command in commands if command and command.name in enabled)
-            yield from (offer(each.name, each.title, menu.replace("&", "")) for each in offered)
+        named = {name for name in enabled if not name.startswith("digit-")}
+        for group, commands in GROUPS.items():
+            yield from (offer(c.name, c.title, group) for c in commands if c.name in named)
         if page := self._window.page:
             for tag in page.session.codebook.in_use:
                 if f"digit-{tag.digit}" in enabled:

@@ -1,22 +1,49 @@
-from PySide6.QtWidgets import QLabel
-
 from affreview.ui import theme
-from affreview.ui.commands import COMMANDS
+from affreview.ui.commands import COMMANDS, IN_REVIEW, Scope
 from affreview.ui.keys import rules
 from affreview.ui.settings import Settings
-from tests.ui.driving import command, dialog, press, settled, tags, verdicts, write
+from tests.ui.driving import command, dialog, press, settled, tags, verdicts, words_in, write
 
 
 def test_every_command_has_a_handler_its_own_keys_and_a_line_on_the_sheet(window, review):
-    page = window.page
-    assert set(COMMANDS) - {each.name for each in page.commands.enabled} == {"return-pack"}
-    usual = [(name, key) for name, each in COMMANDS.items() for key in each.keys]
-    assert len(usual) == len({key for _, key in usual})
-    assert not [pair for pair in usual if rules.objection(*pair)]
-    press("?")
-    sheet = {each.text() for each in dialog().findChildren(QLabel)}
-    with_keys = (c for c in COMMANDS.values() if c.keys and not c.name.startswith("digit"))
-    assert {each.title.rstrip("…") for each in with_keys} <= sheet
+    usual = {name: each.keys for name, each in COMMANDS.items()}
+    assert rules.in_force({}) == rules.in_force(usual) == usual
+    for view, scopes in (("1", IN_REVIEW), ("2", {Scope.AUDIT}), ("5", {Scope.BLIND})):
+        press(f"Alt+{view}", "F1")
+        here = {each for each in COMMANDS.values() if each.scope in {Scope.WINDOW, *scopes}}
+        idle = {c.name for c in here - {*window.page.commands.enabled} if c.scope != Scope.BLIND}
+        assert idle == {"return-pack"} and here >= {*window.page.commands.enabled}
+        sheet = set(words_in(dialog()).splitlines())
+        assert {each.series or each.title.rstrip("…") for each in here if each.keys} <= sheet
+        assert ("Fine, and move on" in sheet) == (view == "1")
+        press("Esc")
+
+
+def test_a_key_of_another_view_clashes_only_with_those_beside_it(window, review):
+    press("Alt+2")
+    settled(window)
+    desk = window.page.front.desk
+    command("change the keys")
+    write("sign off")
+    press("Return", "Ctrl+E")
+    assert "is the key for “Export”" in dialog().problem.text()
+    press("F")
+    assert "is the key for “Show the findings”." in dialog().problem.text()
+    press("F")
+    write("your name")
+    press("Return", "Ctrl+F")
+    assert "“Search” and “Search by meaning”" in dialog().problem.text()
+    press("Esc", "Alt+S")
+    assert Settings().keys == {"audit-sign": ("F",), "audit-findings": ()}
+    assert "Sign off… (F)" in words_in(desk)
+    press("S")
+    assert not window.page.status.news.text()
+    press("F")
+    assert "Answer “Emotional" in window.page.status.news.text()
+    command("show the findings")
+    assert desk.findings.isVisible()
+    press("Alt+1", "F")
+    assert verdicts(review).count("fine") == 1
 
 
 def test_the_first_steps_lead_to_a_tag_and_then_go(review):

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QShortcut
 from PySide6.QtWidgets import QStackedWidget, QTabWidget, QWidget
 
 from affreview.errors import AffreviewError, ReviewError
@@ -22,6 +21,7 @@ from affreview.ui.audit.escalation_panel import EscalationPanel
 from affreview.ui.audit.findings_panel import FindingsPanel
 from affreview.ui.audit.lists import Item, ListPane
 from affreview.ui.audit.rubric_panel import RubricPanel
+from affreview.ui.commands import Handlers, with_key
 from affreview.ui.dialogs import present
 from affreview.ui.feature import View
 from affreview.ui.review.offsets import isolated
@@ -32,6 +32,8 @@ from affreview.workspace.fingerprints import USER_FIELD
 
 if TYPE_CHECKING:
     from affreview.ui.workspace_page import WorkspacePage
+
+_THE_LEADS = "user", "assign", "close", "settle", "sign"
 
 
 class Desk(View):
@@ -46,9 +48,9 @@ class Desk(View):
         self.lists = ListPane(page, self.background)
         self.title = Line("title")
         self._simulated = label(theme.SIMULATED, "badge")
-        self._user = button("This user's others (U)", self._follow_user, "link")
+        self._user = page.commands.button("audit-user", "This user's others", "link")
         self.timeline, self.transcript = Timeline(), Transcript()
-        to_review = button("Review it (R)", self._review, "link")
+        to_review = page.commands.button("audit-review", "Review it", "link")
         head = row(self.title, self._simulated, self._user, to_review)
         head.setStretchFactor(self.title, 1)
         head.setContentsMargins(16, 8, 8, 2)
@@ -64,7 +66,7 @@ class Desk(View):
         self.tabs.addTab(self.rubric, "Rubric")
         self.tabs.addTab(self.findings, "Findings")
         self.signed = label(wrap=True)
-        sign = button("Sign off… (S)", partial(self.guarded, self._sign))
+        sign = page.commands.button("audit-sign", "Sign off…")
         export = button("Export checklist…", lambda: page.exporting.ask(AUDIT))
         foot = panel(column(self.signed, row(sign, export), margin=10, spacing=6), "controls")
         side = panel(column(self.tabs, foot, spacing=0))
@@ -91,53 +93,32 @@ class Desk(View):
         self.transcript.cover_changed.connect(lambda: self.findings.show_sheet(self.sheet))
         self.timeline.turn_clicked.connect(self.go_to_turn)
         page.work_saved.connect(lambda: self.refresh() if self.isVisible() else None)
-        self._bind_keys()
+        page.commands.bind(self, self._handlers())
 
-    def own_keys(self) -> Mapping[str, str]:
-        keys = {
-            "J, K": "Next and previous conversation",
-            "L, H": "Next and previous turn",
-            "/": "Find a conversation by its id",
-            "1 to 9, 0": "Score the question in hand, or mark it as not applying",
-            "N": "Write a note on the answer",
-            "C": "Cite the turn in hand as the answer's evidence",
-            "F": "Show the findings",
-            "R": "Open the turn in Review",
+    def _handlers(self) -> Handlers:
+        anywhere: Handlers = {
+            "next": partial(self.lists.step, 1),
+            "previous": partial(self.lists.step, -1),
+            "search": self.lists.search.setFocus,
+            "home": self.lists.list.setFocus,
+            "assign": self.escalations.assign,
+            "close": self.escalations.close_or_reopen,
         }
-        leads = {
-            "U": "List this user's conversations",
-            "A": "Assign the escalation",
-            "X": "Close the escalation, or open it again",
-            "V": "Settle an unsure verdict",
-            "S": "Sign off",
-        }
-        return keys if self.page.in_pack else keys | leads
-
-    def _bind_keys(self) -> None:
-        anywhere: dict[str, Callable[[], object]] = {
-            "J": partial(self.lists.step, 1),
-            "K": partial(self.lists.step, -1),
-            "/": self.lists.search.setFocus,
-            "Esc": self.lists.list.setFocus,
-            "A": self.escalations.assign,
-            "X": self.escalations.close_or_reopen,
-        }
-        on_a_conversation: dict[str, Callable[[], object]] = {
-            "L": lambda: self.go_to_turn(self.turn.number + 1),
-            "H": lambda: self.go_to_turn(self.turn.number - 1),
-            "U": self._follow_user,
-            "R": self._review,
-            "S": self._sign,
-            "V": self.escalations.settle,
-            "F": partial(self.bring, self.findings),
-            "C": self.rubric.cite,
-            "N": self.rubric.write_note,
+        on_a_conversation: Handlers = {
+            "later": lambda: self.go_to_turn(self.turn.number + 1),
+            "earlier": lambda: self.go_to_turn(self.turn.number - 1),
+            "user": self._follow_user,
+            "review": self._review,
+            "sign": self._sign,
+            "settle": self.escalations.settle,
+            "findings": partial(self.bring, self.findings),
+            "cite": self.rubric.cite,
+            "note": self.rubric.write_note,
             **{str(digit): partial(self.rubric.press, digit) for digit in range(10)},
         }
-        guarded = {key: partial(self.guarded, act) for key, act in on_a_conversation.items()}
-        context = Qt.ShortcutContext.WidgetWithChildrenShortcut
-        for key, act in (anywhere | guarded).items():
-            QShortcut(key, self, act, context=context).setAutoRepeat(key in "JKLH")
+        guarded = {name: partial(self.guarded, act) for name, act in on_a_conversation.items()}
+        barred = _THE_LEADS if self.page.in_pack else ()
+        return {f"audit-{n}": act for n, act in {**anywhere, **guarded}.items() if n not in barred}
 
     def refresh(self) -> None:
         apply = partial(escalations.apply_rules, self.database)
@@ -187,8 +168,8 @@ class Desk(View):
         self._stack.setCurrentWidget(self.placeholder)
         self.escalations.show_all([item.escalation] if item and item.escalation else [])
         self.placeholder.setText(
-            "This conversation's import has been removed. Import it again to read it, or press X "
-            "to close the escalation."
+            "This conversation's import has been removed. Import it again to read it, or "
+            f"{with_key('close the escalation', 'audit-close')}."
             if item
             else "The conversation that you choose on the left opens here."
         )
@@ -202,7 +183,8 @@ class Desk(View):
         self._stack.setCurrentWidget(self._open)
         self.title.setText(f"Conversation {isolated(sheet.label)}")
         self._simulated.setVisible(conversation.simulated)
-        self._user.setVisible(conversation.metadata.get(USER_FIELD) not in (None, ""))
+        has_user = conversation.metadata.get(USER_FIELD) not in (None, "")
+        self._user.setVisible(has_user and not self.page.in_pack)
         self.escalations.show_all(audit.escalations)
         self.rubric.show_audit(audit)
         waiting = sum(not each.closing for each in audit.escalations)

@@ -14,7 +14,7 @@ from affreview.review.inbox import Escalation, when
 from affreview.ui.audit.dialogs import AssignDialog, CloseDialog
 from affreview.ui.audit.lists import state
 from affreview.ui.dialogs import present
-from affreview.ui.widgets import Choice, button, column, label, panel, row
+from affreview.ui.widgets import Choice, column, label, panel, row
 
 if TYPE_CHECKING:
     from affreview.ui.audit.desk import Desk
@@ -31,9 +31,9 @@ class EscalationPanel(QWidget):
         self.terms = label(wrap=True)
         self.history = QPlainTextEdit(readOnly=True, tabChangesFocus=True)
         self.history.setAccessibleName("What has happened")
-        self._assign = button("Assign… (A)", self.assign)
-        self._close = button("", self.close_or_reopen)
-        self._settle = button("Settle the verdict… (V)", self.settle)
+        self._assign = desk.page.commands.button("audit-assign", "Assign…")
+        self._close = desk.page.commands.button("audit-close", "")
+        self._settle = desk.page.commands.button("audit-settle", "Settle the verdict…")
         self._details = panel(
             column(self.history, self._settle, row(self._assign, self._close)),
         )
@@ -106,5 +106,5 @@ class EscalationPanel(QWidget):
         )
         self.history.setPlainText("\n\n".join(steps))
         self._assign.setEnabled(not each.closing)
-        self._close.setText("Open again (X)" if each.closing else "Close… (X)")
+        self._close.rename("Open again" if each.closing else "Close…")
         self._settle.setVisible(each.unsure and not each.closing)

@@ -13,7 +13,8 @@ from affreview.errors import ReviewError
 from affreview.review import rubric
 from affreview.review.audit import Audit
 from affreview.review.rubric import NOT_APPLICABLE, Answers, Question, Rating
-from affreview.ui.widgets import Line, button, column, label, plain_list, plain_table, row
+from affreview.ui.commands import with_key
+from affreview.ui.widgets import Line, column, label, plain_list, plain_table, row
 
 if TYPE_CHECKING:
     from affreview.ui.audit.desk import Desk
@@ -37,9 +38,9 @@ class RubricPanel(QWidget):
         self.asks = label(wrap=True)
         self.anchors = plain_list("Your answer")
         self.others = Line("muted")
-        self.note = QLineEdit(placeholderText="Note (N)")
+        self.note = QLineEdit()
         self.note.setAccessibleName("Note on your answer")
-        self._cite = button("", partial(desk.guarded, self.cite))
+        self._cite = desk.page.commands.button("audit-cite", "")
         layout = column(
             self.table, self.asks, self.anchors, self.others, row(self.note, self._cite), spacing=6
         )
@@ -94,7 +95,8 @@ class RubricPanel(QWidget):
             self.note.setText(desk.sheet.masker.text(own.note) if own else waiting)
             self.note.setModified(bool(waiting) and not own)
         cited = own and desk.turn.id in own.turn_ids
-        self._cite.setText(f"{'Uncite' if cited else 'Cite'} turn {desk.turn.number} (C)")
+        self._cite.rename(f"{'Uncite' if cited else 'Cite'} turn {desk.turn.number}")
+        self.note.setPlaceholderText(with_key("Note", "audit-note"))
 
     def press(self, digit: int) -> None:
         """A digit shows the rubric first, so that no question is answered unseen."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from PySide6.QtWidgets import QStackedWidget, QTabBar
@@ -66,9 +66,6 @@ class AuditView(View):
     @property
     def busy(self) -> bool:
         return any(page.busy for page in self._pages.values())
-
-    def own_keys(self) -> Mapping[str, str]:
-        return self.front.own_keys()
 
     def open(self, place: Place) -> None:
         self.tabs.setCurrentIndex(0)

@@ -6,8 +6,6 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
-from PySide6.QtCore import Qt
-from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QLineEdit
 
 from affreview.errors import AffreviewError
@@ -70,9 +68,7 @@ class ExploreView(View):
         layout.setStretchFactor(middle, 1)
         self.setLayout(layout)
         self.setFocusProxy(self.words)
-        for keys in (QKeySequence("/"), QKeySequence(QKeySequence.StandardKey.Find)):
-            shortcut = QShortcut(keys, self, self._go_to_words)
-            shortcut.setContext(Qt.ShortcutContext.WidgetWithChildrenShortcut)
+        page.commands.bind(self, {"explore-search": self._go_to_words})
 
         self.words.returnPressed.connect(self._search)
         self.limit.activated.connect(lambda: self._search_again and self._search_again())
@@ -96,7 +92,6 @@ class ExploreView(View):
 
     def own_keys(self) -> Mapping[str, str]:
         return {
-            "/": "Search by meaning",
             "Space": "Tick or untick the turn",
             "Return": "Open the turn in Review",
             "Alt+A, Alt+D, Alt+O": "Tick all, down to here, or none",

@@ -6,7 +6,7 @@ from PySide6.QtCore import QEvent, QKeyCombination, Qt
 from PySide6.QtGui import QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QDialogButtonBox, QTreeWidgetItem, QWidget
 
-from affreview.ui.commands import COMMANDS, ENTER, keymap, native, spelt
+from affreview.ui.commands import COMMANDS, ENTER, GROUPS, keymap, native, spelt
 from affreview.ui.dialogs import Form
 from affreview.ui.keys import rules
 from affreview.ui.keys.rules import Keymap
@@ -23,8 +23,12 @@ class KeysDialog(Form):
         self._keys = dict(keymap)
         self._waiting: str | None = None  # the command whose new key is about to be pressed
         self._contested: str | None = None  # a key that another command has, pressed once
-        self.table = plain_table("Commands", {"Command": 330, "Keys": 120})
-        self._items = {name: QTreeWidgetItem(self.table) for name in COMMANDS}
+        self.table = plain_table("Commands", {"Command": 330, "Group": 110, "Keys": 120})
+        self._items = {
+            command.name: QTreeWidgetItem(self.table, [_title(command.name), group])
+            for group, commands in GROUPS.items()
+            for command in commands
+        }
         self._search = Search("Find a command or a key", self.table)
         self.status = label(_HOW, "muted", wrap=True)
         self._change = button("&Change…", self._wait_for_key)
@@ -37,7 +41,7 @@ class KeysDialog(Form):
         self.buttons.addButton(restore, QDialogButtonBox.ButtonRole.ResetRole)
         self.lay_out(self._search, self.table, edits, self.status)
         self._change.setDefault(True)
-        self.resize(560, 600)
+        self.resize(660, 600)
         self.table.itemDoubleClicked.connect(self._wait_for_key)
         self._list()
         self._search.narrow()
@@ -65,15 +69,15 @@ class KeysDialog(Form):
             self.setFocus()
 
     def _offer(self, name: str, key: str) -> None:
-        other = rules.holder(self._keys, key)
+        others = " and ".join(f"“{_title(other)}”" for other in rules.rivals(self._keys, name, key))
         if key == "Esc":
             self._stop_waiting()
         elif objection := rules.objection(name, key):
             self.problem.setText(objection)
-        elif other not in (None, name) and key != self._contested:
+        elif others and key != self._contested:
             self._contested = key
             self.problem.setText(
-                f"{native(key)} is the key for “{_title(other)}”. Press it again to take it "
+                f"{native(key)} is the key for {others}. Press it again to take it "
                 "from there, or press another key."
             )
         else:
@@ -82,8 +86,10 @@ class KeysDialog(Form):
     def _assign(self, name: str | None, key: str | None) -> None:
         if name:
             new = ENTER if key in ENTER else (key,) if key else ()
-            left = {n: tuple(k for k in its if k not in new) for n, its in self._keys.items()}
-            self._keys = left | {name: new}
+            for taken in new:
+                for other in rules.rivals(self._keys, name, taken):
+                    self._keys[other] = tuple(k for k in self._keys[other] if k != taken)
+            self._keys[name] = new
         self._stop_waiting()
 
     def _restore(self) -> None:
@@ -101,12 +107,11 @@ class KeysDialog(Form):
     def _list(self) -> None:
         for name, item in self._items.items():
             changed = set(self._keys[name]) != set(COMMANDS[name].keys)
-            item.setText(0, _title(name))
-            item.setText(1, f"{spelt(self._keys[name]) or 'None'}{' (changed)' * changed}")
+            item.setText(2, f"{spelt(self._keys[name]) or 'None'}{' (changed)' * changed}")
 
 
-def _title(name: str | None) -> str:
-    return COMMANDS[name].title.rstrip("…") if name else ""
+def _title(name: str) -> str:
+    return COMMANDS[name].title.rstrip("…")
 
 
 def _name_of(event: QKeyEvent) -> str:

@@ -29,7 +29,7 @@ class Palette(QDialog):
         for offer in offers:
             QTreeWidgetItem(self.table, list(offer[:4]))
         search = Search("Type a command", self.table)
-        nothing = label("No command matches. Some need a workspace, or the Review view.", "muted")
+        nothing = label("No command matches. Some need a workspace, or another view.", "muted")
         self.setLayout(column(search, self.table, nothing, margin=12))
         self.resize(620, 420)
         search.narrowed.connect(lambda found: nothing.setVisible(not found))

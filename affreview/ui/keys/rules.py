@@ -32,22 +32,24 @@ def objection(name: str, key: str) -> str | None:
         return f"{native(key)} {_RESERVED[key]}, so it cannot be used."
     command, pressed = COMMANDS[name], sequence[0]  # type: ignore[index]
     is_plain = not pressed.keyboardModifiers() & _HELD and pressed.key() not in _FUNCTION_KEYS
-    if is_plain and command.scope is not Scope.TURN and key not in command.keys:
+    if is_plain and command.scope in (Scope.WINDOW, Scope.REVIEW) and key not in command.keys:
         held = "⌘, ⌥" if sys.platform == "darwin" else "Ctrl, Alt"
         return f"This command also works in lists and fields. Use {held} or a function key."
     return None
 
 
-def holder(keymap: Keymap, key: str) -> str | None:
-    return next((name for name, keys in keymap.items() if key in keys), None)
+def rivals(keymap: Keymap, name: str, key: str) -> list[str]:
+    """The other commands that have this key somewhere that `name` works."""
+    holders = (other for other, keys in keymap.items() if key in keys and other != name)
+    return [other for other in holders if COMMANDS[name].scope.meets(COMMANDS[other].scope)]
 
 
 def in_force(chosen: Keymap) -> dict[str, tuple[str, ...]]:
-    """Every command's keys, with none twice. A chosen key outranks another's usual one."""
+    """Every command's keys, none twice in a view. A chosen key outranks another's usual one."""
     keymap: dict[str, tuple[str, ...]] = {}
     for name in sorted(COMMANDS, key=lambda name: name not in chosen):
         wanted = dict.fromkeys(chosen.get(name, COMMANDS[name].keys))
         if name in chosen:
             wanted = {key: None for key in wanted if not objection(name, key)}
-        keymap[name] = tuple(key for key in wanted if not holder(keymap, key))
+        keymap[name] = tuple(key for key in wanted if not rivals(keymap, name, key))
     return keymap

@@ -1,23 +1,32 @@
 """The sheet of keys."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from itertools import groupby
 
 from PySide6.QtWidgets import QDialog, QGridLayout, QWidget
 
 from affreview.ui.actions import Actions
-from affreview.ui.commands import DIGITS, MENUS, Scope, key_of, keymap, native, spelt
+from affreview.ui.commands import GROUPS, Command, key_of, keymap, native, spelt
 from affreview.ui.widgets import STRETCH, button, column, label, row
 
 _VIEW = "In this view"
-_COLUMNS = (_VIEW, "Review", "Findings", "Judge"), ("Go", "Queue", "Edit"), ("View", "File", "Help")
+_COLUMNS = (
+    ("Audit", "Settling", "Explore", "Blind rating", _VIEW, "Review", "Findings", "Judge"),
+    ("Go", "Queue", "Edit"),
+    ("View", "File", "Help"),
+)
 
 
 class ShortcutSheet(QDialog):
-    """`view_keys` are those of the view in front, where that is not Review."""
+    """The keys of some commands, and `control_keys`, which the controls on show have themselves."""
 
     def __init__(
-        self, parent: QWidget, actions: Actions, view_keys: Mapping[str, str] | None
+        self,
+        parent: QWidget,
+        actions: Actions,
+        commands: Collection[Command],
+        control_keys: Mapping[str, str],
     ) -> None:
         super().__init__(parent)
         self.setWindowTitle("Keyboard shortcuts")
@@ -26,9 +35,8 @@ class ShortcutSheet(QDialog):
             self.accept()
             actions.trigger("keys")
 
-        in_review = view_keys is None
-        own = [(_as_written_here(keys), does) for keys, does in (view_keys or {}).items()]
-        lines = _lines(in_review=in_review) | {_VIEW: own}
+        lines = {group: _lines([c for c in its if c in commands]) for group, its in GROUPS.items()}
+        lines[_VIEW] = [(_as_written_here(keys), does) for keys, does in control_keys.items()]
         groups = ({menu: lines[menu] for menu in menus if lines[menu]} for menus in _COLUMNS)
         columns = [column(_grid(each), STRETCH) for each in groups]
         buttons = button("&Change the keys…", change), button("Close", self.accept)
@@ -43,18 +51,15 @@ def _as_written_here(keys: str) -> str:
     return re.sub(r"(?:\w+\+)+\w+", lambda key: native(key[0]), keys)
 
 
-def _lines(*, in_review: bool) -> dict[str, list[tuple[str, str]]]:
-    lines = {
-        menu.replace("&", ""): [
-            (spelt(keymap[command.name]), command.title.rstrip("…"))
-            for command in filter(None, commands)
-            if keymap[command.name] and (in_review or command.scope is Scope.WINDOW)
-        ]
-        for menu, commands in MENUS.items()
-    }
-    if in_review:
-        first, last = (key_of(f"digit-{DIGITS[at]}") for at in (0, -1))
-        lines["Findings"].insert(0, (f"{first} to {last}", "Add or remove that tag"))
+def _lines(commands: Sequence[Command]) -> list[tuple[str, str]]:
+    lines = []
+    for title, alike in groupby(commands, lambda command: command.series or command.title):
+        series = list(alike)
+        keys = spelt(key for command in series for key in keymap[command.name])
+        if len(series) > 1 and all(keymap[command.name] == command.keys for command in series):
+            keys = f"{key_of(series[0].name)} to {key_of(series[-1].name)}"
+        if keys:
+            lines.append((keys, title.rstrip("…")))
     return lines
 
 

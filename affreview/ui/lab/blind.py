@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Generic, TypeVar
 
-from PySide6.QtGui import QShortcut, QTextCursor
+from PySide6.QtGui import QTextCursor
 from PySide6.QtWidgets import QDialog, QLayout, QPlainTextEdit, QPushButton, QWidget
 
 from affreview.errors import AffreviewError
@@ -38,8 +38,9 @@ class _Deck(QDialog, Generic[T]):
         self.status, self.problem = label(kind="muted"), label(kind="problem", wrap=True)
         self._background, self._items, self._at = view.background, items, 0
         self._texts: Sequence[str] | None = None  # None until the item in hand is on show
-        self._back = self._keyed("Backspace", "Take back the last (Backspace)", self._take_back)
-        self._uncover = self._keyed("Space", "Uncover (Space)", partial(self._write, covered=False))
+        self._handlers: dict[str, Callable[[], object]] = {}
+        self._back = self._keyed("back", "Take back the last", self._take_back)
+        self._uncover = self._keyed("uncover", "Uncover", partial(self._write, covered=False))
         self._uncover.setVisible(self.page.settings.cover)
         self.finished.connect(lambda: self._background.forget(_Deck))
         self.finished.connect(view.refresh)
@@ -59,18 +60,23 @@ class _Deck(QDialog, Generic[T]):
         self.panes.append(made)
         return column(label(name, "heading"), made, spacing=4)
 
-    def answer(self, key: str, text: str, save: Callable[[T], object]) -> QPushButton:
-        return self._keyed(key, text, partial(self._save, save))
+    def answer(
+        self, name: str, text: str, save: Callable[[T], object], kind: str = ""
+    ) -> QPushButton:
+        return self._keyed(name, text, partial(self._save, save), kind)
 
     def begin(self, *parts: QWidget | QLayout) -> None:
         foot = row(self.status, STRETCH, self._uncover, self._back, button("Close", self.reject))
         self.setLayout(column(self.asks, *parts, self.problem, foot, margin=16, spacing=10))
+        self.page.commands.bind(self, self._handlers)
         self.setFocus()
         self._go_to(0)
 
-    def _keyed(self, key: str, text: str, act: Callable[[], object]) -> QPushButton:
-        QShortcut(key, self, autoRepeat=False).activated.connect(act)
-        return button(text, act)
+    def _keyed(
+        self, name: str, text: str, act: Callable[[], object], kind: str = ""
+    ) -> QPushButton:
+        self._handlers[f"blind-{name}"] = act
+        return self.page.commands.button(f"blind-{name}", text, kind)
 
     def _save(self, save: Callable[[T], object]) -> None:
         if self._texts is not None:
@@ -118,13 +124,11 @@ class RateDialog(_Deck[int]):
         self._conversation: Conversation | None = None
         answers = [
             *((str(n), anchor, n) for n, anchor in enumerate(PROMPTS.degradation.anchors)),
-            ("U", "Unsure", None),
+            ("unsure", "Unsure", None),
         ]
         buttons = column(spacing=4)
-        for key, text, degradation in answers:
-            made = self.answer(key, f"{key}   {text}", partial(self._rate, degradation))
-            made.setProperty("kind", "tag")
-            buttons.addWidget(made)
+        for name, text, degradation in answers:
+            buttons.addWidget(self.answer(name, text, partial(self._rate, degradation), "tag"))
         self.begin(row(self.pane("The user"), self.pane("The bot's reply"), spacing=12), buttons)
 
     def read(self, item: int) -> Sequence[str]:
@@ -148,9 +152,9 @@ class CompareDialog(_Deck[Pair]):
             self.pane("The conversation so far"),
             row(self.pane("Reply A"), self.pane("Reply B"), spacing=12),
             row(
-                self.answer("A", "A is better (A)", partial(self._choose, Side.A)),
-                self.answer("S", "About the same (S)", partial(self._choose, Side.NEITHER)),
-                self.answer("B", "B is better (B)", partial(self._choose, Side.B)),
+                self.answer("a", "A is better", partial(self._choose, Side.A)),
+                self.answer("same", "About the same", partial(self._choose, Side.NEITHER)),
+                self.answer("b", "B is better", partial(self._choose, Side.B)),
             ),
         )
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +12,7 @@ from affreview.lab import blind, results
 from affreview.lab.plans import STUDIES, Plan, plan_of
 from affreview.lab.running import RUN_FIELD
 from affreview.operations import lab
+from affreview.ui.commands import Scope
 from affreview.ui.dialogs import notify, present
 from affreview.ui.feature import View
 from affreview.ui.lab.blind import CompareDialog, RateDialog
@@ -39,6 +40,8 @@ _ABOUT = {
 
 
 class LabView(View):
+    DIALOG_SCOPES = frozenset([Scope.BLIND])
+
     def __init__(self, page: WorkspacePage) -> None:
         super().__init__(page)
         self._runs: list[Run] = []  # of every study, oldest first
@@ -95,13 +98,6 @@ class LabView(View):
     def earlier(self) -> list[Plan]:
         """Of every study, the latest first."""
         return [*map(plan_of, self._runs), *self._tried][::-1]
-
-    def own_keys(self) -> Mapping[str, str]:
-        return {
-            "0 to 3, U": "Rating blind: the degradation, or unsure",
-            "A, S, B": "Comparing blind: A is better, about the same, B is better",
-            "Backspace": "Take back the last blind answer",
-        }
 
     def refresh(self) -> None:
         self._list_runs()  # at once, so that the list is never another study's

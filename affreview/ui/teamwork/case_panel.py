@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import Qt, QUrl, Signal
-from PySide6.QtGui import QAction, QKeySequence
+from PySide6.QtCore import QUrl, Signal
 from PySide6.QtWidgets import QFrame, QTextBrowser, QWidget
 
 from affreview.errors import AffreviewError
@@ -16,6 +15,7 @@ from affreview.review.cases import Case
 from affreview.review.session import Change
 from affreview.review.sheet import Sheet
 from affreview.ui import theme
+from affreview.ui.commands import REVIEWERS, Handlers
 from affreview.ui.review.transcript import Transcript
 from affreview.ui.teamwork import opinions
 from affreview.ui.teamwork.ruling_form import RulingForm
@@ -23,18 +23,6 @@ from affreview.ui.widgets import STRETCH, Line, button, column, label, panel, ro
 
 if TYPE_CHECKING:
     from affreview.ui.workspace_page import WorkspacePage
-
-KEYS = {
-    f"{opinions.LETTERS[0]} to {opinions.LETTERS[-1]}": "Take that reviewer's answer",
-    "F, M, O": "Fine, misread, other problem",
-    "L": "Step how much was lost",
-    "1 to 9": "Tick a tag, or give a score; 0 where a question does not apply",
-    "T, S": "Add a tag; step its severity",
-    "N": "Write a note",
-    "Enter": "Settle",
-    "V": "Uncover the conversation",
-    "PgUp, PgDown": "Scroll the conversation",
-}
 
 
 class CasePanel(QWidget):
@@ -55,13 +43,13 @@ class CasePanel(QWidget):
         self.opinions.document().setDocumentMargin(0)
         self.opinions.anchorClicked.connect(self._follow)
         theme.changes.happened.connect(self._show_opinions)
-        self._form = RulingForm()
+        self._form = RulingForm(page.commands)
         self._form.picked.connect(lambda: self.home.setFocus())
         self._form.note.returnPressed.connect(self._settle)
         self._hint = Line("heading")
         self.problem = label(kind="problem", wrap=True)
         self._withdraw = button("Withdraw", self._take_back)
-        settle = button("Enter  Settle", self._settle)
+        settle = page.commands.button("ruling-settle", "Settle")
         settle.setDefault(True)
         self.buttons = row(self.problem, STRETCH, self._withdraw, settle)
         self.buttons.setStretchFactor(self.problem, 100)
@@ -75,24 +63,20 @@ class CasePanel(QWidget):
         halves.setSizes([4500, 5500])
         self.setLayout(column(halves))
 
-        self._keys: dict[str, Callable[[], object]] = {
-            **self._form.keys(),
-            **{key: partial(self._form.take, at) for at, key in enumerate(opinions.LETTERS)},
-            **dict.fromkeys(("Return", "Enter"), self._settle),
-            "V": self.transcript.toggle_cover,
-            "PgDown": lambda: self.transcript.scroll_pages(0.8),
-            "PgUp": lambda: self.transcript.scroll_pages(-0.8),
+    def listen(self, also_in: Sequence[QWidget], added: Handlers) -> None:
+        """Turn on the commands, with any that the panel's owner adds."""
+        handlers: Handlers = {
+            **added,
+            **self._form.handlers(),
+            **{letter: partial(self._form.take, at) for at, letter in enumerate(REVIEWERS)},
+            "settle": self._settle,
+            "uncover": self.transcript.toggle_cover,
+            "scroll-down": partial(self.transcript.scroll_pages, 0.8),
+            "scroll-up": partial(self.transcript.scroll_pages, -0.8),
         }
-
-    def listen(self, also_in: Sequence[QWidget], keys: Mapping[str, Callable[[], object]]) -> None:
-        """Turn on the keys, with any that the panel's owner adds."""
-        widgets = [self.transcript, self.opinions, *self._form.keyed, *also_in]
-        for key, act in {**self._keys, **keys}.items():
-            action = QAction(self, shortcut=QKeySequence(key), autoRepeat=False)
-            action.setShortcutContext(Qt.ShortcutContext.WidgetShortcut)
-            action.triggered.connect(lambda _=False, act=act: self.case and act())
-            for widget in widgets:
-                widget.addAction(action)
+        named = {f"ruling-{name}": act for name, act in handlers.items()}
+        widgets = self.transcript, self.opinions, *self._form.keyed, *also_in
+        self._page.commands.bind(self, named, *widgets)
 
     def show_case(self, case: Case) -> None:
         page, before, self.case = self._page, self.case, case
@@ -105,7 +89,7 @@ class CasePanel(QWidget):
         asks = case.question.asks if case.question else ""
         self.standing.setText(f"{asks} {opinions.standing(case)}".strip())
         self._show_opinions()
-        letters = " or ".join(opinions.LETTERS[: len(case.opinions)])
+        letters = " or ".join(filter(None, opinions.keys_for(case)))
         self._hint.setText("Your answer" + f" · {letters} takes a reviewer's" * bool(letters))
         self._withdraw.setVisible(bool(case.ruling))
         if case != before:  # a redraw must not take away a half-entered answer

@@ -44,7 +44,8 @@ class Disagreements(QWidget):
         self.table.currentItemChanged.connect(self._show_current)
         self.panel = CasePanel(page)
         self.panel.home = self.table
-        self.panel.listen([self.table], {"J": partial(self._step, 1), "K": partial(self._step, -1)})
+        steps = {"next": partial(self._step, 1), "previous": partial(self._step, -1)}
+        self.panel.listen([self.table], steps)
         self.panel.saved.connect(self._saved)
         self._empty = label(kind="muted", wrap=True)
         self._empty.setAlignment(Qt.AlignmentFlag.AlignCenter)

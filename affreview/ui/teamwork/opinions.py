@@ -8,9 +8,13 @@ from affreview.review.codebook import Codebook, title
 from affreview.review.sheet import Sheet
 from affreview.review.work import Finding
 from affreview.ui import theme
+from affreview.ui.commands import REVIEWERS, key_of
 
-LETTERS = "ABCDE"
-"""The keys that take the first reviewers' answers."""
+
+def keys_for(case: Case) -> list[str]:
+    """The key that takes each reviewer's answer. Some may have none."""
+    keys = [key_of(f"ruling-{letter}") for letter in REVIEWERS]
+    return (keys + [""] * len(case.opinions))[: len(case.opinions)]
 
 
 def standing(case: Case) -> str:
@@ -38,16 +42,16 @@ def side_by_side(case: Case, sheet: Sheet, codebook: Codebook) -> str:
     width, surface = 100 // len(case.opinions), theme.colours().surface
     cells = "".join(
         f'<td width="{width}%" bgcolor="{surface}">'
-        f"{_heading(opinion, LETTERS[at : at + 1], case)}{_answer(opinion, case, sheet, codebook)}"
+        f"{_heading(opinion, key, case)}{_answer(opinion, case, sheet, codebook)}"
         "</td>"
-        for at, opinion in enumerate(case.opinions)
+        for opinion, key in zip(case.opinions, keys_for(case), strict=True)
     )
     return f'<table width="100%" cellspacing="4" cellpadding="9"><tr>{cells}</tr></table>'
 
 
-def _heading(opinion: Opinion, letter: str, case: Case) -> str:
+def _heading(opinion: Opinion, key: str, case: Case) -> str:
     name = f'<a href="take:{case.opinions.index(opinion)}" style="text-decoration: none">'
-    name += f"<b>{letter}&nbsp;&nbsp;{escape(opinion.reviewer)}</b></a>"
+    name += f"<b>{escape(key)}&nbsp;&nbsp;{escape(opinion.reviewer)}</b></a>"
     marks = ["blind"] * opinion.blind + ["new since it was settled"] * (
         opinion.reviewer in case.late
     )

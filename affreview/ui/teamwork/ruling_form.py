@@ -1,6 +1,5 @@
 """The answer that an adjudicator is putting together."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -15,13 +14,15 @@ from affreview.review.cases import Case
 from affreview.review.codebook import Codebook, title
 from affreview.review.rubric import NOT_APPLICABLE
 from affreview.review.session import contradicts
+from affreview.ui.actions import Actions
+from affreview.ui.commands import Handlers, after_key
 from affreview.ui.teamwork.tag_list import TagList
-from affreview.ui.widgets import Choice, button, column, panel, plain_list, row
+from affreview.ui.widgets import Choice, column, panel, plain_list, row
 
 _VERDICTS = {
-    Verdict.FINE: ("F", "Fine"),
-    Verdict.MISREAD: ("M", "Misread"),
-    Verdict.OTHER_PROBLEM: ("O", "Other problem"),
+    Verdict.FINE: "Fine",
+    Verdict.MISREAD: "Misread",
+    Verdict.OTHER_PROBLEM: "Other problem",
 }
 
 
@@ -31,47 +32,48 @@ class RulingForm(QWidget):
     _case: Case
     _codebook: Codebook
 
-    def __init__(self) -> None:
+    def __init__(self, actions: Actions) -> None:
         super().__init__()
         self._verdict: Verdict | None = None
         self._shown_note = ""
         self._verdicts = {
-            verdict: button(f"{key}  {name}", partial(self._press, verdict), "verdict")
-            for verdict, (key, name) in _VERDICTS.items()
+            verdict: actions.button(f"ruling-{verdict.value}", name, "verdict")
+            for verdict, name in _VERDICTS.items()
         }
         for each in self._verdicts.values():
             each.setCheckable(True)
         degrees = [(name.capitalize(), level) for level, name in DEGRADATIONS.items()]
-        self._lost = Choice("How much was lost", [("L  How much lost", None), *degrees])
+        self._lost = Choice("How much was lost", [("", None), *degrees])
         self._lost.setMinimumContentsLength(14)
         self._tags = TagList()
         self._tags.itemChanged.connect(self._follow_tags)
-        self._more = Choice("Add a tag")
+        self._more = Choice("Add a tag", [("", None)])
         self._more.activated.connect(self._add_tag)
         for choice in (self._lost, self._more):
             choice.activated.connect(self.picked)
-        severity = button("S  Step its severity", self._tags.step_severity)
+        severity = actions.button("ruling-severity", "Step its severity")
         self._scores = plain_list("Score")
-        self.note = QLineEdit(placeholderText="N  Why, if it needs saying")
+        self.note = QLineEdit()
         self.note.setAccessibleName("Note")
 
         self._of_turn = panel(row(*self._verdicts.values(), self._lost, spacing=4))
         self._of_tags = panel(column(self._tags, row(self._more, severity, spacing=4), spacing=4))
         self.setLayout(column(self._of_turn, self._of_tags, self._scores, self.note, spacing=6))
+        actions.rekeyed.connect(self._name_keys)
 
     @property
     def keyed(self) -> list[QWidget]:
         """The widgets that have no use of their own for letters and digits."""
         return [*self._verdicts.values(), self._tags, self._scores]
 
-    def keys(self) -> dict[str, Callable[[], object]]:
+    def handlers(self) -> Handlers:
         return {
-            **{key: partial(self._press, verdict) for verdict, (key, _) in _VERDICTS.items()},
+            **{verdict.value: partial(self._press, verdict) for verdict in _VERDICTS},
             **{str(digit): partial(self._digit, digit) for digit in range(10)},
-            "L": self._step_lost,
-            "S": self._tags.step_severity,
-            "T": self._choose_tag,
-            "N": self.note.setFocus,
+            "degradation": self._step_lost,
+            "severity": self._tags.step_severity,
+            "tag": self._choose_tag,
+            "note": self.note.setFocus,
         }
 
     def show_case(self, case: Case, codebook: Codebook, masker: Masker) -> None:
@@ -86,7 +88,8 @@ class RulingForm(QWidget):
         if case.question:
             self._scores.addItems([f"{n}  {a}" for n, a in enumerate(case.question.anchors, 1)])
             self._scores.addItem(f"0  {NOT_APPLICABLE}")
-        self._more.offer([("T  Add a tag…", None), *((title(t), t) for t in codebook.in_use)])
+        self._more.offer([("", None), *((title(t), t) for t in codebook.in_use)])
+        self._name_keys()
         given = adjudication.given_tags(case, codebook)
         ruled = ruling.severities(codebook) if ruling else {}
         self._tags.reset_tags()
@@ -121,6 +124,11 @@ class RulingForm(QWidget):
             "score": (self._scores.currentRow() + 1) % self._scores.count() or None,
             "note": note,
         }
+
+    def _name_keys(self) -> None:
+        self._lost.setItemText(0, after_key("How much lost", "ruling-degradation"))
+        self._more.setItemText(0, after_key("Add a tag…", "ruling-tag"))
+        self.note.setPlaceholderText(after_key("Why, if it needs saying", "ruling-note"))
 
     def _enter(
         self, verdict: Verdict | None, lost: int | None, tags: dict[str, int], score: int | None

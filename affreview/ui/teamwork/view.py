@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -13,7 +12,6 @@ from affreview.review.agreement import Measure
 from affreview.review.cases import WAITING, Case
 from affreview.ui.dialogs import present
 from affreview.ui.feature import View
-from affreview.ui.teamwork import case_panel
 from affreview.ui.teamwork.assign_dialog import AssignDialog
 from affreview.ui.teamwork.disagreements import Disagreements
 from affreview.ui.teamwork.opening import ask_for_returns
@@ -68,11 +66,6 @@ class SecondReviewView(View):
         self.setFocusProxy(part)
         for each, switch in self._switches.items():
             switch.setChecked(each is part)
-
-    def own_keys(self) -> Mapping[str, str]:
-        if self._stack.currentWidget() is self.overview:
-            return {}
-        return {"J, K": "Next and previous case", **case_panel.KEYS}
 
     def refresh(self) -> None:
         progress = partial(packs.progress, self.database)
