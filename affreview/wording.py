@@ -1,6 +1,7 @@
 """Numbers and times as a person would say them, and what the product says in many places."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import count
 from pathlib import Path
 
 AFTER_THE_FACT = (
@@ -20,6 +21,17 @@ def duration(seconds: float) -> str:
         if seconds >= 2 * length:
             return f"{round(seconds / length):,} {unit}"
     return f"{max(1, round(seconds))} s"
+
+
+def status(doing: str, device: str | None, seconds_left: float | None) -> str:
+    """A job's progress on one line, without whatever is not known yet."""
+    left = f"{duration(seconds_left)} left" if seconds_left else ""
+    return " · ".join(filter(None, (doing, device, left)))
+
+
+def numbered(name: str) -> Iterator[str]:
+    """The name, then "name 2" and so on, for finding one that is free."""
+    return (f"{name} {n}" if n > 1 else name for n in count(1))
 
 
 def listed_files(paths: Sequence[Path]) -> str:

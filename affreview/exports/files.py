@@ -42,6 +42,11 @@ def atomic(path: Path) -> Iterator[Path]:
         raise ExportError(f"Could not write {path}: {_cause(error)}.") from error
 
 
+def write_whole(path: Path, content: bytes) -> None:
+    with atomic(path) as draft:
+        draft.write_bytes(content)
+
+
 def _cause(error: OSError) -> str:
     if isinstance(error, FileNotFoundError):
         return "its folder does not exist"

@@ -2,12 +2,12 @@
 
 from contextlib import ExitStack
 from datetime import datetime
-from itertools import count
 from pathlib import Path
 
 from affreview.errors import WorkspaceError, WorkspaceInUseError
+from affreview.operations import locations
 from affreview.scan import linking
-from affreview.user import login_name
+from affreview.user import expanded, login_name
 from affreview.wording import counted
 from affreview.workspace import backups, erasure, ownership, rewriting, storage, tombstones, trail
 from affreview.workspace.backups import SUFFIX
@@ -16,22 +16,16 @@ from affreview.workspace.database import Database
 
 def suggested(workspace: Path, folder: Path | None = None, remark: str = "") -> Path:
     """An unused name with the time in it. The usual folder is made, for its owner alone."""
-    if folder is None:
-        folder = backups.folder_of(workspace)
-        try:
-            folder.mkdir(ownership.PRIVATE_FOLDER, exist_ok=True)
-        except OSError as error:
-            raise WorkspaceError(f"Cannot make the folder {folder}: {error.strerror}.") from error
+    folder = folder or locations.made(backups.folder_of(workspace), ownership.PRIVATE_FOLDER)
     stem = f"{workspace.stem} {datetime.now():%Y-%m-%d %H%M} {remark}".strip()
-    names = (f"{stem}{f' {n}' if n > 1 else ''}{SUFFIX}" for n in count(1))
-    return next(folder / name for name in names if not (folder / name).exists())
+    return locations.unused(folder, stem, SUFFIX)
 
 
 def back_up(database: Database, path: Path | None = None) -> Path:
     """To a file, into a folder, or into the usual one. Review can go on meanwhile."""
-    if path is None or path.is_dir():
+    if path is None or (path := expanded(path)).is_dir():
         path = suggested(database.path, path)
-    path = path.expanduser().resolve()
+    path = path.resolve()
     if path.suffix.lower() != SUFFIX or path == database.path:
         raise WorkspaceError(f"A backup's name must end in {SUFFIX}, and be no workspace's.")
     if not path.parent.is_dir():
@@ -48,7 +42,7 @@ def back_up(database: Database, path: Path | None = None) -> Path:
 
 def restore(workspace: Path, backup: Path, actor: str | None = None) -> str:
     """What it replaces is kept as another backup. The workspace may be damaged, or missing."""
-    workspace, backup = workspace.expanduser().resolve(), backup.expanduser().resolve()
+    workspace, backup = expanded(workspace).resolve(), expanded(backup).resolve()
     if not backup.is_file():
         raise WorkspaceError(f"There is no backup at {backup}.")
     if workspace == backup or workspace.suffix.lower() == SUFFIX:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from threading import Event
 
-from affreview.exports.files import atomic
+from affreview.exports.files import write_whole
 from affreview.models.judge import (
     QUESTIONS,
     Case,
@@ -22,7 +22,7 @@ from affreview.records import Conversation
 from affreview.review import codebook, escalations
 from affreview.scan.judging import Budget, JudgeProgress, judge_turns
 from affreview.scan.readers import Judges, LocalJudge
-from affreview.wording import counted, duration
+from affreview.wording import counted, status
 from affreview.workspace import trail
 from affreview.workspace.database import Database
 
@@ -99,16 +99,14 @@ class Choice:
 def copy_questions(path: Path) -> Path:
     """Put the built-in questions in a file to edit, unless it is there already."""
     if not path.exists():
-        with atomic(path) as draft:
-            draft.write_bytes(QUESTIONS.read_bytes())
+        write_whole(path, QUESTIONS.read_bytes())
     return path
 
 
 def describe(progress: JudgeProgress) -> str:
     doing = "Judging" if progress.standing else "Checking the judge,"
-    left = progress.seconds_left and f"{duration(progress.seconds_left)} left"
-    parts = f"{doing} {progress.done:,} of {progress.total:,}", progress.device, left
-    return " · ".join(part for part in parts if part)
+    doing += f" {progress.done:,} of {progress.total:,}"
+    return status(doing, progress.device, progress.seconds_left)
 
 
 def outcome(progress: JudgeProgress) -> list[str]:

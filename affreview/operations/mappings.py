@@ -3,14 +3,15 @@
 import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from itertools import count, permutations
+from itertools import permutations
 from pathlib import Path
 from typing import Any
 
-from affreview.exports.files import atomic
+from affreview.exports.files import write_whole
 from affreview.importers import Inspection, Mapping, MappingError, inspect_log
 from affreview.records import Role
 from affreview.user import config_folder
+from affreview.wording import numbered
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,8 +87,7 @@ def _write(mappings: Sequence[Saved]) -> None:
     ]
     try:
         _file().parent.mkdir(parents=True, exist_ok=True)
-        with atomic(_file()) as draft:
-            draft.write_text(json.dumps(records, indent=2), encoding="utf-8")
+        write_whole(_file(), json.dumps(records, indent=2).encode())
     except OSError as error:
         raise MappingError(
             f"The mapping cannot be saved in {_file()}: {error.strerror}."
@@ -133,6 +133,5 @@ def starting_point(path: Path) -> Start:
     if found := for_layout(earlier, inspection.layout):
         return Start(path, inspection, found.name, found.mapping, is_saved=True)
     stem = path.name.partition(".")[0].rstrip("0123456789-_ ") or "mapping"
-    names = (f"{stem}{f' {n}' if n > 1 else ''}" for n in count(1))
-    name = next(name for name in names if all(each.name != name for each in earlier))
+    name = next(name for name in numbered(stem) if all(each.name != name for each in earlier))
     return Start(path, inspection, name, completed(inspection, {}, {}), is_saved=False)

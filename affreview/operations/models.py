@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Callable
-from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
@@ -14,6 +13,7 @@ from affreview.errors import ModelError
 from affreview.models import catalogue
 from affreview.models.catalogue import GB, Entry, size_text
 from affreview.models.judge import is_server
+from affreview.user import expanded
 from affreview.wording import duration
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ def resolve(model: str) -> str:
 
 def gguf_file(path: str) -> str:
     """The full path of a file that begins as a GGUF file does."""
-    file = Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 (Path's raises on "~typo")
+    file = expanded(path).absolute()
     if not os.path.isfile(file):  # noqa: PTH113 (Path's raises on a name that is too long)
         raise ModelError(
             f"There is no model file at {path}. Give a GGUF file, or a model from the catalogue."

@@ -7,7 +7,7 @@ from affreview.review import escalations
 from affreview.scan import runner
 from affreview.scan.readers import Screeners
 from affreview.scan.runner import ScanProgress
-from affreview.wording import counted, duration
+from affreview.wording import counted, status
 from affreview.workspace.database import Database
 
 __all__ = ["ScanProgress", "describe", "outcome", "scan"]
@@ -29,9 +29,8 @@ def scan(
 
 
 def describe(progress: ScanProgress) -> str:
-    left = progress.seconds_left and f"{duration(progress.seconds_left)} left"
-    parts = f"Scanning {progress.done:,} of {progress.total:,}", progress.device, left
-    return " · ".join(part for part in parts if part)
+    doing = f"Scanning {progress.done:,} of {progress.total:,}"
+    return status(doing, progress.device, progress.seconds_left)
 
 
 def outcome(progress: ScanProgress) -> str:

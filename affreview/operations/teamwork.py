@@ -5,16 +5,16 @@ import secrets
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from itertools import count
 from pathlib import Path
 
-from affreview.exports.files import atomic
+from affreview.exports.files import write_whole
+from affreview.operations import locations
 from affreview.review.packs import SUFFIX, PackError, assigning, colleague, contents, sealing
 from affreview.review.packs.assigning import Plan
 from affreview.review.packs.contents import Pack
 from affreview.user import data_folder
 from affreview.wording import counted
-from affreview.workspace import inventory, packs, storage, trail
+from affreview.workspace import inventory, ownership, packs, storage, trail
 from affreview.workspace.database import Database
 from affreview.workspace.filters import Filter
 
@@ -39,12 +39,13 @@ def assign(database: Database, plan: Plan, folder: Path, passphrase: str) -> lis
     """Write a pack for each reviewer, or else none."""
     sealing.check_passphrase(passphrase)
     drafts = assigning.drafts(database, plan)
-    _make(folder)
+    locations.made(folder)
     written = []
     with ExitStack() as on_failure:
         for pack, _, assigned in drafts:
-            file = _unused(folder, f"{database.name} for {pack.reviewer}")
-            _write(file, contents.sealed(pack, passphrase))
+            stem = _file_name(f"{database.name} for {pack.reviewer}")
+            file = locations.unused(folder, stem, SUFFIX)
+            write_whole(file, contents.sealed(pack, passphrase))
             on_failure.callback(file.unlink)
             turns = sum(len(each.turn_ids) for each in assigned)
             written.append(Written(file, pack.reviewer, len(assigned), turns))
@@ -80,8 +81,7 @@ def open_pack(file: Path, passphrase: str, workspace: Path | None = None) -> Ope
 
 def _own_place(pack: Pack) -> Path:
     """Not beside the pack, since a folder of downloads or mail is often shared or synced."""
-    folder = data_folder() / "packs" / pack.id.hex
-    _make(folder, mode=0o700)
+    folder = locations.made(data_folder() / "packs" / pack.id.hex, ownership.PRIVATE_FOLDER)
     name = _file_name(f"Pack for {pack.reviewer} {pack.written_at.date()}")
     return folder / f"{name}{storage.SUFFIX}"
 
@@ -106,28 +106,11 @@ def send_back(database: Database, file: Path, passphrase: str) -> str:
     if file.suffix.lower() != SUFFIX:
         raise PackError(f"End the name of a pack in {SUFFIX}.")
     returned = colleague.returned(database)
-    _write(file, contents.sealed(returned, passphrase))
+    write_whole(file, contents.sealed(returned, passphrase))
     keys = sorted({event.conversation for event in returned.events})
     trail.record(database, "pack written", file=str(file.resolve()), conversations=keys)
     read, total = inventory.coverage(database, Filter())
     return f"Wrote {file}, with verdicts on {read:,} of {counted(total, 'turn')}."
-
-
-def _write(file: Path, sealed: bytes) -> None:
-    with atomic(file) as draft:
-        draft.write_bytes(sealed)
-
-
-def _make(folder: Path, mode: int = 0o777) -> None:
-    try:
-        folder.mkdir(mode, parents=True, exist_ok=True)
-    except OSError as error:
-        raise PackError(f"Cannot make the folder {folder}: {error.strerror}.") from None
-
-
-def _unused(folder: Path, title: str) -> Path:
-    names = (f"{_file_name(title)}{f' {n}' if n > 1 else ''}{SUFFIX}" for n in count(1))
-    return next(folder / name for name in names if not (folder / name).exists())
 
 
 def _file_name(title: str) -> str:

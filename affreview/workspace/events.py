@@ -233,9 +233,3 @@ def seconds_between_verdicts(database: Database, reviewer: str, latest: int) -> 
         [reviewer, latest],
     )
     return [gap for (gap,) in gaps if gap is not None]
-
-
-def forget(database: Database) -> None:
-    """After events have been deleted from an open workspace."""
-    with _recent_lock:
-        _recent.pop(database, None)

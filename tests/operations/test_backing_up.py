@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import pytest
 
@@ -44,6 +45,15 @@ def test_a_restore_keeps_what_it_replaces_and_the_whole_trail(saved):
         entries = list(trail.entries(database))
     steps = ["labelled", "backed up", "labelled", *["backed up", "restored"] * 2]
     assert [entry.action for entry in entries] == steps and entries[4].actor == "lead"
+
+
+def test_a_tilde_is_home_only_where_it_names_one(database, tmp_path, monkeypatch):
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(tmp_path))
+    (tmp_path / "~old").mkdir()
+    assert back_up(database, Path("~/~old")).parent == tmp_path / "~old"
+    with pytest.raises(WorkspaceError, match="no backup at"):
+        restore(database.path, Path("~draft.affbackup"))
 
 
 def test_a_damaged_workspace_is_restored_and_kept(saved):
