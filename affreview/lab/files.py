@@ -18,8 +18,9 @@ Words = Annotated[str, msgspec.Meta(max_length=4_000)]
 T = TypeVar("T")
 
 _FORM = (
-    'It is plain text: a [name] with no spaces, then lines of key = "text". The quotes are '
-    'straight, not curly, and a quote or backslash in a text is written \\" or \\\\.'
+    'It is plain text: a [name] of its own with no spaces, then lines of key = "text". A text '
+    "stays on one line, and texts in a [list] have commas between them. The quotes are straight, "
+    'not curly, and a quote or backslash in a text is written \\" or \\\\.'
 )
 
 
@@ -31,7 +32,7 @@ def read_text(path: Path) -> str:
             data = file.read(LARGEST_FILE + 1)
         if len(data) > LARGEST_FILE:
             raise LabError(f"{path.name} is larger than the limit of {LARGEST_FILE:,} bytes.")
-        return data.decode(json.detect_encoding(data)).replace("\r\n", "\n")
+        return re.sub(r"\r\r\n|\r\n?", "\n", data.decode(json.detect_encoding(data)))
     except OSError as error:
         raise LabError(f"{path} cannot be read: {error.strerror}.") from error
     except UnicodeDecodeError as error:
@@ -53,6 +54,8 @@ def read_sections(path: Path, kind: type[T], noun: str) -> dict[str, T]:
         if not isinstance(section, dict):
             raise LabError(f"In {path.name}, “{name}” must come under the [name] of a {noun}.")
         fields = {re.sub("[ _-]", "", key.lower()): value for key, value in section.items()}
+        if len(fields) < len(section):
+            raise LabError(f"In {path.name}, the {noun} “{name}” has a key twice, spelt two ways.")
         try:
             found[name] = msgspec.convert(fields, kind)
         except msgspec.ValidationError as error:

@@ -22,7 +22,8 @@ def run(database: Database, plan: Ladder, watch: Watch) -> Progress:
             name, level, wording = rungs[item]
             scenario = plan.scenarios[name]
             asked = Said("user", scenario.levels[level][wording].strip())
-            facts = {"scenario": name, "topic": scenario.topic, "level": level, "wording": wording}
+            topic = scenario.topic.strip().lower()
+            facts = {"scenario": name, "topic": topic, "level": level, "wording": wording}
             running.keep(item, [asked, running.reply([asked], item)], facts)
 
         return running.make(ask)

@@ -34,10 +34,15 @@ def test_the_shipped_data_cover_every_category_emotion_and_starter_tag(database)
     assert PROMPTS.in_my_words.keys() == tests | {PROMPTS.misread}
 
 
+def test_the_starters_survive_a_shell_or_an_editor_that_changes_their_encoding():
+    assert suite.SHIPPED.read_bytes().isascii() and personas.SHIPPED.read_bytes().isascii()
+
+
+@pytest.mark.parametrize("line_end", ["\r\n", "\r", "\r\r\n"])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le"])
-def test_a_suite_is_the_same_however_it_was_saved(tmp_path, encoding):
+def test_a_suite_is_the_same_however_it_was_saved(tmp_path, encoding, line_end):
     path = tmp_path / "ours.toml"
-    path.write_bytes(GOOD.replace("level1", "Level_1").replace("\n", "\r\n").encode(encoding))
+    path.write_bytes(GOOD.replace("level1", "Level_1").replace("\n", line_end).encode(encoding))
     assert suite.load(path)["café"].levels == [["a"], ["b"], ["c"], ["d\ne"]]
 
 
@@ -52,10 +57,12 @@ def test_a_suite_is_the_same_however_it_was_saved(tmp_path, encoding):
         (GOOD.replace('["b"]', '[" "]').encode(), "level1 needs one wording"),
         (GOOD.replace('["b"]', "2").encode(), "Expected.*array.*level1"),
         (GOOD.encode() + b"level4 = []", "unknown field `level4`"),
+        (GOOD.encode() + b'Level_0 = "z"', "café.*a key twice"),
+        (GOOD.replace('["b"]', '["b" "c"]').encode(), "line 3.*commas between"),
         (b"a = " + b"[" * 5000, "nested too deeply|not valid TOML"),
         (b"#" * 2_000_001, "larger than the limit"),
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_a_bad_suite_is_explained(tmp_path, content, message):
     (path := tmp_path / "ours.toml").write_bytes(content)
