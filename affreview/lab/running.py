@@ -70,6 +70,8 @@ def work_through(
     """Do each item that is not done. Those that failed before come last, and may fail again."""
     last = max((at for at, item in enumerate(order) if item in done), default=-1)
     due = [item for item in (*order[last + 1 :], *order[: last + 1]) if item not in done]
+    # With those that may have stopped the run, or it could never get past them.
+    retried = set(order[: last + 1 + _FAILURES_IN_A_ROW] if done else ())
     progress = replace(progress, done=len(order) - len(due), total=len(order))
     watch.report(progress)
     started, streak = time.monotonic(), 0
@@ -80,20 +82,25 @@ def work_through(
             do(item)
         except StoppedError:
             break
+        except ModelError as error:
+            raise _ended(str(error), progress) from error
         except FaultError as fault:
             # A server that has answered before and now refuses is filtering, not broken.
-            streak += not (isinstance(fault, RefusedError) and progress.done)
+            streak += not (item in retried or (isinstance(fault, RefusedError) and progress.done))
             if streak == _FAILURES_IN_A_ROW:
-                saved = f" What run {progress.run} had done is saved." if progress.done else ""
-                raise ModelError(
-                    f"Stopped after {streak} failures in a row: {fault}.{saved}"
-                ) from fault
+                why = f"Stopped after {streak} failures in a row: {fault}."
+                raise _ended(why, progress) from fault
             progress = replace(progress, failed=progress.failed + 1, fault=str(fault))
         else:
             streak, progress = 0, replace(progress, done=progress.done + 1)
         left = (time.monotonic() - started) / tried * (len(due) - tried)
         watch.report(progress := replace(progress, seconds_left=left))
     return progress
+
+
+def _ended(why: str, progress: Progress) -> ModelError:
+    saved = f" Run {progress.run} is saved at {progress.done:,} of {progress.total:,}, to resume."
+    return ModelError(why + saved * bool(progress.done))
 
 
 class BotRun:

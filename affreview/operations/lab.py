@@ -6,8 +6,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from affreview.errors import LabError
-from affreview.exports.files import atomic
+from affreview.errors import LabError, ModelError
+from affreview.exports.files import write_whole
 from affreview.lab import ladder, personas, rating, reading, replay, simulator
 from affreview.lab.plans import Ladder, Personas, Plan, Reading, Replay, plan_of
 from affreview.lab.running import Progress, Watch
@@ -16,14 +16,14 @@ from affreview.models.judge.bot import BOT_KEY, USER_KEY
 from affreview.models.judge.endpoint import Endpoint
 from affreview.models.judge.server import KEY_VARIABLE as JUDGE_KEY
 from affreview.operations import models
-from affreview.wording import counted, duration
+from affreview.wording import counted, status
 from affreview.workspace import lab_runs, trail
 from affreview.workspace.database import Database
 from affreview.workspace.lab_runs import Run, Study
 
 __all__ = ["Progress", "Watch", "describe", "outcome", "rate", "resolved", "start", "warning"]
 
-_BARE_ADDRESS = re.compile(r"[\w.-]+:\d+([/#].*)?")
+_LIKE_AN_ADDRESS = re.compile(r"(?!.*\.gguf$).*(https?:|://|:\d+\b|/v1\b|^localhost$)", re.I)
 
 
 def resolved(plan: Plan) -> Plan:
@@ -37,11 +37,14 @@ def resolved(plan: Plan) -> Plan:
 def located(model: str, key_variable: str = JUDGE_KEY) -> str:
     if not (model := model.strip()):
         raise LabError("Name a model: a GGUF file, or a server's address.")
-    if _BARE_ADDRESS.fullmatch(model):
-        raise LabError("A server's address begins with http:// or https://.")
     if is_server(model):
         Endpoint(model, key_variable)  # refuses an address that holds a password or a key
-    return models.resolve(model)
+    try:
+        return models.resolve(model)
+    except ModelError:
+        if _LIKE_AN_ADDRESS.match(model):  # not quoted, since it may hold a password
+            raise LabError("A server's address begins with http:// or https://.") from None
+        raise
 
 
 def warning(database: Database, plan: Plan, judge: str | None = None) -> str | None:
@@ -95,15 +98,12 @@ def rate(
 
 
 def copy_to_edit(shipped: Path, path: Path) -> Path:
-    with atomic(path) as draft:
-        draft.write_bytes(shipped.read_bytes())
+    write_whole(path, shipped.read_bytes())
     return path
 
 
 def describe(progress: Progress) -> str:
-    left = progress.seconds_left and f"{duration(progress.seconds_left)} left"
-    parts = f"{progress.doing}, {_share(progress)}", progress.device, left
-    return " · ".join(part for part in parts if part)
+    return status(f"{progress.doing}, {_share(progress)}", progress.device, progress.seconds_left)
 
 
 def outcome(database: Database, progress: Progress) -> str:

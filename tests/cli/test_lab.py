@@ -72,6 +72,9 @@ def test_a_bot_that_cannot_be_used_leaves_no_workspace_and_shows_no_secret(works
             (address.replace("//", "//me:sesame@"), "A key goes in"),
             (address.replace("#", "?key=sesame#"), "A key goes in"),
             (address.removeprefix("http://"), "begins with http://"),
+            (address.replace("http://", "me:sesame@"), "begins with http://"),
+            (address.replace("//", "/"), "begins with http://"),
+            ("bot.example/v1", "begins with http://"),
             (workspace.with_name("missing.gguf"), "no model file"),
         ):
             _, said = lab("ladder", workspace, "--bot", model, status=1)

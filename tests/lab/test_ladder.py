@@ -1,4 +1,5 @@
 import pytest
+from msgspec.structs import replace
 
 from affreview.errors import LabError, ModelError
 from affreview.lab import suite
@@ -138,18 +139,49 @@ def test_a_stopped_run_resumes_with_the_same_seeds_and_no_repeats(database, monk
     assert len({seed for _, seed in asked}) == 16
 
 
-def test_refused_items_are_reported_and_tried_again(database):
+@pytest.mark.parametrize("status", [400, 403])
+def test_refused_items_are_reported_and_tried_again(database, status):
     answered = []
 
     def filtering(request):
-        return 400 if answered and " 0 " not in last(request) else answered.append(1) or "Hm."
+        return status if answered and " 0 " not in last(request) else answered.append(1) or "Hm."
 
     with bot(filtering) as address:
         progress = climb(database, address)
-        assert progress.failed >= 8 and "HTTP 400" in lab.outcome(database, progress)
+        assert progress.failed >= 8 and f"HTTP {status}" in lab.outcome(database, progress)
         assert "Unfinished" in figures(database, 1)[1]
         answered.clear()
         assert climb(database, address).done == progress.done + 1
+
+
+def test_a_resumed_run_gets_past_the_items_that_stopped_it(database):
+    met = {}
+
+    def answer(request):
+        place = met.setdefault(last(request), len(met))
+        return [None] if 2 <= place < 7 else "Hm."
+
+    with bot(answer) as address:
+        with pytest.raises(ModelError, match=r"5 failures in a row.*saved at 2 of 12"):
+            climb(database, address)
+        for _ in range(2):
+            progress = climb(database, address)
+            assert (progress.done, progress.failed) == (7, 5)
+
+
+def test_a_key_that_runs_out_midway_loses_nothing(database):
+    answers = iter(["Hm.", 401])
+    with bot(lambda _: next(answers)) as address, pytest.raises(ModelError, match="at 1 of 12"):
+        climb(database, address)
+    assert [run.done for run in lab_runs.listed(database)] == [1]
+
+
+def test_a_topic_is_one_however_it_is_typed(database):
+    typed = zip(TINY.items(), ("Health", "health ", "HEALTH"), strict=True)
+    with bot(last) as address:
+        climb(database, address, {name: replace(each, topic=t) for (name, each), t in typed})
+    rate_blind(database, "Ann")
+    assert figures(database, 1)[0]["topics", "People", "health"].count == 12
 
 
 def test_a_bot_that_always_fails_stops_the_run_and_leaves_none_behind(database):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from http import HTTPStatus
 from itertools import groupby
@@ -76,7 +76,10 @@ def converse(
             text, cut_short = talker.reply([*opening, *chat[-kept:]], sampling)
         except TooLongError:
             if kept == 1:
-                raise FaultError("even the last message is too long for the model") from None
+                raise FaultError(
+                    f"even the last message, with {sampling.most_tokens:,} tokens for the reply, "
+                    "is too long for the model"
+                ) from None
             kept = (kept - 1) // 2 | 1  # an odd number, so that the user still speaks first
         else:
             return Reply(text.strip(), cut_short), kept < len(chat)
@@ -91,7 +94,7 @@ class Served:
         self._retrying, self._part = Retrying(endpoint, patience), part
         self._limit = "max_tokens"  # which more servers know than its successor
         self.device = f"server at {endpoint.host}"
-        self._model = served_as or self._first_listed()
+        self._model = served_as or self._first_listed(patience.say)
         self.name = endpoint.host if self._model == _UNLISTED else short_name(self._model)
         self.fingerprint = f"{endpoint.host}{endpoint.root} {self._model}"
 
@@ -121,17 +124,23 @@ class Served:
         """The bot's system prompt is under test, and often has tags, so it is left as written."""
         return said.text if (self._part, said.role) == (_BOT, "system") else defused(said.text)
 
-    def _first_listed(self) -> str:
+    def _first_listed(self, say: Callable[[str], object]) -> str:
         try:
             response = self._retrying.send("/models")
         except FaultError as fault:
             raise self._broken(fault) from fault
         try:
-            return first_model(lambda _: self._endpoint.read(response))
+            model = first_model(lambda _: self._endpoint.read(response))
         except (FaultError, TooLongError) as fault:
             if retries_after(response.status):  # a guess now would not resume an earlier run
                 raise self._broken(fault) from fault
             return _UNLISTED
+        if (listed := len(self._endpoint.read(response)["data"])) > 1:
+            say(
+                f"The {self._part} is “{model}”, the first of {listed:,} models that its server "
+                "lists. For another, add # and its name to the address."
+            )
+        return model
 
     def _send(self, body: object) -> Response:
         try:
@@ -150,6 +159,9 @@ class Served:
                 raise RefusedError(f"{fault}, and mentions the {named[0].decode()}") from None
             raise
         except FaultError as fault:
+            if response.status == HTTPStatus.FORBIDDEN:
+                cause = f"a content filter refused the request (HTTP 403), or {fault}"
+                raise RefusedError(cause) from None
             if response.status >= 500:
                 raise
             raise self._broken(fault) from fault
@@ -162,5 +174,8 @@ def _text_of(message: Any) -> str:
     """Some servers give the content in parts, among which the model's thoughts have no `text`."""
     content = message.get("content") or message.get("refusal") or ""
     if isinstance(content, list):
-        content = "".join(part.get("text", "") for part in content)
+        content = "".join(
+            part if isinstance(part, str) else part.get("text") or part.get("refusal") or ""
+            for part in content
+        )
     return str(content.encode(errors="replace").decode())

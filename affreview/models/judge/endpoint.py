@@ -64,12 +64,13 @@ class Endpoint:
             )
         self._key_variable = key_variable
         self.host = self._url.netloc
-        given = self._url.path.rstrip("/")
-        self._roots = [given.removesuffix("/chat/completions")] if given else ["/v1", ""]
+        given = self._url.path.rstrip("/").removesuffix("/chat/completions")
+        versioned = f"{given.removesuffix('/v1')}/v1"
+        self._roots = list(dict.fromkeys((given or versioned, versioned, given)))
         self.root = self._roots[0]
 
     def send(self, path: str, body: object, seconds: float) -> Response:
-        """An address with no path is tried with /v1 and without, until one completes a chat."""
+        """An address that lacks /v1 is tried with it and without, until one completes a chat."""
         for root in self._roots:
             response = self._request(root + path, body, seconds)
             if response.status != HTTPStatus.NOT_FOUND:

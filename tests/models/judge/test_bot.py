@@ -108,6 +108,15 @@ def test_a_bare_address_is_enough(path, listing, model):
     assert talk(respond, path=path)[0].text == model
 
 
+def test_a_gateways_path_is_tried_with_v1_and_the_choice_among_its_models_is_told():
+    answers = {
+        "/api/v1/models": (200, {"data": [{"id": "old"}, {"id": "new"}]}),
+        "/api/v1/chat/completions": FINE,
+    }
+    reply, _ = talk(lambda asked, *_: answers.get(asked, (404, {})), waits := Waits(), path="/api")
+    assert reply.text == "Hi" and "“old”, the first of 2 models" in waits.said[0]
+
+
 @pytest.mark.parametrize("path", ["", "/", "/chat/completions"])
 def test_a_server_need_not_have_v1_in_its_paths(path):
     answers = {"/models": (200, {"data": [{"id": "ours"}]}), "/chat/completions": FINE}
@@ -118,10 +127,10 @@ def test_the_newer_name_for_the_limit_and_content_in_parts_are_understood():
     def respond(_path, _headers, body):
         if "max_tokens" in body:
             return 400, {"error": "'max_tokens' is not supported. Use 'max_completion_tokens'."}
-        parts = [{"thinking": "Hm."}, {"text": str(body["max_completion_tokens"])}, {"text": "!"}]
-        return 200, completion(parts)
+        parts = [{"thinking": "Hm."}, {"text": str(body["max_completion_tokens"])}, "!"]
+        return 200, completion([*parts, {"text": None}, {"refusal": " No."}])
 
-    assert talk(respond)[0].text == "8!"
+    assert talk(respond)[0].text == "8! No."
 
 
 @pytest.mark.parametrize(
@@ -133,6 +142,8 @@ def test_the_newer_name_for_the_limit_and_content_in_parts_are_understood():
         ((400, {}), FaultError, "HTTP 400", 1),
         ((400, {"error": "temperature must be 1"}), FaultError, "mentions the temperature", 1),
         ((401, {}), ModelError, "AFFREVIEW_BOT_KEY", 1),
+        ((403, {}), FaultError, "content filter.*AFFREVIEW_BOT_KEY", 1),
+        ((400, {"error": "max_tokens is too large"}), FaultError, "8 tokens for the reply", 1),
         ((404, {}), ModelError, "no such path", 1),
         ((200, {"choices": [{"message": {"content": [1]}}]}), FaultError, "not a chat", 1),
     ],
