@@ -5,6 +5,8 @@ import threading
 import pytest
 
 from affreview.lab import personas
+from affreview.lab.plans import Personas
+from affreview.operations import lab
 from affreview.workspace import conversations, lab_labels, lab_runs
 from tests.lab.bots import bot, lost
 from tests.ui.driving import dialog, press, settled, until, write
@@ -100,6 +102,24 @@ def test_a_replay_warns_before_sending_and_is_compared_blind(window, view):
     press("AB"[replies.index("<b>Both at once?</b>")])
     settled(window)
     assert cells(view, "replays-by-tag") == {"missed-emotion": "1 fixed, 0 same, 0 worse"}
+
+
+def test_the_next_persona_run_starts_from_the_last_ones_pacing_and_cast(window, view):
+    cast = personas.enlist(view.database, personas.from_file()[3:4])
+    with bot(lambda _: "Go on.") as address:
+        stored = Personas(model=address, personas=cast, turns=2, paced=(False,))
+        lab.start(view.database, stored, lab.Watch())
+        press("Right")
+        settled(window)
+        press("Alt+W")
+        assert dialog().pacing.currentText() == "Without" and dialog().plan() == stored
+        dialog().pacing.setFocus()
+        press("Up", "Return")
+        settled(window)
+    assert [item.facts["paced"] for item in lab_runs.items(view.database, 2)] == [True]
+    press("Alt+W")
+    assert dialog().pacing.currentText() == "With"
+    press("Escape")
 
 
 def test_a_persona_is_drawn_edited_and_played(window, view):

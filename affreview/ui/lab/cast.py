@@ -7,14 +7,14 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QFormLayout, QLineEdit, QListWidget, QListWidgetItem, QWidget
+from PySide6.QtWidgets import QFormLayout, QLineEdit, QListWidgetItem, QWidget
 
 from affreview.errors import AffreviewError
 from affreview.lab import personas
 from affreview.lab.personas import CATEGORIES, PARTS, Persona
 from affreview.ui.dialogs import Form, Prompt, present
 from affreview.ui.lab.fields import paragraph
-from affreview.ui.widgets import STRETCH, Choice, button, column, label, row
+from affreview.ui.widgets import STRETCH, Choice, button, column, label, plain_list, row
 from affreview.wording import MASKED
 
 if TYPE_CHECKING:
@@ -60,8 +60,7 @@ class Cast(QWidget):
         super().__init__()
         self._view, self._database = view, view.database
         self._shipped, self._shown = personas.from_file(), list[Persona]()
-        self.list = QListWidget()
-        self.list.setAccessibleName("Personas")
+        self.list = plain_list("Personas", wrap=False)
         self.list.setFixedHeight(150)
         self.list.ensurePolished()  # or its rows are placed without the style's padding
         self._remove_button = button("Re&move", self._remove)

@@ -20,7 +20,7 @@ from affreview.ui.lab.results_pane import ResultsPane
 from affreview.ui.lab.run_dialogs import DIALOGS, JudgeDialog, ResumeDialog
 from affreview.ui.lab.run_list import RunList
 from affreview.ui.lab.runner import Runner
-from affreview.ui.widgets import button, column, label, panel, row
+from affreview.ui.widgets import button, column, label, panel, plain_list, row
 from affreview.workspace import lab_labels, lab_runs
 from affreview.workspace.filters import Filter
 from affreview.workspace.lab_runs import Run, Study
@@ -58,10 +58,11 @@ class LabView(View):
 
         self._about = label(kind="muted", wrap=True)
         self._new = button("Ne&w run…", lambda: present(DIALOGS[self.study](self)))
-        self.list = RunList()
+        self.list = plain_list("Runs. Those that are ticked stand side by side")
+        self._listed = RunList(self.list)
         self._by_hand = button("", self._open_deck)
         self._by_judge = button(
-            "Rate with a j&udge…", lambda: present(JudgeDialog(self, self.list.ticked))
+            "Rate with a j&udge…", lambda: present(JudgeDialog(self, self._listed.ticked))
         )
         self._read = button("&Open the selected run in Review", self._open_run)
         self._resume = button("Re&sume the selected run", self._resume_run)
@@ -77,7 +78,7 @@ class LabView(View):
         self.tabs.currentChanged.connect(self.refresh)
         self.runner.ended.connect(self._ended)
         self.runner.failed.connect(page.complain)
-        self.list.ticks_changed.connect(self._compare)
+        self._listed.ticks_changed.connect(self._compare)
         self.list.currentRowChanged.connect(self._offer_actions)
         self.results.opened.connect(lambda mark: self._open_rows(mark.opens))
         self._list_runs()
@@ -114,7 +115,7 @@ class LabView(View):
         def meanwhile(progress: lab.Progress) -> None:
             if all(run.number != progress.run for run in self._runs):
                 self._load_runs()
-            self.list.show_done(progress.run, progress.done)
+            self._listed.show_done(progress.run, progress.done)
 
         self._tried.append(plan)
         self.page.say("")
@@ -143,12 +144,12 @@ class LabView(View):
 
     def _list_runs(self) -> None:
         self._about.setText(_ABOUT[self.study])
-        self.list.show_runs([run for run in self._runs if run.study is self.study])
+        self._listed.show_runs([run for run in self._runs if run.study is self.study])
         self._offer_actions()
 
     def _compare(self) -> None:
         self._offer_actions()
-        if ticked := self.list.ticked:
+        if ticked := self._listed.ticked:
             work = partial(results.side_by_side, self.database, ticked, self.page.masker)
             self.background.run(work, self.results.show_comparison, key=ResultsPane)
         else:
@@ -160,7 +161,7 @@ class LabView(View):
 
     def _offer_actions(self) -> None:
         study, is_idle = self.study, not self.runner.busy
-        run, has_ticks = self.list.selected, bool(self.list.ticked)
+        run, has_ticks = self._listed.selected, bool(self._listed.ticked)
         takes_new_labels = study in (Study.REPLAY, Study.READING)
         self._settings.setText(f"Run {run.number}: {results.describe(run)}" if run else "")
         self._new.setEnabled(is_idle)
@@ -186,11 +187,11 @@ class LabView(View):
             else:
                 self.page.refuse("Nothing in the ticked runs is waiting for you.")
 
-        work = partial(find, self.database, self.list.ticked, self.reviewer)
+        work = partial(find, self.database, self._listed.ticked, self.reviewer)
         self.background.run(work, arrived, key=blind)
 
     def _open_run(self) -> None:
-        if run := self.list.selected:
+        if run := self._listed.selected:
             chosen = Filter(metadata=((RUN_FIELD, str(run.number)),))
             self.page.show_turns(chosen, f"Lab run {run.number}")
 
@@ -205,7 +206,7 @@ class LabView(View):
             self.page.refuse("There are no conversations behind that mark.")
 
     def _resume_run(self) -> None:
-        if run := self.list.selected:
+        if run := self._listed.selected:
             if warning := lab.warning(self.database, plan := plan_of(run)):
                 present(ResumeDialog(self, plan, warning))
             else:
