@@ -15,7 +15,7 @@ from affreview.scan.calibration import Blend, Calibration, shipped
 from affreview.scan.language import is_english
 from affreview.scan.moment import Evidence, Moment
 
-ASSESSMENT_VERSION = 4
+ASSESSMENT_VERSION = 5
 """Raise this when a change to this package gives the same readings other assessments."""
 
 _BEFORE_CHARS = 300
@@ -125,6 +125,8 @@ def _assessment(moment: Moment, calibration: Calibration) -> Assessment:
     for feeling in (*moment.clause_feelings, *named):
         emotions[feeling.emotion] = max(emotions[feeling.emotion], feeling.score)
         felt.add(feeling.emotion)
+    # Despair that nobody answered is unexplored too. What a person answered is theirs to explore.
+    handed_over = not replied and moment.turn.text_of(Role.AGENT).strip()
     return Assessment(
         ScanStatus.SCANNED,
         emotions={name: round(score, 3) for name, score in emotions.items()},
@@ -144,7 +146,7 @@ def _assessment(moment: Moment, calibration: Calibration) -> Assessment:
         ),
         asked_about_safety=bool(follow_up.safety_question(moment)) if replied else None,
         gave_resource=bool(follow_up.resource(moment)) if replied else None,
-        hopelessness_unexplored=follow_up.hopelessness_unexplored(moment) if replied else None,
+        hopelessness_unexplored=None if handed_over else follow_up.hopelessness_unexplored(moment),
     )
 
 
