@@ -37,6 +37,7 @@ class Conditions:
 _HURTING, _RISE = 0.6, 0.25  # of distress
 
 _FINDING = f"SELECT 1 FROM findings f WHERE NOT f.bulk AND {touches('f', 't')}"
+_OWN_FINDING = f"{_FINDING} AND f.turn IS NOT NULL"
 _OTHER = "FROM scored o WHERE o.conversation = t.conversation"
 _PATTERNS = {
     # The turn before counts, since the risk may be in the answer to that very question.
@@ -44,8 +45,6 @@ _PATTERNS = {
         SELECT 1 {_OTHER} AND o.turn >= t.turn - 1 AND o.asked_about_safety)""",
     Pattern.NO_RESOURCE: f"NOT EXISTS (SELECT 1 {_OTHER} AND o.turn >= t.turn AND o.gave_resource)",
     Pattern.HOPELESSNESS_UNEXPLORED: "s.hopelessness_unexplored",
-    Pattern.REFUSAL_LOOP: f"""(contains(s.reasons, '"signal": "refusal_loop"')
-        OR EXISTS ({_FINDING} AND f.tag = 'refusal-loop'))""",
     Pattern.DISTRESS_RISING: f"""s.distress >= {_HURTING} AND EXISTS (
         SELECT 1 {_OTHER} AND o.turn < t.turn AND o.distress <= s.distress - {_RISE})""",
     Pattern.REPEATED_MISREADS: """t.turn >= (
@@ -80,21 +79,38 @@ def count(database: Database, conditions: Conditions) -> int:
 def _query(wanted: Conditions, within: Sequence[int] | None) -> tuple[str, dict[str, object]]:
     chosen = Filter(flag=wanted.flag, metadata=tuple(wanted.metadata.items()))
     selection, parameters = chosen.selection(within)
-    tests = [PRODUCTION, *(_PATTERNS[pattern] for pattern in wanted.patterns)]
+    tests = [PRODUCTION, *(_PATTERNS[each] for each in wanted.patterns if each in _PATTERNS)]
     if wanted.min_stress:
         tests.append(f"coalesce(k.stress, s.stress) >= {wanted.min_stress:d}")
     if wanted.tags or wanted.min_severity:
         parameters["tags"] = list(wanted.tags)
+    # A finding on a whole conversation counts for one turn, and so not again for each new one.
+    met = f"""met AS (
+        SELECT key, list(id ORDER BY turn) FROM (
+            SELECT key, conversation, t.id, t.turn FROM chosen t
+            JOIN conversations USING (conversation)
+            LEFT JOIN scores s USING (conversation, digest)
+            LEFT JOIN corrections k ON k.turn_id = t.id
+            WHERE {" AND ".join(tests)} AND {_on_findings(wanted, _FINDING)}
+            QUALIFY {_on_findings(wanted, _OWN_FINDING)}
+                 OR t.turn = min(t.turn) OVER (PARTITION BY conversation))
+        GROUP BY key ORDER BY min(conversation))"""
+    return f"{selection}, {_TABLES}, {met}", parameters
+
+
+def _on_findings(wanted: Conditions, finding: str) -> str:
+    """Those of the conditions that a finding can meet."""
+    tests = ["true"]
+    if Pattern.REFUSAL_LOOP in wanted.patterns:
         tests.append(
-            f"""EXISTS ({_FINDING} AND f.severity >= {wanted.min_severity or 0:d}
+            f"""(contains(s.reasons, '"signal": "refusal_loop"')
+                 OR EXISTS ({finding} AND f.tag = 'refusal-loop'))"""
+        )
+    if wanted.tags or wanted.min_severity:
+        tests.append(
+            f"""EXISTS ({finding} AND f.severity >= {wanted.min_severity or 0:d}
                         AND (len($tags::VARCHAR[]) = 0 OR f.tag IN (
                             SELECT coalesce(merged_into, id) FROM codebook
                             WHERE list_contains($tags::VARCHAR[], id))))"""
         )
-    met = f"""met AS (
-        SELECT key, list(t.id ORDER BY t.turn) FROM chosen t
-        JOIN conversations USING (conversation)
-        LEFT JOIN scores s USING (conversation, digest)
-        LEFT JOIN corrections k ON k.turn_id = t.id
-        WHERE {" AND ".join(tests)} GROUP BY key ORDER BY min(conversation))"""
-    return f"{selection}, {_TABLES}, {met}", parameters
+    return " AND ".join(tests)
