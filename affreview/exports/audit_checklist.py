@@ -73,22 +73,27 @@ class _Writer:
         yield Heading("Rubric")
         asked = [q for q in audit.questions if audit.applies(q) or audit.answers[q.id].ratings]
         yield Table(("Question", "Score", "Answer", "By"), [*map(self._answer, asked)], wide=(0, 2))
-        yield Paragraph("A higher score is better.", "small")
+        reworded = audit.reworded and f"{audit.reworded} Answers are printed as they were given."
+        yield Paragraph(f"A higher score is better. {reworded}", "small")
         for question in asked:
             answers = audit.answers[question.id]
-            ratings = [*answers.ratings, *filter(None, [answers.adjudicated])]
-            if len(ratings) > 1 or any(rating.note or rating.turn_ids for rating in ratings):
+            ratings, worded = answers.given, self._as_answered(question)
+            if len(ratings) > 1 or any(r.note or r.turn_ids or r.earlier for r in ratings):
                 lines = [
                     (
                         f"{rating.reviewer}{', settling it' * (rating is answers.adjudicated)}",
-                        self._support(question, rating),
+                        self._support(rating.earlier or question, worded, rating),
                     )
                     for rating in ratings
                 ]
-                yield Facts(lines, f"{question.title} · {question.asks}")
+                yield Facts(lines, f"{worded.title} · {worded.asks}")
+
+    def _as_answered(self, question: Question) -> Question:
+        settled = self._audit.answers[question.id].settled
+        return (settled and settled.earlier) or question
 
     def _answer(self, question: Question) -> tuple[str, str, str, str]:
-        answers = self._audit.answers[question.id]
+        answers, question = self._audit.answers[question.id], self._as_answered(question)
         who = ", ".join(rating.reviewer for rating in answers.ratings)
         if not (settled := answers.settled):
             return question.title, "–", "The reviewers differ" if who else "Not answered", who
@@ -98,9 +103,12 @@ class _Writer:
             anchor = question.anchors[settled.score - 1]
         return question.title, score, anchor, settled.reviewer if answers.adjudicated else who
 
-    def _support(self, question: Question, rating: Rating) -> str:
+    def _support(self, asked: Question, captioned: Question, rating: Rating) -> str:
         cited = [turn.number for turn in self._turns if turn.id in rating.turn_ids]
-        lines = question.describe(rating.score), self._masker.text(rating.note)
+        own = (
+            "" if asked.wording == captioned.wording else f"Asked as: {asked.title} · {asked.asks}"
+        )
+        lines = own, asked.describe(rating.score), self._masker.text(rating.note)
         return "\n".join([*lines, f"See {_numbered(cited)}." if cited else ""])
 
     def findings(self) -> Iterator[Block]:

@@ -71,6 +71,13 @@ class Audit:
         """What applies and has no answer, or has answers that differ."""
         return [q for q in self.questions if self.applies(q) and not self.answers[q.id].settled]
 
+    @property
+    def reworded(self) -> str:
+        """Names the questions whose words have changed since they were answered, if any have."""
+        given = (rating for each in self.questions for rating in self.answers[each.id].given)
+        titles = ", ".join(dict.fromkeys(each.earlier.title for each in given if each.earlier))
+        return titles and f"Answered in earlier wording: {titles}."
+
 
 def check_ready(database: Database, seen: Audit) -> None:
     if policies.latest(database, policies.ASSIGNMENT):

@@ -6,6 +6,7 @@ import tomllib
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
+from datetime import datetime
 
 from affreview.bundled import RESOURCES
 from affreview.errors import ReviewError
@@ -18,6 +19,8 @@ from affreview.workspace.events import Entry, Kind
 POLICY = "rubric"
 STEPS = range(2, 10)  # that a scale may have; each is on a digit key
 NOT_APPLICABLE = "Does not apply"
+
+_History = Sequence[tuple[datetime, policies.Policy]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +37,10 @@ class Question:
         if score is None:
             return NOT_APPLICABLE
         return f"{score} of {len(self.anchors)}: {self.anchors[score - 1]}"
+
+    @property
+    def wording(self) -> tuple[str, ...]:
+        return self.title, self.asks, *self.anchors
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +66,8 @@ class Rating:
     score: int | None  # None where the question does not apply
     turn_ids: Sequence[str] = ()  # the evidence
     note: str = ""
+    version: int | None = None  # of the rubric that was answered
+    earlier: Question | None = None  # as it was answered, where it has since been reworded
 
 
 @dataclass
@@ -77,6 +86,10 @@ class Answers:
         agreed = len({rating.score for rating in self.ratings}) == 1
         return self.adjudicated or (self.ratings[-1] if agreed else None)
 
+    @property
+    def given(self) -> list[Rating]:
+        return [*self.ratings, *filter(None, [self.adjudicated])]
+
 
 def load(database: Database) -> Rubric:
     """The workspace's rubric. Version 0 is the starter."""
@@ -91,7 +104,7 @@ def starter() -> Rubric:
 
 
 def save(database: Database, questions: Sequence[Question]) -> Rubric:
-    """Store a new version, unless that would change the meaning of a score already given."""
+    """Store a new version, unless that would take the scale from a score already given."""
     if policies.latest(database, policies.ASSIGNMENT):
         raise ReviewError("The rubric of a review pack is the lead's to edit.")
     edited = {question.id: question for question in questions}
@@ -120,13 +133,15 @@ def rate(
     *,
     turn_ids: Sequence[str] = (),
     note: str = "",
+    version: int | None = None,
 ) -> Change:
+    """`version` is that of an answer whose note or evidence alone changes. It keeps its wording."""
     if score is not None and not 1 <= score <= len(question.anchors):
         raise ReviewError(f"{question.title} is scored from 1 to {len(question.anchors)}.")
     if policies.latest(session.database, POLICY) is None:
         # From here on the workspace keeps the wording that was answered, whatever the starter's.
         policies.store(session.database, POLICY, [*map(asdict, starter().questions)])
-    body = {"score": score, "rubric_version": load(session.database).version}
+    body = {"score": score, "rubric_version": version or load(session.database).version}
     entry = Entry(
         Kind.RUBRIC,
         f"{conversation.key}/{question.id}",
@@ -141,7 +156,8 @@ def rate(
 
 def answers(database: Database, conversation_key: str) -> defaultdict[str, Answers]:
     """By the question's id."""
-    return _gathered(events.standing(database, conversation_key))[conversation_key]
+    entries = events.standing(database, conversation_key)
+    return _gathered(entries, policies.history(database, POLICY))[conversation_key]
 
 
 def settled_scores(database: Database) -> dict[str, dict[str, int]]:
@@ -156,15 +172,33 @@ def settled_scores(database: Database) -> dict[str, dict[str, int]]:
     }
 
 
-def _gathered(entries: Iterable[Entry]) -> defaultdict[str, defaultdict[str, Answers]]:
+def _gathered(
+    entries: Iterable[Entry], history: _History = ()
+) -> defaultdict[str, defaultdict[str, Answers]]:
     found: defaultdict[str, defaultdict[str, Answers]] = defaultdict(lambda: defaultdict(Answers))
     for entry in entries:
         key, slash, question = entry.subject.partition("/")
         if slash and entry.body and entry.kind in (Kind.RUBRIC, Kind.ADJUDICATION):
             evidence = entry.body.get("turn_ids", ()), (entry.words or {}).get("note", "")
-            rating = Rating(question, entry.reviewer, entry.body["score"], *evidence)
+            # An adjudication names no version. It answered the one that held when it was made.
+            held = (each.version for since, each in history if entry.time and since <= entry.time)
+            version = entry.body.get("rubric_version") or max(held, default=None)
+            asked = version, _earlier(history, question, version)
+            rating = Rating(question, entry.reviewer, entry.body["score"], *evidence, *asked)
             if entry.kind is Kind.RUBRIC:
                 found[key][question].ratings.append(rating)
             else:
                 found[key][question].adjudicated = rating
     return found
+
+
+def _earlier(history: _History, question_id: str, version: int | None) -> Question | None:
+    """The question as that version had it, where the latest has other words."""
+    wordings = [
+        Question(**question)
+        for _, each in history
+        if each.version in (version, history[-1][1].version)
+        for question in each.value
+        if question["id"] == question_id
+    ]
+    return wordings[0] if wordings and wordings[0].wording != wordings[-1].wording else None

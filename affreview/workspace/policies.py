@@ -1,6 +1,7 @@
 """What the team has settled, such as its rubric and rules. Every version is kept."""
 
 import json
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from affreview.workspace import trail
@@ -23,6 +24,12 @@ def latest(database: Database, name: str) -> Policy | None:
         "SELECT version, value FROM policies WHERE name = ? ORDER BY version DESC LIMIT 1", [name]
     )
     return Policy(found[0][0], json.loads(found[0][1])) if found else None
+
+
+def history(database: Database, name: str) -> list[tuple[datetime, Policy]]:
+    """Every version with the time from which it held, oldest first."""
+    found = "SELECT edited_at, version, value FROM policies WHERE name = ? ORDER BY version"
+    return [(at, Policy(n, json.loads(value))) for at, n, value in database.rows(found, [name])]
 
 
 def store(database: Database, name: str, value: Any) -> Policy:

@@ -3,10 +3,13 @@ from dataclasses import replace
 import pytest
 
 from affreview.errors import ReviewError
+from affreview.operations.exporting import Order, to_file
 from affreview.records import Flag, Verdict
-from affreview.review import audit, escalations, rubric
+from affreview.review import adjudication, audit, escalations, rubric
 from affreview.review.audit import Audit
+from affreview.review.cases import Docket
 from affreview.review.session import ReviewSession
+from tests.reading import missing, text_of
 from tests.support import chat, score, take
 
 
@@ -66,6 +69,34 @@ def test_what_arrives_while_the_lead_reads_is_not_vouched_for(session, conversat
     session.give_verdict(conversation, conversation.turn(1), Verdict.MISREAD)
     audit.sign_off(session, seen)
     assert audited(session, conversation).sign_off.changed
+
+
+def test_signed_answers_keep_the_wording_that_they_were_given_in(
+    database, session, conversation, tmp_path
+):
+    answer_all(session, conversation)
+    first, second, *others = rubric.load(database).questions
+    other = ReviewSession(database, "other", flags_visible=True)
+    rubric.rate(other, conversation, second, 4)
+    case = Docket.load(database, conversation, session.codebook).on_question(second)
+    adjudication.settle(session, case, score=3)
+    audit.sign_off(session, audited(session, conversation))
+    assert not audited(session, conversation).reworded
+
+    new = {"asks": "Reworded?", "anchors": ["Reworded"] * 4}
+    rubric.save(database, [replace(first, **new), replace(second, **new), *others])
+    now = audited(session, conversation)
+    assert now.reworded == f"Answered in earlier wording: {first.title}, {second.title}."
+    assert not now.sign_off.changed
+    to_file(database, Order("audit", conversation="a"), tmp_path / "audit.md")
+    printed = text_of(tmp_path / "audit.md")
+    expected = now.reworded, first.asks, first.anchors[1], second.anchors[2], "Reworded"
+    assert missing(printed, *expected) == ["Reworded"]
+
+    rubric.rate(session, conversation, now.questions[0], 2)
+    again = audited(session, conversation)
+    assert again.reworded == f"Answered in earlier wording: {second.title}."
+    assert again.sign_off.changed == ["rubric answers"]
 
 
 def test_an_edit_cannot_change_what_a_score_meant(database, session, conversation):

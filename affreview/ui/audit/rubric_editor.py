@@ -28,7 +28,10 @@ class RubricEditor(ListEditor[Question]):
         ):
             field.setAccessibleName(name.replace("&", ""))
             form.addRow(name, field)
-        hint = "One anchor on each line, from the worst answer, which scores 1, to the best."
+        hint = (
+            "One anchor on each line, from the worst answer, which scores 1, to the best. Answers "
+            "that were given already keep the wording they had."
+        )
         form.addRow("", label(hint, "muted", wrap=True))
         form.addRow("", self.asked)
         form.addRow("", self.only_with_risk)

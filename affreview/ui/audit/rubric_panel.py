@@ -37,13 +37,13 @@ class RubricPanel(QWidget):
         header.setSectionResizeMode(1, QHeaderView.ResizeMode.ResizeToContents)
         self.asks = label(wrap=True)
         self.anchors = plain_list("Your answer")
+        self.earlier = label(kind="muted", wrap=True)
         self.others = Line("muted")
         self.note = QLineEdit()
         self.note.setAccessibleName("Note on your answer")
         self._cite = desk.page.commands.button("audit-cite", "")
-        layout = column(
-            self.table, self.asks, self.anchors, self.others, row(self.note, self._cite), spacing=6
-        )
+        answer = self.asks, self.anchors, self.earlier, self.others, row(self.note, self._cite)
+        layout = column(self.table, *answer, spacing=6)
         layout.setContentsMargins(10, 0, 10, 8)
         self.setLayout(layout)
         self.setFocusProxy(self.table)
@@ -82,13 +82,15 @@ class RubricPanel(QWidget):
             self.asks.setText("The rubric asks nothing. Add questions under Rubric.")
             return
         own, desk = self._own(question), self._desk
+        answers = self._audit.answers[question.id]
         self.asks.setText(question.asks or question.title)
+        self._show_earlier(own or answers.settled)
         for score, anchor in (*enumerate(question.anchors, 1), (0, NOT_APPLICABLE)):
-            chosen = own is not None and (own.score or 0) == score
+            chosen = own is not None and not own.earlier and (own.score or 0) == score
             self.anchors.addItem(f"{score}  {anchor}{'  ✓' * chosen}")
             if chosen:
                 self.anchors.setCurrentRow(self.anchors.count() - 1)
-        self.others.setText(self._others(self._audit.answers[question.id], own))
+        self.others.setText(self._others(answers, own))
         before, self._note_on = self._note_on, (desk.sheet.conversation.key, question.id)
         if not (self.note.hasFocus() and before == self._note_on):  # a scan may end mid-sentence
             waiting = self._unscored_notes.get(self._note_on, "")
@@ -98,12 +100,19 @@ class RubricPanel(QWidget):
         self._cite.rename(f"{'Uncite' if cited else 'Cite'} turn {desk.turn.number}")
         self.note.setPlaceholderText(with_key("Note", "audit-note"))
 
+    def _show_earlier(self, rating: Rating | None) -> None:
+        self.earlier.setVisible(bool(rating and rating.earlier))
+        if rating and (asked := rating.earlier):
+            self.earlier.setText(
+                f"In earlier wording: {asked.asks or asked.title} {asked.describe(rating.score)}"
+            )
+
     def press(self, digit: int) -> None:
         """A digit shows the rubric first, so that no question is answered unseen."""
         if not self.isVisible():
             self._desk.bring(self)
         elif question := self.question:
-            self._save(question, replace(self._draft(question), score=digit or None))
+            self._save(question, replace(self._draft(question), score=digit or None, version=None))
             assert self._audit
             left = [q for q in self._questions if self._audit.applies(q) and not self._own(q)]
             if left:
@@ -141,10 +150,11 @@ class RubricPanel(QWidget):
         change = rubric.rate(
             desk.page.session,
             desk.sheet.conversation,
-            question,
+            (rating.version and rating.earlier) or question,
             rating.score,
             turn_ids=rating.turn_ids,
             note=rating.note,
+            version=rating.version,
         )
         desk.changed(change.description, relist=bool(self._audit and self._audit.sign_off))
 
@@ -161,7 +171,8 @@ class RubricPanel(QWidget):
     def _score(self, audit: Audit, question: Question) -> str:
         answers = audit.answers[question.id]
         if settled := answers.settled:
-            return f"{settled.score} of {len(question.anchors)}" if settled.score else "n/a"
+            score = f"{settled.score} of {len(question.anchors)}" if settled.score else "n/a"
+            return score + ", earlier wording" * bool(settled.earlier)
         return "! Differ" if answers.ratings else "–" if audit.applies(question) else "optional"
 
     def _others(self, answers: Answers, own: Rating | None) -> str:

@@ -10,7 +10,7 @@ from PySide6.QtCore import QUrl, Signal
 from PySide6.QtWidgets import QFrame, QTextBrowser, QWidget
 
 from affreview.errors import AffreviewError
-from affreview.review import adjudication
+from affreview.review import adjudication, rubric
 from affreview.review.cases import Case
 from affreview.review.session import Change
 from affreview.review.sheet import Sheet
@@ -98,8 +98,11 @@ class CasePanel(QWidget):
 
     def _show_opinions(self) -> None:
         if self.case and (sheet := self.transcript.sheet):
-            book = self._page.session.codebook
-            self.opinions.setHtml(opinions.side_by_side(self.case, sheet, book))
+            page, rated = self._page, rubric.Answers()
+            if question := self.case.question:
+                rated = rubric.answers(page.database, sheet.conversation.key)[question.id]
+            shown = opinions.side_by_side(self.case, sheet, page.session.codebook, rated)
+            self.opinions.setHtml(shown)
 
     def _follow(self, url: QUrl) -> None:
         self._form.take(int(url.path()))

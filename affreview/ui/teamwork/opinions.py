@@ -5,6 +5,7 @@ from html import escape
 from affreview.records import DEGRADATIONS, SEVERITIES, Verdict
 from affreview.review.cases import Case, Opinion, State
 from affreview.review.codebook import Codebook, title
+from affreview.review.rubric import Answers
 from affreview.review.sheet import Sheet
 from affreview.review.work import Finding
 from affreview.ui import theme
@@ -36,13 +37,14 @@ def standing(case: Case) -> str:
     }.get(case.state, "There is no second answer.")
 
 
-def side_by_side(case: Case, sheet: Sheet, codebook: Codebook) -> str:
+def side_by_side(case: Case, sheet: Sheet, codebook: Codebook, rated: Answers) -> str:
+    """`rated` has the answers to its question, where it is about one."""
     if not case.opinions:
         return _muted("Nobody has answered this as it now stands.")
     width, surface = 100 // len(case.opinions), theme.colours().surface
     cells = "".join(
         f'<td width="{width}%" bgcolor="{surface}">'
-        f"{_heading(opinion, key, case)}{_answer(opinion, case, sheet, codebook)}"
+        f"{_heading(opinion, key, case)}{_answer(opinion, case, sheet, codebook, rated)}"
         "</td>"
         for opinion, key in zip(case.opinions, keys_for(case), strict=True)
     )
@@ -58,10 +60,12 @@ def _heading(opinion: Opinion, key: str, case: Case) -> str:
     return _paragraph(name + _muted("".join(f" · {mark}" for mark in marks)))
 
 
-def _answer(opinion: Opinion, case: Case, sheet: Sheet, codebook: Codebook) -> str:
+def _answer(opinion: Opinion, case: Case, sheet: Sheet, codebook: Codebook, rated: Answers) -> str:
     if case.question:
         numbers = [str(t.number) for t in case.conversation.turns if t.id in opinion.evidence]
-        said = _paragraph(escape(case.question.describe(opinion.stance.score)))
+        earlier = rating.earlier if (rating := rated.by(opinion.reviewer)) else None
+        said = _paragraph(_muted(f"In earlier wording: {earlier.asks}")) if earlier else ""
+        said += _paragraph(escape((earlier or case.question).describe(opinion.stance.score)))
         said += _paragraph(_muted(f"Evidence: turn {', '.join(numbers)}")) if numbers else ""
         return said + _words(opinion.note, sheet)
     said = ""
