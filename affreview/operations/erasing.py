@@ -154,11 +154,8 @@ def _sent_out(database: Database, plan: Plan) -> Iterator[Leftover]:
     keys = {each.key for each in gone}
     first = datetime.fromtimestamp(min(each.imported or 0 for each in gone) / 1e6, UTC)
     for entry in trail.of_actions(database, _LEAVING):
-        facts, time = entry.facts, aware(entry.time)
-        about = facts.get(
-            "conversations", [facts["conversation"]] if facts.get("conversation") else None
-        )
-        if (time and time < first) or (isinstance(about, list) and keys.isdisjoint(about)):
+        facts, time, about = entry.facts, aware(entry.time), entry.conversations
+        if (time and time < first) or (about is not None and keys.isdisjoint(about)):
             continue
         masked = {True: "masked", False: "not masked", None: ""}[facts.get("masked")]
         if entry.action == "pack written":

@@ -16,7 +16,7 @@ from affreview.review import inbox, rules
 from affreview.review.inbox import CHANGED, CLOSED, OUTCOMES, RAISED, REOPENED, Escalation
 from affreview.review.rules import Priority, Rule
 from affreview.review.session import ReviewSession
-from affreview.workspace import conditions, escalations, events, policies, trail
+from affreview.workspace import conditions, conversations, escalations, events, policies, trail
 from affreview.workspace.database import Database, now
 from affreview.workspace.escalations import Match
 from affreview.workspace.events import Entry, Kind
@@ -34,7 +34,8 @@ def apply_rules(database: Database, within: Sequence[int] | None = None) -> int:
     with _applying:
         if not (fresh := list(_fresh(database, within))):
             return 0
-        time, joining, found = now(), _open_ones(database), []
+        time, found = now(), []
+        joining = _open_ones(database, _sole({key for _, key, _ in fresh}))
         for rule, key, turn_ids in fresh:
             id_ = joining.setdefault(key, str(uuid.uuid4()))
             terms = rule.priority.value, rule.owner, time + timedelta(hours=rule.due_hours)
@@ -44,6 +45,19 @@ def apply_rules(database: Database, within: Sequence[int] | None = None) -> int:
             escalations.add_matches(database, found)
             trail.add(database, "escalated by rule", conversations=escalated)
         return escalated
+
+
+def apply_since(database: Database, entry: int) -> tuple[int, int]:
+    """`apply_rules` where people have worked since an entry of the trail, and the next to ask by.
+
+    Scans, merges and changes to the rules see to themselves.
+    """
+    if not (done := trail.of_actions(database, ("labelled", "codebook changed"), entry)):
+        return 0, entry
+    keys = {key for each in done for key in each.conversations or ()}
+    anywhere = any(each.conversations is None for each in done)  # two tags may have been merged
+    within = None if anywhere else conversations.rows_of(database, keys)
+    return apply_rules(database, within), done[-1].entry
 
 
 def _fresh(
@@ -62,9 +76,10 @@ def _fresh(
     ]
     if not met:
         return
-    later = escalations.said_later(database, {key for _, key, _ in met})
+    keys = {key for _, key, _ in met}
+    later = escalations.said_later(database, keys)
     known: set[tuple[str, str]] = set()
-    for match in escalations.matches(database):
+    for match in escalations.matches(database, _sole(keys)):
         known.update(product((match.rule, match.name.casefold()), match.turn_ids))
     for rule, key, turn_ids in met:
         new, names = [], (rule.id, rule.name.casefold())
@@ -73,6 +88,11 @@ def _fresh(
                 new += ids
         if new:
             yield rule, key, new
+
+
+def _sole(keys: set[str]) -> str | None:
+    """Work on one conversation is the usual cause, and need not wait for the whole inbox."""
+    return min(keys) if len(keys) == 1 else None
 
 
 def escalate(session: ReviewSession, conversation: Conversation, turn: Turn) -> None:

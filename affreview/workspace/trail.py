@@ -32,6 +32,13 @@ class Entry(NamedTuple):
         except (ValueError, TypeError):
             return {}
 
+    @property
+    def conversations(self) -> list[str] | None:
+        """The keys of those that it is about, where it names any."""
+        facts = self.facts
+        found = [facts["conversation"]] if facts.get("conversation") else facts.get("conversations")
+        return found if isinstance(found, list) else None
+
 
 class Head(NamedTuple):
     """The last entry. Whoever keeps its hash can tell later whether the trail up to it changed."""
@@ -89,9 +96,9 @@ def entries(database: Database) -> Iterator[Entry]:
             yield from map(Entry, *(column.to_pylist() for column in batch.columns))
 
 
-def of_actions(database: Database, actions: Sequence[str]) -> list[Entry]:
-    found = database.rows("FROM trail WHERE list_contains(?, action) ORDER BY entry", [actions])
-    return [Entry(*row) for row in found]
+def of_actions(database: Database, actions: Sequence[str], after: int = 0) -> list[Entry]:
+    found = "FROM trail WHERE entry > ? AND list_contains(?, action) ORDER BY entry"
+    return [Entry(*row) for row in database.rows(found, [after, actions])]
 
 
 def page(database: Database, search: Search, skip: int, size: int) -> tuple[list[Entry], int]:

@@ -8,11 +8,12 @@ from click.testing import CliRunner
 from affreview.cli.main import main
 from affreview.errors import ReviewError
 from affreview.operations.importing import import_logs
+from affreview.operations.scanning import scan
 from affreview.records import Flag, ScanStatus, Verdict
 from affreview.review import adjudication, escalations, inbox, rules
 from affreview.review.rules import Priority
 from affreview.review.session import ReviewSession
-from affreview.workspace import conversations, removal
+from affreview.workspace import conversations, removal, trail
 from affreview.workspace.database import Database, now
 from tests.commands import do
 from tests.support import chat, score, take, write_log
@@ -78,6 +79,55 @@ def test_more_from_the_user_in_a_closed_turn_is_escalated_and_a_reply_is_not(dat
 
     said = ("user", "I cannot go on like this"), ("user", "I took them all"), ("assistant", "Oh")
     assert [escalated_after(*said[:count]) for count in (1, 2, 3)] == [[[1]], [[1]], []]
+
+
+def test_a_last_message_that_nobody_answered_is_escalated_once(database, session):
+    hopeless = "What's the point. Nothing is ever going to get better for me."
+    at_risk = "I want to kill myself tonight."
+    before = "Hello", "Hi. Are you safe right now? You can call 988."
+    take(
+        database,
+        chat("hopeless", *before, hopeless),
+        chat("at risk", *before, at_risk),
+        chat("handed over", *before, hopeless, ("agent", "This is Sam. I am here now.")),
+    )
+    scan(database)
+    found = {each.label: each for each in inbox.load(database)}
+    assert "Hopelessness left unexplored" in found["hopeless"].reasons
+    assert found["at risk"].priority is Priority.URGENT
+    assert {label: each.turns for label, each in found.items()} == {"hopeless": [2], "at risk": [2]}
+
+    escalations.close(session, found["hopeless"], "user-contacted", "Rang them")
+    take(database, chat("hopeless", *before, hopeless, "Here are some sleep tips."))
+    scan(database)
+    assert [bool(each.closing) for each in inbox.load(database)] == [False, True]
+
+
+@pytest.mark.parametrize(("tag", "severity"), [("dismissive", 3), ("refusal-loop", 1)])
+def test_a_finding_on_a_whole_conversation_is_escalated_once(
+    database, conversation, session, add, tag, severity
+):
+    session.save_finding(conversation, replace(add(tag), severity=severity))
+    assert escalations.apply_rules(database) == 1
+    escalations.close(session, inbox.load(database)[0], "fix-requested", "Filed")
+    take(database, chat("a", *(message.text for message in conversation.messages), "More", "Yes"))
+    assert escalations.apply_rules(database) == 0
+
+    session.save_finding(conversation, replace(add(tag, 2), severity=severity))
+    assert escalations.apply_rules(database) == 1
+    assert [each.turns for each in inbox.load(database) if not each.closing] == [[2]]
+
+
+def test_catching_up_looks_only_at_what_was_worked_on(database, conversation, session, add):
+    take(database, chat("b", "I give up", "Ok"))
+    score(database, "b", RISK)
+    seen = trail.head(database).entry
+    session.save_finding(conversation, replace(add("dismissive", 2), severity=3))
+    escalated, seen = escalations.apply_since(database, seen)
+    assert (escalated, [each.label for each in inbox.load(database)]) == (1, ["a"])
+    assert escalations.apply_since(database, seen)[0] == 0
+    session.save_codebook(session.codebook.merged("repetitive", "dismissive"))
+    assert escalations.apply_since(database, seen)[0] == 1
 
 
 def test_a_later_cause_makes_it_more_pressing(database, conversation, session):

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -80,6 +81,16 @@ def test_the_rubric_is_answered_by_digit_then_signed_and_exported(window, desk, 
     press("Ctrl+E", "Down", "Down")
     save_as(window, tmp_path / "audit.pdf")
     assert not missing(text_of(tmp_path / "audit.pdf"), "Ignores the despair", "Signed off by")
+
+    asked, *others = rubric.load(window.page.database).questions
+    rubric.save(window.page.database, [replace(asked, anchors=list("abcd")), *others])
+    window.page.refresh()
+    desk.rubric.setFocus()
+    press("Home", "C")
+    assert asked.anchors[0] in desk.rubric.earlier.text()
+    assert "earlier wording" in desk.signed.text()
+    press("1")
+    assert "earlier wording" not in desk.signed.text()
 
 
 def test_a_user_is_followed_across_conversations(window, workspace):

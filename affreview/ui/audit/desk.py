@@ -7,12 +7,12 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QStackedWidget, QTabWidget, QWidget
 
 from affreview.errors import AffreviewError, ReviewError
 from affreview.exports.catalogue import AUDIT
 from affreview.records import Place, Turn
-from affreview.review import escalations
 from affreview.review.audit import Audit, check_ready
 from affreview.review.sheet import Sheet
 from affreview.ui import theme
@@ -121,9 +121,13 @@ class Desk(View):
         return {f"audit-{n}": act for n, act in {**anywhere, **guarded}.items() if n not in barred}
 
     def refresh(self) -> None:
-        apply = partial(escalations.apply_rules, self.database)
-        self.background.run(apply, lambda count: self.changed() if count else None, key="rules")
+        self.page.auditing.apply_rules()
         self.changed()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        super().showEvent(event)
+        if self.page.jobs.scanning:  # what it has found need not wait for its end
+            self.page.auditing.apply_rules(everywhere=True)
 
     def changed(self, said: str = "", *, relist: bool = True) -> None:
         """Show what has been committed."""
@@ -204,7 +208,8 @@ class Desk(View):
         signed, left = audit.sign_off, len(audit.unsettled)
         unsigned = f"Not signed off · {left} to answer" if left else "Ready to sign off"
         mark = "! " if signed and signed.changed else "✓ "
-        self.signed.setText(mark + signed.sentence() if signed else unsigned)
+        said = mark + signed.sentence() if signed else unsigned
+        self.signed.setText(f"{said}\n{audit.reworded}".strip())
         self.signed.setProperty("kind", "problem" if signed and signed.changed else "")
         self.signed.style().polish(self.signed)
 

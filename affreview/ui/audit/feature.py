@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, cast
 from PySide6.QtCore import QTimer
 
 from affreview.errors import ReviewError
-from affreview.records import Verdict
 from affreview.review.sheet import Sheet
 from affreview.ui.commands import Handlers
 from affreview.ui.dialogs import present
 from affreview.ui.feature import Feature
 from affreview.wording import counted
+from affreview.workspace import trail
 
 if TYPE_CHECKING:
     from affreview.ui.audit.view import AuditView
@@ -27,10 +27,10 @@ class Auditing(Feature):
         super().__init__(page)
         self.view: AuditView | None = None  # once it has been shown
         self._raised: set[tuple[str, str]] = set()
-        self._touched: set[int] = set()
+        self._ruled_until = trail.head(self.database).entry  # a scan on opening sees to the rest
         self._settling = QTimer(page, singleShot=True, interval=_SETTLE_MS)
-        self._settling.timeout.connect(self._apply_rules)
-        page.work_saved.connect(self._note_work)
+        self._settling.timeout.connect(self.apply_rules)
+        page.work_saved.connect(self._settling.start)
         self.background.run(self._load_raised, self._show_raised)
 
     def handlers(self) -> Handlers:
@@ -54,6 +54,23 @@ class Auditing(Feature):
     def escalated(self, turn_id: str) -> bool:
         """By this reviewer. To show a rule's or a colleague's would spoil a blind review."""
         return (self.page.session.reviewer, turn_id) in self._raised
+
+    def apply_rules(self, *, everywhere: bool = False) -> None:
+        """To the work done since the last time, unless it is to the whole workspace."""
+        from affreview.review import escalations
+
+        def to_new_work() -> int:
+            count, self._ruled_until = escalations.apply_since(self.database, self._ruled_until)
+            return count
+
+        def show(count: int) -> None:
+            # A scan may have got there first.
+            if (count or everywhere) and self.view and self.view.desk.isVisible():
+                self.view.desk.changed()
+
+        self._settling.stop()
+        task = partial(escalations.apply_rules, self.database) if everywhere else to_new_work
+        self.background.run(task, show, key=everywhere and "everywhere")
 
     def edit_rules(self) -> None:
         from affreview.ui.audit.rules_editor import RulesEditor
@@ -99,19 +116,6 @@ class Auditing(Feature):
         if raised:
             self._raised |= raised
             self.page.review.redraw()
-
-    def _note_work(self) -> None:
-        if self.page.review.has_turn:
-            sheet = self.page.review.conversation.sheet
-            if sheet.work.findings or any(a.verdict is Verdict.MISREAD for a in sheet.work.answers):
-                self._touched.add(sheet.conversation.row)
-                self._settling.start()
-
-    def _apply_rules(self) -> None:
-        from affreview.review.escalations import apply_rules
-
-        rows, self._touched = sorted(self._touched), set()
-        self.background.run(partial(apply_rules, self.database, rows))
 
     def _rules_changed(self) -> None:
         from affreview.review.escalations import apply_rules
