@@ -6,6 +6,7 @@ import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, BinaryIO
@@ -62,20 +63,25 @@ def to_file(database: Database, order: Order, path: Path) -> str:
 
 
 def to_stream(database: Database, order: Order, stream: BinaryIO) -> str:
-    """A document as Markdown, and anything else as JSON Lines. Says what was left out, if any."""
+    """A document as Markdown, and anything else as JSON Lines. Says what was left out, if any.
+
+    The trail hears of it first, since the reader may take a part and close the stream.
+    """
     shape, request = EXPORTS[order.what].shape, _request(database, order)
     made, left_out = _make(database, order, request), ""
-    where = {"file": "standard output"}
+    note = partial(_note, database, order, request, file="standard output")
     if shape is Shape.DOCUMENT:
-        stream.write(content := document_formats.markdown(made).encode())
-        where["sha256"] = hashlib.sha256(content).hexdigest()
+        content = document_formats.markdown(made).encode()
+        note(sha256=hashlib.sha256(content).hexdigest())
+        stream.write(content)
     elif shape is Shape.RECORDS:
         records, left_out = _present(made)
+        note()
         record_formats.write_lines(records, stream)
     else:
+        note()
         with _streamed(made) as rows:
             table_formats.write_jsonl(rows, stream)
-    _note(database, order, request, **where)
     return left_out
 
 
