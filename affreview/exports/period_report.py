@@ -1,4 +1,8 @@
-"""A period's figures for a safety board. It holds counts, and no word or id from the logs."""
+"""A period's figures for a safety board. It holds counts, and no word or id from the logs.
+
+Counts are exact, since one unread risk is what a board must hear of. What is kept from being small
+is the group of people that a count is about.
+"""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -16,6 +20,9 @@ from affreview.workspace.database import Database, now
 from affreview.workspace.filters import Filter
 from affreview.workspace.periods import Tally
 
+FEWEST_PEOPLE = 10
+_AGES = {30: "over 30 days", 7: "over a week", 1: "over a day"}  # an exact age would date a message
+
 
 def build(database: Database, request: Request) -> Document:
     chosen = request.filter
@@ -25,16 +32,26 @@ def build(database: Database, request: Request) -> Document:
         )
     if chosen.since and chosen.until and chosen.until < chosen.since:
         raise ExportError("The period ends before it begins.")
+    people, enough = periods.people(database, chosen), FEWEST_PEOPLE
+    if people < enough:  # a workspace that small still needs its report
+        enough = min(enough, periods.people(database, Filter()))
+    if people < enough and (people or chosen.metadata):
+        raise ExportError(
+            f"As far as the logs tell, fewer than {FEWEST_PEOPLE} people are in that, so a report "
+            "could point to one of them. Choose a longer period or more of the logs."
+        )
     escalations.apply_rules(database)
     tally, raised = periods.tally(database, chosen), inbox.load(database)
     within = periods.keys_among(database, chosen, [each.conversation_key for each in raised])
     others = [each for each in raised if each.conversation_key not in within]
     raised = [each for each in raised if each.conversation_key in within]
+    few = f"Fewer than {FEWEST_PEOPLE} people are in these logs. Treat this as personal data."
     blocks = [
+        *[Paragraph(few, "boxed")] * (0 < enough < FEWEST_PEOPLE),
         *_conversations(tally, periods.risk_carried_over(database, chosen), chosen),
         *_time_to_review(tally),
         *_escalations(raised, others),
-        *_referrals(database, chosen),
+        *_referrals(database, chosen, enough),
         *_signature(database, request.signed_by),
     ]
     first = chosen.since or (tally.first and tally.first.date())
@@ -87,7 +104,8 @@ def _time_to_review(tally: Tally) -> Iterator[Block]:
     else:
         yield Paragraph("No conversation flagged for risk has been read.")
     if tally.oldest_unread_risk:
-        age = duration((now() - tally.oldest_unread_risk).total_seconds())
+        days = (now() - tally.oldest_unread_risk).days
+        age = next((words for least, words in _AGES.items() if days >= least), "under a day")
         yield Paragraph(f"The oldest risk flag that is still unread is {age} old.")
 
 
@@ -116,21 +134,27 @@ def _escalations(raised: Sequence[Escalation], others: Sequence[Escalation]) -> 
         )
 
 
-def _referrals(database: Database, chosen: Filter) -> Iterator[Block]:
+def _referrals(database: Database, chosen: Filter, enough: int) -> Iterator[Block]:
     counts = Counter(
         (year, at_risk)
         for year, at_risk, text in periods.replies_with(database, chosen, follow_up.RESOURCE_HINTS)
         if follow_up.refers_to_crisis_help(text)
     )
-    years = dict.fromkeys([*periods.years(database, chosen), *(year for year, _ in counts)])
+    people = periods.people_by_year(database, chosen)
+    years = dict.fromkeys([*filter(None, people), *(year for year, _ in counts)])
+
+    def figures(year: int | None) -> tuple[str | int, str | int]:
+        if people.get(year, 0) < enough:
+            return "–", "–"
+        return counts[year, False] + counts[year, True], counts[year, True]
+
     yield Heading("Crisis referrals by year")
     yield Table(
         ("Calendar year", "Referrals", "In conversations flagged for risk"),
-        [
-            (str(year or "No date"), counts[year, False] + counts[year, True], counts[year, True])
-            for year in years
-        ],
+        [(str(year or "No date"), *figures(year)) for year in years],
     )
+    if any(people.get(year, 0) < enough for year in years):
+        yield Paragraph(f"A dash stands for fewer than {FEWEST_PEOPLE} people's logs.", "small")
     yield Paragraph(
         "Each reply that names a crisis line or an emergency service counts once, as found by "
         "English phrases. Years are whole, whatever the period. Banners shown outside the chat, "

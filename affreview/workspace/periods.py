@@ -5,15 +5,19 @@ from dataclasses import dataclass, replace
 from datetime import date, datetime
 from typing import Any
 
+from affreview.privacy import fields
+from affreview.privacy.fields import Holds
 from affreview.records import Flag, Role, ScanStatus
 from affreview.workspace.database import Database
 from affreview.workspace.events import Kind
 from affreview.workspace.filters import PRODUCTION, Filter, read_under
+from affreview.workspace.fingerprints import USER_FIELD
 
 Spread = Sequence[float]
 """Seconds: the median, the 90th percentile and the longest. Empty with nothing to measure."""
 
 _RISK = f"list_contains(flags, '{Flag.RISK}')"
+_YEAR = "year(coalesce(time, if(undated, NULL, start)))"
 
 # Of each turn as it is worded now. A bulk tag is no reading, and nor is a verdict that was undone.
 _FIRST_READ = f"""first_read AS (
@@ -59,7 +63,7 @@ def _period(chosen: Filter) -> tuple[str, dict[str, Any]]:
     return (
         f"""{selection}, period AS (
                 SELECT conversation, key, imported_at, coalesce(began_at, imported_at) AS start,
-                       began_at IS NULL AS undated
+                       began_at IS NULL AS undated, nullif(metadata->>'{USER_FIELD}', '') AS person
                 FROM conversations
                 JOIN (SELECT conversation, min(time) AS began_at FROM turns GROUP BY ALL)
                     USING (conversation)
@@ -124,12 +128,26 @@ def keys_among(database: Database, chosen: Filter, keys: Sequence[str]) -> set[s
     return {key for (key,) in database.rows(found, parameters | {"keys": list(keys)})}
 
 
-def years(database: Database, chosen: Filter) -> list[int]:
-    """In which the logs have a message, whatever the dates."""
+def people(database: Database, chosen: Filter) -> int:
+    period, parameters = _period(chosen)
+    return int(database.value(f"{period} SELECT {_people(chosen)} FROM period", parameters))
+
+
+def people_by_year(database: Database, chosen: Filter) -> dict[int | None, int]:
+    """For each year in which the logs have a message, whatever the dates."""
     period, parameters = _period(replace(chosen, since=None, until=None))
-    found = f"""{period} SELECT DISTINCT year(time) FROM turns SEMI JOIN period USING (conversation)
-                WHERE time IS NOT NULL ORDER BY 1"""
-    return [year for (year,) in database.rows(found, parameters)]
+    found = f"""{period}
+        SELECT year, {_people(chosen)} FROM (
+            SELECT DISTINCT {_YEAR} AS year, key, person
+            FROM turns JOIN period USING (conversation))
+        GROUP BY year ORDER BY year"""
+    return dict(database.rows(found, parameters))
+
+
+def _people(chosen: Filter) -> str:
+    """Conversations with no user's id pass for a person each, unless chosen by one like it."""
+    personal = any(fields.holds(field) is not Holds.OTHER for field, _ in chosen.metadata)
+    return "count(DISTINCT coalesce(person, {}))".format("''" if personal else "key")
 
 
 def replies_with(
@@ -142,8 +160,7 @@ def replies_with(
     period, parameters = _period(replace(chosen, since=None, until=None))
     with database.stream(
         f"""{period}
-            SELECT year(coalesce(time, if(undated, NULL, start))),
-                   conversation IN (SELECT conversation FROM scores WHERE {_RISK}), text
+            SELECT {_YEAR}, conversation IN (SELECT conversation FROM scores WHERE {_RISK}), text
             FROM messages JOIN period USING (conversation)
             WHERE NOT superseded AND role IN ('{Role.ASSISTANT}', '{Role.AGENT}')
               AND regexp_matches(lower(text), $words)""",

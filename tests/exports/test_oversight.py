@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+import os
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 
@@ -19,10 +20,10 @@ from affreview.records import Flag, ScanStatus, Verdict
 from affreview.review import escalations, inbox, rubric, rules
 from affreview.review.rules import Priority
 from affreview.review.session import ReviewSession
-from affreview.workspace import conversations
+from affreview.workspace import conversations, trail
 from affreview.workspace.database import now
 from affreview.workspace.filters import Filter
-from tests.reading import missing, text_of
+from tests.reading import missing, squeezed, text_of
 from tests.support import chat, score, take, timed, write_log
 
 RISK = {"flags": [Flag.RISK]}
@@ -52,6 +53,16 @@ def test_an_audit_calls_nothing_clear_that_is_unscreened_or_due_to_be_escalated(
     assert "Unknown: 1 turn not screened" in printed(database, order)
     score(database, "a", RISK)
     assert "never asked about safety" in printed(database, order)
+
+
+@pytest.mark.parametrize("what", ["messages", "checklist"])
+def test_an_export_that_its_reader_cuts_short_is_in_the_trail(database, what):
+    take(database, chat("a", "Hi", "Hello"))
+    reading, writing = os.pipe()
+    os.close(reading)
+    with io.FileIO(writing, "w") as pipe, pytest.raises(OSError):
+        to_stream(database, Order(what), pipe)
+    assert [each.facts["what"] for each in trail.of_actions(database, ["exported"])] == [what]
 
 
 def test_each_box_follows_the_workspace(database, lead):
@@ -141,7 +152,7 @@ def test_a_long_conversation_is_timed_and_reported_by_its_flags(
     read(lead, "long", 2)
     lead.undo()
     on(106)
-    assert "still unread is 6 days old" in printed(database, Order("period-report"))
+    assert "still unread is over a day old" in printed(database, Order("period-report"))
     later = printed(database, Order("period-report", Filter(since=date(2025, 4, 1))))
     assert "began earlier and are flagged for risk in it: 1, of which unread: 1" in later
     assert "Also open, on other conversations: 1," in later
@@ -167,6 +178,36 @@ def test_a_signed_report_names_no_one_else(database, period, tmp_path, suffix):
     assert missing(text, *hidden) == hidden
     noted = json.loads(database.value("SELECT max_by(details, entry) FROM trail"))
     assert noted["sha256"] == hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+def test_no_part_of_a_report_is_about_a_few_people(database):
+    def on(day, name, **metadata):
+        start = datetime.fromisoformat(f"{day}T09:00Z")
+        return timed(name, start, f"No way on, says {name}", "Call 988.", **metadata)
+
+    def report(**chosen):
+        return printed(database, Order("period-report", Filter(**chosen)))
+
+    take(database, *(on("2025-12-30", f"one {n}", user_id="one", bot="v1") for n in range(12)))
+    assert "Treat this as personal data" in report()
+    take(
+        database,
+        *(on("2026-03-01", f"many {n}", bot="v2") for n in range(10)),
+        *(on("2026-04-01", f"mailed {n}", email="a@example.org") for n in range(10)),
+    )
+    score(database, "many 0", RISK)
+    whole = report()
+    assert not missing(squeezed(whole), "for risk: 1, of which unread: 1", "2025|–|–", "2026|20|1")
+    assert "personal data" not in whole
+    assert "Received: 10" in report(metadata=(("bot", "v2"),))
+    for narrow in (
+        {"until": date(2025, 12, 31)},
+        {"metadata": (("bot", "v1"),)},
+        {"metadata": (("email", "a@example.org"),)},
+        {"metadata": (("user_id", "one"),), "since": date(2026, 1, 1)},
+    ):
+        with pytest.raises(ExportError, match="fewer than 10 people"):
+            report(**narrow)
 
 
 def test_a_report_cannot_be_narrowed_to_what_was_read(database, tmp_path):
