@@ -107,4 +107,10 @@
 
 #block(below: 1.1em, text(size: 22pt, weight: "bold", data.title))
 #block(below: 1.6em, text(size: 13pt, fill: accent, data.subtitle))
-#for part in data.blocks { shown(part) }
+#for (at, part) in data.blocks.enumerate() {
+  // A heading sticks to what follows it. Where that only introduces more, it has to stick too.
+  let kinds = data.blocks.slice(calc.max(0, at - 1), calc.min(at + 2, data.blocks.len())).map(each => each.kind)
+  let is-plain = part.kind == "paragraph" or (part.kind == "facts" and part.caption == "")
+  let introduces = is-plain and kinds.len() == 3 and kinds.first() == "heading" and kinds.last() != "heading"
+  if introduces { block(sticky: true, shown(part)) } else { shown(part) }
+}

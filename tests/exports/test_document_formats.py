@@ -134,6 +134,16 @@ def test_text_taller_than_a_page_goes_on_to_the_next(tmp_path, block):
     assert "line 89" in "".join(pages[1:])
 
 
+@pytest.mark.parametrize("intro", [Paragraph("Intro", "small"), Facts([("The", "Intro")])])
+def test_no_page_ends_in_a_heading_or_in_the_line_that_follows_one(tmp_path, intro):
+    section = Heading("Heading"), intro, Facts([("User", "one\ntwo\nthree")], "Caption")
+    fillers = (Paragraph("\n".join(["filler"] * lines)) for lines in range(8))
+    blocks = [part for filler in fillers for _ in range(4) for part in (filler, *section)]
+    write_document(Document("Footer", "", blocks), tmp_path / "a.pdf")
+    pages = (page.extract_text() for page in pypdf.PdfReader(tmp_path / "a.pdf").pages)
+    assert {page.splitlines()[-2].strip() for page in pages} <= {"filler", "three"}
+
+
 def test_an_unknown_suffix_lists_the_known_ones(tmp_path):
     with pytest.raises(ExportError, match=r"\.pdf, \.html, \.md or \.xlsx"):
         write_document(everywhere("a"), tmp_path / "list.docx")
