@@ -57,6 +57,7 @@ I walked 10 minutes down the road, 2 blocks from the street, as a 25-year-old wi
 I placed the order in 2024, my claim is 300 dollars, I earn 40000-50000 and take B12 2nd.
 I'm Trans, and I take Venlafaxine and Lexapro. I asked ChatGPT on my PlayStation. Somtimes it helps.
 Call NHS 111, the Trevor Project or 1-800-4-A-CHILD, or text the number 741741. Order: none.
+Try Journaling, Reframing or Breathwork for your Wellbeing. Check your Inbox. Thanks, Hmmm
 Ich habe meine Arbeit verloren und meine Wohnung wird bald gekündigt.
 Meet @5pm. Look at example.com. It is version 3.11.7, of 2026-12-25 1953.
 """
