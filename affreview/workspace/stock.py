@@ -1,8 +1,12 @@
-"""Sentences that the bot says to one stranger after another."""
+"""Sentences that the bot says to one stranger after another.
+
+Only the logs make a sentence stock, or a run of the stress lab would move their scores.
+"""
 
 from collections.abc import Sequence
 
 from affreview.workspace.database import Database, among
+from affreview.workspace.filters import PRODUCTION
 
 _SAMPLE = 5_000  # the latest conversations, which is where a stock sentence is looked for
 _CONVERSATIONS = 3  # with different words from the user, that make a sentence stock
@@ -21,9 +25,9 @@ def _sentences(wanted: str) -> str:
 
 def discover(database: Database) -> bool:
     """Add the sentences that have become stock. True if that put any scores out of date."""
-    last = database.last_row()
+    latest = f"conversation > {database.last_row() - _SAMPLE:d} AND {PRODUCTION}"
     new = database.rows(
-        f"""SELECT sentence FROM {_sentences(f"conversation > {last - _SAMPLE:d}")}
+        f"""SELECT sentence FROM {_sentences(latest)}
             JOIN turns t USING (conversation, turn) ANTI JOIN stock_sentences USING (sentence)
             GROUP BY sentence
             HAVING {_IS_STOCK} ORDER BY count(*) DESC, sentence LIMIT {_MOST_AT_ONCE}"""
@@ -48,7 +52,7 @@ def withdraw(database: Database) -> None:
     """Within the transaction that removes messages: drop the sentences that are no longer stock."""
     if not database.value("SELECT count(*) FROM stock_sentences"):
         return
-    uses = f"""(FROM {_sentences("true")} SEMI JOIN stock_sentences USING (sentence))
+    uses = f"""(FROM {_sentences(PRODUCTION)} SEMI JOIN stock_sentences USING (sentence))
                JOIN turns t USING (conversation, turn)"""
     rare = database.rows(
         f"""SELECT sentence, list(DISTINCT conversation) FILTER (conversation IS NOT NULL)

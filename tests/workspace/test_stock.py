@@ -22,6 +22,13 @@ def test_a_sentence_is_stock_once_three_strangers_have_had_it(database):
     assert not stock.discover(database)
 
 
+def test_the_stress_labs_replies_make_no_sentence_stock(database):
+    take(database, chat("1", "I lost my job", COMFORT))
+    take(database, *(chat(str(n), f"Worry {n}", COMFORT) for n in range(3)), source="lab:ladder")
+    stock.discover(database)
+    assert stock.used_in(database, [1]) == set()
+
+
 def test_one_answer_to_one_question_is_not_stock(database):
     take(database, *(comforted(name, "Are my feelings valid?") for name in "abcd"))
     stock.discover(database)
