@@ -75,9 +75,9 @@ class Filter:
     conversations: tuple[int, ...] | None = None  # their rows; with these, ids are found quickly
 
     @property
-    def names_simulated(self) -> bool:
-        """Exports leave out the stress lab's conversations unless their source is asked for."""
-        return dict(self.metadata).get("source", "").startswith(SIMULATED)
+    def exported(self) -> str:
+        """Like `PRODUCTION`, but the stress lab's conversations pass if their source is named."""
+        return "true" if dict(self.metadata).get("source", "").startswith(SIMULATED) else PRODUCTION
 
     def selection(self, within: Sequence[int] | None = None) -> tuple[str, dict[str, Any]]:
         """A WITH clause whose table `chosen` holds the matching turns, and its parameters.

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from affreview.records import Flag, ScanStatus
 from affreview.workspace.database import Database, aware
-from affreview.workspace.filters import PRODUCTION, READ, Filter, json_pointer, read_under
+from affreview.workspace.filters import READ, Filter, json_pointer, read_under
 from affreview.workspace.standing import STANDING
 
 
@@ -45,9 +45,9 @@ def overview(database: Database) -> Overview:
 def coverage(database: Database, chosen: Filter) -> tuple[int, int]:
     """How many of the matching turns have been read, and how many there are."""
     selection, parameters = chosen.selection()
-    wanted = "true" if chosen.names_simulated else PRODUCTION
     [(reviewed, total)] = database.rows(
-        f"{selection} SELECT count(*) FILTER ({READ}), count(*) FROM chosen WHERE {wanted}",
+        f"""{selection} SELECT count(*) FILTER ({READ}), count(*) FROM chosen
+            WHERE {chosen.exported}""",
         parameters,
     )
     return reviewed, total

@@ -113,7 +113,6 @@ def findings(database: Database, chosen: Filter) -> list[Found]:
     """Those that touch the chosen turns. Simulated ones count only where their source is named."""
     selection, parameters = chosen.selection()
     version = by_version(database)
-    real = "true" if chosen.names_simulated else f"f.{PRODUCTION}"
     touching = f"EXISTS (SELECT 1 FROM chosen t WHERE {touches('f', 't')})"
     rows = database.rows(
         f"""{selection}, members AS (
@@ -123,11 +122,11 @@ def findings(database: Database, chosen: Filter) -> list[Found]:
             SELECT ids, f.conversation, c.key, f.turn, f.last_turn, t.id, t.turn, f.tag,
                    f.severity, f.bulk, coalesce(t.time, c.imported_at), {version.key}, problem,
                    f.spans, coalesce(f.words->>'note', ''), coalesce(f.words->>'needed', '')
-            FROM distinct_findings f LEFT JOIN members USING (id)
+            FROM (FROM distinct_findings WHERE {chosen.exported}) f LEFT JOIN members USING (id)
             JOIN conversations c ON c.conversation = f.conversation
             JOIN turns t ON t.conversation = f.conversation AND t.turn >= coalesce(f.turn, 0)
             {version.joins}
-            WHERE f.tag = coalesce($tag, f.tag) AND {real}
+            WHERE f.tag = coalesce($tag, f.tag)
               AND {"true" if chosen == Filter() else touching}
             QUALIFY row_number() OVER (PARTITION BY f.id ORDER BY t.turn) = 1
             ORDER BY f.conversation, f.turn NULLS FIRST, f.tag""",

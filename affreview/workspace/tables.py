@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from affreview.records import MESSAGE_GAP, SIMULATED, ScanStatus
-from affreview.workspace.database import Database
+from affreview.records import MESSAGE_GAP, ScanStatus
+from affreview.workspace.database import Database, Parameters
 from affreview.workspace.filters import TURNS, Filter, touches
 from affreview.workspace.judgements import CURRENT
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from affreview.workspace.vectors import Hit
+
+    _Rows = AbstractContextManager[pa.RecordBatchReader]
+
 _ORIGIN = "c.source, c.key AS conversation_key, c.source_id AS conversation_id"
-_WANTED = f"($simulated OR NOT starts_with(c.source, '{SIMULATED}'))"
 _JSON_FIELDS = {"metadata", "conversation_metadata", "reasons", "spans"}
 
 _MESSAGES = f"""
@@ -24,8 +27,8 @@ _MESSAGES = f"""
            m.id AS message_id, m.source_id AS source_message_id, m.revision,
            coalesce(m.metadata, '{{}}')::VARCHAR AS metadata,
            c.metadata::VARCHAR AS conversation_metadata
-    FROM messages m JOIN conversations c USING (conversation)
-    WHERE NOT m.superseded AND {_WANTED}
+    FROM messages m JOIN exported c USING (conversation)
+    WHERE NOT m.superseded
       AND ($everything OR (m.conversation, m.turn) IN (SELECT conversation, turn FROM chosen))
     ORDER BY m.conversation, m.position
 """
@@ -66,11 +69,11 @@ _TURNS = f"""
            {_METADATA}, v.adjudicated
     FROM {TURNS}
     LEFT JOIN (FROM judgements JOIN {CURRENT} USING (judge)) j USING (conversation, digest)
-    JOIN conversations c USING (conversation)
+    JOIN exported c USING (conversation)
     JOIN ({_TEXTS}) USING (conversation, turn)
     LEFT JOIN ({_DETAILS}) USING (conversation, turn)
     LEFT JOIN corrections k ON k.turn_id = t.id
-    WHERE {_WANTED} AND ($everything OR t.id IN (SELECT id FROM chosen))
+    WHERE $everything OR t.id IN (SELECT id FROM chosen)
     ORDER BY t.conversation, t.turn
 """
 
@@ -85,10 +88,9 @@ def _findings(table: str, last_field: str) -> str:
                f.codebook_version, {_METADATA}, f.bulk, f.{last_field}
         FROM (FROM {table} f WHERE f.tag = coalesce($tag, f.tag)
               AND ($everything OR EXISTS (SELECT 1 FROM chosen t WHERE {touches("f", "t")}))) f
-        JOIN conversations c USING (conversation)
+        JOIN exported c USING (conversation)
         LEFT JOIN ({_DETAILS}) USING (conversation, turn)
         JOIN codebook tag ON tag.id = f.tag
-        WHERE {_WANTED}
         ORDER BY f.conversation, f.turn NULLS FIRST, f.time, f.id"""
 
 
@@ -101,22 +103,46 @@ _QUERIES = {
 TABLES = ("messages", "turns", "tags")
 
 
-@contextmanager
-def read(database: Database, table: str, chosen: Filter) -> Iterator[pa.RecordBatchReader]:
+def read(database: Database, table: str, chosen: Filter) -> _Rows:
     """A table's rows for the chosen turns. Fields that hold JSON text say so in their metadata.
 
     Simulated conversations are left out, unless the filter names their source.
     """
-    import pyarrow as pa
+    return _stream(database, *_query(table, chosen))
 
+
+def read_hits(database: Database, hits: Sequence[Hit]) -> _Rows:
+    """Rows of `turns` in the order of the hits, each with its `similarity`."""
+    from affreview.workspace.vectors import as_filter
+
+    turns, parameters = _query("turns", as_filter(hits))
+    parameters["ids"] = [hit.turn_id for hit in hits]
+    parameters["similarities"] = [round(hit.similarity, 4) for hit in hits]
+    query = f"""SELECT * EXCLUDE (place) FROM ({turns}) JOIN (
+                    SELECT unnest($ids::VARCHAR[]) AS turn_id, unnest(range({len(hits)})) AS place,
+                           unnest($similarities::DOUBLE[]) AS similarity) USING (turn_id)
+                ORDER BY place"""
+    return _stream(database, query, parameters)
+
+
+def _query(table: str, chosen: Filter) -> tuple[str, dict[str, Any]]:
     of_findings = table not in ("messages", "turns")
     # Findings are chosen by their own tag, which one that adjudication rejected still has.
     selection, parameters = (replace(chosen, tag=None) if of_findings else chosen).selection()
     parameters["everything"] = chosen == Filter()
-    parameters["simulated"] = chosen.names_simulated
     if of_findings:
         parameters["tag"] = chosen.tag
-    with database.stream(selection + _QUERIES[table], parameters) as rows:
+    exported = f"exported AS (FROM conversations WHERE {chosen.exported})"
+    return f"{selection}, {exported} {_QUERIES[table]}", parameters
+
+
+@contextmanager
+def _stream(
+    database: Database, query: str, parameters: Parameters
+) -> Iterator[pa.RecordBatchReader]:
+    import pyarrow as pa
+
+    with database.stream(query, parameters) as rows:
         schema = pa.schema(
             field.with_metadata({"json": "1"}) if field.name in _JSON_FIELDS else field
             for field in rows.schema
