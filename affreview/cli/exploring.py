@@ -1,7 +1,10 @@
 """Commands for search, themes, learning and training."""
 
+from __future__ import annotations
+
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -9,9 +12,19 @@ from affreview.cli.terminal import PATH, emit, say, status_line
 from affreview.errors import ModelError, ReviewError
 from affreview.records import Flag
 
+if TYPE_CHECKING:
+    from affreview.workspace.database import Database
+
 _SCAN_OR_EMBED = " Run `affreview scan`, or `affreview embed` with a multilingual model."
 
 _mask_option = click.option("--mask", is_flag=True, help="Hide personal details.")
+
+
+def _note(database: Database, what: str, masked: bool) -> None:
+    """The logs' words are about to leave the workspace."""
+    from affreview.workspace import trail
+
+    trail.record(database, "exported", what=what, masked=masked, file="standard output")
 
 
 @click.command()
@@ -28,22 +41,22 @@ def search(workspace: Path, text: str, limit: int, mask: bool) -> None:
     from affreview.workspace.database import Database
 
     with Database(workspace) as database, Searcher(database) as searcher:
-        # The model loads in its own process meanwhile.
+        # The model loads in its own process meanwhile, so all that can do without it comes first.
         from affreview.exports.table_formats import write_jsonl
-        from affreview.operations.searching import rows
+        from affreview.workspace import tables
 
-        hits = searcher.find(text, limit)
         if missing := left_out(database, searcher.space):
             missing += " Run `affreview embed`." if searcher.space.model else _SCAN_OR_EMBED
-        if not hits:
+        if not (hits := searcher.find(text, limit)):
             raise ReviewError(f"No turn can be searched yet. {missing or 'Import logs first.'}")
-        found = rows(database, hits)
-        if mask:
-            from affreview.exports.masked_rows import masked
-            from affreview.review.masking import masker
+        _note(database, "search", mask)
+        with tables.read_hits(database, hits) as found:
+            if mask:
+                from affreview.exports.masked_rows import masked
+                from affreview.review.masking import masker
 
-            found = masked(database, found, masker(database))
-        write_jsonl(found, sys.stdout.buffer)
+                found = masked(database, found, masker(database))
+            write_jsonl(found, sys.stdout.buffer)
         # Telling the language takes longer than the search, so plain ASCII passes for English.
         for caveat in filter(None, ("" if text.isascii() else searcher.doubt(text), missing)):
             say(caveat)
@@ -73,6 +86,8 @@ def themes(workspace: Path, flag: str | None, tag: str | None, mask: bool) -> No
         pick = Pick(Flag(flag) if flag else None, tag and codebook.load(database).named(tag).id)
         masker = masking.masker(database) if mask else UNMASKED
         grouping = grouped(database, pick, Showing(database.actor, masker))
+        if grouping.themes:
+            _note(database, "themes", mask)
     for theme in grouping.themes:
         ids = [hit.turn_id for hit in theme.members]
         row = {"label": theme.label, "turns": len(ids), "examples": theme.examples}

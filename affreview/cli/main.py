@@ -1,6 +1,8 @@
 """The `affreview` command. Each subcommand imports what it needs, so that the window opens fast."""
 
+import atexit
 import errno
+import gc
 import io
 import sys
 from contextlib import suppress
@@ -77,6 +79,7 @@ def _explained(error: Exception) -> str:
 @click.pass_context
 def main(context: click.Context) -> None:
     """Find the turns where a chatbot misread the person. With no command, opens the window."""
+    atexit.register(gc.freeze)  # or Python takes every library apart before it exits
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # on Windows a pipe is otherwise in a code page
     if context.invoked_subcommand is None:

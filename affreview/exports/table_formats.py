@@ -94,9 +94,14 @@ def _python_rows(rows: pa.RecordBatchReader) -> Iterator[tuple[Any, ...]]:
     for batch in rows:
         for start in range(0, batch.num_rows, _ROWS_AT_ONCE):
             columns = zip(readers, batch.slice(start, _ROWS_AT_ONCE).columns, strict=True)
-            yield from zip(
-                *(map(read, column.to_pylist()) for read, column in columns), strict=True
-            )
+            yield from zip(*(map(read, _values(column)) for read, column in columns), strict=True)
+
+
+def _values(column: pa.Array) -> list[Any]:
+    if pa.types.is_timestamp(column.type):  # stored in UTC. For a zone, Arrow would load pandas
+        column = column.view(pa.timestamp(column.type.unit))
+    values: list[Any] = column.to_pylist()
+    return values
 
 
 def _reader(field: pa.Field) -> Callable[[Any], Any]:

@@ -1,22 +1,27 @@
-"""Searching by meaning: what users said, nearest first to some words or to another turn."""
+"""Searching by meaning: what users said, nearest first to some words or to another turn.
+
+What needs NumPy is imported late, so that the model's process has started by then.
+"""
 
 from __future__ import annotations
 
 from concurrent.futures import ThreadPoolExecutor
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from affreview.errors import ModelError, ReviewError
 from affreview.models.reading import Exchange
 from affreview.models.worker import ScreenerWorker
 from affreview.records import Place, Role
-from affreview.scan import linking, screeners
+from affreview.scan import screeners
 from affreview.scan.language import is_english
 from affreview.search import spaces
 from affreview.search.embedder import LONGEST, Embedder
 from affreview.wording import counted
-from affreview.workspace import conversations, vectors
+from affreview.workspace import conversations
 from affreview.workspace.database import Database
-from affreview.workspace.vectors import Hit
+
+if TYPE_CHECKING:
+    from affreview.workspace.vectors import Hit
 
 _ENGLISH_ONLY = "which is all that the screener reads. Choose a multilingual model to search by."
 
@@ -56,7 +61,7 @@ class Searcher:
     def find(self, text: str, limit: int) -> list[Hit]:
         if not text.strip():
             raise ReviewError("Give some words to search for.")
-        return self._nearest(self._vector(text, as_query=True), limit)
+        return self._nearest(text, limit, as_query=True)
 
     def like(self, place: Place, limit: int) -> list[Hit]:
         """Other turns, by likeness to this one, which may be simulated or not yet scanned."""
@@ -66,7 +71,7 @@ class Searcher:
         text = turn.text_of(Role.USER)
         if not self.space.model and not is_english(text, turn.text_of(Role.ASSISTANT)):
             raise ReviewError(f"This turn is not in English, {_ENGLISH_ONLY}")
-        hits = self._nearest(self._vector(text, as_query=False), limit + 1)
+        hits = self._nearest(text, limit + 1, as_query=False)
         return [hit for hit in hits if hit.turn_id != turn.id][:limit]
 
     def doubt(self, text: str) -> str:
@@ -75,9 +80,15 @@ class Searcher:
             return ""
         return f"These words are not in English, {_ENGLISH_ONLY}"
 
-    def _nearest(self, vector: bytes, limit: int) -> list[Hit]:
+    def _nearest(self, text: str, limit: int, *, as_query: bool) -> list[Hit]:
+        from affreview.scan import linking
+        from affreview.workspace import vectors
+
         linking.catch_up(self._database)
-        return vectors.nearest(self._database, self.space.key, vectors.stacked([vector])[0], limit)
+        if not self._loading.done():
+            vectors.preload(self._database)
+        [query] = vectors.stacked([self._vector(text, as_query=as_query)])
+        return vectors.nearest(self._database, self.space.key, query, limit)
 
     def _vector(self, text: str, *, as_query: bool) -> bytes:
         self._loading.result()
@@ -118,6 +129,9 @@ class Keeper:
 
 def left_out(database: Database, space: spaces.Space) -> str:
     """What a search cannot find, in words. Empty if nothing is known to be missing."""
+    from affreview.scan import linking
+    from affreview.workspace import vectors
+
     linking.catch_up(database)
     if not (missing := vectors.fewest_missing(database, space.key)):
         return ""

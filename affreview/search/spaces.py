@@ -9,7 +9,7 @@ from affreview.errors import ModelError
 from affreview.scan import screeners
 from affreview.search.embedder import Embedder
 from affreview.user import expanded
-from affreview.workspace import policies, vectors
+from affreview.workspace import policies
 from affreview.workspace.database import Database
 
 POLICY = "search-model"
@@ -33,6 +33,8 @@ class Space:
 
     def is_that_of(self, embedder: Embedder) -> bool:
         """A name says too little, since what is in a folder or on a hub can change."""
+        from affreview.workspace import vectors
+
         [probe] = embedder.embed([_PROBE])
         if len(probe) != len(self.probe):
             return False
@@ -72,6 +74,8 @@ def located(typed: str) -> str:
 
 def choose(database: Database, model: str, embedder: Embedder) -> Space:
     """Search by this model from now on. The vectors of any that was chosen before are dropped."""
+    from affreview.workspace import vectors
+
     before = last_chosen(database)
     same = before and before.is_that_of(embedder)
     space = Space.of(model, before.probe if before and same else embedder.embed([_PROBE])[0])

@@ -10,10 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 WORDS = 8  # of 64 bits
+COLUMNS = tuple(f"sketch{word}" for word in range(WORDS))
 
 Bits = NDArray[np.uint64]
-
-_WEIGHED = 8_000
 
 
 @cache
@@ -29,16 +28,17 @@ def of(vectors: NDArray[np.int8]) -> Bits:
     return np.packbits(vectors @ _planes(vectors.shape[1]) > 0, axis=1).view("<u8")
 
 
+def differing(query: NDArray[np.int8]) -> str:
+    """Over a table with `COLUMNS`: in how many bits a row's sketch differs from the query's."""
+    words = zip(COLUMNS, of(query[None])[0].tolist(), strict=True)
+    return " + ".join(f"bit_count(xor({name}, {word:d}::UBIGINT))::INT2" for name, word in words)
+
+
 def shortlist(words: list[Bits], query: NDArray[np.int8], count: int) -> NDArray[np.intp]:
-    """The rows likeliest to be nearest the query. `words` are the sketches, column by column."""
-    differing = np.zeros(len(words[0]), np.uint16)
-    for column, word in zip(words, of(query[None])[0], strict=True):
-        differing += np.bitwise_count(column ^ word)
-    near = _lowest(differing, max(_WEIGHED, 2 * count))
-    # A bit tells more the further the query is from its plane, but that is dear to work out.
-    bits = np.unpackbits(np.stack([column[near] for column in words], 1).view(np.uint8), axis=1)
-    return near[_lowest(bits @ -(query @ _planes(len(query))), count)]
+    """The rows likeliest to be nearest the query. `words` are the sketches, column by column.
 
-
-def _lowest(values: np.ndarray, count: int) -> NDArray[np.intp]:
-    return np.argpartition(values, count)[:count] if count < len(values) else np.arange(len(values))
+    A bit tells more the further the query is from its plane. That is dear to work out, so this is
+    for a few thousand rows that differ least.
+    """
+    bits = np.unpackbits(np.stack(words, 1).view(np.uint8), axis=1)
+    return np.argsort(np.einsum("rb,b", bits, -(query @ _planes(len(query)))))[:count]

@@ -16,9 +16,8 @@ from affreview.workspace.filters import PRODUCTION, Filter
 T = TypeVar("T")
 Vectors = NDArray[np.int8]
 
-_SKETCH = ", ".join(f"sketch{word}" for word in range(sketches.WORDS))
 _ALL_COMPARED = 20_000  # among so few turns, a shortlist saves nothing
-_SHORTLIST = 100  # and twice the number asked for
+_WEIGHED, _SHORTLIST = 8_000, 100  # and to each, twice the number asked for
 
 
 class Link(NamedTuple):
@@ -73,15 +72,15 @@ def mark_linked(database: Database, rows: Sequence[int]) -> None:
         database.rows(f"DELETE FROM unlinked WHERE {among('conversation', rows)}")
 
 
+def preload(database: Database) -> None:
+    """Read the sketches from disk, which is half the work of a first search."""
+    database.rows("SELECT bit_xor(COLUMNS('sketch')) FROM turn_vectors")
+
+
 def nearest(database: Database, model: str, query: Vectors, limit: int) -> list[Hit]:
     """Turns from logs, nearest first. Of very many, only a shortlist is compared in full."""
     with database.snapshot():
-        rowids, *words = database.columns(
-            f"SELECT rowid, {_SKETCH} FROM turn_vectors WHERE model = ? AND {PRODUCTION}", [model]
-        ).values()
-        if len(rowids) > _ALL_COMPARED:
-            rowids = rowids[sketches.shortlist(words, query, _SHORTLIST + 2 * limit)]
-        linked = _vectors(database, model, _links(database, model, among("rowid", rowids.tolist())))
+        linked = _vectors(database, model, _candidates(database, model, query, 2 * limit))
         if not linked:
             return []
         similarities = (unit(stacked(linked.values())) @ unit(query)).tolist()
@@ -145,6 +144,22 @@ def unit(vectors: Vectors) -> NDArray[np.float32]:
     floats = vectors.astype(np.float32)
     scaled: NDArray[np.float32] = floats / np.linalg.norm(floats, axis=-1, keepdims=True).clip(1)
     return scaled
+
+
+def _candidates(
+    database: Database, model: str, query: Vectors, extra: int
+) -> dict[tuple[int, int], int]:
+    """The links of the turns from logs that are worth comparing in full."""
+    if database.value("SELECT count(*) FROM turn_vectors") <= _ALL_COMPARED:
+        return _links(database, model, PRODUCTION)
+    rowids, *words = database.columns(
+        f"""SELECT rowid, {", ".join(sketches.COLUMNS)} FROM turn_vectors
+            WHERE model = ? AND {PRODUCTION}
+            ORDER BY {sketches.differing(query)} LIMIT {_WEIGHED + extra:d}""",
+        [model],
+    ).values()
+    kept = rowids[sketches.shortlist(words, query, _SHORTLIST + extra)]
+    return _links(database, model, among("rowid", kept.tolist()))
 
 
 def _links(database: Database, model: str, wanted: str) -> dict[tuple[int, int], int]:

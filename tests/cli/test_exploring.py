@@ -1,7 +1,10 @@
 import re
+import subprocess
+import sys
 
 import pytest
 
+from affreview.workspace import trail
 from affreview.workspace.database import Database
 from tests import exploring
 from tests.commands import do, rows
@@ -28,6 +31,25 @@ def test_search_gives_rows_of_turns_best_first(workspace):
     masked = do("search", workspace, "a delivery went missing", "-n", 3, "--mask")
     assert "kim@" in found.stdout
     assert (len(rows(masked)), "kim@" in masked.stdout) == (3, False)
+
+
+def test_search_starts_without_the_slowest_imports(workspace):
+    line = [sys.executable, "-X", "importtime", "-m", "affreview", "search", workspace, "parcel"]
+    done = subprocess.run(line, capture_output=True, text=True, check=True)
+    imported = re.findall(r"\| +(\w+)$", done.stderr, re.MULTILINE)
+    assert "duckdb" in imported
+    assert not {"pandas", "scipy", "py3langid", "llama_cpp"}.intersection(imported)
+
+
+def test_the_trail_says_that_words_left_but_not_which(workspace):
+    do("search", workspace, "parcel")
+    do("themes", workspace, "--flag", "misread", "--mask")
+    with Database(workspace) as database:
+        noted = [entry.facts for entry in trail.of_actions(database, ["exported"])]
+    assert sorted(noted, key=lambda facts: facts["what"]) == [
+        {"what": "search", "masked": False, "file": "standard output"},
+        {"what": "themes", "masked": True, "file": "standard output"},
+    ]
 
 
 def test_search_with_nothing_to_search_says_what_to_do(tmp_path):

@@ -25,6 +25,16 @@ def test_the_shortlist_holds_the_truly_nearest():
     assert np.mean(kept) > 0.95
 
 
+def test_the_database_counts_the_bits_that_differ(database):
+    query, *_ = stored = made_up(20)
+    bits = sketches.of(stored)
+    rows = ", ".join(str(tuple(row)) for row in bits.tolist())
+    table = f"(VALUES {rows}) t({', '.join(sketches.COLUMNS)})"
+    typed = f"(SELECT COLUMNS(*)::UBIGINT FROM {table})"
+    counted = database.rows(f"SELECT {sketches.differing(query)} FROM {typed}")
+    assert [count for (count,) in counted] == np.bitwise_count(bits ^ bits[0]).sum(1).tolist()
+
+
 def test_sketches_never_change_as_workspaces_hold_them():
     vector = (np.arange(384) * 37 % 255 - 127).astype(np.int8)
     assert hashlib.sha256(sketches.of(vector[None]).tobytes()).hexdigest()[:12] == "b1fa98afb57a"
@@ -34,6 +44,7 @@ def test_a_search_by_shortlist_gives_what_a_full_one_does(database, monkeypatch)
     with Searcher(database) as searcher:
         full = searcher.find("a delivery went missing", 2)
         monkeypatch.setattr(vectors, "_ALL_COMPARED", 0)
+        monkeypatch.setattr(vectors, "_WEIGHED", 2)
         monkeypatch.setattr(vectors, "_SHORTLIST", 0)
         found = searcher.find("a delivery went missing", 2)
     assert [hit.turn_id for hit in found] == [hit.turn_id for hit in full]
