@@ -41,7 +41,7 @@ class Check:
 
 @dataclass(frozen=True, slots=True)
 class Figure:
-    svg: str  # self-contained, with its text drawn as paths
+    svg: str  # self-contained, but for its fonts
     caption: str  # also what is read aloud
     marks: Sequence[str] = ()  # what it shows, in words, for Markdown and XLSX, which cannot draw
 

@@ -24,7 +24,10 @@ _WIDTH = 6.8  # inches
 _TITLE_LETTERS = 78  # that fit across it
 _STYLE: Any = {
     "font.size": 8.5,
-    "svg.fonttype": "path",
+    # Text stays text, so that the PDF or the browser shapes it and finds fonts for any script.
+    "svg.fonttype": "none",
+    # matplotlib measures in the first, which is the widest. The last comes with Typst.
+    "font.sans-serif": ["DejaVu Sans", "Segoe UI", "Helvetica Neue", "Libertinus Serif"],
     "svg.hashsalt": "affreview",
     "text.parse_math": False,  # labels come from logs
     "axes.labelcolor": _MUTED,
@@ -33,7 +36,11 @@ _STYLE: Any = {
     "axes.axisbelow": True,
     **{f"axes.spines.{side}": False for side in ("left", "right", "top", "bottom")},
 }
-_COMMENT = re.compile("<!--.*?-->", re.DOTALL)  # each repeats a label, even one that XML forbids
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+# Typst finds a font for a single emoji in a figure, but not for one made of several characters.
+_EMOJI = re.compile("(?:[\u2600-\u27bf\U0001f000-\U0001faff][\u200d\ufe0f]*)+")
+_IN_COLOUR = r"""<tspan font-family="'Apple Color Emoji', 'Segoe UI Emoji', 'Noto Color Emoji',
+    'DejaVu Sans', 'Libertinus Serif'">\g<0></tspan>"""
 _drawing = threading.Lock()  # matplotlib's settings are global
 
 
@@ -44,7 +51,7 @@ def figure(*charts: Chart, caption: str = "") -> Figure:
 
     svg = io.StringIO()
     with _drawing, matplotlib.rc_context(_STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # drawn as a box, and no worse
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # it only measures them
         canvas = Canvas((_WIDTH, max(map(_height, charts))), layout="constrained")
         for index, chart in enumerate(charts, 1):
             title = textwrap.fill(chart.title, _TITLE_LETTERS // len(charts))
@@ -54,7 +61,7 @@ def figure(*charts: Chart, caption: str = "") -> Figure:
     titles = [f"{chart.title}." for chart in charts]
     notes = dict.fromkeys(chart.note for chart in charts if chart.note)
     marks = [mark.words for chart in charts for mark in chart.marks if mark.value is not None]
-    drawn = _COMMENT.sub("", svg.getvalue())
+    drawn = _EMOJI.sub(_IN_COLOUR, _NOT_XML.sub("\ufffd", svg.getvalue()))
     return Figure(drawn[drawn.index("<svg") :], caption or " ".join([*titles, *notes]), marks)
 
 

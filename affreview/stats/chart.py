@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
+from unicodedata import east_asian_width
 
 _REORDERING = re.compile("[\u202a-\u202e\u2066-\u2069]")  # would turn round what follows a label
 
@@ -104,5 +105,8 @@ class Chart:
 
 
 def shortened(label: str, length: int = 28) -> str:
+    """On one line, and about as wide as `length` letters. Chinese or an emoji is twice as wide."""
     line = " ".join(_REORDERING.sub("", label).split())
+    wide = sum(east_asian_width(character) in "WF" for character in line)
+    length -= length * wide // (len(line) + wide or 1)
     return line if len(line) <= length else f"{line[: length // 2]}…{line[1 - length // 2 :]}"

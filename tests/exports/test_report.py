@@ -1,13 +1,15 @@
 import re
 from dataclasses import replace
+from functools import partial
 from xml.etree import ElementTree
 
 import pypdf
 import pytest
+import typst
 
 from affreview.errors import ExportError
 from affreview.exports import report
-from affreview.exports.document import Figure
+from affreview.exports.document import Document, Figure
 from affreview.exports.document_formats import markdown, write_document
 from affreview.exports.figures import figure
 from affreview.exports.request import Request
@@ -53,8 +55,20 @@ def test_without_a_sample_it_gives_counts_and_no_rate(database):
         report.build(database, replace(request(database), filter=Filter(unread=True)))
 
 
-def test_a_label_from_a_log_stays_text_in_a_figure():
-    label = "$\\x$ --><script>日\x1b"
-    drawn = figure(Chart("Title", "points", [Series("Rate", [Mark(label, 0.2, 0.1, 0.3)])]))
-    assert drawn.svg.startswith("<svg") and "<script" not in drawn.svg
-    assert len(ElementTree.fromstring(drawn.svg))
+def drawn_with(*labels):
+    marks = [Mark(label, 0.2, 0.1, 0.3) for label in labels]
+    return figure(Chart("Title", "points", [Series("Rate", marks)]))
+
+
+def test_a_label_from_a_log_stays_text_in_a_figure_in_any_script():
+    labels = "$\\x$ --><script>", "日本語", "قناة الدعم", "👍🏽 a&b"
+    svg = ElementTree.fromstring(drawn_with(*labels, "a\x1b\uffff").svg)
+    written = ["".join(text.itertext()) for text in svg.findall(".//{*}text")]
+    assert {*labels, "a\ufffd\ufffd"} <= set(written)  # as paths, they would need a font here
+    assert not svg.findall(".//{*}script")
+
+
+def test_a_figure_keeps_its_words_in_a_pdf_on_a_system_without_fonts(tmp_path, monkeypatch):
+    monkeypatch.setattr(typst, "compile", partial(typst.compile, ignore_system_fonts=True))
+    write_document(Document("", "", [drawn_with("🚀 launch")]), tmp_path / "figure.pdf")
+    assert "launch" in pypdf.PdfReader(tmp_path / "figure.pdf").pages[0].extract_text()

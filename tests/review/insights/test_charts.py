@@ -127,3 +127,4 @@ def test_a_judge_is_measured_apart_on_the_turns_that_it_has_read(surveyed):
 
 def test_a_groups_name_cannot_turn_its_sentence_round():
     assert shortened("v2\u202e\n beta") == "v2 beta"
+    assert (len(shortened("a" * 40)), len(shortened("日" * 40))) == (28, 14)
