@@ -22,7 +22,7 @@ _SPEAKERS = {Role.USER: "User", Role.ASSISTANT: "Reply", Role.AGENT: "Human agen
 
 def build(database: Database, request: Request) -> Document:
     if not request.conversation:
-        raise ExportError("An audit checklist is about one conversation. Name it.")
+        raise ExportError("An audit checklist is about one conversation. Give --conversation.")
     conversation = conversations.find(database, request.conversation)
     escalations.apply_rules(database, [conversation.row])
     audit, masker = Audit.load(database, conversation.row), request.masker.within(conversation)
@@ -105,10 +105,11 @@ class _Writer:
 
     def _support(self, asked: Question, captioned: Question, rating: Rating) -> str:
         cited = [turn.number for turn in self._turns if turn.id in rating.turn_ids]
-        own = (
-            "" if asked.wording == captioned.wording else f"Asked as: {asked.title} · {asked.asks}"
-        )
-        lines = own, asked.describe(rating.score), self._masker.text(rating.note)
+        differs = f"In other wording: {asked.asks if asked.asks != captioned.asks else ''}"
+        answer = asked.describe(rating.score)
+        if asked.wording != captioned.wording:
+            answer = f"{differs} {answer}"
+        lines = answer, self._masker.text(rating.note)
         return "\n".join([*lines, f"See {_numbered(cited)}." if cited else ""])
 
     def findings(self) -> Iterator[Block]:
@@ -135,11 +136,12 @@ class _Writer:
         if not self._audit.escalations:
             yield Paragraph("This conversation has not been escalated.")
         for each in self._audit.escalations:
-            terms = f"{each.priority.capitalize()}, for {each.owner or 'no one yet'}"
+            owner = f"for {each.owner}" if each.owner else "with no owner"
             state = f"Open{' and overdue' * each.overdue}"
             if each.closing:
                 state = f"Closed: {OUTCOMES[each.closing.outcome].lower()}"
-            about = f"{terms}, due {when(each.due)}. About {_numbered(each.turns)}."
+            about = f"{each.priority.capitalize()}, {owner}, due {when(each.due)}."
+            about += f" About {_numbered(each.turns)}."
             yield Check(bool(each.closing), state, about)
             steps = [
                 (when(step.time), step.who, f"{step.what}.\n{self._masker.text(step.note)}")

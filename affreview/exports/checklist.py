@@ -68,13 +68,14 @@ def build(database: Database, request: Request) -> Document:
         "Findings by tag": [_overview(tags)] * (len(tags) > 1),
         "Evidence": [block for item in to_fix for block in _evidence(item, quoter)],
     }
-    blocks: list[Block] = [Facts(facts), Paragraph(_CAVEAT if findings else _EMPTY, "boxed")]
+    blocks: list[Block] = [Facts(facts)]
+    if findings and request.masker.active:
+        blocks.append(Paragraph(MASKED, "small"))
+    blocks.append(Paragraph(_CAVEAT if findings else _EMPTY, "boxed"))
     blocks += [item.check for item in to_fix]
     for title, section in sections.items():
         if section:
             blocks += [Heading(title), *section]
-    if findings and request.masker.active:
-        blocks.append(Paragraph(MASKED, "small"))
     return Document("Fix checklist", request.masker.text(database.name), blocks)
 
 

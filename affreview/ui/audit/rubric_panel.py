@@ -104,7 +104,7 @@ class RubricPanel(QWidget):
         self.earlier.setVisible(bool(rating and rating.earlier))
         if rating and (asked := rating.earlier):
             self.earlier.setText(
-                f"In earlier wording: {asked.asks or asked.title} {asked.describe(rating.score)}"
+                f"In earlier wording: {asked.asks or asked.title}\n{asked.describe(rating.score)}"
             )
 
     def press(self, digit: int) -> None:
