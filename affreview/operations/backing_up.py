@@ -47,6 +47,8 @@ def restore(workspace: Path, backup: Path, actor: str | None = None) -> str:
         raise WorkspaceError(f"There is no backup at {backup}.")
     if workspace == backup or workspace.suffix.lower() == SUFFIX:
         raise WorkspaceError("Name the workspace first, and then the backup to put in its place.")
+    if backup.suffix.lower() not in (SUFFIX, storage.SUFFIX):
+        raise WorkspaceError(f"{backup.name} is not a backup, whose name ends in {SUFFIX}.")
     with ExitStack() as held:
         replaced = _own(workspace, held)
         with rewriting.rewritten(workspace, backup) as restored:

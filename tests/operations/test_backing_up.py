@@ -82,6 +82,7 @@ def test_a_wrong_file_is_refused_and_nothing_changes(saved, tmp_path):
         ((path, broken), "broken.affbackup is damaged"),
         ((path, tmp_path / "none"), "no backup"),
         ((backup, path), "workspace first"),
+        ((path, notes), "notes.txt is not a backup"),
         ((notes, backup), "not a workspace"),
     ):
         with pytest.raises(WorkspaceError, match=cause):
