@@ -116,7 +116,7 @@ class Desk(View):
             "note": self.rubric.write_note,
             **{str(digit): partial(self.rubric.press, digit) for digit in range(10)},
         }
-        guarded = {name: partial(self.guarded, act) for name, act in on_a_conversation.items()}
+        guarded: Handlers = {n: partial(self.guarded, act) for n, act in on_a_conversation.items()}
         barred = _THE_LEADS if self.page.in_pack else ()
         return {f"audit-{n}": act for n, act in {**anywhere, **guarded}.items() if n not in barred}
 
