@@ -1,4 +1,4 @@
-"""Themes: turns grouped by what their users said, each group with a label and typical examples."""
+"""Themes: turns grouped by topic, or else by a trait, each with a label and typical examples."""
 
 from __future__ import annotations
 
@@ -18,27 +18,31 @@ from affreview.records import Place, Role
 from affreview.review.showing import COVERED, Showing
 from affreview.scan import linking
 from affreview.scan.words import folded, topic_words
-from affreview.search import spaces
+from affreview.search import spaces, traits
 from affreview.search.embedder import LONGEST
 from affreview.search.shown import covered
 from affreview.wording import counted
 from affreview.workspace import conversations, groups, vectors
 from affreview.workspace.database import Database
-from affreview.workspace.groups import Pick
+from affreview.workspace.groups import Pick, Screened
 from affreview.workspace.vectors import Hit
 
 MOST_TURNS = 2_000
 REST = "No common theme"
 
 _MOST_THEMES = 30
-_LEAST_LIKENESS = 0.3  # a turn's mean cosine with the others of its theme
-_ONE_THEME = 1.1  # Ward's distance. Between two turns, it is a cosine of 0.4
+_FEWEST_TURNS = 3  # among a few dozen unrelated turns, most have a partner by chance
+_LEAST_LIKENESS = 0.4  # a turn's mean cosine with the others of its theme
+_WITHOUT_A_WORD = 0.55  # the same, where they share no word: short replies are all a little alike
+_ONE_THEME = 1.2  # Ward's distance
 _LABEL_WORDS = 3
-_FEWEST_USES = 3  # of a word in a label, unless every turn of the theme has it
+_LEAST_SHARE = 0.2  # of a theme's turns that have a word of its label, and three at least
 _EXAMPLES = 3
 _WORD = re.compile(r"(?<![\w'])[^\W\d_]{3,}(?![\w'])")
-_FILLER = """cant didnt doesnt dont even ever every feel feeling feels hes isnt ive never said says
-    shes since thats theres wasnt whats wont youre"""
+_FILLER = """actually always another around back both cant come didnt doesnt dont each else enough
+    even ever every feel feeling feels few give goes having herself hes himself isnt ive let lot
+    made maybe most myself never said same say says see shes since take thats theres thinking
+    through time times try trying wasnt went whats while without wont youre yourself"""
 _FILLERS = frozenset(_FILLER.split())
 _PLACEHOLDER = re.compile(r"\[[^\]]*\]")  # of masking, or of an attachment
 
@@ -72,7 +76,7 @@ class _Said(NamedTuple):
     turn_id: str
     place: Place
     text: str  # as it may be shown, so that no label or example gives more away
-    feelings: Sequence[str]
+    screened: Screened
     vector: bytes
 
 
@@ -92,7 +96,9 @@ def themes(database: Database, pick: Pick, showing: Showing) -> Grouping:
         examples = list(dict.fromkeys(said[row].text for row, _ in ranked))[:_EXAMPLES]
         if not label:
             topic = _telling([words[row] for row, _ in ranked], overall, len(said))
-            label = _label(topic, [said[row].feelings for row in rows], examples[0])
+            label = _label(
+                topic, [traits.feelings(said[row].screened) for row in rows], examples[0]
+            )
         members = [Hit(said[row].turn_id, said[row].place, cosine) for row, cosine in ranked]
         return Theme(label, examples, members)
 
@@ -100,10 +106,16 @@ def themes(database: Database, pick: Pick, showing: Showing) -> Grouping:
     by_topic: dict[object, list[int]] = {}
     for rows in clusters(points):
         topic = frozenset(_telling([words[row] for row in rows], overall, len(said)))
-        by_topic.setdefault(topic or rows[0], []).extend(rows)
-    grouped = sorted(by_topic.values(), key=len, reverse=True)
-    rest = sorted(set(range(len(points))).difference(*grouped))
-    return Grouping([*map(theme, grouped), *([theme(rest, REST)] if rest else [])], total)
+        if kept := rows if topic else _core(points, rows, _WITHOUT_A_WORD):
+            by_topic.setdefault(topic or kept[0], []).extend(kept)
+    found = [theme(rows) for rows in by_topic.values()]
+    left = set(range(len(points))).difference(*by_topic.values())
+    others = {row: traits.of(said[row].screened, pick.flag) for row in sorted(left)}
+    for trait, rows in traits.grouped(others, _FEWEST_TURNS).items():
+        found.append(theme(rows, trait))
+        left.difference_update(rows)
+    found.sort(key=lambda each: -len(each.members))
+    return Grouping(found + ([theme(sorted(left), REST)] if left else []), total)
 
 
 def _load(
@@ -112,13 +124,14 @@ def _load(
     """Those of the turns that have a vector."""
     stored = vectors.of_turns(database, spaces.current(database).key, picked)
     rows = [row for row, _ in picked]
-    hidden, feelings = covered(database, showing, rows), groups.feelings(database, rows)
+    hidden, screened = covered(database, showing, rows), groups.screened(database, rows)
     for conversation in conversations.load(database, rows):
         masker = showing.masker.within(conversation)
         for turn in (turn for turn in conversation.turns if turn.digest in stored):
             place = Place(conversation.row, turn.number)
             text = COVERED if place in hidden else masker.text(turn.text_of(Role.USER))[:LONGEST]
-            yield _Said(turn.id, place, text, feelings.get(turn.digest, ()), stored[turn.digest])
+            made_of = screened.get(turn.digest, Screened())
+            yield _Said(turn.id, place, text, made_of, stored[turn.digest])
 
 
 def clusters(points: NDArray[np.float32]) -> list[list[int]]:
@@ -128,20 +141,21 @@ def clusters(points: NDArray[np.float32]) -> list[list[int]]:
     """
     from scipy.cluster.hierarchy import fcluster, ward
 
-    if len(points) < 2:
+    if len(points) < _FEWEST_TURNS:
         return []
     tree = ward(points)
     few_enough = tree[-_MOST_THEMES, 2] if len(points) > _MOST_THEMES else 0
     group_of = fcluster(tree, max(few_enough, _ONE_THEME), "distance")
     groups = (np.flatnonzero(group_of == group).tolist() for group in np.unique(group_of))
-    return sorted(filter(None, (_core(points, rows) for rows in groups)), key=len, reverse=True)
+    cores = (_core(points, rows, _LEAST_LIKENESS) for rows in groups)
+    return sorted(filter(None, cores), key=len, reverse=True)
 
 
-def _core(points: NDArray[np.float32], rows: list[int]) -> list[int]:
-    """Drops the turn least like the others, until each is like them or none is left."""
-    while len(rows) > 1:
+def _core(points: NDArray[np.float32], rows: list[int], least: float) -> list[int]:
+    """Drops the turn least like the others, until each is like them or too few are left."""
+    while len(rows) >= _FEWEST_TURNS:
         likeness = (points[rows] @ points[rows].sum(0) - 1) / (len(rows) - 1)
-        if likeness.min() >= _LEAST_LIKENESS:
+        if likeness.min() >= least:
             return rows
         del rows[likeness.argmin()]
     return []
@@ -161,7 +175,8 @@ def _telling(members: Sequence[Sequence[str]], overall: Counter[str], size: int)
         return inside[word] * math.log((inside[word] / len(members)) / (overall[word] / (size + 1)))
 
     stems: dict[object, str] = {}
-    shared = (word for word in inside if inside[word] >= min(_FEWEST_USES, len(members)))
+    fewest = max(_FEWEST_TURNS, _LEAST_SHARE * len(members))
+    shared = (word for word in inside if inside[word] >= fewest)
     for word in sorted(shared, key=telling, reverse=True):
         stems.setdefault(topic_words(word) or word, word)
     return list(stems.values())[:_LABEL_WORDS]
@@ -169,7 +184,7 @@ def _telling(members: Sequence[Sequence[str]], overall: Counter[str], size: int)
 
 def _label(topic: Sequence[str], feelings: Sequence[Sequence[str]], example: str) -> str:
     """Such as “sleep, night · nervousness”, with a feeling that most of the turns have."""
-    commonest = Counter(chain.from_iterable(feelings)).most_common(2)
-    felt = [name for name, count in commonest if 2 * count > len(feelings)]
-    label = " · ".join(", ".join(part) for part in (topic, felt) if part)
-    return label or f"like “{shorten(example, 40, placeholder='…')}”"
+    commonest = Counter(name for each in feelings for name in each if name not in topic)
+    felt = [name for name, count in commonest.most_common(2) if 2 * count > len(feelings)]
+    about = ", ".join(topic) or f"like “{shorten(example, 40, placeholder='…')}”"
+    return f"{about} · {', '.join(felt)}" if felt else about

@@ -1,7 +1,9 @@
 """Groups of turns that are looked at, or tagged, together."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from affreview.records import Flag, ScanStatus
 from affreview.workspace.database import Database, among
@@ -19,6 +21,12 @@ class Pick:
 
     flag: Flag | None = None
     tag: str | None = None  # its id
+
+
+class Screened(NamedTuple):
+    feelings: Sequence[str] = ()  # the strongest first
+    signals: Sequence[str] = ()  # behind its misread flag, the weightiest first
+    at_risk: bool = False
 
 
 def picked(database: Database, pick: Pick, most: int) -> tuple[list[tuple[int, int]], int]:
@@ -43,10 +51,17 @@ def picked(database: Database, pick: Pick, most: int) -> tuple[list[tuple[int, i
     return [(row, digest) for row, digest, _ in rows], rows[0][2] if rows else 0
 
 
-def feelings(database: Database, conversations: Sequence[int]) -> dict[int, list[str]]:
-    """By digest, those that the screener found in each of their turns."""
-    within = among("conversation", conversations)
-    return dict(database.rows(f"SELECT digest, coalesce(feelings, []) FROM scores WHERE {within}"))
+def screened(database: Database, conversations: Sequence[int]) -> dict[int, Screened]:
+    """By digest, what the scan made of each of their turns."""
+    rows = database.rows(
+        f"""SELECT digest, feelings, reasons, flags FROM scores
+            WHERE {among("conversation", conversations)}"""
+    )
+    found = {}
+    for digest, feelings, reasons, flags in rows:
+        why = [r["signal"] for r in json.loads(reasons or "[]") if r["flag"] == Flag.MISREAD]
+        found[digest] = Screened(feelings or (), why, Flag.RISK in (flags or ()))
+    return found
 
 
 def sampled(database: Database) -> set[str]:

@@ -1,12 +1,16 @@
+from itertools import chain
+
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from affreview.records import Flag
+from affreview.records import Flag, Reason
 from affreview.review import masking, sampling
 from affreview.review.session import ReviewSession
 from affreview.review.showing import Showing
+from affreview.scan.signals import SIGNALS
 from affreview.search import themes as module
+from affreview.search import traits
 from affreview.search.themes import REST, clusters, themes
 from affreview.workspace import conversations, vectors
 from affreview.workspace.groups import Pick
@@ -59,6 +63,40 @@ def test_a_label_names_a_feeling_only_if_most_of_the_theme_has_it(database):
     assert themes(database, Pick(Flag.MIXED), PLAIN).themes[0].label == "sleep · fear"
 
 
+STRAYS = "parcel-1", "sleep-1", "dog"
+
+
+def labelled(database, flag):
+    found = themes(database, Pick(flag), PLAIN).themes
+    return {theme.label: set(names(database, theme.members)) for theme in found}
+
+
+def test_two_turns_make_no_theme(database):
+    for name in ("parcel-1", "parcel-2"):
+        score(database, name, {"flags": [Flag.MIXED]})
+    assert labelled(database, Flag.MIXED) == {REST: {"parcel-1", "parcel-2"}}
+
+
+def test_turns_on_different_topics_go_by_why_they_were_flagged_or_else_by_feelings(database):
+    for name in SAID:
+        score(database, name, {})
+    signals = "upbeat_reply", "flat_reply", "gloomy_reply"
+    for name, signal, felt in zip(STRAYS, signals, ("joy", "relief", "pride"), strict=True):
+        reasons = [Reason(Flag.MISREAD, each, "") for each in ("poor_fit", signal)]
+        flags = [Flag.MISREAD, Flag.MIXED]
+        score(database, name, {"flags": flags, "reasons": reasons, "feelings": ["grief", felt]})
+    assert labelled(database, Flag.MISREAD) == {"Flagged: the wrong tone": set(STRAYS)}
+    assert labelled(database, Flag.MIXED) == {"Sounds positive and sad": set(STRAYS)}
+
+    score(database, "dog", {"flags": [Flag.MIXED, Flag.RISK], "feelings": ["relief", "grief"]})
+    assert labelled(database, Flag.MIXED) == {"Sounds sad": set(STRAYS)}
+
+
+def test_every_signal_that_names_a_theme_exists():
+    known = {signal.__name__ for signal in SIGNALS[Flag.MISREAD]}
+    assert set(chain(*traits.FLAGGED_FOR.values())) <= known
+
+
 def test_groups_with_the_same_words_are_one_theme(database, monkeypatch):
     def twice(points):
         return [rows for rows in clusters(points) for _ in range(2)]
@@ -72,7 +110,7 @@ def test_only_so_many_turns_are_grouped(database, monkeypatch):
     assert "3 more are left out, as only 5" in str(themes(database, FLAGGED, PLAIN))
 
 
-@given(st.lists(st.integers(2, 9), max_size=6), st.integers(0, 8))
+@given(st.lists(st.integers(3, 9), max_size=6), st.integers(0, 8))
 def test_no_theme_mixes_topics_or_takes_in_a_stray(sizes, strays):
     chance = np.random.default_rng(0)
     topic = np.repeat(np.arange(len(sizes) + strays), [*sizes, *[1] * strays]) if sizes else []

@@ -1,0 +1,65 @@
+"""What turns on different topics can still share: why they were flagged, or what was felt."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+from affreview.emotions import FAMILY_OF
+from affreview.records import Flag
+from affreview.workspace.groups import Screened
+
+FLAGGED_FOR = {
+    "one feeling of two answered": ("one_feeling_answered",),
+    "the wrong tone": ("upbeat_reply", "gloomy_reply", "flat_reply", "alarmed_reply"),
+    "a feeling passed over": ("feeling_unanswered", "hopelessness_unexplored"),
+    "stock phrases": ("stock_reassurance", "stock_sentence"),
+    "repeats and refusals": ("reply_repeats", "reply_parrots", "refusal_loop"),
+    "the user pushes back": ("objects_next", "corrects_next", "user_repeats", "thumbs_down"),
+    "the bot owns a mistake": ("bot_concedes",),
+    "beside the point": ("off_topic", "question_unanswered"),
+    "distress rising": ("distress_rising",),
+}
+"""The signals behind a misread flag that say more than that the reply may not fit."""
+
+_PATTERN_OF = {signal: name for name, signals in FLAGGED_FOR.items() for signal in signals}
+_POSITIVE = "positive"
+_SOUNDS = {
+    _POSITIVE: "positive",
+    "sadness": "sad",
+    "anger": "angry",
+    "fear": "afraid",
+    "shame": "ashamed",
+    "confusion": "confused",
+}
+
+
+def of(turn: Screened, flag: Flag | None) -> list[str]:
+    """Among turns with `flag`, a turn's traits as labels, the most telling first.
+
+    Each label says that it is a machine's guess.
+    """
+    signals = turn.signals if flag is Flag.MISREAD else ()
+    traits = [f"Flagged: {_PATTERN_OF[signal]}" for signal in signals if signal in _PATTERN_OF]
+    families = list(dict.fromkeys(FAMILY_OF[name] for name in feelings(turn)))
+    if len(families) > 1:
+        both = (word for family, word in _SOUNDS.items() if family in families[:2])
+        traits.append(f"Sounds {' and '.join(both)}")
+    return traits + [f"Sounds {_SOUNDS[family]}" for family in families if family != _POSITIVE][:1]
+
+
+def feelings(turn: Screened) -> list[str]:
+    """Those that a label may name. Thanks or relief from someone at risk is no good news."""
+    felt = (name for name in turn.feelings if name in FAMILY_OF)
+    return [name for name in felt if not (turn.at_risk and FAMILY_OF[name] == _POSITIVE)]
+
+
+def grouped(traits: Mapping[int, Sequence[str]], fewest: int) -> dict[str, list[int]]:
+    """Each turn goes by the first of its traits that enough others go by too."""
+    left = {row: own for row, own in traits.items() if own}
+    while True:
+        sizes = Counter(own[0] for own in left.values())
+        # A trait that others may yet fall back on is given up last.
+        later = {trait for own in left.values() for trait in own[1:]}
+        if not (rare := [(t in later, size, t) for t, size in sizes.items() if size < fewest]):
+            return {trait: [row for row in left if left[row][0] == trait] for trait in sizes}
+        *_, dropped = min(rare)
+        left = {row: rest for row in left if (rest := [t for t in left[row] if t != dropped])}
