@@ -43,7 +43,7 @@ class _Reporter(QObject):
             report = diagnostics.report(error)
             dialog = CrashDialog(parent, diagnostics.APOLOGY, report, diagnostics.save(report))
             self._is_showing = True
-            dialog.destroyed.connect(self._closed)
+            dialog.finished.connect(self._closed)
             dialog.accepted.connect(lambda: self._silenced.add(trace))
             present(dialog)
 

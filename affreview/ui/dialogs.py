@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtWidgets import (
-    QApplication,
     QDialog,
     QDialogButtonBox,
     QLineEdit,
@@ -13,7 +12,7 @@ from PySide6.QtWidgets import (
 )
 
 from affreview.errors import AffreviewError
-from affreview.ui.type_ahead import TypeAhead
+from affreview.ui.type_ahead import keep_keys_for
 from affreview.ui.widgets import Part, column, label
 
 
@@ -21,8 +20,7 @@ def present(dialog: QDialog) -> None:
     """Show a dialog over its window, without a nested event loop."""
     dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
     dialog.open()
-    if QApplication.activeWindow() is not dialog:
-        TypeAhead(dialog)
+    keep_keys_for(dialog)
 
 
 def message(parent: QWidget, text: str, icon: QMessageBox.Icon) -> QMessageBox:

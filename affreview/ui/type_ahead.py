@@ -1,59 +1,137 @@
-"""Keys that are typed between the opening of a dialog and its getting the focus.
+"""Keys that are typed while the focus is on its way to a dialog, or back from one.
 
-On X11 those still go to the window behind. Qt lets a plain letter run its command there, so the
-first letters of a note would give verdicts, and it drops any key that is no shortcut unseen.
+On X11 those go to the window that is losing the focus. Qt drops some and runs others as commands,
+so a note would lose its first letters, and “next, fine” could give the verdict to the wrong turn.
+Here they are held, and played in their order once the right window has the focus.
 """
 
 import string
+from collections import deque
+from functools import cache
 
-from PySide6.QtCore import QEvent, QKeyCombination, QObject, Qt
+from PySide6.QtCore import QEvent, QKeyCombination, QObject, Qt, QTimer, Signal
 from PySide6.QtGui import QKeyEvent, QKeySequence, QShortcut, QShortcutEvent
-from PySide6.QtWidgets import QApplication, QDialog
+from PySide6.QtWidgets import QApplication, QDialog, QWidget
 
+_LETTERS = string.ascii_uppercase + "".join(filter(str.isupper, map(chr, range(0xC0, 0x100))))
 _TYPED = (
-    *string.ascii_uppercase + string.digits + string.punctuation,
-    *(f"Shift+{letter}" for letter in string.ascii_uppercase),
-    *("Space", "Backspace", "Tab", "Up", "Down", "Return", "Enter", "Esc"),
+    *_LETTERS + string.digits + string.punctuation,
+    *(f"Shift+{letter}" for letter in _LETTERS),
+    *(f"{held}+{letter}" for held in ("Ctrl", "Alt") for letter in string.ascii_uppercase),
+    *("Space", "Backspace", "Del", "Tab", "Return", "Enter", "Esc"),
+    *("Up", "Down", "Left", "Right", "Home", "End"),
 )
+_PATIENCE_MS = 2_000  # after which the focus is taken to have gone to another program
 
 
-class TypeAhead(QObject):
-    """Makes a shortcut of every usual key, and hands those to the dialog until it has the focus."""
+def keep_keys_for(dialog: QDialog) -> None:
+    """From now until a dialog that has just been opened has the focus, and again as it closes."""
+    relay = _relay()
+    if not _is_ready(dialog):
+        relay.ended.connect(_Net(dialog).lift)
+        relay.begin()
+    dialog.finished.connect(relay.begin)
+    if handle := dialog.windowHandle():
+        handle.installEventFilter(_Lingering(dialog))
+
+
+class _Net(QShortcut):
+    """A window behind a dialog hears of no key but a shortcut, so every usual key is made one."""
+
+    def __init__(self, dialog: QDialog) -> None:
+        super().__init__(dialog)
+        self.setContext(Qt.ShortcutContext.ApplicationShortcut)
+        self.setAutoRepeat(False)
+        self.setKeys([QKeySequence(key) for key in _TYPED])
+
+    def lift(self) -> None:
+        self.setKeys([])
+
+
+class _Lingering(QObject):
+    """Hides an accepted dialog. Closing it would lose the keys typed while it was saving."""
 
     def __init__(self, dialog: QDialog) -> None:
         super().__init__(dialog)
         self._dialog = dialog
-        self._handing_on = False
-        self._net = QShortcut(dialog)
-        self._net.setContext(Qt.ShortcutContext.ApplicationShortcut)
-        self._net.setKeys([QKeySequence(key) for key in _TYPED])
-        self._app = QApplication.instance() or dialog
-        self._app.installEventFilter(self)
-        dialog.finished.connect(self._stop)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        if event.type() == QEvent.Type.WindowActivate and watched is self._dialog:
-            self._stop()
-        elif self._handing_on and event.type() == QEvent.Type.ShortcutOverride:
-            event.accept()  # or Qt would make a shortcut of the key again, without end
-            return True
-        elif isinstance(event, QShortcutEvent) and QApplication.activeModalWidget() is self._dialog:
-            self._hand_on(event.key()[0])  # type: ignore[index]
-            return True
-        return False
+        if event.type() != QEvent.Type.Close or not self._dialog.result():
+            return False
+        self._dialog.hide()
+        _relay().ended.connect(self._dialog.deleteLater)
+        return True
 
-    def _hand_on(self, pressed: QKeyCombination) -> None:
-        key, held = pressed.key(), pressed.keyboardModifiers()
-        text = chr(key) if key < Qt.Key.Key_Escape else ""
-        text = text if held & Qt.KeyboardModifier.ShiftModifier else text.lower()
-        if not self._dialog.focusWidget():
-            self._dialog.focusNextChild()
-        target = self._dialog.focusWidget() or self._dialog
-        self._handing_on = True
-        for stroke in (QEvent.Type.KeyPress, QEvent.Type.KeyRelease):
-            QApplication.sendEvent(target, QKeyEvent(stroke, key, held, text))
-        self._handing_on = False
 
-    def _stop(self) -> None:
-        self._net.setEnabled(False)
+class _Relay(QObject):
+    ended = Signal()
+
+    def __init__(self, app: QApplication) -> None:
+        super().__init__(app)
+        self._app = app
+        self._held: deque[QKeyEvent] = deque()
+        self._waiting = QTimer(self, interval=_PATIENCE_MS)
+        self._waiting.timeout.connect(self._give_up)
+        app.focusWindowChanged.connect(self._look_soon)
+
+    def begin(self) -> None:
+        self._app.installEventFilter(self)
+        self._waiting.start()
+        self._look_soon()
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if isinstance(event, QShortcutEvent):
+            self._held.append(_press_of(event.key()[0]))  # type: ignore[index]
+        elif not (isinstance(event, QKeyEvent) and watched.isWindowType()):
+            return False
+        elif event.type() == QEvent.Type.KeyPress and not event.isAutoRepeat():
+            self._held.append(QKeyEvent(event.type(), event.key(), event.modifiers(), event.text()))
+        event.accept()  # which keeps a key from being taken for a shortcut
+        return True
+
+    def _look_soon(self) -> None:
+        """After whatever the closing dialog has left to be done, which may open another."""
+        QTimer.singleShot(0, self, self._look)
+
+    def _look(self) -> None:
+        if self._waiting.isActive() and _is_ready(_due()):
+            self._end()
+
+    def _give_up(self) -> None:
+        if not _due():
+            self._held.clear()
+            self._end()
+
+    def _end(self) -> None:
+        self._waiting.stop()
         self._app.removeEventFilter(self)
+        self.ended.emit()
+        while self._held and not self._waiting.isActive():
+            press = self._held.popleft()
+            if window := QApplication.activePopupWidget() or _due():
+                target = window.focusWidget() or window
+                release = QKeyEvent(QEvent.Type.KeyRelease, press.key(), press.modifiers())
+                QApplication.sendEvent(target, press)
+                QApplication.sendEvent(target, release)
+
+
+@cache
+def _relay() -> _Relay:
+    app = QApplication.instance()
+    assert isinstance(app, QApplication)
+    return _Relay(app)
+
+
+def _due() -> QWidget | None:
+    return QApplication.activeModalWidget() or QApplication.activeWindow()
+
+
+def _is_ready(window: QWidget | None) -> bool:
+    return window is not None and window is QApplication.activeWindow() and window.isVisible()
+
+
+def _press_of(shortcut: QKeyCombination) -> QKeyEvent:
+    key, held = shortcut.key(), shortcut.keyboardModifiers()
+    is_shifted = held == Qt.KeyboardModifier.ShiftModifier
+    text = chr(key) if key < Qt.Key.Key_Escape and (is_shifted or not held) else ""
+    return QKeyEvent(QEvent.Type.KeyPress, key, held, text if is_shifted else text.lower())

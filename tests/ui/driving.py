@@ -35,16 +35,21 @@ def until(condition, seconds=120):
 
 def focus():
     """The widget that keys go to. Off screen no window manager hands the focus on."""
-    QApplication.processEvents()
+    for _ in range(2):  # keys that were typed as the focus moved are played a moment after
+        QApplication.processEvents()
     if popup := QApplication.activePopupWidget():
         _POPUP[:] = [popup]
         return popup.focusWidget() or popup
-    shown = [w for w in QApplication.topLevelWidgets() if w.isVisible()]
-    window = QApplication.activeModalWidget() or next(w for w in shown if w.inherits("QMainWindow"))
-    if QApplication.activeWindow() is not window:
+    if QApplication.activeWindow() is not (window := _in_front()):
         window.activateWindow()
-        until(lambda: QApplication.activeWindow() is window)
+        until(lambda: QApplication.activeWindow() is window or _in_front() is not window)
+        return focus()
     return window.focusWidget() or window
+
+
+def _in_front():
+    shown = (w for w in QApplication.topLevelWidgets() if w.isVisible())
+    return QApplication.activeModalWidget() or next(w for w in shown if w.inherits("QMainWindow"))
 
 
 def press(*keys):

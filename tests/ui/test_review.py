@@ -1,8 +1,9 @@
-from PySide6.QtCore import QPointF, Qt
-from PySide6.QtGui import QKeySequence
+from PySide6.QtCore import QEvent, QPointF, Qt
+from PySide6.QtGui import QKeyEvent, QKeySequence
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QLabel, QPushButton
+from PySide6.QtWidgets import QApplication, QLabel, QPushButton
 
+from affreview.ui.keys.palette import Palette
 from tests.support import table
 from tests.ui.driving import (
     at,
@@ -12,6 +13,7 @@ from tests.ui.driving import (
     press,
     settled,
     tags,
+    until,
     verdicts,
     words_in,
     write,
@@ -90,19 +92,29 @@ def test_any_tag_goes_on_an_unflagged_turn_a_run_or_the_conversation(review):
     ]
 
 
-def test_keys_typed_before_a_dialog_has_the_focus_go_to_it(window, review):
+def test_keys_typed_while_the_focus_is_moving_reach_the_right_window(window, review):
     def hurry(*keys):
-        focus()
+        """All go to the window that has the focus at first, as they do on X11."""
+        first = focus()
         for key in (QKeySequence(key)[0] for key in keys):
-            QTest.keyPress(review.queue.list, key.key(), key.keyboardModifiers())
+            if first.isVisible():
+                QTest.keyPress(first, key.key(), key.keyboardModifiers())
+            else:
+                stroke = QKeyEvent(QEvent.Type.KeyPress, key.key(), key.keyboardModifiers())
+                QApplication.sendEvent(first.window().windowHandle(), stroke)
+        focus()
 
-    hurry("1", "N", "Shift+G", "A", "P", ",", "Space", "0", "Z", "Backspace", "Return")
-    assert tags(review, "note") == [("Gap, 0",)]
-    hurry("J", "E", "M", "Space", "Return")  # into a tick box, which has no use for a letter
-    assert table(review.session.database, "turns")[0]["verdict"] is None
+    hurry("1", "N", "X", "Ctrl+A", "Shift+G", "Z", ",", "Space", "0", "Z", "Backspace", "Return")
+    assert tags(review, "note") == [("Gz, 0",)]
+    press("N")
+    hurry("Return", "J", "L", "U")
+    assert verdicts(review) == [None, "unsure", None, "misread", None]
+    hurry("K", "E", "M", "Space", "Return")  # into a tick box, which has no use for a letter
+    assert verdicts(review)[0] is None
     assert review.conversation.sheet.feelings(review.conversation.turn)[0] != ["fear", "joy"]
-    hurry("Ctrl+D", "M", "I", "S")
+    hurry("Ctrl+K", *"YOUR", "Space", *"DEC", "Return", *"MIS")
     assert "mis" in words_in(dialog()).splitlines() and verdicts(review).count("misread") == 1
+    until(lambda: not window.findChildren(Palette), 10)
 
 
 def test_a_click_on_a_button_leaves_the_keys_with_the_queue(window, review):
