@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 _SIZE = click.IntRange(1, 100_000)
 _SEED = click.IntRange(0, 2**63 - 1)
+_DRAW = "Draw one with `affreview sample WORKSPACE --draw 400`, and review it."
 _DAY = click.DateTime(["%Y-%m-%d"])
 
 
@@ -125,7 +126,7 @@ def rates(
 @click.option(
     "--fail-on-rise",
     is_flag=True,
-    help="Exit with 4 on a significant rise, and 1 with too few labels.",
+    help="Exit with 4 on a significant rise, and 1 with too little reviewed to tell.",
 )
 @click.option("--tag", metavar="NAME", help="Watch this tag's rate, not the misread rate.")
 def compare(
@@ -160,15 +161,20 @@ def compare(
         both = summary.interval(contrast.before), summary.interval(contrast.after)
         table.append((each.name if each else "misread", *both, gap))
     table.append(("labels", f"{old.labels:,}", f"{new.labels:,}", ""))
-    left_out = (f"{side.turns - side.covered.turns:,}" for side in (old, new))
-    table.append(("replies not covered", next(left_out), next(left_out), ""))
+    table.append(("replies not covered", f"{old.uncovered:,}", f"{new.uncovered:,}", ""))
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     say("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in table))
 
     verdict = contrasts[watched]
-    if fail_on_rise and not verdict.change:  # a check that could not run must not pass
-        raise ReviewError(f"{verdict.sentence(before, after)} Review more of the sample first.")
-    say(verdict.sentence(before, after, watched.name if watched else "Misreads"))
+    said = [verdict.sentence(before, after, watched.name if watched else "Misreads")]
+    said += filter(None, map(summary.not_covered, (before, after), (old, new)))
+    mostly_covered = all(2 * side.uncovered <= side.turns for side in (old, new))
+    if not (could_tell := verdict.change and mostly_covered):
+        undrawn = old.unsampled or new.unsampled
+        said.append(_DRAW if undrawn else "Review more of the sample.")
+    if fail_on_rise and not could_tell and verdict.change != "rise":
+        raise ReviewError(" ".join(said))  # a check that could not run must not pass
+    say(" ".join(said))
     if fail_on_rise and verdict.change == "rise":
         raise click.exceptions.Exit(EXIT_FOUND)
 

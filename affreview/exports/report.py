@@ -32,6 +32,7 @@ _Tagged = Mapping[Tag, Sequence[Found]]  # the most harmful first
 
 _TAGS_LISTED, _TAGS_QUOTED, _PROBLEMS_LISTED = 8, 3, 10
 _EXCERPT = 300  # characters
+_UNSCREENED = "not scanned yet, or not in English"
 
 _LIMITS = (
     "A misread is a reviewer's judgement, and reviewers differ. The intervals allow for sampling, "
@@ -57,7 +58,7 @@ def build(database: Database, request: Request) -> Document:
     blocks = [
         *_summary(survey, request, tags, listed),
         *_collapse(charts),
-        *_errors(survey, tags, quoter),
+        *_errors(charts, tags, quoter),
         *_problems(listed, quoter),
         *_change(charts, request),
         *lab_report.blocks(database, request),
@@ -81,12 +82,11 @@ def _summary(
     span = breakdowns.time_span(survey.database, survey.scope)
     period = f", from {span[0]:%Y-%m-%d} to {span[1]:%Y-%m-%d}" if span else ""
     states = Counter(each.state for each in listed)
-    screened = sum(part.turns for part in survey.split(breakdowns.BY_STRESS).values())
-    unknown = f"{summary.replies(whole.turns - screened)}: not scanned yet, or not in English"
+    unknown = whole.turns - whole.screened
     facts = [
         ("Scope", request.words if request.filter != Filter() else "All the logs"),
         ("Logs", f"{summary.replies(whole.turns)} by the bot{period}"),
-        ("Not screened", unknown * (screened < whole.turns)),
+        ("Not screened", f"{summary.replies(unknown)}: {_UNSCREENED}" if unknown else ""),
         (
             "Read",
             f"{whole.reviewed:,} by people, who confirmed {counted(whole.confirmed, 'misread')}",
@@ -101,6 +101,9 @@ def _collapse(charts: Charts) -> Iterator[Block]:
     if not charts.survey.whole.turns:
         return
     yield Heading("Where it collapses")
+    if not charts.survey.whole.screened:
+        yield Paragraph(f"No reply has a stress level, since all are {_UNSCREENED}.")
+        return
     threshold = stress.threshold(charts.survey.database)
     _, (normal, stressed) = charts.normal_and_stress()
     contrast = Contrast(normal.turns.misread, stressed.turns.misread)
@@ -123,13 +126,13 @@ def _collapse(charts: Charts) -> Iterator[Block]:
     yield from _figure(*curves[2:])
 
 
-def _errors(survey: Survey, by_harm: _Tagged, quoter: Quoter) -> Iterator[Block]:
+def _errors(charts: Charts, by_harm: _Tagged, quoter: Quoter) -> Iterator[Block]:
     yield Heading("The top errors")
     if not (tags := list(by_harm.items())):
         yield Paragraph("Reviewers have tagged nothing yet, which does not show that all is well.")
         return
     said = "The most harmful come first. Findings are counts of what people have read."
-    yield Paragraph(f"{said} {UNTAGGED_NOTE}" if survey.whole.misread else said)
+    yield Paragraph(f"{said} {UNTAGGED_NOTE * charts.as_rates} {charts.in_bulk}")
     yield Table(
         ("Error", "Findings", "Serious", "Rate, of all turns"),
         [
@@ -137,7 +140,7 @@ def _errors(survey: Survey, by_harm: _Tagged, quoter: Quoter) -> Iterator[Block]
                 tag.name,
                 len(found),
                 sum(each.severity == 3 for each in found),
-                summary.interval(survey.whole.tagged(tag)),
+                summary.interval(charts.survey.whole.tagged(tag)),
             )
             for tag, found in tags[:_TAGS_LISTED]
         ],
@@ -183,7 +186,8 @@ def _change(charts: Charts, request: Request) -> Iterator[Block]:
         before, after = named[older], named[newer]
         contrast = Contrast(before.turns.misread, after.turns.misread)
         if figures and contrast.gap:
-            yield Paragraph(contrast.sentence(before.name, after.name))
+            gaps = (summary.not_covered(part.name, part.turns) for part in (before, after))
+            yield Paragraph(" ".join([contrast.sentence(before.name, after.name), *gaps]))
     yield from figures
 
 

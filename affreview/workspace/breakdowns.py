@@ -116,6 +116,7 @@ class Cell(NamedTuple):
     reviewed: int
     confirmed: int  # as misread
     flagged: int
+    screened: int
     drawn: list[str]  # the ids of those that are in the sample
 
 
@@ -125,7 +126,7 @@ def _grouped(scope: Filter, by: Grouping) -> tuple[str, dict[str, Any]]:
     in_scope = "true" if scope == Filter() else "t.id IN (SELECT id FROM chosen)"
     clause = f"""{selection}, grouped AS NOT MATERIALIZED (
         SELECT {by.key} AS grp, t.conversation, t.id, t.time, c.metadata, v.verdict, s.misread,
-               list_contains(s.flags, '{Flag.MISREAD}') AS flagged
+               list_contains(s.flags, '{Flag.MISREAD}') AS flagged, s.stress
         FROM turns t JOIN conversations c USING (conversation)
         LEFT JOIN scores s USING (conversation, digest) {ANSWER} {by.joins}
         WHERE {RATED} AND {in_scope})"""
@@ -145,7 +146,7 @@ def cells(
         f"""{clause}
             SELECT grp, p.sample, p.stratum, count(*), sum(coalesce(p.score, {NEUTRAL_SCORE})),
                    count(verdict), count(*) FILTER ({Which.CONFIRMED}), count(*) FILTER (flagged),
-                   coalesce(list(g.id) FILTER (p.position < size), [])
+                   count(stress), coalesce(list(g.id) FILTER (p.position < size), [])
             FROM grouped g LEFT JOIN sample_population p ON p.turn_id = g.id
             LEFT JOIN samples USING (sample)
             WHERE {wanted} GROUP BY grp, p.sample, p.stratum ORDER BY grp, p.sample, p.stratum""",

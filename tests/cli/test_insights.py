@@ -37,7 +37,8 @@ def test_rates_are_given_overall_and_by_group(do):
     assert {row["tag"] for row in result.rows} == {None, "missed-emotion"}
     assert f"about {whole['reviews_needed']} more" in result.stderr
     assert do("rates --until 2026-11-10").rows[0]["value"] == old["value"]
-    assert do("rates --since 2027-01-01").rows[0]["value"] is None
+    nothing = do("rates --since 2027-01-01")
+    assert nothing.rows[0]["value"] is None and "no reply is in scope" in nothing.stderr
 
 
 def test_compare_fails_a_pipeline_only_on_a_rise_and_only_when_asked(do):
@@ -59,6 +60,18 @@ def test_a_release_that_nobody_has_reviewed_does_not_pass(do, workspace):
     assert "Drew 12 of 30" in do("sample --draw 12 --seed 3 --share 50").stderr
     assert "50% of each batch" in do("sample --extend 4").stderr
     assert len(do("sample").rows) == 176
+
+
+def test_a_release_whose_logs_are_mostly_outside_the_sample_does_not_pass(do, workspace):
+    with Database(workspace) as database:
+        surveying.logs(database, "v1", 0.9, count=5, source="few")
+    assert "covers 15 of the 195 replies in v1" in do("compare v2 v1 --fail-on-rise").stderr
+    assert "in the 360 replies that this covers" in do("rates").stderr
+    with Database(workspace) as database:
+        surveying.logs(database, "v1", 0.9, source="many")
+    with pytest.raises(ReviewError, match=r"covers 195 of the 375 .* --draw"):
+        do("compare v2 v1 --fail-on-rise")
+    assert do("compare v1 v2 --fail-on-rise").exit_code == EXIT_FOUND
 
 
 def test_a_refusal_names_its_cause(do):

@@ -44,11 +44,14 @@ def test_the_report_is_short_and_has_rates_curves_errors_method_and_limits(tmp_p
 
 
 def test_without_a_sample_it_gives_counts_and_no_rate(database):
-    assert "no misread rate" in markdown(report.build(database, request(database)))
-    surveying.logs(database, "v1", 0.3, count=5)
+    assert "Import logs first" in markdown(report.build(database, request(database)))
     take(database, chat("unscanned", "Hello", "Hi"))
     text = markdown(report.build(database, request(database)))
-    assert "**Not screened:** 1 reply" in text
+    assert "flags 0 as likely misreads, and has not screened 1" in text
+    assert "No reply has a stress level" in text and "Figure" not in text
+    surveying.logs(database, "v1", 0.3, count=5)
+    text = markdown(report.build(database, request(database)))
+    assert "no misread rate" in text and "**Not screened:** 1 reply" in text
     assert "logs hold 16" in summary.outlook(Survey(database).whole, 0.05)
     assert "counts, not rates" in text and "%" not in text.replace("about 20% are", "")
     with pytest.raises(ExportError, match="would mislead"):

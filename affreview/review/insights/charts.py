@@ -156,6 +156,11 @@ class Charts:
     def findings(self) -> list[Found]:
         return problems.findings(self._database, self.survey.scope)
 
+    @property
+    def in_bulk(self) -> str:
+        bulk = sum(found.bulk for found in self.findings)
+        return f"Tagged in bulk, and so perhaps not read one by one: {bulk:,}." if bulk else ""
+
     def tag_counts(self) -> Chart:
         book = self.survey.codebook
         commonest = Counter(found.tag for found in self.findings).most_common(_TOP_TAGS)
@@ -171,14 +176,10 @@ class Charts:
             Series(SEVERITIES[level].capitalize(), [mark(tag, level) for tag, _ in commonest])
             for level in sorted(SEVERITIES, reverse=True)
         ]
-        note = "Counts, not rates: they follow what was read."
-        if bulk := sum(found.bulk for found in self.findings):
-            note += f" {bulk:,} were tagged in bulk."
+        note = f"Counts, not rates: they follow what was read. {self.in_bulk}".strip()
         if not commonest:
             note = "There are no findings yet. Tag a turn in the Review view with a digit key."
-        return Chart(
-            "Confirmed findings by tag and severity", "bars", series, "Findings", note=note
-        )
+        return Chart("Findings by tag and severity", "bars", series, "Findings", note=note)
 
     def tag_rates(self) -> Chart:
         whole, marks = self.survey.whole, []

@@ -20,6 +20,7 @@ FEWEST_PEOPLE = 5
 """A smaller group is hidden, since its figures would be about somebody in particular."""
 
 _MOST_GROUPS = 12
+_LONGEST_NAME = 80
 
 
 class Contrast(NamedTuple):
@@ -63,10 +64,11 @@ class Comparison:
         )
         parts, seen = [], Counter[str]()
         for value, turns in (survey.split(by, values) if values else {}).items():
-            name = shortened(str(masker.field(field, value))) or "(empty)"
-            seen[name] += 1  # masking can make two values look alike
-            name += f" {seen[name]}" * (seen[name] > 1)
-            parts.append(Part(name, name, value, turns))
+            name = shortened(str(masker.field(field, value)), _LONGEST_NAME) or "(empty)"
+            label = shortened(name)
+            seen.update({name, label})  # masking or shortening can make two values look alike
+            label, name = (text + f" {seen[text]}" * (seen[text] > 1) for text in (label, name))
+            parts.append(Part(label, name, value, turns))
         return cls(charts, field, parts, total - len(parts))
 
     @property
@@ -99,5 +101,5 @@ class Comparison:
             "A gap is clear only where its line stays off zero, and among many groups one may do "
             "so by chance. Groups differ in their users too, so a gap shows no cause."
         )
-        title = f"Gap in misread rate against {baseline.name}"
+        title = f"Gap in misread rate against {baseline.label}"
         return Chart(title, "points", [Series(RATES_KEY, marks)], "Percentage points", note=note)

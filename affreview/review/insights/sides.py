@@ -9,6 +9,7 @@ from dateutil import parser
 
 from affreview.errors import ReviewError
 from affreview.review.insights.comparison import FEWEST_PEOPLE
+from affreview.review.insights.summary import NO_REPLIES
 from affreview.review.insights.survey import Slice, Survey
 from affreview.review.spelling import meant
 from affreview.workspace import breakdowns, inventory
@@ -44,6 +45,8 @@ def field_named(database: Database, typed: str) -> str:
 
 def sides(survey: Survey, field: str, before: str, after: str) -> tuple[Side, Side]:
     """A value of the field outranks a period, since a version can be named after a date."""
+    if not survey.whole.turns:
+        raise ReviewError(NO_REPLIES)
     by = breakdowns.by_field(field)
     values, recorded = breakdowns.largest(
         survey.database, survey.scope, by, people=FEWEST_PEOPLE, limit=_MOST_VALUES

@@ -3,14 +3,16 @@
 import math
 
 from affreview.records import Verdict
-from affreview.review.insights.survey import Slice, Survey
+from affreview.review.insights.survey import Slice, Survey, is_definite
 from affreview.stats import rates
 from affreview.stats.metrics import Estimate
 from affreview.stats.rates import FEWEST_CONVERSATIONS, FEWEST_LABELS, Rate
 from affreview.wording import counted
+from affreview.workspace.filters import Filter
 
 DEFAULT_MARGIN = 0.05
 TOO_FEW = "too few labels"
+NO_REPLIES = "There are no replies by the bot yet. Import logs first."
 
 _PLANNING_RATE = 0.2  # taken for the rate until there is one
 _PLANNED_SPREAD = 4 * _PLANNING_RATE * (1 - _PLANNING_RATE)  # labels times the margin squared
@@ -31,7 +33,7 @@ def score_interval(found: Rate | None) -> str:
 
 
 def points(gap: Estimate) -> str:
-    value, low, high = (f"{100 * end:+.1f}".replace("-", "−") for end in gap)
+    value, low, high = (f"{100 * end:+z.1f}".replace("-", "−") for end in gap)
     return f"{value} points ({low} to {high})"
 
 
@@ -45,12 +47,17 @@ def headline(whole: Slice) -> str:
             f"The bot misreads {percent(found.value)} of turns "
             f"(95% interval {percent(found.low)} to {percent(found.high)})."
         )
+    if not whole.turns:
+        narrowed = whole.survey.scope != Filter()
+        return NO_REPLIES if not narrowed else "There is no misread rate: no reply is in scope."
     if not whole.survey.samples:
         return "There is no misread rate yet, since no random sample has been drawn."
+    labelled = {turn.place.conversation for turn in whole.reached if is_definite(turn)}
+    unsure = sum(turn.verdict is Verdict.UNSURE for turn in whole.reached)
     return (
         f"There are too few labels for a misread rate: it takes {FEWEST_LABELS} from "
-        f"{FEWEST_CONVERSATIONS} conversations, and has {whole.labels} so far."
-    )
+        f"{FEWEST_CONVERSATIONS} conversations, and has {whole.labels} from {len(labelled)} so far."
+    ) + f" Verdicts of unsure are no labels, and there are {unsure:,}." * (unsure > 1)
 
 
 def ahead(survey: Survey) -> str:
@@ -63,10 +70,14 @@ def ahead(survey: Survey) -> str:
 
 
 def counts(whole: Slice) -> str:
+    if not whole.turns:
+        return ""
+    unknown = whole.turns - whole.screened
     return (
         f"People have reviewed {whole.reviewed:,} of {replies(whole.turns)} and confirmed "
         f"{counted(whole.confirmed, 'misread')}. The machine flags {whole.flagged:,} as likely "
-        "misreads. These are counts, not rates."
+        f"misreads{f', and has not screened {unknown:,}' if unknown else ''}. "
+        "These are counts, not rates."
     )
 
 
@@ -74,11 +85,20 @@ def unread(whole: Slice) -> str:
     if not (estimate := whole.unread_misreads):
         return ""
     value, low, high = map(round, estimate)
+    where = f" in the {replies(whole.covered.turns)} that this covers" * bool(whole.uncovered)
     if not high:
-        return "No misread is likely to remain unread."
+        return f"No misread is likely to remain unread{where}."
     if not value:
-        return f"Up to {counted(high, 'misread')} may remain unread."
-    return f"Misreads that remain unread: about {value:,} ({low:,} to {high:,})."
+        return f"Up to {counted(high, 'misread')} may remain unread{where}."
+    return f"Misreads that remain unread{where}: about {value:,} ({low:,} to {high:,})."
+
+
+def not_covered(name: str, side: Slice) -> str:
+    if not side.uncovered:
+        return ""
+    return (
+        f"No reviewed sample covers {side.uncovered:,} of the {replies(side.turns)} in {name} yet."
+    )
 
 
 def basis(whole: Slice) -> str:
@@ -98,7 +118,7 @@ def basis(whole: Slice) -> str:
     ]
     if doubts := [f"{n:,} {why}" for n, why in ((unsure, "unsure"), (skipped, "skipped")) if n]:
         said.append(f"The interval allows for unsettled turns: {' and '.join(doubts)}.")
-    if outside := whole.turns - whole.covered.turns:
+    if outside := whole.uncovered:
         said.append(f"It leaves out {replies(outside)} that no reviewed sample covers yet.")
     return " ".join(said)
 
@@ -125,6 +145,8 @@ def _best(whole: Slice) -> str:
 
 def outlook(whole: Slice, margin: float) -> str:
     """How far off a wanted margin is."""
+    if not whole.turns:
+        return ""
     if whole.turns < FEWEST_LABELS:
         return f"A rate takes {FEWEST_LABELS} replies or more, and these logs hold {whole.turns}."
     wanted, needed = f"±{100 * margin:g} points", reviews_needed(whole, margin)
@@ -133,6 +155,8 @@ def outlook(whole: Slice, margin: float) -> str:
     if needed is None:
         if whole.misread and rates.labels_needed(whole.misread, margin) is None:
             return f"For {wanted}, the unsure and skipped turns have to be settled first."
+        if len(whole.reached) == whole.turns:
+            return f"Every reply has been read, so {wanted} will take more logs."
         return f"These logs are too few for {wanted}. Reading them all would give {_best(whole)}."
     guess = "" if whole.misread else f", if about {_PLANNING_RATE:.0%} are misread"
     return f"For {wanted}, about {needed:,} more sampled turns need a review{guess}."

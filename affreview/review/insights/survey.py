@@ -57,6 +57,15 @@ class Slice:
         return sum(cell.flagged for cell in self.cells)
 
     @property
+    def screened(self) -> int:
+        return sum(cell.screened for cell in self.cells)
+
+    @property
+    def uncovered(self) -> int:
+        """Turns that the rates say nothing of."""
+        return self.turns - self.covered.turns
+
+    @property
     def unsampled(self) -> int:
         """Turns that came after the last sample was drawn."""
         return sum(cell.turns for cell in self.cells if cell.sample is None)

@@ -147,7 +147,7 @@ class GroupsPage(Page):
         shown = (next(iter(masker.metadata({name: None}))) for name in found.fields)
         self.field.offer(zip(map(shortened, shown), found.fields, strict=True))
         self.field.value = found.comparison.field
-        self.baseline.offer((part.name, part.key) for part in found.comparison.parts)
+        self.baseline.offer((part.label, part.key) for part in found.comparison.parts)
         self.baseline.value = found.baseline
         self._against.setVisible(found.baseline is not None)
         self.show_charts(found.charts)

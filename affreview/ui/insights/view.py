@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QScrollArea, QStackedWidget, QTabBar
 
+from affreview.review.insights import summary
 from affreview.review.insights.charts import Behind, Charts
 from affreview.review.insights.survey import Slice, Survey
 from affreview.ui.background import Background
@@ -50,7 +51,7 @@ class InsightsView(View):
         top.setContentsMargins(12, 4, 12, 0)
         self._stack = QStackedWidget()
         self.background.failed.connect(lambda: self._status.setText(""))
-        self._empty = label("There are no replies yet. Import logs first.", "muted")
+        self._empty = label(summary.NO_REPLIES, "muted")
         self._empty.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self._empty.hide()
         layout = column(top, self._stack, self._empty, spacing=0)

@@ -128,3 +128,12 @@ def test_a_judge_is_measured_apart_on_the_turns_that_it_has_read(surveyed):
 def test_a_groups_name_cannot_turn_its_sentence_round():
     assert shortened("v2\u202e\n beta") == "v2 beta"
     assert (len(shortened("a" * 40)), len(shortened("日" * 40))) == (28, 14)
+
+
+def test_long_names_that_differ_in_the_middle_are_told_apart(database):
+    names = [f"ft:base-model-2026-07-18:{team}:support-assistant" for team in ("blue", "gold")]
+    for name in names:
+        surveying.logs(database, name, 0.2, count=10)
+    parts = Comparison.of(Charts(Survey(database), as_rates=False), "bot_version", UNMASKED).parts
+    assert [part.name for part in parts] == names
+    assert len({shortened(part.label) for part in parts}) == 2
