@@ -113,6 +113,7 @@ def test_the_next_persona_run_starts_from_the_last_ones_pacing_and_cast(window, 
         settled(window)
         press("Alt+W")
         assert dialog().pacing.currentText() == "Without" and dialog().plan() == stored
+        assert dialog().cast.list.currentRow() == 3
         dialog().pacing.setFocus()
         press("Up", "Return")
         settled(window)

@@ -96,7 +96,8 @@ class Cast(QWidget):
             item = QListWidgetItem(f"{persona.name} · {CATEGORIES[persona.profile.category]}")
             item.setCheckState(_TICKED if ticked is None or persona.id in ticked else _UNTICKED)
             self.list.addItem(item)
-        self.list.setCurrentRow(0)
+        first, *_ = self.chosen or self._shown  # or every tick might be out of sight
+        self.list.setCurrentRow(self._shown.index(first))
 
     def _offer_removal(self, at: int) -> None:
         self._remove_button.setEnabled(at >= 0 and self._shown[at] not in self._shipped)
