@@ -29,7 +29,7 @@ BY_TURN = Topic(
 )
 DISTRESS = Topic(
     "distress-by-turn",
-    "Did the pacing work?",
+    "Effect of the pacing",
     "The simulated user's distress as the screener reads it. If it does not climb with pacing, "
     "the model that plays the user has not followed the schedule.",
     continuous=True,
