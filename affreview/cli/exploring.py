@@ -92,7 +92,8 @@ def themes(workspace: Path, flag: str | None, tag: str | None, mask: bool) -> No
         ids = [hit.turn_id for hit in theme.members]
         row = {"label": theme.label, "turns": len(ids), "examples": theme.examples}
         emit(row | {"turn_ids": list(map(masker.pseudonym, ids))})
-    say(str(grouping) if grouping.total or flag else "There are no such findings. Try --flag.")
+    nothing = "No turn has this flag." if flag else "There are no such findings. Try --flag."
+    say(str(grouping) if grouping.total else nothing)
 
 
 @click.command()

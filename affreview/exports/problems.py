@@ -47,7 +47,7 @@ def details(progress: Progress, book: Codebook, quoter: Quoter) -> list[tuple[st
         (FIX, tags[0].fix if tags else ""),
         ("Tags", ", ".join(tag.name for tag in tags)),
         ("Seen in", quoter.versions(progress.findings)),
-        ("Fixed in", problem.fixed_in),
+        ("Fixed in" if problem.fixed_at else "Due in", problem.fixed_in),
         ("Owner", problem.owner),
         ("Ticket", problem.ticket),
     ]

@@ -37,7 +37,10 @@ class Outcome:
     def __str__(self) -> str:
         given = f"{counted(self.misreads, 'misread')} and {counted(self.fine, 'fine turn')}"
         if not self.contest:
-            return f"The order is fixed until there are {FEWEST} of each to learn from: {given}."
+            return (
+                f"The order is fixed until there are {FEWEST} of each to learn from: {given}, "
+                "not counting the random sample or bulk tags."
+            )
         if self.adopted:
             return (
                 f"The queue is in the order learnt from {given}. It beat the fixed order on "

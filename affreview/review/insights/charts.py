@@ -122,11 +122,11 @@ class Charts:
             if emotion in FAMILY_OF
         ][:_TOP_EMOTIONS]
         note = (
-            "Counts, not rates. The feelings that a reviewer quoted, or else all those in the turn."
+            "Counts, not rates. The screener names the feelings, unless a reviewer corrects them."
             if marks
             else "No confirmed misread has a feeling in it yet."
         )
-        series = [Series("Confirmed", marks)]
+        series = [Series("In a confirmed misread", marks)]
         return Chart("Which feelings get missed", "bars", series, "Confirmed misreads", note=note)
 
     def positions(self) -> Chart:

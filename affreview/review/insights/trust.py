@@ -121,8 +121,11 @@ class Trust:
         lower = sorted(set(self._scores[self._scores < threshold]), reverse=True)
         for cut in (threshold, *lower):
             if precision := self.precision(picked := self._scores >= cut):
-                where = "There" if cut == threshold else f"Labels are few there. From {cut:.2f} up"
-                said += f" {where}, {summary.interval(precision)} of turns are misreads"
+                said += "" if cut == threshold else " Labels are few there."
+                said += (
+                    f" Of all turns from {cut:.2f} up, read or not, "
+                    f"{summary.interval(precision)} are misreads"
+                )
                 recall = self.recall(picked)
                 said += f", which is {summary.interval(recall)} of all misreads." if recall else "."
                 break

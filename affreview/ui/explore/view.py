@@ -151,7 +151,7 @@ class ExploreView(View):
 
     def _show_theme(self, theme: Theme) -> None:
         self._search_again, self._searching = None, False
-        heading = theme.label if theme.label == REST else f"Theme: {theme.label}"
+        heading = theme.label if theme.label == REST else f"Theme · {theme.label}"
         if len(theme.members) > bulk.MOST_TURNS:
             heading += f" (the {bulk.MOST_TURNS} most typical)"
         group = _Group(heading, theme.members[: bulk.MOST_TURNS], theme.members[0].turn_id)

@@ -10,6 +10,7 @@ from PySide6.QtCore import QSignalBlocker
 
 from affreview.records import STRESS_LEVELS
 from affreview.review import stress
+from affreview.review.insights import summary
 from affreview.review.insights.charts import Charts
 from affreview.review.insights.comparison import Comparison, Contrast
 from affreview.stats.chart import Chart, shortened
@@ -152,4 +153,7 @@ class GroupsPage(Page):
         self._against.setVisible(found.baseline is not None)
         self.show_charts(found.charts)
         gaps = [mark for chart in found.charts[1:] for mark in chart.series[0].marks]
-        tell(self.words, "\n".join(mark.words for mark in gaps if mark.value is not None))
+        said = [mark.words for mark in gaps if mark.value is not None]
+        rated = (part for part in found.comparison.parts if said and part.turns.misread)
+        caveats = [summary.not_covered(part.name, part.turns) for part in rated]
+        tell(self.words, "\n".join(filter(None, said + caveats)))
