@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from affreview.errors import ModelError
 from affreview.models.judge.backend import FaultError, Reply, Said, Sampling, TooLongError
 from affreview.models.process import Child
+from affreview.user import expanded
 
 _SAMPLES, _SAMPLE_BYTES = 64, 1 << 14
 _LOAD_SECONDS = 900
@@ -55,7 +56,7 @@ class LocalModel:
         after_batch: Callable[[], object] = lambda: None,  # it may raise, to give up a request
     ) -> None:
         self._part, self._after_batch = part, after_batch
-        self._path = path.expanduser()
+        self._path = expanded(path)
         self.name = path.stem
         self.fingerprint = _fingerprint(self._path)
         self.device = "CPU"

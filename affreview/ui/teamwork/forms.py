@@ -11,6 +11,7 @@ from affreview.review.packs import PackError
 from affreview.ui.background import Background
 from affreview.ui.dialogs import Form
 from affreview.ui.widgets import button, row
+from affreview.user import expanded
 
 
 class SlowForm(Form):
@@ -94,4 +95,4 @@ class PathField(QWidget):
 
     @property
     def path(self) -> Path:
-        return Path.home() / Path(self._typed.text().strip()).expanduser()
+        return Path.home() / expanded(self._typed.text().strip())

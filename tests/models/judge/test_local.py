@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -134,3 +135,8 @@ def test_the_calling_process_never_loads_llama_cpp(model):
         "with open_judge(sys.argv[1]): print('llama_cpp' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", script, model]).strip() == b"False"
+
+
+def test_a_name_that_only_looks_like_a_home_folder_is_a_missing_file():
+    with pytest.raises(ModelError, match="cannot be read"):
+        LocalModel(Path("~no-such-user/judge.gguf"))
