@@ -171,8 +171,11 @@ class _Run:
             aside.shutdown(cancel_futures=True)
 
     def _load(self, rows: list[int]) -> _Group:
-        loaded = conversations.load(self._database, rows)
-        asked = [exchanges(conversation.turns) for conversation in loaded]
+        self._database.give_way()
+        loaded, asked = conversations.load(self._database, rows), []
+        for conversation in loaded:
+            self._database.give_way()
+            asked.append(exchanges(conversation.turns))
         keys = [[e.digest() if e else None for e in each] for each in asked]
         return _Group(loaded, keys, {e.digest(): e for each in asked for e in each if e})
 
@@ -180,9 +183,12 @@ class _Run:
         sentences = stock.used_in(self._database, [c.row for c in group.conversations])
         assessed = []
         for c, keys in zip(group.conversations, group.keys, strict=True):
+            self._database.give_way()
             read = [None if key is None else readings.get(key) for key in keys]
             assessed.append((c, assess(c.turns, read, stock=sentences, metadata=c.metadata)))
+        self._database.give_way()
         linking.link(self._database, group.conversations)
+        self._database.give_way()
         judged = second_opinion.applied(self._database, assessed)
         scores.store(self._database, scanner(self._model), judged)
         memory.trim_cache(self._database)
@@ -209,6 +215,7 @@ class _Run:
             for keys, found in answers:
                 pairs = zip(keys, found, strict=True)
                 packed = {key: (each.pack(), each.vector) for key, each in pairs if each}
+                self._database.give_way()
                 scores.store_readings(self._database, self._model, packed)
                 # Scoring from the stored form gives a resumed scan the very same scores.
                 readings |= {key: Reading.unpack(*parts) for key, parts in packed.items()}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+import time
 import uuid
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -29,6 +30,7 @@ _FILE_FAULTS = (
     duckdb.SerializationException,
     duckdb.TransactionException,
 )
+_SECONDS_TO_SHOW = 0.05  # a reviewer's action, from when it is ready to be written
 
 
 def now() -> datetime:
@@ -36,8 +38,8 @@ def now() -> datetime:
     return datetime.now(UTC).replace(tzinfo=None)
 
 
-def aware(time: datetime | None) -> datetime | None:
-    return time and time.replace(tzinfo=UTC)
+def aware(when: datetime | None) -> datetime | None:
+    return when and when.replace(tzinfo=UTC)
 
 
 def among(column: str, numbers: Sequence[int]) -> str:
@@ -158,6 +160,11 @@ class Database:
         with self._gate.entered(urgent), self._committing():
             yield
 
+    def give_way(self) -> None:
+        """Between steps of long work in Python, which would slow the showing of an action."""
+        if (left := self._gate.last_urgent + _SECONDS_TO_SHOW - time.monotonic()) > 0:
+            time.sleep(left)
+
     @contextmanager
     def writing_aside(self) -> Iterator[None]:
         """A long transaction that holds up no other writer, for rows that none of them changes."""
@@ -226,9 +233,12 @@ class _WriterGate:
         self._changed = threading.Condition()
         self._busy = False
         self._urgent_waiting = 0
+        self.last_urgent = 0.0  # when one last came, by the monotonic clock
 
     @contextmanager
     def entered(self, urgent: bool) -> Iterator[None]:
+        if urgent:
+            self.last_urgent = time.monotonic()
         with self._changed:
             self._urgent_waiting += urgent
             self._changed.wait_for(lambda: not self._busy and (urgent or not self._urgent_waiting))

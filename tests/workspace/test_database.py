@@ -4,6 +4,7 @@ import sqlite3
 import threading
 from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
 
 import duckdb
 import pytest
@@ -146,6 +147,19 @@ def test_a_reviewer_writes_ahead_of_waiting_jobs(database):
     for thread in threads:
         thread.join()
     assert order == ["reviewer", "job", "job"]
+
+
+def test_long_work_gives_way_only_just_after_a_reviewers_action(database, monkeypatch):
+    slept, clock = [], SimpleNamespace(monotonic=lambda: 100.0)
+    clock.sleep = slept.append
+    monkeypatch.setattr("affreview.workspace.database.time", clock)
+    for urgent in (False, True):
+        with database.writing(urgent=urgent):
+            pass
+        database.give_way()
+    clock.monotonic = lambda: 101.0
+    database.give_way()
+    assert slept == [pytest.approx(0.05)]
 
 
 def test_an_account_without_a_name_can_use_a_path_that_looks_like_a_home(tmp_path, monkeypatch):
