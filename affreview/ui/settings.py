@@ -25,9 +25,13 @@ class _Switch:
         self._name = name
 
     def __get__(self, settings: Settings, owner: type) -> bool:
-        return bool(settings.store.value(self._name, self._usual(), type=bool))
+        if self._name not in settings._switches:  # a key press reads several, which is slow in Qt
+            on = settings.store.value(self._name, self._usual(), type=bool)
+            settings._switches[self._name] = bool(on)
+        return settings._switches[self._name]
 
     def __set__(self, settings: Settings, on: bool) -> None:
+        settings._switches[self._name] = on
         settings._set(self._name, on)
 
 
@@ -41,6 +45,7 @@ class Settings:
     def __init__(self) -> None:
         file = config_folder() / "settings.ini"
         self.store = QSettings(str(file), QSettings.Format.IniFormat)
+        self._switches: dict[str, bool] = {}
 
     @property
     def reviewer(self) -> str:

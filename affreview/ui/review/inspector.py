@@ -115,6 +115,7 @@ class Inspector(QWidget):
 
 
 def _light(lamp: QPushButton, on: bool) -> None:
-    lamp.setCheckable(on)  # never otherwise, or a click would light it before anything is saved
-    lamp.setChecked(on)
-    lamp.update()
+    if on or lamp.isCheckable():
+        lamp.setCheckable(on)  # never otherwise, or a click would light it before anything is saved
+        lamp.setChecked(on)
+        lamp.update()

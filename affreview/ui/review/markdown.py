@@ -67,14 +67,12 @@ def rendered(text: str) -> Iterator[Line | Table]:
 
 
 @cache
-def _parser() -> MarkdownIt:
+def parser() -> MarkdownIt:
     from markdown_it import MarkdownIt
 
     blocks = "blockquote", "fence", "heading", "hr", "list", "table"
-    parser = MarkdownIt("zero").enable(
-        [*blocks, "backticks", "emphasis", "escape", "strikethrough"]
-    )
-    return parser.disable(["inline", "text_join"])  # each block's own source is parsed instead
+    made = MarkdownIt("zero").enable([*blocks, "backticks", "emphasis", "escape", "strikethrough"])
+    return made.disable(["inline", "text_join"])  # each block's own source is parsed instead
 
 
 class _Reply:
@@ -85,7 +83,7 @@ class _Reply:
         self._starts = [0, *accumulate(len(line) + 1 for line in text.split("\n"))]
         self._lines = {number: Line() for number in range(len(self._starts) - 1)}
         self._tables: dict[int, list[list[tuple[int, int]]]] = {}
-        self._read_blocks(_parser().parse(self._source))
+        self._read_blocks(parser().parse(self._source))
 
     def parts(self) -> Iterator[Line | Table]:
         styles, shown = self._styles.tobytes(), "".join(self._shown)
@@ -200,7 +198,7 @@ class _Reply:
         delimiters = [match.start() for match in _DELIMITER.finditer(self._source, start, end)]
         if delimiters:
             tokens: list[Token] = []
-            _parser().inline.parse(self._source[start:end], _parser(), {}, tokens)
+            parser().inline.parse(self._source[start:end], parser(), {}, tokens)
             self._style_by(tokens, iter(delimiters))
         for link in _LINK.finditer(self._source, start, end):
             if not self._styles[link.start()] & CODE:

@@ -7,6 +7,7 @@ from PySide6.QtCore import QObject, QTimer
 from affreview.review.sheet import Sheet
 from affreview.review.showing import Showing
 from affreview.ui.background import AFTER_PAINTING_MS, Background
+from affreview.ui.review import markdown
 from affreview.workspace.database import Database
 
 
@@ -45,6 +46,7 @@ class Prefetcher:
     def _start(self) -> None:
         if self._expected:
             self._background.run(partial(self.load, *self._expected), self._arrived, key=self)
+            self._background.run(markdown.parser)  # or the first key to meet Markdown would wait
 
     def _arrived(self, sheet: Sheet) -> None:
         self._ready = sheet

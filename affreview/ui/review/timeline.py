@@ -94,6 +94,7 @@ class Timeline(pg.PlotWidget):  # type: ignore[misc]
         self._rules.setData([left, right] * len(lanes), sorted(lanes * 2), connect="pairs")
         self.getPlotItem().getAxis("bottom").setTicks([[(n, str(n)) for n in self._numbers]])
         self.getPlotItem().setXRange(left, right, padding=0)
+        self.getViewBox().updateMatrix()  # left until it paints, that would make it paint twice
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         super().mouseReleaseEvent(event)
