@@ -33,7 +33,9 @@ REST = "No common theme"
 _MOST_THEMES = 30
 _FEWEST_TURNS = 3  # among a few dozen unrelated turns, most have a partner by chance
 _LEAST_LIKENESS = 0.4  # a turn's mean cosine with the others of its theme
-_WITHOUT_A_WORD = 0.55  # the same, where they share no word: short replies are all a little alike
+# The same, where they share no word. Short replies are all a little alike: this is the lowest step
+# of 0.05 at which under 1% of GoEmotions' dev comments, 60 at a time, are grouped so.
+_WITHOUT_A_WORD = 0.6
 _ONE_THEME = 1.2  # Ward's distance
 _LABEL_WORDS = 3
 _LEAST_SHARE = 0.2  # of a theme's turns that have a word of its label, and three at least
