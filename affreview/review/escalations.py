@@ -48,9 +48,10 @@ def apply_rules(database: Database, within: Sequence[int] | None = None) -> int:
 
 
 def apply_since(database: Database, entry: int) -> tuple[int, int]:
-    """`apply_rules` where people have worked since an entry of the trail, and the next to ask by.
+    """Apply the rules where people have worked since an entry of the trail.
 
-    Scans, merges and changes to the rules see to themselves.
+    Gives the conversations escalated, and the entry to pass next time. Scans, merges and changes
+    to the rules apply them everywhere.
     """
     if not (done := trail.of_actions(database, ("labelled", "codebook changed"), entry)):
         return 0, entry
