@@ -59,6 +59,20 @@ def test_a_copied_turn_and_a_past_decision_lead_back_to_their_turns(window, revi
     assert at(review) == ("risky", 1)
 
 
+def test_the_focus_coming_to_the_queue_keeps_a_turn_that_is_not_in_it(window, review, workspace):
+    press("Ctrl+G")
+    write("plain")
+    press("Return")
+    until(lambda: at(review) == ("plain", 1))
+    window.close_workspace()
+    window.open_workspace(workspace)
+    review = settled(window)
+    press("/", "Esc", "F")
+    assert verdicts(review) == [None, None, None, None, "fine"]
+    press("F", "F", "F")
+    assert window.page.status.news.text().endswith("fine · Nothing else in this list is unread.")
+
+
 def test_another_view_has_its_own_keys_undoes_and_lends_the_queue_a_list(window, review):
     page = window.page
     press("1", "Alt+2")

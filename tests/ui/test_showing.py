@@ -148,6 +148,7 @@ def test_distressing_text_is_covered_until_it_is_asked_for(window, review):
     assert set(verdicts(review)) == {None} and "Uncover it (V)" in window.page.status.news.text()
     press("V")
     assert "no way on" in review.conversation.transcript.toPlainText()
+    assert not window.page.status.news.text()
     press("W", "9", "J", "K")
     assert tags(review, "quote") == [("I see no way on.",)]
     assert "no way on" not in on_screen(window)

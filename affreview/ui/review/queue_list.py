@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from PySide6.QtCore import QAbstractListModel, QModelIndex, QPersistentModelIndex, QRectF, Qt
-from PySide6.QtGui import QColor, QFont, QFontMetrics, QPainter, QPalette
+from PySide6.QtGui import QColor, QFocusEvent, QFont, QFontMetrics, QPainter, QPalette
 from PySide6.QtWidgets import (
     QAbstractItemView,
     QFrame,
@@ -145,6 +145,11 @@ class QueueList(QTableView):
     def _resize_text(self) -> None:
         self.setFont(theme.reading_font())
         self.verticalHeader().setDefaultSectionSize(2 * QFontMetrics(self.font()).height() + 16)
+
+    def focusInEvent(self, event: QFocusEvent) -> None:
+        """Qt would go to the first row, and so away from a turn in hand that is not listed."""
+        if self.currentIndex().isValid():
+            super().focusInEvent(event)
 
     def keyboardSearch(self, search: str) -> None:
         """Letters are commands here, and a stray one must not walk a million rows."""

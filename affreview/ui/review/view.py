@@ -32,6 +32,7 @@ _REFRESH_MS = 15_000  # while a job is storing
 _CAUGHT_UP_REFRESH_MS = 2_000  # while the reviewer has read all that it has found
 _FIRST_REFRESH_MS = 300  # while there is nothing to review yet
 _SETTLE_MS = 400  # the pause in key presses that the recount and the bookmark wait for
+_NO_MORE = "Nothing else in this list is unread."
 
 
 class ReviewView(QWidget):
@@ -78,6 +79,7 @@ class ReviewView(QWidget):
         self.queue.listed.connect(self._list_arrived)
         self.conversation.transcript.turn_clicked.connect(self.go_to_turn)
         self.conversation.timeline.turn_clicked.connect(self.go_to_turn)
+        self.conversation.transcript.cover_changed.connect(page.status.drop_refusal)
         self.conversation.changed.connect(self.redraw)
         self.inspector.finding_clicked.connect(self._labelling.edit)
         self.inspector.reason_clicked.connect(self.conversation.point_at_reason)
@@ -181,6 +183,7 @@ class ReviewView(QWidget):
 
     def go_to(self, place: Place) -> None:
         pane, sheet = self.conversation, self._sheet_for(place.conversation)
+        self._page.status.drop_refusal()
         self._stack.setCurrentWidget(self._desk)
         pane.transcript.searched = self.queue.chooser.search.text().strip()
         pane.transcript.drop_selection()
@@ -193,18 +196,20 @@ class ReviewView(QWidget):
 
     def next_unread(self) -> None:
         if not self.queue.advance():
-            self._page.say("Nothing else in this list is unread.")
+            self._page.say(_NO_MORE)
 
     def saved(self, change: Change, verb: str = "Saved", *, move_on: bool = False) -> None:
         """Show an action that has been committed."""
         sheet = self.conversation.sheet = self.conversation.sheet.with_latest_work(self._database)
         self.queue.model.note(sheet)
-        if not (move_on and self._move_on()):
+        moved = move_on and self._move_on()
+        if not moved:
             self.conversation.update_sheet(sheet)
         # While a job refreshes the counts anyway, only unread risk cannot wait for it.
         at_risk = any(Flag.RISK in found.flags for found in sheet.assessments.values())
         self._recount_due |= at_risk or not self._refreshing.isActive()
-        self._page.say(f"{verb} · {change.description}")
+        at_the_end = f" · {_NO_MORE}" * (move_on and not moved)
+        self._page.say(f"{verb} · {change.description}{at_the_end}")
         self._page.work_saved.emit()
 
     def _sheet_for(self, row: int) -> Sheet:
