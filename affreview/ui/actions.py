@@ -32,8 +32,8 @@ class Actions(QObject):
         self._in_review = True
         self._lent: Handlers = {}  # by the other views and dialogs that are on show
         self._actions = {name: self._make(command, window) for name, command in COMMANDS.items()}
-        for title, commands in MENUS.items():
-            menu = menu_bar.addMenu(title)
+        self._menus = [menu_bar.addMenu(title) for title in MENUS]
+        for menu, commands in zip(self._menus, MENUS.values(), strict=True):
             for command in commands:
                 if command:
                     menu.addAction(self._actions[command.name])
@@ -94,6 +94,8 @@ class Actions(QObject):
         for name, action in self._actions.items():
             applies = self._in_review or COMMANDS[name].scope not in IN_REVIEW
             action.setEnabled(name in self._lent or (applies and name in self._handlers))
+        for menu in self._menus:
+            menu.setEnabled(any(a.isEnabled() and not a.isSeparator() for a in menu.actions()))
 
     def _run(self, name: str) -> None:
         (self._lent.get(name) or self._handlers[name])()

@@ -255,7 +255,7 @@ _IN_NO_MENU = {
 }
 _IN_MENUS = {menu.replace("&", ""): [*filter(None, its)] for menu, its in MENUS.items()}
 
-GROUPS = {
+GROUPS: dict[str, list[Command]] = {
     group: [*_IN_NO_MENU.get(group, ()), *_IN_MENUS.get(group, ())]
     for group in _IN_MENUS | _IN_NO_MENU
 }

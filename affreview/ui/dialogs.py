@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from PySide6.QtCore import QPoint, Qt
+from PySide6.QtCore import QPoint, QSize, Qt
 from PySide6.QtWidgets import (
     QDialog,
     QDialogButtonBox,
@@ -19,8 +19,15 @@ from affreview.ui.widgets import Part, column, label
 def present(dialog: QDialog) -> None:
     """Show a dialog over its window, without a nested event loop."""
     dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    if dialog.testAttribute(Qt.WidgetAttribute.WA_Resized):
+        dialog.resize(fitted(dialog.size(), dialog))
     dialog.open()
     keep_keys_for(dialog)
+
+
+def fitted(size: QSize, window: QWidget) -> QSize:
+    """No larger than its screen has room for, with a frame."""
+    return size.boundedTo(window.screen().availableSize() - QSize(8, 32))
 
 
 def message(parent: QWidget, text: str, icon: QMessageBox.Icon) -> QMessageBox:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from affreview.errors import ReviewError
 from affreview.ui import theme
 from affreview.ui.actions import Actions
-from affreview.ui.commands import Handlers
+from affreview.ui.commands import COMMANDS, Handlers
 from affreview.ui.dialogs import Prompt, present
 from affreview.ui.keys.editor import KeysDialog
 from affreview.ui.keys.rules import Keymap
@@ -46,6 +46,8 @@ class Preferences:
         if name == "dark":
             theme.apply(dark=self._settings.dark)
         self._refresh()
+        if page := self._window.page:  # since nothing in sight may have changed
+            page.say(f"{COMMANDS[name].title}: {'on' if getattr(self._settings, name) else 'off'}")
 
     def _zoom(self, step: int) -> None:
         at = theme.ZOOMS.index(self._settings.zoom) + step

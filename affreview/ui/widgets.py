@@ -198,6 +198,7 @@ class Search(QLineEdit):
             if not item.isHidden():
                 left.append((not text.startswith(typed), f" {typed}" not in text, len(left), item))
         table.setCurrentIndex(table.indexFromItem(min(left)[-1]) if left else table.rootIndex())
+        table.scrollTo(table.currentIndex())  # which may be the same row, in another place
         self.narrowed.emit(bool(left))
 
     def keyPressEvent(self, event: QKeyEvent) -> None:

@@ -18,7 +18,7 @@ from affreview.ui import pickers, tab_order
 from affreview.ui.actions import Actions
 from affreview.ui.background import Background
 from affreview.ui.commands import Handlers
-from affreview.ui.dialogs import complain, present
+from affreview.ui.dialogs import complain, fitted, present
 from affreview.ui.help import Help
 from affreview.ui.preferences import Preferences
 from affreview.ui.settings import Settings
@@ -51,7 +51,7 @@ class MainWindow(QMainWindow):
         self.setCentralWidget(self._stack)
         self.setWindowIcon(app_icon())
         self.setAcceptDrops(True)
-        self.resize(QSize(1440, 880).boundedTo(self.screen().availableSize() - QSize(8, 32)))
+        self.resize(fitted(QSize(1440, 880), self))
         geometry = self.settings.store.value("geometry")
         if isinstance(geometry, QByteArray):
             self.restoreGeometry(geometry)

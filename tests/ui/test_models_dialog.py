@@ -122,9 +122,10 @@ def test_removing_asks_first(user):
         user.alt(Key.Key_M)
         user.wait(lambda: dialog.findChild(QMessageBox))
         box = user.turn_to(dialog.findChild(QMessageBox))
-        with user.qtbot.waitSignal(box.destroyed):
+        with user.qtbot.waitSignal(box.finished):
             answer()
         user.turn_to(dialog)
+        user.wait(lambda: not dialog.findChild(QMessageBox))
     user.sees("Not installed")
     assert not ENTRY.installed
 

@@ -56,6 +56,10 @@ def test_the_first_steps_lead_to_a_tag_and_then_go(review):
 
 def test_a_key_is_changed_only_past_the_checks_and_the_buttons_follow(window, review):
     command("change the keys")
+    write("audit")
+    table = dialog().table
+    assert table.viewport().rect().contains(table.visualItemRect(table.currentItem()).center())
+    press("Ctrl+A")
     write("export")
     press("Return", "P")
     assert "Use Ctrl" in dialog().problem.text()
@@ -95,6 +99,7 @@ def test_zoom_theme_and_markdown_reach_the_text_and_keep_the_selection(window, r
     command("zoom in")
     assert [each.font().pointSizeF() for each in readers] == [1.25 * size for size in before]
     command("dark theme")
+    assert window.page.status.news.text() == "Dark theme: on"
     settled(window)
     heading = transcript.document().find("Bot").charFormat()
     assert heading.foreground().color().name() == theme.DARK.muted

@@ -4,11 +4,11 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from itertools import groupby
 
-from PySide6.QtWidgets import QDialog, QGridLayout, QWidget
+from PySide6.QtWidgets import QDialog, QFrame, QGridLayout, QScrollArea, QWidget
 
 from affreview.ui.actions import Actions
 from affreview.ui.commands import GROUPS, Command, key_of, keymap, native, spelt
-from affreview.ui.widgets import STRETCH, button, column, label, row
+from affreview.ui.widgets import STRETCH, button, column, label, panel, row
 
 _VIEW = "In this view"
 _COLUMNS = (
@@ -41,7 +41,13 @@ class ShortcutSheet(QDialog):
         columns = [column(_grid(each), STRETCH) for each in groups]
         buttons = button("&Change the keys…", change), button("Close", self.accept)
         columns[-1].addLayout(row(STRETCH, *buttons))
-        self.setLayout(row(*columns, margin=16, spacing=28))
+        content = panel(row(*columns, margin=16, spacing=28))
+        scrolled = QScrollArea(widgetResizable=True)  # for a screen that is scaled up a long way
+        scrolled.setFrameShape(QFrame.Shape.NoFrame)
+        scrolled.setFocusPolicy(self.focusPolicy())
+        scrolled.setWidget(content)
+        self.setLayout(column(scrolled))
+        self.resize(content.sizeHint())
         buttons[1].setDefault(True)
         buttons[1].setFocus()
 

@@ -69,7 +69,11 @@ class Explanation:
                 for index, reason in enumerate(assessment.reasons)
                 if reason.flag is flag and not self.covered
             ]
-        return parts or [_line(_UNFLAGGED[assessment.status])]
+        parts = parts or [_line(_UNFLAGGED[assessment.status])]
+        is_judged = self.sheet.judge and self.turn.digest in self.sheet.judgements
+        if assessment.status is ScanStatus.OTHER_LANGUAGE and not is_judged:
+            parts.append(_line(_command("judge", "A judge can read other languages")))
+        return parts
 
     def _verdict(self) -> list[str]:
         answer = self.sheet.work.answer(self.turn)
@@ -114,8 +118,6 @@ class Explanation:
         sheet, codebook = self.sheet, self.session.codebook
         judgement = sheet.judgements.get(self.turn.digest)
         if not (sheet.judge and judgement):
-            if sheet.assessments[self.turn.number].status is ScanStatus.OTHER_LANGUAGE:
-                return [_line(_command("judge", "A judge can read other languages"))]
             return []
         parts = [_heading("Judge", _command("explain", "Ask why"))]
         if judgement.failed:

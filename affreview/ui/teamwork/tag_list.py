@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QTreeWidget, QTreeWidgetItem
 
 from affreview.records import SEVERITIES
 from affreview.review.codebook import title
+from affreview.ui.commands import after_key, keymap
 from affreview.workspace.tags import Tag
 
 _NAME, _SEVERITY = 0, 1
@@ -28,7 +29,8 @@ class TagList(QTreeWidget):
 
     def offer(self, tag: Tag, severity: int) -> None:
         if tag.id not in self._items:
-            item = QTreeWidgetItem([f"{len(self._items) + 1}  {title(tag)}"])
+            key = f"ruling-{len(self._items) + 1}"
+            item = QTreeWidgetItem([after_key(title(tag), key) if key in keymap else title(tag)])
             item.setCheckState(_NAME, Qt.CheckState.Unchecked)
             self._items[tag.id] = item
             self._set_severity(tag.id, severity)
