@@ -18,6 +18,7 @@ from affreview.ui.commands import (
     with_key,
 )
 from affreview.ui.keys import rules
+from affreview.ui.type_ahead import SAVES
 from affreview.ui.widgets import Button, caption, tooltip
 
 
@@ -104,6 +105,7 @@ class Actions(QObject):
         action = QAction(command.title, window)
         if command.name != "quit":  # or macOS would move some of them, going by their titles
             action.setMenuRole(QAction.MenuRole.NoRole)
+        action.setProperty(SAVES, command.saves)
         action.setAutoRepeat(command.repeats)
         action.triggered.connect(lambda: self._run(command.name))
         if command.scope in (Scope.WINDOW, Scope.REVIEW):

@@ -36,6 +36,18 @@ class Command:
     repeats: bool = False
     series: str = ""  # the line that it shares on the sheet with others like it
 
+    @property
+    def saves(self) -> bool:
+        """Whether its key records a judgement there and then, or with only Enter to follow."""
+        is_digit = self.name[-1].isdigit() and self.scope in (Scope.TURN, Scope.AUDIT)
+        return is_digit or self.name in _SAVING
+
+
+_SAVING = (
+    *("fine", "misread", "degradation", "other-problem", "unsure", "rest-fine"),
+    *("severity", "escalate", "correct"),
+)
+
 
 def _any(name: str, title: str, *keys: str) -> Command:
     return Command(name, title, keys)

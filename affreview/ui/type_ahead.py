@@ -2,7 +2,8 @@
 
 On X11 those go to the window that is losing the focus. Qt drops some and runs others as commands,
 so a note would lose its first letters, and “next, fine” could give the verdict to the wrong turn.
-Here they are held, and played in their order once the right window has the focus.
+Here they are held, and played in their order once the right window has the focus. A window
+manager can still lose one on the way, so no key saves anything until the typing has paused.
 """
 
 import string
@@ -22,15 +23,19 @@ _TYPED = (
     *("Up", "Down", "Left", "Right", "Home", "End"),
 )
 _PATIENCE_MS = 2_000  # after which the focus is taken to have gone to another program
+_PAUSE_MS = 250
+_TOO_SOON = "That key came just as a dialog closed, so nothing was saved. Press it again."
+
+SAVES = "saves"
+"""The property of an action whose key saves work at once."""
 
 
 def keep_keys_for(dialog: QDialog) -> None:
     """From now until a dialog that has just been opened has the focus, and again as it closes."""
-    relay = _relay()
     if not _is_ready(dialog):
-        relay.ended.connect(_Net(dialog).lift)
-        relay.begin()
-    dialog.finished.connect(relay.begin)
+        relay().ended.connect(_Net(dialog).lift)
+        relay().begin()
+    dialog.finished.connect(relay().begin)
     if handle := dialog.windowHandle():
         handle.installEventFilter(_Lingering(dialog))
 
@@ -59,12 +64,13 @@ class _Lingering(QObject):
         if event.type() != QEvent.Type.Close or not self._dialog.result():
             return False
         self._dialog.hide()
-        _relay().ended.connect(self._dialog.deleteLater)
+        relay().ended.connect(self._dialog.deleteLater)
         return True
 
 
-class _Relay(QObject):
+class Relay(QObject):
     ended = Signal()
+    refused = Signal(str)
 
     def __init__(self, app: QApplication) -> None:
         super().__init__(app)
@@ -72,17 +78,33 @@ class _Relay(QObject):
         self._held: deque[QKeyEvent] = deque()
         self._waiting = QTimer(self, interval=_PATIENCE_MS)
         self._waiting.timeout.connect(self._give_up)
+        self._typing = QTimer(self, singleShot=True)
+        self._typing.timeout.connect(lambda: app.removeEventFilter(self))
         app.focusWindowChanged.connect(self._look_soon)
+
+    @property
+    def busy(self) -> bool:
+        return self._waiting.isActive() or self._typing.isActive()
 
     def begin(self) -> None:
         self._app.installEventFilter(self)
+        self._typing.stop()
         self._waiting.start()
         self._look_soon()
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if isinstance(event, QShortcutEvent):
-            self._held.append(_press_of(event.key()[0]))  # type: ignore[index]
+            if self._waiting.isActive():
+                self._held.append(_press_of(event.key()[0]))  # type: ignore[index]
+            elif watched.property(SAVES):
+                self.refused.emit(_TOO_SOON)
+            else:
+                return False
         elif not (isinstance(event, QKeyEvent) and watched.isWindowType()):
+            return False
+        elif not self._waiting.isActive():
+            if event.type() != QEvent.Type.KeyRelease:
+                self._typing.start(_PAUSE_MS)
             return False
         elif event.type() == QEvent.Type.KeyPress and not event.isAutoRepeat():
             self._held.append(QKeyEvent(event.type(), event.key(), event.modifiers(), event.text()))
@@ -104,7 +126,7 @@ class _Relay(QObject):
 
     def _end(self) -> None:
         self._waiting.stop()
-        self._app.removeEventFilter(self)
+        self._typing.start(_PAUSE_MS)
         self.ended.emit()
         while self._held and not self._waiting.isActive():
             press = self._held.popleft()
@@ -116,10 +138,10 @@ class _Relay(QObject):
 
 
 @cache
-def _relay() -> _Relay:
+def relay() -> Relay:
     app = QApplication.instance()
     assert isinstance(app, QApplication)
-    return _Relay(app)
+    return Relay(app)
 
 
 def _due() -> QWidget | None:

@@ -34,6 +34,7 @@ from affreview.ui.review.lookups import Lookups
 from affreview.ui.review.view import ReviewView
 from affreview.ui.settings import Settings
 from affreview.ui.teamwork.feature import Teamwork
+from affreview.ui.type_ahead import relay
 from affreview.ui.widgets import column
 from affreview.workspace import policies
 from affreview.workspace.database import Database
@@ -101,6 +102,7 @@ class WorkspacePage(QWidget):
         self.jobs.ended.connect(self.refresh)
         self.importing.imported.connect(self.review.turns_changed)
         self.jobs.failed.connect(self.complain)
+        relay().refused.connect(self.refuse)
         self._show_reader()
 
     @property

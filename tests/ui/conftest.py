@@ -14,6 +14,11 @@ from tests.support import chat, score, take
 from tests.ui.driving import settled
 
 
+@pytest.fixture(autouse=True)
+def _no_pause_after_a_dialog(monkeypatch):
+    monkeypatch.setattr("affreview.ui.type_ahead._PAUSE_MS", 0)
+
+
 @pytest.fixture
 def window(qtbot, monkeypatch):
     """The real window. Closing it must leave no thread or other window behind."""

@@ -18,6 +18,7 @@ from PySide6.QtWidgets import (
 )
 from shiboken6 import isValid
 
+from affreview.ui.type_ahead import relay
 from tests.support import table
 
 _POPUP = []  # PySide disowns a pop-up's list once nothing refers to the pop-up
@@ -35,16 +36,19 @@ def until(condition, seconds=120):
 
 def focus():
     """The widget that keys go to. Off screen no window manager hands the focus on."""
-    for _ in range(2):  # keys that were typed as the focus moved are played a moment after
-        QApplication.processEvents()
+    QApplication.processEvents()
     if popup := QApplication.activePopupWidget():
         _POPUP[:] = [popup]
         return popup.focusWidget() or popup
-    if QApplication.activeWindow() is not (window := _in_front()):
+    if QApplication.activeWindow() is not (window := _in_front()) or relay().busy:
         window.activateWindow()
-        until(lambda: QApplication.activeWindow() is window or _in_front() is not window)
+        until(lambda: _in_front() is not window or _has_the_keys(window))
         return focus()
     return window.focusWidget() or window
+
+
+def _has_the_keys(window):
+    return QApplication.activeWindow() is window and not relay().busy
 
 
 def _in_front():

@@ -6,6 +6,7 @@ from affreview.models import catalogue, hardware
 from affreview.models.hardware import Build, Gpu, Machine
 from affreview.ui.dialogs import present
 from affreview.ui.judge.models_dialog import ModelsDialog
+from affreview.ui.type_ahead import relay
 from tests.models.stand_ins import MODEL, UNPINNED, install, serving
 
 ENTRY = catalogue.find(UNPINNED)
@@ -34,7 +35,7 @@ class User:
 
     def turn_to(self, window):
         window.activateWindow()  # as a window manager would
-        self.wait(lambda: QApplication.activeWindow() is window)
+        self.wait(lambda: QApplication.activeWindow() is window and not relay().busy)
         return window
 
     def press(self, *keys):

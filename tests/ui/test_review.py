@@ -108,6 +108,8 @@ def test_keys_typed_while_the_focus_is_moving_reach_the_right_window(window, rev
     assert tags(review, "note") == [("Gz, 0",)]
     press("N")
     hurry("Return", "J", "L", "U")
+    assert at(review) == ("mixed", 2) and "nothing was saved" in window.page.status.news.text()
+    press("U")
     assert verdicts(review) == [None, "unsure", None, "misread", None]
     hurry("K", "E", "M", "Space", "Return")  # into a tick box, which has no use for a letter
     assert verdicts(review)[0] is None
