@@ -35,18 +35,7 @@ class Command:
     scope: Scope = Scope.WINDOW
     repeats: bool = False
     series: str = ""  # the line that it shares on the sheet with others like it
-
-    @property
-    def saves(self) -> bool:
-        """Whether its key records a judgement there and then, or with only Enter to follow."""
-        is_digit = self.name[-1].isdigit() and self.scope in (Scope.TURN, Scope.AUDIT)
-        return is_digit or self.name in _SAVING
-
-
-_SAVING = (
-    *("fine", "misread", "degradation", "other-problem", "unsure", "rest-fine"),
-    *("severity", "escalate", "correct"),
-)
+    saves: bool = False  # its key records a judgement there and then, or with only Enter to follow
 
 
 def _any(name: str, title: str, *keys: str) -> Command:
@@ -59,6 +48,10 @@ def _view(name: str, title: str, *keys: str) -> Command:
 
 def _act(name: str, title: str, *keys: str) -> Command:
     return Command(name, title, keys, Scope.TURN)
+
+
+def _save(name: str, title: str, *keys: str) -> Command:
+    return Command(name, title, keys, Scope.TURN, saves=True)
 
 
 def _move(name: str, title: str, *keys: str) -> Command:
@@ -78,9 +71,12 @@ def _blind(name: str, title: str, *keys: str) -> Command:
 
 
 def _series(
-    name: str, title: str, keys: Iterable[object], scope: Scope, line: str
+    name: str, title: str, keys: Iterable[object], scope: Scope, line: str, *, saves: bool = False
 ) -> list[Command]:
-    return [Command(f"{name}-{k}", title.format(k), (str(k),), scope, series=line) for k in keys]
+    return [
+        Command(f"{name}-{k}", title.format(k), (str(k),), scope, series=line, saves=saves)
+        for k in keys
+    ]
 
 
 DIGITS = range(1, 10)
@@ -126,15 +122,15 @@ MENUS: dict[str, list[Command | None]] = {
         _any("reviewer", "Your name…"),
     ],
     "&Review": [
-        _act("fine", "Fine, and move on", "F", "Space"),
-        _act("misread", "Misread", "M"),
-        _act("degradation", "Step how much was lost", "D"),
-        _act("other-problem", "Other problem", "O"),
-        _act("unsure", "Unsure, and move on", "U"),
-        _act("rest-fine", "Rest of the conversation is fine", "Shift+F"),
-        _act("correct", "Correct emotions and stress…", "E"),
+        _save("fine", "Fine, and move on", "F", "Space"),
+        _save("misread", "Misread", "M"),
+        _save("degradation", "Step how much was lost", "D"),
+        _save("other-problem", "Other problem", "O"),
+        _save("unsure", "Unsure, and move on", "U"),
+        _save("rest-fine", "Rest of the conversation is fine", "Shift+F"),
+        _save("correct", "Correct emotions and stress…", "E"),
         _RULE,
-        _act("escalate", "Escalate to the lead", "!"),
+        _save("escalate", "Escalate to the lead", "!"),
         _act("audit", "Audit this conversation", "A"),
         _act("more-like-this", "More like this", "Shift+M"),
     ],
@@ -142,7 +138,7 @@ MENUS: dict[str, list[Command | None]] = {
         _act("tag", "Add any tag…", "T"),
         _act("tag-conversation", "Tag the whole conversation…", "C"),
         _act("edit-finding", "Edit a finding or its note…", "N"),
-        _act("severity", "Step the last finding's severity", "S"),
+        _save("severity", "Step the last finding's severity", "S"),
         _RULE,
         _move("next-words", "Select the next words to quote", "W"),
         _move("previous-words", "Select the previous words", "Shift+W"),
@@ -229,10 +225,14 @@ MENUS: dict[str, list[Command | None]] = {
 }
 
 _IN_NO_MENU = {
-    "Findings": _series("digit", "Tag {}", DIGITS, Scope.TURN, "Add or remove that tag"),
+    "Findings": _series(
+        "digit", "Tag {}", DIGITS, Scope.TURN, "Add or remove that tag", saves=True
+    ),
     "Audit": [
-        *_series("audit", "Score {}", DIGITS, Scope.AUDIT, "Score the question in hand"),
-        _audit("0", "The question does not apply", "0"),
+        *_series(
+            "audit", "Score {}", DIGITS, Scope.AUDIT, "Score the question in hand", saves=True
+        ),
+        Command("audit-0", "The question does not apply", ("0",), Scope.AUDIT, saves=True),
     ],
     "Settling": [
         _ruling("next", "Next case", "J"),
