@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QTimer
-from PySide6.QtWidgets import QDialog, QFormLayout, QPlainTextEdit, QSpinBox, QWidget
+from PySide6.QtWidgets import QDialog, QFormLayout, QPlainTextEdit, QWidget
 
 from affreview.errors import AffreviewError
 from affreview.ui import pickers, theme
 from affreview.ui.dialogs import Form, place_aside
 from affreview.ui.settings import Settings
-from affreview.ui.widgets import STRETCH, Choice, Line, button, column, label, row
+from affreview.ui.widgets import STRETCH, Choice, Line, button, column, label, number_field, row
 
 if TYPE_CHECKING:
     from affreview.operations import judging
@@ -46,8 +46,7 @@ class BudgetDialog(Form):
         model = settings.judge or ""
         name, self._questions = Line(), Line()
         name.setText(model if warning else Path(model).name)
-        self._amount = QSpinBox(minimum=1, maximum=1_000_000, value=20)
-        self._amount.setAccessibleName("How much to read")
+        self._amount = number_field("How much to read", 20, 1, 1_000_000)
         units = ("minutes", "minutes"), ("turns", "turns"), ("everything", None)
         self._unit = Choice("Budget", units)
         self._unit.currentIndexChanged.connect(
