@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from PySide6.QtCore import QObject, QTimer
+from PySide6.QtCore import QObject, Qt, QTimer
 
 from affreview.review.sheet import Sheet
 from affreview.review.showing import Showing
@@ -21,6 +21,10 @@ class Prefetcher:
         self._ready: Sheet | None = None
         self._waiting = QTimer(parent, singleShot=True, interval=AFTER_PAINTING_MS)
         self._waiting.timeout.connect(self._start)
+        # Or the first key to meet Markdown would wait for its parser to load.
+        self._waiting.timeout.connect(
+            lambda: self._background.run(markdown.parser), Qt.ConnectionType.SingleShotConnection
+        )
 
     def expect(self, row: int | None, showing: Showing) -> None:
         if row is not None and (wanted := (row, showing.of(row))) != self._expected:
@@ -46,7 +50,6 @@ class Prefetcher:
     def _start(self) -> None:
         if self._expected:
             self._background.run(partial(self.load, *self._expected), self._arrived, key=self)
-            self._background.run(markdown.parser)  # or the first key to meet Markdown would wait
 
     def _arrived(self, sheet: Sheet) -> None:
         self._ready = sheet
