@@ -67,7 +67,8 @@ class ReviewSession:
     ) -> Change:
         if degradation and (verdict is not Verdict.MISREAD or degradation not in DEGRADATIONS):
             raise ReviewError("Only a misread has a degradation, from 1 to 3.")
-        implied = self._implied(conversation, self.work_on(conversation).findings, turn)
+        done = self.work_on(conversation)
+        implied = self._implied(conversation, done.findings, turn)
         if contradicts(verdict, implied):
             made = "a misread" if implied is Verdict.MISREAD else "a problem"
             raise ReviewError(f"Your tags make this turn {made}. Take them off to change that.")
@@ -75,7 +76,7 @@ class ReviewSession:
         described = f"Turn {turn.number}: {verdict.replace('-', ' ')}"
         if degradation:
             described += f", {DEGRADATIONS[degradation]}"
-        described += self._if_settled(conversation, [turn.id])
+        described += self._if_settled(done, [turn.id])
         return self._do(conversation, turn, described, [answer.entry()])
 
     def mark_rest_fine(self, conversation: Conversation, focus: Turn) -> Change:
@@ -177,12 +178,11 @@ class ReviewSession:
             elif own:
                 entries.append(Entry(Kind.VERDICT, turn.id, self.reviewer, None))
         at = finding.turns(conversation) or conversation.turns
-        described += self._if_settled(conversation, finding.on(conversation))
+        described += self._if_settled(done, finding.on(conversation))
         return self._do(conversation, at[0], described, entries)
 
-    def _if_settled(self, conversation: Conversation, subjects: Sequence[str]) -> str:
+    def _if_settled(self, done: Work, subjects: Sequence[str]) -> str:
         """A warning that what was just saved does not change what counts."""
-        done = self.work_on(conversation)
         if self.flags_visible is not False and any(map(done.ruling, subjects)):
             return " · the adjudicated answer stands until it is settled again"
         return ""
