@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
+from functools import cache
 
 from affreview.bundled import RESOURCES
 from affreview.errors import ReviewError
@@ -98,6 +99,7 @@ def load(database: Database) -> Rubric:
     return starter()
 
 
+@cache
 def starter() -> Rubric:
     written = tomllib.loads((RESOURCES / "rubric.toml").read_text(encoding="utf-8"))
     return Rubric(0, [Question(id_, **question) for id_, question in written.items()])
