@@ -96,7 +96,7 @@ def cases(database: Database, model: str, turns: Sequence[Scored]) -> list[Case]
     with database.snapshot():
         inputs = vectors.inputs(database, model, wanted)
         outputs = scores.readings(database, model, list(inputs.values()))
-        meanings = vectors.of_turns(database, model, wanted)
+        meanings = vectors.of_inputs(database, model, inputs)
         rows = database.rows(
             f"""WITH said AS (
                     SELECT conversation, turn,

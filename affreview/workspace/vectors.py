@@ -80,7 +80,7 @@ def preload(database: Database) -> None:
 def nearest(database: Database, model: str, query: Vectors, limit: int) -> list[Hit]:
     """Turns from logs, nearest first. Of very many, only a shortlist is compared in full."""
     with database.snapshot():
-        linked = _vectors(database, model, _candidates(database, model, query, 2 * limit))
+        linked = of_inputs(database, model, _candidates(database, model, query, 2 * limit))
         if not linked:
             return []
         similarities = (unit(stacked(linked.values())) @ unit(query)).tolist()
@@ -103,7 +103,13 @@ def inputs(database: Database, model: str, turns: Sequence[tuple[int, int]]) -> 
 
 def of_turns(database: Database, model: str, turns: Sequence[tuple[int, int]]) -> dict[int, bytes]:
     """By digest, the vectors of those turns that have one."""
-    return _vectors(database, model, inputs(database, model, turns))
+    return of_inputs(database, model, inputs(database, model, turns))
+
+
+def of_inputs(database: Database, model: str, keys: Mapping[T, int]) -> dict[T, bytes]:
+    """The vectors of those inputs that the model has read, under the same keys."""
+    stored = _stored(database, list(keys.values())).get(model, {})
+    return {turn: stored[key] for turn, key in keys.items() if key in stored}
 
 
 def lacking(database: Database, model: str) -> np.ndarray:
@@ -170,11 +176,6 @@ def _links(database: Database, model: str, wanted: str) -> dict[tuple[int, int],
         [model],
     )
     return {(row, digest): key for row, digest, key in links}
-
-
-def _vectors(database: Database, model: str, keys: Mapping[T, int]) -> dict[T, bytes]:
-    stored = _stored(database, list(keys.values())).get(model, {})
-    return {turn: stored[key] for turn, key in keys.items() if key in stored}
 
 
 def _stored(database: Database, keys: Sequence[int]) -> dict[str, dict[int, bytes]]:
