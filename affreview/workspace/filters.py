@@ -38,6 +38,9 @@ PRODUCTION = f"""conversation NOT IN (
     SELECT conversation FROM conversations WHERE starts_with(source, '{SIMULATED}'))"""
 """Over any table that has a `conversation`: it came from a log, not from the stress lab."""
 
+UNSCREENED = f"coalesce(s.status, '') NOT IN ('{ScanStatus.SCANNED}', '{ScanStatus.NO_USER_TEXT}')"
+"""Over turns left-joined to `scores s`: it awaits a scan, or the screener could not read it."""
+
 _CORRECTED = "t.id IN (SELECT turn_id FROM corrections WHERE {})"
 
 
@@ -118,8 +121,7 @@ class Filter:
         if self.unread:
             conditions.append(f"NOT t.{read_under(self.flag)}")
         if self.unscreened:
-            settled = f"'{ScanStatus.SCANNED}', '{ScanStatus.NO_USER_TEXT}'"
-            conditions.append(f"coalesce(s.status, '') NOT IN ({settled})")
+            conditions.append(UNSCREENED)
         if self.since:
             conditions.append(f"t.time >= {bind(self.since)}")
         if self.until:

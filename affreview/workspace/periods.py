@@ -7,10 +7,10 @@ from typing import Any
 
 from affreview.privacy import fields
 from affreview.privacy.fields import Holds
-from affreview.records import Flag, Role, ScanStatus
+from affreview.records import Flag, Role
 from affreview.workspace.database import Database
 from affreview.workspace.events import Kind
-from affreview.workspace.filters import PRODUCTION, Filter, read_under
+from affreview.workspace.filters import PRODUCTION, UNSCREENED, Filter, read_under
 from affreview.workspace.fingerprints import USER_FIELD
 
 Spread = Sequence[float]
@@ -83,9 +83,7 @@ def tally(database: Database, chosen: Filter) -> Tally:
     [row] = database.rows(
         f"""{period}, {_FIRST_READ}, {_RISK_ARRIVED},
             marked AS (
-                SELECT conversation, t.time, read_at, arrived,
-                       coalesce(s.status, '') NOT IN (
-                           '{ScanStatus.SCANNED}', '{ScanStatus.NO_USER_TEXT}') AS unscreened,
+                SELECT conversation, t.time, read_at, arrived, {UNSCREENED} AS unscreened,
                        {_RISK} AS risk, {read_under(Flag.RISK)} AS is_read
                 FROM turns t LEFT JOIN scores s USING (conversation, digest)
                 LEFT JOIN first_read USING (digest) LEFT JOIN risk_arrived USING (digest)),
