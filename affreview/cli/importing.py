@@ -51,7 +51,7 @@ def import_(
     from affreview.workspace.database import Database
 
     gc.set_threshold(100_000)  # a batch is many small objects, none of which is garbage yet
-    files, existed = log_files(paths), workspace.exists()
+    files = log_files(paths)
     chosen = mappings.chosen(mapping) if mapping else None
     with Database(workspace, create=True) as database, status_line() as show, _ctrl_c() as stop:
         try:
@@ -65,10 +65,10 @@ def import_(
                 stop=stop,
             )
         except LogError:  # refused before anything was read
-            if not existed:
+            if database.is_new:
                 database.discard()
             raise
-        if not (summary.id or existed):
+        if database.is_new and not summary.id:
             database.discard()
 
     lines = summary.problems[:_PROBLEMS_SHOWN]

@@ -72,7 +72,8 @@ class Database:
             raise WorkspaceError(f"There is no workspace at {path}.")
         with ExitStack() as held, self._in_use():
             held.enter_context(ownership.owned(self.path))
-            found = storage.inspect(self.path) if self.path.exists() else storage.create(self.path)
+            self.is_new = not self.path.exists()
+            found = storage.create(self.path) if self.is_new else storage.inspect(self.path)
             for file in (self.path, ownership.log_of(self.path)):
                 ownership.make_private(file)
             held.callback(ownership.drop_empty_log, self.path)

@@ -145,3 +145,16 @@ def test_a_full_disk_loses_nothing_and_the_import_can_be_finished(tmp_path):
     with Database(tmp_path / "w.affreview") as database:
         assert (len(table(database, "tags")), len(table(database, "messages"))) == (1, 2_002)
     assert "300 new conversations" in do("import w.affreview large.jsonl").stderr
+
+
+def test_a_failed_import_keeps_a_workspace_named_with_a_tilde(tmp_path, monkeypatch):
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(tmp_path))
+    write_log(tmp_path / "a.jsonl", chat("7", "Hi", "Hello"))
+    (tmp_path / "odd.csv").write_text(ODD_LOG)
+    do("import ~/w.affreview a.jsonl")
+    messages = do("export w.affreview messages").stdout
+    do("import ~/w.affreview odd.csv", exits=1)
+    assert do("export w.affreview messages").stdout == messages != ""
+    do("import ~/new.affreview odd.csv", exits=1)
+    assert not (tmp_path / "new.affreview").exists()

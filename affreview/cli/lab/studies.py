@@ -13,7 +13,6 @@ from affreview.cli.lab import options
 from affreview.cli.lab.results import print_results
 from affreview.cli.terminal import PATH, say, status_line
 from affreview.errors import AffreviewError, LabError
-from affreview.user import expanded
 
 if TYPE_CHECKING:
     from affreview.lab.plans import Plan
@@ -161,12 +160,11 @@ def _opened(workspace: Path, *, create: bool = False) -> Iterator[Database]:
     from affreview.workspace import lab_runs
     from affreview.workspace.database import Database
 
-    is_new = not expanded(workspace).exists()
     with Database(workspace, create=create) as database:
         try:
             yield database
         except (AffreviewError, click.UsageError):
-            if is_new and not any(run.done for run in lab_runs.listed(database)):
+            if database.is_new and not any(run.done for run in lab_runs.listed(database)):
                 database.discard()
             raise
 
