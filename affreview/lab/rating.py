@@ -44,7 +44,7 @@ def checked(database: Database, judge: Judge, run: Run, watch: Watch) -> Rater |
 
 def rate(database: Database, judge: Judge, run: Run, watch: Watch) -> Progress:
     items = {item.id: item for item in lab_runs.items(database, run.number)}
-    dimensions = [rubric.load(database).get(id_) for id_ in DIMENSIONS]
+    dimensions = list(map(rubric.load(database).get, DIMENSIONS))
 
     def rate_one(item: str) -> None:
         [conversation] = conversations.load(database, [items[item].row])

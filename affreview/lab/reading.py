@@ -156,7 +156,7 @@ class _Asking:
         return None if new_first is None or old_first is None else new_first - old_first
 
     def whole(self, row: int, judge: Judge) -> dict[str, float | None]:
-        questions = [rubric.load(self._database).get(id_) for id_ in (FIT, *BRANCHES)]
+        questions = list(map(rubric.load(self._database).get, (FIT, *BRANCHES)))
         return on_rubric(judge, self._moment(row, None).case, questions)
 
     def draft(self, turn: Labelled, judge: Judge) -> str:
