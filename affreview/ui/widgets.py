@@ -140,6 +140,12 @@ class Choice(QComboBox):
         self.setCurrentIndex(self._values.index(value) if value in self._values else 0)
 
 
+def text_field(name: str, text: str = "", hint: str = "") -> QLineEdit:
+    made = QLineEdit(text, placeholderText=hint)
+    made.setAccessibleName(name)
+    return made
+
+
 def number_field(name: str, value: int, least: int, most: int) -> QSpinBox:
     made = QSpinBox(minimum=least, maximum=most)
     made.setValue(value)

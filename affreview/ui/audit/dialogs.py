@@ -4,7 +4,7 @@ from collections.abc import Callable
 from datetime import datetime
 
 from PySide6.QtCore import QDateTime, Qt, QTimeZone
-from PySide6.QtWidgets import QDateTimeEdit, QFormLayout, QLineEdit, QWidget
+from PySide6.QtWidgets import QDateTimeEdit, QFormLayout, QWidget
 
 from affreview.review import audit, escalations
 from affreview.review.audit import Audit
@@ -12,18 +12,12 @@ from affreview.review.inbox import OUTCOMES, Escalation
 from affreview.review.rules import Priority
 from affreview.review.session import ReviewSession
 from affreview.ui.dialogs import Form
-from affreview.ui.widgets import Choice, label
+from affreview.ui.widgets import Choice, label, text_field
 from affreview.wording import counted
 
 Saved = Callable[[str], object]
 
 _WIDTH = 520
-
-
-def _line(name: str, text: str = "", hint: str = "") -> QLineEdit:
-    made = QLineEdit(text, placeholderText=hint)
-    made.setAccessibleName(name)
-    return made
 
 
 class AssignDialog(Form):
@@ -32,7 +26,7 @@ class AssignDialog(Form):
     ) -> None:
         super().__init__(parent, "Assign the escalation")
         self._session, self._escalation, self._saved = session, escalation, saved
-        self.owner = _line("Owner", escalation.owner or session.reviewer)
+        self.owner = text_field("Owner", escalation.owner or session.reviewer)
         self.priority = Choice("Priority", ((each.capitalize(), each) for each in Priority))
         self.priority.value = escalation.priority
         self.due = QDateTimeEdit(calendarPopup=True, displayFormat="yyyy-MM-dd HH:mm 'UTC'")
@@ -63,7 +57,7 @@ class CloseDialog(Form):
         self._session, self._escalation, self._saved = session, escalation, saved
         outcomes = ((words, name) for name, words in OUTCOMES.items() if name != "settled")
         self.outcome = Choice("Outcome", [("Choose one", None), *outcomes])
-        self.reason = _line("Reason", hint="What was done, or why nothing was needed")
+        self.reason = text_field("Reason", hint="What was done, or why nothing was needed")
         form = QFormLayout()
         form.addRow("&Outcome", self.outcome)
         form.addRow("&Reason", self.reason)
@@ -79,7 +73,7 @@ class SignOffDialog(Form):
     def __init__(self, parent: QWidget, session: ReviewSession, seen: Audit, saved: Saved) -> None:
         super().__init__(parent, "Sign off", "Sign off")
         self._session, self._seen, self._saved = session, seen, saved
-        self.note = _line("Note", hint="A note, if you wish")
+        self.note = text_field("Note", hint="A note, if you wish")
         words = (
             f"You, {session.reviewer}, confirm that you have read this conversation, its findings "
             "and its rubric answers. Any later change will show beside your name."

@@ -3,18 +3,17 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from PySide6.QtWidgets import QCheckBox, QLineEdit, QPlainTextEdit, QWidget
+from PySide6.QtWidgets import QCheckBox, QPlainTextEdit, QWidget
 
 from affreview.errors import LabError
 from affreview.ui import pickers
-from affreview.ui.widgets import button, row
+from affreview.ui.widgets import button, row, text_field
 
 
 class FileField(QWidget):
     def __init__(self, name: str, text: str, hint: str, kinds: str) -> None:
         super().__init__()
-        self.line = QLineEdit(text, placeholderText=hint)
-        self.line.setAccessibleName(name)
+        self.line = text_field(name, text, hint)
         browse = button(
             "Browse…", lambda: pickers.to_open(self, name, kinds, self._chosen, many=False)
         )

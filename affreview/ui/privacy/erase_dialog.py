@@ -14,7 +14,17 @@ from affreview.operations.erasing import Forecast, Outcome, Selection
 from affreview.records import Conversation
 from affreview.ui.background import Background
 from affreview.ui.dialogs import Form, present
-from affreview.ui.widgets import STRETCH, Choice, button, column, day_field, label, row, tick_box
+from affreview.ui.widgets import (
+    STRETCH,
+    Choice,
+    button,
+    column,
+    day_field,
+    label,
+    row,
+    text_field,
+    tick_box,
+)
 from affreview.wording import counted
 from affreview.workspace.fingerprints import USER_FIELD
 
@@ -150,6 +160,4 @@ class OutcomeDialog(QDialog):
 
 
 def _field(name: str) -> QLineEdit:
-    made = QLineEdit(placeholderText=name)
-    made.setAccessibleName(name)
-    return made
+    return text_field(name, hint=name)

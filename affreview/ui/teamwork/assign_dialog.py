@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from PySide6.QtWidgets import QFormLayout, QLineEdit, QMessageBox, QSpinBox
+from PySide6.QtWidgets import QFormLayout, QMessageBox
 
 from affreview.operations import teamwork
 from affreview.records import Flag
@@ -17,7 +17,7 @@ from affreview.review.packs.contents import MOST_CONVERSATIONS
 from affreview.ui import pickers
 from affreview.ui.dialogs import message, present
 from affreview.ui.teamwork.forms import NewPassphrase, PathField, SlowForm
-from affreview.ui.widgets import Choice, label, tick_box
+from affreview.ui.widgets import Choice, label, number_field, text_field, tick_box
 from affreview.wording import counted
 from affreview.workspace.filters import Filter
 
@@ -27,18 +27,11 @@ if TYPE_CHECKING:
 _RANDOM_SAMPLE = None
 
 
-def _number(name: str, lowest: int, highest: int, value: int) -> QSpinBox:
-    made = QSpinBox(minimum=lowest, maximum=highest, value=value)
-    made.setAccessibleName(name)
-    return made
-
-
 class AssignDialog(SlowForm):
     def __init__(self, page: WorkspacePage) -> None:
         super().__init__(page, "Assign a sample", "Write the packs")
         self._page, usual = page, Plan(())
-        self._reviewers = QLineEdit(placeholderText="Their names, with commas between")
-        self._reviewers.setAccessibleName("Reviewers")
+        self._reviewers = text_field("Reviewers", hint="Their names, with commas between")
         sources: list[tuple[str, Filter | None]] = [("All conversations", Filter())]
         sources += [(f"Those with a {flag} flag", Filter(flag=flag)) for flag in Flag]
         sources.append(("Those with unread turns of the random sample", _RANDOM_SAMPLE))
@@ -46,11 +39,11 @@ class AssignDialog(SlowForm):
             sources.append(("Those now listed in Review", listed))
         self._source = Choice("From", sources)
         self._unassigned = tick_box("&Leave out those in earlier packs", ticked=True)
-        self._size = _number("Conversations", 1, MOST_CONVERSATIONS, usual.conversations)
-        self._overlap = _number("Overlap", 0, 100, usual.overlap)
+        self._size = number_field("Conversations", usual.conversations, 1, MOST_CONVERSATIONS)
+        self._overlap = number_field("Overlap", usual.overlap, 0, 100)
         self._overlap.setSuffix("% go to every reviewer")
         self._overlap.setSingleStep(10)
-        self._seed = _number("Seed", 0, 999_999, usual.seed)
+        self._seed = number_field("Seed", usual.seed, 0, 999_999)
         self._seed.setToolTip("The same seed draws the same sample.")
         self._masked = tick_box("&Mask names, contact details and numbers", ticked=True)
         self._shares = label(kind="muted")

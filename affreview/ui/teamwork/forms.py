@@ -10,7 +10,7 @@ from affreview.errors import AffreviewError
 from affreview.review.packs import PackError
 from affreview.ui.background import Background
 from affreview.ui.dialogs import Form
-from affreview.ui.widgets import button, row
+from affreview.ui.widgets import button, row, text_field
 from affreview.user import expanded
 
 
@@ -87,8 +87,7 @@ class PathField(QWidget):
         self, name: str, path: Path, browse: Callable[[Callable[[Path], object]], object]
     ) -> None:
         super().__init__()
-        self._typed = QLineEdit(str(path))
-        self._typed.setAccessibleName(name)
+        self._typed = text_field(name, str(path))
         choose = button("Choose…", lambda: browse(lambda chosen: self._typed.setText(str(chosen))))
         self.setLayout(row(self._typed, choose))
         self.setFocusProxy(self._typed)
