@@ -104,10 +104,6 @@ class RulesEditor(ListEditor[Rule]):
         form.addRow(self.matches)
         return form
 
-    @property
-    def busy(self) -> bool:
-        return self._counting.isActive() or self.background.busy
-
     def blank(self) -> Rule:
         return Rule(f"Rule {len(self.items) + 1}", Conditions(), id=uuid.uuid4().hex)
 
