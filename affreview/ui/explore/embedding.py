@@ -98,8 +98,12 @@ class ModelBar(QWidget):
                 self._embedder = embedder
                 try:
                     if not stop.is_set():
-                        choose = spaces.choose if choosing else lambda *_: spaces.current(database)
-                        index(database, choose(database, model, embedder), embedder, report, stop)
+                        space = (
+                            spaces.choose(database, model, embedder)
+                            if choosing
+                            else spaces.current(database)
+                        )
+                        index(database, space, embedder, report, stop)
                 except AffreviewError:
                     if not stop.is_set():  # stopping ends the model's process
                         raise
