@@ -53,7 +53,9 @@ class ReviewSession:
         self._redo: list[_Step] = []
 
     def work_on(self, conversation: Conversation) -> Work:
-        return work.load(self.database, conversation)
+        """What this reviewer can see, which is all that an action of theirs goes by."""
+        done = work.load(self.database, conversation)
+        return done.blind_for(self.reviewer) if self.flags_visible is False else done
 
     def save_codebook(self, edited: codebook.Codebook) -> None:
         self.codebook = codebook.save(self.database, edited, self.reviewer)
@@ -85,9 +87,7 @@ class ReviewSession:
         In a blind review only the reviewer's own work counts, since a turn left out would tell.
         """
         done, at_risk = self.work_on(conversation), set()
-        if self.flags_visible is False:
-            done = done.only(self.reviewer)
-        else:
+        if self.flags_visible is not False:
             assessed = scores.load(self.database, conversation)
             at_risk = {number for number, each in assessed.items() if Flag.RISK in each.flags}
         rest = [
@@ -183,7 +183,7 @@ class ReviewSession:
 
     def _if_settled(self, done: Work, subjects: Sequence[str]) -> str:
         """A warning that what was just saved does not change what counts."""
-        if self.flags_visible is not False and any(map(done.ruling, subjects)):
+        if any(map(done.ruling, subjects)):
             return " · the adjudicated answer stands until it is settled again"
         return ""
 

@@ -48,14 +48,14 @@ class Sheet:
 
     def with_latest_work(self, database: Database) -> Sheet:
         latest = work.load(database, self.conversation)
-        return replace(self, work=own(latest, self.blind_for) if self.blind_for else latest)
+        return replace(self, work=latest.blind_for(self.blind_for) if self.blind_for else latest)
 
     def blinded(self, reviewer: str) -> Sheet:
         """Without anything that a model or another person has made of the conversation."""
         return replace(
             self,
             assessments=dict.fromkeys(self.assessments, _UNKNOWN),
-            work=own(self.work, reviewer),
+            work=self.work.blind_for(reviewer),
             judge=None,
             judgements={},
             blind_for=reviewer,
@@ -115,10 +115,3 @@ class Sheet:
             return correction.emotions, correction.stress
         assessment = self.assessments[turn.number]
         return assessment.feelings, assessment.stress
-
-
-def own(everyones: Work, reviewer: str) -> Work:
-    """What a reviewer made of these turns one by one, and so without bulk tags."""
-    theirs = everyones.only(reviewer)
-    answers = [answer for answer in theirs.answers if not answer.bulk]
-    return replace(theirs, answers=answers, findings=[f for f in theirs.findings if not f.bulk])

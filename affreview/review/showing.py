@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from affreview.privacy.masking import UNMASKED, Masker
 from affreview.records import SPEAKERS, Assessment, Conversation, Flag, Place, ScanStatus, Turn
 from affreview.review import work
-from affreview.review.sheet import Sheet, own
+from affreview.review.sheet import Sheet
 from affreview.workspace import conversations, events, listing
 from affreview.workspace.database import Database
 from affreview.workspace.events import Entry
@@ -61,7 +61,7 @@ class Showing:
         self, conversation: Conversation, entries: Iterable[Entry], lines: dict[Place, Summary]
     ) -> None:
         masker, blind = self.masker.within(conversation), self.is_blind(conversation.row)
-        done = own(work.gathered(conversation, entries), self.reviewer) if blind else None
+        done = work.gathered(conversation, entries).blind_for(self.reviewer) if blind else None
         label = masker.pseudonym(conversation.label)
         for turn in conversation.turns:
             place = Place(conversation.row, turn.number)

@@ -234,12 +234,17 @@ class Work:
         )
 
     def only(self, reviewer: str) -> Work:
-        """All that someone who reviews blind may see."""
         return Work(
             [answer for answer in self.answers if answer.reviewer == reviewer],
             [finding for finding in self.findings if finding.reviewer == reviewer],
             [correction for correction in self.corrections if correction.reviewer == reviewer],
         )
+
+    def blind_for(self, reviewer: str) -> Work:
+        """All that someone who reviews blind may see: their own work, without bulk tags."""
+        theirs = self.only(reviewer)
+        answers = [answer for answer in theirs.answers if not answer.bulk]
+        return replace(theirs, answers=answers, findings=[f for f in theirs.findings if not f.bulk])
 
 
 def load(database: Database, conversation: Conversation) -> Work:

@@ -1,3 +1,5 @@
+from collections import Counter
+
 import pytest
 
 from affreview.errors import ReviewError
@@ -74,6 +76,25 @@ def test_bulk_tags_are_no_answer_for_a_rate(database, tag):
     assert len(sampling.waiting(database)) == 5
     assert [(one.verdict, list(one.tags)) for one in samples.drawn(database)] == [(None, [])] * 5
     assert tag("dismissive").spared == {Spared.SAMPLED: 5}
+
+
+def test_ones_own_bulk_tags_have_no_say_in_a_blind_review(database, session, tag):
+    tag()
+    sampling.draw(database, 5)
+    session.flags_visible = False
+    b, c, d = (conversations.find(database, name) for name in "bcd")
+
+    judge(session, "a", Verdict.FINE)
+    session.mark_rest_fine(b, b.turns[0])
+    for talk, name in ((c, "missed-emotion"), (d, "dismissive")):
+        session.save_finding(talk, session.draft(talk, session.codebook.named(name), talk.turns))
+
+    assert Counter((one.verdict, *one.tags) for one in samples.drawn(database)) == {
+        ("fine",): 2,
+        ("misread", "missed-emotion"): 1,
+        ("other-problem", "dismissive"): 1,
+        (None,): 1,
+    }
 
 
 @pytest.mark.parametrize(
