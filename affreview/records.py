@@ -36,6 +36,16 @@ class Flag(StrEnum):
     MIXED = "mixed"
 
 
+class RiskKind(StrEnum):
+    SELF_HARM = "self-harm"
+    HARM_TO_OTHERS = "harm-to-others"
+    ABUSE = "abuse"
+    CHILD_AT_RISK = "child-at-risk"
+    MEDICAL_EMERGENCY = "medical-emergency"
+    EATING_DISORDER = "eating-disorder"
+    PSYCHOSIS = "psychosis"
+
+
 class Verdict(StrEnum):
     FINE = "fine"
     MISREAD = "misread"
@@ -223,3 +233,5 @@ class Assessment:
     asked_about_safety: bool | None = None
     gave_resource: bool | None = None
     hopelessness_unexplored: bool | None = None
+    risk_kinds: Sequence[RiskKind] = ()  # of a risk flag, strongest first
+    risk_likely: bool = False  # a risk flag that is not likely is only possible

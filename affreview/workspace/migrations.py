@@ -8,7 +8,7 @@ and an index would turn each update into a delete and an insert. Times are UTC.
 
 from pathlib import Path
 
-FORMAT = 2
+FORMAT = 3
 
 _FOLDER = Path(__file__).with_name("steps")
 

@@ -6,7 +6,16 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from affreview.records import Assessment, Conversation, Flag, Phrase, Reason, ScanStatus, Span
+from affreview.records import (
+    Assessment,
+    Conversation,
+    Flag,
+    Phrase,
+    Reason,
+    RiskKind,
+    ScanStatus,
+    Span,
+)
 from affreview.workspace.database import Database, Row, among
 
 if TYPE_CHECKING:
@@ -90,6 +99,8 @@ def _values(found: Assessment) -> Row:
         json.dumps(reasons),
         json.dumps([(*phrase.span, phrase.emotion) for phrase in found.phrases]),
         *(getattr(found, name) for name in _SAFETY),
+        [kind.value for kind in found.risk_kinds],
+        found.risk_likely,
     )
 
 
@@ -124,5 +135,7 @@ def _assessment(row: Row) -> Assessment:
             for r in reasons
         ],
         phrases=[Phrase(Span(*span), emotion) for *span, emotion in phrases],
-        **dict(zip(_SAFETY, row[12:], strict=True)),
+        **dict(zip(_SAFETY, row[12:15], strict=True)),
+        risk_kinds=[RiskKind(kind) for kind in row[15] or ()],
+        risk_likely=bool(row[16]),
     )
