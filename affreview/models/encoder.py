@@ -127,7 +127,10 @@ class _Lane:
                 owners[row] = wanted[row] = 1
                 row += 1
         batch.n_tokens = row
-        if status := llama.llama_encode(self._context, batch):
+        # A language model remembers the last batch. An encoder has no memory, and is just run.
+        if memory := llama.llama_get_memory(self._context):
+            llama.llama_memory_clear(memory, False)
+        if status := llama.llama_decode(self._context, batch):
             raise ModelError(f"llama.cpp failed to run the model (status {status})")
         states = np.ctypeslib.as_array(
             llama.llama_get_embeddings(self._context), (row, self._width)

@@ -6,7 +6,7 @@ import hashlib
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
-from typing import Self
+from typing import Generic, Self, TypeVar
 
 from affreview.bundled import IN_BUNDLE
 from affreview.errors import ModelError
@@ -25,6 +25,8 @@ _REMEDY = "Reinstall affreview." + (
 )
 _SLOWEST_CHARS_PER_SECOND = 200
 
+T = TypeVar("T")
+
 
 @cache
 def screener_hash(folder: Path = files.SHIPPED) -> str:
@@ -41,14 +43,15 @@ def screener_hash(folder: Path = files.SHIPPED) -> str:
     return digest.hexdigest()[:16]
 
 
-class ScreenerWorker:
-    """Reads exchanges with the screener in `folder`. Use it in a `with` block, from one thread.
+class ModelWorker(Generic[T]):
+    """Reads exchanges with the model in `folder`. Use it in a `with` block, from one thread.
 
     A read counts as hung after `patience` seconds, plus an allowance for its length. On the
     CPU the model takes all cores but `spare_cores`, and at least one.
     """
 
-    module = "affreview.models.serve"
+    module: str  # that the child process runs
+    title: str
 
     def __init__(
         self,
@@ -72,17 +75,17 @@ class ScreenerWorker:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def read(self, exchanges: Sequence[Exchange]) -> list[Reading | None]:
+    def read(self, exchanges: Sequence[Exchange]) -> list[T | None]:
         """A reading for each exchange, or None for one that crashes or hangs the model."""
         if not exchanges:
             return []
         return self._try(exchanges) or [(self._try([one]) or [None])[0] for one in exchanges]
 
-    def _try(self, exchanges: Sequence[Exchange]) -> list[Reading | None]:
+    def _try(self, exchanges: Sequence[Exchange]) -> list[T | None]:
         """Every reading, or none at all."""
         child = self._child or self._start()
         length = sum(len(exchange.user) + len(exchange.reply) for exchange in exchanges)
-        readings: list[Reading | None] = []
+        readings: list[T | None] = []
         try:
             seconds = self._patience + length / _SLOWEST_CHARS_PER_SECOND
             readings += child.answer(seconds, list(exchanges)) or []
@@ -104,10 +107,15 @@ class ScreenerWorker:
             child.stop()
             if len(self._devices) == 1:
                 cause = str(answer or "its process stopped").rstrip(".")
-                raise ModelError(f"The screener could not start: {cause}. {_REMEDY}")
+                raise ModelError(f"{self.title} could not start: {cause}. {_REMEDY}")
             del self._devices[0]
 
     def close(self) -> None:
         if self._child:
             self._child.stop()
             self._child = None
+
+
+class ScreenerWorker(ModelWorker[Reading]):
+    module = "affreview.models.serve"
+    title = "The screener"
