@@ -1,11 +1,11 @@
-"""The tag command."""
+"""Commands that store review work: a tag, or a table of verdicts."""
 
 from pathlib import Path
 from typing import Any
 
 import click
 
-from affreview.cli.terminal import PATH, say
+from affreview.cli.terminal import PATH, emit, say
 
 
 @click.command()
@@ -25,4 +25,25 @@ def tag(workspace: Path, **finding: Any) -> None:
         say(tag_turn(database, **finding))
 
 
-COMMANDS = [tag]
+@click.command()
+@click.argument("workspace", type=PATH)
+@click.argument("file", type=PATH)
+@click.option("--reviewer", metavar="NAME", required=True, help="Whose verdicts these are.")
+def verdicts(workspace: Path, file: Path, reviewer: str) -> None:
+    """Load verdicts from a table with the columns conversation_id, turn and verdict.
+
+    FILE is CSV, TSV, XLSX or JSON Lines. A verdict is fine, misread, other-problem or unsure.
+    If any row is wrong, nothing is saved.
+    """
+    from dataclasses import asdict
+
+    from affreview.operations.verdicts import load_verdicts
+    from affreview.workspace.database import Database
+
+    with Database(workspace) as database:
+        loaded = load_verdicts(database, file, reviewer)
+    emit(asdict(loaded))
+    say(str(loaded))
+
+
+COMMANDS = [tag, verdicts]

@@ -68,6 +68,19 @@ def find(database: Database, reference: str) -> Conversation:
     return load(database, [row])[0]
 
 
+def named(database: Database, references: Collection[str]) -> dict[str, list[Conversation]]:
+    """For many ids or keys, which may be masked, every conversation that has each."""
+    masker = Masker(database.secret) if any(map(PSEUDONYM.fullmatch, references)) else None
+    rows = defaultdict(list)
+    for row, *ids in database.rows("SELECT conversation, key, source_id FROM conversations"):
+        names = set(filter(None, ids))
+        for name in names | set(map(masker.pseudonym, names)) if masker else names:
+            if name in references:
+                rows[name].append(row)
+    loaded = {each.row: each for each in load(database, [r for rs in rows.values() for r in rs])}
+    return {name: [loaded[row] for row in its_rows] for name, its_rows in rows.items()}
+
+
 def row_of(database: Database, reference: str) -> int | None:
     found = database.rows(
         "SELECT conversation, key, source FROM conversations WHERE key = $1 OR source_id = $1 "
