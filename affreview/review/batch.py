@@ -1,6 +1,7 @@
 """Today's batch: as many turns as fit the reviewer's time, so that the queue ends.
 
-Most are flagged. A share comes from the random sample, and is reviewed blind.
+Most are flagged. A share comes from the random sample, and is reviewed blind. Another goes to
+turns that could not be screened, which no flag can bring to anyone.
 """
 
 from collections.abc import Mapping, Sequence
@@ -8,14 +9,16 @@ from dataclasses import dataclass
 from datetime import date
 from statistics import mean
 
-from affreview.records import Flag, Place
+from affreview.records import Flag, Place, ScanStatus
 from affreview.review import sampling
 from affreview.workspace import bookmarks, events, listing, samples
 from affreview.workspace.database import Database
-from affreview.workspace.listing import Candidate, Places
+from affreview.workspace.listing import Candidate, Places, Summary
 
 SHARES = {Flag.RISK: 0.4, Flag.MISREAD: 0.5, Flag.MIXED: 0.1}
 """Of the flagged part, most urgent first. What a flag cannot fill passes on in this order."""
+
+UNSCREENED_SHARE = 0.15
 
 DEFAULT_MINUTES = 30
 
@@ -69,8 +72,8 @@ def todays(
     kept = [candidate for candidate in earlier if candidate.place.conversation in begun]
     kept_rows = {candidate.place.conversation for candidate in kept}
     kept_blind = kept_rows & set(current.get("blind", []))
-    flags = {c: lines[c.place].flags for c in kept if c.place.conversation not in kept_blind}
-    fresh, sampled = _choose(database, size, kept, flags)
+    in_sight = [lines[c.place] for c in kept if c.place.conversation not in kept_blind]
+    fresh, sampled = _choose(database, size, kept, in_sight)
     chosen = by_conversation([*kept, *fresh])
 
     # What has been begun with its flags in sight cannot turn blind, and risk is never hidden.
@@ -89,19 +92,17 @@ def todays(
 
 
 def _choose(
-    database: Database,
-    size: int,
-    kept: Sequence[Candidate],
-    kept_flags: Mapping[Candidate, Sequence[Flag]],
+    database: Database, size: int, kept: Sequence[Candidate], kept_lines: Sequence[Summary]
 ) -> tuple[list[Candidate], list[Candidate]]:
     """What follows `kept`, and the part of that which is there for the sample.
 
-    `kept_flags` leaves out what was kept of the sample. Risk comes first, then the sample in its
-    own random order, then the other flags. The sample also takes any room that flags leave.
+    `kept_lines` leaves out what was kept of the sample. Risk comes first, then unscreened turns,
+    the sample in its own random order, and the other flags. Room that flags leave goes to
+    unscreened turns, and then to the sample.
     """
     share = sampling.share(database)
     waiting = [c for c in sampling.waiting(database) if c not in kept] if share else []
-    due = min(max(1, round(size * share)), size - 1) - (len(kept) - len(kept_flags))
+    due = min(max(1, round(size * share)), size - 1) - (len(kept) - len(kept_lines))
     reserved = waiting[: max(0, min(due, size - len(kept)))]
 
     # A sampled turn waits for its blind review, unless it is at risk.
@@ -109,13 +110,25 @@ def _choose(
     ranked = {flag: listing.best_unread(database, flag, depth) for flag in SHARES}
     for flag in (Flag.MISREAD, Flag.MIXED):
         ranked[flag] = [candidate for candidate in ranked[flag] if candidate not in held]
-    flagged = fill(size - len(reserved), kept, list(kept_flags.values()), ranked)[len(kept) :]
-    room = max(0, size - len(kept) - len(flagged))
+    at_risk = set(ranked[Flag.RISK])
+    spoken_for = held.union(kept, *ranked.values())
+    unscreened = [c for c in listing.unread_unscreened(database, depth) if c not in spoken_for]
+    room = size - len(reserved)
+    owed = min(_unscreened_due(size, kept_lines), len(unscreened), room - max(1, len(kept)))
+
+    kept_flags = [line.flags for line in kept_lines]
+    flagged = fill(room - max(0, owed), kept, kept_flags, ranked)[len(kept) :]
+    unscreened = unscreened[: max(0, room - len(kept) - len(flagged))]
+    room = max(0, size - len(kept) - len(flagged) - len(unscreened))
     sampled = [candidate for candidate in waiting if candidate not in flagged][:room]
 
-    at_risk = set(ranked[Flag.RISK])
     urgent = [candidate for candidate in flagged if candidate in at_risk]
-    return [*urgent, *sampled, *(c for c in flagged if c not in at_risk)], sampled
+    return [*urgent, *unscreened, *sampled, *(c for c in flagged if c not in at_risk)], sampled
+
+
+def _unscreened_due(size: int, kept_lines: Sequence[Summary]) -> int:
+    had = sum(line.status in (ScanStatus.OTHER_LANGUAGE, ScanStatus.FAILED) for line in kept_lines)
+    return max(1, round(size * UNSCREENED_SHARE)) - had
 
 
 def fill(

@@ -151,6 +151,7 @@ MENUS: dict[str, list[Command | None]] = {
         _any("show-risk", "Unread risk", "Ctrl+2"),
         _any("show-mixed", "Mixed emotions", "Ctrl+3"),
         _any("show-all", "All turns", "Ctrl+4"),
+        _any("show-unscreened", "Not screened", "Ctrl+6"),
         _act("another-batch", "Take another batch", "B"),
         _RULE,
         _view("search", "Search", "/", "Ctrl+F"),

@@ -53,7 +53,8 @@ _NOT_IN_A_PACK = frozenset(
     (
         *("import", "import-folder", "imports", "scan", "merge-packs"),
         *("models", "judge", "explain", "draft", "more-like-this", "learning"),
-        *("show-risk", "show-mixed", "another-batch", "codebook", "rules", "rubric"),
+        *("show-risk", "show-mixed", "show-unscreened"),
+        *("another-batch", "codebook", "rules", "rubric"),
         *("view-insights", "view-explore", "view-lab"),
     )
 )

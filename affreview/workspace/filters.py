@@ -41,6 +41,9 @@ PRODUCTION = f"""conversation NOT IN (
 UNSCREENED = f"coalesce(s.status, '') NOT IN ('{ScanStatus.SCANNED}', '{ScanStatus.NO_USER_TEXT}')"
 """Over turns left-joined to `scores s`: it awaits a scan, or the screener could not read it."""
 
+NO_RESULT = f"status IN ('{ScanStatus.OTHER_LANGUAGE}', '{ScanStatus.FAILED}')"
+"""Over `scores`: a scan has reached the turn, and the screener could not read it."""
+
 _CORRECTED = "t.id IN (SELECT turn_id FROM corrections WHERE {})"
 
 

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from affreview.records import Flag, ScanStatus
+from affreview.records import Flag
 from affreview.workspace.database import Database, aware
-from affreview.workspace.filters import READ, Filter, json_pointer, read_under
+from affreview.workspace.filters import NO_RESULT, READ, Filter, json_pointer, read_under
 from affreview.workspace.standing import STANDING
 
 
@@ -15,31 +15,33 @@ class Overview:
     reviewed: int
     not_scanned: int
     unscreened: int  # scanned to no result: another language, or the screener failed
+    unread_unscreened: int
     unread_risk: int
     oldest_risk: datetime | None  # when it was written, or imported if the log has no times
 
 
 def overview(database: Database) -> Overview:
     """Avoids joining all turns to their scores, which takes over a second for five million."""
-    no_result = f"'{ScanStatus.OTHER_LANGUAGE}', '{ScanStatus.FAILED}'"
-    [(turns, reviewed, scanned, unscreened, unread_risk, oldest)] = database.rows(
+    [(turns, reviewed, scanned, unscreened, unread, at_risk, oldest)] = database.rows(
         f"""WITH {STANDING},
             -- Whatever changes a turn also empties `scanner`, so only those scores can be orphans.
             orphans AS (
-                SELECT status FROM scores ANTI JOIN turns USING (digest) WHERE scanner = ''),
+                SELECT digest FROM scores ANTI JOIN turns USING (digest) WHERE scanner = ''),
+            unscreened AS (
+                SELECT digest FROM scores ANTI JOIN orphans USING (digest) WHERE {NO_RESULT}),
             at_risk AS (
                 SELECT conversation, digest FROM scores
                 WHERE list_contains(flags, '{Flag.RISK}') AND NOT {read_under(Flag.RISK)})
             SELECT (SELECT count(*) FROM turns),
                    (SELECT count(*) FROM turns WHERE {READ}),
                    (SELECT count(*) FROM scores) - (SELECT count(*) FROM orphans),
-                   (SELECT count(*) FROM scores WHERE status IN ({no_result}))
-                       - (SELECT count(*) FROM orphans WHERE status IN ({no_result})),
+                   (SELECT count(*) FROM unscreened),
+                   (SELECT count(*) FROM unscreened WHERE NOT {READ}),
                    count(*), min(coalesce(t.time, c.imported_at))
             FROM turns t JOIN conversations c USING (conversation)
             WHERE t.digest IN (SELECT digest FROM at_risk)"""
     )
-    return Overview(turns, reviewed, turns - scanned, unscreened, unread_risk, aware(oldest))
+    return Overview(turns, reviewed, turns - scanned, unscreened, unread, at_risk, aware(oldest))
 
 
 def coverage(database: Database, chosen: Filter) -> tuple[int, int]:

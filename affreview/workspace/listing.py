@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from affreview.records import SIMULATED, Flag, Place, ScanStatus, Verdict
 from affreview.workspace.database import Database, among
-from affreview.workspace.filters import Filter, ranking, read_under
+from affreview.workspace.filters import NO_RESULT, PRODUCTION, READ, Filter, ranking, read_under
 from affreview.workspace.standing import STANDING
 
 _FIRST_STEP, _LONGEST_STEP = 4_000, 200_000  # conversations
@@ -134,13 +134,32 @@ def best_unread(database: Database, flag: Flag, limit: int) -> list[Candidate]:
             WHERE list_contains(flags, '{flag}') AND NOT {read_under(flag)}
             ORDER BY {rank} DESC, conversation LIMIT {limit:d}"""
     )
-    within = [row for (row,) in best]
-    selection, parameters = Filter(flag=flag, unread=True).selection(within)
+    chosen = Filter(flag=flag, unread=True)
+    return _candidates(database, chosen, [row for (row,) in best], "rank DESC, conversation", limit)
+
+
+def unread_unscreened(database: Database, limit: int) -> list[Candidate]:
+    """Turns from logs that the screener could not read, the latest conversation first."""
+    latest = database.rows(
+        f"""WITH {STANDING} SELECT conversation FROM scores
+            WHERE {NO_RESULT} AND NOT {READ} AND {PRODUCTION}
+            ORDER BY conversation DESC LIMIT {limit:d}"""
+    )
+    if not latest:
+        return []
+    chosen = Filter(unscreened=True, unread=True)
+    return _candidates(database, chosen, [row for (row,) in latest], "conversation DESC", limit)
+
+
+def _candidates(
+    database: Database, chosen: Filter, within: Sequence[int], order: str, limit: int
+) -> list[Candidate]:
+    selection, parameters = chosen.selection(within)
     return [
         Candidate(turn_id, Place(*place))
         for turn_id, *place in database.rows(
             f"""{selection} SELECT id, conversation, turn FROM chosen
-                ORDER BY rank DESC, conversation, turn LIMIT {limit:d}""",
+                ORDER BY {order}, turn LIMIT {limit:d}""",
             parameters,
         )
     ]

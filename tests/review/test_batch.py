@@ -4,7 +4,7 @@ from datetime import date
 from hypothesis import given
 from hypothesis import strategies as st
 
-from affreview.records import Flag, Place, Verdict
+from affreview.records import Flag, Place, ScanStatus, Verdict
 from affreview.review import batch
 from affreview.workspace import conversations
 from affreview.workspace.listing import Candidate
@@ -31,6 +31,34 @@ def test_a_batch_fits_the_time_with_a_share_for_each_flag(database):
         *(f"misread{n}" for n in (7, 6, 5, 4, 3)),
         "mixed7",
     ]
+
+
+def unscreened(database, name, status=ScanStatus.OTHER_LANGUAGE):
+    take(database, chat(name, f"pregunta {name}", "respuesta"))
+    score(database, name, {"status": status, "misread": None})
+
+
+def test_unscreened_turns_have_a_share_of_a_full_batch_and_any_room_in_another(database, session):
+    unscreened(database, "failed", ScanStatus.FAILED)
+    for n in range(3):
+        unscreened(database, f"other{n}")
+    flagged(database, "risk", Flag.RISK, 0.9)
+    for n in range(8):
+        flagged(database, f"misread{n}", Flag.MISREAD, 0.9 - n / 20)
+    first = names(database, batch.todays(database, "qa", minutes=5))
+    assert first == ["risk", "other2", "other1", *(f"misread{n}" for n in range(7))]
+
+    for name in first[:3]:
+        conversation = conversations.find(database, name)
+        session.give_verdict(conversation, conversation.turns[0], Verdict.FINE)
+    assert names(database, batch.todays(database, "qa")) == first
+    assert names(database, batch.todays(database, "qa", another=True))[:2] == ["other0", "failed"]
+
+
+def test_an_unscreened_turn_does_not_take_the_only_place_from_risk(database):
+    unscreened(database, "other")
+    flagged(database, "risk", Flag.RISK, 0.9)
+    assert names(database, batch.todays(database, "qa", minutes=0.5)) == ["risk"]
 
 
 def test_misreads_with_more_feeling_at_stake_come_first(database):

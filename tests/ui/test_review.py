@@ -3,8 +3,9 @@ from PySide6.QtGui import QKeyEvent, QKeySequence
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QLabel, QPushButton
 
+from affreview.records import ScanStatus
 from affreview.ui.keys.palette import Palette
-from tests.support import table
+from tests.support import score, table
 from tests.ui.driving import (
     at,
     click,
@@ -209,3 +210,12 @@ def test_the_codebook_is_edited_by_key_and_keeps_findings(review):
     assert tags(review, "tag") == [("unheard-feeling",)] * 2
     assert review.inspector.tags[1].text() == "1  Unheard feeling"
     assert not review.inspector.tags[2].isEnabled()
+
+
+def test_an_empty_list_owns_up_to_unscreened_turns_and_leads_to_them(window, review):
+    score(window.page.database, "plain", {"status": ScanStatus.OTHER_LANGUAGE})
+    press("F", "Ctrl+2")
+    notice = settled(window).queue.notice.text()
+    assert "1 unread turn could not be screened" in notice and "Nothing" not in notice
+    press("Ctrl+6")
+    assert at(settled(window)) == ("plain", 1)

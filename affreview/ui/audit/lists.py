@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 INBOX, CLOSED, ONE_USER = "inbox", "closed", "user"
 
 _LISTS = {
-    INBOX: ("Inbox: open escalations", "Nothing is waiting. Rules and reviewers escalate to here."),
+    INBOX: ("Inbox: open escalations", "None is open. Rules and reviewers escalate to here."),
     CLOSED: ("Closed escalations", "No escalation has been closed yet."),
     Which.RISK: ("Flagged for risk", "No conversation is flagged for risk."),
     Which.FINDINGS: ("With findings", "Nothing is tagged yet. Reviewers do that in Review."),

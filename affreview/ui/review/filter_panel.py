@@ -113,7 +113,7 @@ class FilterPanel(QWidget):
 
     def leave_to(self, base: Filter) -> None:
         """Turn off the controls for whatever the list has settled."""
-        self.flag.setEnabled(not base.flag)
+        self.flag.setEnabled(not (base.flag or base.unscreened))
         self.emotion.setEnabled(not base.emotion)
         self.tag.setEnabled(not base.tag)
         self.verdict.setEnabled(not base.verdict)

@@ -242,16 +242,28 @@ class QueuePane(QWidget):
             return "You have read every turn in this pack. Send it back to the lead."
         if self.overview and self.overview.not_scanned:
             return "That is all for now. The scan has not finished, and may find more."
-        return f"Today's batch is done. {with_key('Export the checklist', 'export')}, or carry on."
+        done = f"Today's batch is done. {with_key('Export the checklist', 'export')}, or carry on."
+        if self.overview and self.overview.unread_unscreened:
+            return f"{done} {_unscreened_line(self.overview)}"
+        return done
 
     def _why_empty(self, overview: Overview) -> str:
         if not overview.turns:
             return "There are no conversations yet."
         if self.chooser.is_narrowed:
             return "No turn matches. Loosen the search or the filters."
-        if overview.not_scanned and self.chooser.name != PICKED:
+        if self.chooser.name == PICKED:
+            return "No turn is in this list."
+        if overview.not_scanned:
             return "Flagged turns appear here as the scan finds them."
+        if overview.unread_unscreened:
+            return f"No flagged turn is waiting here. {_unscreened_line(overview)}"
         return f"Nothing is waiting here. {with_key('See all turns', 'show-all')}."
+
+
+def _unscreened_line(overview: Overview) -> str:
+    unread = counted(overview.unread_unscreened, "unread turn")
+    return f"{unread} could not be screened. {with_key('See the list', 'show-unscreened')}."
 
 
 def _risk_line(overview: Overview) -> str:
