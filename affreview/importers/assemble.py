@@ -16,6 +16,7 @@ from affreview.importers.mapping import Mapping
 from affreview.importers.ordering import Row, in_order, orders_of
 from affreview.importers.pieces import NEW_SESSION, Piece, Record, filled
 from affreview.importers.ratings import is_about_a_reply
+from affreview.importers.replies import needs_unpacking, unpacked_messages
 from affreview.importers.survey import Survey
 from affreview.records import SPEAKERS, LoggedConversation, LoggedMessage, Notice, Role
 
@@ -93,6 +94,8 @@ class Assembler:
                 rows = in_order(rows, orders_of(entries), self._tell)
                 metadata |= _lift_constants(rows)
             messages = list(chain.from_iterable(rows))
+        if any(map(needs_unpacking, messages)):
+            messages = unpacked_messages(messages)
         if not any(message.role in SPEAKERS for message in messages):
             if messages or piece.fields or piece.rows is None:
                 reason = "The conversation has nothing said by a user or the bot."

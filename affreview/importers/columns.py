@@ -111,6 +111,7 @@ class Layout:
     is_bot: str | None
     is_user: str | None
     is_private: str | None
+    texts: tuple[str, ...]  # the first that is filled is the text
     text: str | None
     calls: tuple[str, ...]
     refusal: str | None
@@ -172,6 +173,7 @@ def layout_of(names: tuple[str, ...]) -> Layout:
         is_bot=first(_IS_BOT),
         is_user=first(_IS_USER),
         is_private=first(_IS_PRIVATE),
+        texts=() if reply else every(_TEXT),
         text=None if reply else text,
         calls=every(_CALLS),
         refusal=first(["refusal"]),

@@ -1,9 +1,11 @@
 """A message's content as readable text, with speech kept apart from tool traffic."""
 
 import json
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
+from affreview.importers.columns import name_list
 from affreview.importers.lookup import decoded
 from affreview.importers.pieces import filled, is_blank
 from affreview.records import MESSAGE_GAP, Role
@@ -12,7 +14,19 @@ _TEXT_KEYS = ("text", "refusal", "content", "value")
 _ATTACHMENTS = ("image", "audio", "video", "file", "document", "blob", "uri")
 _RESULT_PARTS = ("text", "image", "image_url", "tool_call_response", "tool-result")
 _SIGNATURES = frozenset({"thoughtSignature", "thought_signature", "cachePoint"})
+_TOOL_NAME_KEYS = ("name", "toolName", "tool_name")
+_ARGUMENT_KEYS = ("arguments", "input", "args", "action", "params_as_json")
 _RESULT_KEYS = (*_TEXT_KEYS, "output", "response", "result")
+# These mark a place in a reply, or are for the model alone.
+_MARKERS = ("step-", "source", "compaction", "data-", "cache", "agent_update")
+# Stretches of one sentence, as Telegram lists them.
+_INLINE_TYPES = frozenset(
+    name_list("""plain bold italic underline strikethrough spoiler code pre blockquote link
+    text_link mention mention_name hashtag cashtag bot_command email phone custom_emoji""")
+)
+_OBJECT_DUMP = re.compile(
+    r"<[\w.]+ object at 0x|[A-Z]\w+\(\w+=|(?:\w+=(?:'[^']*'|\"[^\"]*\"|\S+),? ){2}\w+="
+)
 # Gemini's and Bedrock's parts have no type, only a key.
 _KEYED_KINDS = {
     **dict.fromkeys(("functionCall", "function_call", "toolUse", "executableCode"), "tool_call"),
@@ -28,8 +42,8 @@ _KEYED_KINDS = {
 @dataclass(slots=True)
 class Content:
     speech: list[str] = field(default_factory=list)
-    tool_results: list[str] = field(default_factory=list)
-    tool_calls: list[str] = field(default_factory=list)
+    tools_before: list[str] = field(default_factory=list)  # calls and results that speech follows
+    tools_after: list[str] = field(default_factory=list)
     reasoning: list[str] = field(default_factory=list)
     attachments: list[str] = field(default_factory=list)
 
@@ -45,41 +59,45 @@ class Content:
 
     def as_said_by(self, role: Role) -> list[tuple[Role, str]]:
         said = [
-            *((Role.TOOL, result) for result in self.tool_results),
+            *((Role.TOOL, text) for text in self.tools_before),
             (role, self.text),
-            *((Role.TOOL, call) for call in self.tool_calls),
+            *((Role.TOOL, text) for text in self.tools_after),
         ]
         return [(who, text) for who, text in said if not is_blank(text)]
 
     def add(self, value: Any) -> "Content":
         """Take in a string, a content part or a list of them."""
-        if isinstance(value, list):
+        if isinstance(value, list) and any(map(_is_inline, value)):
+            texts = (part.get("text") if isinstance(part, dict) else part for part in value)
+            self.add("".join(text for text in texts if isinstance(text, str)))
+        elif isinstance(value, list):
             for part in value:
                 self.add(part)
         elif isinstance(value, dict):
             self._add_part(value)
         elif not is_blank(value):
             self.speech.append(readable(value))
+            self.tools_before += self.tools_after
+            self.tools_after.clear()
         return self
 
     def add_calls(self, calls: Any) -> None:
         for call in calls if isinstance(calls, list) else [calls]:
             if not is_blank(call):
-                self.tool_calls.append(_call_text(call))
+                self.tools_after.append(_call_text(call))
 
     def _add_part(self, part: dict[str, Any]) -> None:
         kind = str(part.get("type") or part.get("content_type") or "").lower()
         if not kind and (key := next((key for key in _KEYED_KINDS if part.get(key)), None)):
             kind, part = _KEYED_KINDS[key], part[key] if isinstance(part[key], dict) else part
         inner = next((part[key] for key in _TEXT_KEYS if part.get(key) is not None), None)
+        if kind.startswith(_MARKERS):
+            return
         if "tool" in kind or "function" in kind:
-            if kind.endswith(("result", "response", "output")):
-                result = next((part[key] for key in _RESULT_KEYS if part.get(key)), part)
-                self.tool_results.append(tool_text(result))
-            else:
-                self.add_calls(part)
-        elif "thinking" in kind or "reasoning" in kind or part.get("thought"):
-            self.reasoning += Content().add(part.get("thinking", inner)).speech
+            self._add_tool_part(kind, part)
+        elif "think" in kind or "reasoning" in kind or part.get("thought"):
+            thought = part.get("thinking") or part.get("think") or part.get("reasoning") or inner
+            self.reasoning += Content().add(thought).speech
         elif "transcri" in kind or kind == "voice_note":
             self.add(inner)
         elif attachment := next((name for name in _ATTACHMENTS if name in kind), None):
@@ -92,6 +110,25 @@ class Content:
             media = next((name for name in _ATTACHMENTS if name in " ".join(part).lower()), None)
             (self.attachments if media else self.speech).append(media or readable(part))
 
+    def _add_tool_part(self, kind: str, part: dict[str, Any]) -> None:
+        if kind.endswith(("result", "response", "output")) and "state" not in part:
+            result = next((part[key] for key in _RESULT_KEYS if part.get(key)), part)
+            self.tools_after.append(tool_text(result))
+            return
+        # One part may hold both the call and its result, and name the tool in its type.
+        held = part.get("toolInvocation") or part.get("tool_call")
+        call = held if isinstance(held, dict) else part
+        if kind.startswith("tool-") and "state" in part:
+            call = {"name": str(part.get("type")).removeprefix("tool-"), **call}
+        self.add_calls(call)
+        if not is_blank(result := call.get("output", call.get("result"))):
+            self.tools_after.append(tool_text(result))
+
+
+def is_object_dump(text: str) -> bool:
+    """Whether it is an object as a program prints one."""
+    return _OBJECT_DUMP.match(text[:1000]) is not None
+
 
 def readable(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
@@ -101,7 +138,9 @@ def tool_text(value: Any) -> str:
     """What a tool returned: its text parts if that is what it holds, else its JSON."""
     if isinstance(value, list) and all(_is_text_part(part) for part in value):
         content = Content().add(value)
-        return MESSAGE_GAP.join(filter(None, [*content.tool_results, content.text]))
+        return MESSAGE_GAP.join(
+            filter(None, [*content.tools_before, content.text, *content.tools_after])
+        )
     return "" if value is None else readable(value)
 
 
@@ -110,6 +149,11 @@ def listed_replies(cell: Any) -> list[str] | None:
     replies = decoded(cell) if isinstance(cell, str) and cell.startswith("[") else None
     is_list = isinstance(replies, list) and all(isinstance(reply, str) for reply in replies)
     return replies if is_list else None
+
+
+def _is_inline(part: Any) -> bool:
+    is_text = isinstance(part, dict) and isinstance(part.get("text"), str)
+    return is_text and str(part.get("type")) in _INLINE_TYPES
 
 
 def _is_text_part(part: Any) -> bool:
@@ -121,7 +165,6 @@ def _call_text(call: Any) -> str:
         return readable(call)
     inner = call.get("function") or call.get("custom")
     function = inner if isinstance(inner, dict) else call
-    arguments = next(
-        (function[key] for key in ("arguments", "input", "args", "action") if key in function), ""
-    )
-    return f"{function.get('name') or 'tool'}({tool_text(arguments)})"
+    name = next((function[key] for key in _TOOL_NAME_KEYS if function.get(key)), "tool")
+    arguments = next((function[key] for key in _ARGUMENT_KEYS if key in function), "")
+    return f"{name}({tool_text(arguments)})"

@@ -8,7 +8,7 @@ from typing import Any
 from affreview.importers.columns import Layout, layout_of, plain, with_usual_names
 from affreview.importers.content import Content, listed_replies, tool_text
 from affreview.importers.mapping import Mapping
-from affreview.importers.pieces import Said, as_id, filled, is_blank
+from affreview.importers.pieces import Said, as_id, filled, first_filled, is_blank
 from affreview.importers.shapes import flat_message
 from affreview.importers.speakers import GivenRoles, side_of, speaker_of, truth_of
 from affreview.importers.survey import Survey
@@ -189,7 +189,7 @@ def _is_note(kind: Any) -> bool:
 
 
 def _content(role: Role, rest: dict[str, Any], layout: Layout) -> Content:
-    written = rest.pop(layout.text) if layout.text else None
+    written = rest.pop(key) if (key := first_filled(rest, layout.texts)) else None
     content = Content().add(tool_text(written) if role is Role.TOOL else written)
     if layout.refusal and isinstance(rest[layout.refusal], str) and not content.speech:
         content.add(rest.pop(layout.refusal))

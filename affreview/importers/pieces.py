@@ -89,12 +89,19 @@ def filled(fields: Fields) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if not is_blank(value)}
 
 
+def first_filled(fields: Fields, names: Sequence[str]) -> str | None:
+    """The first of these fields to have a value, or else the first of them."""
+    return next((name for name in names if not is_blank(fields[name])), names[0] if names else None)
+
+
 def as_id(value: Any) -> str | None:
     """An id as text, or None where the value is blank or cannot be an id."""
     if isinstance(value, str):
         return value.strip() or None
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
+    if isinstance(value, dict) and value.keys() == {"$oid"}:  # as MongoDB exports it
+        return as_id(value["$oid"])
     return str(value) if type(value) in (int, float) else None
 
 

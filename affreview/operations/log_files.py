@@ -14,6 +14,9 @@ from affreview.workspace.database import Database
 from affreview.workspace.identity import digest
 from affreview.workspace.imports import ReadFile
 
+# Raise this when a file would be read differently, so that an unchanged one is read again.
+_READERS = 2
+
 
 def log_files(paths: Iterable[Path]) -> list[Path]:
     """The files named, and the logs in the folders named."""
@@ -40,7 +43,7 @@ class Stamp(NamedTuple):
     """Taken before a file is read, so that whatever is written meanwhile is read next time."""
 
     size: int
-    state: int  # a hash of its path, size and times
+    state: int  # a hash of its path, size and times, and of the readers' version
 
     @classmethod
     def of(cls, path: Path) -> "Stamp":
@@ -50,7 +53,7 @@ class Stamp(NamedTuple):
             return cls(0, 0)
         # A copy may keep the time of the last change, but not that of the last change of status.
         times = status.st_mtime_ns, status.st_ctime_ns
-        return cls(status.st_size, digest(ascii(path.resolve()), status.st_size, times))
+        return cls(status.st_size, digest(ascii(path.resolve()), status.st_size, times, _READERS))
 
     def record(self, request: Request, ending: Ending, conversations: int) -> ReadFile:
         how = _as_text(ending.mapping), request.date_order

@@ -7,7 +7,7 @@ end. Each distinct text is held once, however often it was resent.
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
-from affreview.importers.calls import traces
+from affreview.importers.calls import chores, traces
 from affreview.importers.calls.call import Call, Utterance, has, in_time_order, speech
 from affreview.importers.calls.linking import Linker
 from affreview.importers.calls.threads import Thread
@@ -18,7 +18,7 @@ from affreview.records import Notice, Role
 def join(found: Iterable[Call | Piece | Notice]) -> Iterator[Piece | Notice]:
     """Whatever is not a Call passes through."""
     held = _Held()
-    for item in found:
+    for item in chores.left_out(found):
         if isinstance(item, Call):
             held.add(item)
         else:
@@ -69,9 +69,7 @@ class _Held:
             self._by_id[call.id] = call
 
     def take(self) -> list[Call]:
-        calls = self._requests + [
-            turn for spans in self._traces.values() for turn in traces.turns(spans)
-        ]
+        calls = self._requests + traces.distinct_turns(self._traces.values())
         for held in self._texts, self._traces, self._requests, self._by_id:
             held.clear()
         return calls

@@ -4,12 +4,13 @@ import re
 from functools import lru_cache
 from typing import Any
 
+from affreview.importers import streams
 from affreview.importers.calls.call import Utterance, has, speech
 from affreview.importers.columns import layout_of, name_list
 from affreview.importers.content import Content, tool_text
 from affreview.importers.labels import Labels
 from affreview.importers.lookup import decoded, each, get, objects, unquoted
-from affreview.importers.pieces import is_blank
+from affreview.importers.pieces import first_filled, is_blank
 from affreview.importers.shapes import flat_message
 from affreview.importers.speakers import SERVICE, side_of, speaker_of
 from affreview.records import Role
@@ -60,9 +61,13 @@ def in_request(envelope: dict[str, Any]) -> list[Utterance]:
 
 
 def received(payload: Any) -> list[Utterance]:
-    if isinstance(payload, str) and payload.startswith("data: {"):  # server-sent events
-        payload = [decoded(line.removeprefix("data: ")) for line in payload.splitlines()]
+    if isinstance(payload, str) and streams.is_stream(text := _text_in(payload)):
+        return _read_text(streams.joined_text(streams.chunks_of(text)), Role.ASSISTANT)
     return [one for one in _whole(payload, Role.ASSISTANT) if one.role is not Role.SYSTEM]
+
+
+def _text_in(payload: str) -> str:
+    return str(unquoted(payload)) if payload.startswith('"') else payload
 
 
 def alternatives(payload: Any) -> list[str]:
@@ -150,8 +155,8 @@ def _list(items: list[Any], role: Role, depth: int) -> list[Utterance]:
             return _read_text(items[1], _role_of(items[0]) or role)
         if role is Role.USER:  # a question and its answer, in a history
             return _read_text(items[0], role) + _read_text(items[1], Role.ASSISTANT)
-    if (streamed := _streamed(items)) is not None:
-        return streamed
+    if (streamed := streams.joined_text(items)) is not None:
+        return _read_text(streamed, Role.ASSISTANT)
     if get(items[0], "message") and get(items[0], "finish_reason"):
         items = items[:1]  # a bare list of choices
     if all(_is_part(item) for item in items):
@@ -170,22 +175,6 @@ def _is_part(item: Any) -> bool:
     )
 
 
-def _streamed(chunks: list[Any]) -> list[Utterance] | None:
-    """A reply that was logged as the fragments it arrived in."""
-    fragments: list[Any] = []
-    for chunk in chunks:
-        if not isinstance(chunk, dict) or "role" in chunk:
-            continue
-        for choice in objects(chunk, "choices", "candidates")[:1] or [chunk]:
-            if isinstance(delta := choice.get("delta"), dict):
-                fragments.append(delta.get("content", delta.get("text")))
-            elif choice is not chunk:
-                parts = objects(choice, "content.parts")
-                fragments += [part.get("text") for part in parts if not part.get("thought")]
-    text = "".join(fragment for fragment in fragments if isinstance(fragment, str))
-    return _read_text(text, Role.ASSISTANT) if fragments else None
-
-
 def _message(value: dict[str, Any], default: Role) -> list[Utterance] | None:
     """None where the object is not a message or an exchange."""
     name, text = value.get("role"), value.get("content")
@@ -202,7 +191,7 @@ def _message(value: dict[str, Any], default: Role) -> list[Utterance] | None:
     role = _role_of(speaker_of(flat, layout)[1]) or (Role.TOOL if name else None)
     if role is None:
         return None
-    written = flat[layout.text] if layout.text else None
+    written = flat[key] if (key := first_filled(flat, layout.texts)) else None
     content = Content().add(tool_text(written) if role is Role.TOOL else written)
     if layout.refusal and not content.speech:
         content.add(flat[layout.refusal])

@@ -4,7 +4,7 @@ Inner calls include routers, guardrails and filled-in prompts. So each side of t
 from the outermost span that has it, on the way from the root down to the last model call.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -17,8 +17,21 @@ from affreview.importers.calls.call import (
     last_index,
     speech,
 )
-from affreview.importers.pieces import filled
+from affreview.importers.content import is_object_dump
+from affreview.importers.pieces import as_id, filled
 from affreview.records import Role
+
+
+def distinct_turns(traces: Iterable[list[Call]]) -> list[Call]:
+    """Two callbacks may each log a turn, as traces that differ only in their ids."""
+    distinct: dict[object, Call] = {}
+    for turn in (turn for spans in traces for turn in turns(spans)):
+        owner = turn.session or as_id(turn.metadata.get("user_id"))
+        is_told_apart = owner and turn.started and turn.sent
+        key = (owner, turn.started, *turn.sent, *turn.received) if is_told_apart else id(turn)
+        if (first := distinct.setdefault(key, turn)) is not turn:
+            first.metadata = turn.metadata | first.metadata
+    return list(distinct.values())
 
 
 def turns(records: list[Call]) -> list[Call]:
@@ -51,7 +64,7 @@ def _merged(records: list[Call]) -> list[Call]:
             continue
         if record.is_fragment:
             span.kind = Kind.MODEL
-            span.sent, span.received = span.sent + record.sent, span.received or record.received
+            span.sent = span.sent + record.sent
         span.fill_from(record, "end_time", "parent", "name")
     return in_time_order(list(spans.values()))
 
@@ -77,7 +90,8 @@ class _Trace:
             roots = [span for span in spans if span.parent is None and span.kind is Kind.STEP]
             above = [span for span in self._ancestry(last) if id(span) in inside]
             way = [*roots[-1:], *reversed(above), *reversed(models)]
-        asker = next((span for span in way if has(span.sent, Role.USER)), last or way[0])
+        askers = [span for span in way if has(span.sent, Role.USER)]
+        asker = min(askers, key=_is_asked_by_a_program, default=last or way[0])
         answerer = next((span for span in way if has(span.received, Role.ASSISTANT)), last or asker)
         sent, received = asker.sent, answerer.received
         if last and asker is not last:
@@ -103,6 +117,10 @@ class _Trace:
             if (parent := self._by_id.get(span.parent or "")) is None or parent is span:
                 return
             span = parent
+
+
+def _is_asked_by_a_program(span: Call) -> bool:
+    return is_object_dump(span.sent[last_index(span.sent, Role.USER) or 0].text)
 
 
 def _with_model_call(

@@ -11,7 +11,7 @@ from functools import lru_cache
 from itertools import groupby
 from typing import Any, Protocol
 
-from affreview.importers import calls
+from affreview.importers import calls, replies
 from affreview.importers.calls.call import Call
 from affreview.importers.columns import layout_of, name_list, plain
 from affreview.importers.files.json_stream import IsListed
@@ -71,7 +71,7 @@ def pieces(records: Iterator[Record | Notice], mapping: Mapping) -> Iterator[Pie
             head, in_sheet = peek(sheet, _SAMPLE)
             values = [one.value for one in head if isinstance(one, Record)]
             shapes = resending.shapes_of_calls([one for one in values if isinstance(one, dict)])
-            yield from calls.join(rows.read(_claimed(in_sheet, shapes)))
+            yield from calls.join(map(replies.unpacked_call, rows.read(_claimed(in_sheet, shapes))))
 
 
 def _sheets(records: Iterator[Record | Notice]) -> Iterable[Iterator[Record | Notice]]:

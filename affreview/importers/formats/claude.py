@@ -40,7 +40,7 @@ def _message(message: dict[str, Any]) -> Said | None:
     """None for the blank shells that deleted conversations leave."""
     blocks: list[Any] = [one for one in objects(message, "content") if word(one, "type") in _BLOCKS]
     content = Content().add(blocks)
-    if not content.speech and not content.tool_calls:
+    if not content.speech and not content.tools_after:
         blocks.append(get(message, "text"))
     files = objects(message, "attachments") + objects(message, "files")
     names = [name for file in files if (name := get(file, "file_name"))]

@@ -1,19 +1,17 @@
 """Open WebUI's export of chats."""
 
-import re
 from collections.abc import Set
 from typing import Any
 
 from affreview.importers import ratings, trees
 from affreview.importers.calls import payloads
+from affreview.importers.content import Content
 from affreview.importers.lookup import get, word
 from affreview.importers.pieces import Piece, Record, Said, as_id
 from affreview.records import Role
+from affreview.speech import split_reply
 
 _ROLES = {"user": Role.USER, "assistant": Role.ASSISTANT, "system": Role.SYSTEM}
-_UNSPOKEN = re.compile(
-    r'<details\s+type="(?:reasoning|tool_calls|code_interpreter)".*?(?:</details>|\Z)\s*', re.DOTALL
-)
 
 
 def fits(keys: Set[str]) -> bool:
@@ -42,9 +40,9 @@ def read(record: Record) -> list[Piece] | None:
 def _message(message: dict[str, Any]) -> Said | None:
     role, content = _ROLES.get(word(message, "role")), get(message, "content")
     if role is Role.ASSISTANT:
-        content = _UNSPOKEN.sub("", content) if isinstance(content, str) else content
-        replies = payloads.received(get(message, "output")) if not content else []
-        content = content or [one.text for one in replies if one.role is role]
+        if not split_reply(Content().add(content).text).speech:
+            replies = payloads.received(get(message, "output"))
+            content = [one.text for one in replies if one.role is role] or content
     elif not content and get(message, "files"):
         content = {"type": "file"}
     rating = get(message, "annotation.rating")

@@ -87,7 +87,7 @@ def _call(record: Record, span: dict[str, Any], resource: dict[str, Any]) -> Cal
         ),
         name=get(span, "name", "operation_name"),
         kind=kind,
-        is_fragment=is_log,
+        is_fragment=is_log and not get(attributes, *_INPUTS),  # which would be all its messages
     )
 
 

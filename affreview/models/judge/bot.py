@@ -26,6 +26,7 @@ from affreview.models.judge.judge import is_server
 from affreview.models.judge.local import LocalModel
 from affreview.models.judge.retrying import Patience, Retrying, retries_after
 from affreview.records import MESSAGE_GAP
+from affreview.speech import split_reply
 
 BOT_KEY, USER_KEY = "AFFREVIEW_BOT_KEY", "AFFREVIEW_USER_KEY"
 """One for each part, so that no server is sent another's key."""
@@ -82,7 +83,7 @@ def converse(
                 ) from None
             kept = (kept - 1) // 2 | 1  # an odd number, so that the user still speaks first
         else:
-            return Reply(text.strip(), cut_short), kept < len(chat)
+            return Reply(split_reply(text).speech.strip(), cut_short), kept < len(chat)
 
 
 class Served:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ctypes
-import re
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -13,6 +12,7 @@ from llama_cpp.llama_chat_format import Jinja2ChatFormatter
 
 from affreview.errors import ModelError
 from affreview.models.judge.backend import Said, meaning
+from affreview.speech import split_reply
 
 _PLACE = "AFFREVIEW0MESSAGE"
 _SPECIAL = (
@@ -89,8 +89,7 @@ class Chat:
         for token in tokens:
             size = llama.llama_token_to_piece(self._vocabulary, token, room, len(room), 0, True)
             pieces.append(room.raw[: max(size, 0)])
-        text = b"".join(pieces).decode(errors="ignore")
-        text = re.sub(r"(?s)(<think>|<\|channel>).*?(</think>|<channel\|>|$)", "", text)
+        text = split_reply(b"".join(pieces).decode(errors="ignore")).speech
         for marker in {self.special[token] for token in tokens if token in self.special}:
             text = text.replace(marker, "")
         return text
