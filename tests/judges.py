@@ -118,7 +118,7 @@ def scripted_server(answer):
 
 
 @contextmanager
-def loopback(respond):
+def loopback(respond, tls=None):
     """Serves `respond(path, headers, body)`, which gives a status, JSON and any (header, value)."""
 
     class Handler(BaseHTTPRequestHandler):
@@ -138,10 +138,12 @@ def loopback(respond):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         thread = threading.Thread(target=server.serve_forever, args=(0.01,))
         thread.start()
         try:
-            yield f"http://127.0.0.1:{server.server_port}"
+            yield f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
             thread.join()

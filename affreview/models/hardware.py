@@ -15,8 +15,6 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-import psutil
-
 _PATIENCE_SECONDS = 60
 _SOFTWARE_DRIVER = re.compile("llvmpipe|lavapipe|swiftshader|basic render", re.IGNORECASE)
 _GGML_GPU, _GGML_INTEGRATED_GPU = 1, 2
@@ -68,7 +66,15 @@ class Machine:
 
 
 def detect() -> Machine:
-    return Machine(psutil.virtual_memory().total, system_gpus(), installed_build())
+    return Machine(_total_memory(), system_gpus(), installed_build())
+
+
+def _total_memory() -> int:
+    if sys.platform == "win32":
+        status = (ctypes.c_uint64 * 8)(64)  # MEMORYSTATUSEX: its own size, then the total
+        ctypes.windll.kernel32.GlobalMemoryStatusEx(status)
+        return int(status[1])
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
 
 def memory_text(size: int) -> str:

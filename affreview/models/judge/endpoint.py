@@ -5,12 +5,15 @@ from __future__ import annotations
 import json
 import os
 import re
+import ssl
 from collections.abc import Callable
 from contextlib import closing
 from http import HTTPStatus
-from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
+
+import requests
+from requests.adapters import HTTPAdapter
 
 from affreview.errors import ModelError
 from affreview.models.judge.backend import FaultError, TooLongError
@@ -47,14 +50,21 @@ class Response(NamedTuple):
     retry_after: str | None
 
 
+class _SystemTrust(HTTPAdapter):
+    """Trusts the system's certificate authorities, among which a company has put its own."""
+
+    def init_poolmanager(self, *sizes: Any, **options: Any) -> None:
+        super().init_poolmanager(*sizes, ssl_context=ssl.create_default_context(), **options)
+
+
 class Endpoint:
     """`key_variable` names the environment variable that is read for each request."""
 
     def __init__(self, url: str, key_variable: str) -> None:
         try:
             self._url = urlsplit(url)
-            usable = self._url.hostname and "@" not in self._url.netloc and not self._url.query
-            self._address = (self._url.hostname or "", self._url.port)
+            usable = self._url.hostname and self._url.port != 0
+            usable = usable and "@" not in self._url.netloc and not self._url.query
         except ValueError:  # its message could quote a password
             usable = False
         if not usable:
@@ -83,19 +93,24 @@ class Endpoint:
         headers = {"Content-Type": "application/json"}
         if key := os.environ.get(self._key_variable, "").strip():
             headers["Authorization"] = f"Bearer {key}"
-        # http.client knows nothing of proxies or redirects, so text goes only to the named host.
-        connect = HTTPSConnection if self._url.scheme == "https" else HTTPConnection
+        method, sent = ("GET", None) if body is None else ("POST", json.dumps(body))
+        url = f"{self._url.scheme}://{self.host}{path}"
         try:
-            with closing(connect(*self._address, timeout=seconds)) as connection:
-                method, sent = ("GET", None) if body is None else ("POST", json.dumps(body))
-                connection.request(method, path, sent, headers)
-                response = connection.getresponse()
-                answer = response.read(_LARGEST_ANSWER)
-        except (OSError, HTTPException) as error:
-            raise SilentError(f"the server did not answer ({error})") from error
+            request = requests.Request(method, url, headers, data=sent).prepare()
+            # An adapter uses no proxy or .netrc and follows no redirect, as a session would.
+            adapter = _SystemTrust() if self._url.scheme == "https" else HTTPAdapter()
+            with closing(adapter), adapter.send(request, stream=True, timeout=seconds) as response:
+                answer = bytearray()
+                for chunk in response.iter_content(1 << 16):
+                    answer += chunk
+                    if len(answer) >= _LARGEST_ANSWER:
+                        break
         except ValueError:  # its message would quote the key
             raise FaultError("its address or key has characters that cannot be sent") from None
-        return Response(response.status, answer, response.getheader("Retry-After"))
+        except OSError as error:
+            cause = _first_cause(error)
+            raise SilentError(f"the server did not answer ({cause})") from cause
+        return Response(response.status_code, bytes(answer), response.headers.get("Retry-After"))
 
     def read(self, response: Response) -> Any:
         """The JSON of a success. A failure leaves out the server's words, which may quote text."""
@@ -119,6 +134,15 @@ class Endpoint:
                 "the server redirects, and text goes only to the address that you name"
             )
         raise FaultError(f"the server failed (HTTP {status})")
+
+
+def _first_cause(error: BaseException) -> BaseException:
+    """The socket's own error, which the library wraps in several of its own."""
+    while (inner := error.__cause__ or error.__context__) and not isinstance(
+        error, ConnectionError | TimeoutError | ssl.SSLError
+    ):
+        error = inner
+    return error
 
 
 def first_model(get: Callable[[str], Any]) -> str:

@@ -3,13 +3,11 @@
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
+from email.utils import parsedate_to_datetime
 from http import HTTPStatus
 from itertools import count
 from threading import Event, Thread
 from typing import NamedTuple
-
-from urllib3.exceptions import InvalidHeader
-from urllib3.util import Retry
 
 from affreview.models.judge.backend import FaultError
 from affreview.models.judge.endpoint import Endpoint, Response, SilentError
@@ -97,9 +95,14 @@ def retries_after(status: int) -> int:
 
 
 def _wait_asked(response: Response) -> float:
+    """Retry-After holds a number of seconds, or a date."""
+    asked = (response.retry_after or "0").strip()
     try:
-        seconds = Retry().parse_retry_after(response.retry_after or "0")
-    except InvalidHeader:
+        is_number = asked.isdecimal()
+        seconds = (
+            float(asked) if is_number else parsedate_to_datetime(asked).timestamp() - time.time()
+        )
+    except (ValueError, OverflowError):
         return 0
     if seconds > LONGEST_WAIT:
         raise FaultError(f"it asks for a wait of {seconds:,.0f} seconds")

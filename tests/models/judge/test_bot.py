@@ -1,4 +1,7 @@
+import shutil
 import socket
+import ssl
+import subprocess
 import threading
 from datetime import UTC, datetime, timedelta
 from email.utils import format_datetime
@@ -31,10 +34,10 @@ class Waits(threading.Event):
         return self.is_set()
 
 
-def talk(respond, waits=None, history=HELLO, timeout=60, path="/v1#m", **options):
+def talk(respond, waits=None, history=HELLO, timeout=60, path="/v1#m", tls=None, **options):
     waits = waits or Waits()
     with (
-        loopback(respond) as url,
+        loopback(respond, tls) as url,
         open_talker(url + path, Patience(timeout, waits, waits.said.append), **options) as talker,
     ):
         return converse(talker, "<b>Be kind.", history, SAMPLING)
@@ -43,6 +46,19 @@ def talk(respond, waits=None, history=HELLO, timeout=60, path="/v1#m", **options
 def in_turn(*answers):
     left = iter(answers)
     return lambda *_: next(left)
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="makes a certificate")
+def test_a_server_is_trusted_only_if_the_system_trusts_its_certificate(tmp_path, monkeypatch):
+    make = "openssl req -x509 -newkey ed25519 -nodes -keyout key.pem -out own.pem -subj /CN=own"
+    named = "-addext", "subjectAltName=IP:127.0.0.1"
+    subprocess.run([*make.split(), *named], cwd=tmp_path, check=True, capture_output=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(tmp_path / "own.pem", tmp_path / "key.pem")
+    with pytest.raises(ModelError, match="certificate verify failed"):
+        talk(in_turn(FINE), tls=tls)
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "own.pem"))
+    assert talk(in_turn(FINE), tls=tls)[0].text == "Hi"
 
 
 def test_each_part_sends_its_own_key_with_the_seed_and_the_system_prompt(monkeypatch):
