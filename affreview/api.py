@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import signal
+import sys
+import threading
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self
+from weakref import WeakSet
 
 from affreview.errors import ExportError, LogError, WorkspaceError
 from affreview.importers import DateOrder
@@ -19,12 +23,18 @@ from affreview.workspace.filters import Filter
 if TYPE_CHECKING:
     import pandas as pd
 
+_open: WeakSet[Workspace] = WeakSet()
+
 
 class Workspace:
     """An open workspace. Close it, or use it in a `with` block, before another program opens it."""
 
     def __init__(self, path: str | PathLike[str], *, create: bool = False) -> None:
         self._database = Database(Path(path), create=create)
+        _open.add(self)
+        is_main = threading.current_thread() is threading.main_thread()
+        if is_main and signal.getsignal(signal.SIGTERM) is signal.SIG_DFL:
+            signal.signal(signal.SIGTERM, _exit_on_sigterm)
 
     def __enter__(self) -> Self:
         return self
@@ -34,6 +44,7 @@ class Workspace:
 
     def close(self) -> None:
         self._database.close()
+        _open.discard(self)
 
     def import_logs(
         self,
@@ -81,6 +92,14 @@ class Workspace:
             raise ExportError(f"There is no table {name!r}. Choose {', '.join(tables.TABLES)}.")
         with tables.read(self._database, name, Filter()) as rows:
             return rows.read_all().to_pandas(maps_as_pydicts="strict")
+
+
+def _exit_on_sigterm(number: int, _frame: object) -> None:
+    """An orderly exit closes the open workspaces. With none, the signal acts as it usually does."""
+    signal.signal(number, signal.SIG_DFL)
+    if not _open:
+        signal.raise_signal(number)
+    sys.exit(128 + number)
 
 
 def open_workspace(path: str | PathLike[str], *, create: bool = False) -> Workspace:

@@ -42,9 +42,9 @@ def export(
     """
     from affreview.operations import exporting
     from affreview.review import codebook
-    from affreview.workspace.database import Database
+    from affreview.workspace.read_only import open_for_reading
 
-    with Database(workspace) as database:
+    with open_for_reading(workspace) as database:
         chosen = as_filter(codebook.load(database), **conditions)
         order = exporting.Order(what, chosen, mask, conversation, signed_by)
         if output:

@@ -26,7 +26,7 @@ from affreview.cli import (
     tagging,
     teamwork,
 )
-from affreview.cli.terminal import EXIT_IN_USE, EXIT_INTERRUPTED, PATH, say
+from affreview.cli.terminal import EXIT_IN_USE, EXIT_INTERRUPTED, PATH, say, stopping_on_termination
 from affreview.errors import AffreviewError, WorkspaceInUseError
 
 
@@ -40,6 +40,7 @@ class _Commands(click.Group):
             args = ["open", *args]
         return super().resolve_command(ctx, args)
 
+    @stopping_on_termination()
     def invoke(self, ctx: click.Context) -> Any:
         try:
             result = super().invoke(ctx)

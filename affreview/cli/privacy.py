@@ -33,10 +33,12 @@ def erase(
     selection = erasing.Selection(conversation, user, before.date() if before else None)
     if not yes:
         with Database(workspace) as database:
-            say(erasing.forecast(database, selection).text)
+            forecast = erasing.forecast(database, selection)
+        say("\n".join([forecast.text, *forecast.files]))
         raise ReviewError("Nothing was erased. Erasure cannot be undone; to go ahead, add --yes.")
     outcome = erasing.erase(workspace, selection)
-    say("\n".join([outcome.sentence(), *outcome.details()]))
+    cleared = [f"Cleared {backup}" for backup in outcome.backups]
+    say("\n".join([outcome.sentence(), *cleared, *outcome.details()]))
     for leftover in outcome.leftovers:
         emit(leftover._asdict())
 

@@ -1,12 +1,15 @@
 """Standard error is for people, and standard output is for data."""
 
 import json
+import signal
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
+from types import FrameType
 
 import click
 
@@ -36,6 +39,35 @@ def emit(row: Mapping[str, object]) -> None:
         return value.isoformat() if isinstance(value, datetime) else str(value)
 
     click.echo(json.dumps(row, default=plain))
+
+
+@contextmanager
+def stopping_on_termination() -> Iterator[None]:
+    """SIGTERM and SIGHUP act as Ctrl+C does, so that work is saved and drafts are deleted."""
+    received: list[int] = []
+
+    def stop(number: int, frame: FrameType | None) -> None:
+        received.append(number)
+        if len(received) == 1:  # a second must not interrupt the closing
+            on_ctrl_c = signal.getsignal(signal.SIGINT)
+            (on_ctrl_c if callable(on_ctrl_c) else signal.default_int_handler)(number, frame)
+
+    numbers = [
+        number
+        for number in signal.Signals
+        if number.name in ("SIGTERM", "SIGHUP")
+        and signal.getsignal(number) is signal.SIG_DFL  # nohup ignores SIGHUP
+        and threading.current_thread() is threading.main_thread()
+    ]
+    for number in numbers:
+        signal.signal(number, stop)
+    try:
+        yield
+    finally:
+        for number in numbers:
+            signal.signal(number, signal.SIG_DFL)
+        if received:
+            sys.exit(128 + received[0])
 
 
 @contextmanager

@@ -1,13 +1,13 @@
-"""Writing a file so that it is either whole or not there."""
+"""Writing a file so that it is either whole or not there, and for its owner alone."""
 
 import os
-import secrets
-import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from affreview.errors import ExportError
+from affreview.workspace import drafts
+from affreview.workspace.ownership import PRIVATE_FILE
 
 
 def suffix_of(path: Path, known: Sequence[str]) -> str:
@@ -27,17 +27,12 @@ def atomic(path: Path) -> Iterator[Path]:
         if target.exists() and not target.is_file():
             raise ExportError(f"Could not write {path}: a folder or device has that name.")
         # Beside the target, since a rename is atomic only within one file system.
-        draft = target.with_name(f".affreview-{secrets.token_hex(6)}.part")
-        draft.touch(exist_ok=False)
-        try:
-            if target.exists():
-                shutil.copymode(target, draft)  # a private file stays private
+        with drafts.private_folder(target.parent) as folder:
+            (draft := folder / "draft").touch(PRIVATE_FILE)
             yield draft
             with draft.open("r+b") as written:
                 os.fsync(written.fileno())
             draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
     except OSError as error:
         raise ExportError(f"Could not write {path}: {_cause(error)}.") from error
 

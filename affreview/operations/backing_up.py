@@ -30,6 +30,7 @@ def back_up(database: Database, path: Path | None = None) -> Path:
         raise WorkspaceError(f"A backup's name must end in {SUFFIX}, and be no workspace's.")
     if not path.parent.is_dir():
         raise WorkspaceError(f"There is no folder {path.parent}.")
+    backups.refuse_if_anothers(database, path)
     backups.note(database, path)
     try:
         rewriting.save_copy(database, path)
@@ -54,7 +55,7 @@ def restore(workspace: Path, backup: Path, actor: str | None = None) -> str:
         with rewriting.rewritten(workspace, backup) as restored:
             restored.actor = actor or login_name()
             said = _replace(replaced, restored, backup) if replaced else []
-            backups.note(restored, backup)
+            backups.note_found(restored, backup)
             trail.record(restored, "restored", file=str(backup))
             if not replaced:
                 said = _set_aside(workspace)

@@ -17,6 +17,8 @@ from affreview.workspace import (
     erasure,
     erasure_plan,
     erasure_typed,
+    lineage,
+    recovery,
     tombstones,
     trail,
 )
@@ -50,16 +52,17 @@ class Leftover(NamedTuple):
 class Forecast(NamedTuple):
     conversations: int
     text: str
+    files: list[str]  # lines that name each file to be rewritten, and each backup that will not be
 
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
     conversations: int
-    backups: int  # that were cleared too
+    backups: list[Path]  # that were cleared too
     leftovers: list[Leftover]
 
     def sentence(self) -> str:
-        cleared = f" and {counted(self.backups, 'backup')}" if self.backups else ""
+        cleared = f" and {counted(len(self.backups), 'backup')}" if self.backups else ""
         if self.conversations:
             return (
                 f"Erased {counted(self.conversations, 'conversation')} from the workspace{cleared}."
@@ -94,12 +97,16 @@ def forecast(database: Database, selection: Selection) -> Forecast:
         (total - sum(sources.values()), "Left over from a removed import or a restore"),
         (plan.running_past, "Begun before the date and continued after it, erased whole"),
         (plan.undated, "Not erased, as they have no time and were imported since"),
-        (len(backups.known(database, database.path)), "Backups that will be cleared too"),
     ):
         said += [f"{remark}: {number:,}."] * bool(number)
     if selection.before:
         said.append("Later imports will leave out whatever began before that date.")
-    return Forecast(total, "\n".join(said))
+    found = backups.survey(database)
+    files = ["These files will be rewritten:", *(f"  {f}" for f in (database.path, *found.own))]
+    if found.left_alone:
+        files.append("These backups will be left as they are:")
+        files += [f"  {file} ({reason})" for file, reason in found.left_alone.items()]
+    return Forecast(total, "\n".join(said), files)
 
 
 def erase(path: Path, selection: Selection, actor: str | None = None) -> Outcome:
@@ -108,18 +115,21 @@ def erase(path: Path, selection: Selection, actor: str | None = None) -> Outcome
         plan = erasure_plan.plan(original, selection)
         leftovers = [*_sent_out(original, plan), *_kept_beside(original, plan)]
         leftovers += _typed(original, plan)
-        known = backups.known(original, original.path)
+        found, own = backups.survey(original), lineage.current(original)
         original.let_go()
         with rewritten(original.path, original.path) as draft:
             linking.catch_up(draft)
             erasure.erase(draft, plan.gone, plan.cutoffs)
-            cleared = 0
-            for backup in known:
+            with draft.writing():
+                lineage.store(draft, own)
+            cleared = []
+            for backup in found.own:
                 try:
-                    cleared += _clear(backup, draft)
+                    _clear(backup, draft, own)
+                    cleared.append(backup)
                 except WorkspaceError as error:
-                    cause = str(error) if backup.exists() else "deleted, moved or not connected"
-                    leftovers.append(Leftover("backup", str(backup), cause))
+                    found.left_alone[backup] = str(error)
+            leftovers += [Leftover("backup", str(f), why) for f, why in found.left_alone.items()]
             one = {"conversation": plan.keys[0]} if len(plan.keys) == 1 else {}
             draft.actor = actor or draft.actor
             trail.record(
@@ -128,22 +138,20 @@ def erase(path: Path, selection: Selection, actor: str | None = None) -> Outcome
                 by=selection.kind,
                 **({"before": selection.before} if selection.before else one),
                 count=len(plan.keys),
-                backups=cleared,
+                backups=len(cleared),
             )
     return Outcome(len(plan.keys), cleared, leftovers)
 
 
-def _clear(backup: Path, workspace: Database) -> bool:
-    """False where the file is another workspace's."""
+def _clear(backup: Path, workspace: Database, owner: lineage.Lineage) -> None:
     with Database(backup) as original:
-        if original.secret != workspace.secret:
-            return False
         original.let_go()
         with rewritten(backup, backup) as draft:
+            with draft.writing():
+                lineage.store(draft, owner)
             linking.catch_up(draft)
             erasure.catch_up(draft, tombstones.erased(workspace), tombstones.cutoffs(workspace))
             erasure_typed.reword(draft, workspace)
-    return True
 
 
 def _sent_out(database: Database, plan: Plan) -> Iterator[Leftover]:
@@ -179,6 +187,8 @@ def _kept_beside(database: Database, plan: Plan) -> Iterator[Leftover]:
         yield Leftover("original log", "the files that they were imported from")
     for folder in screeners.folders(database):
         yield Leftover("tuned screener", str(folder), "weights learnt from the text")
+    for log in recovery.logs_set_aside(database.path):
+        yield Leftover("unused log of changes", str(log), "set aside after a crash")
 
 
 def _typed(database: Database, plan: Plan) -> Iterator[Leftover]:

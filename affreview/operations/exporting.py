@@ -20,7 +20,7 @@ from affreview.privacy.masking import UNMASKED, Masker
 from affreview.review import codebook, masking
 from affreview.review.codebook import Codebook
 from affreview.wording import counted
-from affreview.workspace import conversations, trail
+from affreview.workspace import conversations, ownership, trail
 from affreview.workspace.database import Database
 from affreview.workspace.filters import Filter
 
@@ -45,6 +45,7 @@ def to_file(database: Database, order: Order, path: Path) -> str:
     suffix_of(path, export.shape.value)
     if path.resolve() == database.path:
         raise ExportError("That file is the workspace itself. Choose another name.")
+    ownership.note_drafts_in(database.path, path.resolve().parent)
     made, left_out = _make(database, order, request), ""
     if export.shape is Shape.DOCUMENT:
         document_formats.write_document(made, path)

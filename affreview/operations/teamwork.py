@@ -1,7 +1,6 @@
 """Giving out review packs, opening one and sending it back."""
 
 import re
-import secrets
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -14,7 +13,7 @@ from affreview.review.packs.assigning import Plan
 from affreview.review.packs.contents import Pack
 from affreview.user import data_folder
 from affreview.wording import counted
-from affreview.workspace import inventory, ownership, packs, storage, trail
+from affreview.workspace import drafts, inventory, ownership, packs, storage, trail
 from affreview.workspace.database import Database
 from affreview.workspace.filters import Filter
 
@@ -38,11 +37,11 @@ class Opened:
 def assign(database: Database, plan: Plan, folder: Path, passphrase: str) -> list[Written]:
     """Write a pack for each reviewer, or else none."""
     sealing.check_passphrase(passphrase)
-    drafts = assigning.drafts(database, plan)
+    planned = assigning.drafts(database, plan)
     locations.made(folder)
     written = []
     with ExitStack() as on_failure:
-        for pack, _, assigned in drafts:
+        for pack, _, assigned in planned:
             stem = _file_name(f"{database.name} for {pack.reviewer}")
             file = locations.unused(folder, stem, SUFFIX)
             write_whole(file, contents.sealed(pack, passphrase))
@@ -50,7 +49,7 @@ def assign(database: Database, plan: Plan, folder: Path, passphrase: str) -> lis
             turns = sum(len(each.turn_ids) for each in assigned)
             written.append(Written(file, pack.reviewer, len(assigned), turns))
         with database.writing():
-            for draft, each in zip(drafts, written, strict=True):
+            for draft, each in zip(planned, written, strict=True):
                 packs.give(database, draft.given, draft.assigned, each.file.resolve())
         on_failure.pop_all()
     return written
@@ -88,13 +87,13 @@ def _own_place(pack: Pack) -> Path:
 
 def _build(path: Path, pack: Pack) -> None:
     """Under another name, so that a kill cannot leave half a pack to be resumed."""
-    draft = path.with_name(f".{secrets.token_hex(6)}{storage.SUFFIX}")
     try:
-        with Database(draft, create=True) as database:
-            colleague.furnish(database, pack)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+        with drafts.private_folder(locations.made(path.parent)) as folder:
+            with Database(folder / path.name, create=True) as database:
+                colleague.furnish(database, pack)
+            database.path.replace(path)
+    except OSError as error:
+        raise PackError(f"Cannot write in {path.parent}: {error.strerror}.") from error
 
 
 def return_name(reviewer: str) -> str:

@@ -19,7 +19,7 @@ from affreview.scan import screeners
 from affreview.training import parity, team_labels
 from affreview.training.examination import Result, examine
 from affreview.training.team_labels import TeamLabels
-from affreview.workspace import trail
+from affreview.workspace import ownership, trail
 from affreview.workspace.database import Database
 
 CARD = "training.json"
@@ -66,7 +66,7 @@ def train(database: Database, epochs: int, report: Callable[[str], object]) -> T
         raise ModelError("Training needs the extra: pip install 'affreview[semantic]'")
     labels = team_labels.gather(database)
     try:
-        with TemporaryDirectory(dir=database.path.parent, prefix=".screener-") as aside:
+        with TemporaryDirectory(dir=ownership.scratch_of(database.path)) as aside:
             (draft := Path(aside, "draft")).mkdir(0o700)
             device = _tune(labels, epochs, draft, report)
             report("Testing on held-out conversations")

@@ -10,6 +10,7 @@ from affreview.exports import trail as exported
 from affreview.wording import counted
 from affreview.workspace import trail, trail_labels
 from affreview.workspace.database import Database
+from affreview.workspace.read_only import open_for_reading
 from affreview.workspace.trail import Entry, Head
 
 _PROBLEMS_KEPT = 100
@@ -43,7 +44,7 @@ def verify_file(path: Path, earlier: str | None = None) -> Verification:
     if suffix == ".xlsx":
         kinds = ", ".join(exported.READABLE)
         raise ExportError(f"A spreadsheet cannot be verified. Export the trail as one of {kinds}.")
-    with Database(path) as database:
+    with open_for_reading(path) as database:
         return verify(database, earlier)
 
 

@@ -88,6 +88,8 @@ class MainWindow(QMainWindow):
         self.setWindowTitle(f"{database.name} – affreview")
         self.settings.opened(database.path)
         page.begin()
+        if database.notices:
+            complain(self, WorkspaceError(" ".join(database.notices)))
 
     def close_workspace(self) -> None:
         page, self.page = self.page, None

@@ -1,12 +1,23 @@
-"""Where a workspace's backups are, and what a restored one takes over from it."""
+"""Finding a workspace's own backups, and what a restored one takes over from it."""
 
 import json
+from datetime import datetime
 from pathlib import Path
+from typing import NamedTuple
 
-from affreview.workspace import fingerprints, trail
+import duckdb
+
+from affreview.errors import WorkspaceError
+from affreview.workspace import fingerprints, lineage, storage, trail
 from affreview.workspace.database import Database, now
+from affreview.workspace.lineage import Label
 
 SUFFIX = ".affbackup"
+
+
+class Survey(NamedTuple):
+    own: list[Path]
+    left_alone: dict[Path, str]  # each with the reason
 
 
 def folder_of(workspace: Path) -> Path:
@@ -15,9 +26,18 @@ def folder_of(workspace: Path) -> Path:
 
 def note(database: Database, path: Path) -> None:
     """Before the file is written, so that there is never a backup that erasure does not know."""
+    own = lineage.current(database)
     with database.writing():
+        lineage.store(database, own)
         _forget(database, path)
         database.rows("INSERT INTO backups VALUES (?, ?)", [json.dumps(str(path)), now()])
+
+
+def note_found(database: Database, path: Path) -> None:
+    """A backup that was made at an unknown time, perhaps by another copy of the workspace."""
+    if path not in _recorded(database):
+        with database.writing():
+            database.append("backups", [(json.dumps(str(path)), datetime(1970, 1, 1))])
 
 
 def forget(database: Database, path: Path) -> None:
@@ -29,16 +49,113 @@ def _forget(database: Database, path: Path) -> None:
     database.rows("DELETE FROM backups WHERE path = ?", [json.dumps(str(path))])
 
 
-def known(database: Database, workspace: Path) -> list[Path]:
-    """Those that were made from it, there or not, and whatever is in its folder of backups."""
-    beside = sorted(folder_of(workspace).glob(f"*{SUFFIX}"))
-    found = []
-    for (stored,) in database.rows("SELECT path FROM backups ORDER BY time"):
-        path = Path(json.loads(stored))
-        # The workspace may have been moved or renamed, with its backups beside it.
-        places = path, folder_of(workspace) / path.name, workspace.parent.joinpath(*path.parts[-2:])
-        found.append(next((place for place in places if place.exists()), path))
-    return list(dict.fromkeys(path.resolve() for path in (*found, *beside)))
+def known(database: Database) -> list[Path]:
+    """Those that it lists, there or not, and its folder of backups. Some may be a copy's."""
+    workspace, found = database.path, []
+    for path in _recorded(database):
+        # The workspace may have been moved, renamed or copied, with its backups beside it.
+        places = (
+            path,
+            folder_of(workspace) / path.name,
+            workspace.parent.joinpath(*path.parts[-2:]),
+            workspace.with_name(path.name),
+        )
+        found += [place for place in places if place.exists()] or [path]
+    found += sorted(folder_of(workspace).glob(f"*{SUFFIX}"))
+    return [path for path in dict.fromkeys(map(Path.resolve, found)) if path != workspace]
+
+
+def survey(database: Database) -> Survey:
+    """Sort the known backups into those that erasure may rewrite and those that it may not."""
+    found, own_id = Survey([], {}), lineage.current(database).id
+    for path in known(database):
+        if not path.exists():
+            found.left_alone[path] = "deleted, moved or not connected"
+            continue
+        try:
+            label = lineage.read_label(path)
+        except duckdb.Error as error:
+            found.left_alone[path] = str(storage.explain(path, error))
+            continue
+        if label.secret != database.secret:
+            continue
+        if (label.lineage and label.lineage.id == own_id) or _is_own_by_place(
+            database, path, label
+        ):
+            found.own.append(path)
+        else:
+            found.left_alone[path] = (
+                "it may belong to another copy of this workspace: erase there too, or move it "
+                f"into “{folder_of(database.path).name}” and erase again"
+            )
+    return found
+
+
+def refuse_if_anothers(database: Database, path: Path) -> None:
+    """A new backup may replace an earlier one of the same workspace, and no other's."""
+    try:
+        label = lineage.read_label(path)
+    except duckdb.Error:  # there is no such file, or it is damaged
+        return
+    maker = label.lineage
+    if label.secret != database.secret or (
+        maker
+        and maker.id != lineage.current(database).id
+        and lineage.is_copy_of(database, maker.file)
+    ):
+        raise WorkspaceError(
+            f"{path.name} is a backup of another workspace, or of another copy of this one. "
+            "Choose another name."
+        )
+
+
+def _recorded(database: Database) -> list[Path]:
+    rows = database.rows("SELECT path FROM backups ORDER BY time")
+    return [Path(json.loads(stored)) for (stored,) in rows]
+
+
+def _is_own_by_place(database: Database, backup: Path, label: Label) -> bool:
+    """For a backup that names no maker, or that came along when its folder was moved or copied."""
+    workspace = database.path
+    if label.lineage and label.last_backup == backup:
+        return False  # it is where another copy wrote it
+    copies = [
+        path
+        for folder in {workspace.parent, backup.parent, backup.parent.parent}
+        for path in folder.glob(f"*{storage.SUFFIX}")
+        if lineage.is_copy_of(database, path)
+    ]
+    if any(backup.parent == folder_of(copy).resolve() for copy in copies):
+        return False
+    if backup.parent == folder_of(workspace).resolve():
+        return True
+    is_beside = not copies and workspace.parent in backup.parents[:2]
+    has_earlier_name = not label.lineage and backup.parent.match("* backups")
+    if is_beside and (has_earlier_name or _came_along(backup, label)):
+        return True
+    return not label.lineage and _was_made_here(database, backup)
+
+
+def _came_along(backup: Path, label: Label) -> bool:
+    """Whether the folder that it was written in has been copied, or has moved as a whole."""
+    written = label.last_backup
+    return (
+        written is not None
+        and written != backup
+        and (written.exists() or not written.parent.exists())
+    )
+
+
+def _was_made_here(database: Database, backup: Path) -> bool:
+    """Whether it was made after the workspace had used its present folder of backups.
+
+    A copy has another folder, so whatever it has listed since then is its own.
+    """
+    recorded = _recorded(database)
+    if backup not in recorded or database.path.suffix.lower() != storage.SUFFIX:
+        return False
+    earlier = recorded[: recorded.index(backup)]
+    return any(path.parent == folder_of(database.path) for path in earlier)
 
 
 def take_over(restored: Database, replaced: Database) -> None:
@@ -46,8 +163,9 @@ def take_over(restored: Database, replaced: Database) -> None:
     keys = {key for (key,) in restored.rows("SELECT key FROM conversations")}
     held = replaced.rows("SELECT conversation, key FROM conversations ORDER BY 1")
     lost = fingerprints.of_stored(replaced, [row for row, key in held if key not in keys])
-    since = trail.head(restored)
+    since, own = trail.head(restored), lineage.current(replaced)
     with restored.writing():
+        lineage.store(restored, own)
         fingerprints.note_removed(restored, [*lost, *fingerprints.removed(replaced)])
         restored.rows("DELETE FROM backups")
         restored.append("backups", replaced.rows("FROM backups"))

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import json
+import logging
 import threading
 import time
 import uuid
+import weakref
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
@@ -15,7 +18,8 @@ import duckdb
 
 from affreview.errors import WorkspaceError
 from affreview.user import expanded, login_name
-from affreview.workspace import ownership, storage
+from affreview.workspace import ownership, recovery, storage
+from affreview.workspace.autosave import Activity, Autosave
 
 if TYPE_CHECKING:
     import numpy as np
@@ -64,8 +68,8 @@ class Database:
         self._threads = threading.local()
         self._gate = _WriterGate()
         self._schemas: dict[str, pa.Schema] = {}
-        self._users = 0  # queries, streams and transactions under way
-        self._users_lock = threading.Lock()
+        self._activity = Activity()
+        self.notices: list[str] = []  # for the user, about a log that was missing, moved or stale
         if self.path.is_dir():
             raise WorkspaceError(f"{path} is a folder, not a workspace.")
         if not create and not self.path.exists():
@@ -73,16 +77,28 @@ class Database:
         with ExitStack() as held, self._in_use():
             held.enter_context(ownership.owned(self.path))
             self.is_new = not self.path.exists()
-            found = storage.create(self.path) if self.is_new else storage.inspect(self.path)
+            if self.is_new:
+                found = storage.create(self.path)
+            else:
+                found, self.notices = recovery.prepare(self.path)
+            has_crashed = found.unclosed or ownership.has_logged_work(self.path)
             for file in (self.path, ownership.log_of(self.path)):
                 ownership.make_private(file)
             held.callback(ownership.drop_empty_log, self.path)
             self._connection = held.enter_context(storage.connect(self.path))
-            storage.upgrade(self._connection, found)
+            storage.upgrade(self._connection, found.format)
+            if has_crashed:
+                ownership.prepare_log(self.path)
+                self._connection.execute("DELETE FROM unclosed; CHECKPOINT")
             self.secret = storage.secret(self._connection)
             # A checkpoint stalls every reader, so have few of them while the app is open.
             self._connection.execute("SET checkpoint_threshold = '64MiB'")
-            self._held = held.pop_all()
+            self._autosave = Autosave(self.path, self._connection, self._activity)
+            held.callback(self._autosave.close)
+            # This also closes a workspace that a program drops, or leaves open when it exits.
+            self._close = weakref.finalize(self, held.pop_all().close)
+        for notice in self.notices:
+            logging.getLogger(__name__).warning(notice)
 
     def __enter__(self) -> Self:
         return self
@@ -91,28 +107,38 @@ class Database:
         self.close()
 
     def close(self) -> None:
-        self._held.close()
+        self._close()
 
     def let_go(self) -> None:
         """Close the file with all its work inside, and stay its owner, so as to replace it."""
+        self._autosave.close()
         self.rows("CHECKPOINT")
         self._connection.close()
         ownership.drop_empty_log(self.path)
 
-    def copy_to(self, path: Path) -> None:
-        """Write the rows as they stand to a new file, which has no trace of any deleted ones."""
+    def copy_to(self, path: Path, final_path: Path | None = None) -> None:
+        """Write the rows as they stand to a new file, which has no trace of any deleted ones.
+
+        A copy that will be renamed to the workspace's own path carries on its lineage.
+        """
         name = self.value("SELECT current_database()").replace('"', '""')
         copy, quoted = f"copy_{uuid.uuid4().hex}", str(path).replace("'", "''")
         self.rows(f"ATTACH '{quoted}' AS {copy} (TYPE duckdb)")
         try:
             with self.snapshot():
                 self.rows(f'COPY FROM DATABASE "{name}" TO {copy}')
+            self.rows(f"DELETE FROM {copy}.unclosed")
+            self.rows(
+                f"UPDATE {copy}.lineage SET inode = ? WHERE path = ?",
+                [ownership.location(path).inode, json.dumps(str(final_path or path))],
+            )
             self.rows(f"CHECKPOINT {copy}")
         finally:
             self.rows(f"DETACH {copy}")
 
     def discard(self) -> None:
         """Close and delete a workspace that was made for an import that came to nothing."""
+        self._autosave.close()
         self._connection.close()
         self.path.unlink()
         self.close()
@@ -158,7 +184,7 @@ class Database:
     @contextmanager
     def writing(self, *, urgent: bool = False) -> Iterator[None]:
         """A transaction that may write. A reviewer's actions are urgent, and go first."""
-        with self._gate.entered(urgent), self._committing():
+        with self._gate.entered(urgent), self._committing(by_reviewer=urgent):
             yield
 
     def give_way(self) -> None:
@@ -169,16 +195,20 @@ class Database:
     @contextmanager
     def writing_aside(self) -> Iterator[None]:
         """A long transaction that holds up no other writer, for rows that none of them changes."""
-        with self.numbering, self._committing():
+        with self.numbering, self._committing(by_reviewer=False):
             yield
 
     @contextmanager
-    def _committing(self) -> Iterator[None]:
+    def _committing(self, *, by_reviewer: bool) -> Iterator[None]:
+        with self._explaining():
+            self._autosave.before_write()
         with self.snapshot():
             yield
             ownership.prepare_log(self.path)
-        # A checkpoint on another thread may have put a log of its own in that one's place.
+        # A checkpoint may have removed that log, or put one of its own in its place.
+        ownership.prepare_log(self.path)
         ownership.make_private(ownership.log_of(self.path))
+        self._autosave.after_write(by_reviewer=by_reviewer)
 
     def append(self, table: str, rows: Sequence[Row]) -> None:
         """Insert many rows at once, their values in the table's order."""
@@ -198,8 +228,8 @@ class Database:
 
     def if_idle(self, sql: str) -> None:
         """Run a statement with the database to itself, or not at all."""
-        with self._users_lock:
-            if not self._users:
+        with self._activity.lock:
+            if not self._activity.count:
                 self._cursor.execute(sql)
 
     @property
@@ -211,8 +241,11 @@ class Database:
 
     @contextmanager
     def _in_use(self) -> Iterator[None]:
-        with self._users_lock:
-            self._users += 1
+        with self._activity.counted(), self._explaining():
+            yield
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
         try:
             yield
         except _FILE_FAULTS as error:
@@ -222,9 +255,6 @@ class Database:
                 raise
             self._cursor.interrupt()  # or its threads would see the query through
             raise KeyboardInterrupt from None
-        finally:
-            with self._users_lock:
-                self._users -= 1
 
 
 class _WriterGate:

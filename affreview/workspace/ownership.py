@@ -1,16 +1,32 @@
 """Having a workspace's file to one process, and to the one person who owns it."""
 
+import json
 import os
 import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import filelock
 
 from affreview.errors import WorkspaceError, WorkspaceInUseError
+from affreview.workspace import drafts
 
 PRIVATE_FILE, PRIVATE_FOLDER = 0o600, 0o700
+
+_DRAFT_FOLDERS = "draft folders"  # a file in the scratch folder, with a JSON path on each line
+
+
+class Location(NamedTuple):
+    """Where a file is, as a workspace stores it. A rename keeps the inode, and a copy does not."""
+
+    path: str  # JSON, since a file's name need not be valid Unicode
+    inode: str
+
+
+def location(path: Path) -> Location:
+    return Location(json.dumps(str(path)), str(path.stat().st_ino))
 
 
 def log_of(path: Path) -> Path:
@@ -36,7 +52,7 @@ def owned(path: Path) -> Iterator[None]:
             held.enter_context(filelock.FileLock(lock, 0, PRIVATE_FILE, thread_local=False))
             if os.name == "posix":  # on Windows, filelock removes the file itself
                 held.callback(lock.unlink, missing_ok=True)
-            shutil.rmtree(scratch, ignore_errors=True)  # what a kill has left may hold text
+            _clear_scratch(scratch)
             scratch.mkdir(PRIVATE_FOLDER)
         except filelock.Timeout:
             raise in_use(path) from None
@@ -44,6 +60,22 @@ def owned(path: Path) -> Iterator[None]:
             raise WorkspaceError(f"Cannot write in {path.parent}: {error.strerror}.") from None
         held.callback(shutil.rmtree, scratch, ignore_errors=True)
         yield
+
+
+def note_drafts_in(path: Path, folder: Path) -> None:
+    """Before writing a draft there, so that the next owner clears it if this one is killed."""
+    with suppress(OSError):  # a full disk here must not stop a copy to another
+        (notes := scratch_of(path) / _DRAFT_FOLDERS).touch(PRIVATE_FILE)
+        with notes.open("a", encoding="ascii") as file:
+            print(json.dumps(str(folder)), file=file)
+
+
+def _clear_scratch(scratch: Path) -> None:
+    """What a kill has left may hold text."""
+    with suppress(OSError, ValueError):
+        for line in (scratch / _DRAFT_FOLDERS).read_text(encoding="ascii").splitlines():
+            drafts.clear_leftovers(Path(json.loads(line)))
+    shutil.rmtree(scratch, ignore_errors=True)
 
 
 def make_private(path: Path) -> None:
@@ -54,10 +86,19 @@ def make_private(path: Path) -> None:
 
 
 def prepare_log(path: Path) -> None:
-    """DuckDB makes its log anew after each checkpoint, for all to read, unless one is there."""
-    if os.name == "posix":
-        with suppress(OSError):
-            log_of(path).touch(PRIVATE_FILE, exist_ok=False)
+    """DuckDB makes its log anew after each checkpoint, for all to read, unless one is there.
+
+    An empty log also shows, after a crash, that none has gone missing.
+    """
+    with suppress(OSError):
+        log_of(path).touch(PRIVATE_FILE, exist_ok=False)
+
+
+def has_logged_work(path: Path) -> bool:
+    try:
+        return log_of(path).stat().st_size > 0
+    except OSError:
+        return False
 
 
 def drop_empty_log(path: Path) -> None:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from affreview.errors import WorkspaceError
-from affreview.workspace import ownership
+from affreview.workspace import drafts, ownership
 from affreview.workspace.database import Database
 
 
@@ -21,12 +21,10 @@ def rewritten(target: Path, source: Path) -> Iterator[Database]:
     draft = folder / source.name
     with _writing_to(target):
         folder.mkdir()
-        shutil.copyfile(source, draft)
-        if ownership.log_of(source).exists():
-            shutil.copyfile(ownership.log_of(source), ownership.log_of(draft))
+        copy_with_log(source, draft)
     with Database(draft) as database:
         yield database
-        fresh = _copy(database, target)
+        fresh = _copy(database, target, ownership.scratch_of(target))
     with _writing_to(target):
         shutil.rmtree(folder)
         fresh.replace(target)
@@ -34,13 +32,25 @@ def rewritten(target: Path, source: Path) -> Iterator[Database]:
 
 def save_copy(database: Database, target: Path) -> None:
     """Write the rows of an open workspace to another file, which is whole or not there."""
-    with ownership.owned(target), _writing_to(target):
-        _copy(database, target).replace(target)
+    ownership.note_drafts_in(database.path, target.parent)
+    with (
+        ownership.owned(target),
+        _writing_to(target),
+        drafts.private_folder(target.parent) as folder,
+    ):
+        _copy(database, target, folder).replace(target)
 
 
-def _copy(database: Database, target: Path) -> Path:
-    fresh = ownership.scratch_of(target) / "fresh"
-    database.copy_to(fresh)
+def copy_with_log(source: Path, target: Path) -> None:
+    """Copy a workspace that no process has open, into a private folder."""
+    shutil.copyfile(source, target)
+    if ownership.log_of(source).exists():
+        shutil.copyfile(ownership.log_of(source), ownership.log_of(target))
+
+
+def _copy(database: Database, target: Path, folder: Path) -> Path:
+    fresh = folder / "fresh"
+    database.copy_to(fresh, target)
     with _writing_to(target), fresh.open("r+b") as written:
         os.fsync(written.fileno())
     ownership.make_private(fresh)

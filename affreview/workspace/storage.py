@@ -3,10 +3,11 @@
 import os
 import secrets
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import duckdb
 
-from affreview.errors import WorkspaceError
+from affreview.errors import WorkspaceError, WorkspaceInUseError
 from affreview.workspace import migrations, ownership
 
 SUFFIX = ".affreview"
@@ -24,17 +25,23 @@ _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
 }
 
 
+class Inspection(NamedTuple):
+    format: int
+    unclosed: tuple[str, str] | None = None  # the location at which it was left open
+
+
+class UnusableLogError(WorkspaceError):
+    """The write-ahead log cannot be applied. The workspace itself may be sound."""
+
+
 def connect(path: Path, *, read_only: bool = False) -> duckdb.DuckDBPyConnection:
     settings = _SETTINGS | {"temp_directory": str(ownership.scratch_of(path) / "spilled")}
     # The prefix stops DuckDB from reading a CSV or SQLite file as if it were a database.
     return duckdb.connect(f"duckdb:{path}", read_only=read_only, config=settings)
 
 
-def create(path: Path) -> int:
-    """Build an owned file under another name, so that a kill leaves a whole workspace or none.
-
-    Returns its format number.
-    """
+def create(path: Path) -> Inspection:
+    """Build an owned file under another name, so that a kill leaves a whole workspace or none."""
     ownership.drop_empty_log(path)
     if ownership.log_of(path).exists():
         raise WorkspaceError(
@@ -45,15 +52,17 @@ def create(path: Path) -> int:
     with connect(draft) as connection:
         upgrade(connection, 0)
         secret(connection)
+        connection.execute("CHECKPOINT")
     ownership.make_private(draft)
     draft.replace(path)
-    return migrations.FORMAT
+    return Inspection(migrations.FORMAT)
 
 
 def upgrade(connection: duckdb.DuckDBPyConnection, current: int) -> None:
     for number, step in enumerate(migrations.STEPS[current:], current + 1):
         connection.execute(f"BEGIN; {step}; UPDATE workspace SET format = {number}; COMMIT")
-        connection.execute("CHECKPOINT")  # a schema change left in the log may not replay
+        if current:  # a schema change left in the log may not replay; a new file is a draft
+            connection.execute("CHECKPOINT")
 
 
 def secret(connection: duckdb.DuckDBPyConnection) -> bytes:
@@ -64,8 +73,25 @@ def secret(connection: duckdb.DuckDBPyConnection) -> bytes:
     return made
 
 
-def inspect(path: Path) -> int:
-    """The file's format number. Reads only, so a file that is refused is left as it was."""
+def first_row(connection: duckdb.DuckDBPyConnection, table: str) -> tuple[Any, ...] | None:
+    """None where the table is empty, or the file's format is older than the table."""
+    try:
+        return connection.execute(f"FROM {table}").fetchone()
+    except duckdb.CatalogException:
+        return None
+
+
+def refuse_if_in_use(path: Path) -> None:
+    """For a file whose lock cannot be taken. Any other fault shows when it is opened."""
+    try:
+        connect(path, read_only=True).close()
+    except duckdb.Error as error:
+        if isinstance(explained := explain(path, error), WorkspaceInUseError):
+            raise explained from error
+
+
+def inspect(path: Path) -> Inspection:
+    """Reads only, so a file that is refused is left as it was."""
     if not os.access(path, os.R_OK | os.W_OK):
         raise WorkspaceError(f"You do not have permission to read and change {path}.")
     try:
@@ -79,7 +105,7 @@ def inspect(path: Path) -> int:
                     connection.execute(
                         "SELECT max(hash(COLUMNS(*))) FROM query_table(?)", [table]
                     ).fetchall()
-            return int(found)
+            return Inspection(int(found), first_row(connection, "unclosed"))
     except (duckdb.CatalogException, duckdb.BinderException, ValueError) as error:
         raise WorkspaceError(f"{path.name} is a database, but not a workspace.") from error
     except duckdb.Error as error:
@@ -91,6 +117,8 @@ def explain(path: Path, error: duckdb.Error) -> WorkspaceError:
     cause = str(error).replace(str(path), "").lower()
     if any(sign in cause for sign in ("set lock", "another process", "already open")):
         return ownership.in_use(path)
+    if any(sign in cause for sign in ("this wal was", "wal does not match", "corrupt wal")):
+        return UnusableLogError(f"{ownership.log_of(path).name} does not fit {path.name}.")
     if "version number" in cause or "newer version" in cause:
         return _newer(path)
     if any(sign in cause for sign in ("no space", "could not write", "permission", "read-only")):

@@ -30,6 +30,7 @@ def test_erasing_asks_first_and_then_says_what_is_left(workspace):
     assert "Priya" in do("export w.affreview messages").stdout
 
     backup = json.loads(do("backup w.affreview").stdout)["backup"]
+    assert backup in do("erase w.affreview --conversation 7", exits=1).stderr
     erased = do("erase w.affreview --conversation 7 --yes")
     assert "Erased 1 conversation from the workspace and 1 backup." in erased.stderr
     kinds = [json.loads(line)["kind"] for line in erased.stdout.splitlines()]

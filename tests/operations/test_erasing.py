@@ -46,6 +46,7 @@ ABOUT_NO_CONVERSATION = {
     "stock_sentences",
     # Hashes, counts, settings, and words that the team wrote about no conversation.
     *("backups", "cutoffs", "erased", "retired_events", "secret", "trail", "workspace"),
+    *("lineage", "unclosed"),
     *("judges", "lab_judges", "lab_runs", "learning_outcome", "pack_returns", "packs"),
     *("policies", "problems", "samples", "tags"),
 }
@@ -106,7 +107,7 @@ def test_nothing_of_it_is_left_in_any_file_and_all_else_is(path):
 
     outcome = erasing.erase(path, Selection("case-90417"))
 
-    assert (outcome.conversations, outcome.backups) == (1, 1)
+    assert (outcome.conversations, outcome.backups) == (1, [backup])
     assert traces_in(path.parent) == []
     for file in (path, backup):
         with Database(file) as database:
@@ -296,7 +297,7 @@ def test_it_lists_what_it_cannot_reach_and_a_restore_does_not_bring_it_back(path
     assert traces_in(path.parent) == []
     # Restoring made the file known, so asking again reaches it.
     again = erasing.erase(path, Selection("case-90417"))
-    assert (again.conversations, again.backups) == (0, 2)
+    assert (again.conversations, len(again.backups)) == (0, 2)
     assert SECRET.encode() not in unplugged.read_bytes()
 
 

@@ -95,6 +95,8 @@ def test_back_up_erase_and_restore(window, page):
     press("Backspace", "Return")
     until(lambda: form.accept_button.text() == "Erase 1 conversation")
     assert not form.accept_button.isEnabled()
+    [backup] = page.database.path.parent.rglob("*.affbackup")
+    assert form.files.isVisible() and str(backup) in form.files.toPlainText()
     press("Space", "Return")
     page = reopened(window, page)
     assert isinstance(told := dialog(), OutcomeDialog)

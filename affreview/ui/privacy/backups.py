@@ -43,7 +43,7 @@ def ask_to_restore(page: WorkspacePage) -> None:
         actor = page.database.actor
         page.while_closed("Restoring the backup…", lambda path: restore(path, backup, actor))
 
-    known = backups.known(page.database, page.database.path)
+    known = backups.known(page.database)
     present(RestoreDialog(page, [path for path in known if path.is_file()], begin))
 
 

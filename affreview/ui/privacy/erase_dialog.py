@@ -62,14 +62,17 @@ class EraseDialog(Form):
         self.count_button = button("&Count", self._count)
         self.forecast = label(_UNCOUNTED, wrap=True)
         self.forecast.setAccessibleName("What will be erased")
+        self.files = QPlainTextEdit(readOnly=True, tabChangesFocus=True)
+        self.files.setAccessibleName("The files that will be rewritten")
         self.sure = tick_box("I &understand that this cannot be undone", ticked=False)
 
         fields = self.conversation, self.user, self.before
         chooser = row(self.kind, *fields, self.count_button)
         for field in fields:
             chooser.setStretchFactor(field, 1)
-        self.lay_out(label(_ABOUT, "muted", wrap=True), chooser, self.forecast, STRETCH, self.sure)
-        self.resize(620, 340)
+        about = label(_ABOUT, "muted", wrap=True)
+        self.lay_out(about, chooser, self.forecast, self.files, STRETCH, self.sure)
+        self.resize(700, 460)
 
         self.background = Background(self)
         self.background.failed.connect(self._refused)
@@ -109,6 +112,7 @@ class EraseDialog(Form):
         self._counted = None
         self.problem.clear()
         self.forecast.setText(_UNCOUNTED)
+        self.files.hide()
         self.accept_button.setText("Erase")
         self.count_button.setEnabled(self._selection() is not None)
         self.sure.setChecked(False)
@@ -128,6 +132,8 @@ class EraseDialog(Form):
         def show(forecast: Forecast) -> None:
             self._counted = selection
             self.forecast.setText(forecast.text)
+            self.files.setPlainText("\n".join(forecast.files))
+            self.files.show()
             self.accept_button.setText(f"Erase {counted(forecast.conversations, 'conversation')}")
             self._arm()
             self.sure.setFocus()
