@@ -9,6 +9,7 @@ from itertools import count, cycle
 from affreview.records import Assessment, LoggedConversation, LoggedMessage, Role, ScanStatus
 from affreview.scan.runner import scanner
 from affreview.workspace import conversations, listing, scores, tables
+from affreview.workspace.batch_writer import Doubt
 from affreview.workspace.filters import Filter
 from affreview.workspace.intake import Intake, Tally
 
@@ -43,7 +44,8 @@ def timed(source_id, start, *said, **metadata):
 def take(database, *logged, source="logs"):
     """Store conversations as one file would."""
     tally = Tally()
-    tally.reused = Intake(database, source, tally).store(logged)
+    tally.remarks = Intake(database, source, tally).store(logged)
+    tally.reused = [label for doubt, label in tally.remarks if doubt is Doubt.REUSED]
     return tally
 
 

@@ -7,10 +7,24 @@ from typing import Any, Self
 
 from affreview.records import Notice, NoticeKind
 from affreview.wording import counted
+from affreview.workspace.batch_writer import Doubt, Remark
 from affreview.workspace.intake import Tally
 
 _PROBLEMS_KEPT = 10_000
 _PATH_LISTS = ("unreadable", "ambiguous_dates", "unrecognised")
+_DOUBTS = {
+    Doubt.REUSED: "{} had the id of a different one, and went in beside it: {}. "
+    "If these logs are from another system, name it as the source.",
+    Doubt.GUESSED: "{} matched a stored one only by near times or by words that anyone might say, "
+    "and went in as part of it: {}. Check that each is one person's. An export with user ids, "
+    "or with ids that are never reused, leaves no doubt.",
+    Doubt.UNJOINED: "{} may be in several parts, since the requests do not show what belongs "
+    "together: {}. Import request logs oldest first, with a session id if they have one.",
+    Doubt.EDITED: "{} had a user's message in a new wording, which is now shown: {}. "
+    "The earlier wording returns if this import is removed.",
+    Doubt.KEPT_BOTH: "{} had other words where a user's message is stored, and nothing shows "
+    "that it was edited. Both are kept: {}.",
+}
 
 
 @dataclass
@@ -66,13 +80,14 @@ class ImportSummary(Tally):
         where = f"{path.name}, line {notice.line}" if notice.line else path.name
         self.note(f"{where}: {'skipped. ' * notice.skipped}{notice.reason}")
 
-    def note_reused(self, ids: Sequence[str]) -> None:
-        examples = ", ".join(repr(each[:60]) for each in ids[:5]) + (", …" if ids[5:] else "")
-        self.problems.insert(
-            0,
-            f"{counted(len(ids), 'conversation')} had the id of a different one, and went in "
-            f"beside it: {examples}. If these logs are from another system, name it as the source.",
-        )
+    def note_remarks(self, remarks: Sequence[Remark]) -> None:
+        """They go first, since they are about whose words are whose."""
+        for doubt, sentence in reversed(_DOUBTS.items()):
+            if ids := [remark.label for remark in remarks if remark.doubt is doubt]:
+                examples = ", ".join(repr(each[:60]) for each in ids[:5]) + ", …" * (len(ids) > 5)
+                self.problems.insert(
+                    0, sentence.format(counted(len(ids), "conversation"), examples)
+                )
 
     def note(self, problem: str) -> None:
         if len(self.problems) < _PROBLEMS_KEPT:

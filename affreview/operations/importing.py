@@ -18,6 +18,7 @@ from affreview.operations.past_imports import DEFAULT_SOURCE
 from affreview.records import SIMULATED
 from affreview.workspace import imports, memory, trail
 from affreview.workspace.arrivals import Arrival
+from affreview.workspace.batch_writer import Remark
 from affreview.workspace.database import Database
 from affreview.workspace.imports import ReadFile
 from affreview.workspace.intake import Intake
@@ -98,7 +99,7 @@ class _Run:
         self._stop = stop
         self._intake = Intake(database, source, self._summary)
         self._files: list[str] = []  # that have given conversations
-        self._reused: list[str] = []
+        self._remarks: list[Remark] = []
         self._waiting = _Batch()
         self._waiting_files: list[ReadFile] = []
 
@@ -190,15 +191,15 @@ class _Run:
         summary, stored = self._summary, 0
         for batch in batches:
             summary.id = summary.id or imports.begin(self._database, self._source)
-            self._reused += self._intake.take(batch, summary.id)
+            self._remarks += self._intake.take(batch, summary.id)
             stored += 1
         return stored
 
     def _record(self, *, is_over: bool) -> None:
         """In each commit, so that the record is true whenever the program is killed."""
         summary = self._summary
-        if is_over and self._reused:
-            summary.note_reused(self._reused)
+        if is_over and self._remarks:
+            summary.note_remarks(self._remarks)
         if summary.id:
             state = vars(summary) | ({} if is_over else {"stopped": True, "failure": _CUT_OFF})
             imports.update(self._database, summary.id, self._files, state, self._waiting_files)

@@ -24,21 +24,27 @@ class Arrival(NamedTuple):
     def of(cls, source: str, logged: LoggedConversation) -> "Arrival":
         said = logged.messages
         messages = Messages(
-            roles := [message.role for message in said],
-            texts := [message.text for message in said],
+            [message.role for message in said],
+            [message.text for message in said],
             [(m.time - _EPOCH) // _MICROSECOND if m.time else None for m in said],
             [message.source_id for message in said],
             [as_json(message.metadata) if message.metadata else None for message in said],
         )
-        if logged.source_id is None:
+        return cls.of_messages(source, logged.source_id, as_json(logged.metadata), messages)
+
+    @classmethod
+    def of_messages(
+        cls, source: str, source_id: str | None, metadata: str, messages: Messages
+    ) -> "Arrival":
+        if source_id is None:
+            roles, texts, *_ = messages
             firsts = [roles.index(role) for role in (Role.USER, Role.ASSISTANT) if role in roles]
             identity = digest(source, "opening", *(content(roles[i], texts[i]) for i in firsts))
         else:
-            identity = digest(source, "id", logged.source_id)
-        metadata = as_json(logged.metadata)
+            identity = digest(source, "id", source_id)
         copy = digest(identity, metadata, messages)
-        links = links_of(source, logged.source_id, messages)
-        return cls(identity, copy, logged.source_id, metadata, messages, links)
+        links = links_of(source, source_id, messages)
+        return cls(identity, copy, source_id, metadata, messages, links)
 
     @property
     def size(self) -> int:
@@ -49,6 +55,7 @@ class Arrival(NamedTuple):
         """Two without an id can only be parts or copies of one conversation if they share one."""
         if not self.links:
             return set()
-        roles, texts, *_ = self.messages
+        roles, texts, times, source_ids, _ = self.messages
         opening = texts[roles.index(Role.USER)].split() if Role.USER in roles else ()
-        return {tuple(opening), *self.links.ends, self.links.resumes} - {None}
+        ends, resumes, _, history = self.links
+        return {tuple(opening), *ends, resumes, *history, *times, *source_ids} - {None}

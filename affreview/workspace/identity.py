@@ -24,6 +24,30 @@ class Messages(NamedTuple):
     metadata: Sequence[str | None]  # as JSON
 
 
+class Revision(NamedTuple):
+    """One of `Messages`, with what the workspace adds once it holds the message."""
+
+    role: Role
+    text: str
+    time: int | None
+    source_id: str | None
+    metadata: str | None
+    id: str = ""
+    serial: int = -1
+
+    @property
+    def content(self) -> str:
+        return content(self.role, self.text)
+
+
+def as_revisions(messages: Messages) -> list[Revision]:
+    return list(map(Revision, *messages))
+
+
+def as_columns(revisions: Sequence[Revision]) -> Messages:
+    return Messages(*zip(*(revision[:5] for revision in revisions), strict=True))
+
+
 def as_json(metadata: Metadata) -> str:
     return _ENCODER.encode(metadata).decode()
 

@@ -1,20 +1,22 @@
 """Storing the conversations of one import, each at most once."""
 
-from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
 from affreview.records import SIMULATED, LoggedConversation
-from affreview.workspace import fingerprints, transcripts
+from affreview.workspace import fingerprints
 from affreview.workspace.arrivals import Arrival
-from affreview.workspace.database import Database, Row, now
-from affreview.workspace.identity import key_of
-from affreview.workspace.layout import Layout, Trace
-from affreview.workspace.matching.likeness import fit, linked_fit
+from affreview.workspace.batch_writer import BatchWriter, Doubt, Remark
+from affreview.workspace.database import Database
+from affreview.workspace.identity import as_revisions
+from affreview.workspace.matching import continuations
+from affreview.workspace.matching.continuations import KnownCalls, Placement
+from affreview.workspace.matching.likeness import Fit, Proof, fit
 from affreview.workspace.matching.links import Link
 from affreview.workspace.matching.matcher import MOST_NAMESAKES, Matcher
-from affreview.workspace.matching.occurrences import Occurrences
 from affreview.workspace.tombstones import Tombstones
 from affreview.workspace.transcripts import Transcript
 
@@ -47,7 +49,7 @@ class Intake:
     def begin_file(self) -> None:
         self._matcher = Matcher(self._database, self._source)
 
-    def store(self, batch: Iterable[LoggedConversation]) -> list[str]:
+    def store(self, batch: Iterable[LoggedConversation]) -> list[Remark]:
         """Commit conversations that belong to no import."""
         arrivals = self.admit([Arrival.of(self._source, c) for c in batch if c.messages], set())
         with self._database.numbering, self._database.writing():
@@ -69,99 +71,143 @@ class Intake:
         self._tally.kept_out += len(arrivals) - len(admitted)
         return admitted
 
-    def take(self, arrivals: Sequence[Arrival], import_id: int) -> list[str]:
-        """Within a transaction. Returns the ids that a different conversation had already."""
-        plan = _Plan(self._database, self._source, self._matcher, arrivals)
-        plan.write(import_id)
-        self._changed |= (changed := self._first_changes(plan.grown))
-        self._tally.new += plan.tally.new
+    def take(self, arrivals: Sequence[Arrival], import_id: int) -> list[Remark]:
+        """Within a transaction."""
+        writer = BatchWriter(self._database, self._source, [each.identity for each in arrivals])
+        _Sorter(self._source, self._matcher, writer).sort(arrivals)
+        writer.write(import_id)
+        outcome = writer.outcome
+        self._changed |= (changed := self._first_changes(outcome.grown))
+        self._tally.new += outcome.new
         self._tally.changed += len(changed)
-        self._tally.known += plan.tally.known
-        self._tally.messages += plan.tally.messages
-        return plan.reused
+        self._tally.known += outcome.known
+        self._tally.messages += outcome.messages
+        return outcome.remarks
 
     def _first_changes(self, rows: set[int]) -> set[int]:
         """A conversation spread over several files counts once, and as new if it is."""
         return {row for row in rows if row <= self._last_earlier_row} - self._changed
 
 
-class _Plan:
-    """What a batch will write."""
+class _Sorter:
+    """Decides where each arrival of a batch goes, from the surest evidence to the least sure."""
 
-    def __init__(
-        self, database: Database, source: str, matcher: Matcher, arrivals: Sequence[Arrival]
-    ) -> None:
-        self.tally = Tally()
-        self.grown: set[int] = set()
-        self.reused: list[str] = []
-        self._database = database
-        self._origin = source, now()
-        self._last_row = database.last_row()
-        self._layout = Layout()
-        self._conversations: list[Row] = []
-        self._copies: dict[tuple[int, int], Row] = {}  # by conversation and copy
-        self._unwritten: list[tuple[Transcript, int, int]] = []  # with identity and occurrence
-        self._occurrences = Occurrences(database, [arrival.identity for arrival in arrivals])
+    def __init__(self, source: str, matcher: Matcher, writer: BatchWriter) -> None:
+        self._source, self._matcher, self._writer = source, matcher, writer
+        self._is_cut = False  # calls have been parted from the ones that their file gave them
 
-        batch = dict(enumerate(arrivals))
-        familiar = {
-            index: a for index, a in batch.items() if a.links or a.identity in self._occurrences
-        }
-        self._met = [(row, batch.pop(i).copy) for i, row in matcher.met_before(familiar).items()]
-        self.tally.known = len(self._met)
-        self._settle(batch, matcher)
+    def sort(self, arrivals: Sequence[Arrival]) -> None:
+        batch, known = dict(enumerate(arrivals)), self._writer.occurrences
+        familiar = {index: a for index, a in batch.items() if a.links or a.identity in known}
+        for index, row in self._matcher.met_before(familiar).items():
+            self._writer.meet(row, batch.pop(index))
+        left = self._by_calls(batch)
+        left = self._by_content(left)
+        left = self._by_links(left)
+        self._by_id(self._rejoin(left) if self._is_cut else left)
 
-    def _settle(self, batch: dict[int, Arrival], matcher: Matcher) -> None:
-        self._named = [arrival for arrival in batch.values() if arrival.source_id is not None]
+    def _by_calls(self, batch: Mapping[int, Arrival]) -> list[Arrival]:
+        """Each of these steps returns the arrivals that it could not place."""
+        rows = self._matcher.by_messages(batch)
+        if not rows:
+            return list(batch.values())
+        logged = (as_revisions(a.messages) for a in batch.values() if a.links)
+        marks = map(continuations.mark_of, chain.from_iterable(logged))
+        stored = self._writer.load(row for mark in marks for row in rows.get(mark, ()))
+        calls, left = KnownCalls(rows, stored), []
+        for arrival in batch.values():
+            placement, known = calls.place(arrival) if arrival.links else (None, set())
+            if placement:
+                self._fold(placement.transcript, arrival, placement.fit)
+            elif known:
+                self._is_cut = True
+                left += (parts := continuations.without_calls(self._source, arrival, known))
+                self._writer.outcome.known += not parts
+            else:
+                left.append(arrival)
+        return left
+
+    def _by_content(self, arrivals: list[Arrival]) -> list[Arrival]:
+        paired = self._matcher.by_content(dict(enumerate(arrivals)))
+        stored, left = self._writer.load(paired.values()), []
+        for index, arrival in enumerate(arrivals):
+            if index in paired and continuations.is_same_opening(stored[paired[index]], arrival):
+                self._writer.fold(stored[paired[index]], arrival, slice(None))
+            else:
+                left.append(arrival)
+        return left
+
+    def _by_links(self, arrivals: list[Arrival]) -> list[Arrival]:
+        linked = self._matcher.by_links(dict(enumerate(arrivals)))
+        stored = self._writer.load({link.row for links in linked.values() for link in links})
+        left, displaced = [], []
+        for index, arrival in enumerate(arrivals):
+            links = dict.fromkeys(linked.get(index, ()))
+            fits = (continuations.linked_fit(stored[link.row], arrival, link) for link in links)
+            if not (best := self._choose(list(filter(None, fits)))):
+                left.append(arrival)
+                continue
+            if best.displaced:
+                self._is_cut = True
+                head, arrival = continuations.cut(self._source, arrival, best.displaced)
+                displaced.append(head)
+            self._fold(best.transcript, arrival, best.fit)
+        return left + (self._by_links(displaced) if displaced else [])
+
+    def _choose(self, placements: list[Placement]) -> Placement | None:
+        """The one that shares most, unless different conversations have an equal claim."""
+        if not placements:
+            return None
+        best = max(placements, key=lambda each: (each.shared, not each.displaced))
+        others = [each for each in placements if each.transcript is not best.transcript]
+        is_whole = best.fit.window == slice(0, None) and best.fit.proof is Proof.WORDS
+        rivals = [each for each in others if each.shared == best.shared and not is_whole]
+        if rivals or any(each.fit.window != best.fit.window for each in others):
+            self._writer.remark(Doubt.UNJOINED, best.transcript)
+        return None if rivals and best.fit.proof is not Proof.MESSAGE else best
+
+    def _rejoin(self, arrivals: list[Arrival]) -> list[Arrival]:
+        """Calls that were parted from their chain may be the history of others in the batch."""
+        self._writer.occurrences.include([arrival.identity for arrival in arrivals])
+        by_history: defaultdict[int | None, list[Transcript]] = defaultdict(list)
+        for arrival in sorted(arrivals, key=lambda each: -each.size):
+            if not (links := arrival.links):
+                continue
+            later = (each for end in links.ends[:1] for each in by_history[end])
+            fits = (continuations.linked_fit(t, arrival, Link(t.row, False, False)) for t in later)
+            if found := next((each for each in fits if each and not each.displaced), None):
+                self._fold(found.transcript, arrival, found.fit)
+            transcript = found.transcript if found else self._writer.begin(arrival)
+            for exchange in links.resumes, *links.history:
+                by_history[exchange].append(transcript)
+        return [arrival for arrival in arrivals if not arrival.links]
+
+    def _by_id(self, arrivals: list[Arrival]) -> None:
+        self._named = [arrival for arrival in arrivals if arrival.source_id is not None]
         mentions = Counter(arrival.identity for arrival in self._named)
-        namesakes = matcher.namesakes([each for each in mentions if each in self._occurrences])
-        paired = matcher.by_content(batch)
-        linked = matcher.by_links(
-            {i: a for i, a in batch.items() if i not in paired and a.identity not in namesakes}
-        )
-        wanted = [*paired.values(), *(row for rows in namesakes.values() for row in rows)]
-        wanted += {link.row for links in linked.values() for link in links}
-        stored = transcripts.load(self._database, wanted)
+        known = [each for each in mentions if each in self._writer.occurrences]
+        namesakes = self._matcher.namesakes(known)
+        stored = self._writer.load(chain.from_iterable(namesakes.values()))
         self._stored_namesakes = {i: [stored[row] for row in rows] for i, rows in namesakes.items()}
         self._namesakes = dict(self._stored_namesakes)  # which gains those that this batch adds
-        for index, arrival in batch.items():
-            if index in paired:
-                self._fold(stored[paired[index]], arrival, slice(None))
-            elif best := _best_link(stored, arrival, linked.get(index, ()), matcher.claimed):
-                matcher.claimed.add(best[0].row)
-                self._fold(best[0], arrival, best[1])
-            elif arrival.identity in self._namesakes or mentions[arrival.identity] > 1:
+        for arrival in arrivals:
+            if arrival.identity in self._namesakes or mentions[arrival.identity] > 1:
                 self._place(arrival)
             else:
-                self._add(arrival)
-        for transcript in stored.values():
-            if transcript.altered:
-                self._layout.replace(transcript)
-        for transcript, *numbers in self._unwritten:
-            trace = self._layout.add_transcript(transcript)
-            self._register(transcript, *numbers, trace=trace)
-
-    def _add(self, arrival: Arrival) -> None:
-        """The usual case, and the quick one: nothing stored or in the batch is like it."""
-        new, occurrence = self._begin(arrival)
-        trace = self._layout.add(new.row, new.key, arrival)
-        self._register(new, arrival.identity, occurrence, trace=trace)
-        self._note_copy(new.row, arrival, list(range(arrival.size)))
-        self.tally.messages += arrival.size
+                self._writer.add(arrival)
 
     def _place(self, arrival: Arrival) -> None:
         namesakes = self._namesakes.get(arrival.identity, [])
         fits = [(found, each) for each in namesakes if (found := fit(each, arrival))]
-        # One that shares messages with it goes before one that it only follows on from.
-        for found, transcript in sorted(fits, key=lambda pair: pair[0].window.stop is not None):
-            if found.certain or not self._is_renumbered:
-                self._fold(transcript, arrival, found.window)
+        if fits:
+            found, transcript = max(fits, key=lambda pair: pair[0].proof)
+            is_tied = sum(each.proof is found.proof for each, _ in fits) > 1
+            if found.proof > Proof.GUESS or not (is_tied or self._is_renumbered):
+                self._fold(transcript, arrival, found)
                 return
+        new = self._writer.begin(arrival)
         if namesakes:
-            self.reused.append(str(arrival.source_id))
-        new, occurrence = self._begin(arrival)
-        self._unwritten.append((new, arrival.identity, occurrence))
-        self._fold(new, arrival, slice(None))
+            self._writer.remark(Doubt.REUSED, new)
         self._namesakes[arrival.identity] = [new, *namesakes][:MOST_NAMESAKES]
 
     @cached_property
@@ -174,49 +220,8 @@ class _Plan:
         ]
         return 2 * sum(strangers) > len(strangers)
 
-    def _begin(self, arrival: Arrival) -> tuple[Transcript, int]:
-        self._last_row += 1
-        self.tally.new += 1
-        occurrence = self._occurrences.take(arrival)
-        key = key_of(arrival.identity, occurrence)
-        return Transcript(self._last_row, key, arrival.source_id, arrival.metadata), occurrence
-
-    def _register(self, new: Transcript, identity: int, occurrence: int, *, trace: Trace) -> None:
-        source, time = self._origin
-        origin = source, new.source_id, new.metadata, time
-        self._conversations.append((new.row, new.key, identity, occurrence, *trace, *origin))
-
-    def _fold(self, transcript: Transcript, arrival: Arrival, window: slice) -> None:
-        before = transcript.size
-        self._note_copy(transcript.row, arrival, transcript.take(arrival, window))
-        self.tally.messages += transcript.size - before
-        if transcript.size > before:
-            self.grown.add(transcript.row)
-        else:
-            self.tally.known += 1
-
-    def _note_copy(self, row: int, arrival: Arrival, serials: list[int]) -> None:
-        ends, resumes, _ = arrival.links or (None, None, None)
-        self._copies[row, arrival.copy] = serials, arrival.metadata, ends, resumes
-
-    def write(self, import_id: int) -> None:
-        database = self._database
-        self._layout.write(database)
-        database.append("conversations", self._conversations)
-        database.append("copies", [(*copy, *held) for copy, held in self._copies.items()])
-        database.append("sightings", [(import_id, *copy) for copy in (*self._met, *self._copies)])
-
-
-def _best_link(
-    stored: Mapping[int, Transcript],
-    arrival: Arrival,
-    links: Sequence[Link],
-    claimed: Collection[int],
-) -> tuple[Transcript, slice] | None:
-    """The conversation that shares most with the arrival, of those that it may be a part of."""
-    best, most = None, -1
-    for link in links:
-        found = link.row not in claimed and linked_fit(stored[link.row], arrival, link)
-        if found and found[0] > most:
-            most, best = found[0], (stored[link.row], found[1])
-    return best
+    def _fold(self, transcript: Transcript, arrival: Arrival, found: Fit) -> None:
+        self._matcher.claimed.add(transcript.row)
+        self._writer.fold(transcript, arrival, found.window)
+        if found.proof is Proof.GUESS:
+            self._writer.remark(Doubt.GUESSED, transcript)

@@ -8,12 +8,13 @@ from affreview.workspace.arrivals import Arrival
 from affreview.workspace.database import Database, Row, among
 from affreview.workspace.identity import (
     Messages,
+    as_columns,
     content,
     message_ids,
     starting_minute,
     trails,
 )
-from affreview.workspace.transcripts import Transcript, as_columns
+from affreview.workspace.transcripts import Transcript
 
 _USER, _SYSTEM = Role.USER, Role.SYSTEM  # an enum is slow to look in, once for each message
 

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 from affreview.workspace.database import Database
 from affreview.workspace.fingerprints import Fingerprint
 from affreview.workspace.identity import MINUTE
-from affreview.workspace.matching.likeness import LONGEST_PAUSE, is_commonplace, is_zone_shift
+from affreview.workspace.matching.evidence import LONGEST_PAUSE, is_commonplace, is_zone_shift
 
 _DAY = 24 * 60 * MINUTE
 _BEYOND_CHANCE = 3  # telling lines in common

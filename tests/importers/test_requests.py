@@ -174,7 +174,6 @@ HISTORIES = {
     "failure": (["a"], ["a", "A"], ["a A b"], ["a A b", "B"], "a A b B"),
     "requests only": (["a"], ["a A b"], ["a A b B c"], "a A b B c"),
     "requests only, trimmed": (["a"], ["a A b"], ["b B c"], "a A b B c"),
-    "edit": (["a", "A"], ["a A b", "B"], ["a A b B x", "X"], ["a A b B c", "C"], "a A b B c C"),
     "greeting": (["G a", "A"], ["G a A b", "B"], "G a A b B"),
     "template": (["<<a>>", "A"], ["a A <<b>>", "B"], ["a A b B <<c>>", "C"], "a A b B <<c>> C"),
     "a call is missing": (["a", "A"], ["a A b", "B"], ["a A b B c C d", "D"], "a A b B c C d D"),
@@ -190,6 +189,26 @@ def test_each_message_comes_once(read, case, session):
         result = read(lines(in_file))
         assert words(result) == [expected]
         assert result.said[0].count("system: Be kind") == 1
+
+
+@pytest.mark.parametrize("owner", [{}, {"session_id": "s"}, {"user": "kim"}])
+def test_a_question_is_replaced_only_where_the_same_person_sent_both(read, owner):
+    calls = [("a", "A"), ("a A b", "B"), ("a A b B x", "X"), ("a A b B c", "C")]
+    found = words(read(lines(call(*one, **owner) for one in calls)))
+    assert found == (["a A b B c C"] if owner else ["a A b B x X", "a A b B c C"])
+
+
+def test_a_trimmed_history_that_fits_two_people_joins_neither(read):
+    calls = [("al", "A"), ("bo", "B"), ("al A yes", "OK"), ("bo B yes", "OK"), ("yes OK c", "C")]
+    result = read(lines(call(*one) for one in calls))
+    assert words(result) == ["al A yes OK", "bo B yes OK", "yes OK c C"]
+    assert "resent too little history" in result.told
+
+
+def test_a_call_that_is_logged_twice_counts_once(read):
+    hello = call("hi", timestamp=1750000000) | {"response": completion("Hello", id="r1")}
+    other = hello | {"response": completion("Hello", id="r2")}
+    assert read(lines([hello, other, hello])).ids == ["r1", "r2"]
 
 
 def test_calls_without_history_are_never_merged_on_text(read):

@@ -5,7 +5,7 @@ end. Each distinct text is held once, however often it was resent.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 
 from affreview.importers.calls import chores, traces
 from affreview.importers.calls.call import Call, Utterance, has, in_time_order, speech
@@ -13,6 +13,7 @@ from affreview.importers.calls.linking import Linker
 from affreview.importers.calls.threads import Thread
 from affreview.importers.pieces import Piece
 from affreview.records import Notice, Role
+from affreview.wording import counted
 
 
 def join(found: Iterable[Call | Piece | Notice]) -> Iterator[Piece | Notice]:
@@ -36,8 +37,16 @@ def join(found: Iterable[Call | Piece | Notice]) -> Iterator[Piece | Notice]:
     if unasked := next((call for call in spoken if call.trace and not call.sent), None):
         reason = "In some traces, the first of them here, only the reply was found."
         yield unasked.record.notice(reason, skipped=False)
-    threads = _threads(in_time_order(spoken))
-    del spoken
+    linker = Linker()
+    threads = _threads(in_time_order(spoken), linker)
+    if linker.undecided:
+        yield linker.undecided[0].record.notice(
+            f"{counted(len(linker.undecided), 'call')}, the first of them here, resent too little "
+            "history to tell which of several conversations went on, and began a new one. "
+            "Log a session id to keep them together.",
+            skipped=False,
+        )
+    del spoken, linker
     threads.reverse()
     while threads:
         yield threads.pop().piece()
@@ -49,6 +58,7 @@ class _Held:
         self._traces: defaultdict[str, list[Call]] = defaultdict(list)
         self._requests: list[Call] = []
         self._by_id: dict[str | None, Call] = {}
+        self._marks: set[Hashable] = set()
 
     def add(self, call: Call) -> None:
         """From here on, equal utterances are one object, and `is` compares them."""
@@ -57,9 +67,11 @@ class _Held:
         if call.trace:
             self._traces[call.trace].append(call)
             return
-        earlier = self._by_id.get(call.id) if call.id else None
-        if earlier and (earlier.sent, earlier.received) == (call.sent, call.received):
+        if (mark := _mark(call)) in self._marks:
             return  # logged twice
+        if mark:
+            self._marks.add(mark)
+        earlier = self._by_id.get(call.id) if call.id else None
         if not earlier and self._requests and not self._requests[-1].id:
             earlier = self._requests[-1] if not call.sent else None
         if earlier and _are_halves(earlier, call):
@@ -70,7 +82,7 @@ class _Held:
 
     def take(self) -> list[Call]:
         calls = self._requests + traces.distinct_turns(self._traces.values())
-        for held in self._texts, self._traces, self._requests, self._by_id:
+        for held in self._texts, self._traces, self._requests, self._by_id, self._marks:
             held.clear()
         return calls
 
@@ -78,6 +90,15 @@ class _Held:
 def _key(said: Utterance) -> Utterance:
     text = said.text.strip()
     return said if len(text) == len(said.text) else Utterance(said.role, text)
+
+
+def _mark(call: Call) -> Hashable:
+    """What a second record of a call repeats. Strangers may both say "hi" in the same second."""
+    said = hash(tuple(map(id, (*call.sent, None, *call.received))))
+    if call_id := call.response_id or call.id:
+        return call_id, call.session, call.started if call.response_id else None, said
+    owner = call.session or call.metadata.get("user_id")
+    return (call.started, str(owner), said) if owner and call.started else None
 
 
 def _are_halves(first: Call, second: Call) -> bool:
@@ -90,12 +111,11 @@ def _join_halves(first: Call, second: Call) -> None:
     first.fill_from(second, "response_id", "previous_response_id")
 
 
-def _threads(calls: list[Call]) -> list[Thread]:
+def _threads(calls: list[Call], linker: Linker) -> list[Thread]:
     resends = any(has(speech(call.sent)[1:], Role.ASSISTANT) for call in calls)
     uses = Counter(call.session for call in calls)
     threads: list[Thread] = []
     by_session: dict[str, Thread] = {}
-    linker = Linker()
     for call in calls:
         is_made_up = call.session_may_be_made_up and uses[call.session] == 1
         session = None if is_made_up else call.session

@@ -13,6 +13,7 @@ from affreview.importers.calls.threads import Thread, is_wrapped
 from affreview.records import Role
 
 _MOST_TRIED = 200  # conversations that stand at the same last message
+_LONGEST_RETRY = 600  # seconds between a call and one that takes its place
 
 
 class Linker:
@@ -20,6 +21,8 @@ class Linker:
         self._threads: defaultdict[Hashable, dict[int, Thread]] = defaultdict(dict)
         self._keys: dict[int, list[Hashable]] = {}  # those that each thread is under now
         self._by_response: dict[str | None, Thread] = {}
+        self._last_calls: dict[int, Call] = {}
+        self.undecided: list[Call] = []  # those that several conversations could have sent
 
     def find(self, call: Call) -> Thread | None:
         if call.previous_response_id:
@@ -29,6 +32,7 @@ class Linker:
     def remember(self, thread: Thread, call: Call) -> None:
         if call.response_id:
             self._by_response[call.response_id] = thread
+        self._last_calls[id(thread)] = call
         for key in self._keys.pop(id(thread), []):
             del self._threads[key][id(thread)]
             if not self._threads[key]:
@@ -68,21 +72,40 @@ class Linker:
                 yield from marked("stands", trails[length])
         if asked is None:
             threads = marked("ends", id(spoken[replied]))
-            yield from (one for one in threads if _is_window(one, spoken))
+            yield from self._sole(call, [one for one in threads if _is_window(one, spoken)])
             return
-        yield from marked("asked", trails[-1])  # a retry
+        yield from (one for one in marked("asked", trails[-1]) if self._is_retry(one, call))
         for length in replied + 1, earlier:  # trimmed history
             threads = marked("ends", id(spoken[length - 1]))
-            yield from (one for one in threads if _overlaps(one.speech, spoken[:length]))
+            fitting = [one for one in threads if _overlaps(one.speech, spoken[:length])]
+            yield from self._sole(call, fitting)
         # One shared exchange is chance, and two are not.
         is_long = has(spoken[:asked], Role.USER)
         for thread in marked("asked", trails[earlier]):  # the reply is resent in another form
             if is_long or thread.speech[-1].text[:20] == spoken[earlier].text[:20]:
                 yield thread
-        if is_long or user:
-            yield from marked("before", trails[-2])  # an edit
+        if user:  # an edit; without one it may be a stranger who followed the same script
+            yield from (one for one in marked("before", trails[-2]) if self._is_soon(one, call))
         for length in range(earlier - 1, 3, -1):  # calls are missing from the log
             yield from marked("stands", trails[length])
+
+    def _sole(self, call: Call, threads: list[Thread]) -> list[Thread]:
+        """A trimmed history that ends two different conversations shows neither to be the one."""
+        if any(one.speech != threads[0].speech for one in threads):
+            self.undecided.append(call)
+            return []
+        return threads
+
+    def _is_retry(self, thread: Thread, call: Call) -> bool:
+        """Nobody asks again for the very same reply, but a script gives it to the next person."""
+        earlier = self._last_calls[id(thread)]
+        if not earlier.received:
+            return True
+        return earlier.received != call.received and self._is_soon(thread, call)
+
+    def _is_soon(self, thread: Thread, call: Call) -> bool:
+        before = self._last_calls[id(thread)].started
+        return not (before and call.started) or call.started - before <= _LONGEST_RETRY
 
 
 def _user(call: Call) -> str:

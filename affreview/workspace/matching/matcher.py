@@ -3,15 +3,21 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
+from itertools import chain
 
+from affreview.records import Role
 from affreview.workspace.arrivals import Arrival
 from affreview.workspace.database import Database, Row
-from affreview.workspace.identity import starting_minute, trails
+from affreview.workspace.identity import MINUTE, content, starting_minute, trails
 from affreview.workspace.matching.links import Link
 
 Batch = Mapping[int, Arrival]
 """Arrivals, by their place in the batch."""
 
+Mark = tuple[int | None, str | None, str]
+"""The time, id and content by which a message is known where its conversation has no id."""
+
+_DAY = 24 * 60 * MINUTE
 # Of many conversations with one id, or with one ending, only the latest are compared.
 MOST_NAMESAKES, _MOST_LINKED = 10, 200
 WANTED = "(SELECT unnest($wanted::BIGINT[]))"
@@ -81,14 +87,43 @@ class Matcher:
         pair(self._marked("messages", [own[0] for own in waiting.values()]), 1)
         return found
 
+    def by_messages(self, batch: Batch) -> Mapping[Mark, list[int]]:
+        """The rows that have each time or id which the request logs in a batch give a message."""
+        said = [a.messages for a in batch.values() if a.links and self._last_earlier]
+        marks = [mark for each in said for mark in zip(each.times, each.source_ids, strict=True)]
+        times = {time for time, _ in marks if time and time % _DAY}
+        ids = {id_ for time, id_ in marks if id_ and time not in times}
+        conditions: list[tuple[str, Mapping[str, object]]] = []
+        if times:
+            between = "time BETWEEN make_timestamp($first) AND make_timestamp($last)"
+            named = {"first": min(times), "last": max(times), "wanted": list(times)}
+            conditions.append((f"{between} AND epoch_us(time) IN {WANTED}", named))
+        if ids:
+            conditions.append(("source_id IN (SELECT unnest($ids))", {"ids": list(ids)}))
+        found = defaultdict(list)
+        for condition, values in conditions:
+            for row, role, text, time, source_id in self._database.rows(
+                f"""SELECT conversation, role, text, epoch_us(time), source_id FROM messages
+                    WHERE {condition} AND conversation IN (
+                        SELECT conversation FROM conversations
+                        WHERE source = $source AND conversation <= $row)
+                    ORDER BY conversation""",
+                {**values, "source": self._source, "row": self._last_earlier},
+            ):
+                found[time, source_id, content(Role(role), text)].append(row)
+        return dict(found)
+
     def by_links(self, batch: Batch) -> dict[int, list[Link]]:
+        """What each may follow on from, the nearest first, and then what may follow on from it."""
         linked = {index: a.links for index, a in batch.items() if a.links and self._last_earlier}
         if not linked:
             return {}
-        before = self._linked("unnest(ends)", [e.resumes for e in linked.values() if e.resumes])
-        after = self._linked("resumes", [end for each in linked.values() for end in each.ends])
+        resent = {i: [*filter(None, [each.resumes]), *each.history] for i, each in linked.items()}
+        before = self._linked("unnest(ends)", [*chain.from_iterable(resent.values())])
+        ends = [end for each in linked.values() for end in each.ends]
+        after = self._linked("unnest(list_append(history, resumes))", ends)
         return {
-            index: [Link(row, True, links.by_id) for row in before[links.resumes or 0]]
+            index: [Link(row, True, links.by_id) for end in resent[index] for row in before[end]]
             + [Link(row, False, i > 0) for i, end in enumerate(links.ends) for row in after[end]]
             for index, links in linked.items()
         }

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from affreview.workspace.arrivals import Arrival
 from affreview.workspace.database import Database, Row
-from affreview.workspace.identity import content, key_of, message_ids
+from affreview.workspace.identity import as_revisions, key_of, message_ids
+from affreview.workspace.matching.evidence import is_telling
 from affreview.workspace.matching.matcher import WANTED
 
 
@@ -16,21 +17,25 @@ class Occurrences:
     """
 
     def __init__(self, database: Database, identities: Sequence[int]) -> None:
-        wanted = {"wanted": identities}
-        self._highest: dict[int, int] = dict(
-            database.rows(
-                f"""SELECT identity, max(occurrence) FROM (
-                        SELECT identity, occurrence FROM conversations
-                        UNION ALL SELECT identity, occurrence FROM set_aside
-                        UNION ALL SELECT identity, occurrence FROM erased)
-                    WHERE identity IN {WANTED} GROUP BY identity""",
-                wanted,
-            )
-        )
+        self._database = database
+        self._highest: dict[int, int] = {}
         self._set_aside: defaultdict[int, list[Row]] = defaultdict(list)
-        if not self._highest:
+        self.include(identities)
+
+    def include(self, identities: Sequence[int]) -> None:
+        wanted = {"wanted": [each for each in identities if each not in self._highest]}
+        highest = self._database.rows(
+            f"""SELECT identity, max(occurrence) FROM (
+                    SELECT identity, occurrence FROM conversations
+                    UNION ALL SELECT identity, occurrence FROM set_aside
+                    UNION ALL SELECT identity, occurrence FROM erased)
+                WHERE identity IN {WANTED} GROUP BY identity""",
+            wanted,
+        )
+        if not highest:
             return
-        for identity, *values in database.rows(
+        self._highest.update(highest)
+        for identity, *values in self._database.rows(
             f"""SELECT identity, occurrence, copy, message_ids
                 FROM set_aside ANTI JOIN conversations USING (identity, occurrence)
                 WHERE identity IN {WANTED} ORDER BY occurrence""",
@@ -57,8 +62,13 @@ class Occurrences:
                 return int(occurrence)
         # With an id to go by, it may also have grown or been edited since.
         for occurrence, _, ids in removed if arrival.source_id is not None else ():
-            contents = map(content, arrival.messages.roles, arrival.messages.texts)
-            own = message_ids(key_of(arrival.identity, occurrence), contents)
-            if 2 * len(set(own) & set(ids)) > min(len(own), len(ids)):
+            logged = as_revisions(arrival.messages)
+            own = message_ids(key_of(arrival.identity, occurrence), (m.content for m in logged))
+            shared = [message for message, id_ in zip(logged, own, strict=True) if id_ in ids]
+            shorter = min(len(own), len(ids))
+            # A stranger shares the bot's script, and none of the user's own words.
+            if len(shared) == shorter or (
+                2 * len(shared) > shorter and any(map(is_telling, shared))
+            ):
                 return int(occurrence)
         return None
