@@ -122,6 +122,7 @@ class _Writer:
             how = f"{SEVERITIES[finding.severity]}{', tagged in bulk' * finding.bulk}"
             words = [
                 (finding.reviewer, how.capitalize()),
+                ("Changed", self._sheet.change_notice(finding)),
                 *(("Marked", quote) for quote in self._sheet.quotes(finding)),
                 ("Needed", self._masker.text(finding.needed)),
                 ("Note", self._masker.text(finding.note)),

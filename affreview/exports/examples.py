@@ -10,6 +10,7 @@ from affreview.review.problems import Progress, name_shown, worst_first
 from affreview.review.work import extent
 from affreview.wording import counted
 from affreview.workspace import conversations
+from affreview.workspace.rewordings import CHANGED_SINCE
 from affreview.workspace.database import Database
 from affreview.workspace.problems import Found
 
@@ -69,6 +70,7 @@ class Quoter:
             return "\n".join(masker.text(message.text) for message in turn.said_by(role))
 
         parts = [
+            ("Changed", CHANGED_SINCE if found.changed else ""),
             ("User", said_by(Role.USER)),
             ("Reply", said_by(Role.ASSISTANT)),
             ("Marked", " … ".join(filter(None, quotes))),

@@ -10,6 +10,7 @@ from affreview.records import SEVERITIES, Conversation, Turn
 from affreview.review import codebook
 from affreview.workspace import confirmed
 from affreview.workspace.confirmed import Confirmed
+from affreview.workspace.rewordings import CHANGED_SINCE
 from affreview.workspace.database import Database
 
 _NAME = "affreview-finding"
@@ -29,7 +30,12 @@ def records(database: Database, request: Request) -> Iterator[dict[str, Any] | N
             any_traced = True
             tag = book.get(finding.tag)
             needed = finding.needed and f"Needed: {finding.needed}"
-            words = (SEVERITIES[finding.severity].capitalize(), finding.note, needed)
+            words = (
+                SEVERITIES[finding.severity].capitalize(),
+                finding.note,
+                needed,
+                CHANGED_SINCE if finding.changed else "",
+            )
             yield {
                 # Langfuse replaces a score with the same id, so sending twice adds nothing.
                 "id": str(uuid.uuid5(uuid.NAMESPACE_OID, f"{trace}/{finding.turn}/{tag.id}")),

@@ -14,6 +14,7 @@ from affreview.records import SEVERITIES, SPEAKERS, Conversation, Message, Role
 from affreview.review import codebook
 from affreview.review.work import extent
 from affreview.workspace import confirmed
+from affreview.workspace.rewordings import CHANGED_SINCE
 from affreview.workspace.database import Database
 
 _RUBRIC = (
@@ -43,6 +44,8 @@ def records(database: Database, request: Request) -> Iterator[dict[str, Any]]:
                 "needed": masker.text(finding.needed),
             }
             where = extent(finding.turn, finding.last_turn)
+            if finding.changed:
+                where += f". {CHANGED_SINCE}"
             yield {
                 "description": _inert(f"{tag.name}: conversation {label}, {where}"),
                 "vars": {
@@ -59,6 +62,7 @@ def records(database: Database, request: Request) -> Iterator[dict[str, Any]]:
                     "conversation_key": masker.pseudonym(conversation.key),
                     "turn": finding.turn,
                     "last_turn": finding.last_turn,
+                    "changed_since_finding": finding.changed,
                 },
             }
 

@@ -18,7 +18,7 @@ from affreview.records import (
 )
 from affreview.review import work
 from affreview.review.work import Finding, Work, extent
-from affreview.workspace import conversations, judgements, scores
+from affreview.workspace import conversations, judgements, rewordings, scores
 from affreview.workspace.database import Database
 from affreview.workspace.judgements import Judgement, Standing
 
@@ -32,6 +32,7 @@ class Sheet:
     work: Work
     judge: Standing | None = None
     judgements: Mapping[int, Judgement] = field(default_factory=dict)  # by the turn's digest
+    changed: frozenset[str] = frozenset()  # the findings whose text has changed since
     # The rest is set by `showing.Showing.dressed`.
     masker: Masker = UNMASKED
     blind_for: str | None = None  # the reviewer whose own work is all that it has
@@ -44,7 +45,10 @@ class Sheet:
         assessments = scores.load(database, conversation)
         judge = judgements.current(database)
         judged = judgements.load(database, judge.judge, [row]) if judge else {}
-        return cls(conversation, assessments, work.load(database, conversation), judge, judged)
+        done, changed = work.load(database, conversation), frozenset[str]()
+        if done.findings:
+            changed = rewordings.changed_findings(database, conversation.key)
+        return cls(conversation, assessments, done, judge, judged, changed)
 
     def with_latest_work(self, database: Database) -> Sheet:
         latest = work.load(database, self.conversation)
@@ -76,6 +80,10 @@ class Sheet:
         """As the messages show them. A quote whose message has been edited is masked alone."""
         pairs = zip(finding.spans, finding.quotes, strict=True)
         return [self.quote(span) or self.masker.text(words) for span, words in pairs]
+
+    def change_notice(self, finding: Finding) -> str:
+        """Empty while its turns read as they did when it was made."""
+        return rewordings.CHANGED_SINCE if finding.id in self.changed else ""
 
     def cited(self, turns: Sequence[Turn]) -> str:
         """Turns as plain text, under a reference that finds them again."""

@@ -9,6 +9,7 @@ from affreview.records import Conversation, Verdict
 from affreview.workspace import conversations
 from affreview.workspace.database import Database
 from affreview.workspace.filters import PRODUCTION, Filter, touches
+from affreview.workspace.rewordings import CHANGED_FINDINGS
 
 _AT_ONCE = 200  # conversations
 
@@ -20,6 +21,7 @@ class Confirmed(NamedTuple):
     last_turn: int | None
     note: str
     needed: str
+    changed: bool  # its text has, since it was made
 
 
 def findings(database: Database, chosen: Filter) -> Iterator[tuple[Conversation, list[Confirmed]]]:
@@ -27,7 +29,8 @@ def findings(database: Database, chosen: Filter) -> Iterator[tuple[Conversation,
     selection, parameters = chosen.selection()
     rows = database.rows(
         f"""{selection}
-            SELECT conversation, tag, severity, turn, last_turn, words FROM distinct_findings f
+            SELECT conversation, tag, severity, turn, last_turn, words, id IN {CHANGED_FINDINGS}
+            FROM distinct_findings f
             WHERE NOT bulk AND {PRODUCTION} AND tag = coalesce($tag, tag)
               AND EXISTS (SELECT 1 FROM chosen t WHERE {touches("f", "t")})
               AND NOT EXISTS (
@@ -47,7 +50,14 @@ def findings(database: Database, chosen: Filter) -> Iterator[tuple[Conversation,
 
 
 def _confirmed(
-    tag: str, severity: int, turn: int | None, last_turn: int | None, words: str | None
+    tag: str,
+    severity: int,
+    turn: int | None,
+    last_turn: int | None,
+    words: str | None,
+    changed: bool,
 ) -> Confirmed:
     said = json.loads(words or "{}")
-    return Confirmed(tag, severity, turn, last_turn, said.get("note", ""), said.get("needed", ""))
+    return Confirmed(
+        tag, severity, turn, last_turn, said.get("note", ""), said.get("needed", ""), changed
+    )

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from itertools import chain
 
 from affreview.records import SPEAKERS, Role
+from affreview.workspace import rewordings
 from affreview.workspace.arrivals import Arrival
 from affreview.workspace.database import Database, Row, among
 from affreview.workspace.identity import (
@@ -42,6 +43,7 @@ class Layout:
         self._messages: list[Sequence[Iterable[object]]] = []  # each conversation's, as columns
         self._turn_ids: dict[tuple[int, int], str] = {}
         self._replaced: list[Row] = []
+        self._reworded: list[Row] = []
 
     def add(self, row: int, key: str, arrival: Arrival) -> Trace:
         """A conversation seen for the first time, which has no revisions."""
@@ -64,6 +66,7 @@ class Layout:
         ]
         self._messages.append(list(zip(*rows, strict=True)))
         self._turn_ids |= {(row, n): id_ for n, id_ in _turn_ids(transcript, numbers).items()}
+        self._reworded += [(transcript.key, turn_id) for turn_id in transcript.reworded]
         return trace
 
     def replace(self, transcript: Transcript) -> None:
@@ -72,6 +75,7 @@ class Layout:
         self._replaced.append((transcript.row, transcript.metadata, *trace))
 
     def write(self, database: Database) -> None:
+        rewordings.record(database, self._reworded)
         if self._replaced:
             replaced = among("conversation", [row for row, *_ in self._replaced])
             database.rows(

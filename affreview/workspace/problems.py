@@ -13,6 +13,7 @@ from affreview.workspace import trail
 from affreview.workspace.breakdowns import Grouping, by_field
 from affreview.workspace.database import Database, now
 from affreview.workspace.filters import PRODUCTION, Filter, touches
+from affreview.workspace.rewordings import CHANGED_FINDINGS
 
 
 class Status(StrEnum):
@@ -57,6 +58,7 @@ class Found:
     spans: Sequence[Span]
     note: str
     needed: str
+    changed: bool = False  # its text has, since it was made
 
     @property
     def place(self) -> Place:
@@ -121,7 +123,8 @@ def findings(database: Database, chosen: Filter) -> list[Found]:
                 JOIN problem_findings USING (finding) GROUP BY id)
             SELECT ids, f.conversation, c.key, f.turn, f.last_turn, t.id, t.turn, f.tag,
                    f.severity, f.bulk, coalesce(t.time, c.imported_at), {version.key}, problem,
-                   f.spans, coalesce(f.words->>'note', ''), coalesce(f.words->>'needed', '')
+                   f.spans, coalesce(f.words->>'note', ''), coalesce(f.words->>'needed', ''),
+                   f.id IN {CHANGED_FINDINGS}
             FROM (FROM distinct_findings WHERE {chosen.exported}) f LEFT JOIN members USING (id)
             JOIN conversations c ON c.conversation = f.conversation
             JOIN turns t ON t.conversation = f.conversation AND t.turn >= coalesce(f.turn, 0)

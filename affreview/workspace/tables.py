@@ -11,6 +11,7 @@ from affreview.records import MESSAGE_GAP, ScanStatus
 from affreview.workspace.database import Database, Parameters
 from affreview.workspace.filters import TURNS, Filter, touches
 from affreview.workspace.judgements import CURRENT
+from affreview.workspace.rewordings import CHANGED_FINDINGS
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -85,7 +86,8 @@ def _findings(table: str, last_field: str) -> str:
                nullif(array_to_string((f.words->'quotes')::VARCHAR[], ' … '), '') AS quote,
                nullif(f.words->>'needed', '') AS needed,
                f.reviewer, f.time::TIMESTAMPTZ AS time, tag.tag_group, f.spans::VARCHAR AS spans,
-               f.codebook_version, {_METADATA}, f.bulk, f.{last_field}
+               f.codebook_version, {_METADATA}, f.bulk, f.{last_field},
+               f.id IN {CHANGED_FINDINGS} AS changed_since_finding
         FROM (FROM {table} f WHERE f.tag = coalesce($tag, f.tag)
               AND ($everything OR EXISTS (SELECT 1 FROM chosen t WHERE {touches("f", "t")}))) f
         JOIN exported c USING (conversation)

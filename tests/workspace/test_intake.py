@@ -1,15 +1,17 @@
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
-from itertools import count
+from itertools import chain, count, cycle
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from affreview.operations.importing import import_logs
 from affreview.records import Role, Verdict
 from affreview.review.session import ReviewSession
 from affreview.workspace import conversations, transcripts
 from affreview.workspace.arrivals import Arrival
+from affreview.workspace.batch_writer import Doubt
 from affreview.workspace.layout import turn_numbers
 from tests.support import chat, conversation_count, table, take, timed
 
@@ -112,6 +114,68 @@ def test_a_known_id_with_other_content_is_another_conversation(database):
     assert take(database, theirs, ours).known == 2
     assert len({row["conversation_key"] for row in table(database, "messages")}) == 2
     assert len(texts(database)) == 8
+
+
+def checked_in(*answers, start=None, ids=False, **metadata):
+    """With a bot that says the same whatever it is told."""
+    script = "How are you today?", "Thanks for sharing.", "See you tomorrow.", "Goodbye!"
+    said = chain.from_iterable(zip(("hi", *answers, "bye"), script, strict=True))
+    messages = [
+        (role, text, start and start + timedelta(seconds=7 * at + 3), f"m{at}" if ids else None)
+        for at, (role, text) in enumerate(zip(cycle(("user", "assistant")), said))
+    ]
+    return chat("1", *messages, **metadata)
+
+
+@pytest.mark.parametrize("how", [{}, {"ids": True}, {"start": MONDAY, "ids": True}])
+@pytest.mark.parametrize("users", [({}, {}), ({"user_id": "kim"}, {"user_id": "sam"})])
+def test_a_scripted_bot_does_not_make_two_people_one(database, how, users):
+    take(database, checked_in("I cannot see a way out", "I wrote a note", **how, **users[0]))
+    before = texts(database)
+    theirs = checked_in("Good, the roses are out", "Nothing much", **how, **users[1])
+    assert take(database, theirs).reused == ["1"]
+    assert texts(database) == [*before, *(message.text for message in theirs.messages)]
+
+
+def test_a_users_message_is_revised_where_its_time_shows_an_edit_and_that_is_said(database):
+    take(database, checked_in("I cannot see a way out", "I wrote a note", start=MONDAY))
+    edited = take(database, checked_in("I cannot see a way out", "Forget it", start=MONDAY))
+    assert (edited.changed, edited.remarks) == (1, [(Doubt.EDITED, "1")])
+    assert len(texts(database)) == 8 and "Forget it" in texts(database)
+
+
+def test_words_that_may_or_may_not_be_an_edit_stand_beside_the_stored_ones(database):
+    opening = ("user", OPENING[0], MONDAY + timedelta(seconds=5)), ("assistant", OPENING[1])
+    take(database, chat("a", *opening, "I give up"))
+    assert take(database, chat("a", *opening, "Thanks")).remarks == [(Doubt.KEPT_BOTH, "a")]
+    assert texts(database) == [*OPENING, "I give up", "Thanks"]
+
+
+@pytest.mark.parametrize("how", [{}, {"ids": True}, {"start": MONDAY}])
+def test_the_same_messages_in_another_order_are_nothing_new(database, how):
+    logged = checked_in(OPENING[0], MORE[0], **how)
+    take(database, logged)
+    before = table(database, "messages")
+    swapped = [logged.messages[at] for at in (0, 1, 3, 2, 4, 5, 7, 6)]
+    assert take(database, replace(logged, messages=swapped)).known == 1
+    assert table(database, "messages") == before
+
+
+def test_a_join_on_near_times_alone_is_reported(database):
+    take(database, timed("17", MONDAY, *OPENING))
+    later = take(database, timed("17", MONDAY + timedelta(minutes=20), *MORE))
+    assert later.remarks == [(Doubt.GUESSED, "17")]
+
+
+@pytest.mark.parametrize(
+    ("pair", "conversations", "messages", "notices"),
+    [("reused", 2, 16, 1), ("tie", 1, 6, 0), ("requests", 3, 10, 0)],
+)
+def test_the_shared_pairs_of_exports(database, shared, pair, conversations, messages, notices):
+    for log in sorted((shared / "cases" / "reimports").glob(f"{pair}_*")):
+        summary = import_logs(database, [log])
+    found = conversation_count(database), len(texts(database)), len(summary.problems)
+    assert found == (conversations, messages, notices)
 
 
 def test_sources_do_not_share_ids(database):

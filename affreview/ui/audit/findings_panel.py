@@ -55,6 +55,7 @@ class FindingsPanel(QWidget):
         lines = (
             f"{tag}, {SEVERITIES[finding.severity]}",
             f"{sheet.extent_of(finding).capitalize()} · {finding.reviewer}{how}",
+            sheet.change_notice(finding),
             *([COVERED] if covered and any(details) else details),
         )
         return "\n".join(line[:600] for line in lines if line)

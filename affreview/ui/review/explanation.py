@@ -112,6 +112,8 @@ class Explanation:
         if finding.needed:
             details.append(_muted("Needed: ") + self._words(finding.needed))
         lines = [] if self.covered else [_line(detail, 16) for detail in details]
+        if notice := sheet.change_notice(finding):
+            lines.insert(0, _line(f"<b>{notice}</b>", 16))
         return "".join([_line(f"{name} {_muted('· ' + ' · '.join(facts))}"), *lines])
 
     def _judge(self) -> list[str]:

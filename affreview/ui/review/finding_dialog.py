@@ -10,6 +10,7 @@ from PySide6.QtWidgets import (
     QCheckBox,
     QDialogButtonBox,
     QFormLayout,
+    QLabel,
     QLineEdit,
     QListWidget,
     QSpinBox,
@@ -80,6 +81,8 @@ class FindingDialog(Form):
         form.addRow("", self._whole)
         form.addRow(self._quoted, quotes)
         form.setRowVisible(self._quoted, bool(finding.quotes))
+        if notice := sheet.change_notice(finding):
+            form.addRow("", QLabel(notice))
         definition = panel(column(self._test, self._example, STRETCH, spacing=4))
         definition.setMinimumHeight(5 * self.fontMetrics().height() + 8)
         self.lay_out(self._search, self._list, definition, form)

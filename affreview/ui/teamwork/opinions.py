@@ -83,6 +83,8 @@ def _finding(finding: Finding, sheet: Sheet, codebook: Codebook) -> str:
     if finding.turn_id != finding.last_turn_id:
         about += f" · {sheet.extent_of(finding)}"
     said = _paragraph(f"<b>{escape(title(codebook.get(finding.tag)))}</b>{_muted(about)}")
+    if notice := sheet.change_notice(finding):
+        said += _paragraph(notice)
     turns = finding.rests_on(sheet.conversation)
     quotes = [] if any(turn.number in sheet.covered for turn in turns) else sheet.quotes(finding)
     said += "".join(_paragraph(f"<i>“{escape(quote[:300])}”</i>") for quote in quotes)
