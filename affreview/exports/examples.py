@@ -10,9 +10,9 @@ from affreview.review.problems import Progress, name_shown, worst_first
 from affreview.review.work import extent
 from affreview.wording import counted
 from affreview.workspace import conversations
-from affreview.workspace.rewordings import CHANGED_SINCE
 from affreview.workspace.database import Database
 from affreview.workspace.problems import Found
+from affreview.workspace.rewordings import CHANGED_SINCE
 
 _NEEDS = 5
 

@@ -10,8 +10,8 @@ from affreview.records import SEVERITIES, Conversation, Turn
 from affreview.review import codebook
 from affreview.workspace import confirmed
 from affreview.workspace.confirmed import Confirmed
-from affreview.workspace.rewordings import CHANGED_SINCE
 from affreview.workspace.database import Database
+from affreview.workspace.rewordings import CHANGED_SINCE
 
 _NAME = "affreview-finding"
 _TRACE = "trace_id"

@@ -14,8 +14,8 @@ from affreview.records import SEVERITIES, SPEAKERS, Conversation, Message, Role
 from affreview.review import codebook
 from affreview.review.work import extent
 from affreview.workspace import confirmed
-from affreview.workspace.rewordings import CHANGED_SINCE
 from affreview.workspace.database import Database
+from affreview.workspace.rewordings import CHANGED_SINCE
 
 _RUBRIC = (
     "The output is a chatbot's next reply in this conversation: {{ messages | dump }}\n"
