@@ -98,6 +98,7 @@ class _Sorter:
 
     def sort(self, arrivals: Sequence[Arrival]) -> None:
         batch, known = dict(enumerate(arrivals)), self._writer.occurrences
+        self._logged = {arrival.copy for arrival in arrivals}
         familiar = {index: a for index, a in batch.items() if a.links or a.identity in known}
         for index, row in self._matcher.met_before(familiar).items():
             self._writer.meet(row, batch.pop(index))
@@ -178,6 +179,8 @@ class _Sorter:
             if found := next((each for each in fits if each and not each.displaced), None):
                 self._fold(found.transcript, arrival, found.fit)
             transcript = found.transcript if found else self._writer.begin(arrival)
+            if not found and arrival.copy not in self._logged:  # no call is known to follow it
+                self._writer.remark(Doubt.UNJOINED, transcript)
             for exchange in links.resumes, *links.history:
                 by_history[exchange].append(transcript)
         return [arrival for arrival in arrivals if not arrival.links]

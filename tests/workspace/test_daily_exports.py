@@ -141,7 +141,8 @@ def test_overlapping_request_logs_give_each_call_once(database, tmp_path, style)
         made = sorted(
             (call for person in everyone for call in calls(person, style)), key=lambda c: c[0]
         )
-        for start, end in periods(chance):
+        is_in_order = seed % 2
+        for start, end in sorted(periods(chance), key=max) if is_in_order else periods(chance):
             if records := [record for time, record in made if start <= time < end]:
                 (log := tmp_path / "calls.jsonl").write_text("\n".join(map(json.dumps, records)))
                 read = list(read_log(log))
@@ -149,7 +150,7 @@ def test_overlapping_request_logs_give_each_call_once(database, tmp_path, style)
                 notices += [each for each in read if each not in logged]
                 notices += take(database, *logged, source=source).remarks
         is_trimmed = style == "trimmed"
-        has_notice = notices and style in ("trimmed", "chained")
+        has_notice = notices and style != "session" and (is_trimmed or not is_in_order)
         check(
             stored(database, source),
             everyone,
