@@ -4,7 +4,7 @@ import random
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import pytest
 
@@ -40,7 +40,10 @@ def killed(*command):
 
 def until_it_writes(process, workspace):
     log = workspace.with_name(workspace.name + ".wal")
-    while process.poll() is None and not (log.exists() and log.stat().st_size):
+    while process.poll() is None:
+        with suppress(FileNotFoundError):
+            if log.stat().st_size > 2_000:  # more than the mark that the workspace is open
+                return
         time.sleep(0.005)
 
 

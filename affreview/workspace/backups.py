@@ -85,8 +85,8 @@ def survey(database: Database) -> Survey:
             found.own.append(path)
         else:
             found.left_alone[path] = (
-                "it may belong to another copy of this workspace: erase there too, or move it "
-                f"into “{folder_of(database.path).name}” and erase again"
+                "it may belong to another copy of this workspace, so erase there too; if it is "
+                f"this one's, move it into “{folder_of(database.path).name}” and erase again"
             )
     return found
 

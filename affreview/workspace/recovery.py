@@ -19,8 +19,9 @@ _LOG_START = b"d\x00b"  # DuckDB takes a log that starts otherwise for an empty 
 
 def prepare(path: Path) -> tuple[Inspection, list[str]]:
     """Check an owned file and its log before opening it. Returns what to tell the user, too."""
+    notices: list[str] = []
     try:
-        found, notices = _inspect(path), []
+        found = _inspect(path)
     except UnusableLogError:
         found, notices = _set_log_aside(path)
     if ownership.has_logged_work(path):
@@ -44,8 +45,8 @@ def prepare(path: Path) -> tuple[Inspection, list[str]]:
     if not notices and not log_of(path).exists():
         notices.append(
             f"{path.name} was not closed, and the log of its latest changes, {log_of(old)}, is "
-            "missing or has moved on. What was saved in the last seconds before it stopped or "
-            "was copied may be missing. All earlier work is here."
+            "missing or no longer fits. Work saved just before the crash or the copy may be "
+            "missing, so check your latest work."
         )
     return found, notices
 
