@@ -15,6 +15,13 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def extent(first: int | None, last: int | None) -> str:
+    """Where a finding is, from the numbers of its first and last turns."""
+    if first is None:
+        return "whole conversation"
+    return f"turn {first}" if first == last else f"turns {first}–{last}"
+
+
 def duration(seconds: float) -> str:
     """Roughly how long, in the largest unit that gives two or more."""
     for unit, length in (("days", 86_400), ("hours", 3_600), ("min", 60)):

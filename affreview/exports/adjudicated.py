@@ -69,7 +69,7 @@ def _about(case: Case, masker: Masker) -> dict[str, Any]:
 def _answer(case: Case, book: Codebook) -> dict[str, Any]:
     """Nothing while it is in dispute. Those who agree may differ in degree: the worst is given."""
     if case.ruling and not case.changed:
-        ruling, harms = case.ruling, case.ruling.severities(book)
+        ruling, harms = case.ruling, case.ruling.severities(book.merges)
         tags, severities, degradation = list(harms), list(harms.values()), ruling.degradation
         verdict: str | None = ruling.verdict
         score = ruling.score

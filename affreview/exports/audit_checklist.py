@@ -43,7 +43,9 @@ class _Writer:
         self._audit, self._book, self._masker = audit, book, masker
         self._sheet = replace(audit.sheet, masker=masker)
         self._turns = audit.sheet.conversation.turns
-        self._findings = audit.sheet.work.adjudicated_findings(audit.sheet.conversation, book)
+        self._findings = audit.sheet.work.adjudicated_findings(
+            audit.sheet.conversation, book.merges
+        )
 
     def summary(self, workspace: str) -> Iterator[Block]:
         signed = self._audit.sign_off

@@ -16,7 +16,7 @@ from affreview.wording import MASKED, counted
 from affreview.workspace import inventory
 from affreview.workspace import problems as stored
 from affreview.workspace.database import Database, now
-from affreview.workspace.problems import Found
+from affreview.workspace.problems import MergedFinding
 from affreview.workspace.tags import Tag
 
 _EXAMPLES = 3
@@ -36,8 +36,8 @@ class _Item(NamedTuple):
 
     check: Check
     details: Sequence[tuple[str, str]]
-    findings: Sequence[Found]
-    recurred: Sequence[Found] = ()  # those of them that came after a fix
+    findings: Sequence[MergedFinding]
+    recurred: Sequence[MergedFinding] = ()  # those of them that came after a fix
 
     @property
     def urgency(self) -> tuple[int, bool, tuple[int, ...]]:
@@ -79,15 +79,15 @@ def build(database: Database, request: Request) -> Document:
     return Document("Fix checklist", request.masker.text(database.name), blocks)
 
 
-def by_tag(book: Codebook, findings: Sequence[Found]) -> dict[Tag, list[Found]]:
+def by_tag(book: Codebook, findings: Sequence[MergedFinding]) -> dict[Tag, list[MergedFinding]]:
     """The most harmful tag first."""
-    grouped: dict[Tag, list[Found]] = {}
+    grouped: dict[Tag, list[MergedFinding]] = {}
     for found in findings:
         grouped.setdefault(book.get(found.tag), []).append(found)
     return dict(sorted(grouped.items(), key=lambda each: (harm(each[1]), each[0].name)))
 
 
-def _overview(tags: dict[Tag, list[Found]]) -> Table:
+def _overview(tags: dict[Tag, list[MergedFinding]]) -> Table:
     levels = sorted(SEVERITIES, reverse=True)
     harms = {tag: Counter(found.severity for found in tagged) for tag, tagged in tags.items()}
     return Table(
@@ -115,7 +115,9 @@ def _problem(progress: Progress, book: Codebook, quoter: Quoter) -> _Item:
     return _Item(check, details, progress.findings, progress.since_fix)
 
 
-def _tag(tag: Tag, findings: Sequence[Found], quoter: Quoter, *, beside_problems: bool) -> _Item:
+def _tag(
+    tag: Tag, findings: Sequence[MergedFinding], quoter: Quoter, *, beside_problems: bool
+) -> _Item:
     counts = tally(findings) + ", in no problem yet" * beside_problems
     lines = [
         ("The test", tag.test),

@@ -7,11 +7,10 @@ from affreview.exports.document import Facts
 from affreview.privacy.masking import Masker
 from affreview.records import SEVERITIES, Conversation, Role, Turn
 from affreview.review.problems import Progress, name_shown, worst_first
-from affreview.review.work import extent
-from affreview.wording import counted
+from affreview.wording import counted, extent
 from affreview.workspace import conversations
 from affreview.workspace.database import Database
-from affreview.workspace.problems import Found
+from affreview.workspace.problems import MergedFinding
 from affreview.workspace.rewordings import CHANGED_SINCE
 
 _NEEDS = 5
@@ -25,15 +24,15 @@ class Quoter:
         self._length = length
         self._loaded: dict[int, tuple[Conversation, Masker]] = {}
 
-    def examples(self, findings: Sequence[Found], count: int) -> list[Facts]:
+    def examples(self, findings: Sequence[MergedFinding], count: int) -> list[Facts]:
         """The most harmful, from as many different conversations as there are."""
-        ranked, first_of_each = worst_first(findings), dict[int, Found]()
+        ranked, first_of_each = worst_first(findings), dict[int, MergedFinding]()
         for found in ranked:
             first_of_each.setdefault(found.conversation, found)
         ranked.sort(key=lambda f: (-f.severity, first_of_each[f.conversation] is not f))
         return [self._example(found) for found in ranked[:count]]
 
-    def needs(self, findings: Sequence[Found]) -> list[str]:
+    def needs(self, findings: Sequence[MergedFinding]) -> list[str]:
         """What the users needed, as reviewers most often put it."""
         stated = [found for found in findings if found.needed.strip()]
         wording = {_essence(found.needed): found for found in reversed(stated)}
@@ -47,7 +46,7 @@ class Quoter:
     def title(self, progress: Progress) -> str:
         return f"{progress.problem.id} {name_shown(self._database, progress, self._masker)}"
 
-    def versions(self, findings: Sequence[Found]) -> str:
+    def versions(self, findings: Sequence[MergedFinding]) -> str:
         """The bot versions that they come from, with a count for each."""
         seen = Counter(found.version for found in findings if found.version)
         return ", ".join(f"{self._version(name)} ({n:,})" for name, n in sorted(seen.items()))
@@ -55,13 +54,13 @@ class Quoter:
     def _version(self, name: str) -> str:
         return str(self._masker.field("bot_version", name))
 
-    def _open(self, found: Found) -> tuple[Conversation, Masker]:
+    def _open(self, found: MergedFinding) -> tuple[Conversation, Masker]:
         if found.conversation not in self._loaded:
             [conversation] = conversations.load(self._database, [found.conversation])
             self._loaded[found.conversation] = conversation, self._masker.within(conversation)
         return self._loaded[found.conversation]
 
-    def _example(self, found: Found) -> Facts:
+    def _example(self, found: MergedFinding) -> Facts:
         conversation, masker = self._open(found)
         turn = _turn_to_quote(conversation, found)
         quotes = (masker.quote(conversation, span) for span in found.spans)
@@ -93,7 +92,7 @@ class Quoter:
         return f"{head.rpartition(' ')[0] or head} […] {tail.partition(' ')[2] or tail}"
 
 
-def tally(findings: Sequence[Found]) -> str:
+def tally(findings: Sequence[MergedFinding]) -> str:
     harms = Counter(found.severity for found in findings)
     parts = [f"{harms[level]:,} {SEVERITIES[level]}" for level in sorted(harms, reverse=True)]
     if bulk := sum(found.bulk for found in findings):
@@ -107,7 +106,7 @@ def _essence(need: str) -> str:
     return " ".join(need.casefold().split()).rstrip(".")
 
 
-def _turn_to_quote(conversation: Conversation, found: Found) -> Turn:
+def _turn_to_quote(conversation: Conversation, found: MergedFinding) -> Turn:
     """The turn that the reviewer quoted from, or else the first with the user's words."""
     first, last = found.turn or 0, found.last_turn
     covered = [t for t in conversation.turns if last is None or first <= t.number <= last]

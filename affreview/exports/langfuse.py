@@ -9,8 +9,8 @@ from affreview.exports.request import Request
 from affreview.records import SEVERITIES, Conversation, Turn
 from affreview.review import codebook
 from affreview.workspace import confirmed
-from affreview.workspace.confirmed import Confirmed
 from affreview.workspace.database import Database
+from affreview.workspace.problems import MergedFinding
 from affreview.workspace.rewordings import CHANGED_SINCE
 
 _NAME = "affreview-finding"
@@ -52,7 +52,7 @@ def records(database: Database, request: Request) -> Iterator[dict[str, Any] | N
         )
 
 
-def _trace(conversation: Conversation, finding: Confirmed) -> str | None:
+def _trace(conversation: Conversation, finding: MergedFinding) -> str | None:
     """That of the first turn it covers, or else the conversation's own."""
 
     def covers(turn: Turn) -> bool:

@@ -16,7 +16,7 @@ from affreview.wording import counted
 from affreview.workspace import problems as stored
 from affreview.workspace.database import Database, aware
 from affreview.workspace.filters import Filter
-from affreview.workspace.problems import Found
+from affreview.workspace.problems import MergedFinding
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -26,7 +26,9 @@ FIX = "Suggested fix"
 _PRIORITIES = {1: "Low", 2: "Medium", 3: "High"}
 
 
-def in_scope(database: Database, chosen: Filter, findings: Sequence[Found]) -> list[Progress]:
+def in_scope(
+    database: Database, chosen: Filter, findings: Sequence[MergedFinding]
+) -> list[Progress]:
     """The problems of the chosen findings, with those alone. Their states go by all the logs."""
     if chosen == Filter():
         return problems.progress(database, findings)
@@ -84,7 +86,7 @@ def rows(database: Database, request: Request) -> pa.Table:
 
 def _row(progress: Progress, book: Codebook, quoter: Quoter, request: Request) -> dict[str, Any]:
     problem, findings = progress.problem, progress.findings
-    times = [found.time for found in findings]
+    times = [found.replied_at for found in findings]
     if request.masker.active:  # the minute of a message would point back at its conversation
         times = [time.replace(hour=0, minute=0, second=0, microsecond=0) for time in times]
     worst = max((found.severity for found in findings), default=min(SEVERITIES))

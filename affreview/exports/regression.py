@@ -12,7 +12,7 @@ from typing import Any
 from affreview.exports.request import Request
 from affreview.records import SEVERITIES, SPEAKERS, Conversation, Message, Role
 from affreview.review import codebook
-from affreview.review.work import extent
+from affreview.wording import extent
 from affreview.workspace import confirmed
 from affreview.workspace.database import Database
 from affreview.workspace.rewordings import CHANGED_SINCE

@@ -25,10 +25,10 @@ from affreview.workspace import breakdowns, model_scores
 from affreview.workspace import problems as stored
 from affreview.workspace.database import Database, now
 from affreview.workspace.filters import Filter
-from affreview.workspace.problems import Found
+from affreview.workspace.problems import MergedFinding
 from affreview.workspace.tags import Tag
 
-_Tagged = Mapping[Tag, Sequence[Found]]  # the most harmful first
+_Tagged = Mapping[Tag, Sequence[MergedFinding]]  # the most harmful first
 
 _TAGS_LISTED, _TAGS_QUOTED, _PROBLEMS_LISTED = 8, 3, 10
 _EXCERPT = 300  # characters

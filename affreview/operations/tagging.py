@@ -5,7 +5,7 @@ from dataclasses import replace
 from affreview.errors import ReviewError
 from affreview.review.escalations import apply_rules
 from affreview.review.session import ReviewSession
-from affreview.review.work import extent
+from affreview.wording import extent
 from affreview.workspace import conversations
 from affreview.workspace.database import Database
 
@@ -29,7 +29,7 @@ def tag_turn(
         has = extent(numbers[0], numbers[-1]) if numbers else "none"
         raise ReviewError(f"Conversation {found.label} has no turn {turn}. It has {has}.")
     draft = session.draft(found, session.codebook.named(tag), [tagged])
-    finding = session.twin(found, draft) or draft
+    finding = session.find_duplicate(found, draft) or draft
     finding = replace(
         finding,
         severity=finding.severity if severity is None else severity,

@@ -14,11 +14,11 @@ from affreview.importers.pieces import Record
 from affreview.records import Conversation, Notice, Place, Turn, Verdict
 from affreview.review.escalations import apply_rules
 from affreview.review.session import Change, ReviewSession, contradicts
-from affreview.review.work import Answer, Work, extent, gathered
-from affreview.wording import counted
+from affreview.wording import counted, extent
 from affreview.workspace import conversations, events
+from affreview.workspace.conversation_review import ConversationReview
 from affreview.workspace.database import Database
-from affreview.workspace.events import Entry
+from affreview.workspace.event_types import Answer, Entry
 
 _VERDICTS = {plain(verdict): verdict for verdict in Verdict}
 _WHOLE_NUMBER = re.compile(r"(\d{1,9})(?:[.,]0{1,2})?")
@@ -63,8 +63,7 @@ def load_verdicts(database: Database, path: Path, reviewer: str) -> Loaded:
     rows, blank = _read_rows(path, problems)
     named = conversations.named(database, {row.reference for row in rows})
     found = {each.key: each for matches in named.values() for each in matches}
-    standing = events.standing_in(database, list(found)) if found else {}
-    work = {key: gathered(each, standing[key]) for key, each in found.items()}
+    work = events.load_reviews(database, list(found.values()))
 
     given: dict[str, tuple[_Row, Conversation, Turn]] = {}
     for row in rows:
@@ -175,7 +174,11 @@ def _find_turn(row: _Row, matches: Sequence[Conversation]) -> tuple[Conversation
 
 
 def _check_against_tags(
-    session: ReviewSession, conversation: Conversation, work: Work, turn: Turn, verdict: Verdict
+    session: ReviewSession,
+    conversation: Conversation,
+    work: ConversationReview,
+    turn: Turn,
+    verdict: Verdict,
 ) -> None:
     own = work.only(session.reviewer).findings
     tags = [finding.tag for finding in own if turn.id in finding.on(conversation)]

@@ -7,9 +7,8 @@ from affreview.records import DEGRADATIONS, SEVERITIES, Conversation, Turn, Verd
 from affreview.review.cases import Case, Docket
 from affreview.review.codebook import Codebook
 from affreview.review.session import Change, ReviewSession, contradicts
-from affreview.review.work import Ruling
 from affreview.workspace import policies
-from affreview.workspace.events import Entry, Kind
+from affreview.workspace.event_types import Entry, Kind, Ruling
 from affreview.workspace.tags import OTHER
 
 

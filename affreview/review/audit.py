@@ -18,7 +18,7 @@ from affreview.review.session import Change, ReviewSession
 from affreview.review.sheet import Sheet
 from affreview.workspace import conversations, events, policies
 from affreview.workspace.database import Database
-from affreview.workspace.events import Entry, Kind
+from affreview.workspace.event_types import Entry, Kind
 
 _SAFETY = "Safety"  # the codebook's group whose findings show that risk appeared
 _PARTS = {
@@ -53,7 +53,7 @@ class Audit:
     def load(cls, database: Database, row: int) -> Audit:
         sheet = Sheet.load(database, row)
         key = sheet.conversation.key
-        entries = events.standing(database, key)
+        entries = sheet.work.entries
         answers, escalations = rubric.answers(database, key), inbox.load(database, key)
         questions = [q for q in rubric.load(database).questions if not q.retired or q.id in answers]
         book = codebook.load(database)
@@ -102,7 +102,7 @@ def sign_off(session: ReviewSession, seen: Audit, note: str = "") -> Change:
 def sign_offs(database: Database, rows: Sequence[int]) -> dict[int, SignOff]:
     """Of those among some conversations that have one."""
     loaded = conversations.load(database, rows)
-    entries = events.standing_in(database, [conversation.key for conversation in loaded])
+    entries = {key: each.entries for key, each in events.load_reviews(database, loaded).items()}
     raised: defaultdict[str, list[Escalation]] = defaultdict(list)
     for escalation in inbox.load(database) if rows else ():
         raised[escalation.conversation_key].append(escalation)
@@ -115,7 +115,7 @@ def sign_offs(database: Database, rows: Sequence[int]) -> dict[int, SignOff]:
 
 def _signed(entries: Sequence[Entry], state: Mapping[str, str]) -> SignOff | None:
     entry = next((entry for entry in reversed(entries) if entry.kind is Kind.SIGN_OFF), None)
-    if not (entry and entry.body and entry.time):
+    if not (entry and entry.body):
         return None
     changed = [part for part, hashed in state.items() if entry.body.get(part) != hashed]
     return SignOff(entry.reviewer, entry.time, (entry.words or {}).get("note", ""), changed)

@@ -11,10 +11,10 @@ from affreview.errors import ReviewError
 from affreview.records import SEVERITIES, Conversation, Place, Turn
 from affreview.review import codebook
 from affreview.review.session import Change, ReviewSession, contradicts
-from affreview.review.work import Answer, Finding, Work, gathered
 from affreview.wording import counted
 from affreview.workspace import conversations, events, groups
-from affreview.workspace.events import Entry
+from affreview.workspace.conversation_review import ConversationReview
+from affreview.workspace.event_types import Answer, Entry, Finding
 from affreview.workspace.tags import OTHER, Tag
 
 MOST_TURNS = 500
@@ -57,9 +57,9 @@ def tag_group(
     work: dict[str, list[Entry]] = {}
     places = []
     loaded = conversations.load(database, rows)
-    standing = events.standing_in(database, [conversation.key for conversation in loaded])
+    reviews = events.load_reviews(database, loaded)
     for conversation in loaded:
-        done = gathered(conversation, standing[conversation.key])
+        done = reviews[conversation.key]
         for turn in (turn for turn in conversation.turns if turn.id in turns):
             if why := apart.get(turn.id) or _settled(session, conversation, done, turn, tag):
                 spared[why] += 1
@@ -90,7 +90,11 @@ def check(size: int, tag: Tag, severity: int, note: str) -> None:
 
 
 def _settled(
-    session: ReviewSession, conversation: Conversation, done: Work, turn: Turn, tag: Tag
+    session: ReviewSession,
+    conversation: Conversation,
+    done: ConversationReview,
+    turn: Turn,
+    tag: Tag,
 ) -> Spared | None:
     book = session.codebook
     if tag.id in (book.get(f.tag).id for f in _on(turn, conversation, done.findings)):
@@ -103,7 +107,11 @@ def _settled(
 
 
 def _entries(
-    session: ReviewSession, conversation: Conversation, done: Work, turn: Turn, finding: Finding
+    session: ReviewSession,
+    conversation: Conversation,
+    done: ConversationReview,
+    turn: Turn,
+    finding: Finding,
 ) -> list[Entry]:
     """The finding, and the verdict that it implies unless a person has given one."""
     entries = [finding.entry()]

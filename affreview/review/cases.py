@@ -9,13 +9,13 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from affreview.records import Conversation, Place, Turn, Verdict
-from affreview.review import codebook, rubric, work
+from affreview.review import codebook, rubric
 from affreview.review.codebook import Codebook
 from affreview.review.rubric import Question, Rubric
-from affreview.review.work import Finding, Ruling
 from affreview.workspace import conversations, events, reviewed
+from affreview.workspace.conversation_review import ConversationReview
 from affreview.workspace.database import Database
-from affreview.workspace.events import Entry, Kind
+from affreview.workspace.event_types import Answer, Finding, Ruling
 from affreview.workspace.filters import Filter
 
 _READ_AT_ONCE = 500  # conversations
@@ -89,23 +89,22 @@ class Docket:
     """The cases of one conversation."""
 
     def __init__(
-        self, conversation: Conversation, entries: Sequence[Entry], book: Codebook
+        self, conversation: Conversation, review: ConversationReview, book: Codebook
     ) -> None:
         self._conversation, self._book = conversation, book
-        self._work = work.gathered(conversation, entries)
-        self._ratings = [entry for entry in entries if entry.kind is Kind.RUBRIC]
+        self._work = review
         self._findings: defaultdict[str, list[Finding]] = defaultdict(list)
         for finding in self._work.findings:
             for subject in finding.on(conversation):
                 self._findings[subject].append(finding)
-        self._answers: defaultdict[tuple[str, int], list[work.Answer]] = defaultdict(list)
+        self._answers: defaultdict[tuple[str, int], list[Answer]] = defaultdict(list)
         for answer in self._work.answers:
             if not answer.bulk:
                 self._answers[answer.turn_id, answer.turn_digest].append(answer)
 
     @classmethod
     def load(cls, database: Database, conversation: Conversation, book: Codebook) -> Docket:
-        return cls(conversation, events.standing(database, conversation.key), book)
+        return cls(conversation, events.load_review(database, conversation), book)
 
     def on_turn(self, turn: Turn) -> Case:
         """Answers on an earlier wording of the turn are left out."""
@@ -131,14 +130,14 @@ class Docket:
         subject = f"{self._conversation.key}/{question.id}"
         opinions = [
             Opinion(
-                entry.reviewer,
-                Stance(None, [], entry.body["score"]),
-                blind=entry.flags_visible is False,
-                note=(entry.words or {}).get("note", ""),
-                evidence=entry.body["turn_ids"],
+                answer.reviewer,
+                Stance(None, [], answer.score),
+                blind=answer.flags_visible is False,
+                note=answer.note,
+                evidence=answer.turn_ids,
             )
-            for entry in self._ratings
-            if entry.subject == subject and entry.body
+            for answer in self._work.rubric_answers
+            if answer.subject == subject
         ]
         return self._case(subject, opinions, question=question)
 
@@ -149,7 +148,7 @@ class Docket:
         return self.on_question(case.question) if case.question else self.on_whole()
 
     def _opinion(
-        self, subject: str, reviewer: str, blind: bool, answer: work.Answer | None = None
+        self, subject: str, reviewer: str, blind: bool, answer: Answer | None = None
     ) -> Opinion:
         own = [f for f in self._findings[subject] if f.reviewer == reviewer and not f.bulk]
         stance = self._stance(answer.verdict if answer else None, [f.tag for f in own], None)
@@ -189,6 +188,6 @@ def answered(database: Database, chosen: Filter, *, contestable: bool = False) -
     rows = list(turn_ids)
     for start in range(0, len(rows), _READ_AT_ONCE):
         batch = conversations.load(database, rows[start : start + _READ_AT_ONCE])
-        entries = events.standing_in(database, [each.key for each in batch])
+        reviews = events.load_reviews(database, batch)
         for each in batch:
-            yield from Docket(each, entries[each.key], book).answered(turn_ids[each.row], asked)
+            yield from Docket(each, reviews[each.key], book).answered(turn_ids[each.row], asked)

@@ -8,6 +8,7 @@ import uuid
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
+from functools import cached_property
 from itertools import count
 
 from affreview.bundled import RESOURCES
@@ -15,6 +16,7 @@ from affreview.errors import ReviewError
 from affreview.records import Verdict
 from affreview.workspace import tags as stored_tags
 from affreview.workspace.database import Database
+from affreview.workspace.event_types import TagMerges
 from affreview.workspace.tags import Tag
 
 INTERPRETATION = "Interpretation"
@@ -38,6 +40,10 @@ class Codebook:
     @property
     def in_use(self) -> list[Tag]:
         return [tag for tag in self.tags if not tag.retired and not tag.merged_into]
+
+    @cached_property
+    def merges(self) -> TagMerges:
+        return {tag.id: tag.merged_into for tag in self.tags if tag.merged_into}
 
     def get(self, tag_id: str) -> Tag:
         """The tag that findings with this id count under."""

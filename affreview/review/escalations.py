@@ -19,7 +19,7 @@ from affreview.review.session import ReviewSession
 from affreview.workspace import conditions, conversations, escalations, events, policies, trail
 from affreview.workspace.database import Database, now
 from affreview.workspace.escalations import Match
-from affreview.workspace.events import Entry, Kind
+from affreview.workspace.event_types import Entry, Kind
 
 _applying = threading.Lock()  # a scan and the window may both find the same turns new
 

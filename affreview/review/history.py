@@ -7,10 +7,10 @@ from affreview.privacy.masking import Masker
 from affreview.records import DEGRADATIONS, SEVERITIES, Place
 from affreview.review.codebook import Codebook, title
 from affreview.review.session import ReviewSession
-from affreview.review.work import extent
+from affreview.wording import extent
 from affreview.workspace import decisions
 from affreview.workspace.decisions import Recorded
-from affreview.workspace.events import Kind
+from affreview.workspace.event_types import Kind
 
 LONGEST = 2_000
 

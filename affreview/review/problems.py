@@ -17,7 +17,7 @@ from affreview.workspace import conversations
 from affreview.workspace import problems as stored
 from affreview.workspace.database import Database, now
 from affreview.workspace.filters import Filter
-from affreview.workspace.problems import Found, Problem, Status
+from affreview.workspace.problems import MergedFinding, Problem, Status
 
 _LONGEST_FIELD = 500
 
@@ -38,9 +38,9 @@ class Progress:
 
     problem: Problem
     state: State
-    findings: Sequence[Found]  # the most harmful first
-    since_fix: Sequence[Found]  # those of them that the fix should have prevented
-    suspects: Sequence[Found]  # likewise, but in no problem, with one of this one's tags
+    findings: Sequence[MergedFinding]  # the most harmful first
+    since_fix: Sequence[MergedFinding]  # those of them that the fix should have prevented
+    suspects: Sequence[MergedFinding]  # likewise, but in no problem, with one of this one's tags
 
     @property
     def done(self) -> bool:
@@ -52,20 +52,20 @@ class Progress:
         return [tag for tag, _ in Counter(found.tag for found in self.findings).most_common()]
 
 
-def harm(findings: Sequence[Found]) -> tuple[int, ...]:
+def harm(findings: Sequence[MergedFinding]) -> tuple[int, ...]:
     """A sort key. One serious finding outranks any number of moderate ones, and so on down."""
     counts = Counter(found.severity for found in findings)
     return tuple(-counts[level] for level in sorted(SEVERITIES, reverse=True))
 
 
-def worst_first(findings: Sequence[Found]) -> list[Found]:
+def worst_first(findings: Sequence[MergedFinding]) -> list[MergedFinding]:
     """Among equals, those that explain themselves come first."""
     return sorted(
         findings, key=lambda f: (-f.severity, f.bulk, -sum(map(bool, (f.note, f.spans, f.needed))))
     )
 
 
-def progress(database: Database, findings: Sequence[Found] | None = None) -> list[Progress]:
+def progress(database: Database, findings: Sequence[MergedFinding] | None = None) -> list[Progress]:
     """Every problem, the most pressing first. `findings` are all the workspace's, if at hand."""
     if not (listed := stored.listed(database)):
         return []
@@ -75,7 +75,7 @@ def progress(database: Database, findings: Sequence[Found] | None = None) -> lis
     return sorted(found, key=lambda p: (list(State).index(p.state), harm(p.findings)))
 
 
-def _progress(problem: Problem, findings: Sequence[Found], releases: Releases) -> Progress:
+def _progress(problem: Problem, findings: Sequence[MergedFinding], releases: Releases) -> Progress:
     own = [found for found in findings if found.problem == problem.number]
     if problem.status is Status.FIXED:
         tags = {found.tag for found in own}
@@ -96,7 +96,7 @@ def name_shown(database: Database, progress: Progress, masker: Masker) -> str:
     return typed_about(database, masker, sorted(read), progress.problem.name)
 
 
-def needs_shown(database: Database, findings: Sequence[Found], masker: Masker) -> list[str]:
+def needs_shown(database: Database, findings: Sequence[MergedFinding], masker: Masker) -> list[str]:
     """What each one's user needed, masked with what its conversation reveals."""
     rows = [found.conversation for found in findings if found.needed and masker.active]
     maskers = {each.row: masker.within(each) for each in conversations.load(database, rows)}

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from affreview.review.spelling import meant, plain
 from affreview.workspace.database import now
-from affreview.workspace.problems import Found, Problem
+from affreview.workspace.problems import MergedFinding, Problem
 
 _RECENT = timedelta(days=7)
 _NUMBER = re.compile(r"\d{1,18}")
@@ -27,19 +27,19 @@ class Releases:
             self._lines.setdefault(_line(name), []).append(name)
         self._end = max((last for _, last in seen.values()), default=now())
 
-    def follows_fix(self, found: Found, problem: Problem) -> bool:
+    def follows_fix(self, found: MergedFinding, problem: Problem) -> bool:
         if found.version and _is_bare(problem.fixed_in) and _line(found.version).count("#") == 1:
             return _numbers(found.version) >= _numbers(problem.fixed_in)
         fixed_in = self.named(problem.fixed_in) or problem.fixed_in
         if not (found.version and fixed_in):
             shipped = self._first.get(fixed_in) or problem.fixed_at
-            return shipped is not None and found.time >= shipped
+            return shipped is not None and found.replied_at >= shipped
         return self._is_before(found.version, fixed_in) is False
 
-    def is_recent(self, found: Found) -> bool:
+    def is_recent(self, found: MergedFinding) -> bool:
         """From the newest of several versions, or failing those from the logs' last week."""
         if not found.version or len(self._first) < 2:
-            return found.time > self._end - _RECENT
+            return found.replied_at > self._end - _RECENT
         line = self._line_of(found.version)
         rivals = line if len(line) > 1 else self._first
         return not any(self._is_before(found.version, name) for name in rivals)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import tomllib
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from functools import cache
@@ -14,8 +14,9 @@ from affreview.errors import ReviewError
 from affreview.records import Conversation, Place
 from affreview.review.session import Change, ReviewSession
 from affreview.workspace import audits, events, packs, policies
+from affreview.workspace.conversation_review import ConversationReview
 from affreview.workspace.database import Database
-from affreview.workspace.events import Entry, Kind
+from affreview.workspace.event_types import RubricAnswer, Ruling
 
 POLICY = "rubric"
 STEPS = range(2, 10)  # that a scale may have; each is on a digit key
@@ -143,14 +144,9 @@ def rate(
     if policies.latest(session.database, POLICY) is None:
         # From here on the workspace keeps the wording that was answered, whatever the starter's.
         policies.store(session.database, POLICY, [*map(asdict, starter().questions)])
-    body = {"score": score, "rubric_version": version or load(session.database).version}
-    entry = Entry(
-        Kind.RUBRIC,
-        f"{conversation.key}/{question.id}",
-        session.reviewer,
-        {**body, "turn_ids": list(turn_ids)},
-        {"note": note} if note else None,
-    )
+    subject = f"{conversation.key}/{question.id}"
+    version = version or load(session.database).version
+    entry = RubricAnswer(subject, session.reviewer, score, version, turn_ids, note).entry()
     place = Place(conversation.row, conversation.turns[0].number if conversation.turns else 0)
     change = Change(place, f"{question.title}, {question.describe(score)}")
     return session.commit(change, {conversation.key: [entry]})
@@ -158,8 +154,8 @@ def rate(
 
 def answers(database: Database, conversation_key: str) -> defaultdict[str, Answers]:
     """By the question's id."""
-    entries = events.standing(database, conversation_key)
-    return _gathered(entries, policies.history(database, POLICY))[conversation_key]
+    review = events.load_review_by_key(database, conversation_key)
+    return _by_question(review, policies.history(database, POLICY))[conversation_key]
 
 
 def settled_scores(database: Database) -> dict[str, dict[str, int]]:
@@ -170,27 +166,32 @@ def settled_scores(database: Database) -> dict[str, dict[str, int]]:
             for question, given in questions.items()
             if given.settled and given.settled.score is not None
         }
-        for key, questions in _gathered(audits.rubric_entries(database)).items()
+        for key, questions in _by_question(audits.rubric_review(database)).items()
     }
 
 
-def _gathered(
-    entries: Iterable[Entry], history: _History = ()
+def _by_question(
+    review: ConversationReview, history: _History = ()
 ) -> defaultdict[str, defaultdict[str, Answers]]:
+    """By conversation key and question id."""
     found: defaultdict[str, defaultdict[str, Answers]] = defaultdict(lambda: defaultdict(Answers))
-    for entry in entries:
-        key, slash, question = entry.subject.partition("/")
-        if slash and entry.body and entry.kind in (Kind.RUBRIC, Kind.ADJUDICATION):
-            evidence = entry.body.get("turn_ids", ()), (entry.words or {}).get("note", "")
-            # An adjudication names no version. It answered the one that held when it was made.
-            held = (each.version for since, each in history if entry.time and since <= entry.time)
-            version = entry.body.get("rubric_version") or max(held, default=None)
-            asked = version, _earlier(history, question, version)
-            rating = Rating(question, entry.reviewer, entry.body["score"], *evidence, *asked)
-            if entry.kind is Kind.RUBRIC:
-                found[key][question].ratings.append(rating)
-            else:
-                found[key][question].adjudicated = rating
+
+    def rating(given: RubricAnswer | Ruling, version: int | None, turns: Sequence[str]) -> Rating:
+        question = given.subject.partition("/")[2]
+        asked = version, _earlier(history, question, version)
+        return Rating(question, given.reviewer, given.score, turns, given.note, *asked)
+
+    def version_at(time: datetime) -> int | None:
+        return max((each.version for since, each in history if since <= time), default=None)
+
+    for answer in review.rubric_answers:
+        key, _, question = answer.subject.partition("/")
+        version = answer.rubric_version or version_at(answer.time)
+        found[key][question].ratings.append(rating(answer, version, answer.turn_ids))
+    for ruling in review.latest_rulings.values():
+        key, _, question = ruling.subject.partition("/")
+        if question:  # a ruling names no version, and answered the one in force when it was made
+            found[key][question].adjudicated = rating(ruling, version_at(ruling.time), ())
     return found
 
 

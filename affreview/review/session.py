@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from affreview.emotions import EMOTIONS
+from affreview.emotions import EMOTIONS, FAMILY_OF
 from affreview.errors import ReviewError
 from affreview.records import (
     DEGRADATIONS,
@@ -16,12 +16,12 @@ from affreview.records import (
     Turn,
     Verdict,
 )
-from affreview.review import codebook, work
-from affreview.review.work import Answer, Correction, Finding, Work
+from affreview.review import codebook
 from affreview.wording import counted
 from affreview.workspace import events, scores
+from affreview.workspace.conversation_review import ConversationReview
 from affreview.workspace.database import Database
-from affreview.workspace.events import Entry, Kind
+from affreview.workspace.event_types import Answer, Correction, Entry, Finding, Kind
 from affreview.workspace.tags import OTHER, Tag
 
 
@@ -52,9 +52,9 @@ class ReviewSession:
         self._undo: list[_Step] = []
         self._redo: list[_Step] = []
 
-    def work_on(self, conversation: Conversation) -> Work:
-        """What this reviewer can see, which is all that an action of theirs goes by."""
-        done = work.load(self.database, conversation)
+    def work_on(self, conversation: Conversation) -> ConversationReview:
+        """The work that this reviewer can see. Their actions take no other work into account."""
+        done = events.load_review(self.database, conversation)
         return done.blind_for(self.reviewer) if self.flags_visible is False else done
 
     def save_codebook(self, edited: codebook.Codebook) -> None:
@@ -78,13 +78,13 @@ class ReviewSession:
         described = f"Turn {turn.number}: {verdict.replace('-', ' ')}"
         if degradation:
             described += f", {DEGRADATIONS[degradation]}"
-        described += self._if_settled(done, [turn.id])
-        return self._do(conversation, turn, described, [answer.entry()])
+        change = self._do(conversation, turn, described, [answer.entry()])
+        return self._warn_if_overruled(change, conversation, [turn], tagged=[])
 
     def mark_rest_fine(self, conversation: Conversation, focus: Turn) -> Change:
-        """Settle every unread turn, but for risk flags out of focus: each needs its own look.
+        """Mark every unread turn fine, except those with a risk flag that are not in focus.
 
-        In a blind review only the reviewer's own work counts, since a turn left out would tell.
+        A blind review ignores flags and other people's work: a skipped turn would give them away.
         """
         done, at_risk = self.work_on(conversation), set()
         if self.flags_visible is not False:
@@ -113,14 +113,16 @@ class ReviewSession:
         finding = Finding(tag.id, tag.severity, self.reviewer, first, last)
         return finding.quoting(conversation, spans)
 
-    def twin(self, conversation: Conversation, finding: Finding) -> Finding | None:
+    def find_duplicate(self, conversation: Conversation, finding: Finding) -> Finding | None:
         """This reviewer's other finding with the same tag in the same place."""
 
-        def essence(of: Finding) -> tuple[str | None, ...]:
+        def tag_and_place(of: Finding) -> tuple[str | None, ...]:
             return of.reviewer, self.codebook.get(of.tag).id, of.turn_id, of.last_turn_id
 
         others = (f for f in self.work_on(conversation).findings if f.id != finding.id)
-        return next((other for other in others if essence(other) == essence(finding)), None)
+        return next(
+            (other for other in others if tag_and_place(other) == tag_and_place(finding)), None
+        )
 
     def save_finding(self, conversation: Conversation, finding: Finding) -> Change:
         tag = self.codebook.get(finding.tag)
@@ -128,7 +130,7 @@ class ReviewSession:
             raise ReviewError("Severity is 1 (minor), 2 (moderate) or 3 (serious).")
         if tag.id == OTHER and not finding.note.strip():
             raise ReviewError(f"The tag {tag.name} needs a note that says what is wrong.")
-        if self.twin(conversation, finding):
+        if self.find_duplicate(conversation, finding):
             raise ReviewError(f"You have tagged this {tag.name} already. Edit that finding.")
         described = f"{codebook.title(tag)}, {SEVERITIES[finding.severity]}"
         return self._change_finding(conversation, finding, described, keep=True)
@@ -142,7 +144,8 @@ class ReviewSession:
     ) -> Change:
         if not set(emotions) <= set(EMOTIONS) or stress not in STRESS_LEVELS:
             raise ReviewError("A correction names known emotions and a stress level from 0 to 3.")
-        entry = Correction(turn.id, self.reviewer, emotions, stress).entry()
+        mixed = len({FAMILY_OF[emotion] for emotion in emotions if emotion in FAMILY_OF}) > 1
+        entry = Correction(turn.id, self.reviewer, emotions, stress, mixed).entry()
         return self._do(conversation, turn, f"Turn {turn.number}: emotions corrected", [entry])
 
     def undo(self) -> Change | None:
@@ -162,10 +165,12 @@ class ReviewSession:
         tag = self.codebook.get(finding.tag)
         if keep and tag.retired and tag.id not in (self.codebook.get(f.tag).id for f in before):
             raise ReviewError(f"The tag {tag.name} is retired, and takes no new findings.")
-        after = [f for f in done.findings if f.id != finding.id] + [finding] * keep
-        entries = [
-            finding.entry() if keep else Entry(Kind.FINDING, finding.id, self.reviewer, None)
-        ]
+        after = [f for f in done.findings if f.id != finding.id]
+        if keep:
+            after.append(finding)
+            entries = [finding.entry()]
+        else:
+            entries = [Entry(Kind.FINDING, finding.id, self.reviewer, None)]
         for turn in {t.id: t for f in (*before, finding) for t in f.turns(conversation)}.values():
             implied = self._implied(conversation, after, turn)
             own = done.answer(turn, self.reviewer)
@@ -177,15 +182,26 @@ class ReviewSession:
                 )
             elif own:
                 entries.append(Entry(Kind.VERDICT, turn.id, self.reviewer, None))
-        at = finding.turns(conversation) or conversation.turns
-        described += self._if_settled(done, finding.on(conversation))
-        return self._do(conversation, at[0], described, entries)
+        turns = finding.turns(conversation)
+        change = self._do(conversation, (turns or conversation.turns)[0], described, entries)
+        return self._warn_if_overruled(change, conversation, turns, finding.on(conversation))
 
-    def _if_settled(self, done: Work, subjects: Sequence[str]) -> str:
-        """A warning that what was just saved does not change what counts."""
-        if any(map(done.ruling, subjects)):
-            return " · the adjudicated answer stands until it is settled again"
-        return ""
+    def _warn_if_overruled(
+        self,
+        change: Change,
+        conversation: Conversation,
+        turns: Sequence[Turn],
+        tagged: Sequence[str],
+    ) -> Change:
+        """Say so if an adjudication still outranks what was just saved on these turns or tags."""
+        saved = self.work_on(conversation)
+        if any(answer.adjudicated for answer in filter(None, map(saved.answer, turns))):
+            warning = "the adjudicated answer stands until it is settled again"
+        elif any(map(saved.ruling, tagged)):
+            warning = "the adjudicated tags stand until they are settled again"
+        else:
+            return change
+        return replace(change, description=f"{change.description} · {warning}")
 
     def _implied(
         self, conversation: Conversation, findings: Sequence[Finding], turn: Turn

@@ -16,10 +16,11 @@ from affreview.records import (
     Turn,
     Verdict,
 )
-from affreview.review import work
-from affreview.review.work import Finding, Work, extent
-from affreview.workspace import conversations, judgements, rewordings, scores
+from affreview.wording import extent
+from affreview.workspace import conversations, events, judgements, rewordings, scores
+from affreview.workspace.conversation_review import ConversationReview
 from affreview.workspace.database import Database
+from affreview.workspace.event_types import Finding
 from affreview.workspace.judgements import Judgement, Standing
 
 _UNKNOWN = Assessment(ScanStatus.NOT_SCANNED)
@@ -29,7 +30,7 @@ _UNKNOWN = Assessment(ScanStatus.NOT_SCANNED)
 class Sheet:
     conversation: Conversation
     assessments: Mapping[int, Assessment]  # by turn number
-    work: Work
+    work: ConversationReview
     judge: Standing | None = None
     judgements: Mapping[int, Judgement] = field(default_factory=dict)  # by the turn's digest
     changed: frozenset[str] = frozenset()  # the findings whose text has changed since
@@ -45,13 +46,13 @@ class Sheet:
         assessments = scores.load(database, conversation)
         judge = judgements.current(database)
         judged = judgements.load(database, judge.judge, [row]) if judge else {}
-        done, changed = work.load(database, conversation), frozenset[str]()
+        done, changed = events.load_review(database, conversation), frozenset[str]()
         if done.findings:
             changed = rewordings.changed_findings(database, conversation.key)
         return cls(conversation, assessments, done, judge, judged, changed)
 
     def with_latest_work(self, database: Database) -> Sheet:
-        latest = work.load(database, self.conversation)
+        latest = events.load_review(database, self.conversation)
         return replace(self, work=latest.blind_for(self.blind_for) if self.blind_for else latest)
 
     def blinded(self, reviewer: str) -> Sheet:

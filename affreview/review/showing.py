@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from affreview.privacy.masking import UNMASKED, Masker
 from affreview.records import SPEAKERS, Assessment, Conversation, Flag, Place, ScanStatus, Turn
-from affreview.review import work
 from affreview.review.sheet import Sheet
 from affreview.workspace import conversations, events, listing
+from affreview.workspace.conversation_review import ConversationReview
 from affreview.workspace.database import Database
-from affreview.workspace.events import Entry
 from affreview.workspace.listing import Summary
 
 COVERED = "░░░░░░░░ Covered"
@@ -49,19 +48,22 @@ class Showing:
         lines = listing.summaries(database, rows)
         if special := [row for row in set(rows) if self.masker.active or self.is_blind(row)]:
             loaded = conversations.load(database, special)
-            entries = events.standing_in(database, [c.key for c in loaded if self.is_blind(c.row)])
+            reviews = events.load_reviews(database, [c for c in loaded if self.is_blind(c.row)])
             for conversation in loaded:
-                self._rewrite(conversation, entries.get(conversation.key, ()), lines)
+                self._rewrite(conversation, reviews.get(conversation.key), lines)
         return {
             place: replace(line, preview=COVERED) if self._covers(line) else line
             for place, line in lines.items()
         }
 
     def _rewrite(
-        self, conversation: Conversation, entries: Iterable[Entry], lines: dict[Place, Summary]
+        self,
+        conversation: Conversation,
+        review: ConversationReview | None,
+        lines: dict[Place, Summary],
     ) -> None:
-        masker, blind = self.masker.within(conversation), self.is_blind(conversation.row)
-        done = work.gathered(conversation, entries).blind_for(self.reviewer) if blind else None
+        masker = self.masker.within(conversation)
+        done = review.blind_for(self.reviewer) if review else None
         label = masker.pseudonym(conversation.label)
         for turn in conversation.turns:
             place = Place(conversation.row, turn.number)

@@ -7,8 +7,9 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from affreview.records import Flag, Verdict
+from affreview.workspace.conversation_review import ConversationReview
 from affreview.workspace.database import Database, among, aware
-from affreview.workspace.events import Entry, Kind
+from affreview.workspace.event_types import Entry, Kind
 from affreview.workspace.filters import PRODUCTION, Filter, touches
 from affreview.workspace.fingerprints import USER_FIELD
 from affreview.workspace.standing import STANDING
@@ -82,15 +83,16 @@ def _described(database: Database, rows: Sequence[int]) -> list[Listed]:
     ]
 
 
-def rubric_entries(database: Database) -> list[Entry]:
-    """The answers and adjudications that stand, oldest first and without their notes."""
-    return [
-        Entry(Kind(kind), subject, reviewer, json.loads(body))
-        for kind, subject, reviewer, body in database.rows(
-            f"""WITH {STANDING} SELECT kind, subject, reviewer, body FROM standing
-                WHERE starts_with(subject, conversation_key || '/') ORDER BY time, id"""
-        )
-    ]
+def rubric_review(database: Database) -> ConversationReview:
+    """The current rubric answers and rulings of every conversation together, without notes."""
+    rows = database.rows(
+        f"""WITH {STANDING} SELECT kind, subject, reviewer, body, time, id FROM standing
+            WHERE starts_with(subject, conversation_key || '/')"""
+    )
+    return ConversationReview.of(
+        Entry(Kind(kind), subject, reviewer, json.loads(body), time=time, event=id_)
+        for kind, subject, reviewer, body, time, id_ in rows
+    )
 
 
 def answered_questions(database: Database) -> set[str]:

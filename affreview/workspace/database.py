@@ -18,7 +18,7 @@ import duckdb
 
 from affreview.errors import WorkspaceError
 from affreview.user import expanded, login_name
-from affreview.workspace import ownership, recovery, storage
+from affreview.workspace import ownership, recovery, state, storage
 from affreview.workspace.autosave import Activity, Autosave
 
 if TYPE_CHECKING:
@@ -95,6 +95,7 @@ class Database:
             self._connection.execute("SET checkpoint_threshold = '64MiB'")
             self._autosave = Autosave(self.path, self._connection, self._activity)
             held.callback(self._autosave.close)
+            self._refresh_state()  # after an upgrade, or an import that was killed
             # This also closes a workspace that a program drops, or leaves open when it exits.
             self._close = weakref.finalize(self, held.pop_all().close)
         for notice in self.notices:
@@ -197,6 +198,14 @@ class Database:
         """A long transaction that holds up no other writer, for rows that none of them changes."""
         with self.numbering, self._committing(by_reviewer=False):
             yield
+        with self._gate.entered(urgent=False):
+            pass  # a writer that began before the commit, and saw the old turns, has now finished
+        self._refresh_state()
+
+    def _refresh_state(self) -> None:
+        if outdated := state.find_outdated(self):
+            with self.writing():
+                state.rebuild(self, outdated)
 
     @contextmanager
     def _committing(self, *, by_reviewer: bool) -> Iterator[None]:

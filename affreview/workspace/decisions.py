@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from affreview.workspace.database import Database
-from affreview.workspace.events import Kind
+from affreview.workspace.event_types import Kind
 
 
 class Recorded(NamedTuple):

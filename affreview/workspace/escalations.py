@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from affreview.records import SIMULATED, Role, Verdict
 from affreview.workspace import conversations
 from affreview.workspace.database import Database, among
-from affreview.workspace.events import Kind
+from affreview.workspace.event_types import Kind
 from affreview.workspace.standing import STANDING
 
 _OF = "($key::VARCHAR IS NULL OR conversation_key = $key)"
@@ -92,7 +92,7 @@ def unsure(database: Database, key: str | None = None) -> list[Unsure]:
                    u.id IN (SELECT id FROM standing), r.time, r.reviewer
             FROM events u LEFT JOIN rulings r USING (subject, conversation_key)
             WHERE u.kind = '{Kind.VERDICT}' AND (u.body->>'verdict') = '{Verdict.UNSURE}' AND {_OF}
-              AND conversation_key NOT IN (
+              AND u.restores IS NULL AND conversation_key NOT IN (
                   SELECT key FROM conversations WHERE starts_with(source, '{SIMULATED}'))""",
         {"key": key},
     )

@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import chain
 
 from affreview.records import SIMULATED, LoggedConversation
-from affreview.workspace import fingerprints
+from affreview.workspace import fingerprints, state
 from affreview.workspace.arrivals import Arrival
 from affreview.workspace.batch_writer import BatchWriter, Doubt, Remark
 from affreview.workspace.database import Database
@@ -53,7 +53,9 @@ class Intake:
         """Commit conversations that belong to no import."""
         arrivals = self.admit([Arrival.of(self._source, c) for c in batch if c.messages], set())
         with self._database.numbering, self._database.writing():
-            return self.take(arrivals, 0)
+            remarks = self.take(arrivals, 0)
+            state.refresh(self._database)
+        return remarks
 
     def admit(self, arrivals: Sequence[Arrival], met: set[str]) -> Sequence[Arrival]:
         """Those that were not erased. `met` is empty as a file begins, and is kept to its end."""

@@ -78,9 +78,9 @@ def decided(database: Database, rows: Sequence[int] | None = None) -> list[Label
 
 
 def at_fault(database: Database) -> list[Labelled]:
-    """For each finding in the logs, the last answered turn that it covers, with its tags."""
+    """The last answered turn of each confirmed finding in the logs, with its tags."""
     found = database.rows(
-        f"""WITH {STANDING}, confirmed AS (FROM findings WHERE NOT bulk AND {PRODUCTION}),
+        f"""WITH {STANDING}, confirmed AS (FROM confirmed_findings WHERE {PRODUCTION}),
             ends AS (
                 SELECT f.id AS finding, f.conversation, f.tag, max(a.turn) AS turn FROM confirmed f
                 JOIN {_answered("SELECT conversation FROM confirmed")} a

@@ -9,7 +9,7 @@ from uuid import UUID
 
 from affreview.workspace import trail
 from affreview.workspace.database import Database, aware, now
-from affreview.workspace.events import Kind
+from affreview.workspace.event_types import Kind
 from affreview.workspace.filters import PRODUCTION, Filter
 from affreview.workspace.identity import digest
 from affreview.workspace.layout import Layout

@@ -9,7 +9,7 @@ from affreview.privacy import fields
 from affreview.privacy.fields import Holds
 from affreview.records import Flag, Role
 from affreview.workspace.database import Database
-from affreview.workspace.events import Kind
+from affreview.workspace.event_types import Kind
 from affreview.workspace.filters import PRODUCTION, UNSCREENED, Filter, read_under
 from affreview.workspace.fingerprints import USER_FIELD
 

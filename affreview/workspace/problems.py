@@ -8,10 +8,11 @@ from dataclasses import astuple, dataclass, replace
 from datetime import datetime
 from enum import StrEnum
 
-from affreview.records import Place, Span
+from affreview.records import Place
 from affreview.workspace import trail
 from affreview.workspace.breakdowns import Grouping, by_field
 from affreview.workspace.database import Database, now
+from affreview.workspace.event_types import Entry, Finding, Kind
 from affreview.workspace.filters import PRODUCTION, Filter, touches
 from affreview.workspace.rewordings import CHANGED_FINDINGS
 
@@ -38,31 +39,25 @@ class Problem:
         return f"P-{self.number}"
 
 
-@dataclass(frozen=True, slots=True)
-class Found:
-    """One finding, however many reviewers made it."""
+@dataclass(frozen=True, kw_only=True)
+class MergedFinding(Finding):
+    """The findings that share a tag and a turn, as one. The words are those of the fullest."""
 
-    ids: Sequence[str]  # of each reviewer's
+    ids: Sequence[str]  # of each reviewer's finding
     conversation: int
     conversation_key: str
     turn: int | None  # None where it is about the whole conversation
     last_turn: int | None
-    turn_id: str  # these two are of the turn to open for it
-    turn_number: int
-    tag: str  # its id
-    severity: int
-    bulk: bool
-    time: datetime  # when the bot replied, or else when that was imported
+    opening_turn_id: str  # these two are of the turn to open for it
+    opening_turn: int
+    replied_at: datetime  # when the bot replied, or else when that was imported
     version: str | None  # of the bot
     problem: int | None
-    spans: Sequence[Span]
-    note: str
-    needed: str
-    changed: bool = False  # its text has, since it was made
+    changed: bool  # its text has, since it was made
 
     @property
     def place(self) -> Place:
-        return Place(self.conversation, self.turn_number)
+        return Place(self.conversation, self.opening_turn)
 
 
 def listed(database: Database) -> list[Problem]:
@@ -88,7 +83,7 @@ def store(database: Database, problem: Problem) -> Problem:
     return problem
 
 
-def group(database: Database, findings: Sequence[Found], problem: Problem | None) -> None:
+def group(database: Database, findings: Sequence[MergedFinding], problem: Problem | None) -> None:
     """Put findings in a problem, or with None take them out of theirs."""
     number = problem and problem.number
     with database.writing(urgent=True):
@@ -111,23 +106,28 @@ def version_field(database: Database) -> str:
     return "bot_version" if database.value(f"SELECT {has_version}") else "model"
 
 
-def findings(database: Database, chosen: Filter) -> list[Found]:
+def findings(database: Database, chosen: Filter, *, confirmed: bool = False) -> list[MergedFinding]:
     """Those that touch the chosen turns. Simulated ones count only where their source is named."""
     selection, parameters = chosen.selection()
     version = by_version(database)
+    table = "confirmed_findings" if confirmed else "distinct_findings"
     touching = f"EXISTS (SELECT 1 FROM chosen t WHERE {touches('f', 't')})"
     rows = database.rows(
         f"""{selection}, members AS (
                 SELECT id, arg_max_null(problem, version) AS problem
-                FROM (SELECT id, unnest(ids) AS finding FROM distinct_findings)
+                FROM (SELECT id, unnest(ids) AS finding FROM {table})
                 JOIN problem_findings USING (finding) GROUP BY id)
-            SELECT ids, f.conversation, c.key, f.turn, f.last_turn, t.id, t.turn, f.tag,
-                   f.severity, f.bulk, coalesce(t.time, c.imported_at), {version.key}, problem,
-                   f.spans, coalesce(f.words->>'note', ''), coalesce(f.words->>'needed', ''),
-                   f.id IN {CHANGED_FINDINGS}
-            FROM (FROM distinct_findings WHERE {chosen.exported}) f LEFT JOIN members USING (id)
+            SELECT f.id, f.reviewer, f.body, f.words, f.time, struct_pack(
+                       f.tag, f.severity, f.bulk, ids, f.conversation, f.turn, f.last_turn, problem,
+                       conversation_key := c.key, version := {version.key},
+                       turn_id := if(f.turn IS NULL, NULL, t.id), last_turn_id := z.id,
+                       opening_turn_id := t.id, opening_turn := t.turn,
+                       replied_at := coalesce(t.time, c.imported_at),
+                       changed := f.id IN {CHANGED_FINDINGS})
+            FROM (FROM {table} WHERE {chosen.exported}) f LEFT JOIN members USING (id)
             JOIN conversations c ON c.conversation = f.conversation
             JOIN turns t ON t.conversation = f.conversation AND t.turn >= coalesce(f.turn, 0)
+            LEFT JOIN turns z ON z.conversation = f.conversation AND z.turn = f.last_turn
             {version.joins}
             WHERE f.tag = coalesce($tag, f.tag)
               AND {"true" if chosen == Filter() else touching}
@@ -135,8 +135,13 @@ def findings(database: Database, chosen: Filter) -> list[Found]:
             ORDER BY f.conversation, f.turn NULLS FIRST, f.tag""",
         {**parameters, **version.parameters, "tag": chosen.tag},
     )
-    found = (Found(*row) for row in rows)
-    return [replace(f, spans=[Span(**s) for s in json.loads(str(f.spans))]) for f in found]
+    return [
+        MergedFinding.from_entry(
+            Entry(Kind.FINDING, id_, reviewer, json.loads(body), json.loads(words or "{}"), time),
+            **merged,
+        )
+        for id_, reviewer, body, words, time, merged in rows
+    ]
 
 
 def versions(database: Database) -> dict[str | None, tuple[datetime, datetime]]:

@@ -9,9 +9,9 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from affreview.workspace import fingerprints, stock, trail, transcripts
+from affreview.workspace import fingerprints, state, stock, trail, transcripts
 from affreview.workspace.database import Database, among
-from affreview.workspace.events import Kind
+from affreview.workspace.event_types import Kind
 from affreview.workspace.layout import Layout
 from affreview.workspace.standing import STANDING
 
@@ -100,6 +100,7 @@ def remove(database: Database, number: int) -> None:
         for start in range(0, len(rows), _REWRITTEN_AT_ONCE):
             _shorten(database, rows[start : start + _REWRITTEN_AT_ONCE])
         stock.withdraw(database)
+        state.refresh(database)
         trail.add(database, "import removed", number=number, conversations=len(gone))
 
 

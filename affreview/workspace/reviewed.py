@@ -2,7 +2,7 @@
 
 from affreview.records import Verdict
 from affreview.workspace.database import Database
-from affreview.workspace.events import Kind
+from affreview.workspace.event_types import Kind
 from affreview.workspace.filters import PRODUCTION, Filter
 from affreview.workspace.standing import STANDING
 

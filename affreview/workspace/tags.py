@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 
-from affreview.workspace import trail
+from affreview.workspace import state, trail
 from affreview.workspace.database import Database, now
 
 OTHER = "other"
@@ -40,5 +40,6 @@ def store(database: Database, tags: Sequence[Tag], editor: str | None) -> None:
         rows = [(*edit, position, *astuple(tag)) for position, tag in enumerate(tags)]
         places = ", ".join(f"({', '.join('?' * len(row))})" for row in rows)
         database.rows(f"INSERT INTO tags VALUES {places}", [v for row in rows for v in row])
+        state.refresh(database)
         if editor is not None:  # the starter codebook is nobody's change
             trail.add(database, "codebook changed", actor=editor, version=version)

@@ -8,14 +8,14 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from affreview.workspace.database import Database
+from affreview.workspace.event_types import Event
 
-if TYPE_CHECKING:
-    from affreview.workspace.events import Event
-
-_HASHED = "supersedes, reviewer, time, flags_visible, kind, subject, conversation_key, body"
+_HASHED = (
+    "supersedes, reviewer, time, flags_visible, kind, subject, conversation_key, body, restores"
+)
 
 
 class Faults(NamedTuple):
@@ -59,4 +59,6 @@ def faults(database: Database) -> Faults:
 
 
 def _hash(content: Sequence[object]) -> str:
+    """`restores` is last, and left out where it is null, as it was in the hashes of 0.1.0."""
+    content = content[:-1] if content[-1] is None else content
     return hashlib.sha256(json.dumps(content, default=str).encode()).hexdigest()[:32]

@@ -19,10 +19,10 @@ from affreview.operations import exporting
 from affreview.records import Place, Verdict
 from affreview.review import problems, sampling
 from affreview.review.session import Change, ReviewSession
-from affreview.review.work import Finding
 from affreview.ui.window import MainWindow
 from affreview.workspace import problems as stored
 from affreview.workspace.database import Database
+from affreview.workspace.event_types import Finding
 from affreview.workspace.filters import Filter
 from tests import surveying
 from tests.benchmarks import synthetic

@@ -10,6 +10,7 @@ from affreview.operations.importing import log_files
 from affreview.records import LoggedConversation, LoggedMessage, Role
 from affreview.review import codebook
 from affreview.scan.runner import scanner
+from affreview.workspace import state
 from affreview.workspace.intake import Intake, Tally
 
 TURNS_EACH = 5
@@ -71,7 +72,12 @@ def make_up_scores(database, verdicts):
         f"""INSERT INTO events
             SELECT uuid(), NULL, (SELECT id FROM workspace), 'earlier', now(), 1, true, 'verdict',
                    t.id, c.key, json_object('verdict', 'fine', 'degradation', 0,
-                                            'implied', false, 'turn_digest', digest)
+                                            'implied', false, 'turn_digest', digest), NULL
             FROM turns t JOIN conversations c USING (conversation)
             ORDER BY hash(digest) LIMIT {verdicts:d}"""
     )
+    with database.writing():
+        state.rebuild(
+            database,
+            [key for (key,) in database.rows("SELECT DISTINCT conversation_key FROM events")],
+        )

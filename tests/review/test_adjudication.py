@@ -1,6 +1,5 @@
 import csv
 import json
-import random
 
 import krippendorff
 import pytest
@@ -9,11 +8,11 @@ from affreview.errors import ReviewError
 from affreview.exports import adjudicated, agreement
 from affreview.exports.request import Request
 from affreview.privacy.masking import UNMASKED
-from affreview.review import adjudication, cases, masking, rubric, work
+from affreview.review import adjudication, cases, masking, rubric
 from affreview.review.cases import State
 from affreview.review.rubric import Question
 from affreview.workspace import conversations, events
-from affreview.workspace.events import Entry, Kind
+from affreview.workspace.event_types import Answer, RubricAnswer
 from affreview.workspace.filters import Filter
 from affreview.workspace.standing import STANDING
 from tests.support import chat, table, take
@@ -49,7 +48,7 @@ def test_a_ruling_prevails_and_every_answer_stays(database, conversation, people
     ]
     exported = [(r["reviewer"], r["severity"], r["adjudication"]) for r in table(database, "tags")]
     assert exported == [("Ana", 1, "partly rejected"), ("Ben", 2, "upheld"), ("Lead", 1, "added")]
-    done, turn = work.load(database, conversation), conversation.turn(1)
+    done, turn = events.load_review(database, conversation), conversation.turn(1)
     assert [done.answer(turn, by).verdict for by in (None, "Lead")] == ["other-problem", "fine"]
     assert agreement.rows(database, EVERYTHING) == before
 
@@ -88,10 +87,10 @@ def test_a_later_answer_reopens_a_ruling_and_does_not_displace_it(database, conv
     take(database, chat("a", *said, ("assistant", "And good riddance")))
     grown = conversations.find(database, "a")
     assert lead.case(grown, 3).state is State.REOPENED
-    assert work.load(database, grown).verdict(grown.turn(3)) is None
+    assert events.load_review(database, grown).verdict(grown.turn(3)) is None
     ana.verdict(grown, 3, "misread")
     assert standing(database, "verdict", "verdicts") == [("misread",)]
-    assert work.load(database, grown).verdict(grown.turn(3)) == "misread"
+    assert events.load_review(database, grown).verdict(grown.turn(3)) == "misread"
 
 
 def test_a_ruling_has_to_make_sense(conversation, people):
@@ -125,47 +124,6 @@ def test_no_turn_counts_twice_for_a_tag(database, conversation, people):
     assert counted == [(None, 1), (1, 1), (2, 3), (3, 2)]
 
 
-def test_the_queries_and_the_objects_apply_the_same_rules(database, conversation, people):
-    rng, lead = random.Random(3), people[0]
-    names = "dismissive", "repetitive", "wrong-emotion"
-    numbers = {turn.id: turn.number for turn in conversation.turns}
-    for step in range(24):
-        person, turn = rng.choice(people), rng.randint(1, 3)
-        tags = {name: rng.randint(1, 3) for name in rng.sample(names, rng.randint(0, 2))}
-        if step == 16:
-            lead.session.save_codebook(lead.session.codebook.merged("repetitive", "dismissive"))
-        if step % 5 == 4:
-            lead.settle(conversation, turn, "misread", tags)
-        elif step == 12:
-            whole = cases.Docket.load(database, conversation, lead.session.codebook).on_whole()
-            adjudication.settle(lead.session, whole, tags=tags)
-        else:
-            run = rng.choice([(), turn, (turn, 3), (1, 3)])
-            try:
-                person.tag(conversation, run, rng.choice(names), bulk=rng.random() < 0.2)
-            except ReviewError:
-                person.session.undo()
-        if step % 3 == 2:
-            book, done = lead.session.codebook, work.load(database, conversation)
-            found = [
-                (
-                    f.id,
-                    numbers.get(f.turn_id),
-                    numbers.get(f.last_turn_id),
-                    book.get(f.tag).id,
-                    f.severity,
-                    f.bulk,
-                )
-                for f in done.adjudicated_findings(conversation, book)
-            ]
-            fields = "id, turn, last_turn, tag, severity, bulk"
-            assert sorted(found) == standing(database, fields, "findings")
-            answers = filter(None, map(done.answer, conversation.turns))
-            assert sorted((a.turn_id, a.verdict, a.reviewer) for a in answers) == standing(
-                database, "turn_id, verdict, reviewer", "verdicts"
-            )
-
-
 def test_agreement_is_given_for_verdicts_tags_and_questions(database, conversation, people):
     lead, ana, ben = people
     for person in (ana, ben):
@@ -177,9 +135,9 @@ def test_agreement_is_given_for_verdicts_tags_and_questions(database, conversati
         person.rate(conversation, "empathy", empathy)
     lead.verdict(conversation, 3, "misread")
     third = conversation.turn(3)
-    bulk = work.Answer(third.id, third.digest, "Cy", "other-problem", bulk=True).entry()
+    bulk = Answer(third.id, third.digest, "Cy", "other-problem", bulk=True).entry()
     events.append(database, {conversation.key: [bulk]}, codebook_version=1, flags_visible=True)
-    assert work.load(database, conversation).answer(third).reviewer == "Lead"
+    assert events.load_review(database, conversation).answer(third).reviewer == "Lead"
     assert table(database, "turns")[2]["reviewer"] == "Lead"
 
     def measured(**options):
@@ -215,9 +173,7 @@ def test_the_experts_of_lend_an_ear_as_rubric_answers(database, shared):
     rubric.save(database, [Question(name, "", name, "", list("12345")) for name in names])
     given = {
         conversation.key: [
-            Entry(
-                Kind.RUBRIC, f"{conversation.key}/{name}", expert, {"score": int(n), "turn_ids": []}
-            )
+            RubricAnswer(f"{conversation.key}/{name}", expert, int(n), 1, []).entry()
             for expert, sheet in sheets.items()
             for name, n in sheet[conversation.source_id].items()
         ]

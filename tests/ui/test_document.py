@@ -14,11 +14,11 @@ from PySide6.QtGui import QTextDocument
 from affreview.privacy.masking import UNMASKED, Masker
 from affreview.records import Assessment, Conversation, Message, Role, ScanStatus, Span, Turn
 from affreview.review.sheet import Sheet
-from affreview.review.work import Work
 from affreview.ui.review import markdown
 from affreview.ui.review.document import compose, cursor_over
 from affreview.ui.review.offsets import shown
 from affreview.ui.review.transcript import Transcript
+from affreview.workspace.conversation_review import ConversationReview
 
 awkward = st.sampled_from("a <&\r\t\0😀é\u0301\u2028\u2029\ufdd0\ufdd1\ufffc\u202e\ufeffש中")
 lines = st.text(awkward | st.characters(codec="utf-8", exclude_characters="\n"), min_size=1)
@@ -31,7 +31,9 @@ replies = st.lists(st.sampled_from(INLINE + BLOCK + OTHER), min_size=1, max_size
 def sheet_of(text, role, masker=UNMASKED):
     messages = [Message("0", Role.USER, "😀 first"), Message("1", role, text)]
     conversation = Conversation(1, "key", "logs", None, {}, messages, [Turn("0", 1, messages)])
-    return Sheet(conversation, {1: Assessment(ScanStatus.NOT_SCANNED)}, Work(), masker=masker)
+    return Sheet(
+        conversation, {1: Assessment(ScanStatus.NOT_SCANNED)}, ConversationReview(), masker=masker
+    )
 
 
 def composed(text, role=Role.ASSISTANT, masker=UNMASKED):

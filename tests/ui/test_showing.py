@@ -36,8 +36,9 @@ def on_screen(window):
 
 
 def saved_as_blind(review):
-    key = review.conversation.sheet.conversation.key
-    entries = events.standing(review.session.database, key)
+    entries = events.load_review(
+        review.session.database, review.conversation.sheet.conversation
+    ).entries
     return {e.flags_visible is False for e in entries if e.reviewer == review.session.reviewer}
 
 

@@ -18,7 +18,7 @@ from affreview.stats.rates import FEWEST_CONVERSATIONS, FEWEST_LABELS, Rate
 from affreview.wording import counted
 from affreview.workspace import breakdowns, problems
 from affreview.workspace.breakdowns import MOST_FEELINGS, POSITIONS, Grouping, Which
-from affreview.workspace.problems import Found
+from affreview.workspace.problems import MergedFinding
 from affreview.workspace.samples import Drawn
 
 MOST_OPENED = 5_000  # turns behind one mark
@@ -153,7 +153,7 @@ class Charts:
         return self.chart("over time", by, parts, along=f"{unit.capitalize()} beginning")
 
     @cached_property
-    def findings(self) -> list[Found]:
+    def findings(self) -> list[MergedFinding]:
         return problems.findings(self._database, self.survey.scope)
 
     @property
@@ -166,7 +166,7 @@ class Charts:
         commonest = Counter(found.tag for found in self.findings).most_common(_TOP_TAGS)
 
         def mark(tag: str, level: int) -> Mark:
-            ids = [f.turn_id for f in self.findings if f.tag == tag and f.severity == level]
+            ids = [f.opening_turn_id for f in self.findings if f.tag == tag and f.severity == level]
             name = book.get(tag).name
             behind = Behind(f"{name}, {SEVERITIES[level]}", partial(list, ids))
             words = f"{name}: {counted(len(ids), f'{SEVERITIES[level]} finding')}"

@@ -18,7 +18,7 @@ from affreview.review.packs.contents import (
 )
 from affreview.workspace import events, packs, policies, tags
 from affreview.workspace.database import Database, now
-from affreview.workspace.events import Event, Kind
+from affreview.workspace.event_types import Event, Kind
 from affreview.workspace.transcripts import Revision, Transcript
 
 
@@ -83,6 +83,7 @@ def returned(database: Database) -> Returned:
             event.conversation_key,
             json.loads(event.body or "null"),
             json.loads(event.words or "null"),
+            event.restores,
         )
         for event in events.history(database, assigned.conversations)
         if _goes_back(event)

@@ -16,7 +16,7 @@ from affreview.review.codebook import tag_name
 from affreview.review.packs import PackError, sealing
 from affreview.review.packs.sealing import Direction
 from affreview.review.rubric import Question
-from affreview.workspace.events import Kind
+from affreview.workspace.event_types import Kind
 from affreview.workspace.tags import Tag
 
 MOST_CONVERSATIONS = 5_000
@@ -79,10 +79,14 @@ class SentEvent(Struct):
     conversation: Alias
     body: dict[str, Any] | None
     words: dict[str, Any] | None
+    restores: UUID | None = None
 
     @property
     def chain(self) -> tuple[str, ...]:
         return self.conversation, self.kind, self.subject, self.reviewer
+
+    def follows(self, earlier: "SentEvent | None") -> bool:
+        return earlier is not None and earlier.chain == self.chain and earlier.time < self.time
 
 
 class Returned(Struct):
@@ -106,10 +110,12 @@ class Returned(Struct):
                 )
             if not 2000 <= event.time.year < 3000:
                 raise ValueError("an event has an impossible date")
-            earlier = by_id.get(event.supersedes) if event.supersedes else None
-            follows = earlier and earlier.chain == event.chain and earlier.time < event.time
-            if event.supersedes and not follows:
+            if event.supersedes and not event.follows(by_id.get(event.supersedes)):
                 raise ValueError("an event replaces something other than its reviewer's own answer")
+            if event.restores:
+                restored = by_id.get(event.restores)
+                if not (restored and event.follows(restored) and restored.body == event.body):
+                    raise ValueError("an undo restores something other than an earlier answer")
 
 
 def _check_tags(tags: Sequence[Tag]) -> None:

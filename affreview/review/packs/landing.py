@@ -4,85 +4,56 @@ import json
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Any
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Struct
 
 from affreview.emotions import EMOTIONS
 from affreview.records import Verdict
 from affreview.review import inbox
 from affreview.review.packs.anchors import Anchors
 from affreview.review.packs.contents import SentEvent
-from affreview.workspace.events import Event, Kind
+from affreview.workspace.event_types import (
+    RECORD_TYPES,
+    Answer,
+    Correction,
+    Entry,
+    Event,
+    Finding,
+    Kind,
+    Record,
+    RubricAnswer,
+)
 from affreview.workspace.packs import Given
 
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _ONLY_RAISED = "a pack can raise an escalation, and do nothing else to one"
-_Level = Annotated[int, Meta(ge=0, le=3)]
 
 
-class _Exact(Struct, forbid_unknown_fields=True):
-    pass
-
-
-class _Verdict(_Exact):
-    verdict: Verdict
-    degradation: _Level | None
-    implied: bool
-    turn_digest: int
-    bulk: bool = False
-
-
-class _Span(_Exact):
-    message_id: str
-    start: int
-    end: int
-
-
-class _Finding(_Exact):
-    tag: str
-    severity: Annotated[int, Meta(ge=1, le=3)]
-    turn_id: str | None
-    last_turn_id: str | None
-    spans: list[_Span]
-    bulk: bool = False
-
-
-class _Correction(_Exact):
-    emotions: list[str]
-    stress: _Level
-    mixed: bool
-
-
-class _Rating(_Exact):
-    score: int | None
-    rubric_version: int
-    turn_ids: list[str]
-
-
-class _Raised(_Exact):
+class _Raised(Struct, forbid_unknown_fields=True):
     did: str
     turn_id: str
 
 
-class _Note(_Exact):
-    note: str = ""
+def _parse(sent: SentEvent) -> Record | _Raised | None:
+    """Checks each field's type and range, and refuses fields that the kind does not have."""
+    record_type = RECORD_TYPES.get(sent.kind)
+    words = sent.words or {}
+    _refuse_unknown(words, record_type.stored_in("words") if record_type else (), "note")
+    if not isinstance(words.get("note", ""), str):
+        raise ValueError("a note is not text")
+    if sent.body is None:
+        return None
+    if record_type is None:
+        return msgspec.convert(sent.body, _Raised)
+    _refuse_unknown(sent.body, record_type.stored_in("body"))
+    return record_type.from_entry(Entry(sent.kind, sent.subject, sent.reviewer, sent.body, words))
 
 
-class _FindingWords(_Note):
-    quotes: list[str] = []
-    needed: str = ""
-
-
-_BODIES: dict[Kind, Any] = {
-    Kind.VERDICT: _Verdict,
-    Kind.FINDING: _Finding,
-    Kind.CORRECTION: _Correction,
-    Kind.RUBRIC: _Rating,
-    Kind.ESCALATION: _Raised,
-}
-"""What the workspace's queries rely on."""
+def _refuse_unknown(given: Mapping[str, Any], known: Collection[str], *more: str) -> None:
+    if unknown := given.keys() - {*known, *more}:
+        raise ValueError(f"an event has the unknown field `{min(unknown)}`")
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,15 +64,14 @@ class Landing:
 
     def event(self, sent: SentEvent, anchors: Anchors) -> Event:
         self._check_subject(sent, anchors)
-        msgspec.convert(sent.words or {}, _FindingWords if sent.kind is Kind.FINDING else _Note)
+        self._check_content(sent, anchors)
         body, words = None, sent.words
         if sent.body is None and sent.kind is Kind.ESCALATION:
             raise ValueError(_ONLY_RAISED)
         if sent.body is not None:
-            self._check_body(sent, sent.body, anchors)
             body = anchors.stored(sent.body) | self._versions(sent, sent.body, anchors)
             if sent.kind is Kind.FINDING:
-                words = self._requoted(words or {}, body["spans"])
+                words = self._requoted(words or {}, body.get("spans", []))
         return Event(
             sent.id,
             sent.supersedes,
@@ -114,6 +84,7 @@ class Landing:
             anchors.stored(sent.subject),
             anchors.key,
             None if body is None else json.dumps(body),
+            sent.restores,
             json.dumps(words, ensure_ascii=False) if words else None,
         )
 
@@ -133,23 +104,23 @@ class Landing:
         elif not _UUID.fullmatch(sent.subject):
             raise ValueError(f"an event of kind {sent.kind} has no id of its own")
 
-    def _check_body(self, sent: SentEvent, body: dict[str, Any], anchors: Anchors) -> None:
-        match msgspec.convert(body, _BODIES[sent.kind]):
-            case _Verdict(verdict=verdict, degradation=lost) if lost:
+    def _check_content(self, sent: SentEvent, anchors: Anchors) -> None:
+        match _parse(sent):
+            case Answer(verdict=verdict, degradation=lost) if lost:
                 if verdict is not Verdict.MISREAD:
                     raise ValueError("a verdict other than misread has a degradation")
-            case _Finding(tag=tag) if tag not in self.tags:
+            case Finding(tag=tag) if tag not in self.tags:
                 raise ValueError("a finding has a tag that is in no codebook")
-            case _Finding(turn_id=first, last_turn_id=last) if (first, last) != (None, None):
+            case Finding(turn_id=first, last_turn_id=last) if (first, last) != (None, None):
                 if anchors.position(first) > anchors.position(last):
                     raise ValueError("a finding ends before it begins")
-            case _Correction(emotions=emotions) if not set(emotions) <= set(EMOTIONS):
+            case Correction(emotions=emotions) if not set(emotions) <= set(EMOTIONS):
                 raise ValueError("a correction names an unknown emotion")
             case _Raised(did=did, turn_id=turn):
                 if did != inbox.RAISED:
                     raise ValueError(_ONLY_RAISED)
                 anchors.position(turn)
-            case _Rating(score=score, turn_ids=evidence):
+            case RubricAnswer(score=score, turn_ids=evidence):
                 scale = self.pack.scales[sent.subject.partition("/")[2]]
                 if score is not None and not 1 <= score <= scale:
                     raise ValueError("a score is off its question's scale")

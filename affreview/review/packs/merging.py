@@ -14,7 +14,7 @@ from affreview.review.packs.landing import Landing
 from affreview.wording import counted
 from affreview.workspace import events, packs, trail, trail_labels
 from affreview.workspace.database import Database
-from affreview.workspace.events import Event, Kind
+from affreview.workspace.event_types import Event, Kind
 from affreview.workspace.tags import Tag
 
 
@@ -93,8 +93,7 @@ def merge(database: Database, path: Path, passphrase: str) -> Merged:
     if set(grown.tags) != set(book.tags):
         codebook.save(database, grown, given.reviewer)
     if new or receipt not in receipts:
-        with events.merging(database):
-            events.insert(database, new)
+        with events.merging(database, new):
             if receipt not in receipts:
                 packs.acknowledge(database, given.id, receipt)
             trail.add(
@@ -126,6 +125,7 @@ def _offered(receipts: Sequence[packs.Receipt]) -> added_tags.Offered:
 def _not_yet_held(database: Database, landed: Sequence[Event]) -> list[Event]:
     held = events.with_ids(database, [event.id for event in landed])
     # The words are not compared, since a quote depends on what was stored at the time.
-    if any(event.id in held and held[event.id][:-1] != event[:-1] for event in landed):
+    # Nor is `restores`, which 0.1.0 dropped when it merged a newer pack.
+    if any(event.id in held and held[event.id][:-2] != event[:-2] for event in landed):
         raise ValueError("an event differs from the one with its id that is here already")
     return [event for event in landed if event.id not in held]

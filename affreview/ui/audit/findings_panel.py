@@ -11,8 +11,8 @@ from affreview.records import SEVERITIES
 from affreview.review.codebook import title
 from affreview.review.sheet import Sheet
 from affreview.review.showing import COVERED
-from affreview.review.work import Finding
 from affreview.ui.widgets import column, label, plain_list
+from affreview.workspace.event_types import Finding
 
 if TYPE_CHECKING:
     from affreview.ui.audit.desk import Desk
@@ -31,7 +31,7 @@ class FindingsPanel(QWidget):
 
     def show_sheet(self, sheet: Sheet) -> None:
         conversation, work = sheet.conversation, sheet.work
-        counted = work.adjudicated_findings(conversation, self._desk.page.session.codebook)
+        counted = work.adjudicated_findings(conversation, self._desk.page.session.codebook.merges)
         self._findings = list({each.id: each for each in (*work.findings, *counted)}.values())
         kept = {finding.id for finding in counted}
         read = sum(bool(work.verdict(turn)) for turn in conversation.turns)

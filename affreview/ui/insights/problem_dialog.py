@@ -11,7 +11,7 @@ from affreview.ui.widgets import Choice, label
 from affreview.wording import counted
 from affreview.workspace import problems as stored
 from affreview.workspace.database import Database
-from affreview.workspace.problems import Found, Problem, Status
+from affreview.workspace.problems import MergedFinding, Problem, Status
 
 
 class ProblemDialog(Form):
@@ -21,7 +21,7 @@ class ProblemDialog(Form):
         database: Database,
         problem: Problem,
         versions: Sequence[str],
-        findings: Sequence[Found] = (),
+        findings: Sequence[MergedFinding] = (),
     ) -> None:
         """The findings go into the problem once it is saved."""
         super().__init__(parent, f"Problem {problem.id}" if problem.number else "New problem")

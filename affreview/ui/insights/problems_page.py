@@ -23,7 +23,7 @@ from affreview.ui.widgets import STRETCH, Choice, button, column, label, plain_t
 from affreview.wording import counted
 from affreview.workspace import problems as stored
 from affreview.workspace.filters import Filter
-from affreview.workspace.problems import Found, Problem
+from affreview.workspace.problems import MergedFinding, Problem
 
 if TYPE_CHECKING:
     from affreview.ui.insights.view import InsightsView
@@ -35,7 +35,7 @@ _MARKS = {State.RECURRED: "▲", State.NEW: "●", State.OPEN: "○", State.FIXE
 
 class _Found(NamedTuple):
     problems: list[Progress]
-    findings: list[Found]
+    findings: list[MergedFinding]
     versions: list[str]
     names: list[str]  # of the problems, as they may be shown
 
@@ -47,7 +47,7 @@ class ProblemsPage(Page):
     def __init__(self, view: InsightsView) -> None:
         super().__init__(view)
         self._found = _Found([], [], [], [])
-        self._listed: Sequence[Found] = []
+        self._listed: Sequence[MergedFinding] = []
         self._wanted = 0  # the number of the problem to keep chosen
         columns = {"Id": 60, "Problem": 330, "State": 220, "Findings": 80, "Status": 100}
         self.problems = plain_table(
@@ -98,7 +98,7 @@ class ProblemsPage(Page):
         return next((p for p in self._found.problems if p.problem.number == self._wanted), None)
 
     @property
-    def _selected(self) -> list[Found]:
+    def _selected(self) -> list[MergedFinding]:
         return [
             self._listed[index.row()] for index in self.findings.selectionModel().selectedRows()
         ]
@@ -199,7 +199,7 @@ class ProblemsPage(Page):
         if self._chosen:
             self._ask(self._chosen.problem, ())
 
-    def _ask(self, problem: Problem, findings: Sequence[Found]) -> None:
+    def _ask(self, problem: Problem, findings: Sequence[MergedFinding]) -> None:
         dialog = ProblemDialog(self, self.database, problem, self._found.versions, findings)
 
         def saved() -> None:

@@ -7,10 +7,10 @@ from affreview.records import DEGRADATIONS, SEVERITIES, STRESS_LEVELS, Flag, Rol
 from affreview.review.codebook import title
 from affreview.review.session import ReviewSession
 from affreview.review.sheet import Sheet
-from affreview.review.work import Finding
 from affreview.ui import theme
 from affreview.ui.commands import with_key
 from affreview.ui.review.offsets import isolated, shown
+from affreview.workspace.event_types import Finding
 from affreview.workspace.judgements import CONFIDENT
 
 _UNFLAGGED = {
@@ -103,7 +103,7 @@ class Explanation:
             name = _link(f"finding:{finding.id}", name)
         else:
             facts.append(escape(finding.reviewer))
-        if sheet.work.rejects(finding, sheet.conversation, codebook):
+        if sheet.work.rejects(finding, sheet.conversation, codebook.merges):
             name = f"<s>{name}</s>"
             facts.append("set aside in adjudication")
         details = [f"<i>“{_shortened(quote)}”</i>" for quote in sheet.quotes(finding)]

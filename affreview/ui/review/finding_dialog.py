@@ -22,9 +22,9 @@ from affreview.records import SEVERITIES, Turn
 from affreview.review.codebook import tag_name, title
 from affreview.review.session import Change, ReviewSession
 from affreview.review.sheet import Sheet
-from affreview.review.work import Finding
 from affreview.ui.dialogs import Form, place_aside
 from affreview.ui.widgets import STRETCH, Choice, Line, button, column, label, panel, row, tick_box
+from affreview.workspace.event_types import Finding
 from affreview.workspace.tags import Tag
 
 

@@ -10,12 +10,12 @@ from PySide6.QtWidgets import QFrame, QGridLayout, QPushButton, QTextBrowser, QW
 from affreview.records import Verdict
 from affreview.review.codebook import Codebook, title
 from affreview.review.session import ReviewSession
-from affreview.review.work import extent
 from affreview.ui import theme
 from affreview.ui.actions import Actions
 from affreview.ui.commands import DIGITS
 from affreview.ui.review.explanation import Explanation
 from affreview.ui.widgets import Line, column, label, panel, row
+from affreview.wording import extent
 
 if TYPE_CHECKING:
     from affreview.ui.review.conversation_pane import ConversationPane

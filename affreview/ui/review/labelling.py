@@ -14,12 +14,12 @@ from affreview.errors import ReviewError
 from affreview.records import DEGRADATIONS, SEVERITIES, Turn, Verdict
 from affreview.review.codebook import title
 from affreview.review.session import Change
-from affreview.review.work import Finding
 from affreview.ui.commands import DIGITS, Handlers, with_key
 from affreview.ui.dialogs import present
 from affreview.ui.review.emotions_dialog import EmotionsDialog
 from affreview.ui.review.finding_dialog import FindingDialog
 from affreview.ui.widgets import caption
+from affreview.workspace.event_types import Finding
 from affreview.workspace.tags import OTHER
 
 if TYPE_CHECKING:
@@ -93,7 +93,7 @@ class Labelling:
         if tag is None:
             raise ReviewError(f"No tag is on {digit}. Put one there in the codebook.")
         draft = session.draft(conversation, tag, self._pane.in_hand, self._pane.transcript.spans())
-        given = session.twin(conversation, draft)
+        given = session.find_duplicate(conversation, draft)
         if len(self._pane.in_hand) == 1 and not given:
             on_a_run = (f for f in self._own() if f.turn_id and session.codebook.get(f.tag) == tag)
             given = next(on_a_run, None)

@@ -7,9 +7,9 @@ from affreview.review.cases import Case, Opinion, State
 from affreview.review.codebook import Codebook, title
 from affreview.review.rubric import Answers
 from affreview.review.sheet import Sheet
-from affreview.review.work import Finding
 from affreview.ui import theme
 from affreview.ui.commands import REVIEWERS, key_of
+from affreview.workspace.event_types import Finding
 
 
 def keys_for(case: Case) -> list[str]:

@@ -91,7 +91,7 @@ class RulingForm(QWidget):
         self._more.offer([("", None), *((title(t), t) for t in codebook.in_use)])
         self._name_keys()
         given = adjudication.given_tags(case, codebook)
-        ruled = ruling.severities(codebook) if ruling else {}
+        ruled = ruling.severities(codebook.merges) if ruling else {}
         self._tags.reset_tags()
         for id_, severity in (given | ruled).items():
             self._tags.offer(codebook.get(id_), severity)

@@ -8,8 +8,8 @@ from affreview.review import sampling
 from affreview.review.insights import summary
 from affreview.review.insights.survey import Survey
 from affreview.review.session import Change, ReviewSession
-from affreview.review.work import Answer, Finding
 from affreview.workspace import conversations, samples
+from affreview.workspace.event_types import Answer, Finding
 from affreview.workspace.filters import Filter
 from tests import surveying
 from tests.support import chat, conversation_count, take

@@ -9,11 +9,12 @@ import pytest
 
 from affreview.operations import erasing, teamwork
 from affreview.records import Flag
-from affreview.review import codebook, escalations, inbox, masking, rubric, work
+from affreview.review import codebook, escalations, inbox, masking, rubric
 from affreview.review.packs import PackError, added_tags, assigning, contents, merging, sealing
 from affreview.review.packs.assigning import Plan
 from affreview.review.packs.sealing import Direction
 from affreview.workspace import conversations, events, packs, trail_labels
+from affreview.workspace.conversation_review import ConversationReview
 from affreview.workspace.database import Database
 from affreview.workspace.erasure_plan import Selection
 from affreview.workspace.filters import Filter
@@ -78,12 +79,12 @@ def test_a_pack_tells_nothing_and_its_work_lands_on_the_stored_text(team, databa
     with team.reviewing("Ana") as ana:
         shown = ana.conversation("so alone")
         assert [row["flags"] for row in table(ana.database, "turns")] == [None] * 3
-        assert work.load(ana.database, shown) == work.Work()
+        assert events.load_review(ana.database, shown) == ConversationReview()
         assert os.name != "posix" or not ana.database.path.stat().st_mode & 0o077
         ana.tag(shown, (1, 2), "missed-emotion", quote="so alone", note="Lonely")
         ana.tag(shown, (), "repetitive", quote="ail] today")
     with team.reviewing("Ana") as ana:
-        assert len(work.load(ana.database, shown).findings) == 2
+        assert len(events.load_review(ana.database, shown).findings) == 2
         ana.rate(shown, "empathy", 2, turn_ids=[shown.turns[1].id], note="Flat")
         ana.session.correct(shown, shown.turns[0], ["sadness"], 1)
         escalations.escalate(ana.session, shown, shown.turns[1])
@@ -97,7 +98,7 @@ def test_a_pack_tells_nothing_and_its_work_lands_on_the_stored_text(team, databa
     assert (merged.reviewer, merged.known, merged.left_out, merged.escalated) == ("Ana", 0, 0, 1)
 
     grown = conversations.find(database, "ticket-1")
-    done = work.load(database, grown)
+    done = events.load_review(database, grown)
     run, whole = (finding for finding in done.findings if finding.reviewer == "Ana")
     assert (run.turns(grown), run.note) == (grown.turns, "Lonely")
     assert run.quotes == [grown.quote(run.spans[0])] == ["so alone"]
@@ -154,7 +155,7 @@ def test_merging_twice_or_in_any_order_gives_one_result(tmp_path, monkeypatch):
             added = [merging.merge(database, files[int(n)], PASSPHRASE).added for n in order]
             assert sum(added) == database.value("SELECT count(*) FROM events")
             lead = Person(database, "Lead")
-            done = [work.load(database, each) for each in lead.conversations]
+            done = [events.load_review(database, each) for each in lead.conversations]
             turns = table(database, "turns")
             answers = [
                 w.answer(t) for c, w in zip(lead.conversations, done, strict=True) for t in c.turns
@@ -190,7 +191,7 @@ def test_work_saved_under_a_teammates_name_overwrites_no_one(team, database):
         for name in ("Lead", "ANA"):
             Person(ana.database, name).verdict(ana.conversation("dog"), 1, "misread")
     [merged] = team.merge()
-    assert {each.reviewer: each.verdict for each in work.load(database, dog).answers} == {
+    assert {each.reviewer: each.verdict for each in events.load_review(database, dog).answers} == {
         "Lead": "fine",
         "Ana": "misread",
         "Lead (in the pack for Ana)": "misread",

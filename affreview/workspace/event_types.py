@@ -1,0 +1,284 @@
+"""The kinds of review work. Each has one type, which storage, packs and exports all use.
+
+A record's fields are stored by name: in the event's body or, where marked `_WORDS`, with the notes
+and quotes. Give a new field a default, so that older events and packs still load.
+"""
+
+from __future__ import annotations
+
+import uuid
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from datetime import datetime
+from enum import StrEnum
+from functools import cache
+from typing import Annotated, Any, ClassVar, NamedTuple, Self
+
+import msgspec
+from msgspec import Meta
+
+from affreview.errors import ReviewError
+from affreview.records import Conversation, Span, Turn, Verdict
+
+TagMerges = Mapping[str, str]
+"""Maps the id of each merged tag to the id of the tag that it now counts under."""
+
+_Level = Annotated[int, Meta(ge=0, le=3)]
+_Severity = Annotated[int, Meta(ge=1, le=3)]
+_WORDS = {"stored in": "words"}
+_ELSEWHERE = {"stored in": None}  # in a column of the event, or nowhere
+
+
+class Kind(StrEnum):
+    VERDICT = "verdict"  # its subject is a turn's id
+    CORRECTION = "correction"  # its subject is a turn's id
+    FINDING = "finding"  # its subject is the finding's own id
+    RUBRIC = "rubric"  # its subject is a conversation's key, a slash and the question's id
+    ADJUDICATION = "adjudication"  # its subject is a turn's id, a rubric subject or a key
+    ESCALATION = "escalation"  # its subject is the escalation's own id
+    SIGN_OFF = "sign-off"  # its subject is a conversation's key
+
+
+class Event(NamedTuple):
+    """A row of `events`, with its notes and quotes."""
+
+    id: uuid.UUID
+    supersedes: uuid.UUID | None
+    origin: uuid.UUID | None  # None stands for the workspace that it is written to
+    reviewer: str
+    time: datetime
+    codebook_version: int
+    flags_visible: bool | None
+    kind: str
+    subject: str
+    conversation_key: str
+    body: str | None  # JSON, as are the words
+    restores: uuid.UUID | None  # for an undo or redo, the earlier event that stands again
+    words: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """The content of an event of any kind: what one reviewer says about one subject."""
+
+    kind: Kind
+    subject: str
+    reviewer: str
+    body: Mapping[str, Any] | None  # None takes the subject back
+    words: Mapping[str, Any] | None = None  # notes and quotes
+    # Only a stored entry has these. Writing a stored entry again restores its event.
+    time: datetime = field(default=datetime.min, compare=False)
+    flags_visible: bool | None = field(default=None, compare=False)
+    event: uuid.UUID | None = field(default=None, compare=False)
+
+    @property
+    def chain(self) -> tuple[Kind, str, str]:
+        """Events with the same chain replace one another."""
+        return self.kind, self.subject, self.reviewer
+
+
+@dataclass(frozen=True, kw_only=True)
+class Record:
+    """The base of the typed records. It converts them to and from an `Entry`."""
+
+    KIND: ClassVar[Kind]
+    SUBJECT: ClassVar[str]  # the name of the field that holds the event's subject
+
+    time: datetime = field(default=datetime.min, compare=False, metadata=_ELSEWHERE)
+    flags_visible: bool | None = field(default=None, compare=False, metadata=_ELSEWHERE)
+    event: uuid.UUID | None = field(default=None, compare=False, metadata=_ELSEWHERE)
+
+    def entry(self) -> Entry:
+        """A new entry that stores this record."""
+        values = vars(self)
+        body = {name: values[name] for name in self.stored_in("body")}
+        words = {name: values[name] for name in self.stored_in("words")}
+        subject, reviewer = values[self.SUBJECT], values["reviewer"]
+        said = words if any(words.values()) else None
+        return Entry(self.KIND, subject, reviewer, self._encode(body), said)
+
+    @classmethod
+    def from_entry(cls, entry: Entry, **more: object) -> Self:
+        """Raises `msgspec.ValidationError` if a field is missing or has a wrong type or range."""
+        values = {
+            **cls._decode(entry.body or {}),
+            **(entry.words or {}),
+            cls.SUBJECT: entry.subject,
+            "reviewer": entry.reviewer,
+            "time": entry.time,
+            "flags_visible": entry.flags_visible,
+            "event": entry.event,
+        }
+        return msgspec.convert(values | more, cls)
+
+    @classmethod
+    @cache
+    def stored_in(cls, part: str) -> tuple[str, ...]:
+        """The names of the fields in an event's "body", or in its "words"."""
+        content = (each for each in fields(cls) if each.name not in (cls.SUBJECT, "reviewer"))
+        return tuple(f.name for f in content if f.metadata.get("stored in", "body") == part)
+
+    def _encode(self, body: dict[str, Any]) -> dict[str, Any]:
+        return body
+
+    @classmethod
+    def _decode(cls, body: Mapping[str, Any]) -> Mapping[str, Any]:
+        return body
+
+
+@dataclass(frozen=True)
+class Answer(Record):
+    """A reviewer's verdict on a turn."""
+
+    KIND = Kind.VERDICT
+    SUBJECT = "turn_id"
+
+    turn_id: str
+    turn_digest: int  # the turn as they read it
+    reviewer: str
+    verdict: Verdict
+    degradation: _Level | None = None
+    implied: bool = False  # it follows from their findings, and goes when those do
+    bulk: bool = False  # those were given to a whole group at once, so it counts in no rate
+    adjudicated: bool = field(default=False, metadata=_ELSEWHERE)
+    as_of: datetime | None = field(default=None, compare=False)  # when its pack was written
+
+    @property
+    def blind(self) -> bool:
+        return self.flags_visible is False
+
+    @property
+    def read_at(self) -> datetime:
+        """An answer from a pack is about the turn as it was packed, however late it was given."""
+        return self.as_of or self.time
+
+    def _encode(self, body: dict[str, Any]) -> dict[str, Any]:
+        del body["as_of"]  # only a merge sets it
+        return body | {"degradation": 0} if self.verdict is Verdict.FINE else body
+
+
+class _StoredSpan(msgspec.Struct, forbid_unknown_fields=True):
+    """A `Span` is a tuple in Python and an object in JSON."""
+
+    message_id: str
+    start: int
+    end: int
+
+
+@dataclass(frozen=True)
+class Finding(Record):
+    """A tag on a turn, a run of turns or a whole conversation."""
+
+    KIND = Kind.FINDING
+    SUBJECT = "id"
+
+    tag: str  # its id
+    severity: _Severity
+    reviewer: str
+    turn_id: str | None = None  # None where it is about the whole conversation
+    last_turn_id: str | None = None
+    spans: Sequence[Span] = ()
+    quotes: Sequence[str] = field(default=(), metadata=_WORDS)  # the words under each span
+    note: str = field(default="", metadata=_WORDS)
+    needed: str = field(default="", metadata=_WORDS)  # what the user needed
+    id: str = field(default_factory=lambda: str(uuid.uuid4()))
+    bulk: bool = False  # it was given to a whole group at once, so it counts in no rate
+
+    def _encode(self, body: dict[str, Any]) -> dict[str, Any]:
+        return body | {"spans": [span._asdict() for span in self.spans]}
+
+    @classmethod
+    def _decode(cls, body: Mapping[str, Any]) -> Mapping[str, Any]:
+        spans = msgspec.convert(body.get("spans", []), list[_StoredSpan])
+        return {**body, "spans": [msgspec.structs.astuple(span) for span in spans]}
+
+    def quoting(self, conversation: Conversation, spans: Sequence[Span]) -> Finding:
+        """The finding with these words quoted too."""
+        quoted = dict(zip(self.spans, self.quotes, strict=True))
+        for span in spans:
+            if (words := conversation.quote(span)) is None:
+                raise ReviewError("The quoted words are not in this conversation.")
+            quoted[span] = words
+        return replace(self, spans=list(quoted), quotes=list(quoted.values()))
+
+    def run_in(self, turn_ids: Sequence[str]) -> slice:
+        """Its place among a conversation's turns. Empty if it is about the whole conversation."""
+        if self.turn_id is None or self.last_turn_id is None:
+            return slice(0)
+        return slice(turn_ids.index(self.turn_id), turn_ids.index(self.last_turn_id) + 1)
+
+    def turns(self, conversation: Conversation) -> Sequence[Turn]:
+        """The run of turns it is on; none where it is about the whole conversation."""
+        return conversation.turns[self.run_in([turn.id for turn in conversation.turns])]
+
+    def rests_on(self, conversation: Conversation) -> list[Turn]:
+        """The turns whose words it may repeat: those it is about, and any others that it quotes."""
+        about = {turn.id for turn in self.turns(conversation) or conversation.turns}
+        quoted = {span.message_id for span in self.spans}
+        return [
+            turn
+            for turn in conversation.turns
+            if turn.id in about or any(message.id in quoted for message in turn.messages)
+        ]
+
+    def on(self, conversation: Conversation) -> list[str]:
+        """The ids of its turns, or else the conversation's key."""
+        return [turn.id for turn in self.turns(conversation)] or [conversation.key]
+
+
+@dataclass(frozen=True)
+class Correction(Record):
+    """What a reviewer says the user felt. The screener's own reading is kept beside it."""
+
+    KIND = Kind.CORRECTION
+    SUBJECT = "turn_id"
+
+    turn_id: str
+    reviewer: str
+    emotions: Sequence[str]
+    stress: _Level
+    mixed: bool  # the emotions come from more than one family
+
+
+@dataclass(frozen=True)
+class RubricAnswer(Record):
+    """A reviewer's score for a conversation on one rubric question."""
+
+    KIND = Kind.RUBRIC
+    SUBJECT = "subject"
+
+    subject: str  # the conversation's key, a slash and the question's id
+    reviewer: str
+    score: int | None  # None where the question does not apply
+    rubric_version: int
+    turn_ids: Sequence[str]  # the evidence
+    note: str = field(default="", metadata=_WORDS)
+
+
+@dataclass(frozen=True)
+class Ruling(Record):
+    """An adjudicated answer: on a turn, on a whole conversation's tags or on a rubric question."""
+
+    KIND = Kind.ADJUDICATION
+    SUBJECT = "subject"
+
+    subject: str
+    reviewer: str
+    verdict: Verdict | None = None
+    degradation: _Level | None = None
+    turn_digest: int | None = None
+    tags: Mapping[str, int] = field(default_factory=dict)  # the severity of each that applies
+    score: int | None = None
+    seen: Mapping[str, Any] = field(default_factory=dict)  # each reviewer's answer at the time
+    blind: bool = False  # one of those answers was, so a rate may still count the turn
+    note: str = field(default="", metadata=_WORDS)
+
+    def severities(self, merges: TagMerges) -> dict[str, int]:
+        """`tags`, under the tags that they have since been merged into."""
+        mildest_first = sorted(self.tags.items(), key=lambda each: each[1])
+        return {merges.get(tag, tag): severity for tag, severity in mildest_first}
+
+
+RECORD_TYPES: dict[Kind, type[Record]] = {
+    each.KIND: each for each in (Answer, Finding, Correction, RubricAnswer, Ruling)
+}
