@@ -19,6 +19,7 @@ from affreview.records import SIMULATED
 from affreview.workspace import imports, memory, trail
 from affreview.workspace.arrivals import Arrival
 from affreview.workspace.batch_writer import Remark
+from affreview.workspace.changes import Topic
 from affreview.workspace.database import Database
 from affreview.workspace.imports import ReadFile
 from affreview.workspace.intake import Intake
@@ -53,7 +54,8 @@ def import_logs(
         )
     saved = () if mapping else tuple(mappings.saved())
     requests = [Request(path, source, date_order, mapping, saved) for path in log_files(paths)]
-    return _Run(database, source, report, stop or Event()).take(requests)
+    with database.changes.batch():
+        return _Run(database, source, report, stop or Event()).take(requests)
 
 
 class _Stopped(Exception):
@@ -109,7 +111,7 @@ class _Run:
         try:
             with closing(self._batches(requests)) as batches:
                 for most in chain(_FIRST_COMMITS, repeat(_LATER_COMMITS)):
-                    with database.writing_aside():
+                    with database.writing_aside(Topic.TURNS):
                         is_over = self._store(islice(batches, most)) < most
                         self._record(is_over=is_over)
                     is_first, committed = not committed.id, copy(summary)

@@ -54,7 +54,7 @@ class Choice:
     ) -> JudgeProgress:
         """Give a scanned workspace a second reading, here or by this judge's copies elsewhere."""
         codebook.load(database)  # its tags are the judge's further questions
-        with ExitStack() as cleanup:
+        with database.changes.batch(), ExitStack() as cleanup:
             cleanup.callback(escalations.apply_rules, database)  # a judge can raise flags
             judge = cluster or LocalJudge(cleanup.enter_context(self._opened()))
             self._record_sending(database)

@@ -63,15 +63,16 @@ def judge_warning(database: Database, runs: Sequence[Run], judge: str) -> str | 
 def start(database: Database, plan: Plan, watch: Watch) -> Progress:
     """Begin a resolved plan's run, or carry on with it."""
     _record_sending(database, plan)
-    match plan:
-        case Ladder():
-            return ladder.run(database, plan, watch)
-        case Personas():
-            return simulator.run(database, plan, watch)
-        case Replay():
-            return replay.run(database, plan, watch)
-        case Reading():
-            return reading.run(database, plan, watch)
+    with database.changes.batch():
+        match plan:
+            case Ladder():
+                return ladder.run(database, plan, watch)
+            case Personas():
+                return simulator.run(database, plan, watch)
+            case Replay():
+                return replay.run(database, plan, watch)
+            case Reading():
+                return reading.run(database, plan, watch)
 
 
 def rate(
@@ -80,7 +81,7 @@ def rate(
     """Have a judge rate runs' conversations, and say how that went."""
     for run in runs:
         rating.must_be_ratable(run)
-    with open_judge(model) as judge:
+    with database.changes.batch(), open_judge(model) as judge:
         if not (rater := rating.checked(database, judge, runs[0], watch)):
             return ["Stopped while the judge was being checked."]
         if not (rater.passed_check or anyway):

@@ -23,7 +23,8 @@ def scan(
 ) -> ScanProgress:
     """Score what is new, and escalate what the team's rules then match, even if cut short."""
     try:
-        return runner.scan(database, report, stop, spare_cores=spare_cores, cluster=cluster)
+        with database.changes.batch():
+            return runner.scan(database, report, stop, spare_cores=spare_cores, cluster=cluster)
     finally:
         escalations.apply_rules(database)
 

@@ -14,6 +14,7 @@ from affreview.review.packs.contents import Pack
 from affreview.user import data_folder
 from affreview.wording import counted
 from affreview.workspace import drafts, inventory, ownership, packs, storage, trail
+from affreview.workspace.changes import Topic
 from affreview.workspace.database import Database
 from affreview.workspace.filters import Filter
 
@@ -48,7 +49,7 @@ def assign(database: Database, plan: Plan, folder: Path, passphrase: str) -> lis
             on_failure.callback(file.unlink)
             turns = sum(len(each.turn_ids) for each in assigned)
             written.append(Written(file, pack.reviewer, len(assigned), turns))
-        with database.writing():
+        with database.writing(Topic.PACKS):
             for draft, each in zip(planned, written, strict=True):
                 packs.give(database, draft.given, draft.assigned, each.file.resolve())
         on_failure.pop_all()

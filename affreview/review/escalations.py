@@ -17,6 +17,7 @@ from affreview.review.inbox import CHANGED, CLOSED, OUTCOMES, RAISED, REOPENED, 
 from affreview.review.rules import Priority, Rule
 from affreview.review.session import ReviewSession
 from affreview.workspace import conditions, conversations, escalations, events, policies, trail
+from affreview.workspace.changes import Topic
 from affreview.workspace.database import Database, now
 from affreview.workspace.escalations import Match
 from affreview.workspace.event_types import Entry, Kind
@@ -41,7 +42,7 @@ def apply_rules(database: Database, within: Sequence[int] | None = None) -> int:
             terms = rule.priority.value, rule.owner, time + timedelta(hours=rule.due_hours)
             found.append(Match(id_, key, time, rule.id, rule.name, *terms, turn_ids))
         escalated = len({match.conversation_key for match in found})
-        with database.writing():
+        with database.writing(Topic.ESCALATIONS):
             escalations.add_matches(database, found)
             trail.add(database, "escalated by rule", conversations=escalated)
         return escalated

@@ -20,6 +20,7 @@ from affreview.errors import WorkspaceError
 from affreview.user import expanded, login_name
 from affreview.workspace import ownership, recovery, state, storage
 from affreview.workspace.autosave import Activity, Autosave
+from affreview.workspace.changes import ChangeNotifier, Topic
 
 if TYPE_CHECKING:
     import numpy as np
@@ -65,6 +66,7 @@ class Database:
         self.actor = login_name()  # whom the trail names; the window puts its reviewer here
         # Held around a transaction that adds conversations, since each takes the next free row.
         self.numbering = threading.Lock()
+        self.changes = ChangeNotifier()
         self._threads = threading.local()
         self._gate = _WriterGate()
         self._schemas: dict[str, pa.Schema] = {}
@@ -183,10 +185,14 @@ class Database:
             self._cursor.commit()
 
     @contextmanager
-    def writing(self, *, urgent: bool = False) -> Iterator[None]:
-        """A transaction that may write. A reviewer's actions are urgent, and go first."""
+    def writing(self, topics: Topic = Topic.NOTHING, *, urgent: bool = False) -> Iterator[None]:
+        """A transaction that may write, and whose topics are announced once it has committed.
+
+        A reviewer's actions are urgent, and go first.
+        """
         with self._gate.entered(urgent), self._committing(by_reviewer=urgent):
             yield
+        self.changes.announce(topics)
 
     def give_way(self) -> None:
         """Between steps of long work in Python, which would slow the showing of an action."""
@@ -194,10 +200,11 @@ class Database:
             time.sleep(left)
 
     @contextmanager
-    def writing_aside(self) -> Iterator[None]:
+    def writing_aside(self, topics: Topic = Topic.NOTHING) -> Iterator[None]:
         """A long transaction that holds up no other writer, for rows that none of them changes."""
         with self.numbering, self._committing(by_reviewer=False):
             yield
+        self.changes.announce(topics)
         with self._gate.entered(urgent=False):
             pass  # a writer that began before the commit, and saw the old turns, has now finished
         self._refresh_state()

@@ -14,6 +14,7 @@ from weakref import WeakKeyDictionary
 
 from affreview.records import Conversation
 from affreview.workspace import state, trail, trail_labels
+from affreview.workspace.changes import Topic
 from affreview.workspace.conversation_review import ChainEnd, ConversationReview, stored_entry
 from affreview.workspace.database import Database, now
 from affreview.workspace.event_types import Entry, Event, Kind
@@ -94,7 +95,7 @@ def append(
                 current = entry if entry.event else stored_entry(event)
                 ends[entry.chain] = ChainEnd(event.id, time, current)
             after[key] = ConversationState(ends)
-        with database.writing(urgent=True):
+        with database.writing(Topic.REVIEW, urgent=True):
             _insert(database, written)
             state.update(database, before, after)
             _add_to_trail(database, list(work), written)
@@ -139,7 +140,7 @@ def _insert(database: Database, events: Sequence[Event]) -> None:
 @contextmanager
 def merging(database: Database, events: Sequence[Event]) -> Iterator[None]:
     """A transaction that adds events from another workspace, along with what the block writes."""
-    with _recent_lock, database.writing():
+    with _recent_lock, database.writing(Topic.REVIEW | Topic.CODEBOOK | Topic.PACKS):
         _recent.pop(database, None)
         _insert(database, events)
         state.rebuild(database, {event.conversation_key for event in events})

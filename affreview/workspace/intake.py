@@ -10,6 +10,7 @@ from affreview.records import SIMULATED, LoggedConversation
 from affreview.workspace import fingerprints, state
 from affreview.workspace.arrivals import Arrival
 from affreview.workspace.batch_writer import BatchWriter, Doubt, Remark
+from affreview.workspace.changes import Topic
 from affreview.workspace.database import Database
 from affreview.workspace.identity import as_revisions
 from affreview.workspace.matching import continuations
@@ -52,7 +53,7 @@ class Intake:
     def store(self, batch: Iterable[LoggedConversation]) -> list[Remark]:
         """Commit conversations that belong to no import."""
         arrivals = self.admit([Arrival.of(self._source, c) for c in batch if c.messages], set())
-        with self._database.numbering, self._database.writing():
+        with self._database.numbering, self._database.writing(Topic.TURNS):
             remarks = self.take(arrivals, 0)
             state.refresh(self._database)
         return remarks

@@ -8,6 +8,7 @@ from dataclasses import astuple, dataclass
 from enum import StrEnum
 
 from affreview.records import ScanStatus, Verdict
+from affreview.workspace.changes import Topic
 from affreview.workspace.database import Database, among, now
 from affreview.workspace.filters import PRODUCTION, TURNS, UNREAD
 from affreview.workspace.listing import Places
@@ -68,7 +69,7 @@ def earlier(database: Database, judge: str) -> Standing | None:
 def appoint(database: Database, standing: Standing) -> None:
     """Make this the workspace's judge. Scores that a change of trust touches go out of date."""
     before = current(database)
-    with database.writing():
+    with database.writing(Topic.SCORES):
         ever = database.rows(
             "DELETE FROM judges WHERE judge = ? RETURNING ever_trusted", [standing.judge]
         )
@@ -89,7 +90,7 @@ def store(database: Database, judge: str, row: int, digest: int, judgement: Judg
     """Keep a judgement. If its judge is trusted, the conversation is due to be scored again."""
     *values, tags = astuple(judgement)
     key = [judge, row, digest]
-    with database.writing():
+    with database.writing(Topic.SCORES):
         database.rows(
             "DELETE FROM judgements WHERE judge = ? AND conversation = ? AND digest = ?", key
         )

@@ -6,6 +6,7 @@ from dataclasses import astuple, dataclass
 from typing import Any, NamedTuple
 
 from affreview.workspace import trail
+from affreview.workspace.changes import Topic
 from affreview.workspace.database import Database, now
 
 
@@ -32,13 +33,13 @@ def raters(database: Database) -> dict[str, Rater]:
 
 
 def enrol(database: Database, rater: Rater) -> None:
-    with database.writing():
+    with database.writing(Topic.LAB):
         database.rows("INSERT INTO lab_judges VALUES (?, ?, ?, ?)", astuple(rater))
 
 
 def store(database: Database, run: int, answer: Answer) -> None:
     *about, value = answer
-    with database.writing():
+    with database.writing(Topic.LAB):
         database.rows(
             "INSERT INTO lab_answers VALUES (?, ?, ?, ?, ?)", [run, *about, json.dumps(value)]
         )
@@ -55,7 +56,7 @@ def choose(
     database: Database, run: int, item: str, key: str, reviewer: str, choice: int | None
 ) -> None:
     """`choice` is 1 where the new reply is better, -1 where it is worse, or None to take back."""
-    with database.writing(urgent=True):
+    with database.writing(Topic.LAB, urgent=True):
         database.rows(
             "INSERT INTO lab_choices VALUES (?, ?, ?, ?, ?, ?)",
             [run, item, key, reviewer, now(), choice],

@@ -9,6 +9,7 @@ from typing import Any
 from affreview.errors import LabError
 from affreview.records import SIMULATED
 from affreview.workspace import trail
+from affreview.workspace.changes import Topic
 from affreview.workspace.database import Database, now
 
 
@@ -74,7 +75,7 @@ def begin(
     database: Database, identity: str, study: Study, name: str, model: str, plan: str, total: int
 ) -> int:
     """The number of the run with this identity, which is made if it is new."""
-    with database.writing():
+    with database.writing(Topic.LAB):
         earlier = database.rows(
             "UPDATE lab_runs SET total = ?, plan = ? WHERE identity = ? RETURNING run",
             [total, plan, identity],
@@ -92,7 +93,7 @@ def begin(
 
 def drop_if_empty(database: Database, run: int) -> None:
     if not get(database, run).done:
-        with database.writing():
+        with database.writing(Topic.LAB):
             for table in ("lab_items", "lab_runs"):
                 database.rows(f"DELETE FROM {table} WHERE run = ?", [run])
 
@@ -106,7 +107,7 @@ def announce(
     facts: Mapping[str, Any],
 ) -> None:
     """Before the conversation is stored, so that no kill leaves a copy that erasure would miss."""
-    with database.writing():
+    with database.writing(Topic.LAB):
         database.rows("DELETE FROM lab_items WHERE run = ? AND item = ?", [run, item])
         database.rows(
             "INSERT INTO lab_items VALUES (?, ?, ?, ?, ?)",

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from uuid import UUID
 
 from affreview.workspace import trail
+from affreview.workspace.changes import Topic
 from affreview.workspace.database import Database, aware, now
 from affreview.workspace.event_types import Kind
 from affreview.workspace.filters import PRODUCTION, Filter
@@ -155,6 +156,6 @@ def hold(database: Database, transcripts: Sequence[Transcript]) -> None:
         trace = layout.add_transcript(each)
         known_by = each.row, each.key, digest(_SOURCE, each.key), 0
         rows.append((*known_by, *trace, _SOURCE, each.source_id, each.metadata, time))
-    with database.writing():
+    with database.writing(Topic.PACKS):
         layout.write(database)
         database.append("conversations", rows)

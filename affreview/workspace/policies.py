@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from affreview.workspace import trail
+from affreview.workspace.changes import Topic
 from affreview.workspace.database import Database, now
 
 ASSIGNMENT = "assignment"
@@ -33,7 +34,7 @@ def history(database: Database, name: str) -> list[tuple[datetime, Policy]]:
 
 
 def store(database: Database, name: str, value: Any) -> Policy:
-    with database.writing(urgent=True):
+    with database.writing(Topic.POLICIES, urgent=True):
         version = database.value(
             "SELECT coalesce(max(version), 0) + 1 FROM policies WHERE name = ?", [name]
         )

@@ -11,6 +11,7 @@ from enum import StrEnum
 from affreview.records import Place
 from affreview.workspace import trail
 from affreview.workspace.breakdowns import Grouping, by_field
+from affreview.workspace.changes import Topic
 from affreview.workspace.database import Database, now
 from affreview.workspace.event_types import Entry, Finding, Kind
 from affreview.workspace.filters import PRODUCTION, Filter, touches
@@ -69,7 +70,7 @@ def listed(database: Database) -> list[Problem]:
 
 
 def store(database: Database, problem: Problem) -> Problem:
-    with database.writing(urgent=True):
+    with database.writing(Topic.PROBLEMS, urgent=True):
         [(last, version)] = database.rows(
             "SELECT coalesce(max(problem), 0), coalesce(max(version), 0) + 1 FROM problems"
         )
@@ -86,7 +87,7 @@ def store(database: Database, problem: Problem) -> Problem:
 def group(database: Database, findings: Sequence[MergedFinding], problem: Problem | None) -> None:
     """Put findings in a problem, or with None take them out of theirs."""
     number = problem and problem.number
-    with database.writing(urgent=True):
+    with database.writing(Topic.PROBLEMS, urgent=True):
         version = database.value("SELECT coalesce(max(version), 0) + 1 FROM problem_findings")
         rows = [(id_, f.conversation_key, version, number) for f in findings for id_ in f.ids]
         database.append("problem_findings", rows)

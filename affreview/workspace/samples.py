@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from affreview.records import Flag, Place, Verdict
 from affreview.workspace import trail
+from affreview.workspace.changes import Topic
 from affreview.workspace.database import Database, among, now
 from affreview.workspace.filters import PRODUCTION, read_under
 from affreview.workspace.standing import STANDING
@@ -90,7 +91,7 @@ def add(
     """Freeze rows of `uncovered` as a new sample's population. Returns its number."""
     import numpy as np
 
-    with database.writing():
+    with database.writing(Topic.SAMPLES):
         number: int = database.value("SELECT coalesce(max(sample), 0) + 1 FROM samples")
         database.rows("INSERT INTO samples VALUES (?, ?, ?, 0)", [number, seed, now()])
         where = np.full(len(turns), number), turns["conversation"], turns["id"]
@@ -102,7 +103,7 @@ def add(
 
 def extend(database: Database, number: int, more: int) -> int:
     """Draw further down a sample's order. Returns how many turns that added."""
-    with database.writing():
+    with database.writing(Topic.SAMPLES):
         drawn = _draw(database, number, more)
         trail.add(database, "sample extended", sample=number, turns=drawn)
     return drawn

@@ -16,6 +16,7 @@ from affreview.records import (
     ScanStatus,
     Span,
 )
+from affreview.workspace.changes import Topic
 from affreview.workspace.database import Database, Row, among
 
 if TYPE_CHECKING:
@@ -68,7 +69,7 @@ def store(
         for turn, assessment in zip(conversation.turns, assessments, strict=True)
     ]
     replaced = among("conversation", [conversation.row for conversation, _ in assessed])
-    with database.writing():
+    with database.writing(Topic.SCORES):
         database.rows(f"DELETE FROM scores WHERE {replaced}")
         database.append("scores", rows)
 

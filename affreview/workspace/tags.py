@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 
 from affreview.workspace import state, trail
+from affreview.workspace.changes import Topic
 from affreview.workspace.database import Database, now
 
 OTHER = "other"
@@ -34,7 +35,7 @@ def latest(database: Database) -> tuple[int, list[Tag]]:
 
 
 def store(database: Database, tags: Sequence[Tag], editor: str | None) -> None:
-    with database.writing(urgent=True):
+    with database.writing(Topic.CODEBOOK, urgent=True):
         version = database.value("SELECT coalesce(max(version), 0) + 1 FROM tags")
         edit = version, editor, now()
         rows = [(*edit, position, *astuple(tag)) for position, tag in enumerate(tags)]
