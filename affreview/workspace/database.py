@@ -92,6 +92,7 @@ class Database:
             if has_crashed:
                 ownership.prepare_log(self.path)
                 self._connection.execute("DELETE FROM unclosed; CHECKPOINT")
+            self.id: uuid.UUID = self.value("SELECT id FROM workspace")
             self.secret = storage.secret(self._connection)
             # A checkpoint stalls every reader, so have few of them while the app is open.
             self._connection.execute("SET checkpoint_threshold = '64MiB'")

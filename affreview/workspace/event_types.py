@@ -44,7 +44,7 @@ class Event(NamedTuple):
 
     id: uuid.UUID
     supersedes: uuid.UUID | None
-    origin: uuid.UUID | None  # None stands for the workspace that it is written to
+    origin: uuid.UUID  # the workspace in which it was first written
     reviewer: str
     time: datetime
     codebook_version: int

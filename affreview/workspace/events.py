@@ -18,7 +18,7 @@ from affreview.workspace.changes import Topic
 from affreview.workspace.conversation_review import ChainEnd, ConversationReview, stored_entry
 from affreview.workspace.database import Database, now
 from affreview.workspace.event_types import Entry, Event, Kind
-from affreview.workspace.state import LISTED, LISTED_ROWS, ConversationState
+from affreview.workspace.state import LISTED, ConversationState
 
 # The state of the conversations last worked on, so that a key press reads nothing from the file.
 _recent: WeakKeyDictionary[Database, dict[str, ConversationState]] = WeakKeyDictionary()
@@ -79,7 +79,7 @@ def append(
                 event = Event(
                     id=uuid.uuid4(),
                     supersedes=last.event if last else None,
-                    origin=None,
+                    origin=database.id,
                     reviewer=entry.reviewer,
                     time=time,
                     codebook_version=codebook_version,
@@ -126,15 +126,8 @@ def _add_to_trail(database: Database, keys: Sequence[str], written: Sequence[Eve
 
 
 def _insert(database: Database, events: Sequence[Event]) -> None:
-    database.rows(
-        f"""INSERT INTO events SELECT v[1], v[2], coalesce(v[3]::UUID, id), v[4], v[5], v[6], v[7],
-                                      v[8], v[9], v[10], v[11], v[12]
-            FROM {LISTED_ROWS}, workspace""",
-        [json.dumps([event[:-1] for event in events], default=str)],
-    )
-    if worded := [(str(event.id), event.words) for event in events if event.words]:
-        said = json.dumps(worded)
-        database.rows(f"INSERT INTO event_words SELECT v[1], v[2] FROM {LISTED_ROWS}", [said])
+    state.insert_rows(database, "events", [event[:-1] for event in events])
+    state.insert_rows(database, "event_words", [(e.id, e.words) for e in events if e.words])
 
 
 @contextmanager

@@ -56,11 +56,6 @@ class Progress(NamedTuple):
     returned_at: datetime | None
 
 
-def workspace_id(database: Database) -> UUID:
-    found: UUID = database.value("SELECT id FROM workspace")
-    return found
-
-
 def sample(database: Database, chosen: Filter, size: int, seed: int, unassigned: bool) -> list[int]:
     """Rows in a random order that depends only on the seed and the conversations' keys."""
     selection, parameters = chosen.selection()

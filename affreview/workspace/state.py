@@ -15,8 +15,9 @@ from affreview.workspace.event_types import Event, Kind
 
 WHOLE = -1  # in place of a turn's number, for a finding on a whole conversation
 LISTED = """(SELECT unnest(from_json(?, '["VARCHAR"]')))"""  # a Python list is slow to pass
-LISTED_ROWS = """(SELECT unnest(from_json(?, '[["VARCHAR"]]')) AS v)"""
 
+_LISTED_ROWS = """(SELECT unnest(from_json(?, '[["VARCHAR"]]')) AS v)"""
+_FEW_ROWS = 4  # up to this many, DuckDB plans plain values faster than it plans a JSON list
 _RESOLVED_AT_ONCE = 5_000  # conversations
 _MERGES = """SELECT id, merged_into FROM tags
              WHERE merged_into IS NOT NULL AND version = (SELECT max(version) FROM tags)"""
@@ -76,9 +77,9 @@ def update(
 ) -> None:
     """Store only what differs, by conversation key. Call it within the transaction."""
     if gone := [row[0] for key in after for row in before[key].rows - after[key].rows]:
-        listed = """(SELECT unnest(from_json(?, '["UUID"]')))"""
-        database.rows(f"DELETE FROM current_events WHERE event IN {listed}", [_json(gone)])
-    _insert(database, {key: after[key].rows - before[key].rows for key in after})
+        listed = ", ".join(f"'{event}'" for event in gone)
+        database.rows(f"DELETE FROM current_events WHERE event IN ({listed})")
+    _insert_current(database, {key: after[key].rows - before[key].rows for key in after})
     affected = {}
     for key, state in after.items():
         old, new = before[key].review, state.review
@@ -94,7 +95,7 @@ def rebuild(database: Connection, keys: Collection[str]) -> None:
         states = read(database, some := ordered[start : start + _RESOLVED_AT_ONCE])
         for table in ("current_events", "adjudicated_findings"):
             database.rows(f"DELETE FROM {table} WHERE conversation_key IN {LISTED}", [_json(some)])
-        _insert(database, {key: state.rows for key, state in states.items()})
+        _insert_current(database, {key: state.rows for key, state in states.items()})
         _store_adjudicated(database, {k: s.review for k, s in states.items() if s.review.rulings})
 
 
@@ -123,12 +124,21 @@ def _finding_events(review: ConversationReview) -> set[uuid.UUID | None]:
     return {each.event for each in (*review.findings, *review.rulings)}
 
 
-def _insert(database: Connection, rows: Mapping[str, Iterable[Sequence[object]]]) -> None:
-    if new := [(event, key, *marks) for key, its in rows.items() for event, *marks in its]:
-        database.rows(
-            f"INSERT INTO current_events SELECT v[1], v[2], v[3], v[4] FROM {LISTED_ROWS}",
-            [_json(new)],
-        )
+def insert_rows(database: Connection, table: str, rows: Sequence[Sequence[object]]) -> None:
+    """Quick both for the row or two of a key press, and for many thousands."""
+    if len(rows) > _FEW_ROWS:
+        columns = ", ".join(f"v[{number}]" for number in range(1, len(rows[0]) + 1))
+        database.rows(f"INSERT INTO {table} SELECT {columns} FROM {_LISTED_ROWS}", [_json(rows)])
+    elif rows:
+        # DuckDB is slower with None as a parameter.
+        places = (", ".join("NULL" if value is None else "?" for value in row) for row in rows)
+        values = [str(value) for row in rows for value in row if value is not None]
+        database.rows(f"INSERT INTO {table} VALUES ({'), ('.join(places)})", values)
+
+
+def _insert_current(database: Connection, rows: Mapping[str, Iterable[Sequence[object]]]) -> None:
+    new = [(event, key, *marks) for key, its in rows.items() for event, *marks in its]
+    insert_rows(database, "current_events", new)
 
 
 def _store_adjudicated(database: Connection, reviews: Mapping[str, ConversationReview]) -> None:
@@ -165,7 +175,7 @@ def _store_adjudicated(database: Connection, reviews: Mapping[str, ConversationR
             rows.append((key, basis, _json(findings)))
     database.rows(f"DELETE FROM adjudicated_findings WHERE conversation_key IN {LISTED}", keys)
     database.rows(
-        f"INSERT INTO adjudicated_findings SELECT v[1], v[2], v[3]::JSON FROM {LISTED_ROWS}",
+        f"INSERT INTO adjudicated_findings SELECT v[1], v[2], v[3]::JSON FROM {_LISTED_ROWS}",
         [_json(rows)],
     )
 

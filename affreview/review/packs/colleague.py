@@ -69,12 +69,12 @@ def _microseconds(time: datetime | None) -> int | None:
 
 
 def returned(database: Database) -> Returned:
-    assigned, origin = required(database), packs.workspace_id(database)
+    assigned = required(database)
     sent = [
         SentEvent(
             event.id,
             None if event.kind == Kind.ESCALATION else event.supersedes,
-            event.origin or origin,
+            event.origin,
             event.reviewer,
             event.time,
             event.flags_visible,
@@ -89,7 +89,7 @@ def returned(database: Database) -> Returned:
         if _goes_back(event)
     ]
     added = [tag for tag in codebook.load(database).tags if tag.id not in assigned.tags]
-    return Returned(assigned.pack, origin, now(), added, sent)
+    return Returned(assigned.pack, database.id, now(), added, sent)
 
 
 def _goes_back(event: Event) -> bool:
