@@ -52,10 +52,12 @@ class Workspace:
         source: str | None = None,
         date_order: DateOrder | None = None,
         mapping: str | PathLike[str] | None = None,
+        accept: bool = False,
     ) -> ImportSummary:
         """Import files and folders. Raises where none could be read, or the disk is full.
 
-        `mapping` is the name of a saved mapping, or a JSON file with one.
+        `mapping` is the name of a saved mapping, or a JSON file with one. `accept` takes in
+        a file even where its reading looks wrong.
         """
         summary = import_logs(
             self._database,
@@ -63,6 +65,7 @@ class Workspace:
             source=source,
             date_order=date_order,
             mapping=mappings.chosen(str(mapping)) if mapping else None,
+            accept=accept,
         )
         if summary.failure:
             raise WorkspaceError(f"{summary.sentence()} {summary.failure}")

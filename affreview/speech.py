@@ -119,9 +119,10 @@ def _take_bracketed(parts: Parts) -> None:
         if before.strip() and _is_mentioned(opening, since=start):
             continue
         closing = None if kind in unclosed else _CLOSINGS[kind].search(text, searched)
-        if not closing:  # the reply was cut off, if this starts a line, and else it is only words
+        if not closing:  # the reply was cut off, unless the tag is only a word in it
             unclosed.add(kind)
-            if before.rpartition("\n")[2].strip() or opening[0].isalpha():
+            is_in_sentence = before.endswith(" ") and before.rpartition("\n")[2].strip()
+            if is_in_sentence or opening[0].isalpha():
                 continue
         spoken.append(text[start : opening.start()])
         end, start = closing.span() if closing else (len(text), len(text))

@@ -21,6 +21,9 @@ _PROBLEMS_SHOWN = 200
 date_order_option = click.option(
     "--date-order", type=click.Choice(["dmy", "mdy"]), help="How to read dates like 01/02/2026."
 )
+accept_option = click.option(
+    "--accept", is_flag=True, help="Take the reading as it is, even where it looks wrong."
+)
 
 
 def command_line(*arguments: object) -> str:
@@ -36,6 +39,7 @@ def command_line(*arguments: object) -> str:
 )
 @date_order_option
 @click.option("--mapping", metavar="NAME|FILE", help="A saved mapping, or a JSON file with one.")
+@accept_option
 @click.pass_context
 def import_(
     context: click.Context,
@@ -44,6 +48,7 @@ def import_(
     source: str | None,
     date_order: Literal["dmy", "mdy"] | None,
     mapping: str | None,
+    accept: bool,
 ) -> None:
     """Import log files and folders. Creates the workspace if needed."""
     from affreview.operations import mappings
@@ -61,6 +66,7 @@ def import_(
                 source=source,
                 date_order=date_order,
                 mapping=chosen,
+                accept=accept,
                 report=lambda so_far: show(so_far.progress()),
                 stop=stop,
             )

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from affreview.cli.importing import date_order_option
+from affreview.cli.importing import accept_option, date_order_option
 from affreview.cli.terminal import PATH, harmless, say
 from affreview.records import Role
 
@@ -42,13 +43,20 @@ def mappings(context: click.Context) -> None:
 @click.option("--user-text", metavar="FIELD", help="The user's words, where a record is a pair.")
 @click.option("--reply-text", metavar="FIELD", help="The bot's reply to them.")
 @click.option("--time", metavar="FIELD", help="When it was said.")
+@click.option(
+    "--start", metavar="FIELD", help="When the conversation began, if --time is in seconds."
+)
+@click.option(
+    "--reply-conversation", metavar="FIELD", help="The id, where replies have it elsewhere."
+)
 @click.option("--bot", metavar="SPEAKER", multiple=True, help="A speaker that is the bot.")
 @click.option("--user", metavar="SPEAKER", multiple=True, help="One that is a user.")
 @click.option("--agent", metavar="SPEAKER", multiple=True, help="A person on the service's side.")
 @click.option("--leave-out", metavar="SPEAKER", multiple=True, help="One not to import.")
 @date_order_option
+@accept_option
 @click.option("--save", metavar="NAME", help="Use it from now on for files like this one.")
-def make(file: Path, save: str | None, **given: Any) -> None:
+def make(file: Path, save: str | None, accept: bool, **given: Any) -> None:
     """Show a file's fields, and how a mapping would read it. What is not given is guessed.
 
     An empty FIELD means none. The mapping itself goes to standard output.
@@ -65,6 +73,9 @@ def make(file: Path, save: str | None, **given: Any) -> None:
         raise MappingError(f"{shown.problem} See `affreview mappings make --help` for the options.")
     if shown.needs_date_order:
         raise MappingError("The dates could be in either order. Add --date-order dmy or mdy.")
+    if shown.doubt and not accept:
+        raise MappingError(shown.doubt.advice)
+    mapping = replace(mapping, accepted=accept)
     _write(mapping)
     if save:
         operations.save(save, inspection.layout, mapping)
@@ -85,7 +96,8 @@ def _fields(inspection: Inspection, mapping: Mapping) -> Iterator[str]:
     for path, examples in inspection.fields.items():
         yield f"  {path:<28} {' | '.join(examples)[:70]}"
     if mapping.speaker:
-        yield f"Speakers: {', '.join(inspection.speakers(mapping.speaker))}"
+        names = inspection.speakers(mapping.participant_role or mapping.speaker)
+        yield f"Speakers: {', '.join(names)}"
 
 
 def _conversations(shown: Preview) -> Iterator[str]:

@@ -13,11 +13,12 @@ from affreview.importers.entries import (
     EntryReader,
 )
 from affreview.importers.mapping import Mapping
-from affreview.importers.ordering import Row, in_order, orders_of
+from affreview.importers.ordering import Row, in_order, looks_orderly, orders_of
 from affreview.importers.pieces import NEW_SESSION, Piece, Record, filled
 from affreview.importers.ratings import is_about_a_reply
 from affreview.importers.replies import needs_unpacking, unpacked_messages
 from affreview.importers.survey import Survey
+from affreview.importers.trees import latest_branch, names_parents
 from affreview.records import SPEAKERS, LoggedConversation, LoggedMessage, Notice, Role
 
 # Conversations come out in the order they began, unless this many wait behind a long one.
@@ -87,15 +88,18 @@ class Assembler:
     def _conversation(self, piece: Piece) -> LoggedConversation | None:
         metadata = with_usual_names(filled(piece.fields))
         messages = self._reader.read_simple(piece.entries, 0, after_user=False)
-        if piece.rows or len(messages) < len(piece.entries):
+        is_whole = len(messages) == len(piece.entries)
+        if piece.rows or not is_whole or (piece.is_listed and _needs_arranging(messages)):
             rows, entries = self._rows(piece, messages)
             self._record = piece.record
-            if piece.rows and rows:
-                rows = in_order(rows, orders_of(entries), self._tell)
+            if rows and (piece.rows or piece.is_listed):
+                rows = self._arranged(rows, entries, are_rows=bool(piece.rows))
+            if rows and piece.rows:
                 metadata |= _lift_constants(rows)
             messages = list(chain.from_iterable(rows))
         if any(map(needs_unpacking, messages)):
-            messages = unpacked_messages(messages)
+            self._record = piece.record
+            messages = unpacked_messages(messages, self._tell)
         if not any(message.role in SPEAKERS for message in messages):
             if messages or piece.fields or piece.rows is None:
                 reason = "The conversation has nothing said by a user or the bot."
@@ -106,6 +110,21 @@ class Assembler:
             began = self._reader.time_of(dict(piece.fields), layout_of(tuple(piece.fields)))
             messages[0] = replace(messages[0], time=began)
         return LoggedConversation(piece.source_id, messages, metadata)
+
+    def _arranged(self, rows: list[Row], entries: list[Any], *, are_rows: bool) -> list[Row]:
+        def file_runs_backwards() -> bool:
+            return are_rows and self._survey().runs_backwards()
+
+        rows = in_order(rows, orders_of(entries), self._tell, file_runs_backwards)
+        if not names_parents([row[-1] for row in rows[-3:]]):
+            return rows
+        branch = latest_branch(rows)
+        if len(branch) < len(rows):
+            self._tell(
+                "Some conversations branch, the first of them here. The latest branch is imported, "
+                "with the opening of each other one as an alternative."
+            )
+        return branch
 
     def _rows(self, piece: Piece, simple: list[LoggedMessage]) -> tuple[list[Row], list[Any]]:
         """The messages of each row, and the entry that opens it. `simple` are the first."""
@@ -141,6 +160,10 @@ class Assembler:
         if reason not in self._told:
             self._told.add(reason)
             self._notices.append(self._record.notice(reason, skipped=False))
+
+
+def _needs_arranging(messages: list[LoggedMessage]) -> bool:
+    return not looks_orderly(messages) or names_parents(messages)
 
 
 def _sessions(piece: Piece) -> Iterator[Piece]:

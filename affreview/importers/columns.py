@@ -22,27 +22,39 @@ def _joined(firsts: str, seconds: str) -> list[str]:
 
 
 _SESSIONS = "conversation session chat thread dialogue dialog conv convo ticket case"
-_SESSION = [*_joined(_SESSIONS, "id uuid key number no ref"), *name_list(_SESSIONS)]
+_SESSION = [
+    *_joined(_SESSIONS, "id uuid key number no ref"),
+    *name_list(_SESSIONS),
+    "transcriptid",
+    "threadts",
+]
 _MESSAGE_ID = _joined("message msg utterance log event", "id uuid")
 _OWN_ID = name_list("id uuid")
-_PERSON_ID = _joined("user customer client visitor patient contact sender", "id")
-
-_SURE_SPEAKER = [
-    "role",
-    *_joined("speaker sender author participant message from actor", "role"),
-    "speaker",
+_ADDRESSES = name_list("phone phonenumber mobile email")
+_PERSON_ID = [
+    *_joined("user enduser customer client visitor patient contact sender", "id"),
+    *(first + last for first in ("", "user", "customer", "contact") for last in _ADDRESSES),
+    *name_list("msisdn waid"),
 ]
+_PARENT = name_list("parentmessageid parentmessageuuid parentid parentuuid parent")
+
+_ROLE = ["role", *_joined("speaker sender author participant message from actor", "role")]
+_SURE_SPEAKER = [*_ROLE, "speaker", "interlocutor"]
 _SPEAKER = [
     *_SURE_SPEAKER,
-    *_joined("speaker sender author participant from actor user", "type"),
+    *_joined("speaker sender author participant from actor user", "type class"),
     *name_list("from sender author who participant actor party sentby messagefrom direction"),
     *_joined("speaker sender author", "name"),
     *name_list("source type messagetype user username name"),
 ]
-_IS_BOT = _joined("is from isfrom", "bot assistant ai")
-_IS_USER = [*_joined("is from isfrom", "user customer human"), "inbound", "incoming"]
-_IS_PRIVATE = name_list("private isprivate internal isinternal")
-_KIND = name_list("parttype messagetype eventtype type")
+_IS_BOT = _joined("is from isfrom issentby", "bot assistant ai")
+_IS_USER = [
+    *_joined("is from isfrom iscreatedby issentby", "user customer human"),
+    *name_list("inbound incoming isinbound isincoming"),
+]
+_IS_PRIVATE = name_list("private isprivate internal isinternal isnote isprivatenote isinternalnote")
+_IS_PUBLIC = name_list("public ispublic")
+_KIND = name_list("parttype messagetype eventtype type visibility")
 
 _TEXT = [
     *name_list("content text"),
@@ -65,16 +77,23 @@ SURE_REPLY = [
 ]
 _REPLY = [*SURE_REPLY, *name_list("assistant bot chatbot ai gpt chatgpt agent coach a")]
 _TRANSCRIPT = name_list("transcript chattranscript chatlog messages")
-_CALLS = name_list("toolcalls functioncall")
+_CALLS = name_list("toolcalls functioncall toolinvocations")
 
 _TIME = [
-    *name_list("timestamp datetime timestamputc datetimeutc createdat createdatutc sentat"),
-    *_joined("message user request question event create", "timestamp time datetime"),
+    *name_list(
+        "dateunixtime timestamp datetime timestamputc datetimeutc createdat createdatutc sentat"
+    ),
+    *_joined("message user request question query event create", "timestamp time datetime"),
+    *_joined("message request question", "createdat"),
     *name_list("ts timestampms timeutc time created createdon sent starttime startedat"),
     *name_list("startdatetime conversationstarttime sessionstart started"),
+    *name_list("starttimestamp starttimeunixsecs askedat sendtime senttime receivedat"),
 ]
-_DATE = name_list("date messagedate createddate datecreated sentdate startdate")
-_REPLY_TIME = [*_joined("response reply answer bot assistant", "timestamp"), "repliedat"]
+_DATE = name_list("date messagedate createddate datecreated sentdate datesent senddate startdate")
+_REPLY_TIME = [
+    *_joined("response reply answer bot assistant", "timestamp createdat datetime time"),
+    *name_list("repliedat answeredat respondedat"),
+]
 _ORDER = [
     *_joined("message msg utterance turn", "index idx number no num order position"),
     *name_list("seq sequence sequencenumber position turn turnid"),
@@ -84,7 +103,7 @@ _ORDER = [
 _USUAL_NAMES = {
     spelling: name
     for name, spellings in {
-        "user_id": "userid enduserid enduser customerid visitorid",
+        "user_id": "userid requestuserid enduserid enduser customerid visitorid",
         "trace_id": "traceid",
         "model": "model modelname modelslug modelversion llmmodel",
         "bot_version": "botversion chatbotversion assistantversion agentversion",
@@ -100,17 +119,20 @@ class Layout:
     session: str | None
     own_id: str | None  # of the record, be that a conversation, an exchange or a message
     message_id: str | None
-    person_id: str | None
+    person_ids: tuple[str, ...]
+    parent: str | None
     time: str | None
     date: str | None
     reply_time: str | None
     order: str | None
-    kind: str | None
+    kinds: tuple[str, ...]
     # A message has these:
     speakers: tuple[str, ...]
+    speaker_is_sure: bool  # the first of them is named for roles, and not for people
     is_bot: str | None
     is_user: str | None
     is_private: str | None
+    is_public: str | None
     texts: tuple[str, ...]  # the first that is filled is the text
     text: str | None
     calls: tuple[str, ...]
@@ -118,6 +140,7 @@ class Layout:
     # An exchange has these instead:
     questions: tuple[str, ...]
     reply: str | None
+    spare_replies: tuple[str, ...]  # for a row in which that is empty
     reply_is_sure: bool  # False for a column named only after a speaker, such as "bot"
     reply_speaker: str  # "agent" leaves open whether a person or the bot answered
     # What those amount to:
@@ -125,6 +148,10 @@ class Layout:
     has_text: bool = False  # these are the fields of a message or an exchange
     is_simple: bool = False  # a speaker, a text, perhaps a time and an id, and otherwise metadata
     others: tuple[tuple[str, str], ...] = ()  # that metadata, each with its usual name
+
+    @property
+    def may_be_private(self) -> bool:
+        return bool(self.is_private or self.is_public or self.kinds[1:])
 
     @property
     def recognised(self) -> int:
@@ -163,22 +190,26 @@ def layout_of(names: tuple[str, ...]) -> Layout:
         session=first(_SESSION),
         own_id=first(_OWN_ID),
         message_id=first([*_MESSAGE_ID, *_OWN_ID]),
-        person_id=first(_PERSON_ID),
+        person_ids=every(_PERSON_ID),
+        parent=first(_PARENT),
         time=first(_TIME),
         date=first(_DATE),
         reply_time=first(_REPLY_TIME),
         order=first(_ORDER),
-        kind=first(_KIND),
+        kinds=every(_KIND),
         speakers=() if reply else every(_SPEAKER),
+        speaker_is_sure=bool(first(_ROLE)),
         is_bot=first(_IS_BOT),
         is_user=first(_IS_USER),
         is_private=first(_IS_PRIVATE),
+        is_public=first(_IS_PUBLIC),
         texts=() if reply else every(_TEXT),
         text=None if reply else text,
         calls=every(_CALLS),
         refusal=first(["refusal"]),
         questions=questions,
         reply=reply,
+        spare_replies=every(SURE_REPLY)[1:] if reply else (),
         reply_is_sure=bool(first(SURE_REPLY)),
         reply_speaker="agent" if reply and plain(reply).startswith("agent") else "assistant",
     )
@@ -188,13 +219,14 @@ def layout_of(names: tuple[str, ...]) -> Layout:
 def _summed_up(layout: Layout, names: tuple[str, ...]) -> Layout:
     has_speaker = layout.speakers or layout.is_bot or layout.is_user
     has_words = layout.text or layout.calls or layout.refusal
-    needs_care = layout.calls or layout.refusal or layout.date or layout.is_private
+    needs_care = layout.calls or layout.refusal or layout.date or layout.may_be_private
+    is_flagged = (layout.is_bot or layout.is_user) and not layout.speaker_is_sure
     taken = {*layout.speakers[:1], layout.text, layout.time, layout.message_id}
     return replace(
         layout,
         is_exchange=layout.reply is not None,
         has_text=bool(layout.reply or (has_speaker and has_words)),
-        is_simple=bool(layout.speakers and layout.text and not needs_care),
+        is_simple=bool(layout.speakers and layout.text and not needs_care and not is_flagged),
         others=tuple(pair for pair in _usual_names(names).items() if pair[0] not in taken),
     )
 

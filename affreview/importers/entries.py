@@ -8,14 +8,20 @@ from typing import Any
 from affreview.importers.columns import Layout, layout_of, plain, with_usual_names
 from affreview.importers.content import Content, listed_replies, tool_text
 from affreview.importers.mapping import Mapping
-from affreview.importers.pieces import Said, as_id, filled, first_filled, is_blank
+from affreview.importers.pieces import Said, as_id, as_number, filled, first_filled, is_blank
 from affreview.importers.shapes import flat_message
-from affreview.importers.speakers import GivenRoles, side_of, speaker_of, truth_of
+from affreview.importers.speakers import (
+    GivenRoles,
+    is_note,
+    is_private,
+    may_be_a_person,
+    side_of,
+    speaker_of,
+)
 from affreview.importers.survey import Survey
 from affreview.importers.times import needs_order, parse_time, quick_time, written_time
 from affreview.records import LoggedMessage, NoticeKind, Role
 
-_NOTES = frozenset({"note", "internalnote", "privatenote"})
 _ONE_WORD = re.compile(r"[\w-]{1,24}")
 _MOST_NAMES = 1000
 
@@ -58,14 +64,14 @@ class EntryReader:
                     if not layout.is_simple:
                         break
                     who, what, when = layout.speakers[0], layout.text, layout.time
-                    own_id, kind, others = layout.message_id, layout.kind, layout.others
+                    own_id, kinds, others = layout.message_id, layout.kinds, layout.others
                 role, text = roles[entry[who]], entry[what]
                 time = quick_time(entry[when]) if when else None
                 if not text or text.isspace() or (when and not time):
                     break
                 if role is system and (after_user or messages):  # which may be the bot
                     break
-                if kind and _is_note(entry[kind]):
+                if kinds and is_note(entry[kinds[0]]):
                     break
                 metadata = {}
                 for key, usual in others:
@@ -113,6 +119,7 @@ class EntryReader:
         time = self._time(said.time, "time")
         metadata = said.metadata if time else {"time": said.time, **said.metadata}
         content = Content().add(tool_text(said.content) if role is Role.TOOL else said.content)
+        content.tools_after += said.tool_calls
         spoken = _spoken(role, content, time)
         if not spoken and role in (Role.SYSTEM, Role.TOOL):
             return []
@@ -123,8 +130,7 @@ class EntryReader:
         if layout.is_exchange:
             spoken = self._exchange(rest, layout)
         else:
-            is_note = layout.kind and _is_note(rest[layout.kind])
-            if is_note or (layout.is_private and truth_of(rest[layout.is_private])):
+            if is_private(rest, layout):
                 raise BadEntryError(
                     "is an internal note, which the user never saw", NoticeKind.TEXTLESS
                 )
@@ -134,7 +140,7 @@ class EntryReader:
                 return []
             if key and isinstance(rest[key], str):
                 del rest[key]
-                if key in layout.speakers[:1]:
+                if key in layout.speakers[:1] and not may_be_a_person(name):
                     self._remember(name, role)
             spoken = _spoken(role, _content(role, rest, layout), self.time_of(rest, layout))
             if not spoken and (role is Role.SYSTEM or "reasoning" in rest):
@@ -144,16 +150,25 @@ class EntryReader:
 
     def _exchange(self, rest: dict[str, Any], layout: Layout) -> _Spoken:
         time = reply_time = self.time_of(rest, layout)
-        if layout.reply_time and (own := self._time(rest[layout.reply_time], layout.reply_time)):
+        if layout.reply_time and (own := self._reply_time(rest, layout.reply_time)):
             del rest[layout.reply_time]
             time, reply_time = time or own, own
         question = Content().add([rest.pop(key) for key in layout.questions])
-        written = rest.pop(layout.reply or "")
+        written = rest.pop(first_filled(rest, (layout.reply or "", *layout.spare_replies)) or "")
         if (listed := listed_replies(written)) is not None and self._survey().replies_are_lists:
             written = listed
         role = self._role(layout.reply_speaker, after_user=True)
         replies = _spoken(role, Content().add(written), reply_time) if role else []
         return _spoken(Role.USER, question, time) + replies
+
+    def _reply_time(self, rest: dict[str, Any], key: str) -> datetime | None:
+        """A column such as `response_time` may hold how long the reply took."""
+        written = rest[key]
+        if plain(key).endswith("time"):
+            number = as_number(written)
+            if (number is not None and number < 1e9) or len(str(written)) < 10:
+                return None
+        return self._time(written, key)
 
     def _role(self, name: str, after_user: bool) -> Role | None:
         """None for a speaker whom the mapping leaves out."""
@@ -182,10 +197,6 @@ class EntryReader:
         is_fixed = role is Role.SYSTEM or side_of(name) is not Role.SYSTEM
         if is_fixed and len(self._roles) < _MOST_NAMES:
             self._roles[name] = role
-
-
-def _is_note(kind: Any) -> bool:
-    return plain(str(kind)) in _NOTES
 
 
 def _content(role: Role, rest: dict[str, Any], layout: Layout) -> Content:

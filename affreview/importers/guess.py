@@ -48,8 +48,15 @@ def guess_mapping(values: Values) -> Mapping:
     if not conversation and level:
         outer = [path for path in around if list_of(path) == list_of(level) and path != time]
         conversation = _first(outer, values, _are_unique)
-    conversation = conversation or _first(free, values, _come_in_runs)
-    roles = _roles(values[mapping.speaker]) if mapping.speaker else {}
+    conversation = conversation or _first(
+        _in_every_row(free, own[0], values), values, _come_in_runs
+    )
+    if mapping.speaker:
+        mapping = _with_participants(mapping, values)
+    names = mapping.participant_role or mapping.speaker
+    roles = _roles(values[names]) if names else {}
+    if mapping.text and mapping.text != mapping.speaker:
+        mapping = replace(mapping, text=" | ".join(_with_stand_ins(mapping.text, own, values)))
     return replace(mapping, conversation=conversation, time=time, roles=tuple(roles.items()))
 
 
@@ -62,13 +69,48 @@ def _message_fields(by_words: list[str], values: Values) -> Mapping:
     others = [path for path in others if path != named.get(layout.session or "")]
     if holds_labels(values[text], known=False):
         return Mapping(speaker=text, text=text)
-    speaker = _first(others, values, _are_known_speakers) or _first(others, values, _take_turns)
+    # A field that few messages have, such as an annotation, does not say who speaks.
+    usual = [named[name] for name in layout.speakers]
+    others_by_name = sorted(_in_every_row(others, text, values), key=lambda path: path not in usual)
+    speaker = _first(others_by_name, values, _are_known_speakers)
+    speaker = speaker or _first(others_by_name, values, _take_turns)
     if speaker:
         return Mapping(speaker=speaker, text=text)
     if others and _words(values[others[0]]) >= 1:
         first, second = (path for path in values if path in (text, others[0]))
         return Mapping(user_text=first, reply_text=second)
     return Mapping()
+
+
+def _in_every_row(paths: list[str], text: str, values: Values) -> list[str]:
+    rows = sum(not is_blank(value) for value in values[text])
+    return [path for path in paths if sum(not is_blank(one) for one in values[path]) >= 0.8 * rows]
+
+
+def _with_stand_ins(text: str, paths: list[str], values: Values) -> list[str]:
+    """The text's field, and any other that is named as a text and filled where it is not."""
+    gaps = [at for at, value in enumerate(values[text]) if is_blank(value)]
+    return [text] + [
+        path
+        for path in paths
+        if path != text and _name_weight(path) > 1 and len(values[path]) == len(values[text])
+        if any(not is_blank(values[path][at]) for at in gaps)
+    ]
+
+
+def _with_participants(mapping: Mapping, values: Values) -> Mapping:
+    """Where speakers are only ids, another list may say what each of them is."""
+    speaker = mapping.speaker or ""
+    names = set(map(speaker_name, values[speaker]))
+    if not list_of(speaker) or any(map(side_of, names)):
+        return mapping
+    for path in values:
+        is_elsewhere = list_of(path) and not list_of(speaker).startswith(list_of(path))
+        if is_elsewhere and names <= set(map(speaker_name, values[path])):
+            beside = [other for other in values if list_of(other) == list_of(path)]
+            if role := _first(beside, values, _are_known_speakers):
+                return replace(mapping, participant=path, participant_role=role)
+    return mapping
 
 
 def _roles(values: list[Any]) -> dict[str, Role]:

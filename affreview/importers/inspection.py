@@ -12,9 +12,10 @@ from affreview.errors import LogError
 from affreview.importers import files, formats
 from affreview.importers.content import readable
 from affreview.importers.files.archives import Source, in_member, sources
+from affreview.importers.formats import described
 from affreview.importers.guess import guess_mapping, speakers_in
 from affreview.importers.mapping import Mapping
-from affreview.importers.paths import leaves, list_of
+from affreview.importers.paths import find, leaves, list_of
 from affreview.importers.pieces import Record, is_blank, peek
 from affreview.records import Notice
 
@@ -48,18 +49,21 @@ class Inspection:
     @property
     def guess(self) -> Mapping:
         """A starting point. It has no paths where no fields look like messages."""
-        return guess_mapping(self.values)
+        return described.mapping_for(self.values) or guess_mapping(self.values)
 
     def speakers(self, path: str) -> list[str]:
         """The keys for `Mapping.roles` if this is the speaker's field, the commonest first.
 
         For a field of labelled text, these are its labels.
         """
-        return speakers_in(self.values.get(path, []))
+        return speakers_in(self.values.get(find(self.values, path) or path, []))
+
+    def has(self, path: str) -> bool:
+        return find(self.values, path) is not None
 
     def fits(self, mapping: Mapping) -> bool:
         """Whether the file has all of a mapping's fields, though its layout may differ."""
-        return all(path in self.values for path in mapping.paths)
+        return all(map(self.has, mapping.paths))
 
 
 def inspect_log(path: Path) -> Inspection:

@@ -4,7 +4,7 @@ from affreview.errors import LogError
 
 MAX_RECORD = 32_000_000  # characters
 MAX_PARTS = 1_000_000  # in one record: its lists and objects, or a cell's lines
-MAX_DEPTH = 100
+MAX_DEPTH = 300  # a message that holds its reply takes two levels
 MAX_COLUMNS = 16_384
 MAX_EXPANSION = 300  # times the size on disk
 FREE_EXPANSION = 50_000_000  # bytes that a file of any size may unpack to

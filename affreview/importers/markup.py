@@ -18,6 +18,8 @@ class _Words(HTMLParser):
         self._is_unseen = tag in _UNSEEN
         if tag == "img":
             self.parts.append("[image]")
+        elif tag == "break":  # a pause in speech
+            self.parts.append(" ")
         elif tag == "br" or (tag in _BLOCKS and self.parts and self.parts[-1] != "\n"):
             self.parts.append("\n")
 

@@ -1,9 +1,13 @@
 """A record's values by the paths that a Mapping uses, such as `turns[].author.name`."""
 
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from typing import Any
 
+from affreview.importers.columns import plain
 from affreview.importers.lookup import decoded
+from affreview.importers.pieces import is_blank
+from affreview.importers.trees import unnested
 
 LIST = "[]"
 
@@ -26,7 +30,7 @@ def flatten(value: Any, prefix: str, opens: Callable[[str], bool]) -> Flat:
         if isinstance(inner, dict):
             flat |= flatten(inner, f"{path}.", opens)
         elif isinstance(inner, list) and any(isinstance(item, dict) for item in inner):
-            flat[path + LIST] = inner
+            flat[path + LIST] = unnested(inner)
         else:
             flat[path] = written
     return flat
@@ -40,6 +44,32 @@ def leaves(value: Any, prefix: str = "", most_items: int = 50) -> Iterator[tuple
                 yield from leaves(item, f"{path}.", most_items)
         else:
             yield path, inner
+
+
+def choices(path: str) -> list[str]:
+    """`content | text` is two paths, of which the first that is filled counts."""
+    return path.split(" | ")
+
+
+def find(values: Flat, path: str) -> str | None:
+    """The name under which `values` has a path, in any spelling. A filled choice comes first."""
+    if path in values:
+        return path
+    names = _names_by_key(tuple(values))
+    found = [one if one in values else names.get(path_key(one)) for one in choices(path)]
+    filled = (name for name in found if name and not is_blank(values[name]))
+    return next(filled, None) or next(filter(None, found), None)
+
+
+@lru_cache(maxsize=4096)
+def path_key(path: str) -> str:
+    """The same for `sender.type`, `sender_type` and `SenderType`."""
+    return LIST.join(map(plain, path.split(LIST)))
+
+
+@lru_cache(maxsize=256)
+def _names_by_key(names: tuple[str, ...]) -> dict[str, str]:
+    return {key: name for name in reversed(names) if (key := path_key(name))}
 
 
 def list_of(path: str) -> str:

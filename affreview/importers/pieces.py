@@ -23,6 +23,7 @@ class Record:
     sheet: str | None = None  # named only in a workbook that has several
     item: int | None = None  # its place in a list, where the line alone would not find it
     section: int | None = None  # shared by rows that the file marks off as one conversation
+    file: str = ""  # how a notice names it, where several files are read as one
 
     def notice(
         self, reason: str, kind: NoticeKind = NoticeKind.OTHER, *, skipped: bool = True
@@ -37,11 +38,11 @@ class Record:
 
     def place(self) -> "Record":
         """The same without its value, to keep for a later notice."""
-        return Record(self.line, None, self.sheet, self.item, self.section)
+        return Record(self.line, None, self.sheet, self.item, self.section, self.file)
 
     def _where(self) -> str:
         sheet = f"Sheet “{self.sheet}”: " if self.sheet else ""
-        return sheet + (f"Item {self.item}: " if self.item else "")
+        return self.file + sheet + (f"Item {self.item}: " if self.item else "")
 
 
 @dataclass(slots=True)
@@ -54,6 +55,7 @@ class Said:
     source_id: Any = None
     metadata: dict[str, Any] = field(default_factory=dict)
     order: Any = None  # a number as written or a tuple of numbers, where rows need sorting
+    tool_calls: Sequence[str] = ()
 
 
 @dataclass(slots=True)
@@ -66,6 +68,7 @@ class Piece:
     fields: Fields = field(default_factory=dict)  # what the source says of the conversation
     group: Hashable = None  # shared by the pieces of one conversation
     rows: list[Record] | None = None  # for each entry, where each is a row that may need sorting
+    is_listed: bool = False  # the entries are a list in the source's order, which may be any
 
     def extend(self, later: "Piece") -> None:
         self.entries += later.entries

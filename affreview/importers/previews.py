@@ -6,6 +6,7 @@ from pathlib import Path
 
 from affreview.errors import LogError
 from affreview.importers import files, formats
+from affreview.importers.checks import Doubt, DoubtfulReadingError
 from affreview.importers.files.archives import Source
 from affreview.importers.inspection import first_records
 from affreview.importers.mapping import Mapping
@@ -23,6 +24,9 @@ class Preview:
 
     problem: str | None = None
     """Why there are no conversations, as a plain sentence."""
+
+    doubt: Doubt | None = None
+    """Why the conversations look wrong, if they do."""
 
     needs_date_order: bool = False
     """The first dates could be in either order, and are shown with the day first."""
@@ -43,6 +47,10 @@ def preview(path: Path, mapping: Mapping | None = None, *, most: int = 5) -> Pre
     except AmbiguousDatesError:
         shown = preview(path, replace(mapping, date_order="dmy"), most=most)
         shown.needs_date_order = True
+    except DoubtfulReadingError as error:
+        shown = preview(path, replace(mapping, accepted=True), most=most)
+        shown.doubt = error.doubt
+        shown.notices = [one for one in shown.notices if one.reason != error.doubt.cause]
     except LogError as error:
         shown.problem = None if shown.conversations else str(error)
     return shown

@@ -8,6 +8,7 @@ from pathlib import Path
 from affreview.errors import LogError
 from affreview.importers import files, formats
 from affreview.importers.assemble import Assembler
+from affreview.importers.checks import DoubtfulReadingError, ReadingCheck
 from affreview.importers.files.archives import Source, in_member, sources
 from affreview.importers.formats import chatgpt
 from affreview.importers.inspection import inspect_source
@@ -23,6 +24,7 @@ Progress = Callable[[float], object]
 Found = Iterator[LoggedConversation | Notice]
 Records = Iterator[Record | Notice]
 
+_QUESTIONS = AmbiguousDatesError, DoubtfulReadingError
 _MOST_NOTICES_HELD = 1000
 _HELD_BACK = 2000  # conversations and notices
 _RECORDS_PER_REPORT = 100
@@ -42,8 +44,9 @@ def read_log(
     out of this iterator unchanged.
 
     Raises LogError where the file cannot be read or holds no conversation. Its subclasses
-    NeedsMappingError and AmbiguousDatesError come before anything is yielded, unless the doubt
-    first arises deep in a large file or archive. What was yielded by then does not depend on it.
+    NeedsMappingError, DoubtfulReadingError and AmbiguousDatesError come before anything is
+    yielded, unless the doubt first arises deep in a large file or archive. What was yielded by
+    then does not depend on it.
     """
     return read_members(path, mapping or Mapping(), lambda source: _Reading(source, progress).read)
 
@@ -51,7 +54,7 @@ def read_log(
 def read_members(
     path: Path, mapping: Mapping, reading: Callable[[Source], Callable[[Mapping], Found]]
 ) -> Found:
-    """Raises only where no member gave a conversation, or a date order has to be asked for."""
+    """Raises only where no member gave a conversation, or a person has to be asked something."""
     failures: list[LogError] = []
 
     def each() -> Found:
@@ -71,7 +74,7 @@ def read_members(
                     yield item
             except LogError as error:
                 error.args = (in_member(source.member, str(error)),)
-                if source.member is None or isinstance(error, AmbiguousDatesError):
+                if source.member is None or isinstance(error, _QUESTIONS):
                     raise
                 # The likeliest to be the log: the largest, of those that a mapping might let in.
                 if (rank := (isinstance(error, NeedsMappingError), source.size)) > best:
@@ -86,7 +89,9 @@ def read_members(
 
 def _read_member(source: Source, mapping: Mapping, read: Callable[[Mapping], Found]) -> Found:
     if source.member and mapping.paths and not inspect_source(source).fits(mapping):
-        mapping = Mapping(roles=mapping.roles, date_order=mapping.date_order)
+        mapping = Mapping(
+            roles=mapping.roles, date_order=mapping.date_order, accepted=mapping.accepted
+        )
     for item in _unless_empty(read(mapping), []):
         if source.member and isinstance(item, Notice):
             item = replace(item, reason=in_member(source.member, item.reason))
@@ -101,7 +106,15 @@ def conversations(records: Callable[[], Records], mapping: Mapping) -> Found:
 
     found = Assembler(mapping, lambda: Survey(pieces(), mapping)).conversations(pieces())
     # So that a small file with a question to ask is not first imported in part.
-    yield from peek(found, _HELD_BACK)[1]
+    first, found = peek(found, _HELD_BACK)
+    check = ReadingCheck([item for item in first if isinstance(item, LoggedConversation)])
+    del first
+    if check.doubt:
+        if not mapping.accepted:
+            raise DoubtfulReadingError(check.doubt)
+        yield Notice(None, check.doubt.cause, skipped=False)
+    yield from (Notice(None, remark, skipped=False) for remark in check.remarks)
+    yield from found
 
 
 class _Reading:

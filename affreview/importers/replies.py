@@ -4,6 +4,7 @@ Every format and mapping comes through here, and calls do so before their histor
 """
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -31,7 +32,9 @@ def needs_unpacking(message: LoggedMessage) -> bool:
     return text.startswith("[{")
 
 
-def unpacked_messages(messages: list[LoggedMessage]) -> list[LoggedMessage]:
+def unpacked_messages(
+    messages: list[LoggedMessage], tell: Callable[[str], None]
+) -> list[LoggedMessage]:
     """The same with reasoning moved to the metadata, and tool use to messages of its own."""
     result: list[LoggedMessage] = []
     wants_json = False  # a reply in JSON is then what the user saw
@@ -41,7 +44,7 @@ def unpacked_messages(messages: list[LoggedMessage]) -> list[LoggedMessage]:
         if not needs_unpacking(message) or (wants_json and message.text.startswith(("{", "["))):
             result.append(message)
             continue
-        said, about = unpacked(Utterance(message.role, message.text))
+        said, about = _unpacked(Utterance(message.role, message.text))
         if said == [(message.role, message.text)]:
             result.append(message)
             continue
@@ -50,6 +53,8 @@ def unpacked_messages(messages: list[LoggedMessage]) -> list[LoggedMessage]:
             main = last_index(said, message.role) or 0
             metadata = {**about, **message.metadata}
             new[main] = replace(new[main], source_id=message.source_id, metadata=metadata)
+        else:
+            tell("Some replies, the first of them here, hold only reasoning, and are left out.")
         result += new
     return result
 
@@ -63,7 +68,7 @@ def unpacked_call(item: Any) -> Any:
     return item
 
 
-def unpacked(said: Utterance) -> tuple[list[Utterance], dict[str, Any]]:
+def _unpacked(said: Utterance) -> tuple[list[Utterance], dict[str, Any]]:
     """What one logged text holds, and the metadata that comes out of it."""
     about: dict[str, Any] = {}
     inner = _decoded(said, about) if said.role is not Role.TOOL else None

@@ -3,9 +3,10 @@
 from typing import Any
 
 from affreview.importers.columns import layout_of
+from affreview.importers.lookup import decoded
 from affreview.importers.pieces import is_blank
 
-_HOLDERS = ("message", "kwargs", "data")
+_HOLDERS = ("message", "kwargs", "data", "payload")
 _TOOL_ITEMS = ("_call", "_call_output", "_call_item", "_request", "_response", "_list_tools")
 
 
@@ -21,10 +22,10 @@ def flat_message(entry: dict[str, Any]) -> dict[str, Any]:
         if kind == "constructor" and isinstance(name := entry.get("id"), list) and name:
             kind = str(name[-1]).removesuffix("Chunk").removesuffix("Message")
     for holder in _HOLDERS:
-        inner = entry.get(holder)
+        inner = _held(entry, holder)
         if (
             isinstance(inner, dict)
-            and "content" in inner
+            and ("content" in inner or (holder == "payload" and "text" in inner))
             and not layout_of(tuple(entry)).is_exchange
         ):
             outer = {} if holder == "kwargs" else entry
@@ -38,3 +39,13 @@ def flat_message(entry: dict[str, Any]) -> dict[str, Any]:
     if "parts" in entry and not layout_of(tuple(entry)).speakers:
         return {"role": "user", **entry}  # Gemini's default
     return entry
+
+
+def _held(entry: dict[str, Any], holder: str) -> Any:
+    """A table has the message as JSON in a cell. Beside a speaker, that is somebody's words."""
+    inner = entry.get(holder)
+    if isinstance(inner, str) and inner.startswith("{") and not layout_of(tuple(entry)).has_text:
+        inner = decoded(inner)
+    if holder == "message" and isinstance(inner, dict) and "data" in inner:
+        return flat_message(inner)
+    return inner

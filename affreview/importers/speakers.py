@@ -22,22 +22,26 @@ _NAMES: dict[Side, str] = {
         enduser consumer seeker helpseeker prompter requester student learner coachee usr
         humanmessage usermessage inbound incoming in question u h q""",
     Role.ASSISTANT: """assistant bot chatbot ai gpt chatgpt model llm claude gemini bard bing
-        copilot virtualagent virtualassistant custombot supportbot robot machine asst answer""",
+        copilot virtualagent virtualassistant custombot supportbot robot machine asst answer
+        aimessage""",
     Role.AGENT: """humanagent liveagent humansupport humanoperator operator admin staff teammate
         supervisor moderator representative rep csr""",
     Role.SYSTEM: "system sys developer systemprompt systemmessage",
     Role.TOOL: """tool function observation ipython functioncall functionresponse
-        functioncalloutput toolcall toolresult toolresponse tooluse toolmessage""",
+        functioncalloutput toolcall toolcalls toolresult toolresponse tooluse toolmessage
+        toolcallresult toolcallinvocation""",
     SERVICE: """agent support supportagent customersupport customerservice supporter helper
         advisor adviser counsellor counselor therapist coach tutor doctor nurse clinician business
-        outbound outgoing out""",
+        listener outbound outboundapi outboundreply outboundcall outgoing out""",
 }
 _SIDES = {name: side for side, names in _NAMES.items() for name in names.split()}
 _BOT_WORDS = frozenset({"bot", "chatbot", "ai", "gpt", "chatgpt", "assistant"})
+_ALSO_PEOPLE = frozenset({"claude", "gemini", "bard", "bing"})
+_NOTES = frozenset({"note", "internalnote", "privatenote", "internal", "whisper"})
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _INSIDE = ("role", "type", "name")  # of a speaker that is an object
-_TRUTHS = {"true": True, "yes": True, "y": True, "1": True}
-_TRUTHS |= {"false": False, "no": False, "n": False, "0": False}
+_TRUTHS = {"true": True, "t": True, "yes": True, "y": True, "1": True}
+_TRUTHS |= {"false": False, "f": False, "no": False, "n": False, "0": False}
 
 
 @lru_cache(maxsize=4096)
@@ -55,17 +59,70 @@ def side_of(name: str) -> Side | None:
 
 def speaker_of(entry: Fields, layout: Layout) -> tuple[str | None, str]:
     """The field that says who spoke a message, and the name it gives."""
-    for key in layout.speakers:
-        value = entry[key]
-        for name in map(value.get, _INSIDE) if isinstance(value, dict) else (value,):
-            if isinstance(name, str) and side_of(name):
-                return key, name
-    for flag, yes, no in (layout.is_bot, "bot", "user"), (layout.is_user, "user", "agent"):
-        if flag and (truth := truth_of(entry[flag])) is not None:
-            return flag, yes if truth else no
+    known = _known_name(entry, layout)
+    if known and layout.speaker_is_sure and known[0] == layout.speakers[0]:
+        return known
+    if (layout.is_bot or layout.is_user) and (flagged := _flagged(entry, layout, known)):
+        return flagged
+    if known:
+        return known
     names = (speaker_name(entry[key]) for key in layout.speakers)
     # A name that is not a known one is worth keeping, so its field is not claimed.
     return None, next(filter(None, names), "")
+
+
+def may_be_a_person(name: str) -> bool:
+    return plain(name) in _ALSO_PEOPLE
+
+
+def _known_name(entry: Fields, layout: Layout) -> tuple[str, str] | None:
+    """A customer may be called Claude, so such a name counts only if no other field tells."""
+    doubtful = None
+    for key in layout.speakers:
+        value = entry[key]
+        for name in map(value.get, _INSIDE) if isinstance(value, dict) else (value,):
+            if not isinstance(name, str) or not (side := side_of(name)):
+                continue
+            if doubtful:
+                return (key, name) if side is Role.USER else doubtful
+            if layout.speaker_is_sure or not may_be_a_person(name):
+                return key, name
+            doubtful = key, name
+    return doubtful
+
+
+def _flagged(
+    entry: Fields, layout: Layout, known: tuple[str, str] | None
+) -> tuple[str, str] | None:
+    """A flag outranks a name. The name can still say who it is, within what the flag allows."""
+    side = side_of(known[1]) if known else None
+    is_bot = truth_of(entry[layout.is_bot]) if layout.is_bot else None
+    is_user = truth_of(entry[layout.is_user]) if layout.is_user else None
+    if side in (Role.SYSTEM, Role.TOOL):
+        return known
+    if layout.is_bot and is_bot:
+        return known if side is Role.ASSISTANT else (layout.is_bot, "bot")
+    is_staff = side in (Role.AGENT, SERVICE)
+    if layout.is_bot and is_bot is False and (is_user is False or (is_staff and not is_user)):
+        return layout.is_bot, "human agent"
+    if layout.is_user and is_user is False:
+        return known if side and side is not Role.USER else (layout.is_user, "agent")
+    if is_user is None and is_bot is None:
+        return None
+    return known if side is Role.USER else (layout.is_user or layout.is_bot or "", "user")
+
+
+def is_private(entry: Fields, layout: Layout) -> bool:
+    """Whether it is a note among staff, which the user never saw."""
+    if layout.is_private and truth_of(entry[layout.is_private]):
+        return True
+    if layout.is_public and truth_of(entry[layout.is_public]) is False:
+        return True
+    return any(is_note(entry[kind]) for kind in layout.kinds)
+
+
+def is_note(kind: Any) -> bool:
+    return plain(str(kind)) in _NOTES
 
 
 def speaker_name(value: Any) -> str:
@@ -76,7 +133,7 @@ def speaker_name(value: Any) -> str:
 
 
 def truth_of(value: Any) -> bool | None:
-    return _TRUTHS.get(plain(str(value)))
+    return _TRUTHS.get(plain(str(value).removesuffix(".0")))
 
 
 def name_key(name: str) -> str:

@@ -25,6 +25,9 @@ _ZONE_REMARKS = re.compile(r"(?:GMT|UTC)(?=[+-]\d)|\(.*\)$")
 _ZONE_HOURS = {"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
 _ZONE_HOURS |= {"BST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9, "AEST": 10}
 
+_WRAPPERS = ("$date", "$numberLong", "_seconds", "seconds")  # MongoDB's and Firestore's
+_LETTERED_CLOCK = re.compile(r" ?@(\d\d?)h ?(\d\d?)m ?(\d\d?)s.*")  # as in 2026-03-14@09h00m00s
+
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
 _SPREADSHEET_DAYS = (32_874, 73_051)  # 1990 to 2100
@@ -68,6 +71,8 @@ def needs_order(value: Any) -> bool:
 
 def parse_time(value: Any, order: DateOrder | None) -> datetime | None:
     """None where the value is not a date."""
+    while isinstance(value, dict):
+        value = next((value[key] for key in _WRAPPERS if key in value), None)
     try:
         if isinstance(value, str):
             moment = _from_text(value.strip(), order)
@@ -98,7 +103,7 @@ def _from_text(text: str, order: DateOrder | None) -> datetime:
     from dateutil import parser
 
     return parser.parse(
-        _ZONE_REMARKS.sub(" ", text[:80]),
+        _LETTERED_CLOCK.sub(r" \1:\2:\3", _ZONE_REMARKS.sub(" ", text[:80])),
         default=datetime.min,  # so that a missing year is refused, and not taken from today
         dayfirst=order == "dmy" and _YEAR_LAST.search(text[:80]) is not None,
         tzinfos=_zone_offset,

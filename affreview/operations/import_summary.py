@@ -11,7 +11,7 @@ from affreview.workspace.batch_writer import Doubt, Remark
 from affreview.workspace.intake import Tally
 
 _PROBLEMS_KEPT = 10_000
-_PATH_LISTS = ("unreadable", "ambiguous_dates", "unrecognised")
+_PATH_LISTS = ("unreadable", "ambiguous_dates", "unrecognised", "doubtful")
 _DOUBTS = {
     Doubt.REUSED: "{} had the id of a different one, and went in beside it: {}. "
     "If these logs are from another system, name it as the source.",
@@ -36,6 +36,7 @@ class ImportSummary(Tally):
     unreadable: list[Path] = field(default_factory=list)
     ambiguous_dates: list[Path] = field(default_factory=list)  # unreadable without a date order
     unrecognised: list[Path] = field(default_factory=list)  # in whole or part, without a mapping
+    doubtful: list[Path] = field(default_factory=list)  # those of them that read, but look wrong
     problems: list[str] = field(default_factory=list)  # each names its file, and its line if any
     mappings: list[str] = field(default_factory=list)  # the saved ones that files were read with
     share: float = 0  # of the files' bytes, that has been read
@@ -44,7 +45,7 @@ class ImportSummary(Tally):
 
     @classmethod
     def restored(cls, stored: Mapping[str, Any]) -> Self:
-        paths = {name: [*map(Path, stored[name])] for name in _PATH_LISTS}
+        paths = {name: [*map(Path, stored.get(name, ()))] for name in _PATH_LISTS}
         return cls(**{**stored, **paths})
 
     def progress(self) -> str:

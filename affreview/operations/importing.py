@@ -9,11 +9,11 @@ from pathlib import Path
 from threading import Event
 
 from affreview.errors import LogError, WorkspaceError
-from affreview.importers import DateOrder, Mapping
+from affreview.importers import DateOrder, Mapping, Preview
 from affreview.operations import mappings
 from affreview.operations.import_summary import ImportSummary
 from affreview.operations.log_files import ReadBefore, Stamp, log_files
-from affreview.operations.log_reading import PARCEL_MESSAGES, Ending, Request, parcels
+from affreview.operations.log_reading import PARCEL_MESSAGES, Ending, Request, parcels, preview_of
 from affreview.operations.past_imports import DEFAULT_SOURCE
 from affreview.records import SIMULATED
 from affreview.workspace import imports, memory, trail
@@ -24,7 +24,7 @@ from affreview.workspace.database import Database
 from affreview.workspace.imports import ReadFile
 from affreview.workspace.intake import Intake
 
-__all__ = ["ImportSummary", "import_logs", "log_files"]
+__all__ = ["ImportSummary", "first_conversations", "import_logs", "log_files"]
 
 # The first commits are small, so that there is soon something to review. The rest are large, since
 # DuckDB then compresses as it goes, and not in checkpoints that would hold up a reviewer.
@@ -39,12 +39,14 @@ def import_logs(
     source: str | None = None,
     date_order: DateOrder | None = None,
     mapping: Mapping | None = None,
+    accept: bool = False,
     report: Callable[[ImportSummary], object] = lambda _: None,
     stop: Event | None = None,
 ) -> ImportSummary:
     """Import all that can be read. The summary names each file and record that could not.
 
-    Without `mapping`, each file is read with the one that was saved for its layout, if any.
+    Without `mapping`, each file is read with the one that was saved for its layout, if any. A file
+    whose reading looks wrong is left out, unless `accept` is set.
     """
     source = (source or "").strip() or DEFAULT_SOURCE
     if source.startswith(SIMULATED):
@@ -53,9 +55,18 @@ def import_logs(
             "Give these logs another source name."
         )
     saved = () if mapping else tuple(mappings.saved())
-    requests = [Request(path, source, date_order, mapping, saved) for path in log_files(paths)]
+    requests = [
+        Request(path, source, date_order, mapping, saved, accept) for path in log_files(paths)
+    ]
     with database.changes.batch():
         return _Run(database, source, report, stop or Event()).take(requests)
+
+
+def first_conversations(
+    path: Path, date_order: DateOrder | None, mapping: Mapping | None, most: int
+) -> Preview:
+    saved = () if mapping else tuple(mappings.saved())
+    return preview_of(Request(path, DEFAULT_SOURCE, date_order, mapping, saved), most)
 
 
 class _Stopped(Exception):
@@ -178,6 +189,7 @@ class _Run:
         summary = self._summary
         summary.unreadable.append(path)
         summary.ambiguous_dates += [path] * ending.needs_date_order
+        summary.doubtful += [path] * ending.is_doubtful
         if ending.needs_mapping and path not in summary.unrecognised[-1:]:
             summary.unrecognised.append(path)
         summary.note(f"{path.name}: {ending.refusal}")

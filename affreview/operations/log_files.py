@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from affreview.errors import LogError
-from affreview.importers import SUFFIXES, Mapping, is_hidden
+from affreview.importers import SUFFIXES, Mapping, logs_in
 from affreview.operations.log_reading import Ending, Request
 from affreview.operations.mappings import for_layout
 from affreview.workspace import imports
@@ -19,11 +19,11 @@ _READERS = 2
 
 
 def log_files(paths: Iterable[Path]) -> list[Path]:
-    """The files named, and the logs in the folders named."""
-    files = []
+    """The files named, and the logs in the folders named. An export's tables go by their folder."""
+    files: list[Path] = []
     for path in paths:
         if path.is_dir():
-            found = sorted(file for file in path.rglob("*") if _looks_like_a_log(file, path))
+            found = logs_in(path)
             if not found:
                 raise LogError(f"{path} holds no log files ({', '.join(sorted(SUFFIXES))}).")
             files += found
@@ -32,11 +32,6 @@ def log_files(paths: Iterable[Path]) -> list[Path]:
         else:
             raise LogError(f"There is no file or folder at {path}.")
     return list(dict.fromkeys(files))
-
-
-def _looks_like_a_log(file: Path, folder: Path) -> bool:
-    hidden = is_hidden(file.relative_to(folder))
-    return file.suffix.lower() in SUFFIXES and not hidden and file.is_file()
 
 
 class Stamp(NamedTuple):
@@ -48,12 +43,14 @@ class Stamp(NamedTuple):
     @classmethod
     def of(cls, path: Path) -> "Stamp":
         try:
-            status = path.stat()
+            files = logs_in(path).get(path, []) if path.is_dir() else [path]
+            statuses = [file.stat() for file in files]
         except OSError:  # reading will say what is wrong with the file
             return cls(0, 0)
         # A copy may keep the time of the last change, but not that of the last change of status.
-        times = status.st_mtime_ns, status.st_ctime_ns
-        return cls(status.st_size, digest(ascii(path.resolve()), status.st_size, times, _READERS))
+        states = [(one.st_size, one.st_mtime_ns, one.st_ctime_ns) for one in statuses]
+        size = sum(one.st_size for one in statuses)
+        return cls(size, digest(ascii(path.resolve()), states, _READERS))
 
     def record(self, request: Request, ending: Ending, conversations: int) -> ReadFile:
         how = _as_text(ending.mapping), request.date_order

@@ -15,8 +15,10 @@ from affreview.errors import LogError
 from affreview.importers import (
     AmbiguousDatesError,
     DateOrder,
+    DoubtfulReadingError,
     Mapping,
     NeedsMappingError,
+    Preview,
     inspect_log,
     preview,
     read_log,
@@ -41,6 +43,7 @@ class Request:
     date_order: DateOrder | None
     mapping: Mapping | None  # the one asked for
     saved: tuple[Saved, ...]  # to look in, if none was
+    accept: bool = False  # a reading that looks doubtful
 
 
 @dataclass(slots=True)
@@ -53,6 +56,7 @@ class Ending:
     refusal: str | None = None
     needs_date_order: bool = False
     needs_mapping: bool = False
+    is_doubtful: bool = False
 
 
 @dataclass(slots=True)
@@ -73,6 +77,7 @@ def read(request: Request, progress: Progress) -> Iterator[Parcel]:
     ending = _choose_mapping(request)
     mapping = ending.mapping or Mapping()
     mapping = replace(mapping, date_order=request.date_order or mapping.date_order)
+    mapping = replace(mapping, accepted=request.accept or mapping.accepted)
     try:
         for found in read_log(request.path, mapping=mapping, progress=progress):
             if isinstance(found, Notice):
@@ -90,8 +95,16 @@ def read(request: Request, progress: Progress) -> Iterator[Parcel]:
         ending.refusal = str(error)
         ending.needs_date_order = isinstance(error, AmbiguousDatesError)
         ending.needs_mapping = isinstance(error, NeedsMappingError)
+        ending.is_doubtful = isinstance(error, DoubtfulReadingError)
     parcel.ending = ending
     yield parcel
+
+
+def preview_of(request: Request, most: int) -> Preview:
+    """The first conversations, as an import would read them."""
+    mapping = _choose_mapping(request).mapping or Mapping()
+    dated = replace(mapping, date_order=request.date_order or mapping.date_order)
+    return preview(request.path, dated, most=most)
 
 
 def _choose_mapping(request: Request) -> Ending:
@@ -104,7 +117,7 @@ def _choose_mapping(request: Request) -> Ending:
         saved = for_layout(request.saved, inspection.layout)
         # An export may gain a column, and still be the one that a mapping was made for.
         fitting = [s for s in request.saved if s.mapping.paths and inspection.fits(s.mapping)]
-        if not saved and fitting and preview(request.path).problem:
+        if not saved and fitting and ((shown := preview(request.path)).problem or shown.doubt):
             saved = fitting[0]
         if saved:
             ending.mapping, ending.saved_as = saved.mapping, saved.name

@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
+from dataclasses import fields as dataclass_fields
 from itertools import permutations
 from pathlib import Path
 from typing import Any
@@ -100,19 +101,28 @@ def completed(
     """What was given, with guesses for the rest. An empty path stands for none."""
     fields: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     for name, path in fields.items():
-        if path and name != "date_order" and path not in inspection.values:
+        if path and name != "date_order" and not inspection.has(path):
             known = ", ".join(inspection.values)
             raise MappingError(f"The file has no field {path!r}. It has: {known}.")
-    guess = asdict(inspection.guess)
+    guessed = inspection.guess
+    guess = {field.name: getattr(guessed, field.name) for field in dataclass_fields(guessed)}
+    if fields.get("speaker", guessed.speaker) != guessed.speaker or fields.get("user_text"):
+        guess |= {"participant": None, "participant_role": None, "rules": ()}
+    if "conversation" in fields:
+        guess["reply_conversation"] = None
+    if "time" in fields:
+        guess["start"] = None
     for shape, other in permutations((("speaker", "text"), ("user_text", "reply_text"))):
         if any(map(fields.get, shape)):
             guess |= dict.fromkeys(other)
     guess.update((name, path or None) for name, path in fields.items())
     mapping = Mapping(**guess)
-    if not roles and mapping.speaker == inspection.guess.speaker:
+    if not roles and mapping.speaker == guessed.speaker:
         roles = dict(mapping.roles)
         users = [name for name, role in roles.items() if role is Role.USER]
-        if len(users) > 1:  # people's own names, which tomorrow's file will not have
+        if (
+            len(users) > 1 and not guessed.rules
+        ):  # people's own names, which tomorrow's file will not have
             roles = {name: role for name, role in roles.items() if name not in users}
     return replace(mapping, roles=tuple(roles.items()))
 

@@ -53,6 +53,8 @@ class Jobs(QObject):
         date_order: DateOrder | None,
         mapping: Mapping | None,
         then: Callable[[ImportSummary], object],
+        *,
+        accept: bool = False,
     ) -> None:
         """Import ahead of any scan, and scan afterwards unless it was stopped."""
         self._stop_scan.set()
@@ -75,6 +77,7 @@ class Jobs(QObject):
                 source=source,
                 date_order=date_order,
                 mapping=mapping,
+                accept=accept,
                 report=report,
                 stop=stop,
             )

@@ -1,17 +1,20 @@
 """Read a file as records. The container is told by content, never by the file's name."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from affreview.errors import LogError
 from affreview.importers.files import (
+    captions,
     delimited,
     json_lines,
     json_stream,
     parquet,
     plain_text,
+    whatsapp,
     workbook,
 )
-from affreview.importers.files.archives import ZIP, Source
+from affreview.importers.files.archives import ZIP, Source, in_member
 from affreview.importers.files.text import TextFile
 from affreview.importers.pieces import Record
 from affreview.records import Notice
@@ -32,6 +35,10 @@ _UNREAD_KINDS = {
 
 def records(source: Source, is_listed: json_stream.IsListed) -> Iterator[Record | Notice]:
     """`is_listed` tells a wrapper's list of records from a list inside one record."""
+    if source.tables:
+        for table in source.each_table():
+            yield from _named(table, is_listed)
+        return
     start = source.start(262)
     for signature, reason in _UNREAD_KINDS.items():
         if start.startswith(signature):
@@ -48,6 +55,17 @@ def records(source: Source, is_listed: json_stream.IsListed) -> Iterator[Record 
         yield from text.notices()
 
 
+def _named(table: Source, is_listed: json_stream.IsListed) -> Iterator[Record | Notice]:
+    name = in_member(table.member, "")
+    try:
+        for item in records(table, is_listed):
+            if isinstance(item, Record):
+                item.file = name
+            yield item if isinstance(item, Record) else replace(item, reason=name + item.reason)
+    except LogError as error:
+        yield Notice(None, f"{name}{error}")
+
+
 def _text_records(text: TextFile, is_listed: json_stream.IsListed) -> Iterator[Record | Notice]:
     head = text.head()
     written = [line for line in head if line.strip()]
@@ -58,6 +76,10 @@ def _text_records(text: TextFile, is_listed: json_stream.IsListed) -> Iterator[R
             "The file is not text, or is UTF-16 without a byte-order mark. "
             "Save the log as UTF-8 JSON or CSV, or as XLSX."
         )
+    if captions.recognises(written):
+        return captions.records(text)
+    if whatsapp.recognises(written):
+        return whatsapp.records(text)
     opens_json = [json_lines.opens_json(line) for line in written[:5]]
     if not opens_json[0]:
         is_transcript = plain_text.opens_as_one(written)

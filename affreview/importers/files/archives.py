@@ -4,7 +4,7 @@ import gzip
 import io
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,6 +12,7 @@ from pathlib import Path, PurePath, PurePosixPath
 from typing import IO, Any
 
 from affreview.errors import LogError
+from affreview.importers.files.tables_of_export import exports_among, is_manifest
 from affreview.importers.limits import (
     FREE_EXPANSION,
     MAX_ARCHIVES,
@@ -23,7 +24,7 @@ from affreview.records import Notice
 
 SUFFIXES = (
     *(".json", ".jsonl", ".ndjson", ".transcript", ".csv", ".tsv", ".xlsx", ".parquet"),
-    *(".txt", ".log", ".chat", ".zip", ".gz"),
+    *(".txt", ".log", ".chat", ".vtt", ".srt", ".zip", ".gz"),
 )
 """In lower case. They only help to find files: the content decides how one is read."""
 
@@ -44,7 +45,14 @@ class Source:
     member: str | None = None  # its name inside an archive
     stretch: tuple[float, float] = (0, 1)  # its start and length, as shares of the outermost file
     is_gzip: bool = False
+    tables: tuple["Source", ...] = ()  # of one export, which stand in for bytes of its own
     _stream: IO[bytes] | None = None
+    _tables_read: int = 0  # bytes
+
+    def each_table(self) -> Iterator["Source"]:
+        for table in self.tables:
+            yield replace(table)
+            self._tables_read += table.size
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
@@ -76,6 +84,8 @@ class Source:
 
     def share_read(self) -> float:
         """How far the latest reading has come, from 0 to 1."""
+        if self.tables:
+            return self._tables_read / max(self.size, 1)
         if self._stream is None or self._stream.closed:
             return 1
         return min(self._stream.tell() / max(self.size, 1), 1)
@@ -102,8 +112,37 @@ class _Measured(io.RawIOBase):
 
 
 def sources(path: Path) -> Iterator[Source | Notice]:
+    """A folder stands for the tables of the export that is in it."""
+    if not path.is_dir():
+        return _unpack(_on_disk(path), depth=1)
+    files = logs_in(path).get(path, [])
+    return iter([_export(_on_disk(file, file.relative_to(path).as_posix()) for file in files)])
+
+
+def logs_in(folder: Path) -> dict[Path, list[Path]]:
+    """Each log with its files. A log is one file, or a folder with the tables of an export."""
+    found = (file.relative_to(folder) for file in sorted(folder.rglob("*")) if file.is_file())
+    files = [file for file in found if file.suffix.lower() in SUFFIXES and not is_hidden(file)]
+    roots = {file: root for root, tables in exports_among(files).items() for file in tables}
+    logs: dict[Path, list[Path]] = {}
+    for file in files:
+        logs.setdefault(folder / roots.get(file, file), []).append(folder / file)
+    return logs
+
+
+def _on_disk(path: Path, member: str | None = None) -> Source:
     size = path.stat().st_size
-    return _unpack(Source(lambda: path.open("rb"), size, size), depth=1)
+    return Source(lambda: path.open("rb"), size, size, member)
+
+
+def _export(files: Iterable[Source]) -> Source:
+    tables = tuple(
+        replace(file, is_gzip=file.start(2) == _GZIP)
+        for file in files
+        if file.size and not is_manifest(PurePosixPath(file.member or ""))
+    )
+    size = sum(table.size for table in tables)
+    return Source(io.BytesIO, size, size, tables=tables)
 
 
 def _unpack(source: Source, depth: int) -> Iterator[Source | Notice]:
@@ -151,18 +190,25 @@ def _members(
         raise LogError(f"The archive holds no log files. It has: {quoted_names(sorted(others))}.")
     start, length = source.stretch
     per_byte = length / max(sum(part.file_size for part in logs), 1)
+    members: dict[PurePath, Source] = {}
     # Feedback comes first, so that it can be added to the messages it is about.
     for part in sorted(logs, key=lambda part: ("feedback" not in part.filename, part.filename)):
         name = f"{source.member}/{part.filename}" if source.member else part.filename
-        stretch = start, part.file_size * per_byte
-        start += stretch[1]
         opener = partial(_open_member, archive, part)
+        key = PurePosixPath(part.filename)
+        key = key / str(len(members)) if key in members else key  # a zip may hold a name twice
+        members[key] = Source(opener, part.file_size, source.size_on_disk, name)
+    exports = [[members.pop(file) for file in files] for files in exports_among(members).values()]
+    for group in (*([member] for member in members.values()), *exports):
+        stretch = start, sum(member.size for member in group) * per_byte
+        start += stretch[1]
         try:
-            yield from _unpack(
-                Source(opener, part.file_size, source.size_on_disk, name, stretch), depth + 1
-            )
+            if len(group) > 1:
+                yield replace(_export(group), member=source.member or "tables", stretch=stretch)
+            else:
+                yield from _unpack(replace(group[0], stretch=stretch), depth + 1)
         except LogError as error:
-            yield Notice(None, in_member(name, str(error)))
+            yield Notice(None, in_member(group[0].member, str(error)))
     if others:
         reason = f"Files that are not logs were passed over: {quoted_names(sorted(others))}."
         yield Notice(None, reason, skipped=False)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from datetime import date, time
 from typing import Any
+from uuid import UUID
 
 from affreview.errors import LogError
 from affreview.importers.files.archives import Source
@@ -11,6 +12,7 @@ from affreview.importers.limits import FREE_EXPANSION, MAX_UNPACKED, check_expan
 from affreview.importers.pieces import Record
 
 _BATCH = 16, 1024  # the fewest and most rows
+_LONGEST_ID = 32  # bytes
 
 
 def records(source: Source) -> Iterator[Record]:
@@ -67,5 +69,14 @@ def _as_json(value: Any) -> Any:
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     if isinstance(value, bytes):
-        return value.decode(errors="replace")
+        return _bytes_as_text(value)
     return value.isoformat() if isinstance(value, (date, time)) else str(value)
+
+
+def _bytes_as_text(value: bytes) -> str:
+    """A short value that is not text is an id, and two ids must not come out alike."""
+    text = value.decode(errors="replace")
+    is_text = "\ufffd" not in text and "".join(text.split()).isprintable()
+    if is_text or len(value) > _LONGEST_ID:
+        return text
+    return str(UUID(bytes=value)) if len(value) == 16 else value.hex()

@@ -26,7 +26,8 @@ class TextFile:
         found = chardet.detect(
             sample, max_bytes=_SAMPLE, include_encodings=_ENCODINGS, compat_names=False
         )["encoding"]
-        self._encoding = "utf-8" if found in (None, "ascii") else found
+        is_utf8 = found in (None, "ascii") or (found == "cp1252" and _is_damaged_utf8(sample))
+        self._encoding = "utf-8" if is_utf8 else found
         self._source = source
         self._first_damaged: int | None = None
 
@@ -74,6 +75,12 @@ class TextFile:
             io.TextIOWrapper(stream, self._encoding, errors="replace") as file,
         ):
             yield file
+
+
+def _is_damaged_utf8(sample: bytes) -> bool:
+    """Loggers cut texts in the middle of a character, and the detector allows no such fault."""
+    text = sample.decode(errors="replace")
+    return len(text) - len(text.encode("ascii", "ignore")) >= 2 * text.count("\ufffd") > 0
 
 
 def numbered_lines(first: int, block: str) -> Iterator[tuple[int, str]]:

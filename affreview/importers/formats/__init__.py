@@ -22,6 +22,7 @@ from affreview.importers.formats import (
     chat,
     chatgpt,
     claude,
+    described,
     dialogflow,
     intercom,
     langfuse,
@@ -53,7 +54,7 @@ _FORMATS: tuple[Format, ...] = (
     *(chatgpt, claude, open_webui, ai_studio),
     *(langfuse, langsmith, otel),
     *(rasa, dialogflow, amazon_connect, bot_framework, intercom, zendesk),
-    *(requests, chat),
+    *(described, requests, chat),
 )
 
 _SAMPLE = 200  # records

@@ -10,10 +10,12 @@ from affreview.importers.lookup import decoded
 from affreview.importers.pieces import Fields, Piece, Record, Said, as_id, is_blank
 from affreview.importers.shapes import flat_message
 from affreview.importers.speakers import side_of, speaker_of
+from affreview.importers.trees import unnested
 
 _LIST_KEYS = name_list("""
     messages conversations conversation turns dialogue dialog chat history chathistory transcript
     utterances chatmessages messagelist chatlog conversationhistory conversationlog msgs
+    messagestree messagetree
 """)
 _HOLDER_KEYS = name_list("conversation chat session thread data body request payload")
 _REPLY_KEYS = ("response", "completion", "answer", "reply")
@@ -36,7 +38,9 @@ def read(record: Record) -> list[Piece] | None:
     layout = layout_of(tuple(fields))
     ids = [key for key in (layout.session, layout.own_id) if key and as_id(fields[key])]
     source_id = as_id(fields.pop(ids[0])) if ids else next(iter(_sessions(entries[:1])), None)
-    return [Piece(record, source_id, _with_outer_messages(entries, fields), fields)]
+    source_id = source_id or as_id(fields.get("call_id"))
+    entries = _with_outer_messages(unnested(entries), fields)
+    return [Piece(record, source_id, entries, fields, is_listed=True)]
 
 
 def lists_messages(key: str) -> bool:
@@ -73,8 +77,12 @@ def _split(value: Any) -> tuple[list[Any], dict[str, Any]] | None:
         if found := _split(decoded(value[key])):
             return found[0], _without(value, key) | found[1]
     for key in others:
-        if isinstance(listed := decoded(value[key]), list) and lists_one_conversation(listed):
+        if not isinstance(listed := decoded(value[key]), list):
+            continue
+        if lists_one_conversation(listed):
             return listed, _without(value, key)
+        if _are_pairs(listed) and _open_with_speakers(listed):
+            return _from_strings(listed) or [], _without(value, key)
     return None
 
 
@@ -122,19 +130,30 @@ def _from_strings(entries: list[Any]) -> list[Any] | None:
     if all(isinstance(one, str) and opens_with_speaker(one) for one in entries):
         lines = filter(None, (labelled(one.lstrip()) for one in entries))
         return [Said(line.speaker, line.text, line.time) for line in lines]
-    if not all(
-        isinstance(one, list) and len(one) == 2 and isinstance(one[0], str) for one in entries
-    ):
+    if not _are_pairs(entries):
         return None
-    names = ("role", "content") if all(side_of(one[0]) for one in entries) else ("user", "bot")
+    names = ("role", "content") if _open_with_speakers(entries) else ("user", "bot")
     return [dict(zip(names, one, strict=True)) for one in entries]
+
+
+def _are_pairs(entries: list[Any]) -> bool:
+    return all(
+        isinstance(one, list) and len(one) == 2 and isinstance(one[0], str) for one in entries
+    )
+
+
+def _open_with_speakers(pairs: list[Any]) -> bool:
+    """Whether the first of each pair names a speaker, and is not a question."""
+    return 2 * sum(bool(side_of(name)) for name, _ in pairs) > len(pairs)
 
 
 def _sessions(entries: list[Any]) -> set[str]:
     ids = set()
     for entry in entries:
         if isinstance(entry, dict) and (layout := layout_of(tuple(entry))).session:
-            ids.add(as_id(entry[layout.session]) if layout.has_text else None)
+            if not layout.has_text:
+                layout = layout_of(tuple(entry := flat_message(entry)))
+            ids.add(as_id(entry.get(layout.session or "")) if layout.has_text else None)
     return {found for found in ids if found}
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Set
 from typing import Any
 
-from affreview.importers import ratings
+from affreview.importers import markup, ratings
 from affreview.importers.lookup import get, objects
 from affreview.importers.pieces import Piece, Record, Said, as_id, as_number
 from affreview.records import Role
@@ -31,14 +31,22 @@ def read(record: Record) -> list[Piece] | None:
     ]
 
 
+def _spoken(message: dict[str, Any]) -> str:
+    """A voice bot's reply may be there only as what it read out."""
+    audio = get(message, "output_audio_text")
+    return str(get(audio, "text") or " ".join(markup.text_of(get(audio, "ssml")).split()))
+
+
 def _turn(turn: dict[str, Any]) -> list[Said]:
     result, time = get(turn, "response.query_result"), get(turn, "request_time", "create_time")
     asked = get(turn, "request.query_input.text.text", "request.query_input.dtmf.digits")
     asked = asked or get(result, "text", "transcript")  # an event or an intent has none
     intent = {"intent": get(result, "match.intent.display_name", "intent.display_name")}
     said = [Said(Role.USER, asked, time, metadata=intent)] if asked else []
-    for message in objects(result, "response_messages"):
-        texts = get(message, "text.text")
+    messages = objects(result, "response_messages")
+    is_written = any(get(message, "text.text") for message in messages)
+    for message in messages:
+        texts = get(message, "text.text") or ([] if is_written else _spoken(message))
         for text in texts if isinstance(texts, list) else [texts]:
             said += [Said(Role.ASSISTANT, text, time)] if text and str(text).strip() else []
     if said and said[-1].speaker is Role.ASSISTANT:

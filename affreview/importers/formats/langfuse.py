@@ -14,7 +14,13 @@ _KINDS = {"generation": Kind.MODEL, **dict.fromkeys(("span", "agent", "chain", "
 
 
 def fits(keys: Set[str]) -> bool:
-    return "observations" in keys or "trace" in keys or _is_observation(keys) or _is_trace(keys)
+    return (
+        "observations" in keys
+        or "trace" in keys
+        or _is_observation(keys)
+        or _is_trace(keys)
+        or _is_score(keys)
+    )
 
 
 def read(record: Record) -> list[Call] | None:
@@ -22,6 +28,11 @@ def read(record: Record) -> list[Call] | None:
     keys = plain_keys(value).keys()
     if _is_observation(keys):
         return [_span(record, value)] if str(get(value, "type")).isupper() else None
+    if _is_score(keys):
+        rating, rated = _scores({"scores": [value]}), as_id(get(value, "trace_id"))
+        return (
+            [Call(record, metadata=rating, trace=rated, kind=Kind.TOOL)] if rating and rated else []
+        )
     trace = value if _is_trace(keys) else get(value, "trace")
     observations = objects(value, "observations") or objects(trace, "observations")
     calls = [_span(record, one) for one in observations if _is_observation(plain_keys(one).keys())]
@@ -36,6 +47,10 @@ def _is_trace(keys: Set[str]) -> bool:
     return keys >= {"id", "timestamp", "name", "sessionid"} and (
         keys >= {"input", "output"} or not _OF_A_TRACE.isdisjoint(keys)
     )
+
+
+def _is_score(keys: Set[str]) -> bool:
+    return keys >= {"traceid", "name", "value", "source"} and "input" not in keys
 
 
 def _is_observation(keys: Set[str]) -> bool:

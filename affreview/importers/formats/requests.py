@@ -20,16 +20,18 @@ from affreview.records import Role
 _PLACES = name_list("""
     metadata request request.metadata request.body request.body.metadata body body.metadata data
     request.headers headers response response.metadata metadata.requester_metadata
-    metadata.spend_logs_metadata context""")
+    metadata.spend_logs_metadata context request_properties properties""")
 _SESSIONS = name_list("""
     conversation.id conversation_id session_id session.id thread_id chat_id litellm_session_id
     x_session_id x_conversation_id helicone_session_id conversation""")
-_USERS = name_list("end_user user_id safety_identifier user user.id user_api_key_end_user_id")
+_USERS = name_list(
+    "end_user user_id request_user_id safety_identifier user user.id user_api_key_end_user_id"
+)
 _NOT_METADATA = frozenset(
     [
         *(*resending.REQUESTS, *RESPONSES, *resending.RESPONSE_LISTS, *resending.HISTORIES),
         *name_list("id messages contents content metadata system instructions role type object"),
-        *name_list("user enduser endtime tools text"),
+        *name_list("user enduser endtime responsecreatedat tools text"),
     ]
 )
 _OF_LITELLM = ("calltype", "proxyserverrequest")
@@ -76,7 +78,7 @@ def as_call(record: Record) -> Call:
         sent,
         received,
         time=written_time(value, layout) or get(response, "created", "created_at", "create_time"),
-        end_time=get(value, "end_time"),
+        end_time=get(value, "end_time", "response_created_at", "response_timestamp"),
         id=as_id(get(value, *REQUEST_IDS, "id", "request.id")),
         session=as_id(session),
         metadata=_metadata(value, response, places),

@@ -4,17 +4,19 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, pairwise
 from typing import Any
 
-from affreview.importers.columns import layout_of
+from affreview.importers.columns import layout_of, name_list, plain
 from affreview.importers.formats.chat import lists_messages
 from affreview.importers.formats.sessions import Sessions, fills_down
 from affreview.importers.labels import LabelledCells, holds_labels
 from affreview.importers.lookup import why_undecodable
 from affreview.importers.pieces import Fields, Piece, Record, as_id, is_blank, peek, quoted_names
+from affreview.importers.prose import are_names, are_sentences
 from affreview.importers.speakers import side_of, speaker_of
 from affreview.records import Notice, Role
 
 _SAMPLE = 200  # records that a table's habits are judged on
 _PATIENCE = 5000  # records in no known format, before a file that has nothing else is given up
+_NOBODY = name_list("anonymous anon guest unknown default none null na user 0")
 _LONGEST_RUN = 1000  # rows in one piece
 
 
@@ -48,7 +50,40 @@ def _from_first_row(found: Iterator[Any], is_first: bool) -> Iterator[Any]:
             reason = _not_a_row(head[0].value)
             yield head[0].unrecognised(f"{reason} The records after it are no better known.")
             return
+    if names := _columns_of_names(sample):
+        sample = [_renamed(row, names) for row in sample]
+        items = (_with_renamed(item, names) for item in items)
     yield from _Table(sample).read(items)
+
+
+def _columns_of_names(sample: Sequence[Fields]) -> set[str]:
+    """Columns such as `bot` that are named like speech and hold a name, beside one that is it."""
+    found: set[str] = set()
+    for side in range(2) if sample else ():
+        before = _speech_column(_renamed(sample[0], found), side)
+        after = _speech_column(_renamed(sample[0], found | {before or ""}), side)
+        if before and after:
+            first, second = ([row.get(name) for row in sample] for name in (before, after))
+            if are_names(first) and are_sentences(second):
+                found.add(before)
+    return found
+
+
+def _speech_column(row: Fields, side: int) -> str | None:
+    layout = layout_of(tuple(row))
+    if layout.is_exchange:
+        return (layout.questions[0], layout.reply)[side]
+    return layout.text if layout.has_text and not side else None
+
+
+def _renamed(row: Fields, names: set[str]) -> dict[str, Any]:
+    return {f"{name} label" if name in names else name: value for name, value in row.items()}
+
+
+def _with_renamed(item: Any, names: set[str]) -> Any:
+    if isinstance(item, Record) and isinstance(item.value, dict):
+        item.value = _renamed(item.value, names)
+    return item
 
 
 def _is_readable(item: Any) -> bool:
@@ -98,7 +133,8 @@ class _Table:
                     if piece:
                         yield piece
                     rows = []
-                    piece = Piece(record, source_id, [], {}, group, rows)
+                    fields = {key: source_id} if key and key in layout.person_ids else {}
+                    piece = Piece(record, source_id, [], fields, group, rows)
             piece.entries.append(row)
             rows.append(record)
             if len(rows) == _LONGEST_RUN:
@@ -111,25 +147,44 @@ class _Table:
         layout = layout_of(tuple(row))
         if self._has_sessions or layout.session:
             return layout.session
-        if layout.is_exchange:
-            return layout.own_id
-        return self._stand_in if self._stand_in in row else None
+        if self._stand_in in row:
+            return self._stand_in
+        return layout.own_id if layout.is_exchange else None
 
 
 def _stand_in_session(sample: Sequence[Fields]) -> str | None:
     """A plain `id` or a user's id names the conversation if replies repeat it or leave it blank."""
     messages = [row for row in sample if not layout_of(tuple(row)).is_exchange]
     if not messages:
-        return None
+        return _person_column(sample) if sample else None
     layout = layout_of(tuple(messages[0]))
     pairs = [(a, b) for a, b in pairwise(messages) if _is_user(a) and not _is_user(b)]
-    for key in filter(None, (layout.own_id, layout.person_id)):
+    for key in filter(None, (layout.own_id, *layout.person_ids)):
         if any(as_id(a.get(key)) and a.get(key) == b.get(key) for a, b in pairs):
             return key
         ids = [row.get(key) for row in messages]
         if as_id(ids[0]) and fills_down(ids):
             return key
     return None
+
+
+def _person_column(exchanges: Sequence[Fields]) -> str | None:
+    """A user's exchanges make one conversation, unless an `id` is what joins them."""
+    layout = layout_of(tuple(exchanges[0]))
+    own_ids = [row.get(layout.own_id or "") for row in exchanges]
+    if _repeats(own_ids) or fills_down(own_ids):
+        return None
+    for key in layout.person_ids:
+        people = [as_id(row.get(key)) for row in exchanges]
+        is_shared = any(plain(person) in _NOBODY for person in people if person)
+        if any(people) and not is_shared and (not layout.own_id or _repeats(people)):
+            return key
+    return None
+
+
+def _repeats(values: Sequence[Any]) -> bool:
+    ids = [found for found in map(as_id, values) if found]
+    return len(set(ids)) < len(ids)
 
 
 def _is_user(row: Fields) -> bool:

@@ -1,5 +1,6 @@
 """Zendesk: chats, a ticket's conversation log, and messaging."""
 
+import re
 from collections.abc import Set
 from typing import Any
 
@@ -16,6 +17,8 @@ _ROLES = {
     "system": Role.SYSTEM,
     "activity": Role.SYSTEM,
 }
+_BOT_SOURCES = ("ultimate", "zdanswerbot")
+_ID_IN_LINK = re.compile(r"/(?:tickets|conversations)/(\w+)/")
 _CHAT_SPEECH = ("chatmsg", "chatfile")
 
 
@@ -38,11 +41,16 @@ def read(record: Record) -> list[Piece | Notice] | None:
     is_alone = events[0] is value
     name = as_id(get(value, "conversation.id", "conversation_id", "ticket_id"))
     name = name or (None if is_alone else as_id(get(value, "id")))
-    user = next((get(one, "author") for one in events if word(one, "author.type") == "user"), None)
+    if not name and (link := _ID_IN_LINK.search(str(get(value, "links.next", "links.prev")))):
+        name = link[1]  # a page of the API's answer says nowhere else whose it is
+    user = next((get(one, "author") for one in events if _event(one).speaker is Role.USER), None)
     fields = {"user_id": get(user, "user_id", "zen:support:user_id")}
     note = record.textless("An internal note, which the user never saw, is left out.")
     group = ("zendesk", name) if is_alone else None
-    return [*[note] * (len(events) - len(public)), Piece(record, name, said, fields, group)]
+    return [
+        *[note] * (len(events) - len(public)),
+        Piece(record, name, said, fields, group, is_listed=True),
+    ]
 
 
 def _is_event(event: Any) -> bool:
@@ -58,6 +66,8 @@ def _event(event: dict[str, Any]) -> Said:
     author = word(event, "author.type")
     # Messaging calls both its bots and its people "business", unless a subtype says which.
     speaker = next((_ROLES[kind] for kind in (*kinds, author) if kind in _ROLES), author)
+    if speaker is Role.SYSTEM and word(event, "source.type") in _BOT_SOURCES:
+        speaker = Role.ASSISTANT
     text = get(event, "content.text", "content.text_fallback", "content.markdown_text")
     text = text or markup.text_of(get(event, "content.body", "content.html_text"))
     content = text or get(event, "content")

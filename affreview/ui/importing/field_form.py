@@ -18,6 +18,13 @@ _FIELDS = {
     "reply_text": "&Bot's reply",
     "time": "&Time",
 }
+# Parts of a mapping that the form has no place for. They stay while the choice they go with does.
+_NOT_SHOWN = {
+    "conversation": ("reply_conversation",),
+    "speaker": ("participant", "participant_role", "rules"),
+    "text": ("message_id",),
+    "time": ("start",),
+}
 _AUTOMATIC = "automatic"
 _ENTRY_LENGTH = 46  # characters that fit a closed list
 
@@ -27,7 +34,7 @@ class FieldForm(QWidget):
 
     def __init__(self, inspection: Inspection, mapping: Mapping, masker: Masker) -> None:
         super().__init__()
-        self._inspection = inspection
+        self._inspection, self._first = inspection, mapping
         self._roles = dict(mapping.roles)  # also of speakers that this file's opening lacks
         shapes = ("A speaker and a text", _MESSAGE), ("The user's text and the reply", _EXCHANGE)
         self.shape = Choice("Each entry has", shapes)
@@ -42,8 +49,11 @@ class FieldForm(QWidget):
         self.fields: dict[str, Choice] = {}
         for name, title in _FIELDS.items():
             nothing = "Choose…" if name in (*_MESSAGE, *_EXCHANGE) else "None"
-            choice = self.fields[name] = Choice(title.replace("&", ""), [(nothing, None), *paths])
-            choice.value = getattr(mapping, name)
+            chosen = getattr(mapping, name)
+            joined = [(chosen, chosen)] if chosen and chosen not in inspection.values else []
+            options = [(nothing, None), *joined, *paths]
+            choice = self.fields[name] = Choice(title.replace("&", ""), options)
+            choice.value = chosen
             self._form.addRow(title, choice)
         orders = [(text.replace("&", ""), order) for order, text in DATE_ORDERS.items()]
         self.date_order = Choice("Date order", [("Tell from the other dates", None), *orders])
@@ -70,12 +80,18 @@ class FieldForm(QWidget):
         """Raises MappingError where the choices do not make one."""
         paths = {n: self.fields[n].value for n in ("conversation", "time", *self.shape.value)}
         roles = self._roles if self.shape.value == _MESSAGE else {}
+        first = self._first
+        for chosen, dependents in _NOT_SHOWN.items():
+            if paths.get(chosen) == getattr(first, chosen):
+                paths |= {name: getattr(first, name) for name in dependents}
         return Mapping(**paths, roles=tuple(roles.items()), date_order=self.date_order.value)
 
     def _rearrange(self) -> None:
         for name in (*_MESSAGE, *_EXCHANGE):
             self._form.setRowVisible(self.fields[name], name in self.shape.value)
         field = self.fields["speaker"].value if self.shape.value == _MESSAGE else None
+        if field and field == self._first.speaker:
+            field = self._first.participant_role or field
         names = self._inspection.speakers(field) if field else []
         self.speakers = {name: self._role_choice(name) for name in names}
         lines = [row(_name_line(name), choice) for name, choice in self.speakers.items()]

@@ -16,7 +16,7 @@ from affreview.ui.importing.report import Banner, ReportDialog
 from affreview.wording import listed_files
 
 if TYPE_CHECKING:
-    from affreview.importers import DateOrder, Mapping
+    from affreview.importers import DateOrder, Mapping, Preview
     from affreview.operations.importing import ImportSummary
     from affreview.operations.mappings import Start
     from affreview.ui.workspace_page import WorkspacePage
@@ -52,6 +52,7 @@ class Importing(QObject):
         mapping: Mapping | None = None,
         *,
         quiet: bool = False,
+        accept: bool = False,
     ) -> None:
         def done(summary: ImportSummary) -> None:
             self.imported.emit()
@@ -61,8 +62,11 @@ class Importing(QObject):
             ask = partial(self.choose_fields, summary.unrecognised, source)
             only_unrecognised = summary.unreadable == summary.unrecognised and not summary.files
             # What a mapping leaves to be assumed was shown in its preview.
-            has_news = summary.problems and not (mapping or summary.mappings)
-            if only_unrecognised and not (mapping or summary.stopped):
+            has_news = summary.problems and not (mapping or summary.mappings or accept)
+            check = partial(self._check_reading, summary.doubtful, source, date_order, mapping)
+            if summary.doubtful and summary.doubtful == summary.unreadable and not summary.files:
+                check()
+            elif only_unrecognised and not (mapping or summary.stopped):
                 ask()
             elif has_news or summary.skipped or summary.unreadable or summary.stopped:
                 report = ReportDialog(
@@ -70,12 +74,38 @@ class Importing(QObject):
                     summary,
                     settle_dates=lambda o: self.start(summary.ambiguous_dates, source, o, mapping),
                     choose_fields=ask,
+                    check_reading=check,
                     take_out=lambda: self.ask_to_remove(summary.id or 0),
                 )
                 present(report)
 
         self.banner.hide()
-        self._jobs.import_logs(paths, source, date_order, mapping, done)
+        self._jobs.import_logs(paths, source, date_order, mapping, done, accept=accept)
+
+    def _check_reading(
+        self,
+        paths: Sequence[Path],
+        source: str,
+        date_order: DateOrder | None,
+        mapping: Mapping | None,
+    ) -> None:
+        """Show the first conversations of the first file, and ask what to do with all the files."""
+        from affreview.operations.importing import first_conversations
+        from affreview.ui.importing.reading import CONVERSATIONS_SHOWN, DoubtDialog
+
+        def ask(shown: Preview) -> None:
+            dialog = DoubtDialog(
+                self._page,
+                paths,
+                shown,
+                self._page.masker,
+                import_as_shown=lambda: self.start(paths, source, date_order, mapping, accept=True),
+                choose_fields=lambda: self.choose_fields(paths, source),
+            )
+            present(dialog)
+
+        look = partial(first_conversations, paths[0], date_order, mapping, CONVERSATIONS_SHOWN)
+        self._files.run(look, ask, key="fields")
 
     def choose_fields(self, paths: Sequence[Path], source: str) -> None:
         """Ask for a mapping by the first of the files, and import them all with it."""

@@ -1,23 +1,21 @@
 """Saying which field of a log holds what, with a preview that follows each choice."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
-from PySide6.QtWidgets import QDialogButtonBox, QLineEdit, QTreeWidgetItem, QWidget
+from PySide6.QtWidgets import QDialogButtonBox, QLineEdit, QWidget
 
 from affreview.errors import AffreviewError
 from affreview.importers import Mapping, MappingError, Preview, preview
 from affreview.operations import mappings
 from affreview.operations.mappings import Start
 from affreview.privacy.masking import Masker
-from affreview.records import LoggedConversation
 from affreview.ui.background import Background
 from affreview.ui.dialogs import Form
 from affreview.ui.importing.field_form import FieldForm
-from affreview.ui.theme import ROLE_NAMES
-from affreview.ui.widgets import STRETCH, Line, button, column, label, plain_table, row, tick_box
+from affreview.ui.importing.reading import CONVERSATIONS_SHOWN, preview_table, show_conversations
+from affreview.ui.widgets import STRETCH, Line, button, column, label, row, tick_box
 
-_CONVERSATIONS_SHOWN = 10
-_MESSAGES_SHOWN = 30  # of each
 _NOTICES_SHOWN = 2
 
 
@@ -36,12 +34,13 @@ class MappingDialog(Form):
         self._obstacle: str | None = None  # to importing, as the latest preview found
         self._import_is_due = False  # asked for before the preview had come
         self._is_previewing = False
+        self._is_doubtful = False
 
         title = Line("title")
         title.setText(start.path.name)
         self.form = FieldForm(start.inspection, start.mapping, masker)
         self.form.setFixedWidth(430)
-        self.preview = plain_table("Preview", {"Speaker": 120, "Time (UTC)": 140, "Text": 200})
+        self.preview = preview_table()
         self._notices = label(kind="muted", wrap=True)
         heading = label("How the first records are read", "heading")
 
@@ -73,7 +72,7 @@ class MappingDialog(Form):
     def submit(self) -> None:
         if self._obstacle:
             raise MappingError(self._obstacle)
-        mapping = self.form.mapping()
+        mapping = replace(self.form.mapping(), accepted=self._is_doubtful)
         if self.remember.isChecked():
             mappings.save(self.name.text(), self._start.inspection.layout, mapping)
         self.hide()
@@ -89,7 +88,7 @@ class MappingDialog(Form):
         else:
             self._is_previewing = True
             self._background.run(
-                lambda: preview(path, mapping, most=_CONVERSATIONS_SHOWN), self._show, key=self
+                lambda: preview(path, mapping, most=CONVERSATIONS_SHOWN), self._show, key=self
             )
 
     def _show(self, shown: Preview) -> None:
@@ -97,28 +96,14 @@ class MappingDialog(Form):
         self._obstacle = shown.problem
         if shown.needs_date_order:
             self._obstacle = "The dates could be read in two ways. Say what 01/02 means."
-        self.problem.setText(self._obstacle or "")
+        self._is_doubtful = shown.doubt is not None
+        self.problem.setText(self._obstacle or (shown.doubt.cause if shown.doubt else ""))
         reasons = {("Skipped: " if n.skipped else "") + n.reason: None for n in shown.notices}
         self._notices.setText("\n".join(list(reasons)[:_NOTICES_SHOWN]))
         self._notices.setVisible(bool(reasons))
-        self.preview.clear()
-        for conversation in shown.conversations:
-            self._list(conversation)
-        if self._import_is_due:
+        show_conversations(self.preview, shown.conversations, self._masker)
+        if self._import_is_due and not shown.doubt:  # which has to be seen first
             self.accept()
-
-    def _list(self, conversation: LoggedConversation) -> None:
-        name = conversation.source_id and self._masker.pseudonym(conversation.source_id)
-        name = " ".join((name or "without an id")[:100].split())
-        heading = QTreeWidgetItem(self.preview, [f"Conversation {name}"])
-        heading.setFirstColumnSpanned(True)
-        font = heading.font(0)
-        font.setBold(True)
-        heading.setFont(0, font)
-        for message in conversation.messages[:_MESSAGES_SHOWN]:
-            time = f"{message.time:%d %b %Y %H:%M}" if message.time else ""
-            text = " ".join(self._masker.text(message.text[:400])[:300].split())
-            QTreeWidgetItem(self.preview, [ROLE_NAMES[message.role], time, text])
 
     def _forget(self) -> None:
         try:

@@ -49,6 +49,7 @@ class ReportDialog(QDialog):
         *,
         settle_dates: Callable[[DateOrder], object],
         choose_fields: Callable[[], object],
+        check_reading: Callable[[], object],
         take_out: Callable[[], object],
     ) -> None:
         super().__init__(parent)
@@ -67,6 +68,8 @@ class ReportDialog(QDialog):
             )
             parts.append(row(label("In these logs, 01/02 means"), *orders, STRETCH))
         offers = []
+        if summary.doubtful:
+            offers.append(self._offer("&See how it is read…", check_reading))
         if summary.unrecognised:
             offers.append(self._offer("Choose the &fields…", choose_fields))
         if summary.id:

@@ -1,0 +1,64 @@
+"""WhatsApp's export of a chat, from Android or iOS, as a row for each message."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from affreview.importers.files.text import TextFile
+from affreview.importers.limits import MAX_PARTS
+from affreview.importers.pieces import Record
+from affreview.records import Notice
+
+_MARKS = "\u200e\u200f\u202a\u202c\u2068\u2069"  # of writing direction, which are not seen
+_WITHOUT_MARKS = str.maketrans("", "", _MARKS)
+_STAMP = r"\d\d?[/.-]\d\d?[/.-]\d{2,4},? \d\d?[:.]\d\d(?:[:.]\d\d)?(?:\s?[AaPp]\.?\s?[Mm]\.?)?"
+_OPENING = re.compile(rf"[{_MARKS}]*(?:\[({_STAMP})\]|({_STAMP}) [-–]) ")
+_SPEAKER = re.compile(r"([^:\n]{1,60}):(?: |$)")
+_OMITTED = re.compile(
+    r"\u200e(image|video|audio|sticker|GIF|document) omitted"
+    r"|\u200e?<(?:Media omitted|attached: .*)>"
+)
+_EDITED = re.compile(r"\s*\u200e?<This message was edited>$")
+_ABOUT_THE_CHAT = re.compile(r"\u200e.*(?:end-to-end encrypted|business account|secure service)")
+
+
+def recognises(written: Sequence[str]) -> bool:
+    """Other programs date their lines alike, and part conversations with headings or ids."""
+    first = _OPENING.match(written[0])
+    rests = [line[found.end() :] for line in written[:200] if (found := _OPENING.match(line))]
+    is_own = first and ("," in first[0] or first[2] or any("\u200e" in line for line in written))
+    has_ids = any(rest.startswith(("[", "INFO", "DEBUG")) for rest in rests)
+    return bool(is_own) and not has_ids and any(map(_SPEAKER.match, rests))
+
+
+def records(text: TextFile) -> Iterator[Record | Notice]:
+    """Only a line with a time opens a message, so a quoted `Name:` stays inside one."""
+    record, lines = None, list[str]()
+    for number, line in text.lines():
+        line = line.rstrip()
+        if opening := _OPENING.match(line):
+            if record:
+                yield _finished(record, lines)
+            record, lines = _opened(number, opening)
+        elif record and len(lines) < MAX_PARTS:
+            lines.append(line)
+    if record:
+        yield _finished(record, lines)
+
+
+def _opened(number: int, opening: re.Match[str]) -> tuple[Record | None, list[str]]:
+    """No record for WhatsApp's own remarks, such as that the chat is encrypted."""
+    speaker = _SPEAKER.match(opening.string, opening.end())
+    if not speaker or _ABOUT_THE_CHAT.match(opening.string, speaker.end()):
+        return None, []
+    name = " ".join(speaker[1].translate(_WITHOUT_MARKS).lstrip("~").split())
+    date, _, clock = (opening[1] or opening[2]).partition(" ")
+    clock = re.sub(r"[.\s]", "", re.sub(r"(?<=\d)\.(?=\d)", ":", clock))
+    row = {"speaker": name, "time": f"{date} {clock}"}
+    return Record(number, row, section=1), [opening.string[speaker.end() :]]
+
+
+def _finished(record: Record, lines: list[str]) -> Record:
+    text = _EDITED.sub("", "\n".join(lines))
+    text = _OMITTED.sub(lambda found: f"[{(found[1] or 'attachment').lower()}]", text)
+    record.value["text"] = text.strip().strip(_MARKS)
+    return record
