@@ -18,6 +18,7 @@ from affreview.importers.mapping import NeedsMappingError
 from affreview.importers.pieces import as_id, quoted_names
 from affreview.importers.prose import are_names, are_sentences, word_count
 from affreview.importers.speakers import side_of, speaker_of
+from affreview.importers.streams import is_stream
 from affreview.records import SPEAKERS, LoggedConversation, LoggedMessage, Role
 
 _CONVERSATIONS, _MESSAGES = 200, 200  # that are looked at; the second is of each conversation
@@ -88,7 +89,7 @@ class ReadingCheck:
         if wordier and (not texts or (is_enough and are_names(texts))):
             what = f"The {side} are only names or labels" if texts else f"There are no {side}"
             self._doubt(
-                f"{what}, while {quoted_names(wordier)} holds sentences that were not read.",
+                f"{what}, and the sentences in {quoted_names(wordier)} were not read.",
                 option,
             )
         elif texts and (data := sum(map(_is_data, texts))) and not self._asks_for_data():
@@ -166,7 +167,7 @@ class ReadingCheck:
         if is_usual or is_unparted:
             self._doubt(
                 f"Several users speak in one conversation, going by {field}.",
-                "--conversation",
+                "--conversation, and --reply-conversation if replies name the user elsewhere",
             )
         else:
             self.remarks.append(f"Several users speak in some conversations, going by {field}.")
@@ -193,7 +194,7 @@ def _size(values: Iterable[Any]) -> int:
 def _is_data(text: str) -> bool:
     if text.startswith(("{", "[{")):
         return decoded(text) is not text or text[1:].lstrip("{ \n").startswith('"')
-    return "=" in text[:40] and is_object_dump(text)
+    return is_stream(text) or ("=" in text[:40] and is_object_dump(text))
 
 
 def _message_texts(value: Any, depth: int = 0) -> Iterator[Any]:

@@ -34,7 +34,7 @@ _ADDRESSES = name_list("phone phonenumber mobile email")
 _PERSON_ID = [
     *_joined("user enduser customer client visitor patient contact sender", "id"),
     *(first + last for first in ("", "user", "customer", "contact") for last in _ADDRESSES),
-    *name_list("msisdn waid"),
+    *name_list("msisdn waid username user"),
 ]
 _PARENT = name_list("parentmessageid parentmessageuuid parentid parentuuid parent")
 
@@ -190,7 +190,7 @@ def layout_of(names: tuple[str, ...]) -> Layout:
         session=first(_SESSION),
         own_id=first(_OWN_ID),
         message_id=first([*_MESSAGE_ID, *_OWN_ID]),
-        person_ids=every(_PERSON_ID),
+        person_ids=tuple(name for name in every(_PERSON_ID) if name not in questions),
         parent=first(_PARENT),
         time=first(_TIME),
         date=first(_DATE),

@@ -4,22 +4,30 @@ Every format and mapping comes through here, and calls do so before their histor
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 from affreview import speech
-from affreview.importers.calls import payloads
+from affreview.importers.calls import chores, payloads
 from affreview.importers.calls.call import Call, Utterance, last_index
+from affreview.importers.columns import name_list, plain
 from affreview.importers.content import Content
-from affreview.importers.lookup import decoded, plain_keys
+from affreview.importers.lookup import decoded, get, plain_keys
 from affreview.importers.streams import STARTS, is_stream
-from affreview.records import LoggedMessage, Role
+from affreview.records import SPEAKERS, LoggedMessage, Role
 
 _DATA_STARTS = ("{", "[", *STARTS)
 _PART_TYPES = re.compile(
     r"(?:input_|output_)?(?:text|image|image_url|audio|file)|think(?:ing)?|reasoning|step-start"
     r"|tool[_-].*"
+)
+_KIND_FIELDS = ("type", "kind", "message_type", "messageType", "content_type", "channel", "Type")
+_THOUGHT_KINDS = frozenset(name_list("reasoning thinking thought think analysis reasoningmessage"))
+_UNSPOKEN_KINDS = _THOUGHT_KINDS | frozenset(
+    name_list("""tool toolcall toolcalls tooluse toolresult toolresponse tooloutput functioncall
+    functionresult functionresponse functioncalloutput""")
 )
 _REPLY_FIELDS = ("finalanswer", "answer", "reply", "response", "output", "message", "text")
 
@@ -27,9 +35,11 @@ _REPLY_FIELDS = ("finalanswer", "answer", "reply", "response", "output", "messag
 def needs_unpacking(message: LoggedMessage) -> bool:
     """Quick, since it is asked of every message. True also of some that turn out to be plain."""
     text = message.text
+    if message.metadata and _unspoken_kind(message):
+        return True
     if message.role is Role.ASSISTANT:
         return text.startswith(_DATA_STARTS) or not speech.is_plain(text)
-    return text.startswith("[{")
+    return text.startswith(("[{", "### Task:"))
 
 
 def unpacked_messages(
@@ -37,26 +47,68 @@ def unpacked_messages(
 ) -> list[LoggedMessage]:
     """The same with reasoning moved to the metadata, and tool use to messages of its own."""
     result: list[LoggedMessage] = []
+    thoughts: list[str] = []  # that wait for the reply which they led to
     wants_json = False  # a reply in JSON is then what the user saw
-    for message in messages:
+    has_json_replies = any(one.role is Role.ASSISTANT and one.text[:1] == "{" for one in messages)
+    for message in _without_chores(messages, tell):
         if message.role is Role.USER:
-            wants_json = "json" in message.text.lower()
-        if not needs_unpacking(message) or (wants_json and message.text.startswith(("{", "["))):
-            result.append(message)
-            continue
-        said, about = _unpacked(Utterance(message.role, message.text))
-        if said == [(message.role, message.text)]:
-            result.append(message)
-            continue
-        new = [LoggedMessage(role, text, message.time) for role, text in said]
-        if new:
-            main = last_index(said, message.role) or 0
-            metadata = {**about, **message.metadata}
-            new[main] = replace(new[main], source_id=message.source_id, metadata=metadata)
-        else:
+            wants_json, thoughts = "json" in message.text.lower(), []
+            message = _bare_question(message) if has_json_replies else message
+        is_as_asked = wants_json and message.text.startswith(("{", "["))
+        said, about = [Utterance(message.role, message.text)], dict[str, Any]()
+        if kind := _unspoken_kind(message):
+            is_thought = kind in _THOUGHT_KINDS
+            said = [] if is_thought else [Utterance(Role.TOOL, message.text)]
+            about["reasoning"] = [message.text] * is_thought
+        elif needs_unpacking(message) and not is_as_asked:
+            said, about = _unpacked(said[0])
+        if isinstance(about.get("reasoning"), list):
+            thoughts += about.pop("reasoning")
+        if not (said or kind):
             tell("Some replies, the first of them here, hold only reasoning, and are left out.")
-        result += new
+        if thoughts and any(one.role is Role.ASSISTANT for one in said):
+            about["reasoning"], thoughts = thoughts, []
+        main = last_index(said, message.role) or 0
+        result += (
+            LoggedMessage(*one, message.time, message.source_id, {**about, **message.metadata})
+            if at == main
+            else LoggedMessage(*one, message.time)
+            for at, one in enumerate(said)
+        )
     return result
+
+
+def _unspoken_kind(message: LoggedMessage) -> str | None:
+    """A log may give reasoning or a tool call the bot's role, and say what it is in a field."""
+    if message.role in SPEAKERS:
+        for name in _KIND_FIELDS:
+            if type(kind := message.metadata.get(name)) is str and plain(kind) in _UNSPOKEN_KINDS:
+                is_thought = plain(kind) in _THOUGHT_KINDS
+                return None if is_thought and message.role is not Role.ASSISTANT else plain(kind)
+    return None
+
+
+def _without_chores(
+    messages: list[LoggedMessage], tell: Callable[[str], None]
+) -> Iterator[LoggedMessage]:
+    is_chore = False
+    for message, following in pairwise([*messages, messages[-1]]):
+        if message.role is Role.USER:
+            is_chore = chores.is_prompt_for_one(message.text, following.text)
+            if is_chore:
+                tell(chores.LEFT_OUT)
+        if not is_chore:
+            yield message
+        is_chore = is_chore and message.role is Role.USER
+
+
+def _bare_question(message: LoggedMessage) -> LoggedMessage:
+    """Where the replies are logged as JSON, `{"text": "Hi"}` is not what the user typed."""
+    value = decoded(message.text)
+    if isinstance(value, dict) and value.keys() <= {"type", "role", "text", "content", "message"}:
+        text = get(value, "text", "content", "message")
+        return replace(message, text=text) if isinstance(text, str) else message
+    return message
 
 
 def unpacked_call(item: Any) -> Any:

@@ -11,6 +11,7 @@ STARTS = ("data:", "event:", '0:"', "f:{")
 _EVENTS = re.compile(r"\s*(?:(?:event:|id:|:)[^\n]*\n\s*){0,5}data: ?\{")
 _NUMBERED = re.compile(r'0:".*"(?:\n|\Z)|f:\{"messageId"')  # the Vercel AI SDK's, up to version 4
 _OLLAMA = re.compile(r'\{"model":.*"done": ?false\}\s*\n\{')
+_OWN_EVENTS = (None, "message", "agent_message", "token", "text", "content", "chunk", "delta")
 _TEXT_EVENTS = ("response.output_text.delta", "response.refusal.delta", "text-delta")
 
 
@@ -27,18 +28,21 @@ def chunks_of(text: str) -> list[Any]:
     return [chunk for chunk in found if isinstance(chunk, dict)]
 
 
-def joined_text(chunks: list[Any]) -> str | None:
-    """None where the items are not fragments. Those of reasoning and tool calls are left out."""
+def joined_text(chunks: list[Any], *, is_logged: bool = False) -> str | None:
+    """None where the items are not fragments. Those of reasoning and tool calls are left out.
+
+    `is_logged` is whether they are known to come from a stream.
+    """
     fragments = [
         fragment
         for chunk in chunks
         if isinstance(chunk, dict) and "role" not in chunk
-        for fragment in _fragments(chunk)
+        for fragment in _fragments(chunk, is_logged)
     ]
     return "".join(one for one in fragments if isinstance(one, str)) if fragments else None
 
 
-def _fragments(chunk: dict[str, Any]) -> list[Any]:
+def _fragments(chunk: dict[str, Any], is_logged: bool) -> list[Any]:
     if chunk.get("type") in _TEXT_EVENTS:
         return [chunk.get("delta", chunk.get("textDelta"))]
     if "done" in chunk and "model" in chunk:
@@ -48,7 +52,8 @@ def _fragments(chunk: dict[str, Any]) -> list[Any]:
     delta = choice.get("delta") or get(chunk, "content_block_delta.delta")
     if isinstance(delta, dict):
         return [delta.get("content", delta.get("text"))]
-    if choice is chunk:
-        return []
+    if choice is chunk:  # an app's own events have the words in a field, and little else
+        is_event = is_logged and chunk.get("event", chunk.get("type")) in _OWN_EVENTS
+        return [get(chunk, "answer", "token", "content", "text", "delta")] if is_event else []
     parts = objects(choice, "content.parts")
     return [part.get("text") for part in parts if not part.get("thought")]

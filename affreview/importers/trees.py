@@ -13,7 +13,7 @@ from affreview.speech import split_reply
 
 Node = dict[str, Any]
 
-_NESTING_KEYS = ("children", "replies")
+_NESTING_KEYS = ("children", "replies", "responses", "next", "child_messages")
 _PARENT = "parent_message_id"
 
 
@@ -97,10 +97,15 @@ def latest_branch(rows: list[list[LoggedMessage]]) -> list[list[LoggedMessage]]:
 def unnested(entries: list[Any]) -> list[Any]:
     """Messages that hold their replies, as one list in which each names its parent."""
     first = entries[0] if entries else None
-    if type(first) is not dict or not ("children" in first or "replies" in first):
+    if type(first) is not dict or first.keys().isdisjoint(_NESTING_KEYS):
         return entries
     key = next((key for entry in entries for key in _NESTING_KEYS if _nests(entry, key)), None)
     return list(_descendants(entries, key)) if key else entries
+
+
+def is_root(value: Any) -> bool:
+    """Whether it is a message with replies inside it."""
+    return isinstance(value, dict) and any(_nests(value, key) for key in _NESTING_KEYS)
 
 
 def _nests(entry: Any, key: str) -> bool:

@@ -168,3 +168,11 @@ def test_a_reviewer_can_write_in_the_middle_of_an_import(database, tmp_path):
         database, [write_log(tmp_path / "a.jsonl", chat("a", "Hi"))], report=write_on_another_thread
     )
     assert bookmarks.recall(database, "qa", "place") == 1
+
+
+def test_an_unchanged_file_is_read_again_by_newer_readers(database, tmp_path, monkeypatch):
+    log = write_log(tmp_path / "a.jsonl", chat("a", "Hello", "Hi"))
+    with monkeypatch.context() as earlier:
+        earlier.setattr("affreview.operations.log_files._READERS", 1)
+        import_logs(database, [log])
+    assert [import_logs(database, [log]).unchanged for _ in range(2)] == [0, 1]

@@ -179,3 +179,15 @@ def test_a_stopped_import_offers_to_take_out_what_came_in(window, review, tmp_pa
     click(named(opened("QMessageBox"), "Remove"))
     until(lambda: window.page and window.page is not page)
     assert settled(window).queue.overview.turns == 5
+
+
+def test_a_doubtful_reading_is_shown_before_it_is_imported(window, tmp_path):
+    log = tmp_path / "log.csv"
+    log.write_text("customer,bot,got\nAre you open?,Pip,We are open until six.\n")
+    drop(window, log)
+    press("Return")
+    asking = opened("DoubtDialog")
+    assert "only names" in asking.doubt.text() and ("Bot", "", "Pip") in rows(asking.preview)
+    assert table(window.page.database, "messages") == []
+    press("Alt+I")
+    assert "1 new conversation" in until(lambda: "1 new" in banner(window) and banner(window))

@@ -62,7 +62,9 @@ def in_request(envelope: dict[str, Any]) -> list[Utterance]:
 
 def received(payload: Any) -> list[Utterance]:
     if isinstance(payload, str) and streams.is_stream(text := _text_in(payload)):
-        return _read_text(streams.joined_text(streams.chunks_of(text)), Role.ASSISTANT)
+        joined = streams.joined_text(streams.chunks_of(text), is_logged=True)
+        is_known = joined or '"tool_' in text or '"function_call"' in text
+        return _read_text(joined if is_known else text, Role.ASSISTANT)
     return [one for one in _whole(payload, Role.ASSISTANT) if one.role is not Role.SYSTEM]
 
 

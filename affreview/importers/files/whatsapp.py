@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from affreview.importers.files.text import TextFile
 from affreview.importers.limits import MAX_PARTS
 from affreview.importers.pieces import Record
-from affreview.records import Notice
+from affreview.importers.speakers import side_of
+from affreview.records import Notice, Role
 
 _MARKS = "\u200e\u200f\u202a\u202c\u2068\u2069"  # of writing direction, which are not seen
 _WITHOUT_MARKS = str.maketrans("", "", _MARKS)
@@ -22,12 +23,16 @@ _ABOUT_THE_CHAT = re.compile(r"\u200e.*(?:end-to-end encrypted|business account|
 
 
 def recognises(written: Sequence[str]) -> bool:
-    """Other programs date their lines alike, and part conversations with headings or ids."""
+    """Other programs date their lines alike. They have ids, log levels or a speaker "User"."""
     first = _OPENING.match(written[0])
+    if not first or not ("," in first[0] or first[2] or any("\u200e" in one for one in written)):
+        return False
     rests = [line[found.end() :] for line in written[:200] if (found := _OPENING.match(line))]
-    is_own = first and ("," in first[0] or first[2] or any("\u200e" in line for line in written))
-    has_ids = any(rest.startswith(("[", "INFO", "DEBUG")) for rest in rests)
-    return bool(is_own) and not has_ids and any(map(_SPEAKER.match, rests))
+    names = [found[1] for rest in rests if (found := _SPEAKER.match(rest))]
+    is_other = any(
+        name.startswith(("[", "INFO", "DEBUG")) or side_of(name) is Role.USER for name in names
+    )
+    return bool(names) and not is_other
 
 
 def records(text: TextFile) -> Iterator[Record | Notice]:

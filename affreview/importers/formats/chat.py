@@ -10,14 +10,14 @@ from affreview.importers.lookup import decoded
 from affreview.importers.pieces import Fields, Piece, Record, Said, as_id, is_blank
 from affreview.importers.shapes import flat_message
 from affreview.importers.speakers import side_of, speaker_of
-from affreview.importers.trees import unnested
+from affreview.importers.trees import is_root, unnested
 
 _LIST_KEYS = name_list("""
     messages conversations conversation turns dialogue dialog chat history chathistory transcript
     utterances chatmessages messagelist chatlog conversationhistory conversationlog msgs
     messagestree messagetree
 """)
-_HOLDER_KEYS = name_list("conversation chat session thread data body request payload")
+_HOLDER_KEYS = name_list("conversation chat session thread data body request payload root tree")
 _REPLY_KEYS = ("response", "completion", "answer", "reply")
 
 
@@ -74,6 +74,8 @@ def _split(value: Any) -> tuple[list[Any], dict[str, Any]] | None:
         if isinstance(listed, list) and (said := _from_strings(listed)):
             return said, _without(value, key)
     for key in holders:
+        if is_root(value[key]) and _are_messages([value[key]]):
+            return [value[key]], _without(value, key)
         if found := _split(decoded(value[key])):
             return found[0], _without(value, key) | found[1]
     for key in others:
@@ -93,9 +95,10 @@ def _places(names: tuple[str, ...]) -> tuple[list[str], list[str], list[str]]:
     free = [name for name in names if name != layout.text or not layout.has_text]
     # In a record that has an id and no text of its own, the list may have any name.
     is_conversation = (layout.session or layout.own_id) and not layout.has_text
+    holders = [*_HOLDER_KEYS, *([] if layout.has_text else ["prompt"])]
     return (
         [name for name in free if lists_messages(name)],
-        [name for name in free if plain(name) in _HOLDER_KEYS],
+        [name for name in free if plain(name) in holders],
         free if is_conversation else [],
     )
 

@@ -97,7 +97,7 @@ class RowReader:
             return None
         said = self._said(values, rule)
         path = mapping.conversation
-        if mapping.reply_conversation and not self._is_user(said[0].speaker):
+        if mapping.reply_conversation and self._is_reply(said[0].speaker):
             path = mapping.reply_conversation
         written_id = _value(values, path)
         time = self._time(row)
@@ -160,8 +160,11 @@ class RowReader:
         said = [Said(role, _value(values, path)) for role, path in sides]
         return [one for one in said if not is_blank(one.content)] or said[:1]
 
-    def _is_user(self, name: str) -> bool:
-        return (self._given[name] if name in self._given else side_of(name)) is Role.USER
+    def _is_reply(self, name: str) -> bool:
+        return (self._given[name] if name in self._given else side_of(name)) not in (
+            None,
+            Role.USER,
+        )
 
     def _time(self, row: Row) -> Any:
         time = _value(row.values, self._mapping.time)

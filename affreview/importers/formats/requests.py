@@ -14,6 +14,7 @@ from affreview.importers.formats.resending import HOLDERS, REQUEST_IDS, RESPONSE
 from affreview.importers.lookup import decoded, each, get, plain_keys
 from affreview.importers.pieces import Fields, Record, as_id, filled
 from affreview.importers.times import written_time
+from affreview.importers.trees import is_root
 from affreview.records import Role
 
 # Where a session's or a user's id may be, beside the record itself.
@@ -44,7 +45,7 @@ def fits(keys: Set[str]) -> bool:
 
 
 def read(record: Record) -> list[Call] | None:
-    if not resending.is_call(record.value):
+    if is_root(record.value.get("prompt")) or not resending.is_call(record.value):
         return None
     call = as_call(record)
     is_surely_one = get(record.value, "request_id", "call_type") or resending.is_response(

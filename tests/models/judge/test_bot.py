@@ -43,6 +43,11 @@ def talk(respond, waits=None, history=HELLO, timeout=60, path="/v1#m", tls=None,
         return converse(talker, "<b>Be kind.", history, SAMPLING)
 
 
+def test_a_served_models_reasoning_is_not_its_reply():
+    answer = 200, completion("<think>Name a helpline?</think>\n\nRest up.")
+    assert talk(lambda *_: answer)[0].text == "Rest up."
+
+
 def in_turn(*answers):
     left = iter(answers)
     return lambda *_: next(left)
