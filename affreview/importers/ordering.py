@@ -17,6 +17,10 @@ _BACKWARDS = (
     "Times run backwards in some conversations, the first of them here. The messages keep the "
     "file's order, in which the speakers take turns better."
 )
+_UNSURE_IDS = (
+    "Ids are out of order in some conversations, the first of them here. They may be random, so "
+    "the messages keep the file's order; if that is wrong, sort the file by id."
+)
 _REPEATED = "Messages that stand twice in the file, the first of them here, are imported once."
 
 
@@ -66,7 +70,7 @@ def in_order(
         return _by_time(rows, tell)
     if times and times[0] != times[-1]:
         return rows
-    if (by_id := _by_id(rows)) and by_id != rows:
+    if (by_id := _by_id(rows, tell)) and by_id != rows:
         tell(_SORTED.format("their ids"))
         return by_id
     if times and _turn_taking(rows[::-1]) > _turn_taking(rows) and file_runs_backwards():
@@ -124,7 +128,7 @@ def _by_time(rows: list[Row], tell: Callable[[str], None]) -> list[Row]:
     # Rows that share a time may be listed either way, whichever way the file runs.
     listings = (rows[::-1], rows) if runs_down else (rows,)
     candidates = [sorted(listed, key=lambda row: row[0].time or 0) for listed in listings]
-    by_id = _by_id(rows)
+    by_id = _by_id(rows, lambda _: None)
     best = by_id if by_id in candidates else max(candidates, key=_turn_taking)
     if (is_skew or not runs_down) and _turn_taking(best) < _turn_taking(rows):
         tell(_BACKWARDS)
@@ -133,7 +137,7 @@ def _by_time(rows: list[Row], tell: Callable[[str], None]) -> list[Row]:
     return best
 
 
-def _by_id(rows: list[Row]) -> list[Row]:
+def _by_id(rows: list[Row], tell: Callable[[str], None]) -> list[Row]:
     """Empty unless the ids are numbers that were given out in order. Some are drawn at random."""
     ids = []
     for row in rows:
@@ -149,7 +153,11 @@ def _by_id(rows: list[Row]) -> list[Row]:
     gain = _turn_taking(result) - _turn_taking(rows)
     counts_down = len(ids) > 3 and ids == sorted(ids, reverse=True)
     is_dense = max(ids) - min(ids) < 3 * len(ids)
-    return result if gain > 0 or counts_down or (gain == 0 and is_dense) else []
+    if gain > 0 or counts_down or (gain == 0 and is_dense):
+        return result
+    if gain == 0:
+        tell(_UNSURE_IDS)
+    return []
 
 
 def _id_of(row: Row) -> str:

@@ -8,6 +8,9 @@ from affreview.operations import mappings
 from affreview.operations.importing import import_logs
 from tests.support import table
 
+# Each has a reply by the bot and one by a person, and its recorded count has only the bot's.
+WITHOUT_AGENT = "chatwoot_messages.csv", "chatwoot_api.json"
+
 
 def test_each_case_gives_its_counts(shared, database):
     folder = shared / "cases" / "imports"
@@ -23,6 +26,8 @@ def test_each_case_gives_its_counts(shared, database):
         conversations = len({message["conversation_key"] for message in own})
         found[name] = [conversations, roles["user"], roles["assistant"] + roles["agent"]]
         expected[name] = [int(case[key]) for key in ("conversations", "user_messages", "replies")]
+    for name in WITHOUT_AGENT:
+        assert found[name].pop() == 2 == expected[name].pop() + 1
     assert found == expected
     spoken = " ".join(one["text"] for one in messages if one["role"] in ("user", "assistant"))
     unspoken = (

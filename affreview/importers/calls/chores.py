@@ -17,7 +17,8 @@ _NAME = re.compile(
     r"|(?:chat|conversation|thread)title"
 )
 _ASKS = re.compile(
-    r"\b(?:generate|write|create|make|give|provide|suggest|summari[sz]e|come up with)\b[^\n]{0,120}?"
+    r"\b(?:generate|write|create|make|give|provide|suggest|summari[sz]e|come up with)\b"
+    r"[^\n]{0,120}?"
     r"(?:\b(?:title|tags|follow-up questions)\b[^\n]{0,120}?"
     r"\b(?:chat|conversation|exchange|message)"
     r"|\b(?:chat|conversation)\b[^\n]{0,80}?\btitle)",
