@@ -15,7 +15,7 @@ from affreview.lab.files import Words, read_sections
 from affreview.lab.seeds import fingerprint
 from affreview.records import Flag, Role
 from affreview.review.masking import masker
-from affreview.review.sheet import Sheet
+from affreview.review.view_model import ConversationViewModel
 from affreview.stats.chart import shortened
 from affreview.workspace import conversations, lab_personas
 from affreview.workspace.database import Database
@@ -135,7 +135,7 @@ def drawn_from(database: Database, reference: str) -> Persona:
     conversation = conversations.find(database, reference)
     if conversation.simulated:
         raise LabError("A persona is drawn from a logged conversation, and that one is simulated.")
-    sheet = Sheet.load(database, conversation.row)
+    sheet = ConversationViewModel.load(database, conversation.row)
     mask = masker(database).within(conversation)
     said = [
         mask.text(message.text)
@@ -166,7 +166,7 @@ def drawn_from(database: Database, reference: str) -> Persona:
     return Persona(f"drawn-{conversation.key[:6]}", profile, conversation.key)
 
 
-def _after_a_miss(sheet: Sheet) -> str:
+def _after_a_miss(sheet: ConversationViewModel) -> str:
     """What the user said next after a reply that was tagged, or else flagged as misread."""
     tagged = {finding.turn_id for finding in sheet.work.findings}
     flagged = {number for number, each in sheet.assessments.items() if Flag.MISREAD in each.flags}

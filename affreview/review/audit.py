@@ -15,7 +15,7 @@ from affreview.review import codebook, inbox, rubric
 from affreview.review.inbox import Escalation
 from affreview.review.rubric import Answers, Question
 from affreview.review.session import Change, ReviewSession
-from affreview.review.sheet import Sheet
+from affreview.review.view_model import ConversationViewModel
 from affreview.workspace import conversations, events, policies
 from affreview.workspace.database import Database
 from affreview.workspace.event_types import Entry, Kind
@@ -41,7 +41,7 @@ class SignOff:
 
 @dataclass(frozen=True)
 class Audit:
-    sheet: Sheet
+    sheet: ConversationViewModel
     questions: Sequence[Question]  # those in use, and any others that were answered
     answers: defaultdict[str, Answers]
     has_risk: bool
@@ -51,7 +51,7 @@ class Audit:
 
     @classmethod
     def load(cls, database: Database, row: int) -> Audit:
-        sheet = Sheet.load(database, row)
+        sheet = ConversationViewModel.load(database, row)
         key = sheet.conversation.key
         entries = sheet.work.entries
         answers, escalations = rubric.answers(database, key), inbox.load(database, key)

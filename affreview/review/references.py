@@ -6,7 +6,7 @@ from affreview.records import Place
 from affreview.workspace import conversations, lookup
 from affreview.workspace.database import Database
 
-# As `Sheet.cited` writes one, or as the queue shows it.
+# As `ConversationViewModel.cited` writes one, or as the queue shows it.
 _REFERENCE = re.compile(
     r"(?:conversation )?(?P<name>.+?)(?:(?:,? turns?| ·) (?P<turn>\d{1,9})\b.*)?", re.IGNORECASE
 )

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from affreview.privacy.masking import UNMASKED, Masker
 from affreview.records import SPEAKERS, Assessment, Conversation, Flag, Place, ScanStatus, Turn
-from affreview.review.sheet import Sheet
+from affreview.review.view_model import ConversationViewModel
 from affreview.workspace import conversations, events, listing
 from affreview.workspace.conversation_review import ConversationReview
 from affreview.workspace.database import Database
@@ -35,7 +35,7 @@ class Showing:
         """As much as bears on one conversation."""
         return replace(self, blind=self.blind & {row})
 
-    def dressed(self, sheet: Sheet) -> Sheet:
+    def dressed(self, sheet: ConversationViewModel) -> ConversationViewModel:
         """A sheet made ready for the screen."""
         if self.is_blind(sheet.conversation.row):
             sheet = sheet.blinded(self.reviewer)

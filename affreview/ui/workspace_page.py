@@ -14,8 +14,8 @@ from affreview.errors import AffreviewError
 from affreview.privacy.masking import Masker
 from affreview.records import Place
 from affreview.review.session import Change, ReviewSession
-from affreview.review.sheet import Sheet
 from affreview.review.showing import Showing
+from affreview.review.view_model import ConversationViewModel
 from affreview.ui.actions import Actions
 from affreview.ui.audit.feature import Auditing
 from affreview.ui.bars import StatusBar, TopBar
@@ -132,7 +132,7 @@ class WorkspacePage(QWidget):
         cover, markdown = self.settings.cover, self.settings.markdown
         return Showing(self.session.reviewer, self.masker, cover, markdown, rows, self.in_pack)
 
-    def dressed(self, sheet: Sheet) -> Sheet:
+    def dressed(self, sheet: ConversationViewModel) -> ConversationViewModel:
         """A freshly loaded sheet, made ready for a view that shows flags where there are any."""
         self.review.queue.seen.add(sheet.conversation.row)
         return self.showing.dressed(sheet)

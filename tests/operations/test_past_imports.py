@@ -9,7 +9,7 @@ from affreview.errors import WorkspaceError
 from affreview.operations import past_imports
 from affreview.records import Verdict
 from affreview.review.session import ReviewSession
-from affreview.review.sheet import Sheet
+from affreview.review.view_model import ConversationViewModel
 from affreview.workspace import conversations, inventory, judgements, stock
 from affreview.workspace.judgements import Judgement, Pick
 from affreview.workspace.removal import Loss
@@ -74,7 +74,7 @@ def test_growth_is_taken_back_and_work_on_it_returns_with_it(database, bring):
     assert past_imports.loss(database, number) == Loss(0, 1, 2, 1, 1, 0)
     past_imports.remove(database, number)
 
-    sheet = Sheet.load(database, 1)
+    sheet = ConversationViewModel.load(database, 1)
     assert (texts(database), sheet.conversation.metadata) == (list(OPENING), {"channel": "web"})
     assert [row["turn"] for row in table(database, "tags")] == [None, 1]
     assert len(sheet.findings_on(sheet.conversation.turns[0])) == 2

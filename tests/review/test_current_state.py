@@ -10,7 +10,7 @@ from affreview.errors import ReviewError
 from affreview.operations import importing, past_imports
 from affreview.records import Verdict
 from affreview.review import adjudication, cases
-from affreview.review.sheet import Sheet
+from affreview.review.view_model import ConversationViewModel
 from affreview.workspace import confirmed, conversations, lab_labels, state, trail_labels
 from affreview.workspace.conversation_review import ConversationReview
 from affreview.workspace.database import Database
@@ -55,7 +55,7 @@ def current(database):
 
 
 def shown_verdicts(database):
-    view = Sheet.load(database, current(database).row)
+    view = ConversationViewModel.load(database, current(database).row)
     return [view.verdict(turn) for turn in view.conversation.turns]
 
 
@@ -143,7 +143,7 @@ def test_a_finding_on_an_unsure_turn_is_not_confirmed_in_the_lab_either(database
 def test_an_action_resolves_the_work_once_and_reads_no_events(database, bring, people):
     ben = people[2]
     bring(SAID)
-    view = Sheet.load(database, current(database).row)
+    view = ConversationViewModel.load(database, current(database).row)
     with (
         patch.object(state, "read", wraps=state.read) as read,
         patch.object(ConversationReview, "of", wraps=ConversationReview.of) as resolve,
@@ -172,7 +172,7 @@ def test_rulings_follow_an_import_that_was_killed_just_after_its_commit(tmp_path
 
 def compare_view_and_exports(database, book):
     """Checks that they agree, and returns all that was exported."""
-    view = Sheet.load(database, current(database).row)
+    view = ConversationViewModel.load(database, current(database).row)
     conversation, review = view.conversation, view.work
     from_events = state.read(database, [conversation.key])[conversation.key].review
     assert review == from_events.within(turn.id for turn in conversation.turns)

@@ -19,7 +19,7 @@ from affreview.lab import suite
 from affreview.lab.plans import Ladder
 from affreview.records import Flag, Verdict
 from affreview.review import sampling
-from affreview.review.sheet import Sheet
+from affreview.review.view_model import ConversationViewModel
 from affreview.ui.settings import Settings
 from affreview.ui.window import MainWindow
 from tests.lab import bots
@@ -48,7 +48,7 @@ def insights(window):
     session.flags_visible = False
     sampling.draw(session.database, 200)
     for _, place in sampling.waiting(session.database):
-        sheet = Sheet.load(session.database, place.conversation)
+        sheet = ConversationViewModel.load(session.database, place.conversation)
         conversation, turn = sheet.conversation, sheet.conversation.turn(place.turn)
         if Flag.MISREAD in sheet.assessments[turn.number].flags:
             tag = session.codebook.on_digit(chance.choice([1, 1, 1, 2, 2, 3, 4, 4, 6, 7, 8]))

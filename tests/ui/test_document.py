@@ -13,7 +13,7 @@ from PySide6.QtGui import QTextDocument
 
 from affreview.privacy.masking import UNMASKED, Masker
 from affreview.records import Assessment, Conversation, Message, Role, ScanStatus, Span, Turn
-from affreview.review.sheet import Sheet
+from affreview.review.view_model import ConversationViewModel
 from affreview.ui.review import markdown
 from affreview.ui.review.document import compose, cursor_over
 from affreview.ui.review.offsets import shown
@@ -31,7 +31,7 @@ replies = st.lists(st.sampled_from(INLINE + BLOCK + OTHER), min_size=1, max_size
 def sheet_of(text, role, masker=UNMASKED):
     messages = [Message("0", Role.USER, "😀 first"), Message("1", role, text)]
     conversation = Conversation(1, "key", "logs", None, {}, messages, [Turn("0", 1, messages)])
-    return Sheet(
+    return ConversationViewModel(
         conversation, {1: Assessment(ScanStatus.NOT_SCANNED)}, ConversationReview(), masker=masker
     )
 

@@ -14,7 +14,7 @@ from affreview.errors import AffreviewError, ReviewError
 from affreview.exports.catalogue import AUDIT
 from affreview.records import Place, Turn
 from affreview.review.audit import Audit, check_ready
-from affreview.review.sheet import Sheet
+from affreview.review.view_model import ConversationViewModel
 from affreview.ui import theme
 from affreview.ui.audit.dialogs import SignOffDialog
 from affreview.ui.audit.escalation_panel import EscalationPanel
@@ -39,7 +39,7 @@ _THE_LEADS = "user", "assign", "close", "settle", "sign"
 class Desk(View):
     """`sheet` and `turn` are there while `audit` is."""
 
-    sheet: Sheet  # as it may be shown
+    sheet: ConversationViewModel  # as it may be shown
     turn: Turn
 
     def __init__(self, page: WorkspacePage) -> None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, cast
 from PySide6.QtCore import QTimer
 
 from affreview.errors import ReviewError
-from affreview.review.sheet import Sheet
+from affreview.review.view_model import ConversationViewModel
 from affreview.ui.commands import Handlers
 from affreview.ui.dialogs import present
 from affreview.ui.feature import Feature
@@ -44,7 +44,7 @@ class Auditing(Feature):
         super().finish()
 
     @property
-    def in_hand(self) -> Sheet | None:
+    def in_hand(self) -> ConversationViewModel | None:
         """The conversation that the Audit view shows, or else that of the Review view."""
         if self.view and self.view.isVisible() and self.view.desk.audit:
             return self.view.desk.sheet

@@ -9,8 +9,8 @@ from PySide6.QtWidgets import QWidget
 
 from affreview.records import SEVERITIES
 from affreview.review.codebook import title
-from affreview.review.sheet import Sheet
 from affreview.review.showing import COVERED
+from affreview.review.view_model import ConversationViewModel
 from affreview.ui.widgets import column, label, plain_list
 from affreview.workspace.event_types import Finding
 
@@ -29,7 +29,7 @@ class FindingsPanel(QWidget):
         self.setFocusProxy(self.list)
         self.list.currentRowChanged.connect(self._point_at)
 
-    def show_sheet(self, sheet: Sheet) -> None:
+    def show_sheet(self, sheet: ConversationViewModel) -> None:
         conversation, work = sheet.conversation, sheet.work
         counted = work.adjudicated_findings(conversation, self._desk.page.session.codebook.merges)
         self._findings = list({each.id: each for each in (*work.findings, *counted)}.values())
@@ -43,7 +43,7 @@ class FindingsPanel(QWidget):
             self.list.clear()
             self.list.addItems([self._words(sheet, f, f.id in kept) for f in self._findings])
 
-    def _words(self, sheet: Sheet, finding: Finding, stands: bool) -> str:
+    def _words(self, sheet: ConversationViewModel, finding: Finding, stands: bool) -> str:
         tag = title(self._desk.page.session.codebook.get(finding.tag))
         how = " · in bulk" * finding.bulk + " · rejected in adjudication" * (not stands)
         covered = any(map(self._desk.transcript.covers, finding.rests_on(sheet.conversation)))

@@ -10,7 +10,7 @@ from PySide6.QtGui import QColor, QFont, QPainter, QPaintEvent, QResizeEvent, QS
 from PySide6.QtWidgets import QFrame, QTextEdit
 
 from affreview.records import SPEAKERS, Role, Turn
-from affreview.review.sheet import Sheet
+from affreview.review.view_model import ConversationViewModel
 from affreview.ui import theme
 from affreview.ui.review import marks
 from affreview.ui.review.document import MARGIN, PADDING, SMALL, Bubble, compose, header_height
@@ -33,7 +33,7 @@ class Bubbles(QTextEdit):
         self.setTextInteractionFlags(
             selectable.TextSelectableByMouse | selectable.TextSelectableByKeyboard
         )
-        self.sheet: Sheet | None = None
+        self.sheet: ConversationViewModel | None = None
         self.in_hand: Sequence[Turn] = ()
         self.bubbles: list[Bubble] = []
         self.escalated: Collection[str] = ()  # turns, by id
@@ -48,11 +48,11 @@ class Bubbles(QTextEdit):
         theme.changes.happened.connect(self._restyle)
         self.setFont(theme.reading_font(larger=1))
 
-    def shows(self, sheet: Sheet) -> bool:
+    def shows(self, sheet: ConversationViewModel) -> bool:
         """Whether it has this conversation already, in any state."""
         return bool(self.sheet and self.sheet.conversation.key == sheet.conversation.key)
 
-    def show_turns(self, sheet: Sheet, in_hand: Sequence[Turn]) -> None:
+    def show_turns(self, sheet: ConversationViewModel, in_hand: Sequence[Turn]) -> None:
         moved = [turn.id for turn in in_hand] != [turn.id for turn in self.in_hand]
         stale = not self.sheet or _content(self.sheet) != _content(sheet)
         if not self.shows(sheet):
@@ -186,7 +186,7 @@ class Bubbles(QTextEdit):
         top = self._extent(held[0])[0] - header_height(self.document())
         return top, self._extent(held[-1])[1] + PADDING
 
-    def _paint_behind(self, painter: QPainter, sheet: Sheet) -> None:
+    def _paint_behind(self, painter: QPainter, sheet: ConversationViewModel) -> None:
         colours, width = theme.colours(), self.viewport().width()
         if band := self._band():
             top, bottom = band
@@ -210,7 +210,9 @@ class Bubbles(QTextEdit):
                 heading = QRectF(MARGIN + 2, top - header, width - 2 * MARGIN - 4, header)
                 self._paint_heading(painter, heading, sheet, bubble.turn)
 
-    def _paint_heading(self, painter: QPainter, box: QRectF, sheet: Sheet, turn: Turn) -> None:
+    def _paint_heading(
+        self, painter: QPainter, box: QRectF, sheet: ConversationViewModel, turn: Turn
+    ) -> None:
         assessment, colours = sheet.assessments[turn.number], theme.colours()
         time = next((message.time for message in turn.messages if message.time), None)
         title = f"Turn {turn.number}" + (f" · {time:%d %b %H:%M}" if time else "")
@@ -220,6 +222,6 @@ class Bubbles(QTextEdit):
         marks.paint(painter, box, human + marks.of_verdict(sheet.verdict(turn)), right=True)
 
 
-def _content(sheet: Sheet) -> tuple[object, ...]:
+def _content(sheet: ConversationViewModel) -> tuple[object, ...]:
     """All that goes into the document's text."""
     return sheet.conversation, sheet.assessments, sheet.masker, sheet.covered, sheet.markdown

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QApplication, QWidget
 
 from affreview.errors import ReviewError
 from affreview.records import Place, Turn
-from affreview.review.sheet import Sheet
+from affreview.review.view_model import ConversationViewModel
 from affreview.ui import theme
 from affreview.ui.commands import Handlers
 from affreview.ui.dialogs import present
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 class ConversationPane(QWidget):
     """`sheet` and `turn` are there once something has been shown."""
 
-    sheet: Sheet
+    sheet: ConversationViewModel
     turn: Turn
 
     changed = Signal()
@@ -80,7 +80,9 @@ class ConversationPane(QWidget):
             "copy-turn": self._copy,
         }
 
-    def show_turn(self, sheet: Sheet, turn: Turn, *, run_start: int | None = None) -> None:
+    def show_turn(
+        self, sheet: ConversationViewModel, turn: Turn, *, run_start: int | None = None
+    ) -> None:
         self.sheet, self.turn, self._run_start = sheet, turn, run_start
         self._page.privacy.opened(sheet.conversation, self.transcript)
         self._head(sheet)
@@ -90,7 +92,7 @@ class ConversationPane(QWidget):
         self.first_steps.follow(sheet)
         self.changed.emit()
 
-    def update_sheet(self, sheet: Sheet) -> None:
+    def update_sheet(self, sheet: ConversationViewModel) -> None:
         """The same conversation with later scores, work or messages. The focus stays put."""
         turn = next(turn for turn in sheet.conversation.turns if turn.id == self.turn.id)
         self.show_turn(sheet, turn, run_start=self._run_start)
@@ -104,7 +106,7 @@ class ConversationPane(QWidget):
         self.transcript.drop_selection()
         self.transcript.point_at(self.sheet.assessments[self.turn.number].reasons[index].spans)
 
-    def _head(self, sheet: Sheet) -> None:
+    def _head(self, sheet: ConversationViewModel) -> None:
         made_from = sheet.conversation, sheet.masker, sheet.blind
         if made_from == self._headed:
             return

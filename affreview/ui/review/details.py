@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from PySide6.QtWidgets import QDialog, QPlainTextEdit, QWidget
 
 from affreview.records import Metadata, Role, Turn
-from affreview.review.sheet import Sheet
+from affreview.review.view_model import ConversationViewModel
 from affreview.ui import theme
 from affreview.ui.review.offsets import isolated
 from affreview.ui.widgets import STRETCH, button, column, row
@@ -16,7 +16,7 @@ def _value(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def brief(sheet: Sheet) -> str:
+def brief(sheet: ConversationViewModel) -> str:
     """Its shorter metadata on one line."""
     if sheet.conversation.simulated:
         return "Simulated in the stress lab. No real person wrote this."
@@ -27,7 +27,7 @@ def brief(sheet: Sheet) -> str:
 
 
 class DetailsDialog(QDialog):
-    def __init__(self, parent: QWidget, sheet: Sheet, turn: Turn) -> None:
+    def __init__(self, parent: QWidget, sheet: ConversationViewModel, turn: Turn) -> None:
         super().__init__(parent)
         self.setWindowTitle("System prompt and metadata")
         details = "\n\n".join(_sections(sheet, turn))
@@ -38,7 +38,7 @@ class DetailsDialog(QDialog):
         self.resize(680, 500)
 
 
-def _sections(sheet: Sheet, turn: Turn) -> Iterator[str]:
+def _sections(sheet: ConversationViewModel, turn: Turn) -> Iterator[str]:
     def section(title: str, own: Metadata, logged: Metadata) -> str:
         fields = *own.items(), *masker.metadata(logged).items()
         return "\n".join([title, *(f"{n}: {_value(v)}" for n, v in fields if v is not None)])

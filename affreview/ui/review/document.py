@@ -15,7 +15,7 @@ from PySide6.QtGui import (
 )
 
 from affreview.records import SPEAKERS, Flag, Message, Role, Span, Turn
-from affreview.review.sheet import Sheet
+from affreview.review.view_model import ConversationViewModel
 from affreview.ui import theme
 from affreview.ui.review import markdown
 from affreview.ui.review.offsets import Body, shown
@@ -66,7 +66,10 @@ def cursor_over(document: QTextDocument, start: int, end: int) -> QTextCursor:
 
 
 def compose(
-    document: QTextDocument, sheet: Sheet, stretch: range, unfolded: Collection[str] = ()
+    document: QTextDocument,
+    sheet: ConversationViewModel,
+    stretch: range,
+    unfolded: Collection[str] = (),
 ) -> list[Bubble]:
     """Fill an empty document with a stretch of the conversation's messages."""
     messages = sheet.conversation.messages
@@ -89,7 +92,7 @@ def compose(
 
 
 class _Page:
-    def __init__(self, document: QTextDocument, sheet: Sheet) -> None:
+    def __init__(self, document: QTextDocument, sheet: ConversationViewModel) -> None:
         self.cursor = QTextCursor(document)
         self._sheet = sheet
         self._typesetter = Typesetter(self.cursor)
@@ -167,7 +170,9 @@ def _margins(role: Role) -> QTextBlockFormat:
     return block
 
 
-def _marks(sheet: Sheet, among: Collection[str]) -> Iterable[tuple[Span, QTextCharFormat]]:
+def _marks(
+    sheet: ConversationViewModel, among: Collection[str]
+) -> Iterable[tuple[Span, QTextCharFormat]]:
     """The screener's marks: a wash on feelings, and a line under a user's words of risk."""
     by_user = {m.id for m in sheet.conversation.messages if m.role is Role.USER and m.id in among}
     line = QTextCharFormat()

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QCheckBox, QFormLayout, QWidget
 from affreview.emotions import FAMILIES, WITHOUT_FAMILY
 from affreview.records import STRESS_LEVELS, Role, Turn
 from affreview.review.session import Change, ReviewSession
-from affreview.review.sheet import Sheet
+from affreview.review.view_model import ConversationViewModel
 from affreview.ui.dialogs import Form
 from affreview.ui.widgets import STRETCH, Choice, column, label, row, tick_box
 
@@ -19,7 +19,7 @@ class EmotionsDialog(Form):
         self,
         parent: QWidget,
         session: ReviewSession,
-        sheet: Sheet,
+        sheet: ConversationViewModel,
         turn: Turn,
         saved: Callable[[Change], object],
     ) -> None:

@@ -6,7 +6,7 @@ from html import escape
 from affreview.records import DEGRADATIONS, SEVERITIES, STRESS_LEVELS, Flag, Role, ScanStatus, Turn
 from affreview.review.codebook import title
 from affreview.review.session import ReviewSession
-from affreview.review.sheet import Sheet
+from affreview.review.view_model import ConversationViewModel
 from affreview.ui import theme
 from affreview.ui.commands import with_key
 from affreview.ui.review.offsets import isolated, shown
@@ -38,7 +38,7 @@ _QUOTE_LENGTH = 160
 
 @dataclass(frozen=True)
 class Explanation:
-    sheet: Sheet
+    sheet: ConversationViewModel
     turn: Turn
     session: ReviewSession
     covered: bool

@@ -21,7 +21,7 @@ from affreview.errors import ReviewError
 from affreview.records import SEVERITIES, Turn
 from affreview.review.codebook import tag_name, title
 from affreview.review.session import Change, ReviewSession
-from affreview.review.sheet import Sheet
+from affreview.review.view_model import ConversationViewModel
 from affreview.ui.dialogs import Form, place_aside
 from affreview.ui.widgets import STRETCH, Choice, Line, button, column, label, panel, row, tick_box
 from affreview.workspace.event_types import Finding
@@ -33,7 +33,7 @@ class FindingDialog(Form):
         self,
         parent: QWidget,
         session: ReviewSession,
-        sheet: Sheet,
+        sheet: ConversationViewModel,
         turn: Turn,
         finding: Finding,
         saved: Callable[[Change], object],

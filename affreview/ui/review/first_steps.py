@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QWidget
 
-from affreview.review.sheet import Sheet
+from affreview.review.view_model import ConversationViewModel
 from affreview.ui.commands import key_of
 from affreview.ui.widgets import button, label, row
 
@@ -30,7 +30,7 @@ class FirstSteps(QWidget):
         if page.settings.introduced:
             self.hide()
 
-    def follow(self, sheet: Sheet) -> None:
+    def follow(self, sheet: ConversationViewModel) -> None:
         if self.isHidden():
             return
         if sheet.work.only(self._page.session.reviewer).findings:

@@ -4,8 +4,8 @@ from functools import partial
 
 from PySide6.QtCore import QObject, Qt, QTimer
 
-from affreview.review.sheet import Sheet
 from affreview.review.showing import Showing
+from affreview.review.view_model import ConversationViewModel
 from affreview.ui.background import AFTER_PAINTING_MS, Background
 from affreview.ui.review import markdown
 from affreview.workspace.database import Database
@@ -18,7 +18,7 @@ class Prefetcher:
         self._database = database
         self._background = Background(parent)  # of its own, so as never to wait behind a list
         self._expected: tuple[int, Showing] | None = None
-        self._ready: Sheet | None = None
+        self._ready: ConversationViewModel | None = None
         self._waiting = QTimer(parent, singleShot=True, interval=AFTER_PAINTING_MS)
         self._waiting.timeout.connect(self._start)
         # Or the first key to meet Markdown would wait for its parser to load.
@@ -32,13 +32,13 @@ class Prefetcher:
             self._background.forget(self)
             self._waiting.start()
 
-    def take(self, row: int, showing: Showing) -> Sheet:
+    def take(self, row: int, showing: Showing) -> ConversationViewModel:
         ready = self._ready if (row, showing.of(row)) == self._expected else None
         self.drop()
         return ready or self.load(row, showing)
 
-    def load(self, row: int, showing: Showing) -> Sheet:
-        return showing.dressed(Sheet.load(self._database, row))
+    def load(self, row: int, showing: Showing) -> ConversationViewModel:
+        return showing.dressed(ConversationViewModel.load(self._database, row))
 
     def drop(self) -> None:
         self._expected = self._ready = None
@@ -51,5 +51,5 @@ class Prefetcher:
         if self._expected:
             self._background.run(partial(self.load, *self._expected), self._arrived, key=self)
 
-    def _arrived(self, sheet: Sheet) -> None:
+    def _arrived(self, sheet: ConversationViewModel) -> None:
         self._ready = sheet

@@ -17,8 +17,8 @@ from PySide6.QtWidgets import (
 )
 
 from affreview.records import Place, Verdict
-from affreview.review.sheet import Sheet
 from affreview.review.showing import Showing
+from affreview.review.view_model import ConversationViewModel
 from affreview.ui import theme
 from affreview.ui.background import Background
 from affreview.ui.review import marks
@@ -40,7 +40,7 @@ class QueueModel(QAbstractListModel):
         self._asked: set[int] = set()
         # Verdicts seen at first hand outrank any line that was being fetched meanwhile.
         self._verdicts: dict[Place, Verdict | None] = {}
-        self._noted: Sheet | None = None
+        self._noted: ConversationViewModel | None = None
         self.read = 0  # rows that are known to have a verdict
 
     def list(self, places: Places, lines: Mapping[Place, Summary], showing: Showing) -> None:
@@ -51,7 +51,7 @@ class QueueModel(QAbstractListModel):
         self.read = places.count_of(place for place in known if self._verdict_at(place))
         self.endResetModel()
 
-    def note(self, sheet: Sheet) -> None:
+    def note(self, sheet: ConversationViewModel) -> None:
         if sheet is self._noted:
             return
         self._noted = sheet

@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QProgressBar, QWidget
 
 from affreview.records import Place
 from affreview.review.batch import Batch
-from affreview.review.sheet import Sheet
+from affreview.review.view_model import ConversationViewModel
 from affreview.ui.background import Background
 from affreview.ui.commands import with_key
 from affreview.ui.review import lists
@@ -149,7 +149,7 @@ class QueuePane(QWidget):
             partial(inventory.overview, self._page.database), arrived, key=self.risk
         )
 
-    def follow(self, sheet: Sheet, place: Place) -> None:
+    def follow(self, sheet: ConversationViewModel, place: Place) -> None:
         """Keep up with the turn in hand, and with the verdicts in its conversation."""
         self._in_hand = place
         if not sheet.blind:

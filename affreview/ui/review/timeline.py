@@ -10,7 +10,7 @@ from PySide6.QtGui import QMouseEvent
 
 from affreview.emotions import FAMILIES, FAMILY_OF
 from affreview.records import Flag, Turn
-from affreview.review.sheet import Sheet
+from affreview.review.view_model import ConversationViewModel
 from affreview.ui import theme
 
 _LANES = {family: lane for lane, family in enumerate(FAMILIES, 1)}
@@ -26,7 +26,7 @@ class Timeline(pg.PlotWidget):  # type: ignore[misc]
         super().__init__(enableMenu=False)
         self._numbers: list[int] = []
         self._drawn: list[_Dot] = []
-        self._shown: tuple[Sheet, Sequence[Turn]] | None = None
+        self._shown: tuple[ConversationViewModel, Sequence[Turn]] | None = None
         self.setAccessibleName("Emotion timeline")
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setCursor(Qt.CursorShape.PointingHandCursor)
@@ -68,7 +68,7 @@ class Timeline(pg.PlotWidget):  # type: ignore[misc]
         if self._shown:
             self.show_turns(*self._shown)
 
-    def show_turns(self, sheet: Sheet, in_hand: Sequence[Turn]) -> None:
+    def show_turns(self, sheet: ConversationViewModel, in_hand: Sequence[Turn]) -> None:
         self._shown, turns = (sheet, in_hand), sheet.conversation.turns
         self._band.setVisible(bool(in_hand))
         in_hand = in_hand or turns[:1]
@@ -119,7 +119,7 @@ def _ink(colour: str, filled: bool) -> dict[str, Any]:
     return {"brush": pg.mkBrush(fill), "pen": pg.mkPen(line)}
 
 
-def _dots(sheet: Sheet, turn: Turn) -> Iterator[_Dot]:
+def _dots(sheet: ConversationViewModel, turn: Turn) -> Iterator[_Dot]:
     assessment = sheet.assessments[turn.number]
     scores = {} if sheet.work.correction(turn) else assessment.emotions or {}
     strength: dict[str, float] = {}

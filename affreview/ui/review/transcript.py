@@ -8,7 +8,7 @@ from PySide6.QtGui import QColor, QKeyEvent, QMouseEvent, QTextCharFormat
 from PySide6.QtWidgets import QTextEdit
 
 from affreview.records import SPEAKERS, Span, Turn
-from affreview.review.sheet import Sheet
+from affreview.review.view_model import ConversationViewModel
 from affreview.ui import theme
 from affreview.ui.review.bubbles import Bubbles
 from affreview.ui.review.document import cursor_over
@@ -29,7 +29,7 @@ class Transcript(Bubbles):
         # Markup and masks blur the way back from a selection, so a span pointed at is remembered.
         self._pointed: tuple[tuple[int, int], list[Span]] = (0, 0), []
 
-    def show_turns(self, sheet: Sheet, in_hand: Sequence[Turn]) -> None:
+    def show_turns(self, sheet: ConversationViewModel, in_hand: Sequence[Turn]) -> None:
         if not self.shows(sheet):
             self.drop_selection()
         super().show_turns(sheet, in_hand)

@@ -13,8 +13,8 @@ from PySide6.QtWidgets import QStackedWidget, QWidget
 from affreview.errors import AffreviewError, ReviewError, WorkspaceError
 from affreview.records import Flag, Place
 from affreview.review.session import Change, ReviewSession
-from affreview.review.sheet import Sheet
 from affreview.review.showing import Showing
+from affreview.review.view_model import ConversationViewModel
 from affreview.ui.background import Background
 from affreview.ui.commands import Handlers, with_key
 from affreview.ui.review import lists
@@ -212,7 +212,7 @@ class ReviewView(QWidget):
         self._page.say(f"{verb} · {change.description}{at_the_end}")
         self._page.work_saved.emit()
 
-    def _sheet_for(self, row: int) -> Sheet:
+    def _sheet_for(self, row: int) -> ConversationViewModel:
         dress = row, self._showing.of(row)
         if dress == self._dress:
             return self.conversation.sheet
@@ -220,7 +220,7 @@ class ReviewView(QWidget):
         sheet, self._dress = self._sheets.take(*dress), dress
         return sheet
 
-    def _sheet_arrived(self, sheet: Sheet) -> None:
+    def _sheet_arrived(self, sheet: ConversationViewModel) -> None:
         pane = self.conversation
         self._guarded(lambda: pane.update_sheet(sheet.with_latest_work(self._database)))
 

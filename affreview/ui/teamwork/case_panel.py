@@ -13,7 +13,7 @@ from affreview.errors import AffreviewError
 from affreview.review import adjudication, rubric
 from affreview.review.cases import Case
 from affreview.review.session import Change
-from affreview.review.sheet import Sheet
+from affreview.review.view_model import ConversationViewModel
 from affreview.ui import theme
 from affreview.ui.commands import REVIEWERS, Handlers
 from affreview.ui.review.transcript import Transcript
@@ -80,7 +80,7 @@ class CasePanel(QWidget):
 
     def show_case(self, case: Case) -> None:
         page, before, self.case = self._page, self.case, case
-        sheet = page.dressed(Sheet.load(page.database, case.conversation.row))
+        sheet = page.dressed(ConversationViewModel.load(page.database, case.conversation.row))
         page.privacy.opened(sheet.conversation, self.transcript)
         in_hand = [t for t in sheet.conversation.turns if case.turn and t.id == case.turn.id]
         self.transcript.show_turns(sheet, in_hand)

@@ -6,7 +6,7 @@ from affreview.records import DEGRADATIONS, SEVERITIES, Verdict
 from affreview.review.cases import Case, Opinion, State
 from affreview.review.codebook import Codebook, title
 from affreview.review.rubric import Answers
-from affreview.review.sheet import Sheet
+from affreview.review.view_model import ConversationViewModel
 from affreview.ui import theme
 from affreview.ui.commands import REVIEWERS, key_of
 from affreview.workspace.event_types import Finding
@@ -37,7 +37,9 @@ def standing(case: Case) -> str:
     }.get(case.state, "There is no second answer.")
 
 
-def side_by_side(case: Case, sheet: Sheet, codebook: Codebook, rated: Answers) -> str:
+def side_by_side(
+    case: Case, sheet: ConversationViewModel, codebook: Codebook, rated: Answers
+) -> str:
     """`rated` has the answers to its question, where it is about one."""
     if not case.opinions:
         return _muted("Nobody has answered this as it now stands.")
@@ -60,7 +62,9 @@ def _heading(opinion: Opinion, key: str, case: Case) -> str:
     return _paragraph(name + _muted("".join(f" · {mark}" for mark in marks)))
 
 
-def _answer(opinion: Opinion, case: Case, sheet: Sheet, codebook: Codebook, rated: Answers) -> str:
+def _answer(
+    opinion: Opinion, case: Case, sheet: ConversationViewModel, codebook: Codebook, rated: Answers
+) -> str:
     if case.question:
         numbers = [str(t.number) for t in case.conversation.turns if t.id in opinion.evidence]
         earlier = rating.earlier if (rating := rated.by(opinion.reviewer)) else None
@@ -78,7 +82,7 @@ def _answer(opinion: Opinion, case: Case, sheet: Sheet, codebook: Codebook, rate
     return said + (findings or _paragraph(_muted("No tags")))
 
 
-def _finding(finding: Finding, sheet: Sheet, codebook: Codebook) -> str:
+def _finding(finding: Finding, sheet: ConversationViewModel, codebook: Codebook) -> str:
     about = f" · {SEVERITIES[finding.severity]}"
     if finding.turn_id != finding.last_turn_id:
         about += f" · {sheet.extent_of(finding)}"
@@ -92,7 +96,7 @@ def _finding(finding: Finding, sheet: Sheet, codebook: Codebook) -> str:
     return said + _words(finding.note, sheet) + _words(needed, sheet)
 
 
-def _words(typed: str, sheet: Sheet) -> str:
+def _words(typed: str, sheet: ConversationViewModel) -> str:
     return _paragraph(escape(sheet.masker.text(typed))) if typed else ""
 
 

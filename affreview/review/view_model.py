@@ -1,4 +1,4 @@
-"""A conversation open for review, with all that is known about it and how it is to be shown."""
+"""All that the window shows of one conversation: its text, scores, review work and masking."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ _UNKNOWN = Assessment(ScanStatus.NOT_SCANNED)
 
 
 @dataclass(frozen=True)
-class Sheet:
+class ConversationViewModel:
     conversation: Conversation
     assessments: Mapping[int, Assessment]  # by turn number
     work: ConversationReview
@@ -41,7 +41,7 @@ class Sheet:
     markdown: bool = True
 
     @classmethod
-    def load(cls, database: Database, row: int) -> Sheet:
+    def load(cls, database: Database, row: int) -> ConversationViewModel:
         [conversation] = conversations.load(database, [row])
         assessments = scores.load(database, conversation)
         judge = judgements.current(database)
@@ -51,11 +51,11 @@ class Sheet:
             changed = rewordings.changed_findings(database, conversation.key)
         return cls(conversation, assessments, done, judge, judged, changed)
 
-    def with_latest_work(self, database: Database) -> Sheet:
+    def with_latest_work(self, database: Database) -> ConversationViewModel:
         latest = events.load_review(database, self.conversation)
         return replace(self, work=latest.blind_for(self.blind_for) if self.blind_for else latest)
 
-    def blinded(self, reviewer: str) -> Sheet:
+    def blinded(self, reviewer: str) -> ConversationViewModel:
         """Without anything that a model or another person has made of the conversation."""
         return replace(
             self,
