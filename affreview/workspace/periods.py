@@ -22,7 +22,8 @@ _YEAR = "year(coalesce(time, if(undated, NULL, start)))"
 # Of each turn as it is worded now. A bulk tag is no reading, and nor is a verdict that was undone.
 _FIRST_READ = f"""first_read AS (
     SELECT (body->>'turn_digest')::BIGINT AS digest, min(time) AS read_at
-    FROM events ANTI JOIN (SELECT supersedes AS id FROM events WHERE body IS NULL) USING (id)
+    FROM events ANTI JOIN (SELECT supersedes AS id FROM events WHERE body IS NULL
+                           EXCEPT SELECT event FROM current_events) USING (id)
     WHERE kind IN ('{Kind.VERDICT}', '{Kind.ADJUDICATION}')
       AND (body->>'bulk') IS DISTINCT FROM 'true' GROUP BY ALL)"""
 
