@@ -16,7 +16,7 @@ from affreview.importers.mapping import Mapping
 from affreview.importers.ordering import Row, in_order, looks_orderly, orders_of
 from affreview.importers.pieces import NEW_SESSION, Piece, Record, filled
 from affreview.importers.ratings import is_about_a_reply
-from affreview.importers.replies import needs_unpacking, unpacked_messages
+from affreview.importers.replies import need_unpacking, unpacked_messages
 from affreview.importers.survey import Survey
 from affreview.importers.trees import latest_branch, names_parents
 from affreview.records import SPEAKERS, LoggedConversation, LoggedMessage, Notice, Role
@@ -97,7 +97,7 @@ class Assembler:
             if rows and piece.rows:
                 metadata |= _lift_constants(rows)
             messages = list(chain.from_iterable(rows))
-        if any(map(needs_unpacking, messages)):
+        if need_unpacking(messages):
             self._record = piece.record
             messages = unpacked_messages(messages, self._tell)
         if not any(message.role in SPEAKERS for message in messages):

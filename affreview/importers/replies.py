@@ -4,7 +4,7 @@ Every format and mapping comes through here, and calls do so before their histor
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
@@ -19,11 +19,12 @@ from affreview.importers.streams import STARTS, is_stream
 from affreview.records import SPEAKERS, LoggedMessage, Role
 
 _DATA_STARTS = ("{", "[", *STARTS)
+_DATA_INITIALS = frozenset(start[0] for start in _DATA_STARTS)
 _PART_TYPES = re.compile(
     r"(?:input_|output_)?(?:text|image|image_url|audio|file)|think(?:ing)?|reasoning|step-start"
     r"|tool[_-].*"
 )
-_KIND_FIELDS = ("type", "kind", "message_type", "messageType", "content_type", "channel", "Type")
+_KIND_FIELDS = frozenset(name_list("type Type kind message_type messageType content_type channel"))
 _THOUGHT_KINDS = frozenset(name_list("reasoning thinking thought think analysis reasoningmessage"))
 _UNSPOKEN_KINDS = _THOUGHT_KINDS | frozenset(
     name_list("""tool toolcall toolcalls tooluse toolresult toolresponse tooloutput functioncall
@@ -32,14 +33,20 @@ _UNSPOKEN_KINDS = _THOUGHT_KINDS | frozenset(
 _REPLY_FIELDS = ("finalanswer", "answer", "reply", "response", "output", "message", "text")
 
 
-def needs_unpacking(message: LoggedMessage) -> bool:
-    """Quick, since it is asked of every message. True also of some that turn out to be plain."""
-    text = message.text
-    if message.metadata and _unspoken_kind(message):
-        return True
-    if message.role is Role.ASSISTANT:
-        return text.startswith(_DATA_STARTS) or not speech.is_plain(text)
-    return text.startswith(("[{", "### Task:"))
+def need_unpacking(messages: Iterable[LoggedMessage]) -> bool:
+    """Written for speed, since every message is asked. True also of some that are plain."""
+    assistant, is_plain = Role.ASSISTANT, speech.is_plain
+    for message in messages:
+        text = message.text
+        if message.role is assistant:
+            if not is_plain(text) or (text[:1] in _DATA_INITIALS and text.startswith(_DATA_STARTS)):
+                return True
+        elif text[:1] in "[#" and text.startswith(("[{", "### Task:")):
+            return True
+        metadata = message.metadata
+        if metadata and not _KIND_FIELDS.isdisjoint(metadata) and _unspoken_kind(message):
+            return True
+    return False
 
 
 def unpacked_messages(
@@ -60,7 +67,7 @@ def unpacked_messages(
             is_thought = kind in _THOUGHT_KINDS
             said = [] if is_thought else [Utterance(Role.TOOL, message.text)]
             about["reasoning"] = [message.text] * is_thought
-        elif needs_unpacking(message) and not is_as_asked:
+        elif need_unpacking([message]) and not is_as_asked:
             said, about = _unpacked(said[0])
         if isinstance(about.get("reasoning"), list):
             thoughts += about.pop("reasoning")

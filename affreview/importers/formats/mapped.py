@@ -6,7 +6,7 @@ from datetime import timedelta
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from affreview.importers.columns import layout_of, name_list, plain
+from affreview.importers.columns import Layout, layout_of, name_list, plain
 from affreview.importers.content import Content
 from affreview.importers.formats.sessions import Sessions
 from affreview.importers.labels import LabelledCells
@@ -83,6 +83,7 @@ class RowReader:
         ways = {path[:at] for path in self._paths for at, mark in enumerate(path) if mark in ".["}
         to_open = set(map(path_key, ways)).difference(map(path_key, self._paths))
         self._opens = lru_cache(maxsize=1024)(lambda path: path_key(path) in to_open)
+        self._taken = lru_cache(maxsize=256)(self._named_among)
         self._lists_read = 0
 
     def rows(self, record: Record) -> Iterator[Row]:
@@ -104,10 +105,11 @@ class RowReader:
         for one in said[: 1 if self.cells else 2]:
             one.time = one.time or time
         said[-1].source_id = _value(values, mapping.message_id)
-        # An item's own field comes later than the record's of the same name, and so replaces it.
-        fields = {last_name(path): value for path, value in values.items()}
-        if is_private(fields, layout_of(tuple(fields))):
-            return row.record.textless("The row is an internal note, which the user never saw.")
+        layout = _layout_of_paths(tuple(values))
+        if layout.is_private or layout.is_public or layout.kinds:
+            fields = {last_name(path): value for path, value in values.items()}
+            if is_private(fields, layout):
+                return row.record.textless("The row is an internal note, which the user never saw.")
         self._describe(said, values)
         return written_id, said
 
@@ -124,6 +126,10 @@ class RowReader:
         self._lists_read = number = self._lists_read + 1
         for position, item in enumerate(values.pop(inner), 1):
             yield from self._walk(Row(outer.record, values, number, position), item, f"{inner}.")
+
+    def _named_among(self, names: tuple[str, ...]) -> set[str | None]:
+        paths = (path for written in self._mapping.paths for path in choices(written))
+        return {find(dict.fromkeys(names), path) for path in paths}
 
     def _holds_text(self, path: str) -> bool:
         return any(text.startswith(path_key(path)) for text in self._text_keys)
@@ -180,24 +186,31 @@ class RowReader:
     def _describe(self, said: list[Said], values: Flat) -> None:
         """The fields that the mapping does not name are read by their usual names, or kept."""
         mapping, last = self._mapping, said[-1]
-        taken = {find(values, one) for written in mapping.paths for one in choices(written)}
-        is_a_name = not (self.cells or last.speaker in self._given or side_of(last.speaker))
+        taken = self._taken(tuple(values))
+        is_a_name = not (self.cells or side_of(last.speaker) or last.speaker in self._given)
         if mapping.speaker and is_a_name:  # which tells one user from another
-            taken.discard(find(values, mapping.speaker))
+            taken = taken - {find(values, mapping.speaker)}
+        # An item's own field comes later than the record's of the same name, and so replaces it.
         metadata = {last_name(path): value for path, value in values.items() if path not in taken}
         layout = layout_of(tuple(metadata))
         last.order = metadata[layout.order] if layout.order and len(said) == 1 else None
         if layout.message_id and layout.message_id != layout.own_id and not last.source_id:
             last.source_id = metadata.pop(layout.message_id)
-        calls = Content()
-        for key in layout.calls:
-            calls.add_calls(metadata.pop(key))
-        last.tool_calls = calls.tools_after
+        if layout.calls:
+            calls = Content()
+            for key in layout.calls:
+                calls.add_calls(metadata.pop(key))
+            last.tool_calls = calls.tools_after
         if is_blank(last.content) and any(
             metadata[key] for key in metadata if plain(key) in _ATTACHED
         ):
             last.content = {"type": "file"}
         last.metadata = metadata
+
+
+@lru_cache(maxsize=256)
+def _layout_of_paths(paths: tuple[str, ...]) -> Layout:
+    return layout_of(tuple(dict.fromkeys(map(last_name, paths))))
 
 
 def _value(values: Flat, path: str | None) -> Any:
