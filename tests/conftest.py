@@ -28,6 +28,7 @@ def private_home(tmp_path_factory, monkeypatch):
     monkeypatch.setattr(Path, "home", lambda: home)
     for kind in ("config", "data"):
         monkeypatch.setattr(f"platformdirs.user_{kind}_path", lambda *_, k=kind, **__: home / k)
+    monkeypatch.setenv("XDG_DATA_HOME", str(home / "share"))  # for commands in other processes
     return home
 
 

@@ -51,6 +51,9 @@ def checks() -> Iterator[Check]:
         yield from _listed("To use the GPU", remedy(machine.unused, machine.build.backends))
     installed = (f"{each.name} at {each.path}" for each in catalogue.entries() if each.installed)
     yield from _listed("Judge models", installed, otherwise="none. See `affreview models`.")
+    exchange = catalogue.exchange()
+    missing = "not installed. Get it with: affreview models download exchange"
+    yield "Exchange model", str(exchange.path) if exchange.installed else missing, True
     try:
         check_desktop()
         yield "Window", "can open", True

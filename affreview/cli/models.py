@@ -12,7 +12,7 @@ from affreview.cli.terminal import harmless, say, status_line
 @click.group(invoke_without_command=True)
 @click.pass_context
 def models(context: click.Context) -> None:
-    """List, download, check and remove judge models."""
+    """List, download, check and remove models."""
     if context.invoked_subcommand is None:
         context.invoke(list_)
 
@@ -24,7 +24,7 @@ def list_() -> None:
     from affreview.operations.models import describe, state
 
     machine = hardware.detect()
-    for entry in catalogue.entries():
+    for entry in (*catalogue.entries(), catalogue.exchange()):
         fit = entry.fit(machine.gpu_memory, machine.ram)
         click.echo(
             f"{entry.name:<14}{entry.gigabytes:>5.2f} GB   {entry.licence:<13}{fit:<19}"

@@ -1,14 +1,20 @@
-"""The judge models on offer, where their files are kept, and whether they fit a machine."""
+"""The models on offer, where their files are kept, and whether they fit a machine."""
+
+from __future__ import annotations
 
 import tomllib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from affreview.bundled import RESOURCES
 from affreview.errors import ModelError
 from affreview.user import data_folder
+
+SHIPPED = RESOURCES / "models"
+"""Only the desktop bundle has this folder."""
 
 GB = 10**9
 # Allowances, not measurements.
@@ -33,15 +39,22 @@ class Entry:
     licence: str
     measured: str
     sha256: str | None = None
+    revision: str = "main"
+    subfolder: str = ""
+    sources: tuple[Entry, ...] = ()  # the files that it is converted from, if it is not fetched
 
     @property
     def path(self) -> Path:
         """A download takes this name only once it has been verified."""
-        return folder() / self.file
+        return (SHIPPED if self.shipped else folder() / self.subfolder) / self.file
+
+    @property
+    def shipped(self) -> bool:
+        return (SHIPPED / self.file).is_file()
 
     @property
     def partial(self) -> Path:
-        return folder() / f"{self.file}.part"
+        return folder() / self.subfolder / f"{self.file}.part"
 
     @property
     def installed(self) -> bool:
@@ -50,14 +63,14 @@ class Entry:
     @property
     def fetched(self) -> int:
         """The bytes of an unfinished download."""
-        try:
-            return self.partial.stat().st_size
-        except OSError:
-            return 0
+        if self.sources:
+            return sum(_size(source.path) + source.fetched for source in self.sources)
+        return _size(self.partial)
 
     @property
     def checked_against(self) -> str:
-        return f"the SHA-256 that {'affreview pins' if self.sha256 else 'the hub reports'}"
+        pinned = self.sha256 or self.sources
+        return f"the SHA-256 that {'affreview pins' if pinned else 'the hub reports'}"
 
     def fit(self, gpu_memory: int, ram: int) -> Fit:
         needed = self.gigabytes * GB + _FOR_THE_CONVERSATION
@@ -70,10 +83,34 @@ def folder() -> Path:
     return data_folder() / "models"
 
 
+def _size(file: Path) -> int:
+    try:
+        return file.stat().st_size
+    except OSError:
+        return 0
+
+
+def _listed() -> dict[str, Any]:
+    return tomllib.loads((RESOURCES / "catalogue.toml").read_text("utf-8"))
+
+
 @cache
 def entries() -> tuple[Entry, ...]:
-    with (RESOURCES / "catalogue.toml").open("rb") as file:
-        return tuple(Entry(**fields) for fields in tomllib.load(file)["model"])
+    """The judges."""
+    return tuple(Entry(**fields) for fields in _listed()["model"])
+
+
+@cache
+def exchange() -> Entry:
+    """The model that gives exchange vectors."""
+    fields = _listed()["exchange"]
+    pins = fields.pop("sources")
+    model = Entry(**fields)
+    sources = (
+        replace(model, file=file, sha256=sha256, subfolder=f"{model.name}-sources")
+        for file, sha256 in pins.items()
+    )
+    return replace(model, sources=tuple(sources))
 
 
 def named(name: str) -> Entry | None:
@@ -81,9 +118,10 @@ def named(name: str) -> Entry | None:
 
 
 def find(name: str) -> Entry:
-    if entry := named(name):
+    offered = {entry.name: entry for entry in (*entries(), exchange())}
+    if entry := offered.get(name.lower()):
         return entry
-    names = ", ".join(entry.name for entry in entries())
+    names = ", ".join(offered)
     raise ModelError(f"The catalogue has no model named {name}. It has {names}.")
 
 

@@ -41,6 +41,8 @@ def download(entry: Entry, report: Callable[[Progress], object], stop: Event) ->
     with _holding(entry):
         if entry.installed:
             return True
+        if entry.sources:
+            return _convert(entry, report, stop)
         try:
             size, sha256 = _ask_about(entry)
             if entry.fetched > size:
@@ -68,18 +70,36 @@ def download(entry: Entry, report: Callable[[Progress], object], stop: Event) ->
 def remove(entry: Entry) -> int:
     """Delete a model and any unfinished download of it. Returns the bytes freed."""
     with _holding(entry):
-        files = [file for file in (entry.path, entry.partial) if file.exists()]
-        freed = sum(file.stat().st_size for file in files)
-        for file in files:
-            file.unlink()
-        return freed
+        return sum(map(_delete, (entry, *entry.sources)))
+
+
+def _delete(entry: Entry) -> int:
+    files = [file for file in (entry.path, entry.partial) if file.exists()]
+    freed = sum(file.stat().st_size for file in files)
+    for file in files:
+        file.unlink()
+    return freed
+
+
+def _convert(entry: Entry, report: Callable[[Progress], object], stop: Event) -> bool:
+    """Fetch a model's published files, make its GGUF from them, and delete them."""
+    from affreview.models.exchange.convert import convert
+
+    if not all(download(source, report, stop) for source in entry.sources):
+        return False
+    convert(entry.sources[0].path.parent, entry.partial)
+    with entry.partial.open("r+b") as file:
+        os.fsync(file.fileno())
+    entry.partial.replace(entry.path)
+    shutil.rmtree(entry.sources[0].path.parent)
+    return True
 
 
 @contextmanager
 def _holding(entry: Entry) -> Iterator[None]:
     try:
-        folder().mkdir(parents=True, exist_ok=True)
-        with FileLock(folder() / f"{entry.file}.lock", timeout=0):
+        entry.partial.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(entry.partial.with_suffix(".lock"), timeout=0):
             yield
     except Timeout as error:
         raise ModelError(
@@ -90,7 +110,7 @@ def _holding(entry: Entry) -> Iterator[None]:
 
 
 def _address(entry: Entry) -> str:
-    return f"{hub()}/{entry.repo}/resolve/main/{quote(entry.file)}"
+    return f"{hub()}/{entry.repo}/resolve/{entry.revision}/{quote(entry.file)}"
 
 
 def _ask_about(entry: Entry) -> tuple[int, str]:

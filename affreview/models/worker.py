@@ -52,6 +52,7 @@ class ModelWorker(Generic[T]):
 
     module: str  # that the child process runs
     title: str
+    remedy = _REMEDY  # for one that does not start
 
     def __init__(
         self,
@@ -107,7 +108,7 @@ class ModelWorker(Generic[T]):
             child.stop()
             if len(self._devices) == 1:
                 cause = str(answer or "its process stopped").rstrip(".")
-                raise ModelError(f"{self.title} could not start: {cause}. {_REMEDY}")
+                raise ModelError(f"{self.title} could not start: {cause}. {self.remedy}")
             del self._devices[0]
 
     def close(self) -> None:

@@ -1,4 +1,4 @@
-"""Choosing, downloading and removing judge models, and how that is put to the user."""
+"""Choosing, downloading and removing models, and how that is put to the user."""
 
 from __future__ import annotations
 
@@ -92,7 +92,9 @@ def download(
 def remove(entry: Entry) -> str:
     from affreview.models import download as hub
 
-    if not (entry.installed or entry.partial.exists()):
+    if entry.shipped:
+        raise ModelError(f"{entry.title} is part of this app, so it cannot be removed.")
+    if not (entry.installed or entry.partial.exists() or entry.fetched):
         raise ModelError(f"{entry.title} is not installed, so there is nothing to remove.")
     return f"Removed {entry.title}, which freed {size_text(hub.remove(entry))}."
 

@@ -74,6 +74,10 @@ def set_up(environment: Environment, *, dev: bool, retry: bool) -> None:
         for step in ["app", "dev"] if dev else ["app"]:
             environment.mark_done(step, inputs)
 
+    if not environment.is_done("exchange", inputs) or retry:
+        _fetch_exchange_model(environment)
+        environment.mark_done("exchange", inputs)
+
     given_up = environment.is_done("no-semantic", inputs) and not retry
     if not environment.is_done("semantic", inputs) and not given_up:
         if problem := install_semantic(environment):
@@ -83,6 +87,18 @@ def set_up(environment: Environment, *, dev: bool, retry: bool) -> None:
                 "`python3 packaging/run.py setup`."
             )
         environment.mark_done("no-semantic" if problem else "semantic", inputs)
+
+
+def _fetch_exchange_model(environment: Environment) -> None:
+    if os.environ.get("AFFREVIEW_NO_MODEL_DOWNLOAD", "") not in ("", "0"):
+        return
+    command = "-m", "affreview", "models", "download", "exchange"
+    if not environment.run(*command, title="Fetching the exchange model (0.27 GB)").ok:
+        say(
+            f"The exchange model could not be fetched (see {environment.log}). Everything runs "
+            "without it, but the queue learns more slowly. To try again, run "
+            "`python3 packaging/run.py setup`."
+        )
 
 
 def llama_pin(pyproject: str) -> str:

@@ -9,6 +9,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from affreview.models import catalogue
+from affreview.operations import models
 from bundling import licences, llama
 from bundling.places import BUNDLE, CHECKOUT, DIST, PROJECT, RECIPE, WORK
 
@@ -20,6 +22,7 @@ def build(gpu: str | None) -> None:
     import PyInstaller.__main__
 
     WORK.mkdir(parents=True, exist_ok=True)
+    models.download(catalogue.exchange(), lambda *_: None)
     libraries = llama.libraries(WORK, gpu)
     folders = ["--workpath", WORK, "--distpath", DIST]
     arguments = [RECIPE / "affreview.spec", "--noconfirm", *folders, "--", libraries, _bitmap()]

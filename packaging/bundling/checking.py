@@ -122,7 +122,8 @@ def _commands(system: BareSystem) -> Iterator[str]:
     expect("[phone]" in masked["user_text"], "Masking left a phone number.")
     expect(_run(system, "search", _WORKSPACE, "a late refund"), "Search found nothing.")
     _run(system, "themes", _WORKSPACE)
-    _run(system, "learning", _WORKSPACE)
+    learnt = json.loads(_run(system, "learning", _WORKSPACE, "--read", "2"))
+    expect(learnt["exchange_vectors"] == 2, "The exchange model is missing, or read nothing.")
     yield f"tag, masking, search, themes, learning, and export of {', '.join(files)}"
 
 

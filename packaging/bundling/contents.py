@@ -8,6 +8,7 @@ from importlib import metadata
 
 from packaging.requirements import Requirement
 
+from affreview.models import catalogue
 from bundling.places import CHECKOUT, PROJECT
 
 DESKTOP_LIBRARIES = re.compile(
@@ -57,6 +58,7 @@ def data() -> Iterator[tuple[str, str]]:
     """Each file or folder, and the folder that it goes to. The layout is that of the wheel."""
     for folder in ("resources", "sample_logs"):
         yield str(CHECKOUT / folder), f"affreview/{folder}"
+    yield str(catalogue.exchange().path), f"affreview/resources/{catalogue.SHIPPED.name}"
     for path in sorted((CHECKOUT / "affreview").rglob("*")):
         if path.is_file() and path.suffix not in (".py", ".pyc"):
             yield str(path), str(path.parent.relative_to(CHECKOUT))

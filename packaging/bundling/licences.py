@@ -13,6 +13,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import NamedTuple
 
+from affreview.models import catalogue
 from bundling import contents
 from bundling.places import CHECKOUT, PROJECT, RECIPE
 
@@ -31,9 +32,11 @@ class Part(NamedTuple):
 def gather(folder: Path, llama: Path) -> None:
     apache = {"LICENSE": CHECKOUT / "LICENSE"}
     card = {"model-card.md": CHECKOUT / "resources" / "screener" / "README.md"}
+    exchange = catalogue.exchange()
     parts = [
         Part("affreview", PROJECT["version"], PROJECT["license"], apache),
         Part("screener", "", "Its card credits its base model and its data", apache | card),
+        Part("exchange-model", "", f"{exchange.licence}; part of {exchange.repo}", apache),
         Part("Python", platform.python_version(), "PSF-2.0", {"LICENSE.txt": _pythons()}),
         Part("llama.cpp", "", "MIT", {"LICENSE": llama / "LICENSE"}),
         *map(of_distribution, [*contents.distributions(), metadata.distribution("pyinstaller")]),

@@ -23,6 +23,7 @@ class Hub(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.content, self.tag, self.status = MODEL, SHA256, None
+        self.files = {}  # served under these names in its place, without a redirect
         self.redirects = self.ranges = True
         self.cut_after = None  # bytes of each answer
         self.stall_at = None  # a place in the file, until `go_on` is set
@@ -35,7 +36,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.do_GET()
 
     def do_GET(self):
-        hub, size = self.server, len(self.server.content)
+        hub = self.server
+        size = len(content := hub.files.get(self.path.rpartition("/")[2], hub.content))
         hub.asked.append(self.path)
         if hub.status:
             return self._answer(hub.status, {})
@@ -48,7 +50,7 @@ class _Handler(BaseHTTPRequestHandler):
         self._answer(206 if wanted else 200, {"Content-Length": size - start, "ETag": f'"{tag}"'})
         if self.command == "GET":
             hub.starts.append(start)
-            self._send(hub.content[start:][: hub.cut_after], start)
+            self._send(content[start:][: hub.cut_after], start)
         return None
 
     def _send(self, body, start):

@@ -11,6 +11,8 @@ import pytest
 from bundling import contents, entry, llama
 from bundling.places import RECIPE
 
+from affreview.models import catalogue
+
 
 def test_only_two_x86_modules_are_built_and_other_processors_keep_theirs():
     cmake = """
@@ -30,6 +32,7 @@ def test_the_bundle_takes_what_is_loaded_by_name_and_no_extra():
     assert {"affreview.models.serve", "affreview.operations.log_reader"} <= set(contents.modules())
     data = {Path(source).name: folder for source, folder in contents.data()}
     assert Path(data["1-logs-and-review.sql"]) == Path("affreview/workspace/steps")
+    assert data[catalogue.exchange().file] == "affreview/resources/models"
     excluded = set(contents.excluded())
     assert "pytest" in excluded
     assert excluded.isdisjoint({"affreview", "duckdb", "llama_cpp", "markupsafe", "shiboken6"})

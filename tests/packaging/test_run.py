@@ -54,6 +54,7 @@ def test_without_a_cpu_pytorch_the_app_runs_and_setup_tries_again(site):
 
     first = site.run("demo")
     assert "Warning: the semantic extra is left out" in first.stderr
+    assert "The exchange model could not be fetched" in first.stderr
     assert "affreview ran" in first.stdout
     assert site.installed("torch", "VERSION") == ""
     assert site.run("demo").stderr == ""

@@ -1,0 +1,1 @@
+"""Exchange vectors: a small language model's reading of a reply in its context."""
