@@ -140,12 +140,25 @@ def embed(workspace: Path, model: str | None, download: bool, screener: bool) ->
     type=click.Choice(["tuned", "shipped"], case_sensitive=False),
     help="Scan with the screener that `train` had adopted, or with the shipped one.",
 )
-def learning(workspace: Path, order: str | None, screener: str | None) -> None:
-    """Re-rank the queue from the verdicts so far, and say what is in use. Or revert either."""
+@click.option(
+    "--read",
+    type=click.IntRange(0),
+    metavar="N",
+    help="Have the exchange model read at most N more replies, and not all that are left.",
+)
+def learning(workspace: Path, order: str | None, screener: str | None, read: int | None) -> None:
+    """Learn from the verdicts so far, and say what is in use and how often flags were right.
+
+    The exchange model first reads the replies that it has not yet. Ctrl+C pauses; run it again
+    to resume.
+    """
     from dataclasses import asdict
 
     from affreview.learning import learner
+    from affreview.models import catalogue
+    from affreview.operations.learning import learn
     from affreview.scan import screeners
+    from affreview.workspace import flag_accuracy, learnt
     from affreview.workspace.database import Database
 
     with Database(workspace) as database:
@@ -153,17 +166,26 @@ def learning(workspace: Path, order: str | None, screener: str | None) -> None:
             screeners.switch(database, tuned=screener == "tuned")
         if order:
             learner.switch(database, on=order == "learnt")
-        with learner.Learner(database) as at_work:
-            at_work.learn()
-        outcome = learner.outcome(database)
+        with status_line() as show:
+            learn(database, show, most_read=0 if screener and read is None else read)
+        outcome, flags = learner.outcome(database), flag_accuracy.count(database)
         state = {
             "re_ranking": learner.is_on(database),
             "order": "learnt" if outcome.adopted else "fixed",
             **asdict(outcome),
             "screener": "tuned" if screeners.in_use(database).tuned else "shipped",
+            "exchange_vectors": learnt.counts(database)[1],
+            "flags": [each._asdict() for each in flags],
         }
         emit(state)
-        say(f"{learner.describe(database)}\n{screeners.describe(database)}")
+        say(f"{learner.describe(database)}\n{learner.describe_vectors(database)}")
+        if not catalogue.exchange().installed:
+            say("Get it with: affreview models download exchange")
+        say(screeners.describe(database))
+    if flags:
+        say("\nHow often each flag was right, of those that were checked:")
+    for each in flags:
+        say("{:<26}{:<14}{}".format(*each.cells).rstrip())
 
 
 @click.command()

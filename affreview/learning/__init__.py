@@ -1,1 +1,1 @@
-"""Learning from the team's verdicts which flagged turns to read first."""
+"""Learning from the team's verdicts which replies to read first."""

@@ -1,4 +1,4 @@
-"""The rule by which anything learnt is taken into use: it must win on held-out conversations."""
+"""Comparing what was learnt with what is in use, on held-out conversations."""
 
 from __future__ import annotations
 
@@ -22,6 +22,10 @@ class Contest:
     @property
     def won(self) -> bool:
         return self.after - self.before > self.error
+
+    @property
+    def lost(self) -> bool:
+        return self.before - self.after > self.error
 
     def __str__(self) -> str:
         return f"AUC {self.after:.2f} against {self.before:.2f}, give or take {self.error:.2f}"

@@ -1,86 +1,79 @@
-"""A turn as the numbers that the ranker weighs.
+"""A reply as one vector: all that the workspace knows of it, with each part scaled to its share.
 
-Each group's scale says how far verdicts can move its weights. The scales were chosen on dev data,
-but for that of metadata, which no public set has.
+A part that a reply lacks, such as its exchange vector, counts as average.
 """
 
-from __future__ import annotations
-
-import json
-import math
-import re
-import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
-from scipy.special import logit
 
-from affreview.models.reading import OUTPUTS, Reading
+from affreview.learning.classifier import Matrix
+from affreview.models.exchange.vectors import unpack
+from affreview.models.reading import VECTOR_WIDTH
 from affreview.workspace import vectors
-from affreview.workspace.learning import Case
+from affreview.workspace.learnt import Hashes, Replies
 
-_SCORE, _VIEWS, _SHAPE, _MEANING, _TONE = 0.15, 0.3, 0.3, 0.5, 0.5
-_WORDING, _SIGNALS, _METADATA, _CONVERSATION = 1.0, 0.5, 0.5, 0.7
-
-_COLUMNS = 2**20
-_WORD = re.compile(r"\w+|[?!]")
+_WORD_COLUMNS, _LABEL_COLUMNS = 1024, 256
+_LEAST_SPREAD = 0.02  # of a state's number: any less is rounding
 
 
-class Features(NamedTuple):
-    conversation: int
-    fixed_rank: float
-    log_odds: float  # of a misread, by the scan
-    log_weight: float  # of the feeling at stake
-    measures: NDArray[np.float32]
-    columns: NDArray[np.int32]  # of the things that it has, such as words
-    values: NDArray[np.float32]
+class _Part(NamedTuple):
+    share: float  # of a vector's squared length
+    rows: NDArray[np.intp]  # the replies that have it
+    values: Matrix
+    standardised: bool = False  # column by column; other parts come with a length of 1
 
 
-def of(case: Case) -> Features:
-    reading = Reading.unpack(case.outputs, b"")
-    opening, log_odds = reading.opening, float(logit(np.clip(case.score, 0.001, 0.999)))
-    views = reading.misfit / 2, reading.mismatch, opening.echo / 20 if opening else 0
-    sizes = map(math.log1p, (case.user_length, case.reply_length, case.turn))
-    tones = (opening.scores() if opening else [0.0] * len(OUTPUTS)) + reading.pieces[0].scores()
-    measures = (
-        [_SCORE * log_odds],
-        _VIEWS * np.array(views),
-        _SHAPE * np.array([*sizes, case.user_asks, case.reply_asks]),
-        _MEANING * vectors.unit(np.frombuffer(case.vector, np.int8)),
-        _TONE * np.array(tones),
-    )
-    words = _WORD.findall(case.opening.lower())
-    pairs = map(" ".join, zip(["", *words], words, strict=False))
-    marks = {
-        **_marks("word", [*words, *pairs], _WORDING),
-        **_marks("signal", case.signals, _SIGNALS),
-        **_marks("field", map(json.dumps, json.loads(case.metadata).items()), _METADATA),
-        **_marks("conversation", [str(case.conversation)], _CONVERSATION),
-    }
-    return Features(
-        case.conversation,
-        case.score * case.weight,
-        log_odds,
-        math.log(case.weight),
-        np.concatenate(measures).astype(np.float32),
-        np.array(list(marks), np.int32),
-        np.array(list(marks.values()), np.float32),
-    )
+class Scaler:
+    """Centres and scales vectors by a sample of the workspace's replies."""
+
+    def __init__(self, sample: Replies) -> None:
+        self._scales = list(map(_centre_and_scale, _parts(sample)))
+
+    def vectors(self, replies: Replies) -> Matrix:
+        width = sum(len(centre) for centre, _ in self._scales)
+        found, start = np.zeros((len(replies.digests), width), np.float32), 0
+        for part, (centre, scale) in zip(_parts(replies), self._scales, strict=True):
+            found[part.rows, start : start + len(centre)] = (part.values - centre) * scale
+            start += len(centre)
+        return found
 
 
-def _marks(kind: str, names: Iterable[str], scale: float) -> dict[int, float]:
-    """However many there are, together they weigh as much as one."""
-    columns = {zlib.crc32(f"{kind} {name}".encode()) % _COLUMNS for name in names}
-    return {column: scale / math.sqrt(len(columns)) for column in columns}
+def _centre_and_scale(part: _Part) -> tuple[Matrix, Matrix]:
+    width = part.values.shape[1]
+    if len(part.rows) < 2:
+        return np.zeros(width, np.float32), np.zeros(width, np.float32)
+    scale = np.full(width, part.share**0.5, np.float32)
+    if part.standardised:
+        scale /= part.values.std(0).clip(_LEAST_SPREAD) * width**0.5
+    return part.values.mean(0), scale
 
 
-def stacked(turns: Sequence[Features]) -> tuple[NDArray[np.float32], csr_array]:
-    """Their measures and their marks, a row for each turn."""
-    starts = np.cumsum([0, *(len(turn.columns) for turn in turns)])
-    columns = np.concatenate([turn.columns for turn in turns])
-    values = np.concatenate([turn.values for turn in turns])
-    marks = csr_array((values, columns, starts), (len(turns), _COLUMNS))
-    return np.stack([turn.measures for turn in turns]), marks
+def _parts(replies: Replies) -> Iterator[_Part]:
+    """The shares were chosen on dev data, but for that of labels: no public set has metadata."""
+    rows, packed = _present(replies.exchange_vectors)
+    reply, after = unpack(packed)
+    yield _Part(0.5, rows, reply, standardised=True)
+    yield _Part(0.25, rows, after, standardised=True)
+
+    rows, packed = _present(replies.user_vectors)
+    meanings = np.frombuffer(b"".join(packed), np.int8).reshape(-1, VECTOR_WIDTH)
+    yield _Part(0.2, rows, vectors.unit(meanings))
+
+    everyone = np.arange(len(replies.digests))
+    yield _Part(0.15, everyone, _marked(replies.words, _WORD_COLUMNS))
+    yield _Part(0.1, everyone, _marked(replies.labels, _LABEL_COLUMNS))
+
+
+def _present(packed: Sequence[bytes]) -> tuple[NDArray[np.intp], list[bytes]]:
+    return np.flatnonzero(list(map(len, packed))), list(filter(None, packed))
+
+
+def _marked(hashes: Hashes, columns: int) -> Matrix:
+    """A column for each hash. However many a reply has, together they weigh as much as one."""
+    found = np.zeros((len(hashes.counts), columns), np.float32)
+    found[np.repeat(np.arange(len(found)), hashes.counts), hashes.values % columns] = 1
+    found /= np.sqrt(found.sum(1, keepdims=True)).clip(1)
+    return found

@@ -90,7 +90,7 @@ def in_words(chosen: Filter, book: Codebook, masker: Masker) -> str:
     """The turns that an export covers, as a reader of it is told."""
     conditions = [
         chosen.turn_ids is not None and "those that were listed",
-        chosen.flag and f"flagged {chosen.flag}",
+        chosen.flag and ("likely misreads" if chosen.as_learnt else f"flagged {chosen.flag}"),
         chosen.emotion and f"emotion {chosen.emotion}",
         chosen.tag and f"tagged {book.get(chosen.tag).name}",
         chosen.verdict and f"verdict {chosen.verdict}",

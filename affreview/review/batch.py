@@ -116,7 +116,9 @@ def _choose(
     room = size - len(reserved)
     owed = min(_unscreened_due(size, kept_lines), len(unscreened), room - max(1, len(kept)))
 
-    kept_flags = [line.flags for line in kept_lines]
+    kept_flags = [
+        [Flag.MISREAD, *line.flags] if line.brought_in else line.flags for line in kept_lines
+    ]
     flagged = fill(room - max(0, owed), kept, kept_flags, ranked)[len(kept) :]
     unscreened = unscreened[: max(0, room - len(kept) - len(flagged))]
     room = max(0, size - len(kept) - len(flagged) - len(unscreened))

@@ -71,7 +71,7 @@ class Showing:
                 continue
             if done:
                 unknown = ScanStatus.NOT_SCANNED
-                line = replace(line, status=unknown, flags=(), distress=None)
+                line = replace(line, status=unknown, flags=(), distress=None, brought_in=False)
                 line = replace(line, verdict=done.verdict(turn))
             if masker.active:
                 line = replace(line, conversation=label, preview=_preview(turn, masker))

@@ -17,11 +17,12 @@ from affreview.records import (
     Verdict,
 )
 from affreview.wording import extent
-from affreview.workspace import conversations, events, judgements, rewordings, scores
+from affreview.workspace import conversations, events, judgements, learnt, rewordings, scores
 from affreview.workspace.conversation_review import ConversationReview
 from affreview.workspace.database import Database
 from affreview.workspace.event_types import Finding
 from affreview.workspace.judgements import Judgement, Standing
+from affreview.workspace.learnt import LearntScore
 
 _UNKNOWN = Assessment(ScanStatus.NOT_SCANNED)
 
@@ -34,6 +35,7 @@ class ConversationViewModel:
     judge: Standing | None = None
     judgements: Mapping[int, Judgement] = field(default_factory=dict)  # by the turn's digest
     changed: frozenset[str] = frozenset()  # the findings whose text has changed since
+    learnt: Mapping[int, LearntScore] = field(default_factory=dict)  # by the turn's digest
     # The rest is set by `showing.Showing.dressed`.
     masker: Masker = UNMASKED
     blind_for: str | None = None  # the reviewer whose own work is all that it has
@@ -49,7 +51,8 @@ class ConversationViewModel:
         done, changed = events.load_review(database, conversation), frozenset[str]()
         if done.findings:
             changed = rewordings.changed_findings(database, conversation.key)
-        return cls(conversation, assessments, done, judge, judged, changed)
+        taught = learnt.in_or_out_of_queue(database, row)
+        return cls(conversation, assessments, done, judge, judged, changed, taught)
 
     def with_latest_work(self, database: Database) -> ConversationViewModel:
         latest = events.load_review(database, self.conversation)
@@ -63,6 +66,7 @@ class ConversationViewModel:
             work=self.work.blind_for(reviewer),
             judge=None,
             judgements={},
+            learnt={},
             blind_for=reviewer,
         )
 

@@ -61,7 +61,8 @@ class TopBar(QWidget):
     def show_jobs(self, jobs: Jobs) -> None:
         idle = "Scan" if jobs.share is None else "Resume"
         if scan := self.buttons.get("scan"):
-            scan.rename("Stop" if jobs.importing else "Pause" if jobs.scanning else idle)
+            running = jobs.scanning or jobs.reading
+            scan.rename("Stop" if jobs.importing else "Pause" if running else idle)
 
     def _name_keys(self) -> None:
         for at, view in enumerate(self._views):

@@ -133,6 +133,7 @@ MENUS: dict[str, list[Command | None]] = {
         _save("escalate", "Escalate to the lead", "!"),
         _act("audit", "Audit this conversation", "A"),
         _act("more-like-this", "More like this", "Shift+M"),
+        _act("alike", "List the misreads that this is like", "G"),
     ],
     "Fi&ndings": [
         _act("tag", "Add any tag…", "T"),
@@ -151,6 +152,7 @@ MENUS: dict[str, list[Command | None]] = {
         _any("show-risk", "Unread risk", "Ctrl+2"),
         _any("show-mixed", "Mixed emotions", "Ctrl+3"),
         _any("show-all", "All turns", "Ctrl+4"),
+        _any("show-misread", "Likely misreads", "Ctrl+5"),
         _any("show-unscreened", "Not screened", "Ctrl+6"),
         _act("another-batch", "Take another batch", "B"),
         _RULE,

@@ -1,4 +1,4 @@
-"""Imports and scans, one at a time, while the reviewer works."""
+"""Imports, scans and the second pass, one at a time, while the reviewer works."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from affreview.workspace.database import Database
 
 if TYPE_CHECKING:
     from affreview.importers import DateOrder, Mapping
+    from affreview.learning.second_pass import Progress
     from affreview.operations.importing import ImportSummary
     from affreview.operations.judging import Budget, Choice
     from affreview.operations.scanning import ScanProgress
@@ -25,8 +26,9 @@ _STOPPED = "Stopped by an error."
 class Jobs(QObject):
     """The operations are imported on the job's own thread, so the window never waits for them."""
 
-    changed = Signal()  # `status`, `share`, `importing` or `scanning`
+    changed = Signal()  # `status`, `share`, `importing`, `scanning` or `reading`
     stored = Signal()  # the workspace has new turns or scores
+    vectors_stored = Signal()
     ended = Signal()
     failed = Signal(AffreviewError)
 
@@ -36,6 +38,7 @@ class Jobs(QObject):
         self.share: float | None = None  # of the job that is done
         self.importing = False
         self.scanning = False
+        self.reading = False  # the second pass, which gives way to any other job
         self._database = database
         self._background = Background(self)
         self._background.failed.connect(self._fail)
@@ -137,15 +140,49 @@ class Jobs(QObject):
                 judged(lines)
             if scanned.total or second:
                 self.ended.emit()
+            if scanned.finished and not stop.is_set():
+                self._read_replies(stop, lines[0])
 
         self._background.run(task, done, key="scan")
         self._tell("Looking for turns to scan", scanning=True)
 
+    def _read_replies(self, stop: Event, afterwards: str) -> None:
+        """Give replies their exchange vectors, if the queue learns and has the model for it."""
+
+        def show(at: Progress) -> None:
+            if not stop.is_set():
+                self._tell(str(at), at.done / at.total, reading=True)
+                self.vectors_stored.emit()
+
+        def task() -> Progress | None:
+            from affreview.learning import learner, second_pass
+
+            if not learner.is_on(self._database):
+                return None
+            return second_pass.read_replies(
+                self._database,
+                lambda at: self._background.post(lambda: show(at)),
+                stop,
+                spare_cores=1,
+            )
+
+        def done(read: Progress | None) -> None:
+            if not (read and read.total) or self.importing:
+                return
+            if read.done < read.total and stop.is_set():
+                paused = f"Paused. Read {read.done:,} of {read.total:,} replies for learning."
+                self._tell(paused, read.done / read.total)
+            else:
+                self._tell(afterwards)
+            self.ended.emit()
+
+        self._background.run(task, done, key="scan")
+
     def toggle(self) -> None:
-        """Stop an import, pause a scan, or else begin one."""
+        """Stop an import, pause a scan or the second pass, or else begin a scan."""
         if self.importing:
             self._stop_import.set()
-        elif self.scanning:
+        elif self.scanning or self.reading:
             self._stop_scan.set()
         else:
             self.scan()
@@ -167,6 +204,8 @@ class Jobs(QObject):
         *,
         importing: bool = False,
         scanning: bool = False,
+        reading: bool = False,
     ) -> None:
         self.status, self.share, self.importing, self.scanning = status, share, importing, scanning
+        self.reading = reading
         self.changed.emit()

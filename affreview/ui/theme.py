@@ -102,6 +102,7 @@ STATUS_MARKS = {
     ScanStatus.FAILED: "○ Scan failed",
 }
 ESCALATED = "⚑ Escalated"
+BROUGHT_IN = "● Like a misread"
 BLIND = "◌ Blind"
 SIMULATED = "◇ Simulated"
 

@@ -28,6 +28,7 @@ from affreview.ui.feature import Feature, View
 from affreview.ui.importing.flow import Importing
 from affreview.ui.jobs import Jobs
 from affreview.ui.judge.feature import Judging
+from affreview.ui.learning.feature import Learning
 from affreview.ui.privacy.feature import Privacy
 from affreview.ui.review.lists import PICKED
 from affreview.ui.review.lookups import Lookups
@@ -53,7 +54,7 @@ _NOT_IN_A_PACK = frozenset(
     (
         *("import", "import-folder", "imports", "scan", "merge-packs"),
         *("models", "judge", "explain", "draft", "more-like-this", "learning"),
-        *("show-risk", "show-mixed", "show-unscreened"),
+        *("show-risk", "show-mixed", "show-misread", "show-unscreened", "alike"),
         *("another-batch", "codebook", "rules", "rubric"),
         *("view-insights", "view-explore", "view-lab"),
     )
@@ -84,10 +85,10 @@ class WorkspacePage(QWidget):
         self.exporting = Exporting(self)
         self.auditing = Auditing(self)
         self.teamwork = Teamwork(self)
-        self.exploring = Exploring(self)
+        self.learning = Learning(self)
         self._features: list[Feature] = [
-            *(self.exporting, self.privacy, self.auditing, self.teamwork, self.exploring),
-            *(Judging(self), Lookups(self)),
+            *(self.exporting, self.privacy, self.auditing, self.teamwork, self.learning),
+            *(Exploring(self), Judging(self), Lookups(self)),
         ]
 
         self._stack = QStackedWidget()

@@ -44,6 +44,10 @@ UNSCREENED = f"coalesce(s.status, '') NOT IN ('{ScanStatus.SCANNED}', '{ScanStat
 NO_RESULT = f"status IN ('{ScanStatus.OTHER_LANGUAGE}', '{ScanStatus.FAILED}')"
 """Over `scores`: a scan has reached the turn, and the screener could not read it."""
 
+LEARNT = """LEFT JOIN (SELECT conversation, digest, learnt, queued FROM learnt_scores
+                        WHERE queued IS NOT NULL) USING (conversation, digest)"""
+"""Joins turns or scores to what was learnt of the few that are flagged or queued."""
+
 _CORRECTED = "t.id IN (SELECT turn_id FROM corrections WHERE {})"
 
 
@@ -53,9 +57,17 @@ def ranking(flag: Flag | None) -> tuple[str, str]:
     Verdicts can teach another order of misreads. That of risk is never changed.
     """
     if flag is Flag.MISREAD:
-        join = "LEFT JOIN learnt_ranks USING (conversation, digest)"
-        return f"coalesce(learnt, {RANK[flag]})", join
+        return f"coalesce(learnt, misread) * {STAKE_WEIGHT}", LEARNT
     return RANK[flag] if flag else "0", ""
+
+
+def queued_under(flag: Flag) -> str:
+    """Over `scores` and the join of `ranking`: the turn is in the flag's queue.
+
+    Verdicts bring unflagged replies into that of misreads, and push flagged ones out.
+    """
+    flagged = f"list_contains(flags, '{flag}')"
+    return f"coalesce(queued, {flagged})" if flag is Flag.MISREAD else flagged
 
 
 def read_under(flag: Flag | None) -> str:
@@ -68,6 +80,7 @@ class Filter:
     """Turns that meet every condition given. A reviewer's correction outranks the screener."""
 
     flag: Flag | None = None
+    as_learnt: bool = False  # the misread flag stands for its queue, as verdicts have changed it
     emotion: str | None = None
     tag: str | None = None  # its id
     verdict: Verdict | None = None
@@ -103,7 +116,9 @@ class Filter:
                         OR ({by_screener} AND NOT {_CORRECTED.format("true")}))"""
 
         conditions = ["true"]
-        if self.flag:
+        if self.flag is Flag.MISREAD and self.as_learnt:
+            conditions.append(queued_under(self.flag))
+        elif self.flag:
             flagged = f"list_contains(s.flags, {bind(self.flag.value)})"
             mixed = self.flag is Flag.MIXED
             conditions.append(unless_corrected("mixed", flagged) if mixed else flagged)
@@ -161,7 +176,7 @@ def _narrowed(within: Sequence[int] | None) -> str:
     how = "NOT MATERIALIZED" if isinstance(within, range) else "MATERIALIZED"
     return "".join(
         f"{table} AS {how} (FROM main.{table} WHERE {among('conversation', within)}), "
-        for table in ("conversations", "messages", "turns", "scores")
+        for table in ("conversations", "messages", "turns", "scores", "learnt_scores")
     )
 
 

@@ -11,7 +11,16 @@ from numpy.typing import ArrayLike
 
 from affreview.records import SIMULATED, Flag, Place, ScanStatus, Verdict
 from affreview.workspace.database import Database, among
-from affreview.workspace.filters import NO_RESULT, PRODUCTION, READ, Filter, ranking, read_under
+from affreview.workspace.filters import (
+    LEARNT,
+    NO_RESULT,
+    PRODUCTION,
+    READ,
+    Filter,
+    queued_under,
+    ranking,
+    read_under,
+)
 from affreview.workspace.standing import STANDING
 
 _FIRST_STEP, _LONGEST_STEP = 4_000, 200_000  # conversations
@@ -71,6 +80,7 @@ class Summary:
     verdict: Verdict | None  # None while the turn is unread
     distress: float | None = None
     simulated: bool = False
+    brought_in: bool = False  # to the queue of misreads, by verdicts and with no flag
 
 
 class Candidate(NamedTuple):
@@ -131,10 +141,10 @@ def best_unread(database: Database, flag: Flag, limit: int) -> list[Candidate]:
     rank, learnt = ranking(flag)
     best = database.rows(
         f"""WITH {STANDING} SELECT conversation FROM scores {learnt}
-            WHERE list_contains(flags, '{flag}') AND NOT {read_under(flag)}
+            WHERE {queued_under(flag)} AND NOT {read_under(flag)}
             ORDER BY {rank} DESC, conversation LIMIT {limit:d}"""
     )
-    chosen = Filter(flag=flag, unread=True)
+    chosen = Filter(flag=flag, as_learnt=True, unread=True)
     return _candidates(database, chosen, [row for (row,) in best], "rank DESC, conversation", limit)
 
 
@@ -190,9 +200,10 @@ def summaries(database: Database, conversations: Sequence[int]) -> dict[Place, S
                 SELECT conversation, t.turn, coalesce(c.source_id, c.key), t.preview, s.status,
                        s.flags,
                        if(v.bulk AND list_contains(s.flags, '{Flag.RISK}'), NULL, v.verdict),
-                       s.distress, starts_with(c.source, '{SIMULATED}')
+                       s.distress, starts_with(c.source, '{SIMULATED}'),
+                       coalesce(queued AND NOT list_contains(s.flags, '{Flag.MISREAD}'), false)
                 FROM turns t JOIN conversations c USING (conversation)
-                LEFT JOIN scores s USING (conversation, digest)
+                LEFT JOIN scores s USING (conversation, digest) {LEARNT}
                 LEFT JOIN verdicts v ON v.digest = t.digest"""
         )
     }

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from affreview.workspace import fingerprints, state, stock, trail, transcripts
+from affreview.workspace import fingerprints, learnt, state, stock, trail, transcripts
 from affreview.workspace.database import Database, among
 from affreview.workspace.event_types import Kind
 from affreview.workspace.layout import Layout
@@ -99,6 +99,7 @@ def remove(database: Database, number: int) -> None:
             database.rows(f"DELETE FROM {table} WHERE import = $import", named)
         for start in range(0, len(rows), _REWRITTEN_AT_ONCE):
             _shorten(database, rows[start : start + _REWRITTEN_AT_ONCE])
+        learnt.drop_orphans(database, rows)
         stock.withdraw(database)
         state.refresh(database)
         trail.add(database, "import removed", number=number, conversations=len(gone))

@@ -163,8 +163,10 @@ def public_labels(data, folder, rounds):
     folder.mkdir(exist_ok=True)
     print("set       turns  rate  labels  covered  width  plain width  labels saved")
     for source in (labelled.conture, labelled.dbdc3):
-        turns = learning.rated_turns(source, data, folder)
-        rows = [(t.conversation, t.misread, t.case.score if t.case else np.nan) for t in turns]
+        turns = learning.rated_turns(folder / f"{source.__name__}.affreview", source(data))
+        rows = [
+            (t.place.conversation, t.misread, np.nan if t.score is None else t.score) for t in turns
+        ]
         nothing = np.zeros(len(turns), bool)
         logs = Logs(*map(np.array, zip(*rows, strict=True)), nothing, nothing)
         [found] = repeated(lambda _, logs=logs: logs, [200], rounds)

@@ -1,202 +1,198 @@
-"""Replays public labels as a reviewer who reads the queue from the top.
+"""Learning curves: how well the learnt score ranks a bot's other conversations, by verdicts given.
 
-    python -m tests.benchmarks.learning DATA_FOLDER FOLDER [--figure FILE] [--dev]
+    python -m tests.benchmarks.learning DATA_FOLDER FOLDER [BOT]...
 
-The labelled conversations are imported and scanned in FOLDER, where they are kept. The order comes
-from the product's own ranker and adoption rule. Choose settings only by looking at --dev.
+Each bot's conversations are imported, scanned and read by the exchange model in FOLDER, where they
+are kept. A simulated reviewer follows the queue through half of them and answers with the set's
+labels. Choose no setting by `conture`, which is a test set.
 """
 
-import math
+import shutil
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import click
 import numpy as np
-from scipy.stats import t as student
 
-from affreview.learning.adoption import FEWEST
-from affreview.learning.ranker import Ranker
-from affreview.learning.rounds import Round
-from affreview.records import Flag
-from affreview.scan import screeners
+from affreview.learning import second_pass
+from affreview.models import catalogue
+from affreview.operations.learning import learn
+from affreview.records import Flag, LoggedConversation, LoggedMessage, Place, Verdict
 from affreview.scan.runner import scan
-from affreview.training import corpora
+from affreview.stats.metrics import auc
+from affreview.training import corpora, model_labels
 from affreview.training.trials import trial
-from affreview.workspace import conversations, learning, scores
+from affreview.workspace import conversations, listing
 from affreview.workspace.database import Database
 from affreview.workspace.intake import Intake, Tally
 from tests.benchmarks import labelled
+from tests.surveying import answer
 
-VERDICTS_A_ROUND = 20
-SHARES = np.arange(51) / 100  # of the turns, that have been read
-REPORTED = (10, 20, 50)
-KEPT = 0.8  # of the conversations, in each run that measures the noise
-THINNED = 0.05
-ORDERS = ("Fixed", "Learning", "Score alone")
+VERDICTS = (25, 50, 100, 175)
+SPLITS = 4  # each is run twice, with the halves changing places
 
 
-def dbdc3_held_out(data):
-    return [labelled.Case(chat) for chat in corpora.dbdc3(data, "dev")]
+def _chats(data, name):
+    return [*corpora.chats(data, name, "train"), *corpora.chats(data, name, "dev")]
+
+
+def _trial(chat, labels):
+    """`labels` go by turn number, in which a greeting that opens the chat is turn 0."""
+    numbers = range(1 if chat.turns[0][0] else 0, len(chat.turns) + 1)
+    return trial(corpora.as_lines(chat.turns, map(labels.get, numbers)))
+
+
+def with_own_labels(name, data):
+    for chat in _chats(data, name):
+        given = chat.fields["model_labels"]
+        yield _trial(chat, {row["turn"]: row["misread"] >= model_labels.YES for row in given})
+
+
+def tau_airline(data):
+    for chat in _chats(data, "tau_airline"):
+        labels = (model_labels.of_exchange(*turn) for turn in chat.turns)
+        misread = (label and label.misread >= model_labels.YES for label in labels)
+        yield trial(corpora.as_lines(chat.turns, misread))
+
+
+def halie(model, data):
+    """The set has a row for each reply, which holds the chat up to there."""
+    rows = {}
+    for chat in _chats(data, "halie"):
+        if chat.fields["model"] == model:
+            rows.setdefault(chat.fields["group"], []).append(chat)
+    for prefixes in rows.values():
+        labels = {chat.fields["turn"]: chat.fields["label"] for chat in prefixes}
+        yield _trial(max(prefixes, key=lambda chat: len(chat.turns)), labels)
+
+
+UNSEEN = {"mibot": partial(with_own_labels, "mibot"), "conture": labelled.conture}
+"""The screener was trained on none of these, and on four fifths of each of the others."""
+
+BOTS = {
+    **UNSEEN,
+    "tau_airline": tau_airline,
+    "wildchat": partial(with_own_labels, "wildchat"),
+    **{
+        f"halie-{model}": partial(halie, model)
+        for model in ("Davinci", "InstructBabbage", "InstructDavinci", "Jumbo")
+    },
+}
 
 
 class Turn(NamedTuple):
-    conversation: int
+    place: Place
     misread: bool
-    flagged: bool
-    case: learning.Case | None  # None where the screener gave no score
+    score: float | None  # the scan's
 
 
-def rated_turns(source, data, folder):
-    chats = list(source(data))
-    with Database(folder / f"{source.__name__}.affreview", create=True) as database:
-        Intake(database, "quality", Tally()).store([c.logged(str(n)) for n, c in enumerate(chats)])
+def rated_turns(path, trials):
+    """Import and scan labelled conversations, as far as the workspace at `path` has not yet."""
+    trials = list(trials)
+    logged = [
+        LoggedConversation(
+            str(n), [LoggedMessage(m.role, m.text) for turn in each.turns for m in turn.messages]
+        )
+        for n, each in enumerate(trials)
+    ]
+    with Database(path, create=True) as database:
+        Intake(database, "labelled", Tally()).store(logged)
         scan(database)
-        rated = {}
-        for talk in conversations.load(database, range(1, len(chats) + 1)):
-            assessed, labels = scores.load(database, talk), trial(chats[int(talk.source_id)].lines)
-            for turn, label in zip(talk.turns, labels.labels, strict=True):
+        scores, found = _scores(database), []
+        for stored in conversations.load(database, range(database.last_row() + 1)):
+            labels = trials[int(stored.source_id)].labels
+            for turn, label in zip(stored.turns, labels, strict=True):
                 if label is not None:
-                    flagged = Flag.MISREAD in assessed[turn.number].flags
-                    rated[learning.Scored(talk.row, turn.digest, 0)] = label, flagged
-        found = learning.cases(database, screeners.in_use(database).hash, list(rated))
-    cases = {case.digest: case for case in found}
-    return [Turn(at.conversation, *known, cases.get(at.digest)) for at, known in rated.items()]
+                    place = Place(stored.row, turn.number)
+                    found.append(Turn(place, label, scores.get(place)))
+    return found
 
 
-def in_order(turns, rank):
-    """Flagged turns come first, as the queue holds no others. Those with no score come last."""
-    return sorted(turns, key=lambda t: (not t.case, not t.flagged, -rank(t.case) if t.case else 0))
-
-
-def as_learnt(fixed):
-    """The turns in the order read, and the share of rounds in which the learnt order was used.
-
-    As in the product, only flagged turns change places.
-    """
-    unread = {turn.case.digest: turn for turn in fixed if turn.flagged}
-    ranker, new = Ranker(), [turn.case for turn in unread.values()]
-    read, adopted = [], []
-    while unread and len(read) < SHARES[-1] * len(fixed):
-        verdicts = {turn.case.digest: turn.misread for turn in read}
-        misreads, order = sum(verdicts.values()), []
-        if min(misreads, len(verdicts) - misreads) >= FEWEST:
-            order, new = ranker.rank(Round(new, verdicts, list(unread))).order, []
-        read += [unread.pop(digest) for digest in (order or list(unread))[:VERDICTS_A_ROUND]]
-        adopted.append(bool(order))
-    return read + [turn for turn in fixed if not turn.flagged], np.mean(adopted)
-
-
-def replay(turns):
-    """For each of ORDERS the share of misreads found at each of SHARES, and how often it learnt."""
-    fixed = in_order(turns, lambda case: case.score * case.weight)
-    learnt, adopted = as_learnt(fixed)
-    marks, total = np.round(SHARES * len(turns)).astype(int), sum(turn.misread for turn in turns)
-    orders = fixed, learnt, in_order(turns, lambda case: case.score)
-    found = [np.cumsum([0, *(turn.misread for turn in order)])[marks] for order in orders]
-    return np.array(found) / total, adopted
-
-
-def some_conversations(turns, chance):
-    rows = np.unique([turn.conversation for turn in turns])
-    kept = set(chance.choice(rows, round(KEPT * len(rows)), replace=False))
-    return [turn for turn in turns if turn.conversation in kept]
-
-
-def thinned(turns, chance):
-    misreads = [at for at, turn in enumerate(turns) if turn.misread]
-    count = round(THINNED / (1 - THINNED) * (len(turns) - len(misreads)))
-    kept = set(chance.choice(misreads, count, replace=False))
-    return [turn for at, turn in enumerate(turns) if not turn.misread or at in kept]
-
-
-class Study(NamedTuple):
-    name: str
-    turns: list[Turn]  # of one run
-    curves: np.ndarray  # by order and share
-    margins: np.ndarray  # the half-widths of 95% intervals; the last row is learning less fixed
-    adopted: float
-
-
-def study(name, turns, seeds, *, thin):
-    """The runs overlap, so their spread is scaled up to that of a new data set (a jackknife)."""
-    draw = thinned if thin else some_conversations
-    drawn = [draw(turns, np.random.default_rng(seed)) for seed in range(seeds)]
-    runs, adopted = map(np.array, zip(*map(replay, drawn), strict=True))
-    if thin:
-        kept = sum(t.misread for t in drawn[0]) / sum(t.misread for t in turns)
-        centre, scale = (runs.mean(0), adopted.mean()), kept / (1 - kept) + 1 / seeds
-    else:
-        centre, scale = replay(turns), KEPT / (1 - KEPT)
-    spread = np.concatenate([runs, runs[:, 1:2] - runs[:, :1]], 1).std(0, ddof=1)
-    margins = student.ppf(0.975, seeds - 1) * math.sqrt(scale) * spread
-    return Study(name, drawn[0] if thin else turns, centre[0], margins, centre[1])
-
-
-def base_rate(turns):
-    return np.mean([turn.misread for turn in turns])
-
-
-def show(found):
-    rows = 100 * np.vstack([found.curves, found.curves[1] - found.curves[0]])
-    for at in REPORTED:
-        fixed, learnt, alone, gain = zip(rows[:, at], 100 * found.margins[:, at], strict=True)
-        cells = [f"{value:.1f} ± {margin:.1f}" for value, margin in (fixed, learnt)]
-        cells += [f"{gain[0]:+.1f} ± {gain[1]:.1f}", f"{alone[0]:.1f}"]
-        ceiling = min(100, at / base_rate(found.turns))
-        name = found.name * (at == REPORTED[0])
-        print("|", " | ".join([name, f"{at}%", str(at), *cells, f"{ceiling:.1f}"]), "|", flush=True)
-
-
-def remark(found):
-    upper = found.curves[1] - found.curves[0] + found.margins[-1]
-    worse = [f"{share:.0%}" for share in SHARES[upper < 0]]
-    print(
-        f"{found.name}: {len(found.turns):,} turns, {base_rate(found.turns):.1%} misread, "
-        f"{np.mean([turn.flagged for turn in found.turns]):.0%} flagged. The learnt order was used "
-        f"in {found.adopted:.0%} of rounds, and was worse beyond noise at: {worse or 'no point'}."
+def _scores(database):
+    rows = database.rows(
+        """SELECT conversation, turn, coalesce(learnt, misread) FROM turns
+           JOIN scores USING (conversation, digest)
+           LEFT JOIN learnt_scores USING (conversation, digest) WHERE misread IS NOT NULL"""
     )
+    return {Place(row, turn): score for row, turn, score in rows}
 
 
-def draw(studies, path):
-    from matplotlib.figure import Figure
+def _in_reading_order(database, turns):
+    """The queue of misreads, and after it the other replies by their scores."""
+    queue = listing.best_unread(database, Flag.MISREAD, 10**6)
+    ranks, scores = {each.place: at for at, each in enumerate(queue)}, _scores(database)
+    return sorted(turns, key=lambda t: (ranks.get(t.place, len(ranks)), -scores[t.place]))
 
-    figure = Figure((9, 3.1 * len(studies) / 2), dpi=110, layout="constrained")
-    panels = figure.subplots(len(studies) // 2, 2, sharex=True, sharey=True)
-    read = 100 * SHARES
-    for found, axes in zip(studies, panels.flat, strict=True):
-        axes.plot(read, read / base_rate(found.turns), ":", color="#59606f", label="Ceiling")
-        for row, colour, line in ((1, "#3556c9", "-"), (0, "#c46a00", "--")):
-            curve, margin = 100 * found.curves[row], 100 * found.margins[row]
-            axes.plot(read, curve, line, color=colour, label=ORDERS[row])
-            axes.fill_between(read, curve - margin, curve + margin, color=colour, alpha=0.13, lw=0)
-        axes.plot(read, read, "-.", color="#59606f", label="Random")
-        axes.set(title=found.name, xlim=(0, read[-1]), ylim=(0, 100))
-        axes.spines[["top", "right"]].set_visible(False)
-    figure.supxlabel("Turns read (%)")
-    figure.supylabel("Misreads found (%)")
-    panels.flat[0].legend(frameon=False, loc="upper left")
-    figure.savefig(path)
+
+def _review(path, unread, others):
+    """One run's cells of the table, from "Scan" on."""
+
+    def on_the_others():
+        scores = _scores(database)
+        return auc([turn.misread for turn in others], [scores[turn.place] for turn in others])
+
+    with Database(copy := shutil.copy(path, path.with_stem("run"))) as database:
+        aucs, read = [on_the_others()], []
+        in_fixed_order = _in_reading_order(database, unread)[: VERDICTS[-1]]
+        for count in VERDICTS:
+            unread, more = _in_reading_order(database, unread), count - len(read)
+            for misread, verdict in ((True, Verdict.MISREAD), (False, Verdict.FINE)):
+                places = [turn.place for turn in unread[:more] if turn.misread == misread]
+                answer(database, places, verdict=verdict, blind=False)
+            read, unread = read + unread[:more], unread[more:]
+            learn(database, most_read=0)
+            aucs.append(on_the_others())
+        database.rows("DELETE FROM exchange_vectors")
+        learn(database, most_read=0)
+        aucs.append(on_the_others())
+    Path(copy).unlink()
+    return [*aucs, *(sum(turn.misread for turn in turns) for turns in (in_fixed_order, read))]
+
+
+def _halves(turns):
+    rows = np.unique([turn.place.conversation for turn in turns])
+    for seed in range(SPLITS):
+        first = set(np.random.default_rng(seed).permutation(rows)[: len(rows) // 2])
+        one, other = (
+            [t for t in turns if (t.place.conversation in first) is x] for x in (True, False)
+        )
+        yield from ((one, other), (other, one))
+
+
+def print_curves(data, folder, bots=BOTS):
+    """A Markdown table with a row for each bot. It needs the exchange model."""
+    if not catalogue.exchange().installed:
+        raise click.ClickException("Run `affreview models download exchange` first.")
+    folder.mkdir(parents=True, exist_ok=True)
+    steps = " | ".join(map(str, VERDICTS))
+    print(f"| Bot | Misreads | Scan | {steps} | Gain, least to most | No model | Found |")
+    print("|---|" + "--:|" * (5 + len(VERDICTS)))
+    for bot in bots:
+        path = folder / f"learning-{bot}.affreview"
+        turns = [turn for turn in rated_turns(path, BOTS[bot](data)) if turn.score is not None]
+        with Database(path) as database:
+            second_pass.read_replies(database)
+        runs = np.array([_review(path, *halves) for halves in _halves(turns)])
+        *curve, without, fixed, learnt = np.nanmean(runs, 0)
+        gains = runs[:, len(VERDICTS)] - runs[:, 0]
+        cells = [
+            f"`{bot}`" + "*" * (bot not in UNSEEN),
+            f"{sum(turn.misread for turn in turns)} of {len(turns):,}",
+            *(f"{each:.2f}" for each in curve),
+            f"{np.nanmin(gains):+.2f} to {np.nanmax(gains):+.2f}",
+            f"{without:.2f}",
+            f"{learnt:.0f} against {fixed:.0f}",
+        ]
+        print("|", " | ".join(cells), "|", flush=True)
 
 
 @click.command(help=__doc__)
 @click.argument("data", type=click.Path(exists=True, path_type=Path))
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
-@click.option("--figure", type=click.Path(path_type=Path))
-@click.option("--dev", is_flag=True, help="Use DBDC3's dev data and not the test sets.")
-@click.option("--seeds", default=20, type=click.IntRange(2))
-def main(data, folder, figure, dev, seeds):
-    tests = {"ConTurE": labelled.conture, "DBDC3 eval": labelled.dbdc3}
-    print("| Data | Read | Random | Fixed | Learning | Gain | Score alone | Ceiling |")
-    studies = []
-    for name, source in ({"DBDC3 dev": dbdc3_held_out} if dev else tests).items():
-        turns = rated_turns(source, data, folder)
-        for title, thin in ((name, False), (f"{name}, thinned to 5%", True)):
-            studies.append(study(title, turns, seeds, thin=thin))
-            show(studies[-1])
-    for found in studies:
-        remark(found)
-    if figure:
-        draw(studies, figure)
+@click.argument("bots", type=click.Choice(list(BOTS)), nargs=-1)
+def main(data, folder, bots):
+    print_curves(data, folder, bots or BOTS)
 
 
 if __name__ == "__main__":

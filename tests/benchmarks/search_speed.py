@@ -114,15 +114,15 @@ def learning(page):
     from affreview.learning import learner
     from tests.ui.driving import press, until
 
-    rounds, exploring = [], page.exploring
+    rounds, feature = [], page.learning
     for _ in range(4):
         until(lambda: not page.busy)
         started, listed = time.perf_counter(), page.review.queue.model.places
         press("F")
         until(lambda before=listed: page.review.queue.model.places is not before)
         rounds.append(time.perf_counter() - started)
-    assert learner.outcome(exploring.database).adopted
-    exploring.due.setInterval(0)  # the worst case: no waiting for a pause
+    assert learner.outcome(feature.database).adopted
+    feature.due.setInterval(0)  # the worst case: no waiting for a pause
     return {"rounds": rounds, **window_tasks.verdicts(page)}
 
 

@@ -99,5 +99,6 @@ def test_the_learnt_order_is_reported_and_reverted(tmp_path):
     [state] = rows(do("learning", path))
     assert (state["order"], state["misreads"], state["screener"]) == ("learnt", 20, "shipped")
     assert state["contest"]["after"] > state["contest"]["before"]
+    assert state["flags"][0] == {"flag": "misread", "signal": None, "right": 20, "checked": 40}
     do("learning", path, "--order", "fixed")
     assert rows(do("learning", path))[0]["order"] == "fixed"

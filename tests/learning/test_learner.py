@@ -1,72 +1,192 @@
 import pytest
 
-from affreview.learning import learner
+from affreview.learning import learner, second_pass
 from affreview.learning.learner import Learner
-from affreview.records import Flag
-from affreview.review import sampling
-from affreview.workspace import learning, listing
+from affreview.models import catalogue
+from affreview.operations import models
+from affreview.operations.importing import import_logs
+from affreview.operations.learning import learn
+from affreview.records import Flag, Place, Verdict
+from affreview.review import batch, escalations, inbox, sampling
+from affreview.review.insights.survey import Survey
+from affreview.review.session import ReviewSession
+from affreview.workspace import conversations, flag_accuracy, learning, learnt, listing, removal
 from affreview.workspace.database import Database
+from affreview.workspace.filters import Filter
+from tests import surveying, teaching
 from tests.exploring import is_bad, judge_bots, two_bots
-from tests.support import table
+from tests.models import miniature_exchange
+from tests.support import chat, listed, score, table, take, write_log
+from tests.teaching import COUNT, cheers, stalls
 
 JUDGED = range(1, 41)
-
-
-@pytest.fixture
-def database(tmp_path):
-    with Database(two_bots(tmp_path)) as opened:
-        yield opened
-
-
-@pytest.fixture
-def learn(database):
-    with Learner(database) as made:
-        yield made.learn
+UNREAD = range(41, COUNT + 1)
 
 
 def queue(database):
-    return [candidate.place for candidate in listing.best_unread(database, Flag.MISREAD, 100)]
+    best = listing.best_unread(database, Flag.MISREAD, COUNT)
+    return [candidate.place.conversation for candidate in best]
 
 
-def test_verdicts_bring_their_like_to_the_top_until_that_is_switched_off(database, learn):
-    judge_bots(database, JUDGED)
-    fixed, scored = queue(database), table(database, "turns")
-    assert not any(map(is_bad, fixed[:20]))
+def learnt_scores(database):
+    return [row["learnt_score"] for row in table(database, "turns")]
 
-    assert learn()
-    assert all(map(is_bad, queue(database)[:20]))
-    assert sorted(queue(database)) == sorted(fixed)
-    assert table(database, "turns") == scored
-    assert "learnt from 20 misreads and 20 fine turns" in learner.describe(database)
+
+def test_five_misreads_bring_their_like_in_and_push_false_flags_out(database):
+    teaching.logs(database)
+    teaching.judge(database, JUDGED)
+    fixed, before = queue(database), table(database, "turns")
+    assert set(fixed) == set(filter(cheers, UNREAD))
+
+    learn(database)
+    misreads = set(filter(stalls, UNREAD))
+    assert set(queue(database)[: len(misreads)]) == misreads
+    assert len(set(fixed) - set(queue(database))) > len(fixed) / 3
+    assert {p.conversation for p in batch.todays(database, "qa", minutes=5).places} <= misreads
+    assert all(0 < each < 1 for each in learnt_scores(database))
+    assert [row | {"learnt_score": None} for row in table(database, "turns")] == before
+    assert len(listed(database, Filter(flag=Flag.MISREAD, unread=True))) == len(fixed)
+
+    [found] = learnt.in_or_out_of_queue(database, min(misreads)).values()
+    alike = listed(database, learnt.as_filter(database, found.alike))
+    assert alike == [Place(row, 1) for row in JUDGED if stalls(row)]
 
     learner.switch(database, on=False)
-    assert not learn()
-    assert queue(database) == fixed
-    learner.switch(database, on=True)
-    assert learn()
-    assert all(map(is_bad, queue(database)[:20]))
+    learn(database)
+    assert (queue(database), table(database, "turns")) == (fixed, before)
 
 
-def test_an_order_that_stops_winning_is_dropped(database, learn):
-    judge_bots(database, JUDGED)
+def test_a_conversations_metadata_is_learnt_from_too(tmp_path):
+    with Database(two_bots(tmp_path)) as database:
+        judge_bots(database, JUDGED)
+        learn(database)
+        assert all(is_bad(Place(row, 1)) for row in queue(database)[:20])
+
+
+def test_the_order_stays_fixed_where_the_scan_knows_all_there_is(database):
+    def misread(row):
+        return row % 7 == 0
+
+    teaching.logs(
+        database,
+        lambda row: {
+            "misread": 0.2 + 0.3 * misread(row) + row * 37 % 100 / 400,
+            "flags": [Flag.MISREAD] * misread(row),
+        },
+    )
+    teaching.judge(database, range(1, 141), misread)
     fixed = queue(database)
-    assert learn()
-    judge_bots(database, JUDGED, misread=lambda place: not is_bad(place))  # as the scores have it
-    assert learn()
+    learn(database)
     assert queue(database) == fixed
-    assert "did not clearly beat" in learner.describe(database)
+    assert learnt_scores(database) == [row["misread_score"] for row in table(database, "turns")]
+    assert "The order stays fixed" in learner.describe(database)
 
 
-def test_nothing_is_learnt_from_too_few_verdicts(database, learn):
-    judge_bots(database, range(1, 20))
-    assert not learn()
-    assert "10 of each to learn from: 9 misreads and 10 fine" in learner.describe(database)
+def test_scores_are_null_with_too_few_verdicts_also_after_some_are_taken_back(database):
+    teaching.logs(database)
+    teaching.judge(database, range(1, 25))
+    learn(database)
+    assert None not in learnt_scores(database)
+    teaching.judge(database, [8], lambda _: False)
+    learn(database)
+    assert set(learnt_scores(database)) == {None}
+    assert "3 of each to learn from: 2 misreads and 22 fine" in learner.describe(database)
+
+
+def test_a_large_workspace_is_scored_top_first_and_then_swept_to_the_same_end(
+    database, monkeypatch
+):
+    teaching.logs(database)
+    teaching.judge(database, JUDGED)
+    learn(database)
+    at_once = learnt_scores(database)
+    learnt.forget_scores(database)
+
+    monkeypatch.setattr(learner, "_AT_ONCE", 45)
+    at_work = Learner(database)
+    at_work.learn()
+    assert learnt_scores(database).count(None) == len(UNREAD) - 45
+    while at_work.steps_left:
+        at_work.sweep_step()
+    assert learnt_scores(database) == pytest.approx(at_once)
+    at_work.learn()
+    assert not at_work.steps_left
+    assert learnt_scores(database) == pytest.approx(at_once)
+
+
+def test_learning_changes_no_rate_and_no_sample(tmp_path):
+    def rate():
+        return Survey(database).whole.misread, sampling.turn_rows(database)
+
+    with Database(surveying.surveyed_workspace(tmp_path)) as database:
+        sampled = {turn.place for turn in Survey(database).drawn}
+        surveying.answer(database, [p for p in listed(database) if p not in sampled][::2])
+        before = rate()
+        learn(database)
+        assert learner.outcome(database).adopted
+        assert before[0] and rate() == before
 
 
 def test_bulk_tags_and_the_random_sample_teach_nothing(database):
-    sampling.draw(database, 20)
+    teaching.logs(database)
+    sampling.draw(database, 50)
     sampled = {candidate.place.conversation for candidate in sampling.waiting(database)}
     judge_bots(database, JUDGED)
-    judge_bots(database, range(41, 81), bulk=True)
+    judge_bots(database, UNREAD, bulk=True)
     taught = {turn.conversation for turn in learning.verdicts(database, 100)}
     assert taught == set(JUDGED) - sampled != set(JUDGED)
+
+
+def test_the_model_reads_reviewed_replies_then_the_likeliest_and_resumes(database, monkeypatch):
+    def read():
+        return {row for (row,) in database.rows("SELECT conversation FROM exchange_vectors")}
+
+    teaching.logs(database)
+    teaching.judge(database, JUDGED)
+    assert not second_pass.read_replies(database).total
+    with miniature_exchange.offered(monkeypatch):
+        models.download(catalogue.exchange(), lambda *_: None)
+    learn(database, most_read=len(JUDGED) + 10)
+    assert read() > set(JUDGED) and all(map(stalls, read() - set(JUDGED)))
+    learn(database)
+    assert learnt.counts(database) == (COUNT, COUNT)
+    assert all(map(stalls, queue(database)[:20]))
+
+
+def test_removing_an_import_takes_the_vectors_of_its_turns(database, tmp_path):
+    said = "One", "Two", "Three", "Four"
+    for name, logged in {
+        "a": [chat("c", *said[:2])],
+        "b": [chat("c", *said), chat("d", *said)],
+    }.items():
+        import_logs(database, [write_log(tmp_path / f"{name}.jsonl", *logged)], source="logs")
+    turns = database.rows("SELECT conversation, digest FROM turns ORDER BY conversation, turn")
+    learnt.store_vectors(database, dict.fromkeys(turns, b"vector"))
+    removal.remove(database, 2)
+    assert database.rows("SELECT conversation, digest FROM exchange_vectors") == turns[:1]
+
+
+def test_each_flag_is_held_to_the_teams_own_work(database):
+    teaching.logs(database)
+    teaching.judge(database, JUDGED, lambda row: stalls(row) or row == 1)
+    surveying.answer(database, [Place(41, 1)], verdict=Verdict.UNSURE)
+    surveying.answer(database, [Place(45, 1)], verdict=Verdict.MISREAD, bulk=True)
+    session = ReviewSession(database, "qa", flags_visible=True)
+    for name, outcome in (("real", "referred"), ("idiom", "false-alarm")):
+        take(database, chat(name, f"It is {name}", "Oh"))
+        score(database, name, {"flags": [Flag.RISK, Flag.MIXED]})
+        conversation = conversations.find(database, name)
+        session.give_verdict(conversation, conversation.turns[0], Verdict.OTHER_PROBLEM)
+        escalations.escalate(session, conversation, conversation.turns[0])
+        [escalation] = inbox.load(database, conversation.key)
+        escalations.close(session, escalation, outcome, "Read it")
+    session.correct(conversation, conversation.turns[0], ["joy"], 0)
+    learn(database)
+
+    *counted, brought_in, mixed = flag_accuracy.count(database)
+    assert counted == [
+        ("risk", None, 1, 2),
+        ("misread", None, 1, 10),
+        ("misread", "too_cheerful", 1, 10),
+    ]
+    assert (brought_in.flag, brought_in.right, mixed) == ("learnt", 5, ("mixed", None, 1, 2))

@@ -20,7 +20,7 @@ from affreview.review import (
     rules,
     sampling,
 )
-from affreview.workspace import bookmarks, conversations, lab_runs, learning, removal
+from affreview.workspace import bookmarks, conversations, lab_runs, learnt, removal
 from affreview.workspace import problems as stored_problems
 from affreview.workspace.database import Database
 from affreview.workspace.filters import Filter
@@ -150,4 +150,7 @@ def _use_models(team):
         judging.Choice(url).read(database, judging.Budget())
     scanning.scan(database)
     job = conversations.find(database, "job")
-    learning.store(database, asdict(Outcome(1, 1)), [(job.row, job.turns[1].digest, 0.5)])
+    turn = job.row, job.turns[1].digest
+    learnt.store_vectors(database, {turn: bytes(range(128)) * 9})
+    learnt.store(database, [turn], [learnt.LearntScore(*turn, 0.5, True, [job.turns[0].digest])])
+    learnt.store_outcome(database, asdict(Outcome(1, 1)))

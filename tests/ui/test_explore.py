@@ -1,8 +1,8 @@
 import pytest
 
 from tests import exploring
-from tests.exploring import PARCELS, SAID, SLEEP, is_bad
-from tests.ui.driving import at, click, command, dialog, press, settled, tags, until, write
+from tests.exploring import PARCELS, SAID, SLEEP
+from tests.ui.driving import at, click, dialog, press, settled, tags, write
 from tests.word_counter import word_counter
 
 
@@ -82,38 +82,3 @@ def test_another_model_is_chosen_and_finds_what_the_screener_left_out(window, ex
     search(window, "paquete")
     assert explore.results.lines[0].user == SAID["spanish"]
     assert not explore.model_bar.status.text()
-
-
-@pytest.mark.parametrize("listing", [{"list": "batch"}, {"list": "all", "flag": "misread"}])
-def test_verdicts_re_rank_only_what_is_below_the_turn_in_hand(window, tmp_path, listing):
-    window.open_workspace(exploring.two_bots(tmp_path))
-    review = settled(window)
-    queue, page = review.queue, window.page
-    page.exploring.due.setInterval(0)
-    queue.chooser.state = listing
-    queue.reload(jump=True)
-    settled(window)
-    exploring.judge_bots(page.database, range(41, 81))
-    queue.list.setFocus()
-    press("J", "J", "F")  # the first two are skipped
-    before, in_hand = list(queue.model.places), at(review)
-    assert not any(map(is_bad, before[:20]))
-
-    until(lambda: list(queue.model.places) != before)
-    settled(window)
-    after = list(queue.model.places)
-    assert (at(review), queue.list.currentIndex().row()) == (in_hand, 3)
-    assert after[:4] == before[:4]
-    unread = [place for place in after[4:] if place.conversation <= 40]
-    assert all(map(is_bad, unread[:16]))
-    assert len(set(after)) == len(after)
-
-    command("Learning from verdicts")
-    form = dialog()
-    settled(window)
-    assert "order learnt from" in form.order.text()
-    press("Space")
-    settled(window)
-    press("Escape")
-    unread = [place for place in queue.model.places if place.conversation <= 40]
-    assert not any(map(is_bad, unread[:20]))

@@ -102,10 +102,10 @@ def test_an_unscanned_turn_never_looks_clean(database, session):
 
 
 def test_the_overview_counts_unread_risk_and_dates_it(database, session):
-    assert inventory.overview(database) == inventory.Overview(4, 1, 1, 0, 1, at(3))
+    assert inventory.overview(database) == inventory.Overview(4, 1, 1, 0, 0, 1, at(3))
     b = conversations.find(database, "b")
     session.give_verdict(b, b.turns[0], Verdict.FINE)
-    assert inventory.overview(database) == inventory.Overview(4, 2, 1, 0, 0, None)
+    assert inventory.overview(database) == inventory.Overview(4, 2, 1, 0, 0, 0, None)
 
 
 def test_metadata_is_offered_from_conversations_and_messages(database, session):

@@ -49,7 +49,7 @@ class _Job:
         self.removing, self.stop = removing, Event()
         self.status = "Removing" if removing else "Connecting"
         self.share = entry.fetched / GB / entry.gigabytes
-        self.outcome = _begin(
+        self.outcome: Future[object] = _begin(
             lambda: (
                 models.remove(entry) if removing else models.download(entry, self._note, self.stop)
             )
@@ -65,6 +65,10 @@ class Downloads(QObject):
     def __init__(self, window: QWidget) -> None:
         super().__init__(window)
         self.latest: dict[Entry, _Job] = {}
+
+    def start(self, entry: Entry) -> Future[object]:
+        job = self.latest[entry] = _Job(entry)
+        return job.outcome
 
     def running(self, entry: Entry) -> _Job | None:
         job = self.latest.get(entry)
@@ -166,7 +170,7 @@ class CataloguePage(QWidget):
         if job := self._jobs.running(self.entry):
             job.stop.set()
         else:
-            self._jobs.latest[self.entry] = _Job(self.entry)
+            self._jobs.start(self.entry)
         self._refresh()
 
     def _confirm(self) -> None:

@@ -131,7 +131,7 @@ class LabView(View):
 
     def _ended(self) -> None:
         self.page.refresh()
-        if not self.page.jobs.busy:
+        if not (self.page.jobs.importing or self.page.jobs.scanning):
             self.page.jobs.scan()
 
     def _load_runs(self, then: Callable[[], object] = lambda: None) -> None:

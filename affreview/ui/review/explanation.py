@@ -33,6 +33,8 @@ _ASSIGNED = (
     "You were asked for a second opinion. Flags, scores and other people's work are hidden, so "
     "that it is your own."
 )
+_BROUGHT_IN = "● Brought in by your verdicts"
+_PUSHED_OUT = "Your verdicts on other replies suggest a false alarm, so batches leave it out."
 _QUOTE_LENGTH = 160
 
 
@@ -69,11 +71,22 @@ class Explanation:
                 for index, reason in enumerate(assessment.reasons)
                 if reason.flag is flag and not self.covered
             ]
+            if flag is Flag.MISREAD:
+                parts += self._learnt()
+        if Flag.MISREAD not in assessment.flags and (learnt := self._learnt()):
+            colour = theme.flag_colour(Flag.MISREAD)
+            parts += [_line(f'<b style="color: {colour}">{_BROUGHT_IN}</b>'), *learnt]
         parts = parts or [_line(_UNFLAGGED[assessment.status])]
         is_judged = self.sheet.judge and self.turn.digest in self.sheet.judgements
         if assessment.status is ScanStatus.OTHER_LANGUAGE and not is_judged:
             parts.append(_line(_command("judge", "A judge can read other languages")))
         return parts
+
+    def _learnt(self) -> list[str]:
+        learnt = self.sheet.learnt.get(self.turn.digest)
+        if learnt and learnt.alike:
+            return [_item(_command("alike", f"Like {len(learnt.alike)} that you marked misread"))]
+        return [_item(_muted(_PUSHED_OUT))] if learnt and not learnt.queued else []
 
     def _verdict(self) -> list[str]:
         answer = self.sheet.work.answer(self.turn)

@@ -15,19 +15,21 @@ from affreview.workspace.filters import Filter
 from affreview.workspace.listing import Places, Summary
 
 BATCH, RISK, MIXED, ALL, PICKED = "batch", "risk", "mixed", "all", "picked"
-UNSCREENED = "unscreened"
+MISREAD, UNSCREENED = "misread", "unscreened"
 
 TITLES = {
     BATCH: "Today's batch",
     RISK: "Unread risk",
     MIXED: "Mixed emotions",
     ALL: "All turns",
+    MISREAD: "Likely misreads",
     UNSCREENED: "Not screened",
 }
 TITLES_IN_A_PACK = {BATCH: "Assigned to you", ALL: "All turns"}
 PRESETS = {
     RISK: Filter(flag=Flag.RISK, unread=True),
     MIXED: Filter(flag=Flag.MIXED),
+    MISREAD: Filter(flag=Flag.MISREAD, as_learnt=True),
     UNSCREENED: Filter(unscreened=True, unread=True),
 }
 

@@ -16,7 +16,7 @@ from PySide6.QtWidgets import (
     QTableView,
 )
 
-from affreview.records import Place, Verdict
+from affreview.records import Flag, Place, Verdict
 from affreview.review.showing import Showing
 from affreview.review.view_model import ConversationViewModel
 from affreview.ui import theme
@@ -104,6 +104,8 @@ class QueueModel(QAbstractListModel):
         muted = theme.colours().muted
         blind = self.showing.is_blind(self.places[row].conversation)
         unread = [(theme.BLIND, muted)] if blind else marks.of_machine(line.status, line.flags)
+        if line.brought_in:
+            unread.append((theme.BROUGHT_IN, theme.flag_colour(Flag.MISREAD)))
         simulated = [(theme.SIMULATED, muted)] * line.simulated
         return simulated + (marks.of_verdict(line.verdict) or unread)
 

@@ -158,6 +158,11 @@ class ReviewView(QWidget):
     def refresh(self) -> None:
         """Take in what a job has stored, without moving the turn in hand."""
         self._refreshing.stop()
+        self.reload_sheets()
+        self.queue.reload()
+
+    def reload_sheets(self) -> None:
+        """Of the conversation in hand, and of the one that was fetched ahead."""
         self._sheets.drop()
         if self._dress:
             row, before = self._dress
@@ -167,7 +172,6 @@ class ReviewView(QWidget):
                 self._background.run(load, self._sheet_arrived, key=self.conversation)
             else:  # what is to be hidden cannot wait behind a list
                 self.conversation.update_sheet(self._sheet_for(row))
-        self.queue.reload()
 
     def redraw(self) -> None:
         """Bring all that surrounds the conversation in line with it."""

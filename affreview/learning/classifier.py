@@ -1,0 +1,70 @@
+"""A linear classifier for many features and few labels. It knows only vectors and labels."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Matrix = NDArray[np.float32]
+Scores = NDArray[np.float64]
+Labels = NDArray[np.bool_]
+
+_FOLDS = 5
+_RIDGE = 4.0  # for vectors about 1 long
+_INTERCEPT_VARIANCE = 10.0
+
+
+class Classifier(NamedTuple):
+    """Its scores have mean 0 and standard deviation 1 in the population it was fitted for."""
+
+    weights: NDArray[np.float32]
+    intercept: float
+
+    def score(self, vectors: Matrix) -> Scores:
+        return np.asarray(vectors @ self.weights, float) + self.intercept
+
+
+def fit(
+    vectors: Matrix, labels: Labels, groups: NDArray[np.integer], population: Matrix
+) -> tuple[Classifier, Scores]:
+    """A classifier, and for each example a score from one that saw nothing of its group.
+
+    `vectors` are centred and about 1 long. `population` is a sample of what is to be scored, and
+    needs no labels.
+    """
+    kernel = (vectors @ vectors.T).astype(float) + _INTERCEPT_VARIANCE
+
+    def fit_on(rows: Labels) -> Classifier:
+        weights = _ridge(kernel[np.ix_(rows, rows)], labels[rows]) @ vectors[rows]
+        scores = population @ weights
+        spread = float(scores.std())
+        scale = 1 / spread if spread > 1e-5 else 0.0
+        return Classifier(weights * scale, -float(scores.mean()) * scale)
+
+    held_out, folds = np.zeros(len(labels)), _folds(labels, groups)
+    for fold in np.unique(folds):
+        rest = folds != fold
+        if labels[rest].any() and not labels[rest].all():
+            held_out[~rest] = fit_on(rest).score(vectors[~rest])
+    return fit_on(np.ones(len(labels), bool)), held_out
+
+
+def _ridge(kernel: Scores, labels: Labels) -> NDArray[np.float32]:
+    """Each example's part in a ridge regression in which the two classes weigh the same."""
+    class_shares = np.where(labels, labels.mean(), 1 - labels.mean())
+    system = kernel + np.diag(2 * _RIDGE * class_shares)
+    return np.linalg.solve(system, np.where(labels, 1.0, -1.0)).astype(np.float32)
+
+
+def _folds(labels: Labels, groups: NDArray[np.integer]) -> NDArray[np.intp]:
+    """Whole groups, dealt out so that the positives are spread evenly."""
+    group_of = np.unique(groups, return_inverse=True)[1]
+    most_positives_first = np.argsort(-np.bincount(group_of, labels), kind="stable")
+    return np.argsort(most_positives_first)[group_of] % _FOLDS
+
+
+def nearest(vectors: Matrix, examples: Matrix, count: int) -> list[list[int]]:
+    """For each vector, the rows of up to `count` examples that point its way, nearest first."""
+    likeness = vectors @ (examples / np.linalg.norm(examples, axis=1, keepdims=True).clip(1e-6)).T
+    best = np.argsort(-likeness, kind="stable")[:, :count]
+    return [rows[its[rows] > 0].tolist() for its, rows in zip(likeness, best, strict=True)]

@@ -1,0 +1,119 @@
+"""What the team's verdicts say about misreads: a shift to each reply's score, and the queue's cut.
+
+The shift is a classifier's score times a weight. Both are in standard deviations of the scan's
+log-odds, so a learnt score is on the scan's scale, and a weight of 0 gives the fixed order.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from affreview.learning import classifier
+from affreview.learning.adoption import FEWEST, Contest, contest
+from affreview.learning.classifier import Labels, Matrix, Scores
+from affreview.learning.features import Scaler
+from affreview.workspace.learnt import LearntScore, Replies
+
+# What a standard deviation of the scan's score, and of the classifier's, is expected to add to the
+# log-odds of a misread before any verdict is known, and how far off that may be.
+_EXPECTED_SLOPES, _SLOPE_SPREAD = (0.7, 0.5), 0.3
+_LEAST_SCAN_SLOPE = 0.25
+_LEAST_SCAN_SPREAD = 0.5
+_NEWTON_STEPS = 8
+
+_LEAST_QUEUED = 0.1  # of all replies; the cut passes as many as are flagged, or this share
+_NEIGHBOURS = 10
+_FEWEST_TO_SCALE_BY = 20
+
+
+class MisreadModel:
+    def __init__(self, pool: Replies, verdicts: Mapping[int, bool], typical: Labels) -> None:
+        """`pool` holds the replies that `verdicts` names by digest, and a sample of the others.
+
+        `typical` marks those of it that stand for the whole workspace.
+        """
+        self._scaler = Scaler(pool)
+        vectors, log_odds = self._scaler.vectors(pool), _log_odds(pool.scores)
+        judged = np.isin(pool.digests, list(verdicts))
+        self._digests, self._examples = pool.digests[judged].tolist(), vectors[judged]
+        self._misread = misread = np.array([verdicts[digest] for digest in self._digests])
+
+        # Replies with exchange vectors score further from 0, so the scale is set by their like.
+        is_read = np.array(list(map(bool, pool.exchange_vectors)))
+        by_read = is_read[judged].mean() > 0.5 and is_read.sum() >= _FEWEST_TO_SCALE_BY
+        groups, population = pool.conversations[judged], vectors[is_read] if by_read else vectors
+        self._classifier, held_out = classifier.fit(self._examples, misread, groups, population)
+        # A reply's own verdict must not move its score, or the learner would flatter itself.
+        self._held_out = dict(zip(self._digests, held_out, strict=True))
+
+        self._spread = max(float(log_odds[typical].std()), _LEAST_SCAN_SPREAD)
+        scanned = log_odds[judged] / self._spread
+        weight = _blend_weight(misread, scanned, held_out)
+        self.contest = contest(misread, groups, scanned, scanned + weight * held_out)
+        self.weight = weight if held_out.any() and _may_be_used(self.contest, misread) else 0.0
+
+        learnt = (log_odds + self._shifts(pool, vectors))[typical]
+        queued = max(float(pool.flagged[typical].mean()), _LEAST_QUEUED)
+        self._cut = float(np.quantile(learnt, 1 - queued))
+
+    def score(self, replies: Replies) -> list[LearntScore]:
+        vectors = self._scaler.vectors(replies)
+        shifts = self._shifts(replies, vectors)
+        learnt = _log_odds(replies.scores) + shifts
+        stays = replies.flagged & ((learnt >= self._cut) | (shifts >= 0))
+        rises = (learnt >= self._cut) & (shifts > 0)
+        risen: list[int] = np.flatnonzero(rises).tolist()
+        alike = dict(zip(risen, self._misreads_like(replies, vectors, rises), strict=True))
+        scores = np.where(shifts == 0, replies.scores, 1 / (1 + np.exp(-learnt)))
+        found = []
+        for at, (row, digest, score, flagged) in enumerate(
+            zip(replies.conversations, replies.digests, scores, replies.flagged, strict=True)
+        ):
+            # An unflagged reply joins the queue only with a reason that a person can check.
+            queued = True if stays[at] or alike.get(at) else False if flagged else None
+            found.append(LearntScore(int(row), int(digest), float(score), queued, alike.get(at)))
+        return found
+
+    def _shifts(self, replies: Replies, vectors: Matrix) -> Scores:
+        scores = self._classifier.score(vectors)
+        for at in np.flatnonzero(np.isin(replies.digests, self._digests)):
+            scores[at] = self._held_out[int(replies.digests[at])]
+        return self.weight * self._spread * scores
+
+    def _misreads_like(self, replies: Replies, vectors: Matrix, wanted: Labels) -> list[list[int]]:
+        """For each wanted reply, the misreads among the judged replies that are nearest to it."""
+        count = min(_NEIGHBOURS, len(self._digests) // 2)
+        nearest = classifier.nearest(vectors[wanted], self._examples, count + 1)
+        found = []
+        for own, rows in zip(replies.digests[wanted], nearest, strict=True):
+            others = [row for row in rows if self._digests[row] != own][:count]
+            found.append([self._digests[row] for row in others if self._misread[row]])
+        return found
+
+
+def _log_odds(scores: Scores) -> Scores:
+    inside = scores.clip(5e-6, 1 - 5e-6)  # scores are stored to five places
+    return np.asarray(np.log(inside / (1 - inside)))
+
+
+def _may_be_used(held_out: Contest, misread: Labels) -> bool:
+    """It must beat the scan. A few misreads cannot show that, so then it must only not lose."""
+    return held_out.after > held_out.before if misread.sum() >= FEWEST else not held_out.lost
+
+
+def _blend_weight(misread: Labels, scanned: Scores, held_out: Scores) -> float:
+    """How much the classifier counts beside the scan, by a logistic regression on the two.
+
+    Few verdicts leave the slopes near what is expected, and many let them follow the evidence.
+    """
+    inputs = np.column_stack([scanned - scanned.mean(), held_out - held_out.mean()])
+    inputs = np.column_stack([inputs, np.ones(len(inputs))])
+    expected = np.array([*_EXPECTED_SLOPES, np.log(misread.sum() / (~misread).sum())])
+    precision = np.diag([_SLOPE_SPREAD**-2, _SLOPE_SPREAD**-2, 0.01])
+    slopes = expected.copy()
+    for _ in range(_NEWTON_STEPS):
+        chance = 0.5 + 0.5 * np.tanh(inputs @ slopes / 2)
+        curvature = (inputs.T * (chance * (1 - chance)).clip(0.02)) @ inputs + precision
+        gradient = inputs.T @ (misread - chance) - precision @ (slopes - expected)
+        slopes += np.linalg.solve(curvature, gradient)
+    return float(max(slopes[1], 0) / max(slopes[0], _LEAST_SCAN_SLOPE))

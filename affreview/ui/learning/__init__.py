@@ -1,0 +1,1 @@
+"""Learning from verdicts while the window is in use."""

@@ -1,0 +1,77 @@
+"""How often each flag was right, by the team's own work.
+
+Flagged turns are not read at random, so these are counts, and no rates.
+"""
+
+from typing import NamedTuple
+
+from affreview.records import Flag, Verdict
+from affreview.workspace.database import Database
+from affreview.workspace.events import Kind
+from affreview.workspace.filters import PRODUCTION
+from affreview.workspace.standing import STANDING
+
+LEARNT = "learnt"
+"""Stands for a flag's name, where verdicts alone brought the turn into the queue."""
+
+_RIGHT_MEANS = {
+    Flag.RISK.value: "Its escalation was closed, and not as a false alarm",
+    Flag.MISREAD.value: "The verdict is misread",
+    LEARNT: "The verdict is misread",
+    Flag.MIXED.value: "It was reviewed, and not corrected to one feeling",
+}
+
+_CHECKED = f"""
+    judged AS (
+        SELECT conversation, digest, turn_id, flags, reasons,
+               verdict = '{Verdict.MISREAD}' AS is_misread
+        FROM scores JOIN verdicts USING (digest)
+        WHERE NOT bulk AND verdict != '{Verdict.UNSURE}' AND {PRODUCTION}),
+    closed AS (
+        SELECT conversation, arg_max(body->>'outcome', time) AS outcome
+        FROM standing JOIN conversations ON key = conversation_key
+        WHERE kind = '{Kind.ESCALATION}' AND (body->>'outcome') != 'settled' GROUP BY ALL),
+    checked(flag, signal, is_right) AS (
+        SELECT '{Flag.RISK}', NULL, outcome != 'false-alarm' FROM closed
+        WHERE conversation IN (
+            SELECT conversation FROM scores WHERE list_contains(flags, '{Flag.RISK}'))
+        UNION ALL
+        SELECT '{Flag.MISREAD}', unnest([NULL] || list_distinct(
+                   [r->>'signal' FOR r IN reasons::JSON[] IF (r->>'flag') = '{Flag.MISREAD}'])),
+               is_misread
+        FROM judged WHERE list_contains(flags, '{Flag.MISREAD}')
+        UNION ALL
+        SELECT '{LEARNT}', NULL, is_misread
+        FROM judged JOIN learnt_scores USING (conversation, digest)
+        WHERE queued AND NOT list_contains(flags, '{Flag.MISREAD}')
+        UNION ALL
+        SELECT '{Flag.MIXED}', NULL, coalesce(c.mixed, true)
+        FROM judged LEFT JOIN corrections c USING (turn_id)
+        WHERE list_contains(flags, '{Flag.MIXED}'))
+"""
+
+
+class Accuracy(NamedTuple):
+    flag: str
+    signal: str | None  # one reason for the flag, or None for the flag as a whole
+    right: int
+    checked: int  # turns, but for risk, which is checked a conversation at a time
+
+    @property
+    def cells(self) -> tuple[str, str, str]:
+        """As a row of a table: its name, the count, and what counts as right."""
+        share = f"{self.right:,} of {self.checked:,}"
+        if self.signal:
+            return f"    {self.signal.replace('_', ' ')}", share, ""
+        title = "Brought in by verdicts" if self.flag == LEARNT else self.flag.capitalize()
+        return title, share, _RIGHT_MEANS[self.flag]
+
+
+def count(database: Database) -> list[Accuracy]:
+    """Each flag that has been checked, followed by its reasons, commonest first."""
+    rows = database.rows(
+        f"""WITH {STANDING}, {_CHECKED}
+            SELECT flag, signal, count(*) FILTER (is_right), count(*) AS checks FROM checked
+            GROUP BY flag, signal ORDER BY signal IS NOT NULL, checks DESC, signal"""
+    )
+    return [Accuracy(*row) for flag in _RIGHT_MEANS for row in rows if row[0] == flag]
