@@ -17,7 +17,7 @@ from affreview.operations.importing import ImportSummary, import_logs
 from affreview.operations.judging import Budget, Choice
 from affreview.operations.scanning import scan
 from affreview.workspace import tables
-from affreview.workspace.database import Database
+from affreview.workspace.access import open_database
 from affreview.workspace.filters import Filter
 
 if TYPE_CHECKING:
@@ -27,10 +27,13 @@ _open: WeakSet[Workspace] = WeakSet()
 
 
 class Workspace:
-    """An open workspace. Close it, or use it in a `with` block, before another program opens it."""
+    """An open workspace. Close it, or use it in a `with` block, before another program opens it.
+
+    It can be opened while the window has it, and then lasts as long as the window keeps it open.
+    """
 
     def __init__(self, path: str | PathLike[str], *, create: bool = False) -> None:
-        self._database = Database(Path(path), create=create)
+        self._database = open_database(Path(path), create=create, lasting=True, share=False)
         _open.add(self)
         is_main = threading.current_thread() is threading.main_thread()
         if is_main and signal.getsignal(signal.SIGTERM) is signal.SIG_DFL:

@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from affreview.cli.terminal import EXIT_FOUND, PATH, say
+from affreview.cli.workspaces import opened
 from affreview.wording import counted
 
 
@@ -19,9 +20,8 @@ def list_escalations(workspace: Path, overdue: bool, mask: bool) -> None:
     from affreview.privacy.masking import UNMASKED
     from affreview.review import escalations, inbox, masking
     from affreview.workspace import inventory
-    from affreview.workspace.database import Database
 
-    with Database(workspace) as database:
+    with opened(workspace) as database:
         escalations.apply_rules(database)
         waiting = [each for each in inbox.load(database) if not each.closing]
         late = [each for each in waiting if each.overdue]
@@ -47,9 +47,8 @@ def list_escalations(workspace: Path, overdue: bool, mask: bool) -> None:
 def show_rules(workspace: Path, load: Path | None) -> None:
     """Write the escalation rules to standard output, as a file to share."""
     from affreview.review import codebook, escalations, rules
-    from affreview.workspace.database import Database
 
-    with Database(workspace) as database:
+    with opened(workspace) as database:
         book = codebook.load(database)
         if not load:
             sys.stdout.buffer.write(rules.as_text(rules.load(database), book).encode())

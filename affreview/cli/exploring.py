@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from affreview.cli.terminal import PATH, emit, say, status_line
+from affreview.cli.workspaces import opened
 from affreview.errors import ModelError, ReviewError
 from affreview.records import Flag
 
@@ -38,9 +39,8 @@ def search(workspace: Path, text: str, limit: int, mask: bool) -> None:
     Writes rows of the turns export, best first, each with its similarity to TEXT.
     """
     from affreview.search.searching import Searcher, left_out
-    from affreview.workspace.database import Database
 
-    with Database(workspace) as database, Searcher(database) as searcher:
+    with opened(workspace) as database, Searcher(database) as searcher:
         # The model loads in its own process meanwhile, so all that can do without it comes first.
         from affreview.exports.table_formats import write_jsonl
         from affreview.workspace import tables
@@ -77,12 +77,11 @@ def themes(workspace: Path, flag: str | None, tag: str | None, mask: bool) -> No
     from affreview.review import codebook, masking
     from affreview.review.showing import Showing
     from affreview.search.themes import themes as grouped
-    from affreview.workspace.database import Database
     from affreview.workspace.groups import Pick
 
     if flag and tag:
         raise click.UsageError("Give --flag or --tag, not both.")
-    with Database(workspace) as database:
+    with opened(workspace) as database:
         pick = Pick(Flag(flag) if flag else None, tag and codebook.load(database).named(tag).id)
         masker = masking.masker(database) if mask else UNMASKED
         grouping = grouped(database, pick, Showing(database.actor, masker))
@@ -110,11 +109,10 @@ def embed(workspace: Path, model: str | None, download: bool, screener: bool) ->
     from affreview.search import spaces
     from affreview.search.embedder import Embedder
     from affreview.search.indexing import index
-    from affreview.workspace.database import Database
 
     if screener and (model or download):
         raise click.UsageError("Give a model or --screener, not both.")
-    with Database(workspace) as database:
+    with opened(workspace, lasting=True) as database:
         if screener:
             spaces.use_screener(database)
             say("Search goes by the screener's vectors.")
@@ -159,9 +157,8 @@ def learning(workspace: Path, order: str | None, screener: str | None, read: int
     from affreview.operations.learning import learn
     from affreview.scan import screeners
     from affreview.workspace import flag_accuracy, learnt
-    from affreview.workspace.database import Database
 
-    with Database(workspace) as database:
+    with opened(workspace, lasting=True) as database:
         if screener:
             screeners.switch(database, tuned=screener == "tuned")
         if order:
@@ -197,9 +194,8 @@ def train(workspace: Path, epochs: int) -> None:
     Scans use it only if it beats the screener in use on held-out conversations.
     """
     from affreview.operations import training
-    from affreview.workspace.database import Database
 
-    with Database(workspace) as database, status_line() as show:
+    with opened(workspace, lasting=True) as database, status_line() as show:
         try:
             trained = training.train(database, epochs, show)
         except KeyboardInterrupt:  # which for other commands is a pause

@@ -14,6 +14,7 @@ from typing import Literal
 import click
 
 from affreview.cli.terminal import EXIT_INTERRUPTED, PATH, harmless, say, status_line
+from affreview.cli.workspaces import opened
 from affreview.errors import LogError, ReviewError, WorkspaceError
 
 _PROBLEMS_SHOWN = 200
@@ -53,12 +54,15 @@ def import_(
     """Import log files and folders. Creates the workspace if needed."""
     from affreview.operations import mappings
     from affreview.operations.importing import import_logs, log_files
-    from affreview.workspace.database import Database
 
     gc.set_threshold(100_000)  # a batch is many small objects, none of which is garbage yet
     files = log_files(paths)
     chosen = mappings.chosen(mapping) if mapping else None
-    with Database(workspace, create=True) as database, status_line() as show, _ctrl_c() as stop:
+    with (
+        opened(workspace, create=True, lasting=True) as database,
+        status_line() as show,
+        _ctrl_c() as stop,
+    ):
         try:
             summary = import_logs(
                 database,
@@ -120,9 +124,8 @@ def _ctrl_c() -> Iterator[Event]:
 def imports(workspace: Path, number: int | None) -> None:
     """List the imports, or show one with its files and all that it skipped."""
     from affreview.operations import past_imports
-    from affreview.workspace.database import Database
 
-    with Database(workspace) as database:
+    with opened(workspace) as database:
         one = None if number is None else past_imports.find(database, number)
         listed = [one] if one else past_imports.listed(database)
     for past in reversed(listed):
@@ -142,6 +145,7 @@ def remove_import(workspace: Path, number: int, force: bool) -> None:
     from affreview.operations import past_imports
     from affreview.workspace.database import Database
 
+    # Not beside the window, whose views and jobs may hold the rows that are to go.
     with Database(workspace) as database:
         if not force and (loss := past_imports.loss(database, number)).work:
             raise ReviewError(f"{past_imports.warning(loss)} To go ahead, add --force.")

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from affreview.cli.terminal import EXIT_FOUND, PATH, emit, say
+from affreview.cli.workspaces import opened
 from affreview.errors import ReviewError
 
 if TYPE_CHECKING:
@@ -52,9 +53,8 @@ def sample(
     """
     from affreview.review import sampling
     from affreview.wording import counted
-    from affreview.workspace.database import Database
 
-    with Database(workspace) as database:
+    with opened(workspace) as database:
         if draw:
             drawn = sampling.draw(database, draw, seed)
             say(f"Drew {drawn.size:,} of {counted(drawn.population, 'turn')}, with seed {seed}.")
@@ -92,10 +92,9 @@ def rates(
     from affreview.review.insights.comparison import Comparison
     from affreview.review.insights.sides import field_named
     from affreview.review.insights.survey import Survey
-    from affreview.workspace.database import Database
     from affreview.workspace.filters import Filter
 
-    with Database(workspace) as database:
+    with opened(workspace) as database:
         scope = Filter(since=since.date() if since else None, until=until.date() if until else None)
         survey = Survey(database, scope)
         groups = {None: survey.whole}
@@ -141,9 +140,8 @@ def compare(
     from affreview.review.insights.sides import field_named, sides
     from affreview.review.insights.survey import Survey
     from affreview.workspace import problems
-    from affreview.workspace.database import Database
 
-    with Database(workspace) as database:
+    with opened(workspace) as database:
         survey = Survey(database)
         watched = survey.codebook.named(tag) if tag else None
         field = field_named(database, by) if by else problems.version_field(database)
@@ -198,10 +196,9 @@ def problem(
     from affreview.review import codebook, problems
     from affreview.wording import counted
     from affreview.workspace import problems as stored
-    from affreview.workspace.database import Database
     from affreview.workspace.filters import Filter
 
-    with Database(workspace) as database:
+    with opened(workspace) as database:
         tag = codebook.load(database).named(add_tag).id if add_tag else None
         findings = stored.findings(database, Filter())
         if unknown := set(add).difference(*(found.ids for found in findings)):

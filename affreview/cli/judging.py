@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from affreview.cli.terminal import PATH, harmless, say
+from affreview.cli.workspaces import opened
 
 if TYPE_CHECKING:
     from affreview.operations.judging import Choice
@@ -42,9 +43,8 @@ def explain(
 ) -> None:
     """Have a judge say what a reply missed. Its quotes are checked against the log."""
     from affreview.workspace import conversations
-    from affreview.workspace.database import Database
 
-    with Database(workspace) as database:
+    with opened(workspace) as database:
         about = database, conversations.find(database, conversation), turn
         choice = chosen(judge, questions)
         click.echo(harmless(choice.draft(*about) if draft else choice.explain(*about).text))

@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from affreview.cli.terminal import EXIT_FOUND, PATH, emit, say
+from affreview.cli.workspaces import opened
 from affreview.errors import ReviewError
 
 
@@ -25,14 +26,13 @@ def erase(
 ) -> None:
     """Erase for good, from the backups too. Lists what it cannot reach, as JSON Lines."""
     from affreview.operations import erasing
-    from affreview.workspace.database import Database
 
     given = [each for each in (conversation, user, before) if each is not None]
     if len(given) != 1 or not all(given):
         raise click.UsageError("Give one of --conversation, --user and --before.")
     selection = erasing.Selection(conversation, user, before.date() if before else None)
     if not yes:
-        with Database(workspace) as database:
+        with opened(workspace) as database:
             forecast = erasing.forecast(database, selection)
         say("\n".join([forecast.text, *forecast.files]))
         raise ReviewError("Nothing was erased. Erasure cannot be undone; to go ahead, add --yes.")
@@ -49,9 +49,8 @@ def erase(
 def backup(workspace: Path, output: Path | None) -> None:
     """Save a copy of the workspace. Without -o it goes in a folder beside it."""
     from affreview.operations.backing_up import back_up
-    from affreview.workspace.database import Database
 
-    with Database(workspace) as database:
+    with opened(workspace) as database:
         path = back_up(database, output)
     say(f"Backed up to {path}.")
     emit({"backup": path})
@@ -98,9 +97,8 @@ def masking(
 ) -> None:
     """Show or change the team's own terms for masking, or try them on a text."""
     from affreview.review.masking import amended, masker, store_terms, terms
-    from affreview.workspace.database import Database
 
-    with Database(workspace) as database:
+    with opened(workspace) as database:
         store_terms(database, chosen := amended(terms(database), hide, keep, drop))
         shown = {} if preview is None else {"preview": masker(database).text(preview)}
     emit({"hide": chosen.hide, "keep": chosen.keep, **shown})

@@ -7,6 +7,7 @@ import click
 
 from affreview.cli import judging
 from affreview.cli.terminal import PATH, say, status_line
+from affreview.cli.workspaces import opened
 
 
 @click.command("scan")
@@ -33,7 +34,6 @@ def scan_(
     from affreview.models.judge import is_server
     from affreview.operations import cluster, scanning
     from affreview.operations import judging as second
-    from affreview.workspace.database import Database
 
     if not judge and (judge_turns or judge_minutes or questions):
         raise click.UsageError("Name the judge too, with --judge MODEL.")
@@ -41,7 +41,7 @@ def scan_(
     on_nodes = judge if ray is not None and judge and not is_server(judge) else None
     choose = second.Choice if on_nodes else judging.chosen
     choice = choose(judge, questions) if judge else None
-    with Database(workspace) as database, ExitStack() as cleanup:
+    with opened(workspace, lasting=True) as database, ExitStack() as cleanup:
         screeners = judges = None
         if ray is not None:
             nodes = cleanup.enter_context(cluster.connected(ray, database))

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from affreview.cli.terminal import PATH, emit, say
+from affreview.cli.workspaces import opened
 
 
 @click.command()
@@ -19,9 +20,8 @@ from affreview.cli.terminal import PATH, emit, say
 def tag(workspace: Path, **finding: Any) -> None:
     """Tag a turn. CONVERSATION is the source's id, or the key if that is ambiguous."""
     from affreview.operations.tagging import tag_turn
-    from affreview.workspace.database import Database
 
-    with Database(workspace) as database:
+    with opened(workspace) as database:
         say(tag_turn(database, **finding))
 
 
@@ -38,9 +38,8 @@ def verdicts(workspace: Path, file: Path, reviewer: str) -> None:
     from dataclasses import asdict
 
     from affreview.operations.verdicts import load_verdicts
-    from affreview.workspace.database import Database
 
-    with Database(workspace) as database:
+    with opened(workspace) as database:
         loaded = load_verdicts(database, file, reviewer)
     emit(asdict(loaded))
     say(str(loaded))

@@ -10,6 +10,7 @@ import click
 
 from affreview.cli.filtering import as_filter, filter_options
 from affreview.cli.terminal import PATH, emit, say
+from affreview.cli.workspaces import opened
 from affreview.review.packs import PackError
 
 _VARIABLE = "AFFREVIEW_PASSPHRASE"
@@ -64,9 +65,8 @@ def assign(
     from affreview.operations import teamwork
     from affreview.review import codebook
     from affreview.review.packs.assigning import Plan
-    from affreview.workspace.database import Database
 
-    with Database(workspace) as database:
+    with opened(workspace) as database:
         chosen = as_filter(codebook.load(database), **conditions)
         plan = Plan(reviewer, conversations, overlap, chosen, unassigned, seed, mask)
         written = teamwork.assign(database, plan, output, _passphrase(new=True))
@@ -84,9 +84,9 @@ def open_(file: Path, workspace: Path | None) -> None:
     from affreview.review.packs import sealing
 
     sealing.direction_of(file)
-    opened = teamwork.open_pack(file, _passphrase(), workspace)
-    emit(asdict(opened))
-    say(f'{"Carry on" if opened.resumed else "Review it"} with: affreview "{opened.workspace}"')
+    result = teamwork.open_pack(file, _passphrase(), workspace)
+    emit(asdict(result))
+    say(f'{"Carry on" if result.resumed else "Review it"} with: affreview "{result.workspace}"')
 
 
 @pack.command("return")
@@ -96,9 +96,8 @@ def return_(workspace: Path, output: Path | None) -> None:
     """Write the work done in a pack's workspace, to send to the lead."""
     from affreview.operations import teamwork
     from affreview.review.packs import colleague
-    from affreview.workspace.database import Database
 
-    with Database(workspace) as database:
+    with opened(workspace) as database:
         file = output or Path(teamwork.return_name(colleague.required(database).reviewer))
         say(teamwork.send_back(database, file, _passphrase(new=True)))
 
@@ -109,9 +108,8 @@ def return_(workspace: Path, output: Path | None) -> None:
 def merge(workspace: Path, files: tuple[Path, ...]) -> None:
     """Take in returned packs. One that is refused does not hold up the others."""
     from affreview.review.packs import merging
-    from affreview.workspace.database import Database
 
-    with Database(workspace) as database:
+    with opened(workspace) as database:
         merged, refused = merging.merge_all(database, files, _passphrase())
     for each in merged:
         emit(asdict(each))
@@ -127,9 +125,8 @@ def merge(workspace: Path, files: tuple[Path, ...]) -> None:
 def list_(workspace: Path) -> None:
     """List the packs given out, and how much of each has come back."""
     from affreview.workspace import packs
-    from affreview.workspace.database import Database
 
-    with Database(workspace) as database:
+    with opened(workspace) as database:
         for each in packs.progress(database):
             emit(each._asdict())
 
@@ -144,9 +141,8 @@ def agreement(workspace: Path, blind: bool, **conditions: Any) -> None:
     from affreview.exports.request import Request
     from affreview.privacy.masking import UNMASKED
     from affreview.review import codebook
-    from affreview.workspace.database import Database
 
-    with Database(workspace) as database:
+    with opened(workspace) as database:
         request = Request(as_filter(codebook.load(database), **conditions), "", UNMASKED)
         found = rows(database, request, blind_only=blind).to_pylist()
     for each in found:

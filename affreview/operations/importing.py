@@ -58,7 +58,9 @@ def import_logs(
     requests = [
         Request(path, source, date_order, mapping, saved, accept) for path in log_files(paths)
     ]
-    with database.changes.batch():
+    with database.sole_job(stop) as may_run, database.changes.batch():
+        if not may_run:
+            return ImportSummary(stopped=True)
         return _Run(database, source, report, stop or Event()).take(requests)
 
 

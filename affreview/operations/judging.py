@@ -54,7 +54,9 @@ class Choice:
     ) -> JudgeProgress:
         """Give a scanned workspace a second reading, here or by this judge's copies elsewhere."""
         codebook.load(database)  # its tags are the judge's further questions
-        with database.changes.batch(), ExitStack() as cleanup:
+        with database.sole_job(stop) as may_run, database.changes.batch(), ExitStack() as cleanup:
+            if not may_run:
+                return JudgeProgress(device="")
             cleanup.callback(escalations.apply_rules, database)  # a judge can raise flags
             judge = cluster or LocalJudge(cleanup.enter_context(self._opened()))
             self._record_sending(database)

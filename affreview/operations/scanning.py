@@ -8,6 +8,7 @@ from affreview.scan import runner
 from affreview.scan.readers import Screeners
 from affreview.scan.runner import ScanProgress
 from affreview.wording import counted, status
+from affreview.workspace import inventory
 from affreview.workspace.database import Database
 
 __all__ = ["ScanProgress", "describe", "outcome", "scan"]
@@ -21,12 +22,37 @@ def scan(
     spare_cores: int = 0,
     cluster: Screeners | None = None,
 ) -> ScanProgress:
-    """Score what is new, and escalate what the team's rules then match, even if cut short."""
+    """Score what is new, and escalate what the team's rules then match, even if cut short.
+
+    The window's scan pauses for a command's import or scan, and then does whatever is left.
+    """
+    stop = stop or Event()
     try:
-        with database.changes.batch():
-            return runner.scan(database, report, stop, spare_cores=spare_cores, cluster=cluster)
+        while True:
+            pause = _Pause(database, stop)
+            with database.sole_job(stop) as may_run, database.changes.batch():
+                if not may_run:
+                    return ScanProgress(inventory.overview(database).not_scanned)
+                done = runner.scan(
+                    database, report, pause, spare_cores=spare_cores, cluster=cluster
+                )
+            if done.finished or not pause.gave_way:
+                return done
     finally:
         escalations.apply_rules(database)
+
+
+class _Pause(Event):
+    """Set when the user stops the scan, or once a command wants to import or scan."""
+
+    def __init__(self, database: Database, stop: Event) -> None:
+        super().__init__()
+        self._database, self._stop = database, stop
+        self.gave_way = False
+
+    def is_set(self) -> bool:
+        self.gave_way |= self._database.is_job_wanted
+        return self.gave_way or self._stop.is_set()
 
 
 def describe(progress: ScanProgress) -> str:

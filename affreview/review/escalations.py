@@ -3,7 +3,6 @@
 None of this can be undone, since an escalation closes only with a reason.
 """
 
-import threading
 import uuid
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
@@ -22,8 +21,6 @@ from affreview.workspace.database import Database, now
 from affreview.workspace.escalations import Match
 from affreview.workspace.event_types import Entry, Kind
 
-_applying = threading.Lock()  # a scan and the window may both find the same turns new
-
 
 def apply_rules(database: Database, within: Sequence[int] | None = None) -> int:
     """Escalate the turns that a rule has not matched before, and say in how many conversations.
@@ -32,7 +29,7 @@ def apply_rules(database: Database, within: Sequence[int] | None = None) -> int:
     """
     if policies.latest(database, policies.ASSIGNMENT):
         return 0  # the lead's rules see this work once it is merged
-    with _applying:
+    with database.lock("rules"):  # a scan and the window may both find the same turns new
         if not (fresh := list(_fresh(database, within))):
             return 0
         time, found = now(), []

@@ -1,7 +1,7 @@
 """Tying turns to the screener's readings, for search and for erasure."""
 
 from collections.abc import Sequence
-from threading import Event, Lock
+from threading import Event
 
 from affreview.records import Conversation
 from affreview.scan.assess import in_any_language
@@ -10,8 +10,6 @@ from affreview.workspace.database import Database
 from affreview.workspace.vectors import Link
 
 _AT_ONCE = 500  # conversations
-
-_catching_up = Lock()  # a scan, a search and the learner may all ask at once
 
 
 def link(database: Database, read: Sequence[Conversation]) -> None:
@@ -29,7 +27,7 @@ def link(database: Database, read: Sequence[Conversation]) -> None:
 def catch_up(database: Database, stop: Event | None = None) -> None:
     """Link what was scanned by a version that kept no links. It needs no model."""
     while not (stop and stop.is_set()):
-        with _catching_up:
+        with database.lock("linking"):  # a scan, a search and the learner may all ask at once
             if not (rows := vectors.unlinked(database, _AT_ONCE)):
                 return
             link(database, conversations.load(database, rows))

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from affreview.review import packs
 from affreview.ui.preflight import check_desktop
-from affreview.workspace.database import Database
+from affreview.workspace.access import SharedDatabase
 
 
 def launch(workspace: Path | None = None, *, demo: bool = False) -> None:
     # Opened first, so that the command says why a workspace is refused, with its exit code.
     is_pack = workspace and workspace.suffix.lower() == packs.SUFFIX
-    database = Database(workspace) if workspace and not is_pack else None
+    database = SharedDatabase(workspace, is_window=True) if workspace and not is_pack else None
     check_desktop()
 
     from PySide6.QtCore import QTimer

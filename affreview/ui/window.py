@@ -24,6 +24,7 @@ from affreview.ui.preferences import Preferences
 from affreview.ui.settings import Settings
 from affreview.ui.start import StartScreen, app_icon
 from affreview.ui.widgets import label
+from affreview.workspace.access import SharedDatabase
 from affreview.workspace.database import Database
 from affreview.workspace.storage import SUFFIX
 
@@ -62,7 +63,7 @@ class MainWindow(QMainWindow):
         if self.page and self.page.database.path == path.resolve():
             return True
         try:
-            self.show_workspace(Database(path, create=create))
+            self.show_workspace(SharedDatabase(path, create=create, is_window=True))
         except AffreviewError as error:
             complain(self, error)
             return False

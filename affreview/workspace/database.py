@@ -9,7 +9,7 @@ import time
 import uuid
 import weakref
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -36,6 +36,8 @@ _FILE_FAULTS = (
     duckdb.TransactionException,
 )
 _SECONDS_TO_SHOW = 0.05  # a reviewer's action, from when it is ready to be written
+
+JOB, NUMBERING = "job", "numbering"  # the locks that may be held for long
 
 
 def now() -> datetime:
@@ -64,14 +66,16 @@ class Database:
     def __init__(self, path: Path, *, create: bool = False) -> None:
         self.path = expanded(path).resolve()
         self.actor = login_name()  # whom the trail names; the window puts its reviewer here
-        # Held around a transaction that adds conversations, since each takes the next free row.
-        self.numbering = threading.Lock()
+        self._locks: dict[str, tuple[threading.RLock, dict[Any, Any]]] = {}
         self.changes = ChangeNotifier()
         self._threads = threading.local()
         self._gate = _WriterGate()
         self._schemas: dict[str, pa.Schema] = {}
         self._activity = Activity()
         self.notices: list[str] = []  # for the user, about a log that was missing, moved or stale
+        self._open(path, create=create)
+
+    def _open(self, path: Path, *, create: bool) -> None:
         if self.path.is_dir():
             raise WorkspaceError(f"{path} is a folder, not a workspace.")
         if not create and not self.path.exists():
@@ -195,6 +199,51 @@ class Database:
             yield
         self.changes.announce(topics)
 
+    @contextmanager
+    def lock(self, name: str) -> Iterator[dict[Any, Any]]:
+        """Held by one thread at a time, of this process or of a command beside it.
+
+        Yields a cache for what the lock guards, which is emptied when another process takes it.
+        """
+        with self._locked(name) as cache:
+            assert cache is not None
+            yield cache
+
+    @contextmanager
+    def _locked(self, name: str, seconds: float = -1) -> Iterator[dict[Any, Any] | None]:
+        lock, cache = self._locks.setdefault(name, (threading.RLock(), {}))
+        is_held = lock.acquire(timeout=seconds)
+        try:
+            yield cache if is_held else None
+        finally:
+            if is_held:
+                lock.release()
+
+    @property
+    def numbering(self) -> AbstractContextManager[object]:
+        """Held around a transaction that adds conversations, since each takes the next free row."""
+        return self.lock(NUMBERING)
+
+    @contextmanager
+    def sole_job(self, stop: threading.Event | None = None) -> Iterator[bool]:
+        """Wait until no other import or scan is running. Yields False if `stop` is set first."""
+        while True:
+            if self.is_job_wanted:
+                time.sleep(0.1)
+            else:
+                with self._locked(JOB, 0.1) as held:
+                    if held is not None:
+                        yield True
+                        return
+            if stop and stop.is_set():
+                yield False
+                return
+
+    @property
+    def is_job_wanted(self) -> bool:
+        """Whether a command beside this process is running an import or scan, or waiting to."""
+        return False
+
     def give_way(self) -> None:
         """Between steps of long work in Python, which would slow the showing of an action."""
         if (left := self._gate.last_urgent + _SECONDS_TO_SHOW - time.monotonic()) > 0:
@@ -240,8 +289,11 @@ class Database:
         import pyarrow as pa
 
         if table not in self._schemas:
-            self._schemas[table] = self._cursor.table(table).limit(0).to_arrow_table().schema
+            self._schemas[table] = self.schema(table)
         return pa.table(columns, schema=self._schemas[table])
+
+    def schema(self, table: str) -> pa.Schema:
+        return self._cursor.table(table).limit(0).to_arrow_table().schema
 
     def if_idle(self, sql: str) -> None:
         """Run a statement with the database to itself, or not at all."""

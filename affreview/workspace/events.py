@@ -5,12 +5,10 @@ results from it, in the same transaction.
 """
 
 import json
-import threading
 import uuid
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime, timedelta
-from weakref import WeakKeyDictionary
 
 from affreview.records import Conversation
 from affreview.workspace import state, trail, trail_labels
@@ -20,14 +18,14 @@ from affreview.workspace.database import Database, now
 from affreview.workspace.event_types import Entry, Event, Kind
 from affreview.workspace.state import LISTED, ConversationState
 
-# The state of the conversations last worked on, so that a key press reads nothing from the file.
-_recent: WeakKeyDictionary[Database, dict[str, ConversationState]] = WeakKeyDictionary()
-_recent_lock = threading.Lock()
+# Its cache has the conversations last worked on, so that a key press reads nothing from the file.
+_LOCK = "review state"
 _CONVERSATIONS_KEPT = 16
 
 
-def _cached_states(database: Database, keys: Collection[str]) -> dict[str, ConversationState]:
-    kept = _recent.setdefault(database, {})
+def _cached_states(
+    database: Database, kept: dict[str, ConversationState], keys: Collection[str]
+) -> dict[str, ConversationState]:
     found = {key: kept[key] for key in keys if key in kept}
     if unread := [key for key in keys if key not in kept]:
         found |= state.read(database, unread)
@@ -44,8 +42,8 @@ def load_review(database: Database, conversation: Conversation) -> ConversationR
 
 def load_review_by_key(database: Database, key: str) -> ConversationReview:
     """Like `load_review`, but findings on turns that have been removed are included."""
-    with _recent_lock:
-        return _cached_states(database, [key])[key].review
+    with database.lock(_LOCK) as kept:
+        return _cached_states(database, kept, [key])[key].review
 
 
 def load_reviews(
@@ -67,8 +65,8 @@ def append(
 
     Returns the entries that they replaced. Appending those restores the earlier state exactly.
     """
-    with _recent_lock:
-        before = _cached_states(database, work)
+    with database.lock(_LOCK) as kept:
+        before = _cached_states(database, kept, work)
         time, written, after = _next_time(before, work), [], {}
         replaced: dict[str, list[Entry]] = {key: [] for key in work}
         for key, entries in work.items():
@@ -99,7 +97,6 @@ def append(
             _insert(database, written)
             state.update(database, before, after)
             _add_to_trail(database, list(work), written)
-        kept = _recent[database]
         kept.update({key: after[key] for key in work if key in kept})
     return replaced
 
@@ -133,8 +130,11 @@ def _insert(database: Database, events: Sequence[Event]) -> None:
 @contextmanager
 def merging(database: Database, events: Sequence[Event]) -> Iterator[None]:
     """A transaction that adds events from another workspace, along with what the block writes."""
-    with _recent_lock, database.writing(Topic.REVIEW | Topic.CODEBOOK | Topic.PACKS):
-        _recent.pop(database, None)
+    with (
+        database.lock(_LOCK) as kept,
+        database.writing(Topic.REVIEW | Topic.CODEBOOK | Topic.PACKS),
+    ):
+        kept.clear()
         _insert(database, events)
         state.rebuild(database, {event.conversation_key for event in events})
         yield

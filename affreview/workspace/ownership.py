@@ -1,5 +1,6 @@
 """Having a workspace's file to one process, and to the one person who owns it."""
 
+import hashlib
 import json
 import os
 import shutil
@@ -11,6 +12,7 @@ from typing import NamedTuple
 import filelock
 
 from affreview.errors import WorkspaceError, WorkspaceInUseError
+from affreview.user import data_folder
 from affreview.workspace import drafts
 
 PRIVATE_FILE, PRIVATE_FOLDER = 0o600, 0o700
@@ -38,6 +40,13 @@ def log_of(path: Path) -> Path:
 def scratch_of(path: Path) -> Path:
     """A private folder for drafts and for queries too large for memory, while the file is owned."""
     return path.with_name(f".{path.name.replace('?', '%3F')}.tmp")
+
+
+def invitation_of(path: Path) -> Path:
+    """The private file that tells commands how to reach the workspace's owner."""
+    if os.name == "nt":  # where the scratch folder may be as open as the folder that it is in
+        return data_folder() / f"{hashlib.sha256(os.fsencode(path)).hexdigest()}.invitation"
+    return scratch_of(path) / "invitation"
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from pathlib import Path
 from affreview.errors import WorkspaceError
 from affreview.user import expanded
 from affreview.workspace import drafts, rewriting, storage
+from affreview.workspace.access import open_database
 from affreview.workspace.database import Database
 
 
@@ -21,7 +22,7 @@ def open_for_reading(path: Path) -> Iterator[Database]:
     """
     source = expanded(path).resolve()
     if not source.is_file() or all(os.access(each, os.W_OK) for each in (source, source.parent)):
-        with Database(path) as database:
+        with open_database(path) as database:
             yield database
         return
     storage.refuse_if_in_use(source)

@@ -10,6 +10,7 @@ import click
 
 from affreview.cli.lab import options
 from affreview.cli.terminal import emit, say
+from affreview.cli.workspaces import opened
 
 if TYPE_CHECKING:
     from affreview.workspace.database import Database
@@ -21,9 +22,8 @@ def runs(workspace: Path) -> None:
     """List the runs, as JSON Lines."""
     from affreview.lab.results import describe
     from affreview.workspace import lab_runs
-    from affreview.workspace.database import Database
 
-    with Database(workspace) as database:
+    with opened(workspace) as database:
         for run in lab_runs.listed(database):
             about = {"run": run.number, "study": run.study, "name": run.name, "model": run.model}
             done = {"done": run.done, "total": run.total, "settings": describe(run)}
@@ -36,9 +36,8 @@ def runs(workspace: Path) -> None:
 def results(workspace: Path, runs: Sequence[int]) -> None:
     """Print the figures of some runs, or of all, as JSON Lines."""
     from affreview.workspace import lab_runs
-    from affreview.workspace.database import Database
 
-    with Database(workspace) as database:
+    with opened(workspace) as database:
         print_results(database, runs or [run.number for run in lab_runs.listed(database)])
 
 

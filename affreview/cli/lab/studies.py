@@ -12,6 +12,7 @@ import click
 from affreview.cli.lab import options
 from affreview.cli.lab.results import print_results
 from affreview.cli.terminal import PATH, say, status_line
+from affreview.cli.workspaces import opened
 from affreview.errors import AffreviewError, LabError
 
 if TYPE_CHECKING:
@@ -158,9 +159,8 @@ def starter(which: str) -> None:
 def _opened(workspace: Path, *, create: bool = False) -> Iterator[Database]:
     """One that was made for a run that came to nothing is deleted again."""
     from affreview.workspace import lab_runs
-    from affreview.workspace.database import Database
 
-    with Database(workspace, create=create) as database:
+    with opened(workspace, create=create, lasting=True) as database:
         try:
             yield database
         except (AffreviewError, click.UsageError):
