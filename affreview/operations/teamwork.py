@@ -15,6 +15,7 @@ from affreview.user import data_folder
 from affreview.wording import counted
 from affreview.workspace import drafts, inventory, ownership, packs, storage, trail
 from affreview.workspace.changes import Topic
+from affreview.workspace.access import open_database
 from affreview.workspace.database import Database
 from affreview.workspace.filters import Filter
 
@@ -72,7 +73,7 @@ def open_pack(file: Path, passphrase: str, workspace: Path | None = None) -> Ope
         with contents.refusing(file):
             _build(path, pack)
     elif workspace:
-        with Database(workspace) as database:
+        with open_database(workspace) as database:
             assigned = colleague.assignment(database)
         if not assigned or assigned.pack != pack.id:
             raise PackError(f"{workspace.name} holds other work. Choose another name.")

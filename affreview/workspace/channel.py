@@ -63,7 +63,7 @@ def listening(workspace: Path, *, is_window: bool) -> Iterator[tuple[Listener, I
         file.parent.mkdir(ownership.PRIVATE_FOLDER, parents=True, exist_ok=True)  # on Windows
         file.touch(ownership.PRIVATE_FILE)
         file.write_text(json.dumps(invitation._asdict()), encoding="ascii")
-        held.callback(file.unlink)
+        held.callback(file.write_bytes, b"")  # so that commands wait while the workspace is closed
         yield listener, invitation
 
 
