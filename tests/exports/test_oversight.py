@@ -135,7 +135,7 @@ def test_a_long_conversation_is_timed_and_reported_by_its_flags(
     said, start = [], datetime(2025, 1, 1)
 
     def on(day):
-        for module in ("workspace.imports", "workspace.intake", "workspace.events"):
+        for module in ("workspace.imports", "workspace.batch_writer", "workspace.events"):
             monkeypatch.setattr(f"affreview.{module}.now", lambda: start + timedelta(day))
         monkeypatch.setattr(period_report, "now", lambda: start + timedelta(day))
 
