@@ -4,28 +4,15 @@ from __future__ import annotations
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from affreview.cli.terminal import PATH, emit, say, status_line
 from affreview.cli.workspaces import opened
-from affreview.errors import ModelError, ReviewError
+from affreview.errors import ModelError
 from affreview.records import Flag
 
-if TYPE_CHECKING:
-    from affreview.workspace.database import Database
-
-_SCAN_OR_EMBED = " Run `affreview scan`, or `affreview embed` with a multilingual model."
-
 _mask_option = click.option("--mask", is_flag=True, help="Hide personal details.")
-
-
-def _note(database: Database, what: str, masked: bool) -> None:
-    """The logs' words are about to leave the workspace."""
-    from affreview.workspace import trail
-
-    trail.record(database, "exported", what=what, masked=masked, file="standard output")
 
 
 @click.command()
@@ -38,27 +25,10 @@ def search(workspace: Path, text: str, limit: int, mask: bool) -> None:
 
     Writes rows of the turns export, best first, each with its similarity to TEXT.
     """
-    from affreview.search.searching import Searcher, left_out
+    from affreview.operations.searching import write_matches
 
-    with opened(workspace) as database, Searcher(database) as searcher:
-        # The model loads in its own process meanwhile, so all that can do without it comes first.
-        from affreview.exports.table_formats import write_jsonl
-        from affreview.workspace import tables
-
-        if missing := left_out(database, searcher.space):
-            missing += " Run `affreview embed`." if searcher.space.model else _SCAN_OR_EMBED
-        if not (hits := searcher.find(text, limit)):
-            raise ReviewError(f"No turn can be searched yet. {missing or 'Import logs first.'}")
-        _note(database, "search", mask)
-        with tables.read_hits(database, hits) as found:
-            if mask:
-                from affreview.exports.masked_rows import masked
-                from affreview.review.masking import masker
-
-                found = masked(database, found, masker(database))
-            write_jsonl(found, sys.stdout.buffer)
-        # Telling the language takes longer than the search, so plain ASCII passes for English.
-        for caveat in filter(None, ("" if text.isascii() else searcher.doubt(text), missing)):
+    with opened(workspace) as database:
+        for caveat in write_matches(database, text, sys.stdout.buffer, limit=limit, mask=mask):
             say(caveat)
 
 
@@ -73,26 +43,15 @@ def search(workspace: Path, text: str, limit: int, mask: bool) -> None:
 @_mask_option
 def themes(workspace: Path, flag: str | None, tag: str | None, mask: bool) -> None:
     """Group findings or flagged turns by meaning, largest group first."""
-    from affreview.privacy.masking import UNMASKED
-    from affreview.review import codebook, masking
-    from affreview.review.showing import Showing
-    from affreview.search.themes import themes as grouped
-    from affreview.workspace.groups import Pick
+    from affreview.operations.searching import list_themes
 
     if flag and tag:
         raise click.UsageError("Give --flag or --tag, not both.")
     with opened(workspace) as database:
-        pick = Pick(Flag(flag) if flag else None, tag and codebook.load(database).named(tag).id)
-        masker = masking.masker(database) if mask else UNMASKED
-        grouping = grouped(database, pick, Showing(database.actor, masker))
-        if grouping.themes:
-            _note(database, "themes", mask)
-    for theme in grouping.themes:
-        ids = [hit.turn_id for hit in theme.members]
-        row = {"label": theme.label, "turns": len(ids), "examples": theme.examples}
-        emit(row | {"turn_ids": list(map(masker.pseudonym, ids))})
-    nothing = "No turn has this flag." if flag else "There are no such findings. Try --flag."
-    say(str(grouping) if grouping.total else nothing)
+        rows, summary = list_themes(database, Flag(flag) if flag else None, tag, mask=mask)
+    for row in rows:
+        emit(row)
+    say(summary)
 
 
 @click.command()

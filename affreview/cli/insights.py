@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 
 _SIZE = click.IntRange(1, 100_000)
 _SEED = click.IntRange(0, 2**63 - 1)
-_DRAW = "Draw one with `affreview sample WORKSPACE --draw 400`, and review it."
 _DAY = click.DateTime(["%Y-%m-%d"])
 
 
@@ -135,23 +134,13 @@ def compare(
 
     A period is a day, a month such as 2026-11, or FROM..TO with either end left open.
     """
-    from affreview.review.insights import summary
-    from affreview.review.insights.comparison import Contrast
-    from affreview.review.insights.sides import field_named, sides
-    from affreview.review.insights.survey import Survey
-    from affreview.workspace import problems
+    from affreview.review.insights import regression, summary
 
     with opened(workspace) as database:
-        survey = Survey(database)
-        watched = survey.codebook.named(tag) if tag else None
-        field = field_named(database, by) if by else problems.version_field(database)
-        (before, old), (after, new) = sides(survey, field, before, after)
-        tags = dict.fromkeys(filter(None, [watched, *old.tags_seen, *new.tags_seen]))
-        contrasts = {None: Contrast(old.misread, new.misread)} | {
-            each: Contrast(old.tagged(each), new.tagged(each)) for each in tags
-        }
+        found = regression.check(database, before, after, by=by, tag=tag)
+    (before, old), (after, new) = found.before, found.after
     table = [("", before, after, "gap")]
-    for each, contrast in contrasts.items():
+    for each, contrast in found.contrasts.items():
         what = {"measure": "tag" if each else "misread", "tag": each and each.name}
         ends = _ends(contrast.before, "before") | _ends(contrast.after, "after")
         emit({**what, **ends, **_ends(contrast.gap, "gap"), "change": contrast.change})
@@ -163,17 +152,10 @@ def compare(
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     say("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in table))
 
-    verdict = contrasts[watched]
-    said = [verdict.sentence(before, after, watched.name if watched else "Misreads")]
-    said += filter(None, map(summary.not_covered, (before, after), (old, new)))
-    mostly_covered = all(2 * side.uncovered <= side.turns for side in (old, new))
-    if not (could_tell := verdict.change and mostly_covered):
-        undrawn = old.unsampled or new.unsampled
-        said.append(_DRAW if undrawn else "Review more of the sample.")
-    if fail_on_rise and not could_tell and verdict.change != "rise":
-        raise ReviewError(" ".join(said))  # a check that could not run must not pass
-    say(" ".join(said))
-    if fail_on_rise and verdict.change == "rise":
+    if fail_on_rise and not (found.could_tell or found.has_risen):
+        raise ReviewError(found.conclusion())  # a check that could not run must not pass
+    say(found.conclusion())
+    if fail_on_rise and found.has_risen:
         raise click.exceptions.Exit(EXIT_FOUND)
 
 
@@ -193,25 +175,16 @@ def problem(
     workspace: Path, reference: str | None, add: tuple[str, ...], add_tag: str | None, **edits: Any
 ) -> None:
     """Change a problem, or with no ID make a new one. `export problems` lists them."""
-    from affreview.review import codebook, problems
+    from affreview.review import problems
     from affreview.wording import counted
-    from affreview.workspace import problems as stored
-    from affreview.workspace.filters import Filter
+    from affreview.workspace.problems import Problem, Status
 
+    edits["status"] = edits["status"] and Status[edits["status"].upper().replace("-", "_")]
+    given = {name: value for name, value in edits.items() if value is not None}
     with opened(workspace) as database:
-        tag = codebook.load(database).named(add_tag).id if add_tag else None
-        findings = stored.findings(database, Filter())
-        if unknown := set(add).difference(*(found.ids for found in findings)):
-            raise ReviewError(f"There is no finding {min(unknown)}.")
-        added = [f for f in findings if set(add) & set(f.ids) or (f.tag == tag and not f.problem)]
-        edits["status"] = (
-            edits["status"] and stored.Status[edits["status"].upper().replace("-", "_")]
-        )
-        before = problems.find(database, reference) if reference else stored.Problem()
-        given = {name: value for name, value in edits.items() if value is not None}
-        saved = problems.save(database, replace(before, **given))
-        if added:
-            stored.group(database, added, saved)
+        added = problems.choose_findings(database, add, add_tag)
+        before = problems.find(database, reference) if reference else Problem()
+        saved = problems.save(database, replace(before, **given), added)
         about = {"id": saved.id, "name": saved.name, "status": saved.status}
         emit({**about, "findings_added": len(added)})
         say(f"Saved {saved.id}, with {counted(len(added), 'finding')} added.")

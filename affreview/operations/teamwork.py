@@ -14,8 +14,8 @@ from affreview.review.packs.contents import Pack
 from affreview.user import data_folder
 from affreview.wording import counted
 from affreview.workspace import drafts, inventory, ownership, packs, storage, trail
-from affreview.workspace.changes import Topic
 from affreview.workspace.access import open_database
+from affreview.workspace.changes import Topic
 from affreview.workspace.database import Database
 from affreview.workspace.filters import Filter
 

@@ -11,6 +11,7 @@ from enum import StrEnum
 from affreview.errors import ReviewError
 from affreview.privacy.masking import Masker
 from affreview.records import SEVERITIES
+from affreview.review import codebook
 from affreview.review.masking import typed_about
 from affreview.review.releases import Releases
 from affreview.workspace import conversations
@@ -103,7 +104,17 @@ def needs_shown(database: Database, findings: Sequence[MergedFinding], masker: M
     return [maskers.get(found.conversation, masker).text(found.needed) for found in findings]
 
 
-def save(database: Database, problem: Problem) -> Problem:
+def choose_findings(database: Database, ids: Sequence[str], tag: str | None) -> list[MergedFinding]:
+    """Those with these ids, and those with the named tag that are in no problem yet."""
+    tag_id = codebook.load(database).named(tag).id if tag else None
+    findings, wanted = stored.findings(database, Filter()), set(ids)
+    if unknown := wanted.difference(*(found.ids for found in findings)):
+        raise ReviewError(f"There is no finding {min(unknown)}.")
+    return [f for f in findings if wanted & set(f.ids) or (f.tag == tag_id and not f.problem)]
+
+
+def save(database: Database, problem: Problem, findings: Sequence[MergedFinding] = ()) -> Problem:
+    """Store a new or edited problem, and put these findings in it."""
     name, owner, ticket, fixed_in = typed = [
         " ".join(text.split())
         for text in (problem.name, problem.owner, problem.ticket, problem.fixed_in)
@@ -117,7 +128,10 @@ def save(database: Database, problem: Problem) -> Problem:
             raise ReviewError(f"{other.id} has that name. Add the findings to it, or pick another.")
     fixed_at = (problem.fixed_at or now()) if problem.status is Status.FIXED else None
     tidy = replace(problem, name=name, owner=owner, ticket=ticket, fixed_in=fixed_in)
-    return stored.store(database, replace(tidy, fixed_at=fixed_at))
+    saved = stored.store(database, replace(tidy, fixed_at=fixed_at))
+    if findings:
+        stored.group(database, findings, saved)
+    return saved
 
 
 def doubt(database: Database, problem: Problem) -> str:

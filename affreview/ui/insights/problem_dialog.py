@@ -9,7 +9,6 @@ from affreview.review import problems
 from affreview.ui.dialogs import Form
 from affreview.ui.widgets import Choice, label
 from affreview.wording import counted
-from affreview.workspace import problems as stored
 from affreview.workspace.database import Database
 from affreview.workspace.problems import MergedFinding, Problem, Status
 
@@ -63,6 +62,4 @@ class ProblemDialog(Form):
             status=self.status.value,
             fixed_in=self.fixed_in.currentText(),
         )
-        self.saved = problems.save(self._database, edited)
-        if self._findings:
-            stored.group(self._database, self._findings, self.saved)
+        self.saved = problems.save(self._database, edited, self._findings)
