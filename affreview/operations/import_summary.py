@@ -24,6 +24,10 @@ _DOUBTS = {
     "The earlier wording returns if this import is removed.",
     Doubt.KEPT_BOTH: "{} had other words where a user's message is stored, and nothing shows "
     "that it was edited. Both are kept: {}.",
+    Doubt.CORRECTED: "Corrected {} that version 0.1.0 had read differently: {}. Review work has "
+    "moved with its messages, and a turn whose words changed is unread again.",
+    Doubt.SHORTENED: "{} had a turn that the log no longer gives as speech: {}. Any review work "
+    "on that turn has left the queue and the exports with it.",
 }
 
 

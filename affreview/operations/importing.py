@@ -15,6 +15,7 @@ from affreview.operations.import_summary import ImportSummary
 from affreview.operations.log_files import ReadBefore, Stamp, log_files
 from affreview.operations.log_reading import PARCEL_MESSAGES, Ending, Request, parcels, preview_of
 from affreview.operations.past_imports import DEFAULT_SOURCE
+from affreview.operations.reimporting import Reimport
 from affreview.records import SIMULATED
 from affreview.workspace import imports, memory, trail
 from affreview.workspace.arrivals import Arrival
@@ -23,6 +24,7 @@ from affreview.workspace.changes import Topic
 from affreview.workspace.database import Database
 from affreview.workspace.imports import ReadFile
 from affreview.workspace.intake import Intake
+from affreview.workspace.repair.outdated import OutdatedFiles
 
 __all__ = ["ImportSummary", "first_conversations", "import_logs", "log_files"]
 
@@ -30,6 +32,9 @@ __all__ = ["ImportSummary", "first_conversations", "import_logs", "log_files"]
 # DuckDB then compresses as it goes, and not in checkpoints that would hold up a reviewer.
 _FIRST_COMMITS, _LATER_COMMITS = (1, 2), 32  # in batches
 _CUT_OFF = "This import was cut off. Import the same logs again to finish it."
+
+_Due = tuple[Request, Stamp]
+_Batches = Generator[list[Arrival], None, None]
 
 
 def import_logs(
@@ -107,7 +112,8 @@ class _Run:
         report: Callable[[ImportSummary], object],
         stop: Event,
     ) -> None:
-        self._summary = ImportSummary()
+        self._summary, self._committed = ImportSummary(), ImportSummary()
+        self._size, self._done = 1, 0  # of the files that are to be read, in bytes
         self._database = database
         self._source = source
         self._report = report
@@ -119,44 +125,76 @@ class _Run:
         self._waiting_files: list[ReadFile] = []
 
     def take(self, requests: Sequence[Request]) -> ImportSummary:
-        summary, database = self._summary, self._database
-        committed = copy(summary)
         try:
-            with closing(self._batches(requests)) as batches:
-                for most in chain(_FIRST_COMMITS, repeat(_LATER_COMMITS)):
-                    with database.writing_aside(Topic.TURNS):
-                        is_over = self._store(islice(batches, most)) < most
-                        self._record(is_over=is_over)
-                    is_first, committed = not committed.id, copy(summary)
-                    self._record_in_trail(is_over=is_over, is_first=is_first)
-                    if is_over:
-                        return summary
-                    memory.trim_cache(database)
+            due = self._due(requests)
+            self._size = sum(stamp.size for _, stamp in due) or 1
+            files = OutdatedFiles(self._database, self._source)
+            rest = self._batches([each for each in due if each[0].path not in files])
+            if again := [each for each in due if each[0].path in files]:
+                rest = self._reimport(files, again, rest)
+            self._commit(rest, is_last=True)
         except WorkspaceError as error:
-            committed.stopped, committed.failure = True, str(error)
-        return committed
+            self._committed.stopped, self._committed.failure = True, str(error)
+            return self._committed
+        return self._summary
 
-    def _batches(self, requests: Sequence[Request]) -> Generator[list[Arrival], None, None]:
-        summary, before = self._summary, ReadBefore(self._database, self._source)
-        due = []
+    def _commit(self, batches: _Batches, *, is_last: bool) -> None:
+        with closing(batches):
+            for most in chain(_FIRST_COMMITS, repeat(_LATER_COMMITS)):
+                with self._database.writing_aside(Topic.TURNS):
+                    is_done = self._store(islice(batches, most)) < most
+                    self._record(is_over=is_done and is_last)
+                is_first, self._committed = not self._committed.id, copy(self._summary)
+                self._record_in_trail(is_over=is_done and is_last, is_first=is_first)
+                if is_done:
+                    return
+                memory.trim_cache(self._database)
+
+    def _reimport(self, files: OutdatedFiles, again: Sequence[_Due], rest: _Batches) -> _Batches:
+        """Files that 0.1.0 read go first, so that the others meet corrected conversations."""
+        summary, paths = self._summary, [request.path for request, _ in again]
+        reimport = Reimport(self._database, self._source, self._intake, files, paths)
+        read: list[ReadFile] = []  # which count as read only once all that is held back is stored
+        batches = self._batches(again, read)
+        self._commit((reimport.hold_changed(b, len(self._files)) for b in batches), is_last=False)
+        if summary.id and not summary.stopped:
+            self._remarks += reimport.correct(summary.id, summary.unreadable)
+
+        def remaining() -> _Batches:
+            if summary.stopped:
+                return
+            yield from reimport.remaining()
+            if summary.id:
+                summary.problems += reimport.finish(summary.id, summary.unreadable)
+            self._waiting_files += read
+            yield from rest
+
+        return remaining()
+
+    def _due(self, requests: Sequence[Request]) -> list[_Due]:
+        before, due = ReadBefore(self._database, self._source), []
         for request in requests:
             if earlier := before.find(stamp := Stamp.of(request.path), request):
-                summary.pass_over(earlier.conversations)
+                self._summary.pass_over(earlier.conversations)
             else:
                 due.append((request, stamp))
-        total, done = sum(stamp.size for _, stamp in due) or 1, 0
+        return due
+
+    def _batches(self, due: Sequence[_Due], read: list[ReadFile] | None = None) -> _Batches:
+        """The files that are read to their end go into `read`, or else into the next commit."""
         try:
             for request, stamp in due:
-                progress = partial(self._advance, done / total, stamp.size / total)
-                yield from self._read(request, stamp, progress)
-                done += stamp.size
+                progress = partial(self._advance, self._done / self._size, stamp.size / self._size)
+                if file := (yield from self._read(request, stamp, progress)):
+                    (self._waiting_files if read is None else read).append(file)
+                self._done += stamp.size
         except _Stopped:
-            summary.stopped = True
+            self._summary.stopped = True
         yield from self._waiting.release()
 
     def _read(
         self, request: Request, stamp: Stamp, progress: Callable[[float], None]
-    ) -> Iterator[list[Arrival]]:
+    ) -> Generator[list[Arrival], None, ReadFile | None]:
         summary, path, conversations = self._summary, request.path, 0
         kept_out_before, met = summary.kept_out, set[str]()
         progress(0)
@@ -185,7 +223,8 @@ class _Run:
         if ending.refusal:
             self._refuse(path, ending)
         elif conversations or summary.kept_out == kept_out_before:
-            self._waiting_files.append(stamp.record(request, ending, conversations))
+            return stamp.record(request, ending, conversations)
+        return None
 
     def _refuse(self, path: Path, ending: Ending) -> None:
         summary = self._summary

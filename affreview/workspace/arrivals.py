@@ -51,6 +51,12 @@ class Arrival(NamedTuple):
         return len(self.messages.roles)
 
     @property
+    def link_columns(self) -> tuple[object, ...]:
+        """The last values of its row in `copies`."""
+        ends, resumes, _, history = self.links or (None, None, None, None)
+        return ends, resumes, history
+
+    @property
     def signs(self) -> Set[object]:
         """Two without an id can only be parts or copies of one conversation if they share one."""
         if not self.links:

@@ -22,6 +22,8 @@ class Doubt(StrEnum):
     UNJOINED = "unjoined"  # it may be part of several stored ones
     EDITED = "edited"  # a user's message has a new wording
     KEPT_BOTH = "kept both"  # a user's message may be an edit, and went in beside the stored one
+    CORRECTED = "corrected"  # 0.1.0 had read it differently
+    SHORTENED = "shortened"  # and had taken something for a turn that is none
 
 
 class Remark(NamedTuple):
@@ -72,9 +74,13 @@ class BatchWriter:
 
     def begin(self, arrival: Arrival) -> Transcript:
         """A new conversation that others in the batch may still be folded into."""
+        self.fold(new := self.begin_empty(arrival), arrival, slice(None))
+        return new
+
+    def begin_empty(self, arrival: Arrival) -> Transcript:
+        """A new conversation with the arrival's identity, for the caller to fill."""
         new, occurrence = self._number(arrival)
         self._unwritten.append((new, arrival.identity, occurrence))
-        self.fold(new, arrival, slice(None))
         return new
 
     def fold(self, transcript: Transcript, arrival: Arrival, window: slice) -> None:
@@ -95,8 +101,7 @@ class BatchWriter:
         self.outcome.remarks.append(Remark(doubt, transcript.source_id or transcript.key))
 
     def note_copy(self, row: int, arrival: Arrival, serials: list[int]) -> None:
-        ends, resumes, _, history = arrival.links or (None, None, None, None)
-        self._copies[row, arrival.copy] = serials, arrival.metadata, ends, resumes, history
+        self._copies[row, arrival.copy] = serials, arrival.metadata, *arrival.link_columns
 
     def write(self, import_id: int) -> None:
         database = self._database

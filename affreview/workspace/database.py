@@ -72,7 +72,7 @@ class Database:
         self._gate = _WriterGate()
         self._schemas: dict[str, pa.Schema] = {}
         self._activity = Activity()
-        self.notices: list[str] = []  # for the user, about a log that was missing, moved or stale
+        self.notices: list[str] = []  # for the user, about what opening the file found and did
         self._open(path, create=create)
 
     def _open(self, path: Path, *, create: bool) -> None:
@@ -105,6 +105,10 @@ class Database:
             self._refresh_state()  # after an upgrade, or an import that was killed
             # This also closes a workspace that a program drops, or leaves open when it exits.
             self._close = weakref.finalize(self, held.pop_all().close)
+        if self.rows("FROM unchecked_merges LIMIT 1"):  # only after an upgrade from 0.1.0
+            from affreview.workspace.repair import unmerging
+
+            self.notices += unmerging.check_merges(self)
         for notice in self.notices:
             logging.getLogger(__name__).warning(notice)
 

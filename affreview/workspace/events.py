@@ -128,11 +128,13 @@ def _insert(database: Database, events: Sequence[Event]) -> None:
 
 
 @contextmanager
-def merging(database: Database, events: Sequence[Event]) -> Iterator[None]:
+def merging(
+    database: Database, events: Sequence[Event], also: Topic = Topic.REVIEW
+) -> Iterator[None]:
     """A transaction that adds events from another workspace, along with what the block writes."""
     with (
         database.lock(_LOCK) as kept,
-        database.writing(Topic.REVIEW | Topic.CODEBOOK | Topic.PACKS),
+        database.writing(Topic.REVIEW | Topic.CODEBOOK | Topic.PACKS | also),
     ):
         kept.clear()
         _insert(database, events)

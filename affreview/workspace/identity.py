@@ -1,6 +1,8 @@
 """The hashes by which conversations and messages are known again."""
 
 from collections.abc import Collection, Iterable, Sequence
+from functools import reduce
+from operator import xor
 from typing import NamedTuple
 
 import msgspec
@@ -82,6 +84,11 @@ def message_ids(key: str, contents: Iterable[str], taken: Collection[str] = ()) 
                 id_ = latest[words] = _name(id_ + words)
         ids[id_] = None
     return list(ids)
+
+
+def turn_digest(ids: Iterable[str]) -> int:
+    """For one turn, from its spoken messages' ids. `turn_rows` does the same for a whole batch."""
+    return reduce(xor, (int.from_bytes(bytes.fromhex(i)[:8], "little", signed=True) for i in ids))
 
 
 def trails(messages: Messages) -> list[int]:

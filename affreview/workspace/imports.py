@@ -41,6 +41,16 @@ def update(
     database.append("read_files", [(number, *file) for file in read])
 
 
+def add_problems(database: Database, problems: Sequence[tuple[int, str]]) -> None:
+    """Within a transaction. Each is an import's number, and a sentence for its summary."""
+    for number, summary in database.rows("SELECT import, summary FROM imports"):
+        if added := [sentence for of, sentence in problems if of == number]:
+            state = json.loads(summary)
+            state["problems"] = [*added, *state["problems"]]
+            changed = json.dumps(state), number
+            database.rows("UPDATE imports SET summary = ? WHERE import = ?", changed)
+
+
 def listed(database: Database) -> list[Row]:
     """The number, time, source, files and summary of each, the latest first."""
     return [

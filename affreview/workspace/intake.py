@@ -9,7 +9,7 @@ from itertools import chain
 from affreview.records import SIMULATED, LoggedConversation
 from affreview.workspace import fingerprints, state
 from affreview.workspace.arrivals import Arrival
-from affreview.workspace.batch_writer import BatchWriter, Doubt, Remark
+from affreview.workspace.batch_writer import BatchWriter, Doubt, Outcome, Remark
 from affreview.workspace.changes import Topic
 from affreview.workspace.database import Database
 from affreview.workspace.identity import as_revisions
@@ -47,8 +47,10 @@ class Intake:
         self._erased = None if source.startswith(SIMULATED) else Tombstones.load(database)
         self.begin_file()
 
-    def begin_file(self) -> None:
+    def begin_file(self, claimed: Iterable[int] = ()) -> None:
+        """`claimed` are the rows of any of the file's conversations that are stored already."""
         self._matcher = Matcher(self._database, self._source)
+        self._matcher.claimed.update(claimed)
 
     def store(self, batch: Iterable[LoggedConversation]) -> list[Remark]:
         """Commit conversations that belong to no import."""
@@ -79,7 +81,9 @@ class Intake:
         writer = BatchWriter(self._database, self._source, [each.identity for each in arrivals])
         _Sorter(self._source, self._matcher, writer).sort(arrivals)
         writer.write(import_id)
-        outcome = writer.outcome
+        return self.count(writer.outcome)
+
+    def count(self, outcome: Outcome) -> list[Remark]:
         self._changed |= (changed := self._first_changes(outcome.grown))
         self._tally.new += outcome.new
         self._tally.changed += len(changed)

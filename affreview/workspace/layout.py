@@ -9,6 +9,7 @@ from affreview.workspace.arrivals import Arrival
 from affreview.workspace.database import Database, Row, among
 from affreview.workspace.identity import (
     Messages,
+    Revision,
     as_columns,
     content,
     message_ids,
@@ -34,6 +35,18 @@ def turn_numbers(roles: Iterable[Role]) -> list[int]:
             answered = role is not _USER
         numbers.append(number)
     return numbers
+
+
+def spoken_turns(transcript: Transcript) -> dict[str, list[Revision]]:
+    """The spoken messages of each turn, in order, under the id that it has once it is written."""
+    current = transcript.current
+    numbers = turn_numbers(message.role for message in current)
+    ids = _turn_ids(transcript, numbers)
+    turns: dict[str, list[Revision]] = {}
+    for number, message in zip(numbers, current, strict=True):
+        if message.role in SPEAKERS:
+            turns.setdefault(ids[number], []).append(message)
+    return turns
 
 
 class Layout:

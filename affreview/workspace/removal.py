@@ -95,7 +95,7 @@ def remove(database: Database, number: int) -> None:
             f"WITH {_PARTS} DELETE FROM copies WHERE (conversation, copy) IN (FROM leaving)", named
         )
         delete_rows(database, gone)
-        for table in ("sightings", "read_files", "imports"):
+        for table in ("sightings", "read_files", "outdated_imports", "imports"):
             database.rows(f"DELETE FROM {table} WHERE import = $import", named)
         for start in range(0, len(rows), _REWRITTEN_AT_ONCE):
             _shorten(database, rows[start : start + _REWRITTEN_AT_ONCE])
@@ -103,6 +103,16 @@ def remove(database: Database, number: int) -> None:
         stock.withdraw(database)
         state.refresh(database)
         trail.add(database, "import removed", number=number, conversations=len(gone))
+
+
+def retire(database: Database, rows: Sequence[int]) -> None:
+    """Within a transaction. Delete conversations whose keys are never to be used again."""
+    fingerprints.note_removed(database, fingerprints.of_stored(database, rows))
+    database.rows(
+        f"""INSERT INTO set_aside SELECT identity, occurrence, 0, []
+            FROM conversations WHERE {among("conversation", rows)}"""
+    )
+    delete_rows(database, rows)
 
 
 def delete_rows(database: Database, rows: Sequence[int]) -> None:

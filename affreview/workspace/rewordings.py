@@ -52,3 +52,9 @@ def record(database: Database, turns: Sequence[Row]) -> None:
                FROM (SELECT unnest(?) AS key, unnest(?) AS id) LEFT JOIN turns USING (id)""",
             [now(), *map(list, zip(*turns, strict=True))],
         )
+
+
+def record_replaced(database: Database, turns: Sequence[Row]) -> None:
+    """The same, for turns whose earlier words can never come back."""
+    time = now()
+    database.append("rewordings", [(key, turn_id, None, time) for key, turn_id in turns])

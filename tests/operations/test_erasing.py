@@ -48,7 +48,7 @@ ABOUT_NO_CONVERSATION = {
     *("backups", "cutoffs", "erased", "retired_events", "secret", "trail", "workspace"),
     *("lineage", "unclosed"),
     *("judges", "lab_judges", "lab_runs", "learning_outcome", "pack_returns", "packs"),
-    *("policies", "problems", "samples", "tags"),
+    *("policies", "outdated_imports", "problems", "samples", "tags"),
 }
 
 

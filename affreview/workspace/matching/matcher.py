@@ -30,6 +30,12 @@ def _grouped(rows: Iterable[Row]) -> defaultdict[int, list[int]]:
     return grouped
 
 
+def rows_with_copies(database: Database, copies: Sequence[int]) -> Mapping[int, list[int]]:
+    """By copy, the latest first."""
+    found = f"SELECT copy, conversation FROM copies WHERE copy IN {WANTED} ORDER BY 2 DESC"
+    return _grouped(database.rows(found, {"wanted": copies}) if copies else ())
+
+
 class Matcher:
     """For one file. A conversation without an id only meets those from before the file, once."""
 
@@ -47,7 +53,7 @@ class Matcher:
     def met_before(self, batch: Batch) -> dict[int, int]:
         """The rows of those of which the very same copy has been imported."""
         wanted = [a.copy for a in batch.values() if a.source_id is not None or self._last_earlier]
-        rows = self._find("SELECT copy, conversation FROM copies WHERE copy IN {}", wanted)
+        rows = rows_with_copies(self._database, wanted)
         found = {}
         for index, arrival in batch.items():
             if arrival.source_id is None:

@@ -67,7 +67,7 @@ class Occurrences:
             shared = [message for message, id_ in zip(logged, own, strict=True) if id_ in ids]
             shorter = min(len(own), len(ids))
             # A stranger shares the bot's script, and none of the user's own words.
-            if len(shared) == shorter or (
+            if 0 < len(shared) == shorter or (
                 2 * len(shared) > shorter and any(map(is_telling, shared))
             ):
                 return int(occurrence)

@@ -1,0 +1,84 @@
+"""The stage of an import that corrects what version 0.1.0 stored from the same files.
+
+Conversations that read differently now are held back until all those files have been read, since
+one that was stored may have become several, or several one.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from pathlib import Path
+
+from affreview.wording import counted
+from affreview.workspace.arrivals import Arrival
+from affreview.workspace.batch_writer import Remark
+from affreview.workspace.database import Database
+from affreview.workspace.intake import Intake
+from affreview.workspace.matching.matcher import rows_with_copies
+from affreview.workspace.repair import outdated
+from affreview.workspace.repair.outdated import OutdatedFiles
+from affreview.workspace.repair.rereading import Correction, Imports
+
+_AT_ONCE = 500  # groups of conversations in a transaction, which holds up a reviewer
+
+
+class Reimport:
+    def __init__(
+        self,
+        database: Database,
+        source: str,
+        intake: Intake,
+        files: OutdatedFiles,
+        paths: Sequence[Path],
+    ) -> None:
+        self._database, self._source, self._intake = database, source, intake
+        self._files, self._paths = files, paths
+        self._earlier = files.imports_of(paths)
+        self._doubled = files.doubled_rows(files.stale_rows(self._earlier))
+        self._held: list[Arrival] = []
+        self._batches: list[tuple[int, range, list[int]]] = []  # its file, those held, all copies
+        self._placed: set[int] = set()
+
+    def hold_changed(self, batch: Sequence[Arrival], file_number: int) -> list[Arrival]:
+        """Returns the others, which are stored just as they read now."""
+        copies = [arrival.copy for arrival in batch]
+        rows = rows_with_copies(self._database, copies)
+        same = {copy for copy in copies if rows[copy] and self._doubled.isdisjoint(rows[copy])}
+        start = len(self._held)
+        self._held += (arrival for arrival in batch if arrival.copy not in same)
+        self._batches.append((file_number, range(start, len(self._held)), copies))
+        return [arrival for arrival in batch if arrival.copy in same]
+
+    def correct(self, number: int, unread: Sequence[Path]) -> list[Remark]:
+        """Outside any transaction. `number` is that of the import under way."""
+        database, files, remarks = self._database, self._files, []
+        identical = files.read_whole(set(self._paths) - set(unread))
+        imports = Imports(number, files.numbers, self._earlier, identical)
+        rows = files.stale_rows(self._earlier) if self._held else []
+        groups = outdated.groups(database, rows, self._held)
+        for start in range(0, len(groups), _AT_ONCE):
+            with database.numbering:
+                correction = Correction(database, self._source, self._held, imports)
+                remarks += self._intake.count(correction.run(groups[start : start + _AT_ONCE]))
+            self._placed |= correction.placed
+        return remarks
+
+    def remaining(self) -> Iterator[list[Arrival]]:
+        """Those that correct nothing, in their batches, to be imported like any others."""
+        for _, grouped in groupby(self._batches, key=lambda batch: batch[0]):
+            _, held, copies = zip(*grouped, strict=True)
+            left = [[self._held[at] for at in each if at not in self._placed] for each in held]
+            if any(left):
+                stored = rows_with_copies(self._database, [c for each in copies for c in each])
+                self._intake.begin_file(row for rows in stored.values() for row in rows)
+                yield from filter(None, left)
+
+    def finish(self, number: int, unread: Sequence[Path]) -> list[str]:
+        """Within a transaction. Returns what to say of conversations that were not found again."""
+        read = set(self._paths) - set(unread)
+        self._files.note_corrected(read, number)
+        counts = self._files.count_unmatched(self._files.read_whole(read), number)
+        return [
+            f"Import {earlier} holds {counted(count, 'conversation')} that version 0.1.0 read "
+            "from these files, and that they no longer give. Remove that import to drop them."
+            for earlier, count in counts
+        ]

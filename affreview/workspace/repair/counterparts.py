@@ -1,0 +1,140 @@
+"""Finding stored messages in a new reading of the log that they came from.
+
+The new reading may strip a message's text, change its role or time, move it or leave it out. So
+only the words are compared, without regard to order.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from affreview.records import SPEAKERS, Role
+from affreview.workspace.identity import Revision
+from affreview.workspace.matching.evidence import is_exact, is_similar, is_telling, words_of
+
+_LONG_ENOUGH = 12  # characters, for a text to be the speech within a longer one
+
+
+class Spot(NamedTuple):
+    """A message of the new reading."""
+
+    conversation: int  # indexes, both
+    place: int
+
+
+def essence(message: Revision) -> str:
+    """Its words, with a space on either side of each."""
+    return f" {' '.join(words_of(message.text)) or message.text} "
+
+
+def signs(message: Revision) -> Iterator[object]:
+    """What may single out the conversation that a message is in."""
+    if message.role in SPEAKERS:
+        yield (words := essence(message))
+        if message.time:
+            yield words, message.time
+        if is_exact(message.time):
+            yield message.time
+
+
+class Counterparts:
+    """For the conversations of a new reading that hold some stored conversations' messages."""
+
+    def __init__(self, readings: Sequence[Sequence[Revision]]) -> None:
+        self._messages = {
+            Spot(index, place): message
+            for index, reading in enumerate(readings)
+            for place, message in enumerate(reading)
+        }
+        self._essences = {spot: essence(message) for spot, message in self._messages.items()}
+        self._by_essence: defaultdict[str, list[Spot]] = defaultdict(list)
+        for spot, words in self._essences.items():
+            self._by_essence[words].append(spot)
+
+    def find(self, stored: Sequence[Revision], *, is_same_file: bool) -> dict[int, Spot]:
+        """By the stored message's index. Where several share one, the best comes first."""
+        found: dict[int, Spot] = {}
+        used: set[Spot] = set()
+        words = list(map(essence, stored))
+
+        def pair(candidates: Callable[[int], Iterable[Spot]], *, is_shared: bool = False) -> None:
+            for at, old in enumerate(stored):
+                if at not in found and (
+                    spots := [spot for spot in candidates(at) if is_shared or spot not in used]
+                ):
+                    near = _neighbour(found, at, len(stored))
+                    found[at] = max(spots, key=lambda spot: self._likeness(old, spot, near))
+                    used.add(found[at])
+
+        def equal(at: int) -> list[Spot]:
+            return self._by_essence.get(words[at], [])
+
+        def at_same_time(at: int) -> Iterator[Spot]:
+            return (
+                s
+                for s in equal(at)
+                if stored[at].time and self._messages[s].time == stored[at].time
+            )
+
+        def overlapping(at: int) -> Iterator[Spot]:
+            spots = self._essences.items()
+            return (s for s, new in spots if _overlap(stored[at], words[at], new, is_same_file))
+
+        def reworded(at: int) -> Iterator[Spot]:
+            """What stands in its place, after or before the same neighbour."""
+            old = stored[at]
+            for step in -1, 1:
+                if beside := found.get(at + step):
+                    spot = Spot(beside.conversation, beside.place - step)
+                    if (new := self._messages.get(spot)) and new.role is old.role:
+                        is_same_time = is_exact(old.time) and old.time == new.time
+                        is_garbled = is_same_time and is_similar(old.text, new.text)
+                        if is_same_file or is_garbled or old.role is not Role.USER:
+                            yield spot
+
+        pair(at_same_time)
+        pair(lambda at: equal(at) if len(equal(at)) == 1 and is_telling(stored[at]) else ())
+        pair(equal)
+        pair(equal if is_same_file else at_same_time, is_shared=True)  # it was stored twice
+        pair(overlapping)
+        pair(reworded)
+        pair(
+            lambda at: (s for s in overlapping(at) if is_telling(self._messages[s])), is_shared=True
+        )
+        return found
+
+    def _likeness(self, old: Revision, spot: Spot, near: Spot | None) -> tuple[int, ...]:
+        new = self._messages[spot]
+        return (
+            old.time is not None and old.time == new.time,
+            near is not None and near.conversation == spot.conversation,
+            old.source_id is not None and old.source_id == new.source_id,
+            old.role is new.role,
+            new.role in SPEAKERS,
+            -abs(spot.place - near.place - 1) if near else 0,
+        )
+
+
+def homes(found: Mapping[int, Mapping[int, Spot]]) -> dict[int, int]:
+    """The stored row that each new conversation takes over: the one that it has most of."""
+    shared = Counter(
+        (row, spot.conversation) for row, spots in found.items() for spot in set(spots.values())
+    )
+    taken: dict[int, int] = {}
+    for (row, index), _ in shared.most_common():
+        if index not in taken and row not in taken.values():
+            taken[index] = row
+    return taken
+
+
+def _neighbour(found: Mapping[int, Spot], at: int, size: int) -> Spot | None:
+    nearest = (other for step in range(1, size) for other in (at - step, at + step))
+    return next((found[other] for other in nearest if other in found), None)
+
+
+def _overlap(message: Revision, old: str, new: str, is_same_file: bool) -> bool:
+    """Whether one is a part of the other, and too large a part to be there by chance."""
+    shorter, longer = sorted((old, new), key=len)
+    is_safe = is_same_file or message.role is not Role.USER
+    is_large = len(shorter) >= _LONG_ENOUGH + 2 or 2 * len(shorter) >= len(longer)
+    return (is_safe or is_large) and shorter in longer

@@ -1,0 +1,158 @@
+"""The files that 0.1.0 imported, and which stored conversations a new reading of them is about."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from datetime import UTC, datetime
+from pathlib import Path, PureWindowsPath
+from typing import NamedTuple
+
+from affreview.workspace import imports, transcripts
+from affreview.workspace.arrivals import Arrival
+from affreview.workspace.database import Database, Row, among
+from affreview.workspace.identity import as_revisions
+from affreview.workspace.matching.continuations import mark_of
+from affreview.workspace.matching.matcher import Mark
+from affreview.workspace.repair.counterparts import signs
+
+_AT_ONCE = 5_000  # conversations
+
+
+class Group(NamedTuple):
+    """Stored conversations and newly read ones that have messages in common."""
+
+    rows: list[int]
+    arrivals: list[int]  # indexes
+
+
+class OutdatedFiles:
+    """A file is known by its name, since it may have moved. Its content has to bear that out."""
+
+    def __init__(self, database: Database, source: str) -> None:
+        self._database = database
+        corrected = dict(database.rows("FROM outdated_imports"))
+        self.numbers = frozenset(corrected)  # of every import that 0.1.0 made
+        self._imports: dict[int, tuple[datetime, list[str]]] = {}
+        self._by_name: defaultdict[str, list[tuple[int, int]]] = defaultdict(list)
+        for number, time, own_source, files, _ in imports.listed(database) if corrected else ():
+            if number in corrected and own_source == source:
+                self._imports[number] = time, files
+                for place in set(range(len(files))) - set(corrected[number]):
+                    self._by_name[PureWindowsPath(files[place]).name].append((number, place))
+
+    def __contains__(self, path: Path) -> bool:
+        return path.name in self._by_name
+
+    def imports_of(self, paths: Iterable[Path]) -> set[int]:
+        return {number for path in paths for number, _ in self._by_name[path.name]}
+
+    def read_whole(self, paths: Collection[Path]) -> set[int]:
+        """The imports of which every file is among these, where it was and as it was."""
+        changed = {str(path.absolute()): _last_change(path) for path in paths}
+        return {
+            number
+            for number, (time, files) in self._imports.items()
+            if all(file in changed and changed[file] <= time for file in files)
+        }
+
+    def stale_rows(self, numbers: Collection[int]) -> list[int]:
+        """Those with a copy from these imports that no later version has read the same."""
+        found = self._database.rows(
+            f"""SELECT DISTINCT conversation FROM sightings GROUP BY conversation, copy
+                HAVING bool_or({among("import", list(numbers))})
+                   AND bool_and({among("import", list(self.numbers))}) ORDER BY 1"""
+        )
+        return [row for (row,) in found]
+
+    def doubled_rows(self, rows: Sequence[int]) -> set[int]:
+        """Those with a message that overlapping exports made 0.1.0 store twice."""
+        found = self._database.rows(
+            f"""SELECT unnest(list(conversation)) FROM messages
+                WHERE {among("conversation", rows)} AND NOT superseded AND source_id IS NOT NULL
+                GROUP BY role, text, time, source_id, if(time IS NULL, conversation, 0)
+                HAVING count(*) > 1"""
+        )
+        return {row for (row,) in found}
+
+    def count_unmatched(self, numbers: Collection[int], number: int) -> list[Row]:
+        """Each of these imports that has conversations which import `number` did not meet."""
+        return self._database.rows(
+            f"""SELECT import, count(DISTINCT conversation) FROM sightings
+                ANTI JOIN (FROM sightings WHERE import = ?) USING (conversation)
+                WHERE {among("import", list(numbers))} GROUP BY ALL ORDER BY 1""",
+            [number],
+        )
+
+    def note_corrected(self, paths: Iterable[Path], number: int) -> None:
+        """For the earlier imports that share a conversation with import `number`."""
+        shared = self._database.rows(
+            """SELECT DISTINCT import FROM sightings
+               SEMI JOIN (FROM sightings WHERE import = ?) USING (conversation, copy)""",
+            [number],
+        )
+        places = defaultdict(list)
+        for path in paths:
+            for earlier, place in self._by_name[path.name]:
+                is_elsewhere = self._imports[earlier][1][place] != str(path.absolute())
+                is_other_file = is_elsewhere and Path(self._imports[earlier][1][place]).exists()
+                if (earlier,) in shared and not is_other_file:
+                    places[earlier].append(place)
+        for earlier, done in places.items():
+            self._database.rows(
+                "UPDATE outdated_imports SET corrected = corrected || ? WHERE import = ?",
+                [done, earlier],
+            )
+
+
+def groups(database: Database, rows: Sequence[int], arrivals: Sequence[Arrival]) -> list[Group]:
+    """A row goes with each arrival that alone has one of its messages, or else with its id."""
+    holders: defaultdict[int, set[int]] = defaultdict(set)
+    calls: defaultdict[Mark, set[int]] = defaultdict(set)  # which overlapping logs each have
+    by_id = defaultdict(list)
+    for index, arrival in enumerate(arrivals):
+        by_id[arrival.source_id].append(index)
+        for message in as_revisions(arrival.messages):
+            if arrival.links and message.source_id and message.time:
+                calls[mark_of(message)].add(index)
+            for sign in signs(message):
+                holders[hash(sign)].add(index)
+    # Exports of one conversation on several days count as one holder.
+    sole = {
+        sign: found
+        for sign, found in holders.items()
+        if len({arrivals[index].identity for index in found}) == 1
+    }
+
+    related: dict[int, set[int]] = {}
+    for start in range(0, len(rows), _AT_ONCE):
+        for row, stored in transcripts.load(database, rows[start : start + _AT_ONCE]).items():
+            marks = (hash(sign) for message in stored.current for sign in signs(message))
+            named = by_id[stored.source_id] if stored.source_id is not None else ()
+            related[row] = {*named, *(index for mark in marks for index in sole.get(mark, ()))}
+            related[row].update(*(calls.get(mark_of(message), ()) for message in stored.current))
+    return list(_connected(related))
+
+
+def _connected(related: dict[int, set[int]]) -> Iterator[Group]:
+    rows_of = defaultdict(list)
+    for row, indexes in related.items():
+        for index in indexes:
+            rows_of[index].append(row)
+    while related:
+        row, waiting = related.popitem()
+        group = Group([row], [])
+        while waiting:
+            group.arrivals.append(index := waiting.pop())
+            for other in rows_of.pop(index):
+                if other in related:
+                    group.rows.append(other)
+                    waiting |= related.pop(other) & rows_of.keys()
+        if group.arrivals:
+            yield Group(sorted(group.rows), sorted(group.arrivals))
+
+
+def _last_change(path: Path) -> datetime:
+    try:
+        status = path.stat()
+    except OSError:
+        return datetime.max.replace(tzinfo=UTC)
+    return datetime.fromtimestamp(max(status.st_mtime, status.st_ctime), UTC)
