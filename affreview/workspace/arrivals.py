@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from affreview.records import LoggedConversation, Role
 from affreview.workspace.identity import Messages, as_json, content, digest
+from affreview.workspace.matching.evidence import is_exact
 from affreview.workspace.matching.links import Links, links_of
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -64,4 +65,5 @@ class Arrival(NamedTuple):
         roles, texts, times, source_ids, _ = self.messages
         opening = texts[roles.index(Role.USER)].split() if Role.USER in roles else ()
         ends, resumes, _, history = self.links
-        return {tuple(opening), *ends, resumes, *history, *times, *source_ids} - {None}
+        calls = filter(is_exact, times) if self.source_id is None else source_ids
+        return {tuple(opening), *ends, resumes, *history, *calls} - {None}

@@ -19,7 +19,8 @@ from affreview.review.packs.contents import (
 from affreview.workspace import events, packs, policies, tags
 from affreview.workspace.database import Database, now
 from affreview.workspace.event_types import Event, Kind
-from affreview.workspace.transcripts import Revision, Transcript
+from affreview.workspace.identity import Revision
+from affreview.workspace.transcripts import Transcript
 
 
 class Assignment(msgspec.Struct):

@@ -45,7 +45,7 @@ class KnownCalls:
 
     def place(self, arrival: Arrival) -> tuple[Placement | None, set[int]]:
         """Where its last known call is, if all of it fits there, and its sure known messages."""
-        placement, known = None, set()
+        placement, known = None, set[int]()
         logged = as_revisions(arrival.messages)
         for at in reversed(range(len(logged))):
             if not (found := next(self._holders(arrival, logged[at], at), None)):

@@ -13,6 +13,8 @@ from affreview.workspace.identity import Revision
 from affreview.workspace.matching.evidence import is_exact, is_similar, is_telling, words_of
 
 _LONG_ENOUGH = 12  # characters, for a text to be the speech within a longer one
+_MOST_COMPARED = 20
+_REACH = 12  # messages on either side that show which conversation one is in
 
 
 class Spot(NamedTuple):
@@ -47,9 +49,12 @@ class Counterparts:
             for place, message in enumerate(reading)
         }
         self._essences = {spot: essence(message) for spot, message in self._messages.items()}
-        self._by_essence: defaultdict[str, list[Spot]] = defaultdict(list)
+        self._index: defaultdict[object, list[Spot]] = defaultdict(list)
+        self._by_conversation: defaultdict[int, list[Spot]] = defaultdict(list)
         for spot, words in self._essences.items():
-            self._by_essence[words].append(spot)
+            self._index[words].append(spot)
+            self._index[words, self._messages[spot].time or "untimed"].append(spot)
+            self._by_conversation[spot.conversation].append(spot)
 
     def find(self, stored: Sequence[Revision], *, is_same_file: bool) -> dict[int, Spot]:
         """By the stored message's index. Where several share one, the best comes first."""
@@ -62,23 +67,30 @@ class Counterparts:
                 if at not in found and (
                     spots := [spot for spot in candidates(at) if is_shared or spot not in used]
                 ):
-                    near = _neighbour(found, at, len(stored))
+                    near = next(iter(_neighbours(found, at)), None)
                     found[at] = max(spots, key=lambda spot: self._likeness(old, spot, near))
                     used.add(found[at])
 
-        def equal(at: int) -> list[Spot]:
-            return self._by_essence.get(words[at], [])
+        def nearby(at: int) -> list[Spot]:
+            """The messages of the conversations that its neighbours went to, or else the first's."""
+            near = _neighbours(found, at) or [Spot(0, 0)]
+            return [
+                s for index in {n.conversation for n in near} for s in self._by_conversation[index]
+            ]
 
-        def at_same_time(at: int) -> Iterator[Spot]:
-            return (
-                s
-                for s in equal(at)
-                if stored[at].time and self._messages[s].time == stored[at].time
-            )
+        def equal(at: int) -> list[Spot]:
+            spots = self._index.get(words[at], [])
+            if len(spots) > _MOST_COMPARED:  # a line of the bot's script, among many conversations
+                return [spot for spot in nearby(at) if self._essences[spot] == words[at]]
+            return spots
+
+        def at_same_time(at: int) -> list[Spot]:
+            return self._index.get((words[at], stored[at].time), [])
 
         def overlapping(at: int) -> Iterator[Spot]:
-            spots = self._essences.items()
-            return (s for s, new in spots if _overlap(stored[at], words[at], new, is_same_file))
+            spots = self._essences if len(self._by_conversation) <= _MOST_COMPARED else nearby(at)
+            old = stored[at]
+            return (s for s in spots if _overlap(old, words[at], self._essences[s], is_same_file))
 
         def reworded(at: int) -> Iterator[Spot]:
             """What stands in its place, after or before the same neighbour."""
@@ -121,15 +133,18 @@ def homes(found: Mapping[int, Mapping[int, Spot]]) -> dict[int, int]:
         (row, spot.conversation) for row, spots in found.items() for spot in set(spots.values())
     )
     taken: dict[int, int] = {}
+    free = set(found)
     for (row, index), _ in shared.most_common():
-        if index not in taken and row not in taken.values():
+        if index not in taken and row in free:
             taken[index] = row
+            free.remove(row)
     return taken
 
 
-def _neighbour(found: Mapping[int, Spot], at: int, size: int) -> Spot | None:
-    nearest = (other for step in range(1, size) for other in (at - step, at + step))
-    return next((found[other] for other in nearest if other in found), None)
+def _neighbours(found: Mapping[int, Spot], at: int) -> list[Spot]:
+    """Where the messages around this one went, the nearest first."""
+    nearest = (other for step in range(1, _REACH) for other in (at - step, at + step))
+    return [found[other] for other in nearest if other in found]
 
 
 def _overlap(message: Revision, old: str, new: str, is_same_file: bool) -> bool:

@@ -29,7 +29,7 @@ class OutdatedFiles:
 
     def __init__(self, database: Database, source: str) -> None:
         self._database = database
-        corrected = dict(database.rows("FROM outdated_imports"))
+        corrected: dict[int, list[int]] = dict(database.rows("FROM outdated_imports"))
         self.numbers = frozenset(corrected)  # of every import that 0.1.0 made
         self._imports: dict[int, tuple[datetime, list[str]]] = {}
         self._by_name: defaultdict[str, list[tuple[int, int]]] = defaultdict(list)

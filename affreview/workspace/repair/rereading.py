@@ -5,7 +5,7 @@ not certain that the file is the very same, a user's words must all be found in 
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -20,6 +20,7 @@ from affreview.workspace.matching.continuations import linked_fit
 from affreview.workspace.matching.evidence import HOUR, are_two_users, is_exact, is_telling
 from affreview.workspace.matching.likeness import Proof, fit
 from affreview.workspace.matching.links import Link
+from affreview.workspace.matching.matcher import MOST_NAMESAKES
 from affreview.workspace.repair import copies, moving_work
 from affreview.workspace.repair.copies import Copy
 from affreview.workspace.repair.counterparts import Counterparts, Spot, homes
@@ -143,16 +144,21 @@ class Correction:
 
     def _readings(self, indexes: Sequence[int]) -> list[_Reading]:
         readings: list[_Reading] = []
+        by_sign: defaultdict[object, list[_Reading]] = defaultdict(list)
         for index in indexes:
             arrival = self._arrivals[index]
-            reading, window = next(self._joins(readings, arrival), (None, slice(None)))
+            signs = {arrival.identity, *arrival.signs}
+            alike = {id(each): each for sign in signs for each in by_sign[sign][-MOST_NAMESAKES:]}
+            reading, window = next(self._joins(alike.values(), arrival), (None, slice(None)))
             if reading is None:
                 readings.append(reading := _Reading(Transcript(0, "", arrival.source_id)))
             reading.arrivals[index] = reading.transcript.take(arrival, window).serials
+            for sign in signs:
+                by_sign[sign].append(reading)
         return readings
 
     def _joins(
-        self, readings: Sequence[_Reading], arrival: Arrival
+        self, readings: Iterable[_Reading], arrival: Arrival
     ) -> Iterator[tuple[_Reading, slice]]:
         """The readings that it is another day's export of, or another page."""
         for reading in readings:
@@ -176,25 +182,28 @@ class Correction:
         counterparts = Counterparts([reading.transcript.current for reading in readings])
         located = {s.transcript.row: s for s in old if s.locate(counterparts, readings)}
         rows = homes({row: stored.found for row, stored in located.items()})
-        needed = {spot.conversation for s in located.values() for spot in s.found.values()}
+        seen_by: defaultdict[int, set[int]] = defaultdict(set)  # the imports behind each reading
+        for each in located.values():
+            for index in {spot.conversation for spot in each.found.values()}:
+                seen_by[index].update(number for copy in each.stale for number in copy.imports)
         now: dict[Spot, Revision] = {}
         taken: dict[int, Transcript] = {}
-        for index in sorted(needed):
+        for index in sorted(seen_by):
             first = self._arrivals[min(readings[index].arrivals)]
             stored = located[rows[index]] if index in rows else None
             home = taken[index] = stored.transcript if stored else self._writer.begin_empty(first)
-            earlier = [s for s in located.values() if index in {i for i, _ in s.found.values()}]
-            now |= self._graft(home, stored, readings[index], index, earlier)
+            now |= self._graft(home, stored, readings[index], index, seen_by[index])
             if stored and (first.source_id is None or first.source_id != home.source_id):
                 self._plan_rename(home, first)
         targets = {index: moving_work.targets(home) for index, home in taken.items()}
+        taken_rows = set(rows.values())
         for row, stored in located.items():
             moved = {
                 stored.histories[place][-1].id: target
                 for place, spot in stored.found.items()
                 if (target := targets[spot.conversation].get(now[spot].id))
             }
-            self._finish(stored, moved, is_taken=row in rows.values())
+            self._finish(stored, moved, is_taken=row in taken_rows)
 
     def _graft(
         self,
@@ -202,7 +211,7 @@ class Correction:
         stored: _Stored | None,
         reading: _Reading,
         index: int,
-        earlier: Sequence[_Stored],
+        seen_by: set[int],
     ) -> dict[Spot, Revision]:
         """Make a reading the content of a conversation. Returns its messages as they are stored."""
         own = {p: s.place for p, s in stored.found.items() if s[0] == index} if stored else {}
@@ -241,7 +250,6 @@ class Correction:
         new_serials = {
             m.serial: now[at].serial for at, h in enumerate(reading.transcript.histories) for m in h
         }
-        seen_by = {n for each in earlier for copy in each.stale for n in copy.imports}
         self._add_copies(home, reading, new_serials, sorted({*seen_by, self._imports.current}))
         return {Spot(index, place): message for place, message in enumerate(now)}
 

@@ -79,7 +79,7 @@ def _check(database: Database, source: str, rows: list[int]) -> list[str]:
         return []
 
     writer.occurrences.include([p.arrival.identity for people in mixed.values() for p in people])
-    times = dict(database.rows("SELECT import, time FROM imports"))
+    times: dict[int, datetime] = dict(database.rows("SELECT import, time FROM imports"))
     keys = [stored[row].key for row in mixed]
     history = events.history(database, keys)
     written: list[Event] = []
@@ -148,10 +148,11 @@ def _people(source: str, transcript: Transcript, held: Sequence[Copy]) -> list[_
         arrival = Arrival.of_messages(source, transcript.source_id, copy.metadata, as_columns(said))
         fits = [(found, each) for each in people if (found := fit(each.reading, arrival))]
         if fits:
-            found, person = max(fits, key=lambda pair: pair[0].proof)
+            (window, _), person = max(fits, key=lambda pair: pair[0].proof)
         else:
-            people.append(person := _Person(arrival, Transcript(0, "", arrival.source_id), []))
-        person.reading.take(arrival, found.window if fits else slice(None))
+            window, person = slice(None), _Person(arrival, Transcript(0, "", arrival.source_id), [])
+            people.append(person)
+        person.reading.take(arrival, window)
         person.copies.append(copy)
     return people
 
