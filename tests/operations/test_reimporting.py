@@ -76,7 +76,7 @@ MISREADINGS = {
         False,
     ),
     "doubled": ([chat("a", FIRST, SECOND, FIRST, SECOND, THIRD, FOURTH), STRANGER], False),
-    "backwards": ([chat("a", FOURTH, THIRD, SECOND, FIRST), STRANGER], True),
+    "backwards": ([chat("a", FOURTH[:2], THIRD[:2], SECOND[:2], FIRST[:2]), STRANGER], True),
     "wrong role": ([chat("a", FIRST, SECOND, THIRD, ("user", REPLY)), STRANGER], True),
     "no ids": ([chat(None, ASKED, ANSWER, AGAIN, REPLY), chat(None, OTHER, SORRY)], False),
     "in rows": ([chat(None, FIRST, SECOND), chat(None, THIRD, FOURTH), STRANGER], False),

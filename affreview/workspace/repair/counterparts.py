@@ -72,7 +72,7 @@ class Counterparts:
                     used.add(found[at])
 
         def nearby(at: int) -> list[Spot]:
-            """The messages of the conversations that its neighbours went to, or else the first's."""
+            """The messages of the conversations that its neighbours went to, or of the first."""
             near = _neighbours(found, at) or [Spot(0, 0)]
             return [
                 s for index in {n.conversation for n in near} for s in self._by_conversation[index]
