@@ -4,7 +4,7 @@ import io
 
 from affreview.operations import exporting, past_imports
 from affreview.operations.importing import import_logs
-from affreview.review.sheet import Sheet
+from affreview.review.view_model import ConversationViewModel
 from affreview.workspace.rewordings import CHANGED_SINCE
 from tests.support import chat, table, write_log
 from tests.team import Team
@@ -31,7 +31,7 @@ def test_only_findings_from_before_the_change_say_so_until_it_is_undone(database
     lead.tag(lead.conversation("4471"), 2, "repetitive")
 
     assert [row["changed_since_finding"] for row in table(database, "tags")] == [False, True, False]
-    assert Sheet.load(database, 1).change_notice(finding) == CHANGED_SINCE
+    assert ConversationViewModel.load(database, 1).change_notice(finding) == CHANGED_SINCE
     for what in "checklist", "report":
         exporting.to_file(database, exporting.Order(what), file := tmp_path / f"{what}.md")
         assert file.read_text(encoding="utf-8").count(CHANGED_SINCE[:-1]) == 1
