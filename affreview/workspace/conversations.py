@@ -4,6 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import Any
+from unicodedata import normalize
 
 from affreview.errors import ReviewError
 from affreview.privacy.masking import PSEUDONYM, Masker
@@ -71,12 +72,12 @@ def find(database: Database, reference: str) -> Conversation:
 def named(database: Database, references: Collection[str]) -> dict[str, list[Conversation]]:
     """For many ids or keys, which may be masked, every conversation that has each."""
     masker = Masker(database.secret) if any(map(PSEUDONYM.fullmatch, references)) else None
-    rows = defaultdict(list)
+    wanted, rows = {normalize("NFC", each): each for each in references}, defaultdict(list)
     for row, *ids in database.rows("SELECT conversation, key, source_id FROM conversations"):
         names = set(filter(None, ids))
         for name in names | set(map(masker.pseudonym, names)) if masker else names:
-            if name in references:
-                rows[name].append(row)
+            if reference := wanted.get(normalize("NFC", name)):
+                rows[reference].append(row)
     loaded = {each.row: each for each in load(database, [r for rs in rows.values() for r in rs])}
     return {name: [loaded[row] for row in its_rows] for name, its_rows in rows.items()}
 

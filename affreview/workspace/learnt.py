@@ -188,6 +188,8 @@ def lacking_vectors(database: Database, count: int) -> tuple[list[TurnKey], int]
 
 def store_vectors(database: Database, found: Mapping[TurnKey, bytes]) -> None:
     with database.writing():
+        # A command and the window may both have read the turn.
+        database.rows(f"DELETE FROM exchange_vectors WHERE {_conditions(list(found))[1]}")
         database.append("exchange_vectors", [(*turn, vector) for turn, vector in found.items()])
 
 

@@ -56,7 +56,7 @@ def make_up_scores(database, verdicts):
                       list_transform(range(27), lambda n: hash(digest, n) % 1000 / 1000)),
                   to_json([{flag: 'misread', signal: 'made-up', text: 'A made-up reason',
                             spans: [{message_id: id, start: 0, "end": 2}]}]),
-                  json_array(json_array(id, 0, 2, 'joy')), false, false, false
+                  json_array(json_array(id, 0, 2, 'joy')), false, false, false, [], false
            FROM (SELECT *, hash(digest, 1) % 10000 / 1e4 AS mixed,
                         hash(digest, 2) % 10000 / 1e4 AS misread,
                         hash(digest, 3) % 10000 / 1e4 AS risk FROM turns)""",

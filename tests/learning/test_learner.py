@@ -161,7 +161,8 @@ def test_removing_an_import_takes_the_vectors_of_its_turns(database, tmp_path):
     }.items():
         import_logs(database, [write_log(tmp_path / f"{name}.jsonl", *logged)], source="logs")
     turns = database.rows("SELECT conversation, digest FROM turns ORDER BY conversation, turn")
-    learnt.store_vectors(database, dict.fromkeys(turns, b"vector"))
+    for _ in range(2):
+        learnt.store_vectors(database, dict.fromkeys(turns, b"vector"))
     removal.remove(database, 2)
     assert database.rows("SELECT conversation, digest FROM exchange_vectors") == turns[:1]
 

@@ -91,6 +91,11 @@ def test_one_wrong_row_is_named_and_nothing_is_saved(database, load, row, words)
     assert not stored(database)
 
 
+def test_an_id_is_found_however_its_accents_are_encoded(database, load):
+    take(database, chat("caf\u00e9", "Seven", "Eight"))
+    assert load(HEADER + "cafe\u0301,1,fine\n").added == 1
+
+
 def test_a_table_without_the_columns_is_refused(load):
     with pytest.raises(ReviewError, match="needs rows with conversation_id, turn and verdict"):
         load("chat,turn,label\n007,1,fine\nb,1,fine\n")
