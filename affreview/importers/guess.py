@@ -12,6 +12,7 @@ from affreview.importers.labels import LabelledCells, holds_labels
 from affreview.importers.mapping import Mapping
 from affreview.importers.paths import last_name, list_of
 from affreview.importers.pieces import as_id, is_blank
+from affreview.importers.prose import are_names, are_sentences
 from affreview.importers.speakers import SERVICE, side_of, speaker_name
 from affreview.importers.times import parse_time
 from affreview.records import Role
@@ -64,7 +65,11 @@ def _message_fields(by_words: list[str], values: Values) -> Mapping:
     named = _by_name(by_words)
     layout = layout_of(tuple(named))
     if layout.reply:
-        return Mapping(user_text=named[layout.questions[0]], reply_text=named[layout.reply])
+        sides = named[layout.questions[0]], named[layout.reply]
+        spare = (path for path in values if path in by_words and path not in sides)
+        spare = (path for path in spare if are_sentences(values[path]))
+        asked, answered = (next(spare, one) if are_names(values[one]) else one for one in sides)
+        return Mapping(user_text=asked, reply_text=answered)
     text, *others = by_words
     others = [path for path in others if path != named.get(layout.session or "")]
     if holds_labels(values[text], known=False):

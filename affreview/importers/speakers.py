@@ -137,8 +137,11 @@ def truth_of(value: Any) -> bool | None:
 
 
 def name_key(name: str) -> str:
-    """The same in any case, and whether an accent is part of its letter or follows it."""
-    return unicodedata.normalize("NFC", name.strip()).casefold()
+    """The same in any case, and whether an accent is part of its letter or follows it.
+
+    A spreadsheet may also write the speaker `1` as `1.0`.
+    """
+    return unicodedata.normalize("NFKC", name.strip()).casefold().removesuffix(".0")
 
 
 class GivenRoles:

@@ -165,9 +165,9 @@ def test_a_doubtful_reading_is_refused_until_it_is_corrected_or_accepted(tmp_pat
     refusal = do("import w.affreview a.csv", exits=1).stderr
     assert "only names" in refusal and "--reply-text" in refusal and "--accept" in refusal
     assert not (tmp_path / "w.affreview").exists()
-    assert "--accept" in do("mappings make a.csv --save shop", exits=1).stderr
+    assert "--accept" in do("mappings make a.csv --reply-text bot --save shop", exits=1).stderr
     assert "1 new conversation" in do("import as-read.affreview a.csv --accept").stderr
-    do("mappings make a.csv --user-text customer --reply-text got --save shop")
+    do("mappings make a.csv --save shop")
     do("import w.affreview a.csv")
     assert (
         "until six" in json.loads(do("export w.affreview messages").stdout.splitlines()[1])["text"]

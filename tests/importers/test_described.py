@@ -83,6 +83,13 @@ def test_a_helpdesks_staff_notes_and_events(read, tmp_path):
         assert (result.said, result.skipped) == ([[*SAID[:2], "agent: Sam here."]], [4])
 
 
+def test_a_spreadsheets_numbers_and_an_odd_row_part_no_conversation(read):
+    rows = [["n/a", "Contact", ASKED, START], ["1.0", "User", "Sam here.", START + 4]]
+    header = "conversation_id private message_type sender_type content created_at"
+    log = as_csv(header, *([7, "false", *row] for row in rows))
+    assert read(log).said == [[SAID[0], "agent: Sam here."]]
+
+
 def test_roles_are_looked_up_among_each_conversations_participants(read, tmp_path):
     def record(user, bot):
         lines = [{"by": user, "line": ASKED}, {"by": bot, "line": ANSWERED}]

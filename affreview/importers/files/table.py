@@ -34,9 +34,15 @@ def find_header(rows: Sequence[Cells]) -> Header | None:
     known = [
         Header(layout.recognised, at + 1, rows[at])
         for at, layout in enumerate(layouts)
-        if layout.has_text
+        if layout.has_text and not _is_mostly_numbers(rows[at])
     ]
     return max(known, key=lambda header: header.recognised) if known else _unknown_header(rows)
+
+
+def _is_mostly_numbers(row: Cells) -> bool:
+    """A row of data can have usual names among its values, such as `User` and `text`."""
+    filled = [cell.strip() for cell in row if cell.strip()]
+    return 2 * sum(cell.isdecimal() for cell in filled) >= len(filled) > 0
 
 
 def _unknown_header(rows: Sequence[Cells]) -> Header | None:

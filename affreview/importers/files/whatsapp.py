@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from affreview.importers.files.text import TextFile
+from affreview.importers.labels import tidied
 from affreview.importers.limits import MAX_PARTS
 from affreview.importers.pieces import Record
 from affreview.importers.speakers import side_of
@@ -11,9 +12,9 @@ from affreview.records import Notice, Role
 
 _MARKS = "\u200e\u200f\u202a\u202c\u2068\u2069"  # of writing direction, which are not seen
 _WITHOUT_MARKS = str.maketrans("", "", _MARKS)
-_STAMP = r"\d\d?[/.-]\d\d?[/.-]\d{2,4},? \d\d?[:.]\d\d(?:[:.]\d\d)?(?:\s?[AaPp]\.?\s?[Mm]\.?)?"
-_OPENING = re.compile(rf"[{_MARKS}]*(?:\[({_STAMP})\]|({_STAMP}) [-–]) ")
-_SPEAKER = re.compile(r"([^:\n]{1,60}):(?: |$)")
+_STAMP = r"\d\d?[/.-]\d\d?[/.-]\d{2,4},?\s\d\d?[:.]\d\d(?:[:.]\d\d)?(?:\s?[AaPp]\.?\s?[Mm]\.?)?"
+_OPENING = re.compile(rf"[{_MARKS}]*(?:\[({_STAMP})\]|({_STAMP})\s[-–])\s")
+_SPEAKER = re.compile(r"([^:\n]{1,60}):(?:\s|$)")
 _OMITTED = re.compile(
     r"\u200e(image|video|audio|sticker|GIF|document) omitted"
     r"|\u200e?<(?:Media omitted|attached: .*)>"
@@ -39,7 +40,7 @@ def records(text: TextFile) -> Iterator[Record | Notice]:
     """Only a line with a time opens a message, so a quoted `Name:` stays inside one."""
     record, lines = None, list[str]()
     for number, line in text.lines():
-        line = line.rstrip()
+        line = tidied(line)
         if opening := _OPENING.match(line):
             if record:
                 yield _finished(record, lines)
@@ -56,7 +57,7 @@ def _opened(number: int, opening: re.Match[str]) -> tuple[Record | None, list[st
     if not speaker or _ABOUT_THE_CHAT.match(opening.string, speaker.end()):
         return None, []
     name = " ".join(speaker[1].translate(_WITHOUT_MARKS).lstrip("~").split())
-    date, _, clock = (opening[1] or opening[2]).partition(" ")
+    date, clock = (opening[1] or opening[2]).split(maxsplit=1)
     clock = re.sub(r"[.\s]", "", re.sub(r"(?<=\d)\.(?=\d)", ":", clock))
     row = {"speaker": name, "time": f"{date} {clock}"}
     return Record(number, row, section=1), [opening.string[speaker.end() :]]

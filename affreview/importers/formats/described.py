@@ -172,7 +172,9 @@ def _pieces(
                 notices.append(taken)
             elif taken and (said := _settled(found, taken[1][0], row.position)):
                 name = as_id(taken[0]) or outer_id
-                group = (found, name) if name or not (is_whole or row.position) else None
+                # As a table's rows have it, so that one which does not fit the format still joins.
+                is_open = name or not (is_whole or row.position)
+                group = (record.sheet, None, name) if is_open else None
                 piece = Piece(row.record, name, [said], outer, group, [row.record])
                 if (first := pieces.setdefault(name, piece)) is not piece:
                     first.extend(replace(piece, fields={}))
