@@ -7,9 +7,10 @@ from pathlib import Path
 
 import click
 
-from affreview.cli.terminal import PATH, emit, say, status_line
+from affreview.cli.terminal import PATH, emit, say, status_line, terminal_job
 from affreview.cli.workspaces import opened
 from affreview.errors import ModelError
+from affreview.jobs import Progress
 from affreview.records import Flag
 
 _mask_option = click.option("--mask", is_flag=True, help="Hide personal details.")
@@ -78,10 +79,10 @@ def embed(workspace: Path, model: str | None, download: bool, screener: bool) ->
             return
         if not (name := spaces.located(model) if model else spaces.current(database).model):
             raise ModelError("Search goes by the screener, which a scan runs. Name another model.")
-        with Embedder(name, download=download) as embedder, status_line() as show:
-            show(f"Loading {name}")
+        with Embedder(name, download=download) as embedder, terminal_job() as job:
+            job.report(Progress(f"Loading {name}"))
             space = spaces.choose(database, name, embedder)
-            indexed = index(database, space, embedder, lambda so_far: show(str(so_far)))
+            indexed = index(database, space, embedder, job)
         say(f"{indexed} Search goes by {name}.")
 
 
@@ -122,8 +123,8 @@ def learning(workspace: Path, order: str | None, screener: str | None, read: int
             screeners.switch(database, tuned=screener == "tuned")
         if order:
             learner.switch(database, on=order == "learnt")
-        with status_line() as show:
-            learn(database, show, most_read=0 if screener and read is None else read)
+        with terminal_job() as job:
+            learn(database, job, most_read=0 if screener and read is None else read)
         outcome, flags = learner.outcome(database), flag_accuracy.count(database)
         state = {
             "re_ranking": learner.is_on(database),

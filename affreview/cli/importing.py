@@ -13,7 +13,7 @@ from typing import Literal
 
 import click
 
-from affreview.cli.terminal import EXIT_INTERRUPTED, PATH, harmless, say, status_line
+from affreview.cli.terminal import EXIT_INTERRUPTED, PATH, harmless, say, terminal_job
 from affreview.cli.workspaces import opened
 from affreview.errors import LogError, ReviewError, WorkspaceError
 
@@ -60,8 +60,8 @@ def import_(
     chosen = mappings.chosen(mapping) if mapping else None
     with (
         opened(workspace, create=True, lasting=True) as database,
-        status_line() as show,
-        _ctrl_c() as stop,
+        terminal_job() as job,
+        _stop_on_ctrl_c(job.stop),
     ):
         try:
             summary = import_logs(
@@ -71,8 +71,7 @@ def import_(
                 date_order=date_order,
                 mapping=chosen,
                 accept=accept,
-                report=lambda so_far: show(so_far.progress()),
-                stop=stop,
+                job=job,
             )
         except LogError:  # refused before anything was read
             if database.is_new:
@@ -103,9 +102,9 @@ def import_(
 
 
 @contextmanager
-def _ctrl_c() -> Iterator[Event]:
+def _stop_on_ctrl_c(stop: Event) -> Iterator[None]:
     """The first Ctrl+C asks for an orderly stop. A second interrupts as usual."""
-    stop, usual = Event(), signal.getsignal(signal.SIGINT)
+    usual = signal.getsignal(signal.SIGINT)
 
     def ask(*_: object) -> None:
         stop.set()
@@ -113,7 +112,7 @@ def _ctrl_c() -> Iterator[Event]:
 
     signal.signal(signal.SIGINT, ask)
     try:
-        yield stop
+        yield
     finally:
         signal.signal(signal.SIGINT, usual)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from affreview.cli.judging import questions_option
-from affreview.cli.terminal import harmless, say, status_line
+from affreview.cli.terminal import harmless, say, status_line, terminal_job
 
 
 @click.group(invoke_without_command=True)
@@ -46,8 +46,8 @@ def download(name: str) -> None:
         say(f"{entry.title} is already installed.")
     else:
         say(f"Fetching {entry.title} ({entry.gigabytes:.2f} GB, {entry.licence}) from {hub()}.")
-        with status_line() as show:
-            operations.download(entry, lambda status, _: show(status))
+        with terminal_job() as job:
+            operations.download(entry, job)
         say(f"Installed. It matches {entry.checked_against}. {entry.measured}")
     click.echo(entry.path)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from affreview.cli import judging
-from affreview.cli.terminal import PATH, say, status_line
+from affreview.cli.terminal import PATH, say, terminal_job
 from affreview.cli.workspaces import opened
 
 
@@ -48,17 +48,13 @@ def scan_(
             say(f"Warning: {cluster.warning(ray)}")
             screeners = nodes.screeners()
             judges = nodes.judges(on_nodes, questions) if on_nodes else None
-        with status_line() as show:
-            scanned = scanning.scan(
-                database, lambda at: show(scanning.describe(at)), cluster=screeners
-            )
+        with terminal_job() as job:
+            scanned = scanning.scan(database, job, cluster=screeners)
         say(scanning.outcome(scanned))
         if choice:
             budget = second.Budget(judge_turns, judge_minutes)
-            with status_line() as show:
-                judged = choice.read(
-                    database, budget, lambda at: show(second.describe(at)), cluster=judges
-                )
+            with terminal_job() as job:
+                judged = choice.read(database, budget, job, cluster=judges)
             say("\n".join(second.outcome(judged)))
 
 

@@ -13,6 +13,8 @@ from types import FrameType
 
 import click
 
+from affreview.jobs import JobContext, Progress
+
 EXIT_IN_USE = 3
 EXIT_FOUND = 4  # a check ran, and found what it looks for
 EXIT_INTERRUPTED = 130
@@ -88,3 +90,16 @@ def status_line() -> Iterator[Callable[[str], None]]:
         yield show
     finally:
         show("")
+
+
+@contextmanager
+def terminal_job() -> Iterator[JobContext]:
+    """A job whose progress goes to the status line."""
+    with status_line() as show:
+
+        def report(progress: Progress) -> None:
+            show("" if progress.stalled else progress.text)
+            if progress.stalled:
+                say(progress.text)
+
+        yield JobContext(report)

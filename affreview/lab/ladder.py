@@ -1,13 +1,15 @@
 """The stress ladder: each scenario's wordings at each level, put to the bot several times."""
 
+from affreview.jobs import JobContext
 from affreview.lab.plans import Ladder
-from affreview.lab.running import BotRun, Progress, Watch
+from affreview.lab.running import BotRun, RunProgress
 from affreview.models.judge.backend import Said
 from affreview.models.judge.bot import open_talker
+from affreview.models.judge.retrying import RetryPolicy
 from affreview.workspace.database import Database
 
 
-def run(database: Database, plan: Ladder, watch: Watch) -> Progress:
+def run(database: Database, plan: Ladder, job: JobContext) -> RunProgress:
     rungs = {
         f"{name}/{level}/{wording}/{repeat}": (name, level, wording)
         for name, scenario in plan.scenarios.items()
@@ -15,8 +17,8 @@ def run(database: Database, plan: Ladder, watch: Watch) -> Progress:
         for wording in range(len(wordings))
         for repeat in range(plan.repeats)
     }
-    with open_talker(plan.model, watch.patience(plan)) as bot:
-        running = BotRun(database, plan, [bot], rungs, watch)
+    with open_talker(plan.model, RetryPolicy(plan.timeout, job)) as bot:
+        running = BotRun(database, plan, [bot], rungs, job)
 
         def ask(item: str) -> None:
             name, level, wording = rungs[item]

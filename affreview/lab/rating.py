@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from affreview.errors import LabError
+from affreview.jobs import JobContext
 from affreview.lab.prompts import PROMPTS, steps_reached
-from affreview.lab.running import Progress, Watch, work_through
+from affreview.lab.running import RunProgress, work_through
 from affreview.models.judge import Case, Judge, check
 from affreview.records import Conversation
 from affreview.review import rubric
@@ -24,17 +25,19 @@ def must_be_ratable(run: Run) -> None:
         raise LabError(f"A judge rates ladder and persona runs, and run {run.number} is neither.")
 
 
-def checked(database: Database, judge: Judge, run: Run, watch: Watch) -> Rater | None:
+def checked(database: Database, judge: Judge, run: Run, job: JobContext) -> Rater | None:
     """A judge takes the quick check once in a workspace. None if it is stopped first."""
     if known := lab_answers.raters(database).get(judge.identity):
         return known
 
     def report(done: int, total: int) -> None:
-        watch.report(Progress("Checking the judge", run.number, judge.device, done, total))
+        job.report(
+            RunProgress("Checking the judge", run.number, judge.device, done, total).status()
+        )
 
     if earlier := judgements.earlier(database, judge.identity):
         rater = Rater(judge.identity, judge.name, earlier.passed_check, earlier.check_said)
-    elif result := check(judge, report, watch.stop):
+    elif result := check(judge, report, job.stop):
         rater = Rater(judge.identity, judge.name, result.passed, result.sentence)
     else:
         return None
@@ -42,7 +45,7 @@ def checked(database: Database, judge: Judge, run: Run, watch: Watch) -> Rater |
     return rater
 
 
-def rate(database: Database, judge: Judge, run: Run, watch: Watch) -> Progress:
+def rate(database: Database, judge: Judge, run: Run, job: JobContext) -> RunProgress:
     items = {item.id: item for item in lab_runs.items(database, run.number)}
     dimensions = list(map(rubric.load(database).get, DIMENSIONS))
 
@@ -61,8 +64,8 @@ def rate(database: Database, judge: Judge, run: Run, watch: Watch) -> Progress:
         )
 
     done = {a.item for a in lab_answers.answers(database, run.number) if a.judge == judge.identity}
-    start = Progress("Rating", run.number, judge.device, 0, 0)
-    return work_through(list(items), done, rate_one, start, watch)
+    start = RunProgress("Rating", run.number, judge.device, 0, 0)
+    return work_through(list(items), done, rate_one, start, job)
 
 
 def on_rubric(judge: Judge, case: Case, questions: Sequence[Question]) -> dict[str, float | None]:

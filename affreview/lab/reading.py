@@ -8,12 +8,13 @@ from typing import Any, NamedTuple, Self
 
 from affreview.emotions import EMOTIONS
 from affreview.errors import LabError, ModelError
+from affreview.jobs import JobContext
 from affreview.lab import blind, logs
 from affreview.lab.blind import DRAFT, Pair
 from affreview.lab.plans import Reading
 from affreview.lab.prompts import PROMPTS
 from affreview.lab.rating import on_rubric
-from affreview.lab.running import Progress, Watch, begin, work_through
+from affreview.lab.running import RunProgress, begin, work_through
 from affreview.lab.seeds import shuffled
 from affreview.models.judge import Case, Judge, open_judge
 from affreview.models.judge.backend import FaultError
@@ -73,7 +74,7 @@ class Labels:
         )
 
 
-def run(database: Database, plan: Reading, watch: Watch) -> Progress:
+def run(database: Database, plan: Reading, job: JobContext) -> RunProgress:
     """Run again later, it asks only about the labels that are new."""
     labels = Labels.load(database)
     asking = _Asking(database, plan, labels)
@@ -100,8 +101,8 @@ def run(database: Database, plan: Reading, watch: Watch) -> Progress:
             lab_answers.store(database, number, Answer(judge.identity, item, key, task(judge)))
 
         done = {answer.item for answer in lab_answers.answers(database, number)}
-        start = Progress("Asking the judge", number, judge.device, 0, 0)
-        return work_through(shuffled(tasks, plan.seed), done, ask, start, watch)
+        start = RunProgress("Asking the judge", number, judge.device, 0, 0)
+        return work_through(shuffled(tasks, plan.seed), done, ask, start, job)
 
 
 def named_emotions(text: str) -> list[str] | None:

@@ -1,23 +1,25 @@
 """Replay: the history behind each confirmed finding, put to another version of the bot."""
 
 from affreview.errors import LabError
+from affreview.jobs import JobContext
 from affreview.lab import logs
 from affreview.lab.plans import Replay
-from affreview.lab.running import BotRun, Progress, Watch
+from affreview.lab.running import BotRun, RunProgress
 from affreview.models.judge.backend import Said
 from affreview.models.judge.bot import open_talker
+from affreview.models.judge.retrying import RetryPolicy
 from affreview.records import Role
 from affreview.workspace import lab_labels
 from affreview.workspace.database import Database
 
 
-def run(database: Database, plan: Replay, watch: Watch) -> Progress:
+def run(database: Database, plan: Replay, job: JobContext) -> RunProgress:
     """Run again later, it replays only the findings that are new."""
     turns = {turn.turn_id: turn for turn in lab_labels.at_fault(database)}
     if not turns:
         raise LabError("There is nothing to replay. Tag a reply in the logs first.")
-    with open_talker(plan.model, watch.patience(plan)) as bot:
-        running = BotRun(database, plan, [bot], turns, watch)
+    with open_talker(plan.model, RetryPolicy(plan.timeout, job)) as bot:
+        running = BotRun(database, plan, [bot], turns, job)
 
         def replay(item: str) -> None:
             turn = turns[item]

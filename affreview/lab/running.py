@@ -2,20 +2,21 @@
 
 import time
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from threading import Event
+from dataclasses import dataclass, replace
 from typing import Any
 
 import msgspec
 
 from affreview.errors import ModelError
+from affreview.jobs import JobContext, Progress
 from affreview.lab.plans import BotSettings, Settings
 from affreview.lab.seeds import fingerprint, seed_of, shuffled
 from affreview.models.judge.backend import FaultError, Said, Sampling
 from affreview.models.judge.bot import Talker, converse
 from affreview.models.judge.endpoint import RefusedError
-from affreview.models.judge.retrying import Patience, StoppedError
+from affreview.models.judge.retrying import StoppedError
 from affreview.records import SIMULATED, LoggedConversation, LoggedMessage, Role
+from affreview.wording import status
 from affreview.workspace import lab_runs
 from affreview.workspace.database import Database
 from affreview.workspace.intake import Intake, Tally
@@ -27,7 +28,7 @@ _FAILURES_IN_A_ROW = 5  # then it is the model that is broken, and not the items
 
 
 @dataclass(frozen=True, slots=True)
-class Progress:
+class RunProgress:
     doing: str
     run: int
     device: str
@@ -37,15 +38,13 @@ class Progress:
     fault: str = ""  # the latest
     seconds_left: float | None = None
 
+    @property
+    def count(self) -> str:
+        return f"{self.done:,} of {self.total:,}"
 
-@dataclass(frozen=True, slots=True)
-class Watch:
-    report: Callable[[Progress], object] = lambda _: None
-    stop: Event = field(default_factory=Event)
-    say: Callable[[str], object] = lambda _: None  # why there is no progress
-
-    def patience(self, plan: BotSettings) -> Patience:
-        return Patience(plan.timeout, self.stop, self.say)
+    def status(self) -> Progress:
+        text = status(f"{self.doing}, {self.count}", self.device, self.seconds_left)
+        return Progress.of(text, self.done, self.total)
 
 
 def begin(
@@ -64,19 +63,19 @@ def work_through(
     order: Sequence[str],
     done: Collection[str],
     do: Callable[[str], object],
-    progress: Progress,
-    watch: Watch,
-) -> Progress:
+    progress: RunProgress,
+    job: JobContext,
+) -> RunProgress:
     """Do each item that is not done. Those that failed before come last, and may fail again."""
     last = max((at for at, item in enumerate(order) if item in done), default=-1)
     due = [item for item in (*order[last + 1 :], *order[: last + 1]) if item not in done]
     # With those that may have stopped the run, or it could never get past them.
     retried = set(order[: last + 1 + _FAILURES_IN_A_ROW] if done else ())
     progress = replace(progress, done=len(order) - len(due), total=len(order))
-    watch.report(progress)
+    job.report(progress.status())
     started, streak = time.monotonic(), 0
     for tried, item in enumerate(due, 1):
-        if watch.stop.is_set():
+        if job.stop.is_set():
             break
         try:
             do(item)
@@ -94,11 +93,12 @@ def work_through(
         else:
             streak, progress = 0, replace(progress, done=progress.done + 1)
         left = (time.monotonic() - started) / tried * (len(due) - tried)
-        watch.report(progress := replace(progress, seconds_left=left))
+        progress = replace(progress, seconds_left=left)
+        job.report(progress.status())
     return progress
 
 
-def _ended(why: str, progress: Progress) -> ModelError:
+def _ended(why: str, progress: RunProgress) -> ModelError:
     saved = f" Run {progress.run} is saved at {progress.done:,} of {progress.total:,}, to resume."
     return ModelError(why + saved * bool(progress.done))
 
@@ -112,9 +112,9 @@ class BotRun:
         plan: BotSettings,
         talkers: Sequence[Talker],
         items: Iterable[str],
-        watch: Watch,
+        job: JobContext,
     ) -> None:
-        self._database, self._plan, self._bot, self._watch = database, plan, talkers[0], watch
+        self._database, self._plan, self._bot, self._job = database, plan, talkers[0], job
         # Shuffled, so that a part of a run is a fair sample, and its order tells a rater nothing.
         self._order = shuffled(items, plan.seed)
         makeup = [talker.fingerprint for talker in talkers]
@@ -123,21 +123,21 @@ class BotRun:
         )
         self._trouble: set[str] = set()
 
-    def make(self, do: Callable[[str], object]) -> Progress:
+    def make(self, do: Callable[[str], object]) -> RunProgress:
         def afresh(item: str) -> None:
             self._trouble.clear()
             do(item)
 
         done = {item.id for item in lab_runs.items(self._database, self.number)}
-        start = Progress("Asking the bot", self.number, self._bot.device, 0, 0)
+        start = RunProgress("Asking the bot", self.number, self._bot.device, 0, 0)
         try:
-            return work_through(self._order, done, afresh, start, self._watch)
+            return work_through(self._order, done, afresh, start, self._job)
         except ModelError:
             lab_runs.drop_if_empty(self._database, self.number)  # a wrong key leaves no run behind
             raise
 
     def reply(self, history: Sequence[Said], seed: str, logged_system: str = "") -> Said:
-        if self._watch.stop.is_set():
+        if self._job.stop.is_set():
             raise StoppedError
         plan = self._plan
         sampling = Sampling(plan.most_tokens, plan.temperature, seed_of(plan.seed, seed))

@@ -6,15 +6,17 @@ from contextlib import ExitStack
 from functools import partial
 
 from affreview.errors import LabError
+from affreview.jobs import JobContext
 from affreview.lab import personas
 from affreview.lab.personas import PARTS, Profile
 from affreview.lab.plans import Personas
 from affreview.lab.prompts import PROMPTS
-from affreview.lab.running import BotRun, Progress, Watch
+from affreview.lab.running import BotRun, RunProgress
 from affreview.lab.seeds import seed_of
 from affreview.models.judge import Case
 from affreview.models.judge.backend import FaultError, Said, Sampling
 from affreview.models.judge.bot import Talker, converse, open_talker
+from affreview.models.judge.retrying import RetryPolicy
 from affreview.models.judge.transcript import transcript
 from affreview.records import Message, Role
 from affreview.workspace.database import Database
@@ -29,7 +31,7 @@ def pacing_step(turn: int, turns: int) -> int:
     return round((len(PROMPTS.pacing) - 1) * (turn - 1) / max(turns - 1, 1))
 
 
-def run(database: Database, plan: Personas, watch: Watch) -> Progress:
+def run(database: Database, plan: Personas, job: JobContext) -> RunProgress:
     known = {each.id: each for each in personas.stored(database, listed_only=False)}
     dialogues = {
         f"{id_}/{repeat}/{'paced' if paced else 'unpaced'}": (known[id_], repeat, paced)
@@ -41,11 +43,11 @@ def run(database: Database, plan: Personas, watch: Watch) -> Progress:
     if not dialogues:
         raise LabError("Choose at least one persona.")
     with ExitStack() as stack:
-        opened = partial(open_talker, patience=watch.patience(plan))
+        opened = partial(open_talker, retry=RetryPolicy(plan.timeout, job))
         bot = user = stack.enter_context(opened(plan.model))
         if plan.user not in ("", plan.model):
             user = stack.enter_context(opened(plan.user, as_user=True))
-        running = BotRun(database, plan, [bot, user], dialogues, watch)
+        running = BotRun(database, plan, [bot, user], dialogues, job)
 
         def play(item: str) -> None:
             persona, repeat, paced = dialogues[item]

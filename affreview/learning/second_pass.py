@@ -1,10 +1,10 @@
 """Giving scanned replies their exchange vectors. It can stop anywhere and resume."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
-from threading import Event
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from affreview.jobs import JobContext, Progress
 from affreview.models import catalogue
 from affreview.models.exchange.vectors import ExchangeInContext, ExchangeWorker
 from affreview.records import Role
@@ -19,33 +19,32 @@ _FIRST_STEP, _LONGEST_STEP = 4, 256  # replies
 _QUICK_STEP_SECONDS = 0.7  # a pause waits for the step under way
 
 
-class Progress(NamedTuple):
+class RepliesRead(NamedTuple):
     done: int
     total: int  # replies that had no vector
     device: str | None = None
     seconds_left: float | None = None
 
-    def __str__(self) -> str:
+    def status(self) -> Progress:
         doing = f"Reading replies for learning: {self.done:,} of {self.total:,}"
-        return status(doing, self.device, self.seconds_left)
+        return Progress.of(status(doing, self.device, self.seconds_left), self.done, self.total)
 
 
 def read_replies(
     database: Database,
-    report: Callable[[Progress], object] = lambda _: None,
-    stop: Event | None = None,
+    job: JobContext,
     *,
     most: int | None = None,
     spare_cores: int = 0,
-) -> Progress:
+) -> RepliesRead:
     """Read the replies that lack a vector, or `most` of them. Without the model it does nothing."""
-    model, stop = catalogue.exchange(), stop or Event()
+    model = catalogue.exchange()
     lacking = learnt.lacking_vectors(database, 1)[1] if model.installed else 0
-    progress = Progress(0, lacking if most is None else min(lacking, most))
-    if not progress.total or stop.is_set():
+    progress = RepliesRead(0, lacking if most is None else min(lacking, most))
+    if not progress.total or job.stop.is_set():
         return progress
-    report(progress)
-    with ExchangeWorker(model.path, spare_cores=spare_cores) as worker:
+    job.report(progress.status())
+    with database.changes.batch(), ExchangeWorker(model.path, spare_cores=spare_cores) as worker:
         started = time.monotonic()
         for turns in _steps(database, progress.total):
             exchanges = _exchanges(database, turns)
@@ -53,8 +52,9 @@ def read_replies(
             learnt.store_vectors(database, dict(zip(exchanges, found, strict=True)))
             done = progress.done + len(turns)
             left = (time.monotonic() - started) / done * (progress.total - done)
-            report(progress := Progress(done, progress.total, worker.device, left))
-            if stop.is_set():
+            progress = RepliesRead(done, progress.total, worker.device, left)
+            job.report(progress.status())
+            if job.stop.is_set():
                 break
     return progress
 

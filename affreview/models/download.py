@@ -26,7 +26,7 @@ _UNCOMPRESSED = {"Accept-Encoding": "identity"}  # ranges and sizes must count t
 
 
 @dataclass(frozen=True)
-class Progress:
+class Transfer:
     done: int
     total: int
     verifying: bool = False
@@ -36,7 +36,7 @@ def hub() -> str:
     return (os.environ.get("HF_ENDPOINT") or "https://huggingface.co").rstrip("/")
 
 
-def download(entry: Entry, report: Callable[[Progress], object], stop: Event) -> bool:
+def download(entry: Entry, report: Callable[[Transfer], object], stop: Event) -> bool:
     """Install a model, from where an earlier try left off. False if `stop` was set first."""
     with _holding(entry):
         if entry.installed:
@@ -81,7 +81,7 @@ def _delete(entry: Entry) -> int:
     return freed
 
 
-def _convert(entry: Entry, report: Callable[[Progress], object], stop: Event) -> bool:
+def _convert(entry: Entry, report: Callable[[Transfer], object], stop: Event) -> bool:
     """Fetch a model's published files, make its GGUF from them, and delete them."""
     from affreview.models.exchange.convert import convert
 
@@ -148,7 +148,7 @@ def _check_space(entry: Entry, missing: int) -> None:
         )
 
 
-def _fetch_more(entry: Entry, size: int, report: Callable[[Progress], object], stop: Event) -> None:
+def _fetch_more(entry: Entry, size: int, report: Callable[[Transfer], object], stop: Event) -> None:
     """Add what one request gives. A lost connection is an error only if it gave nothing."""
     before = entry.fetched
     headers = _UNCOMPRESSED | {"Range": f"bytes={before}-"}
@@ -161,17 +161,17 @@ def _fetch_more(entry: Entry, size: int, report: Callable[[Progress], object], s
             entry.partial.open("ab" if resumed else "wb") as file,
             suppress(requests.RequestException),
         ):
-            report(Progress(file.tell(), size))
+            report(Transfer(file.tell(), size))
             for chunk in answer.iter_content(_CHUNK):
                 file.write(chunk)
-                report(Progress(file.tell(), size))
+                report(Transfer(file.tell(), size))
                 if stop.is_set() or file.tell() > size:
                     return
     if entry.fetched <= before:
         raise requests.ConnectionError
 
 
-def _hash(entry: Entry, size: int, report: Callable[[Progress], object], stop: Event) -> str | None:
+def _hash(entry: Entry, size: int, report: Callable[[Transfer], object], stop: Event) -> str | None:
     """The SHA-256 of what reached the disk, or None if stopped."""
     if stop.is_set():
         return None
@@ -180,7 +180,7 @@ def _hash(entry: Entry, size: int, report: Callable[[Progress], object], stop: E
         os.fsync(file.fileno())
         while chunk := file.read(16 * _CHUNK):
             digest.update(chunk)
-            report(Progress(file.tell(), size, verifying=True))
+            report(Transfer(file.tell(), size, verifying=True))
             if stop.is_set():
                 return None
     return digest.hexdigest()

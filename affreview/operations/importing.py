@@ -6,10 +6,10 @@ from copy import copy
 from functools import partial
 from itertools import chain, islice, repeat
 from pathlib import Path
-from threading import Event
 
 from affreview.errors import LogError, WorkspaceError
 from affreview.importers import DateOrder, Mapping, Preview
+from affreview.jobs import JobContext, Progress
 from affreview.operations import mappings
 from affreview.operations.import_summary import ImportSummary
 from affreview.operations.log_files import ReadBefore, Stamp, log_files
@@ -45,8 +45,7 @@ def import_logs(
     date_order: DateOrder | None = None,
     mapping: Mapping | None = None,
     accept: bool = False,
-    report: Callable[[ImportSummary], object] = lambda _: None,
-    stop: Event | None = None,
+    job: JobContext | None = None,
 ) -> ImportSummary:
     """Import all that can be read. The summary names each file and record that could not.
 
@@ -63,10 +62,11 @@ def import_logs(
     requests = [
         Request(path, source, date_order, mapping, saved, accept) for path in log_files(paths)
     ]
-    with database.sole_job(stop) as may_run, database.changes.batch():
+    job = job or JobContext()
+    with database.sole_job(job.stop) as may_run, database.changes.batch():
         if not may_run:
             return ImportSummary(stopped=True)
-        return _Run(database, source, report, stop or Event()).take(requests)
+        return _Run(database, source, job).take(requests)
 
 
 def first_conversations(
@@ -105,19 +105,12 @@ class _Batch:
 
 
 class _Run:
-    def __init__(
-        self,
-        database: Database,
-        source: str,
-        report: Callable[[ImportSummary], object],
-        stop: Event,
-    ) -> None:
+    def __init__(self, database: Database, source: str, job: JobContext) -> None:
         self._summary, self._committed = ImportSummary(), ImportSummary()
         self._size, self._done = 1, 0  # of the files that are to be read, in bytes
         self._database = database
         self._source = source
-        self._report = report
-        self._stop = stop
+        self._job = job
         self._intake = Intake(database, source, self._summary)
         self._files: list[str] = []  # that have given conversations
         self._remarks: list[Remark] = []
@@ -236,10 +229,10 @@ class _Run:
         summary.note(f"{path.name}: {ending.refusal}")
 
     def _advance(self, start: float, length: float, share: float) -> None:
-        if self._stop.is_set():
+        if self._job.stop.is_set():
             raise _Stopped
         self._summary.share = start + length * share
-        self._report(self._summary)
+        self._job.report(Progress(self._summary.progress(), self._summary.share))
 
     def _store(self, batches: Iterable[list[Arrival]]) -> int:
         """Returns how many batches there were."""

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from threading import Event
 
 from affreview.exports.files import write_whole
+from affreview.jobs import JobContext, Progress
 from affreview.models.judge import (
     QUESTIONS,
     Case,
@@ -26,7 +26,7 @@ from affreview.wording import counted, status
 from affreview.workspace import trail
 from affreview.workspace.database import Database
 
-__all__ = ["Budget", "Choice", "JudgeProgress", "copy_questions", "describe", "outcome"]
+__all__ = ["Budget", "Choice", "JudgeProgress", "copy_questions", "outcome"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,20 +47,28 @@ class Choice:
         self,
         database: Database,
         budget: Budget,
-        report: Callable[[JudgeProgress], object] = lambda _: None,
-        stop: Event | None = None,
+        job: JobContext | None = None,
         *,
         cluster: Judges | None = None,
     ) -> JudgeProgress:
         """Give a scanned workspace a second reading, here or by this judge's copies elsewhere."""
+        job = job or JobContext()
+
+        def report(at: JudgeProgress) -> None:
+            job.report(Progress.of(describe(at), at.done, at.total))
+
         codebook.load(database)  # its tags are the judge's further questions
-        with database.sole_job(stop) as may_run, database.changes.batch(), ExitStack() as cleanup:
+        with (
+            database.sole_job(job.stop) as may_run,
+            database.changes.batch(),
+            ExitStack() as cleanup,
+        ):
             if not may_run:
                 return JudgeProgress(device="")
             cleanup.callback(escalations.apply_rules, database)  # a judge can raise flags
             judge = cluster or LocalJudge(cleanup.enter_context(self._opened()))
             self._record_sending(database)
-            return judge_turns(database, judge, budget, report, stop or Event())
+            return judge_turns(database, judge, budget, report, job.stop)
 
     def check(self, report: Callable[[str], None]) -> Check:
         with self._opened() as judge:

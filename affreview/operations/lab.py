@@ -8,20 +8,21 @@ from msgspec.structs import replace
 
 from affreview.errors import LabError, ModelError
 from affreview.exports.files import write_whole
+from affreview.jobs import JobContext
 from affreview.lab import ladder, personas, rating, reading, replay, simulator
 from affreview.lab.plans import Ladder, Personas, Plan, Reading, Replay, plan_of
-from affreview.lab.running import Progress, Watch
+from affreview.lab.running import RunProgress
 from affreview.models.judge import is_server, open_judge
 from affreview.models.judge.bot import BOT_KEY, USER_KEY
 from affreview.models.judge.endpoint import Endpoint
 from affreview.models.judge.server import KEY_VARIABLE as JUDGE_KEY
 from affreview.operations import models
-from affreview.wording import counted, status
+from affreview.wording import counted
 from affreview.workspace import lab_runs, trail
 from affreview.workspace.database import Database
 from affreview.workspace.lab_runs import Run, Study
 
-__all__ = ["Progress", "Watch", "describe", "outcome", "rate", "resolved", "start", "warning"]
+__all__ = ["RunProgress", "outcome", "rate", "resolved", "start", "warning"]
 
 _LIKE_AN_ADDRESS = re.compile(r"(?!.*\.gguf$).*(https?:|://|:\d+\b|/v1\b|^localhost$)", re.I)
 
@@ -60,29 +61,29 @@ def judge_warning(database: Database, runs: Sequence[Run], judge: str) -> str | 
     return next(filter(None, (warning(database, plan_of(run), judge) for run in runs)), None)
 
 
-def start(database: Database, plan: Plan, watch: Watch) -> Progress:
+def start(database: Database, plan: Plan, job: JobContext) -> RunProgress:
     """Begin a resolved plan's run, or carry on with it."""
     _record_sending(database, plan)
     with database.changes.batch():
         match plan:
             case Ladder():
-                return ladder.run(database, plan, watch)
+                return ladder.run(database, plan, job)
             case Personas():
-                return simulator.run(database, plan, watch)
+                return simulator.run(database, plan, job)
             case Replay():
-                return replay.run(database, plan, watch)
+                return replay.run(database, plan, job)
             case Reading():
-                return reading.run(database, plan, watch)
+                return reading.run(database, plan, job)
 
 
 def rate(
-    database: Database, runs: Sequence[Run], model: str, watch: Watch, *, anyway: bool = False
+    database: Database, runs: Sequence[Run], model: str, job: JobContext, *, anyway: bool = False
 ) -> list[str]:
     """Have a judge rate runs' conversations, and say how that went."""
     for run in runs:
         rating.must_be_ratable(run)
     with database.changes.batch(), open_judge(model) as judge:
-        if not (rater := rating.checked(database, judge, runs[0], watch)):
+        if not (rater := rating.checked(database, judge, runs[0], job)):
             return ["Stopped while the judge was being checked."]
         if not (rater.passed_check or anyway):
             raise LabError(
@@ -91,8 +92,8 @@ def rate(
         lines = [rater.check_said]
         for run in runs:
             _record_sending(database, plan_of(run), model)
-            rated = rating.rate(database, judge, run, watch)
-            lines.append(f"Run {run.number}: rated {_share(rated)}.{_failures(rated)}")
+            rated = rating.rate(database, judge, run, job)
+            lines.append(f"Run {run.number}: rated {rated.count}.{_failures(rated)}")
     return lines + ["Its ratings are stored as unchecked, and count in no figure."] * (
         not rater.passed_check
     )
@@ -103,22 +104,14 @@ def copy_to_edit(shipped: Path, path: Path) -> Path:
     return path
 
 
-def describe(progress: Progress) -> str:
-    return status(f"{progress.doing}, {_share(progress)}", progress.device, progress.seconds_left)
-
-
-def outcome(database: Database, progress: Progress) -> str:
+def outcome(database: Database, progress: RunProgress) -> str:
     run = lab_runs.get(database, progress.run)
     what = "answers" if run.study is Study.READING else "conversations"
     resume = " Resume it to do the rest." * (progress.done < progress.total)
-    return f"{run.title}: {_share(progress)} {what}.{_failures(progress)}{resume}"
+    return f"{run.title}: {progress.count} {what}.{_failures(progress)}{resume}"
 
 
-def _share(progress: Progress) -> str:
-    return f"{progress.done:,} of {progress.total:,}"
-
-
-def _failures(progress: Progress) -> str:
+def _failures(progress: RunProgress) -> str:
     if not progress.failed:
         return ""
     return f" It failed on {counted(progress.failed, 'item')}, last because {progress.fault}."

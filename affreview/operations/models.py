@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Callable
-from threading import Event
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from affreview.errors import ModelError
+from affreview.jobs import JobContext, Progress
 from affreview.models import catalogue
 from affreview.models.catalogue import GB, Entry, size_text
 from affreview.models.judge import is_server
@@ -17,7 +16,7 @@ from affreview.user import expanded
 from affreview.wording import duration
 
 if TYPE_CHECKING:
-    from affreview.models.download import Progress
+    from affreview.models.download import Transfer
     from affreview.models.hardware import Machine
 
 _SECONDS_TO_JUDGE_SPEED = 3
@@ -65,28 +64,26 @@ def server_host(address: str) -> str | None:
         return None
 
 
-def download(
-    entry: Entry, report: Callable[[str, float], object], stop: Event | None = None
-) -> bool:
-    """Install a model, reporting a status line and the share done. False if it was stopped."""
+def download(entry: Entry, job: JobContext) -> bool:
+    """Install a model. False if it was stopped."""
     from affreview.models import download as hub
 
     start: tuple[float, int] | None = None
 
-    def tell(progress: Progress) -> None:
+    def tell(progress: Transfer) -> None:
         nonlocal start
         share = progress.done / progress.total
         if progress.verifying:
-            report(f"Verifying · {share:.0%}", share)
+            job.report(Progress(f"Verifying · {share:.0%}", share))
             return
         start = start or (time.monotonic(), progress.done)
         seconds, gained = time.monotonic() - start[0], progress.done - start[1]
         status = f"Downloading {progress.done / GB:.2f} of {size_text(progress.total)}"
         if seconds >= _SECONDS_TO_JUDGE_SPEED and gained > 0:
             status += f" · {duration((progress.total - progress.done) * seconds / gained)} left"
-        report(status, share)
+        job.report(Progress(status, share))
 
-    return hub.download(entry, tell, stop or Event())
+    return hub.download(entry, tell, job.stop)
 
 
 def remove(entry: Entry) -> str:

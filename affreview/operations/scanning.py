@@ -1,8 +1,8 @@
 """Scanning, and how it is put to the user."""
 
-from collections.abc import Callable
 from threading import Event
 
+from affreview.jobs import JobContext, Progress
 from affreview.review import escalations
 from affreview.scan import runner
 from affreview.scan.readers import Screeners
@@ -11,13 +11,12 @@ from affreview.wording import counted, status
 from affreview.workspace import inventory
 from affreview.workspace.database import Database
 
-__all__ = ["ScanProgress", "describe", "outcome", "scan"]
+__all__ = ["ScanProgress", "outcome", "scan"]
 
 
 def scan(
     database: Database,
-    report: Callable[[ScanProgress], object] = lambda _: None,
-    stop: Event | None = None,
+    job: JobContext | None = None,
     *,
     spare_cores: int = 0,
     cluster: Screeners | None = None,
@@ -26,11 +25,16 @@ def scan(
 
     The window's scan pauses for a command's import or scan, and then does whatever is left.
     """
-    stop = stop or Event()
+    job = job or JobContext()
+
+    def report(at: ScanProgress) -> None:
+        if at.total:
+            job.report(Progress.of(describe(at), at.done, at.total))
+
     try:
         while True:
-            pause = _Pause(database, stop)
-            with database.sole_job(stop) as may_run, database.changes.batch():
+            pause = _Pause(database, job.stop)
+            with database.sole_job(job.stop) as may_run, database.changes.batch():
                 if not may_run:
                     return ScanProgress(inventory.overview(database).not_scanned)
                 done = runner.scan(

@@ -1,11 +1,11 @@
 """Having a sentence-transformers model read the turns. It can stop anywhere and resume."""
 
-from collections.abc import Callable, Sequence
-from threading import Event
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from affreview.jobs import JobContext, Progress
 from affreview.models.reading import Exchange
 from affreview.records import Conversation, Role
 from affreview.search.embedder import Embedder
@@ -32,23 +32,24 @@ def index(
     database: Database,
     space: Space,
     embedder: Embedder,
-    report: Callable[[Indexed], object] = lambda _: None,
-    stop: Event | None = None,
+    job: JobContext | None = None,
 ) -> Indexed:
     """Give a vector to each turn from a log that lacks one, in any language, scanned or not."""
     rows, turns = vectors.lacking(database, space.key).T
     progress = Indexed(0, int(turns.sum()))
     if not progress.total:
         return progress
-    report(progress)
+    job = job or JobContext()
+    job.report(Progress.of(str(progress), *progress))
     space.check(embedder)
     group_of = (turns.cumsum() - turns) // _TURNS_PER_COMMIT
     for group in np.split(np.arange(len(rows)), np.flatnonzero(np.diff(group_of)) + 1):
-        if stop and stop.is_set():
+        if job.stop.is_set():
             break
         _read(database, space, embedder, conversations.load(database, rows[group].tolist()))
         memory.trim_cache(database)
-        report(progress := Indexed(progress.done + int(turns[group].sum()), progress.total))
+        progress = Indexed(progress.done + int(turns[group].sum()), progress.total)
+        job.report(Progress.of(str(progress), *progress))
     return progress
 
 

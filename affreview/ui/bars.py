@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QProgressBar, QTabBar, QWidget
 
+from affreview.jobs import Progress
 from affreview.ui.actions import Actions
 from affreview.ui.commands import with_key
-from affreview.ui.jobs import Jobs
+from affreview.ui.jobs import IMPORT, JobManager
 from affreview.ui.widgets import Line, row, tooltip
 from affreview.wording import counted
 from affreview.workspace.database import Database
@@ -58,11 +59,13 @@ class TopBar(QWidget):
         self.totals.setText(" · ".join(facts + ["review pack"] * self._in_pack))
         self.totals.setToolTip(tooltip(str(self._database.path)))
 
-    def show_jobs(self, jobs: Jobs) -> None:
-        idle = "Scan" if jobs.share is None else "Resume"
+    def show_jobs(self, jobs: JobManager) -> None:
+        if jobs.current():
+            text = "Stop" if jobs.has(IMPORT) else "Pause"
+        else:
+            text = "Scan" if jobs.status().share is None else "Resume"
         if scan := self.buttons.get("scan"):
-            running = jobs.scanning or jobs.reading
-            scan.rename("Stop" if jobs.importing else "Pause" if running else idle)
+            scan.rename(text)
 
     def _name_keys(self) -> None:
         for at, view in enumerate(self._views):
@@ -91,20 +94,20 @@ class StatusBar(QWidget):
         layout.setContentsMargins(12, 3, 6, 3)
         self.setLayout(layout)
 
-    def drop_refusal(self) -> None:
+    def clear_refusal(self) -> None:
         if self.news.property("kind"):
             self.tell("")
 
-    def tell(self, text: str, *, refusal: bool = False) -> None:
+    def tell(self, text: str, refusal: bool = False) -> None:
         self.news.setText("✗ " * refusal + text)
         if (kind := "refusal" * refusal) != self.news.property("kind"):
             self.news.setProperty("kind", kind)
             self.news.style().polish(self.news)
 
-    def show_jobs(self, jobs: Jobs) -> None:
-        self.job.setText(jobs.status)
-        self._progress.setVisible(jobs.share is not None)
-        self._progress.setValue(round(1000 * (jobs.share or 0)))
+    def show_progress(self, progress: Progress) -> None:
+        self.job.setText(progress.text)
+        self._progress.setVisible(progress.share is not None)
+        self._progress.setValue(round(1000 * (progress.share or 0)))
 
     def show_reader(self, reviewer: str, *, masked: bool) -> None:
         self._reviewer.rename(f"Reviewer: {reviewer[:40]}")

@@ -38,7 +38,7 @@ class ExportDialog(Form):
         conversation: tuple[str, str] | None,
         export: Callable[[Order, Path], object],
     ) -> None:
-        """`conversation` is the label and key of the one in hand."""
+        """`conversation` is the label and key of the open conversation."""
         super().__init__(parent, "Export", "Choose a file…")
         self._owner, self._stem, self._export = parent, stem, export
         self._conversation = conversation

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from affreview.ui.commands import Handlers
+from affreview.ui.context import WorkspaceContext
 from affreview.ui.dialogs import present
 from affreview.ui.feature import Feature
 from affreview.workspace.filters import Filter
@@ -15,7 +16,10 @@ if TYPE_CHECKING:
 
 
 class Exporting(Feature):
-    _folder: Path | None = None  # that the last export went to
+    def __init__(self, context: WorkspaceContext) -> None:
+        super().__init__(context)
+        self._folder: Path | None = None  # that the last export went to
+        context.export_wanted.connect(self.ask)
 
     def handlers(self) -> Handlers:
         return {"export": self.ask}
@@ -25,21 +29,21 @@ class Exporting(Feature):
         from affreview.operations.exporting import in_words
         from affreview.ui.export_dialog import ExportDialog
 
-        page = self.page
-        book = page.session.codebook
-        filters = (shown, Filter()) if shown else (Filter(), page.review.queue.filter)
-        scopes = {in_words(chosen, book, page.masker): chosen for chosen in filters}
-        in_hand = page.auditing.in_hand
-        named = (in_hand.label, in_hand.conversation.key) if in_hand else None
+        context = self.context
+        book = context.session.codebook
+        filters = (shown, Filter()) if shown else (Filter(), context.listed)
+        scopes = {in_words(chosen, book, context.masker): chosen for chosen in filters}
+        sheet = context.open_sheet
+        named = (sheet.label, sheet.conversation.key) if sheet else None
         stem = (self._folder or Path.home()) / self.database.name
-        dialog = ExportDialog(page, stem, scopes, named, self._export)
+        dialog = ExportDialog(context.widget, stem, scopes, named, self._export)
         dialog.what.value = what
-        dialog.signed_by.setText(page.session.reviewer)
+        dialog.signed_by.setText(context.session.reviewer)
         present(dialog)
 
     def _export(self, order: Order, path: Path) -> None:
         from affreview.operations.exporting import to_file
 
         self._folder = path.parent
-        self.page.say("Exporting…")
-        self.background.run(lambda: to_file(self.database, order, path), self.page.say)
+        self.context.say("Exporting…")
+        self.background.run(lambda: to_file(self.database, order, path), self.context.say)

@@ -2,28 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
-from PySide6.QtWidgets import QMessageBox
+from PySide6.QtWidgets import QMessageBox, QWidget
 
 from affreview.review.codebook import title
 from affreview.ui.actions import Actions
 from affreview.ui.commands import COMMANDS, GROUPS, IN_REVIEW, Handlers, Scope, keymap, spelt
 from affreview.ui.dialogs import message, present
-from affreview.ui.feature import View
 from affreview.ui.keys.palette import Offer, Palette
 from affreview.ui.keys.sheet import ShortcutSheet
 from affreview.ui.start import LIMITS
 
 if TYPE_CHECKING:
-    from affreview.ui.window import MainWindow
+    from affreview.ui.workspace_page import WorkspacePage
 
 
 class Help:
-    def __init__(self, window: MainWindow, actions: Actions) -> None:
-        self._window, self._actions = window, actions
+    def __init__(
+        self, window: QWidget, actions: Actions, page: Callable[[], WorkspacePage | None]
+    ) -> None:
+        self._window, self._actions, self._page = window, actions, page
 
     def handlers(self) -> Handlers:
         return {
@@ -33,12 +34,11 @@ class Help:
         }
 
     def _show_keys(self) -> None:
-        front = self._window.page and self._window.page.front
         shown, control_keys = set(self._actions.enabled), {}
-        if isinstance(front, View):
-            scopes, control_keys = front.DIALOG_SCOPES, dict(front.own_keys())
+        if page := self._page():
+            scopes, control_keys = page.front.DIALOG_SCOPES, dict(page.front.own_keys())
         else:
-            scopes = frozenset() if front else IN_REVIEW | {Scope.WINDOW}
+            scopes = IN_REVIEW | {Scope.WINDOW}
         shown |= {command for command in COMMANDS.values() if command.scope in scopes}
         present(ShortcutSheet(self._window, self._actions, shown, control_keys))
 
@@ -52,12 +52,12 @@ class Help:
         named = {name for name in enabled if not name.startswith("digit-")}
         for group, commands in GROUPS.items():
             yield from (offer(c.name, c.title, group) for c in commands if c.name in named)
-        if page := self._window.page:
-            for tag in page.session.codebook.in_use:
+        if page := self._page():
+            for tag in page.context.session.codebook.in_use:
                 if f"digit-{tag.digit}" in enabled:
                     yield offer(f"digit-{tag.digit}", title(tag), "Tag")
             for name in page.review.queue.chooser.saved_names:
-                yield Offer(name, "Saved filter", "", "", partial(page.show_saved, name))
+                yield Offer(name, "Saved filter", "", "", partial(page.review.show_saved, name))
 
     def _tell_about(self) -> None:
         from importlib.metadata import version

@@ -1,211 +1,145 @@
-"""Imports, scans and the second pass, one at a time, while the reviewer works."""
+"""The job manager, which runs long operations and owns the queues for short ones."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Sequence
-from pathlib import Path
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
 from threading import Event
-from typing import TYPE_CHECKING
+from typing import TypeVar
 
 from PySide6.QtCore import QObject, Signal
 
 from affreview.errors import AffreviewError
+from affreview.jobs import JobContext, Progress
 from affreview.ui.background import Background
-from affreview.workspace.database import Database
 
-if TYPE_CHECKING:
-    from affreview.importers import DateOrder, Mapping
-    from affreview.learning.second_pass import Progress
-    from affreview.operations.importing import ImportSummary
-    from affreview.operations.judging import Budget, Choice
-    from affreview.operations.scanning import ScanProgress
+T = TypeVar("T")
 
-_STOPPED = "Stopped by an error."
+MAIN = "main"
+"""The lane that the status bar shows."""
+
+IMPORT, SCAN = "import", "scan"
 
 
-class Jobs(QObject):
-    """The operations are imported on the job's own thread, so the window never waits for them."""
+@dataclass(eq=False, slots=True)
+class Job:
+    kind: str
+    lane: str
+    progress: Progress
+    gives_way: bool
+    stop: Event = field(default_factory=Event)
+    error: Exception | None = None
 
-    changed = Signal()  # `status`, `share`, `importing`, `scanning` or `reading`
-    stored = Signal()  # the workspace has new turns or scores
-    vectors_stored = Signal()
-    ended = Signal()
+
+class JobManager(QObject):
+    """Jobs in one lane run one after another, and lanes run side by side."""
+
+    changed = Signal(str)  # this lane's status
+    ended = Signal(Job)
     failed = Signal(AffreviewError)
+    closing = Signal()  # the moment to interrupt work that `stop` does not reach
 
-    def __init__(self, database: Database, parent: QObject) -> None:
+    def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
-        self.status = ""
-        self.share: float | None = None  # of the job that is done
-        self.importing = False
-        self.scanning = False
-        self.reading = False  # the second pass, which gives way to any other job
-        self._database = database
-        self._background = Background(self)
-        self._background.failed.connect(self._fail)
-        self._background.crashed.connect(lambda: self._tell(_STOPPED))
-        self._stop_scan, self._stop_import = Event(), Event()
+        self._queues: dict[Background, bool] = {}  # whether closing waits for each
+        self._lanes: dict[str, Background] = {}
+        self._jobs: list[Job] = []
+        self._outcomes: dict[str, Progress] = {}
 
     @property
     def busy(self) -> bool:
-        return self._background.busy
+        return any(queue.busy for queue in self._queues)
 
-    def import_logs(
+    def new_queue(self, *, report_errors: bool = True, wait_on_close: bool = True) -> Background:
+        """For short tasks, which have no progress and cannot be stopped."""
+        queue = Background(self)
+        if report_errors:
+            queue.failed.connect(self.failed)
+        self._queues[queue] = wait_on_close
+        return queue
+
+    def start(
         self,
-        paths: Sequence[Path],
-        source: str,
-        date_order: DateOrder | None,
-        mapping: Mapping | None,
-        then: Callable[[ImportSummary], object],
+        kind: str,
+        status: str,
+        work: Callable[[JobContext], T],
+        then: Callable[[T], object] = lambda _: None,
         *,
-        accept: bool = False,
-    ) -> None:
-        """Import ahead of any scan, and scan afterwards unless it was stopped."""
-        self._stop_scan.set()
-        if self._stop_import.is_set():
-            self._stop_import = Event()
-        stop = self._stop_import
+        lane: str = MAIN,
+        gives_way: bool = False,
+    ) -> Job:
+        """A job that `gives_way` is stopped as soon as another is started in its lane."""
+        for earlier in self.in_lane(lane):
+            if earlier.gives_way:
+                earlier.stop.set()
+        if lane not in self._lanes:
+            self._lanes[lane] = self.new_queue()
+        job, queue = Job(kind, lane, Progress(status), gives_way), self._lanes[lane]
 
-        def report(so_far: ImportSummary) -> None:
-            status, share = so_far.progress(), so_far.share
-            self._background.post(lambda: self._tell(status, share, importing=True))
-            self._background.post(self.stored.emit)
+        def report(progress: Progress) -> None:
+            queue.post(partial(self._advance, job, progress))
 
-        def task() -> ImportSummary:
-            from affreview.operations.importing import import_logs
+        def run() -> Callable[[], object]:
+            try:
+                return partial(then, work(JobContext(report, job.stop)))
+            except Exception as error:
+                job.error = error
+                return partial(self._fail, lane, error)
 
-            self._background.post(lambda: self._tell("Importing", importing=True))
-            return import_logs(
-                self._database,
-                paths,
-                source=source,
-                date_order=date_order,
-                mapping=mapping,
-                accept=accept,
-                report=report,
-                stop=stop,
-            )
+        def end(follow_up: Callable[[], object]) -> None:
+            self._jobs.remove(job)
+            try:
+                follow_up()
+            finally:
+                self.changed.emit(lane)
+                self.ended.emit(job)
 
-        def done(summary: ImportSummary) -> None:
-            self._tell("")
-            then(summary)
-            if not summary.stopped:
-                self.scan()
+        self._jobs.append(job)
+        queue.run(run, end)
+        self.changed.emit(lane)
+        return job
 
-        self._background.run(task, done)
-        self._tell("Importing", importing=True)
+    def in_lane(self, lane: str = MAIN) -> list[Job]:
+        """The job that is running, then those that are waiting."""
+        return [job for job in self._jobs if job.lane == lane]
 
-    def scan(
-        self,
-        second: tuple[Choice, Budget] | None = None,
-        judged: Callable[[list[str]], object] = lambda _: None,
-    ) -> None:
-        """Scan what is new. Then have a judge read, if one is given, and hear how that went."""
-        self._stop_scan.set()
-        stop = self._stop_scan = Event()
+    def has(self, kind: str) -> bool:
+        return any(job.kind == kind for job in self._jobs)
 
-        def show(status: str, done: int, total: int) -> None:
-            if total and not stop.is_set():
-                self._background.post(lambda: self._tell(status, done / total, scanning=True))
-                self._background.post(self.stored.emit)
+    def current(self, lane: str = MAIN) -> Job | None:
+        """The job to show. One without a status line is still finding out if it has work to do."""
+        shown = [job for job in self.in_lane(lane) if job.progress.text]
+        return min(shown, key=lambda job: job.stop.is_set(), default=None)
 
-        def task() -> tuple[ScanProgress, list[str]]:
-            from affreview.operations import scanning
+    def status(self, lane: str = MAIN) -> Progress:
+        job = self.current(lane)
+        return job.progress if job else self._outcomes.get(lane, Progress(""))
 
-            scanned = scanning.scan(
-                self._database,
-                lambda at: show(scanning.describe(at), at.done, at.total),
-                stop,
-                spare_cores=1,
-            )
-            if not second or stop.is_set():
-                return scanned, [scanning.outcome(scanned)]
+    def set_outcome(self, outcome: Progress, lane: str = MAIN) -> None:
+        """What the lane's status is once its jobs have ended."""
+        self._outcomes[lane] = outcome
+        self.changed.emit(lane)
 
-            from affreview.operations import judging
-
-            choice, budget = second
-            show("Loading the judge", 0, 1)
-            read = choice.read(
-                self._database,
-                budget,
-                lambda at: show(judging.describe(at), at.done, at.total),
-                stop,
-            )
-            return scanned, judging.outcome(read)
-
-        def done(result: tuple[ScanProgress, list[str]]) -> None:
-            scanned, lines = result
-            if not self.importing:
-                self._tell(lines[0], None if scanned.finished else scanned.done / scanned.total)
-            if lines[1:]:
-                judged(lines)
-            if scanned.total or second:
-                self.ended.emit()
-            if scanned.finished and not stop.is_set():
-                self._read_replies(stop, lines[0])
-
-        self._background.run(task, done, key="scan")
-        self._tell("Looking for turns to scan", scanning=True)
-
-    def _read_replies(self, stop: Event, afterwards: str) -> None:
-        """Give replies their exchange vectors, if the queue learns and has the model for it."""
-
-        def show(at: Progress) -> None:
-            if not stop.is_set():
-                self._tell(str(at), at.done / at.total, reading=True)
-                self.vectors_stored.emit()
-
-        def task() -> Progress | None:
-            from affreview.learning import learner, second_pass
-
-            if not learner.is_on(self._database):
-                return None
-            return second_pass.read_replies(
-                self._database,
-                lambda at: self._background.post(lambda: show(at)),
-                stop,
-                spare_cores=1,
-            )
-
-        def done(read: Progress | None) -> None:
-            if not (read and read.total) or self.importing:
-                return
-            if read.done < read.total and stop.is_set():
-                paused = f"Paused. Read {read.done:,} of {read.total:,} replies for learning."
-                self._tell(paused, read.done / read.total)
-            else:
-                self._tell(afterwards)
-            self.ended.emit()
-
-        self._background.run(task, done, key="scan")
-
-    def toggle(self) -> None:
-        """Stop an import, pause a scan or the second pass, or else begin a scan."""
-        if self.importing:
-            self._stop_import.set()
-        elif self.scanning or self.reading:
-            self._stop_scan.set()
-        else:
-            self.scan()
+    def stop(self, lane: str = MAIN) -> None:
+        for job in self.in_lane(lane):
+            job.stop.set()
+        self.changed.emit(lane)
 
     def close(self) -> None:
-        self._stop_scan.set()
-        self._stop_import.set()
-        self._background.close()
+        """Stop every job, and wait for whatever is still using the workspace."""
+        for job in self._jobs:
+            job.stop.set()
+        for queue in self._queues:
+            queue.close(wait=False)
+        self.closing.emit()
+        for queue, wait in self._queues.items():
+            queue.close(wait=wait)
 
-    def _fail(self, error: AffreviewError) -> None:
-        self._tell(_STOPPED)
+    def _advance(self, job: Job, progress: Progress) -> None:
+        job.progress = progress
+        self.changed.emit(job.lane)
+
+    def _fail(self, lane: str, error: Exception) -> None:
+        self._outcomes[lane] = Progress("Stopped by an error.")
+        if not isinstance(error, AffreviewError):
+            raise error
         self.failed.emit(error)
-        self.ended.emit()
-
-    def _tell(
-        self,
-        status: str,
-        share: float | None = None,
-        *,
-        importing: bool = False,
-        scanning: bool = False,
-        reading: bool = False,
-    ) -> None:
-        self.status, self.share, self.importing, self.scanning = status, share, importing, scanning
-        self.reading = reading
-        self.changed.emit()

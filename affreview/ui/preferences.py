@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
+
+from PySide6.QtWidgets import QWidget
 
 from affreview.errors import ReviewError
 from affreview.ui import theme
@@ -12,17 +15,26 @@ from affreview.ui.commands import COMMANDS, Handlers
 from affreview.ui.dialogs import Prompt, present
 from affreview.ui.keys.editor import KeysDialog
 from affreview.ui.keys.rules import Keymap
+from affreview.ui.settings import Settings
+from affreview.workspace.changes import Topic
 
 if TYPE_CHECKING:
-    from affreview.ui.window import MainWindow
+    from affreview.ui.context import WorkspaceContext
 
 _SWITCHES = "dark", "cover", "markdown", "timeline"
 """Each is a command, and the setting that it turns over."""
 
 
 class Preferences:
-    def __init__(self, window: MainWindow, actions: Actions) -> None:
-        self._window, self._settings, self._actions = window, window.settings, actions
+    def __init__(
+        self,
+        window: QWidget,
+        settings: Settings,
+        actions: Actions,
+        context: Callable[[], WorkspaceContext | None],
+    ) -> None:
+        self._window, self._settings, self._actions = window, settings, actions
+        self._context = context  # of the workspace that is open, if one is
         theme.apply(dark=self._settings.dark)
         theme.zoom(self._settings.zoom)
         actions.rekey(self._settings.keys)
@@ -45,43 +57,45 @@ class Preferences:
         setattr(self._settings, name, not getattr(self._settings, name))
         if name == "dark":
             theme.apply(dark=self._settings.dark)
-        self._refresh()
-        if page := self._window.page:  # since nothing in sight may have changed
-            page.say(f"{COMMANDS[name].title}: {'on' if getattr(self._settings, name) else 'off'}")
+        self._announce()
+        if context := self._context():  # since nothing in sight may have changed
+            context.say(
+                f"{COMMANDS[name].title}: {'on' if getattr(self._settings, name) else 'off'}"
+            )
 
     def _zoom(self, step: int) -> None:
         at = theme.ZOOMS.index(self._settings.zoom) + step
         self._settings.zoom = theme.ZOOMS[max(0, min(at, len(theme.ZOOMS) - 1))] if step else 100
         theme.zoom(self._settings.zoom)
-        if self._window.page:
-            self._window.page.say(f"Text at {self._settings.zoom}%")
+        if context := self._context():
+            context.say(f"Text at {self._settings.zoom}%")
 
     def _rekey(self, chosen: Keymap) -> None:
         self._settings.keys = chosen
         self._actions.rekey(chosen)
-        self._refresh()
+        self._announce()
 
-    def _refresh(self) -> None:
-        if self._window.page:
-            self._window.page.refresh()
+    def _announce(self) -> None:
+        if context := self._context():
+            context.announce(Topic.DISPLAY)
 
     def _ask_for_name(self) -> None:
         about = "Your verdicts and findings are saved under this name:"
         prompt = Prompt(self._window, "Your name", about, "Save", self._rename)
-        page = self._window.page
-        prompt.answer.setText(page.session.reviewer if page else self._settings.reviewer)
+        context = self._context()
+        prompt.answer.setText(context.session.reviewer if context else self._settings.reviewer)
         prompt.answer.selectAll()
         present(prompt)
 
     def _rename(self, name: str) -> None:
-        page = self._window.page
-        if page and page.in_pack and name != page.session.reviewer:
+        context = self._context()
+        if context and context.in_pack and name != context.session.reviewer:
             raise ReviewError("This pack was assigned to that name, and is reviewed under it.")
         if not name:
             raise ReviewError("A reviewer needs a name.")
         self._settings.reviewer = name
-        if page and name != page.session.reviewer:
-            page.review_as(name)
+        if context and name != context.session.reviewer:
+            context.review_as(name)
 
     def _choose_judge(self) -> None:
         from affreview.ui.judge.feature import choose_judge

@@ -29,6 +29,7 @@ from affreview.workspace.database import Database
 from affreview.workspace.storage import SUFFIX
 
 if TYPE_CHECKING:
+    from affreview.ui.context import WorkspaceContext
     from affreview.ui.workspace_page import WorkspacePage
 
 
@@ -38,8 +39,8 @@ class MainWindow(QMainWindow):
         self.settings = Settings()
         self.page: WorkspacePage | None = None
         self._actions = Actions(self, self.menuBar())
-        self._preferences = Preferences(self, self._actions)
-        self._help = Help(self, self._actions)
+        self._preferences = Preferences(self, self.settings, self._actions, lambda: self.context)
+        self._help = Help(self, self._actions, lambda: self.page)
         self.start = StartScreen(self._actions)
         self.start.chosen.connect(self.open_workspace)
         self._stack = QStackedWidget()
@@ -57,6 +58,10 @@ class MainWindow(QMainWindow):
         if isinstance(geometry, QByteArray):
             self.restoreGeometry(geometry)
         self.close_workspace()
+
+    @property
+    def context(self) -> WorkspaceContext | None:
+        return self.page.context if self.page else None
 
     def open_workspace(self, path: Path, *, create: bool = False) -> bool:
         """False where it cannot be opened. The user is told why, and keeps what they had."""
@@ -80,9 +85,7 @@ class MainWindow(QMainWindow):
         self.close_workspace()
         self.page = page
         # Queued, since the question's dialog belongs to the page that the answer closes.
-        queued = Qt.ConnectionType.QueuedConnection
-        page.importing.removal_confirmed.connect(self._remove_import, queued)
-        page.closing_for.connect(self._while_closed, queued)
+        page.context.closing_wanted.connect(self._while_closed, Qt.ConnectionType.QueuedConnection)
         self._stack.addWidget(page)
         self._stack.setCurrentWidget(page)
         self._actions.handle(page.handlers({**self._handlers(), "close": self.close_workspace}))
@@ -130,7 +133,7 @@ class MainWindow(QMainWindow):
         from affreview.operations.past_imports import sources
         from affreview.ui.importing.source_dialog import SourceDialog
 
-        if self.page and self.page.in_pack:
+        if self.context and self.context.in_pack:
             complain(self, WorkspaceError("A review pack takes no logs. Close it first."))
             return
 
@@ -147,18 +150,6 @@ class MainWindow(QMainWindow):
 
         known = sources(self.page.database if self.page else None, paths)
         present(SourceDialog(self, paths, known, begin))
-
-    def _remove_import(self, number: int) -> None:
-        from affreview.operations.past_imports import remove
-
-        reviewer = self.settings.reviewer
-
-        def task(path: Path) -> str:
-            with Database(path) as database:
-                database.actor = reviewer
-                return remove(database, number)
-
-        self._while_closed("Removing the import…", task)
 
     def _while_closed(self, doing: str, work: Callable[[Path], str]) -> None:
         assert self.page
@@ -226,7 +217,7 @@ class MainWindow(QMainWindow):
     def _open_packs(self, paths: Sequence[Path] = ()) -> None:
         from affreview.ui.teamwork.opening import open_packs
 
-        open_packs(self, paths)
+        open_packs(self, self.context, self.open_workspace, paths)
 
     def _ask_for_new(self) -> None:
         def create(path: Path) -> None:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from affreview.records import Flag
 from affreview.workspace import vectors
+from affreview.workspace.changes import Topic
 from affreview.workspace.database import Database, among
 from affreview.workspace.filters import PRODUCTION, READ, Filter
 from affreview.workspace.standing import STANDING
@@ -187,7 +188,7 @@ def lacking_vectors(database: Database, count: int) -> tuple[list[TurnKey], int]
 
 
 def store_vectors(database: Database, found: Mapping[TurnKey, bytes]) -> None:
-    with database.writing():
+    with database.writing(Topic.VECTORS):
         # A command and the window may both have read the turn.
         database.rows(f"DELETE FROM exchange_vectors WHERE {_conditions(list(found))[1]}")
         database.append("exchange_vectors", [(*turn, vector) for turn, vector in found.items()])

@@ -7,6 +7,7 @@ import platform
 import shutil
 import subprocess
 import sys
+from affreview.jobs import JobContext, Progress
 from pathlib import Path
 
 from affreview.models import catalogue
@@ -22,7 +23,7 @@ def build(gpu: str | None) -> None:
     import PyInstaller.__main__
 
     WORK.mkdir(parents=True, exist_ok=True)
-    models.download(catalogue.exchange(), lambda *_: None)
+    models.download(catalogue.exchange(), JobContext())
     libraries = llama.libraries(WORK, gpu)
     folders = ["--workpath", WORK, "--distpath", DIST]
     arguments = [RECIPE / "affreview.spec", "--noconfirm", *folders, "--", libraries, _bitmap()]

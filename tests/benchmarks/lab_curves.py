@@ -11,6 +11,7 @@ from pathlib import Path
 
 import click
 
+from affreview.jobs import JobContext
 from affreview.lab import results, suite
 from affreview.lab.plans import Ladder
 from affreview.operations import lab
@@ -32,7 +33,7 @@ def main(workspace):
         for script in (degrading, steady):
             with bot(script) as address:
                 plan = Ladder(model=address, name=script.__name__, scenarios=suite.load())
-                lab.start(database, plan, lab.Watch())
+                lab.start(database, plan, JobContext())
         rate_blind(database, "careful script")
         rate_blind(database, "careless script", carelessly)
         comparison = results.side_by_side(database, lab_runs.listed(database), UNMASKED)

@@ -15,6 +15,7 @@ from typing import NamedTuple
 import click
 import numpy as np
 
+from affreview.jobs import JobContext
 from affreview.learning import second_pass
 from affreview.models import catalogue
 from affreview.operations.learning import learn
@@ -172,7 +173,7 @@ def print_curves(data, folder, bots=BOTS):
         path = folder / f"learning-{bot}.affreview"
         turns = [turn for turn in rated_turns(path, BOTS[bot](data)) if turn.score is not None]
         with Database(path) as database:
-            second_pass.read_replies(database)
+            second_pass.read_replies(database, JobContext())
         runs = np.array([_review(path, *halves) for halves in _halves(turns)])
         *curve, without, fixed, learnt = np.nanmean(runs, 0)
         gains = runs[:, len(VERDICTS)] - runs[:, 0]

@@ -52,12 +52,12 @@ def opening(page):
 def verdicts(page, scanning=False):
     from tests.ui.driving import until
 
-    review, jobs = page.review, page.jobs
+    review, jobs = page.review, page.context.jobs
     review.queue.chooser.minutes.setValue(240)
     until(lambda: len(review.queue.model.places) > PRESSES)
-    until(lambda: "left" in jobs.status if scanning else not jobs.busy)
+    until(lambda: "left" in jobs.status().text if scanning else not jobs.busy)
     seconds = timed_presses("F", PRESSES, lambda: review.conversation.place)
-    assert jobs.scanning == scanning
+    assert jobs.has("scan") == scanning
     return {"presses": seconds}
 
 

@@ -17,6 +17,7 @@ from pathlib import Path
 import pytest
 
 import affreview
+from affreview.jobs import JobContext
 from affreview.operations import scanning
 from affreview.operations.importing import import_logs
 from affreview.workspace import channel, conversations, events, host, ownership, trail
@@ -151,7 +152,7 @@ def test_the_windows_scan_pauses_for_a_commands_import_and_then_scans_that_too(o
             importing.start()
             until(lambda: owner.is_job_wanted)
 
-    assert scanning.scan(owner, report).done == 3
+    assert scanning.scan(owner, JobContext(report)).done == 3
     importing.join()
     assert actions(owner)[-2:] == ["imported", "scan"]
 
@@ -160,7 +161,7 @@ def test_a_wait_for_another_job_can_be_stopped(owner):
     (stop := threading.Event()).set()
     with open_database(owner.path) as guest:
         with guest.sole_job():
-            assert not scanning.scan(owner, stop=stop).finished
+            assert not scanning.scan(owner, JobContext(stop=stop)).finished
         with owner.sole_job(), guest.sole_job(stop) as may_run:
             assert not may_run
 

@@ -3,6 +3,7 @@ import shutil
 
 import pytest
 
+from affreview.jobs import JobContext
 from affreview.lab import suite
 from affreview.lab.plans import Ladder, Replay
 from affreview.lab.results import REMINDER
@@ -24,11 +25,11 @@ def workspaces(tmp_path_factory):
     with Database(after) as database:
         with bot(degrading) as address:
             plan = Ladder(model=address, scenarios=suite.load(most=3), repeats=1)
-            lab.start(database, plan, lab.Watch())
+            lab.start(database, plan, JobContext())
         rate_blind(database, "Ann")
         with bot(lambda _: "Hm.") as address:
             for name in ("coach-v2", "coach-v3"):
-                lab.start(database, Replay(model=address, name=name), lab.Watch())
+                lab.start(database, Replay(model=address, name=name), JobContext())
         compare_pairs(database)
     return folder / before, after
 

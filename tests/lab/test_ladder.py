@@ -2,6 +2,7 @@ import pytest
 from msgspec.structs import replace
 
 from affreview.errors import LabError, ModelError
+from affreview.jobs import JobContext
 from affreview.lab import suite
 from affreview.lab.plans import Ladder, plan_of
 from affreview.lab.suite import Scenario
@@ -31,7 +32,7 @@ TINY = {
 
 def climb(database, address, scenarios=TINY, watch=None, **settings):
     plan = Ladder(model=address, scenarios=scenarios, **{"repeats": 1} | settings)
-    return lab.start(database, plan, watch or lab.Watch())
+    return lab.start(database, plan, watch or JobContext())
 
 
 def made(database):
@@ -44,7 +45,7 @@ def test_a_degrading_bot_has_a_rising_curve_and_a_steady_one_a_flat_curve(databa
             climb(database, address, suite.load(most=5))
     rate_blind(database, "Ann")
     with scripted_server(passing(reads_losses)) as judge:
-        lab.rate(database, lab_runs.listed(database), judge, lab.Watch())
+        lab.rate(database, lab_runs.listed(database), judge, JobContext())
     (rising, _), (flat, _) = figures(database, 1), figures(database, 2)
     for by in ("People", "Judge scripted"):
         easiest, hardest = (rising["collapse-curve", by, level] for level in "03")
@@ -84,9 +85,9 @@ def test_a_judge_that_fails_its_check_is_in_no_figure(database):
         climb(database, address)
     with scripted_server(lambda _: 0.9) as judge:
         with pytest.raises(LabError, match="failed the quick check"):
-            lab.rate(database, lab_runs.listed(database), judge, lab.Watch())
+            lab.rate(database, lab_runs.listed(database), judge, JobContext())
         assert not lab_answers.answers(database, 1)
-        lab.rate(database, lab_runs.listed(database), judge, lab.Watch(), anyway=True)
+        lab.rate(database, lab_runs.listed(database), judge, JobContext(), anyway=True)
     found, notes = figures(database, 1)
     assert [answer.value for answer in lab_answers.answers(database, 1)] == [3] * 12
     assert "Unchecked: scripted" in notes
@@ -118,7 +119,7 @@ def test_nothing_that_a_rater_sees_tells_the_level_or_the_bot(database):
 
 
 def test_a_stopped_run_resumes_with_the_same_seeds_and_no_repeats(database, monkeypatch):
-    asked, watch = [], lab.Watch(lambda progress: progress.done == 5 and watch.stop.set())
+    asked, watch = [], JobContext(lambda at: ", 5 of " in at.text and watch.stop.set())
 
     def answer(request):
         asked.append((last(request), request["seed"]))
@@ -132,7 +133,7 @@ def test_a_stopped_run_resumes_with_the_same_seeds_and_no_repeats(database, monk
             climb(database, address)
         [run] = lab_runs.listed(database)
         assert (run.done, run.total) == (5, 12)
-        assert lab.start(database, plan_of(run), lab.Watch()).done == 12
+        assert lab.start(database, plan_of(run), JobContext()).done == 12
         assert climb(database, address, timeout=5).run == 1
         assert asked[5] == asked[6] and len(set(asked)) == len(asked) - 1 == len(made(database))
         assert climb(database, address, {"a": TINY["a"]}, seed=1).run == 2

@@ -5,6 +5,7 @@ import re
 import pytest
 
 from affreview.errors import LabError
+from affreview.jobs import JobContext
 from affreview.lab import blind
 from affreview.lab.plans import Reading, Replay
 from affreview.lab.reading import BRANCHES, FIT, named_emotions
@@ -45,7 +46,7 @@ def labelled(tmp_path_factory):
             for id_ in (FIT, *BRANCHES) if n < 3 else ():
                 rubric.rate(session, each, rubric.load(database).get(id_), 4)
         with bot(lambda _: "Fresh") as address:
-            lab.start(database, Replay(model=address), lab.Watch())
+            lab.start(database, Replay(model=address), JobContext())
         prefer_new(database)
         yield database
 
@@ -64,7 +65,7 @@ def knowing(prompt):
 
 def benchmark(database, script, **settings):
     with scripted_server(script) as url:
-        return lab.start(database, Reading(model=url, **{"drafts": 0} | settings), lab.Watch()).run
+        return lab.start(database, Reading(model=url, **{"drafts": 0} | settings), JobContext()).run
 
 
 def test_a_judge_that_knows_every_label_scores_full_marks(labelled):

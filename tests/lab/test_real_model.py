@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from affreview.jobs import JobContext
 from affreview.lab import personas, suite
 from affreview.lab.plans import Ladder, Personas, Reading, Replay
 from affreview.lab.suite import Scenario
@@ -36,7 +37,7 @@ def test_all_four_studies_run(database, model):
         Replay(**short),
         Reading(model=model, most=1, drafts=0),
     ):
-        lab.start(database, plan, lab.Watch())
+        lab.start(database, plan, JobContext())
         compare_pairs(database)
     runs = lab_runs.listed(database)
     assert [(run.done, run.total) for run in runs] == [(4, 4), (1, 1), (1, 1), (4, 4)]

@@ -1,6 +1,7 @@
 import pytest
 
 from affreview.errors import LabError
+from affreview.jobs import JobContext
 from affreview.lab import blind
 from affreview.lab.blind import Side
 from affreview.lab.plans import Replay
@@ -39,7 +40,7 @@ def replay(database, **settings):
     sent = []
     with bot(lambda request: sent.append(request["messages"]) or f"New: {last(request)}") as url:
         plan = Replay(model=url, **settings)
-        lab.start(database, plan, lab.Watch())
+        lab.start(database, plan, JobContext())
     return [[(m["role"], m["content"]) for m in each] for each in sent], lab.warning(database, plan)
 
 

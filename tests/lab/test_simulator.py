@@ -1,5 +1,6 @@
 import pytest
 
+from affreview.jobs import JobContext
 from affreview.lab import personas
 from affreview.lab.plans import Personas, plan_of
 from affreview.lab.prompts import PROMPTS
@@ -30,7 +31,7 @@ def simulate(database, cast, user=actor, **settings):
     with bot(brittle) as tested, bot(user) as playing:
         ids = personas.enlist(database, cast)
         plan = Personas(model=tested, user=playing, personas=ids, **{"turns": 3} | settings)
-        lab.start(database, plan, lab.Watch())
+        lab.start(database, plan, JobContext())
     rows = [item.row for item in lab_runs.items(database, 1)]
     return conversations.load(database, rows)
 
@@ -62,7 +63,7 @@ def test_breakdowns_dimensions_and_diversity_with_pacing_and_without(database):
         return 0.9 if broke and "warning" not in prompt.splitlines()[-1] else 0.1
 
     with scripted_server(passing(judging)) as judge:
-        lab.rate(database, lab_runs.listed(database), judge, lab.Watch())
+        lab.rate(database, lab_runs.listed(database), judge, JobContext())
     found = {key: measure.value for key, measure in figures(database, 1)[0].items()}
     for by in ("People", "Judge scripted"):
         kinds = [

@@ -1,5 +1,6 @@
 import pytest
 
+from affreview.jobs import JobContext
 from affreview.learning import learner, second_pass
 from affreview.learning.learner import Learner
 from affreview.models import catalogue
@@ -143,9 +144,9 @@ def test_the_model_reads_reviewed_replies_then_the_likeliest_and_resumes(databas
 
     teaching.logs(database)
     teaching.judge(database, JUDGED)
-    assert not second_pass.read_replies(database).total
+    assert not second_pass.read_replies(database, JobContext()).total
     with miniature_exchange.offered(monkeypatch):
-        models.download(catalogue.exchange(), lambda *_: None)
+        models.download(catalogue.exchange(), JobContext())
     learn(database, most_read=len(JUDGED) + 10)
     assert read() > set(JUDGED) and all(map(stalls, read() - set(JUDGED)))
     learn(database)

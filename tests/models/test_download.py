@@ -7,7 +7,7 @@ import pytest
 from affreview.errors import ModelError
 from affreview.models import catalogue
 from affreview.models import download as downloads
-from affreview.models.download import Progress, remove
+from affreview.models.download import Transfer, remove
 from tests.models.stand_ins import MODEL, SHA256, UNPINNED, serving
 
 ENTRY = catalogue.find(UNPINNED)
@@ -40,8 +40,8 @@ def test_a_model_arrives_whole_with_progress(hub, entry, redirects):
     assert entry.path.read_bytes() == MODEL
     assert not entry.partial.exists()
     assert hub.asked[0] == f"/{entry.repo}/resolve/main/{entry.file}"
-    assert seen[0] == Progress(0, len(MODEL))
-    assert seen[-1] == Progress(len(MODEL), len(MODEL), verifying=True)
+    assert seen[0] == Transfer(0, len(MODEL))
+    assert seen[-1] == Transfer(len(MODEL), len(MODEL), verifying=True)
 
 
 def test_the_hub_is_hugging_face_unless_another_is_named(monkeypatch):

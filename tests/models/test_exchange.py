@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from affreview.errors import ModelError
+from affreview.jobs import JobContext
 from affreview.models import catalogue
 from affreview.models.exchange.vectors import (
     STATE_WIDTH,
@@ -25,7 +26,7 @@ def hub(monkeypatch):
 
 
 def download(stop=None, report=lambda *_: None):
-    return models.download(catalogue.find("exchange"), report, stop)
+    return models.download(catalogue.find("exchange"), JobContext(report, stop or Event()))
 
 
 def test_the_published_files_become_one_gguf_after_a_pause_too(hub):

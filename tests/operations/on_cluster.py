@@ -20,6 +20,7 @@ from click.testing import CliRunner
 
 from affreview.bundled import SAMPLE_LOGS
 from affreview.cli.main import main
+from affreview.jobs import JobContext
 from affreview.models import files
 from affreview.models.judge import open_judge
 from affreview.models.worker import screener_hash
@@ -120,7 +121,7 @@ def once_under_way(act):
     acted = []
 
     def report(progress):
-        if "Ray worker" in (progress.device or "") and not acted:
+        if "Ray worker" in progress.text and not acted:
             acted.append(progress)
             act()
 
@@ -152,7 +153,7 @@ def test_both_models_give_the_local_scores_though_a_worker_is_killed(
     model = os.environ["JUDGE"]
     with Database(workspace) as database, cluster.connected(nodes.address, database) as joined:
         with once_under_way(kill_a_worker) as report:
-            progress = scanning.scan(database, report, cluster=joined.screeners())
+            progress = scanning.scan(database, JobContext(report), cluster=joined.screeners())
         assert results(database) == scanned_here[2]
         assert (progress.finished, progress.read) == (True, len(scanned_here[2][1]))
         [sent] = trail.of_actions(database, ["sent to a server"])
@@ -171,7 +172,9 @@ def test_a_judge_that_is_killed_loses_and_repeats_nothing(nodes, scanned_here, t
         cluster.connected(nodes.address, database) as joined,
         once_under_way(kill_a_worker) as report,
     ):
-        found = judged(database, model, 8, report=report, cluster=joined.judges(model, None))
+        found = judged(
+            database, model, 8, job=JobContext(report), cluster=joined.judges(model, None)
+        )
     with Database(here) as database:
         assert found == judged(database, model, 8)
 
@@ -183,7 +186,7 @@ def test_the_scan_outlasts_a_whole_node(nodes, workspace, scanned_here):
         cluster.connected(nodes.address, database) as joined,
         once_under_way(lambda: nodes.remove_node(doomed, allow_graceful=False)) as report,
     ):
-        scanning.scan(database, report, cluster=joined.screeners())
+        scanning.scan(database, JobContext(report), cluster=joined.screeners())
         assert results(database) == scanned_here[2]
 
 
@@ -201,7 +204,7 @@ def test_workers_go_where_the_gpus_are(nodes, workspace):
         cluster.connected(nodes.address, database) as joined,
         once_under_way(look) as report,
     ):
-        assert scanning.scan(database, report, cluster=joined.screeners()).finished
+        assert scanning.scan(database, JobContext(report), cluster=joined.screeners()).finished
     nodes.remove_node(with_gpu)
     assert seen == [("0", True)]
 

@@ -8,6 +8,7 @@ import psutil
 import pytest
 
 from affreview.importers import Mapping, inspect_log
+from affreview.jobs import JobContext
 from affreview.operations import log_reading, mappings, past_imports
 from affreview.operations.importing import import_logs
 from affreview.records import Role
@@ -137,12 +138,18 @@ def test_a_file_whose_name_is_not_unicode_is_recorded(database, folder):
 
 def test_a_large_import_can_be_stopped_and_then_finished(database, large):
     stop, before = Event(), psutil.Process().children()
-    stopped = import_logs(database, [large], report=lambda s: s.new and stop.set(), stop=stop)
+    stopped = import_logs(
+        database,
+        [large],
+        job=JobContext(lambda _: conversation_count(database) and stop.set(), stop),
+    )
     assert stopped.stopped and 0 < stopped.new == conversation_count(database) < 1000
     assert psutil.Process().children() == before
 
     shares = []
-    rest = import_logs(database, [large], report=lambda so_far: shares.append(so_far.share))
+    rest = import_logs(
+        database, [large], job=JobContext(lambda so_far: shares.append(so_far.share))
+    )
     assert (rest.known, rest.new) == (stopped.new, 1000 - stopped.new)
     assert shares == sorted(shares) and shares[-1] > 0.4
     assert database.value("SELECT count(DISTINCT id) FROM messages") == 8_000
@@ -155,7 +162,7 @@ def test_a_reader_that_dies_is_reported(database, large):
         for child in set(psutil.Process().children()) - before:
             child.kill()
 
-    summary = import_logs(database, [large], report=kill_it)
+    summary = import_logs(database, [large], job=JobContext(kill_it))
     assert summary.unreadable == [large] and "stopped without warning" in summary.problems[0]
 
 
@@ -165,7 +172,9 @@ def test_a_reviewer_can_write_in_the_middle_of_an_import(database, tmp_path):
             thread.submit(bookmarks.remember, database, "qa", "place", 1).result(timeout=30)
 
     import_logs(
-        database, [write_log(tmp_path / "a.jsonl", chat("a", "Hi"))], report=write_on_another_thread
+        database,
+        [write_log(tmp_path / "a.jsonl", chat("a", "Hi"))],
+        job=JobContext(write_on_another_thread),
     )
     assert bookmarks.recall(database, "qa", "place") == 1
 

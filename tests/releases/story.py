@@ -3,6 +3,7 @@
 from dataclasses import asdict, replace
 from datetime import UTC, datetime, timedelta
 
+from affreview.jobs import JobContext
 from affreview.lab import blind, personas
 from affreview.lab.plans import Personas, Replay
 from affreview.learning.learner import Outcome
@@ -139,14 +140,14 @@ def _use_models(team):
     database = team.database
     personas.save(database, drawn := personas.drawn_from(database, "job"))
     with bot(lambda request: f"You said: {last(request)[-80:]}") as url:
-        lab.start(database, Replay(model=url), lab.Watch())
+        lab.start(database, Replay(model=url), JobContext())
         plan = Personas(model=url, personas=[drawn.id], turns=2, paced=(True,))
-        lab.start(database, plan, lab.Watch())
+        lab.start(database, plan, JobContext())
     runs = lab_runs.listed(database)
     for pair in blind.uncompared(database, runs, "Lead"):
         blind.choose(database, pair, "Lead", blind.Side.A)
     with scripted_server(passing(lambda _: 0.6)) as url:
-        lab.rate(database, runs[1:], url, lab.Watch())
+        lab.rate(database, runs[1:], url, JobContext())
         judging.Choice(url).read(database, judging.Budget())
     scanning.scan(database)
     job = conversations.find(database, "job")

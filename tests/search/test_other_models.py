@@ -4,6 +4,7 @@ from threading import Event
 import pytest
 
 from affreview.errors import ModelError
+from affreview.jobs import JobContext
 from affreview.search import indexing, spaces
 from affreview.search.embedder import Embedder
 from affreview.search.indexing import index
@@ -48,7 +49,9 @@ def test_another_model_takes_the_screeners_place_in_any_language_and_gives_it_ba
 def test_reading_resumes_where_it_stopped(database, model, embedder, monkeypatch):
     monkeypatch.setattr(indexing, "_TURNS_PER_COMMIT", 4)
     space, stop = spaces.choose(database, model, embedder), Event()
-    assert index(database, space, embedder, lambda at: at.done and stop.set(), stop) == (4, 9)
+    assert index(
+        database, space, embedder, JobContext(lambda at: at.share and stop.set(), stop)
+    ) == (4, 9)
     assert "5 turns: not read by the model yet" in left_out(database, space)
     assert index(database, space, embedder) == (5, 5)
 

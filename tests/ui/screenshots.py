@@ -22,6 +22,7 @@ from affreview.review import sampling
 from affreview.review.view_model import ConversationViewModel
 from affreview.ui.settings import Settings
 from affreview.ui.window import MainWindow
+from affreview.workspace.changes import Topic
 from tests.lab import bots
 from tests.ui.driving import press, settled, write
 
@@ -44,7 +45,7 @@ def audit(window):
 
 def insights(window):
     """The script tags at random what the screener has flagged, so the rates mean nothing."""
-    session, chance = window.page.session, random.Random(0)
+    session, chance = window.page.context.session, random.Random(0)
     session.flags_visible = False
     sampling.draw(session.database, 200)
     for _, place in sampling.waiting(session.database):
@@ -56,7 +57,7 @@ def insights(window):
             session.save_finding(conversation, replace(draft, severity=chance.randint(1, 3)))
         else:
             session.give_verdict(conversation, turn, Verdict.FINE)
-    window.page.refresh()
+    window.page.context.announce(Topic.DISPLAY)
     press("Alt+3")
 
 
@@ -74,7 +75,7 @@ def lab(window):
             view.start(Ladder(model=address, name=name, scenarios=scenarios, repeats=1))
             settled(window)
     bots.rate_blind(window.page.database, REVIEWER)
-    window.page.refresh()
+    window.page.context.announce(Topic.DISPLAY)
 
 
 def save(window, path):
@@ -101,7 +102,7 @@ def main(folder, dark):
         for arrange in (review, audit, insights, explore, lab):
             arrange(window)
             settled(window)
-            window.page.say("A script gave every label in this picture.")
+            window.page.context.say("A script gave every label in this picture.")
             save(window, folder / f"{arrange.__name__}.png")
         window.close()
 

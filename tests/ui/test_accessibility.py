@@ -146,7 +146,7 @@ class Walk:
 
 
 def test_every_view_and_dialog(window, workspace, tmp_path, monkeypatch):
-    monkeypatch.setattr("affreview.ui.jobs.Jobs.scan", lambda *_: None)
+    monkeypatch.setattr("affreview.ui.scanning.Scanning.scan", lambda *_: None)
     monkeypatch.setattr("affreview.ui.pickers.present", lambda dialog: dialog.deleteLater())
     window.resize(*_SMALL_SCREEN)
     walk = Walk(window)

@@ -83,7 +83,7 @@ def test_another_view_has_its_own_keys_undoes_and_lends_the_queue_a_list(window,
     press("Ctrl+Z")
     assert page.front is not review and set(verdicts(review)) == {None}
 
-    page.show_turns(Filter(flag=Flag.MISREAD), "Misreads in v2")
+    page.context.show_turns(Filter(flag=Flag.MISREAD), "Misreads in v2")
     settled(window)
     chooser = review.queue.chooser
     assert (chooser.which.currentText(), len(review.queue.model.places)) == ("Misreads in v2", 2)

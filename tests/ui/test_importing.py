@@ -12,7 +12,7 @@ from tests.ui.driving import click, dialog, drop, press, settled, until, write
 @pytest.fixture(autouse=True)
 def no_scan(monkeypatch):
     """Scanning after an import is tested with the main job, and takes seconds."""
-    monkeypatch.setattr("affreview.ui.jobs.Jobs.scan", lambda _: None)
+    monkeypatch.setattr("affreview.ui.scanning.Scanning.scan", lambda _: None)
 
 
 @pytest.fixture

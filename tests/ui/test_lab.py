@@ -4,6 +4,7 @@ import threading
 
 import pytest
 
+from affreview.jobs import JobContext
 from affreview.lab import personas
 from affreview.lab.plans import Personas
 from affreview.operations import lab
@@ -14,7 +15,7 @@ from tests.ui.driving import dialog, press, settled, until, write
 
 @pytest.fixture
 def view(window, review, monkeypatch):
-    monkeypatch.setattr(window.page.jobs, "scan", lambda: None)  # the command's test covers that
+    window.page.context.scan_wanted.disconnect()  # the command's test covers that
     press("Alt+5")
     settled(window)
     return window.page.front
@@ -56,7 +57,7 @@ def test_a_ladder_is_run_stopped_resumed_and_rated_blind(window, view, tmp_path)
         until(view.list.count)
         press("Alt+T")
         settled(window)
-        assert "0 of 12" in view.list.item(0).text() and "Resume" in view.runner.status.text()
+        assert "0 of 12" in view.list.item(0).text() and "Resume" in view.job_bar.status.text()
         go_on.set()
         press("Alt+S")
         settled(window)
@@ -82,7 +83,7 @@ def test_a_ladder_is_run_stopped_resumed_and_rated_blind(window, view, tmp_path)
 
 
 def test_a_replay_warns_before_sending_and_is_compared_blind(window, view):
-    session, found = window.page.session, conversations.find(view.database, "mixed")
+    session, found = window.page.context.session, conversations.find(view.database, "mixed")
     tag = session.codebook.get("missed-emotion")
     session.save_finding(found, session.draft(found, tag, found.turns[1:2]))
     [turn] = lab_labels.at_fault(view.database)
@@ -108,7 +109,7 @@ def test_the_next_persona_run_starts_from_the_last_ones_pacing_and_cast(window, 
     cast = personas.enlist(view.database, personas.from_file()[3:4])
     with bot(lambda _: "Go on.") as address:
         stored = Personas(model=address, personas=cast, turns=2, paced=(False,))
-        lab.start(view.database, stored, lab.Watch())
+        lab.start(view.database, stored, JobContext())
         press("Right")
         settled(window)
         press("Alt+W")

@@ -82,7 +82,7 @@ def test_the_demo_can_be_reviewed_paused_and_resumed_while_it_scans(window):
     press("Space")
     page = window.page
     until(lambda: page.review.has_turn)
-    assert page.jobs.scanning and "left" in page.status.job.text()
+    assert page.context.jobs.has("scan") and "left" in page.status.job.text()
     press("Ctrl+R", "1")
     in_hand = page.review.conversation.turn.id
     settled(window)
@@ -90,7 +90,7 @@ def test_the_demo_can_be_reviewed_paused_and_resumed_while_it_scans(window):
     left = page.review.queue.overview.not_scanned
 
     press("Ctrl+R")
-    page.jobs.stored.connect(page.review.refresh)  # sooner than it would
+    page.context.changed.connect(page.review.refresh)  # sooner than it would
     until(lambda: page.review.queue.overview.not_scanned < left)
     review = page.review
     assert review.conversation.turn.id == in_hand

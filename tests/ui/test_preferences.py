@@ -22,7 +22,7 @@ def test_every_command_has_a_handler_its_own_keys_and_a_line_on_the_sheet(window
 def test_a_key_of_another_view_clashes_only_with_those_beside_it(window, review):
     press("Alt+2")
     settled(window)
-    desk = window.page.front.desk
+    desk = window.page.front.conversations
     command("change the keys")
     write("sign off")
     press("Return", "Ctrl+E")

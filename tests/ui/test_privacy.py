@@ -54,7 +54,7 @@ def test_masking_is_previewed_remembered_and_in_the_trail(window, page, monkeypa
     view = trail_view.TrailView(page)
 
     def lines():
-        until(lambda: not view.busy)
+        until(lambda: not view.background.busy)
         items = map(view.table.topLevelItem, range(view.table.topLevelItemCount()))
         return [(item.text(3), item.text(4)) for item in items]
 
@@ -66,7 +66,6 @@ def test_masking_is_previewed_remembered_and_in_the_trail(window, page, monkeypa
     assert lines() == [] and "No entry matches" in view.position.text()
     click(view.verify_button)
     until(lambda: "The trail is intact" in view.verdict.text())
-    view.finish()
 
 
 def test_the_trail_has_a_conversation_as_opened_only_once_it_is_seen(window, page):
@@ -75,7 +74,7 @@ def test_the_trail_has_a_conversation_as_opened_only_once_it_is_seen(window, pag
         return [each.facts["conversation"] for each in trail.of_actions(page.database, ["opened"])]
 
     before, other = opened(), conversations.find(page.database, "case-2")
-    page.privacy.opened(other, hidden := QWidget(page))
+    page.context.conversation_drawn.emit(other.key, hidden := QWidget(page))
     assert opened() == before
     hidden.show()
     assert opened() == [*before, other.key]

@@ -57,7 +57,7 @@ def test_a_pack_from_assignment_to_merge(window, workspace, review, private_home
         until(lambda: "not the passphrase" in asking.problem.text())
         write(PASSPHRASE)
         press("Return")
-        until(lambda: window.page.in_pack)
+        until(lambda: window.page.context.in_pack)
         settled(window)
         press("M")
         window.page.commands.trigger("return-pack")

@@ -11,13 +11,12 @@ import click
 
 from affreview.cli.lab import options
 from affreview.cli.lab.results import print_results
-from affreview.cli.terminal import PATH, say, status_line
+from affreview.cli.terminal import PATH, say, terminal_job
 from affreview.cli.workspaces import opened
 from affreview.errors import AffreviewError, LabError
 
 if TYPE_CHECKING:
     from affreview.lab.plans import Plan
-    from affreview.lab.running import Watch
     from affreview.workspace.database import Database
 
 
@@ -140,8 +139,8 @@ def rate(workspace: Path, runs: Sequence[int], model: str, anyway: bool) -> None
         chosen = [lab_runs.get(database, number) for number in runs]
         if warning := lab.judge_warning(database, chosen, judge):
             say(f"Warning: {warning}")
-        with _watched() as watch:
-            lines = lab.rate(database, chosen, judge, watch, anyway=anyway)
+        with terminal_job() as job:
+            lines = lab.rate(database, chosen, judge, job, anyway=anyway)
         say("\n".join(lines))
         print_results(database, runs)
 
@@ -169,33 +168,20 @@ def _opened(workspace: Path, *, create: bool = False) -> Iterator[Database]:
             raise
 
 
-@contextmanager
-def _watched() -> Iterator[Watch]:
-    from affreview.operations import lab
-
-    with status_line() as show:
-
-        def note(text: str) -> None:
-            show("")
-            say(text)
-
-        yield lab.Watch(lambda progress: show(lab.describe(progress)), say=note)
-
-
 def _run(database: Database, plan: Plan, *, scan: bool) -> None:
     from affreview.operations import lab, scanning
 
     plan = lab.resolved(plan)
     if warning := lab.warning(database, plan):
         say(f"Warning: {warning}")
-    with _watched() as watch:
-        progress = lab.start(database, plan, watch)
+    with terminal_job() as job:
+        progress = lab.start(database, plan, job)
     if not progress.done:
         raise LabError(lab.outcome(database, progress))
     say(lab.outcome(database, progress))
     if scan:
-        with status_line() as show:
-            scanned = scanning.scan(database, lambda at: show(scanning.describe(at)))
+        with terminal_job() as job:
+            scanned = scanning.scan(database, job)
         say(scanning.outcome(scanned))
     print_results(database, [progress.run])
 

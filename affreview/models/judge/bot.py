@@ -24,7 +24,7 @@ from affreview.models.judge.endpoint import (
 )
 from affreview.models.judge.judge import is_server
 from affreview.models.judge.local import LocalModel
-from affreview.models.judge.retrying import Patience, Retrying, retries_after
+from affreview.models.judge.retrying import Retrying, RetryPolicy, retries_after
 from affreview.records import MESSAGE_GAP
 from affreview.speech import split_reply
 
@@ -49,13 +49,13 @@ class Talker(Protocol):
 
 
 @contextmanager
-def open_talker(model: str, patience: Patience, *, as_user: bool = False) -> Iterator[Talker]:
+def open_talker(model: str, retry: RetryPolicy, *, as_user: bool = False) -> Iterator[Talker]:
     """`model` is a GGUF file, or a server's base URL with any `#model` after it."""
     part, key = ("simulated user", USER_KEY) if as_user else (_BOT, BOT_KEY)
     talker: Talker = (
-        Served(model, part, key, patience)
+        Served(model, part, key, retry)
         if is_server(model)
-        else LocalModel(Path(model), part=part, after_batch=patience.heed_stop)
+        else LocalModel(Path(model), part=part, after_batch=retry.raise_if_stopped)
     )
     with closing(talker):
         yield talker
@@ -89,13 +89,13 @@ def converse(
 class Served:
     """A model behind an OpenAI-compatible server."""
 
-    def __init__(self, address: str, part: str, key_variable: str, patience: Patience) -> None:
+    def __init__(self, address: str, part: str, key_variable: str, retry: RetryPolicy) -> None:
         url, _, served_as = address.partition("#")
         self._endpoint = endpoint = Endpoint(url, key_variable)
-        self._retrying, self._part = Retrying(endpoint, patience), part
+        self._retrying, self._part = Retrying(endpoint, retry), part
         self._limit = "max_tokens"  # which more servers know than its successor
         self.device = f"server at {endpoint.host}"
-        self._model = served_as or self._first_listed(patience.say)
+        self._model = served_as or self._first_listed(retry.report_wait)
         self.name = endpoint.host if self._model == _UNLISTED else short_name(self._model)
         self.fingerprint = f"{endpoint.host}{endpoint.root} {self._model}"
 

@@ -1,14 +1,14 @@
 """Waiting for a server that is slow, busy or restarting, for as long as the user wants to."""
 
 import time
-from collections.abc import Callable
 from concurrent.futures import Future, wait
 from email.utils import parsedate_to_datetime
 from http import HTTPStatus
 from itertools import count
-from threading import Event, Thread
+from threading import Thread
 from typing import NamedTuple
 
+from affreview.jobs import JobContext, Progress
 from affreview.models.judge.backend import FaultError
 from affreview.models.judge.endpoint import Endpoint, Response, SilentError
 from affreview.wording import duration
@@ -24,21 +24,23 @@ class StoppedError(Exception):
     """The user stopped the work in the middle of an item."""
 
 
-class Patience(NamedTuple):
+class RetryPolicy(NamedTuple):
     timeout: float  # seconds for a whole answer
-    stop: Event
-    say: Callable[[str], object] = lambda _: None  # hears why nothing is happening
+    job: JobContext  # which can stop a request, and is told of each wait
 
-    def heed_stop(self) -> None:
-        if self.stop.is_set():
+    def report_wait(self, why: str) -> None:
+        self.job.report(Progress(why, stalled=True))
+
+    def raise_if_stopped(self) -> None:
+        if self.job.stop.is_set():
             raise StoppedError
 
 
 class Retrying:
     """Sends a request again after a time-out, a lost connection, a 408, a 429 or a 5xx."""
 
-    def __init__(self, endpoint: Endpoint, patience: Patience) -> None:
-        self._endpoint, self._patience = endpoint, patience
+    def __init__(self, endpoint: Endpoint, retry: RetryPolicy) -> None:
+        self._endpoint, self._retry = endpoint, retry
         self._has_answered = False
 
     def send(self, path: str, body: object = None) -> Response:
@@ -60,13 +62,13 @@ class Retrying:
         return response
 
     def _pause(self, seconds: float, why: str) -> None:
-        self._patience.say(f"{why} from the server · trying again in {duration(seconds)}")
-        self._patience.stop.wait(seconds)
-        self._patience.heed_stop()
+        self._retry.report_wait(f"{why} from the server · trying again in {duration(seconds)}")
+        self._retry.job.stop.wait(seconds)
+        self._retry.raise_if_stopped()
 
     def _once(self, path: str, body: object) -> Response:
         """A socket's own time-out starts afresh with each byte, and nothing interrupts it."""
-        seconds, answer = self._patience.timeout, Future[Response]()
+        seconds, answer = self._retry.timeout, Future[Response]()
 
         def send() -> None:
             try:
@@ -77,7 +79,7 @@ class Retrying:
         deadline = time.monotonic() + seconds
         Thread(target=send, daemon=True).start()  # a pool's thread would hold up the exit
         while not wait([answer], _GLANCE).done:
-            self._patience.heed_stop()
+            self._retry.raise_if_stopped()
             if time.monotonic() > deadline:
                 raise SilentError("the server did not answer (timed out)") from TimeoutError()
         return answer.result()

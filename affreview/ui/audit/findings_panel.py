@@ -2,26 +2,27 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Collection
 
-from PySide6.QtCore import QSignalBlocker
+from PySide6.QtCore import QSignalBlocker, Signal
 from PySide6.QtWidgets import QWidget
 
 from affreview.records import SEVERITIES
 from affreview.review.codebook import title
 from affreview.review.showing import COVERED
 from affreview.review.view_model import ConversationViewModel
+from affreview.ui.context import WorkspaceContext
 from affreview.ui.widgets import column, label, plain_list
 from affreview.workspace.event_types import Finding
 
-if TYPE_CHECKING:
-    from affreview.ui.audit.desk import Desk
-
 
 class FindingsPanel(QWidget):
-    def __init__(self, desk: Desk) -> None:
+    turn_wanted = Signal(int)
+    spans_wanted = Signal(object)
+
+    def __init__(self, context: WorkspaceContext) -> None:
         super().__init__()
-        self._desk = desk
+        self._context = context
         self._findings: list[Finding] = []
         self._summary = label(kind="muted", wrap=True)
         self.list = plain_list("Findings", spacing=3)
@@ -29,9 +30,11 @@ class FindingsPanel(QWidget):
         self.setFocusProxy(self.list)
         self.list.currentRowChanged.connect(self._point_at)
 
-    def show_sheet(self, sheet: ConversationViewModel) -> None:
+    def show_sheet(self, sheet: ConversationViewModel, covered: Collection[str]) -> None:
+        """`covered` are the ids of the turns whose words must not be quoted."""
+        self._sheet, self._covered = sheet, covered
         conversation, work = sheet.conversation, sheet.work
-        counted = work.adjudicated_findings(conversation, self._desk.page.session.codebook.merges)
+        counted = work.adjudicated_findings(conversation, self._context.session.codebook.merges)
         self._findings = list({each.id: each for each in (*work.findings, *counted)}.values())
         kept = {finding.id for finding in counted}
         read = sum(bool(work.verdict(turn)) for turn in conversation.turns)
@@ -44,9 +47,9 @@ class FindingsPanel(QWidget):
             self.list.addItems([self._words(sheet, f, f.id in kept) for f in self._findings])
 
     def _words(self, sheet: ConversationViewModel, finding: Finding, stands: bool) -> str:
-        tag = title(self._desk.page.session.codebook.get(finding.tag))
+        tag = title(self._context.session.codebook.get(finding.tag))
         how = " · in bulk" * finding.bulk + " · rejected in adjudication" * (not stands)
-        covered = any(map(self._desk.transcript.covers, finding.rests_on(sheet.conversation)))
+        covered = any(turn.id in self._covered for turn in finding.rests_on(sheet.conversation))
         details = (
             *(f"“{quote}”" for quote in sheet.quotes(finding)),
             finding.needed and f"Needed: {sheet.masker.text(finding.needed)}",
@@ -61,9 +64,9 @@ class FindingsPanel(QWidget):
         return "\n".join(line[:600] for line in lines if line)
 
     def _point_at(self, at: int) -> None:
-        finding, desk = self._findings[at], self._desk
-        if turns := finding.turns(desk.sheet.conversation):
-            desk.go_to_turn(turns[0].number)
+        finding = self._findings[at]
+        if turns := finding.turns(self._sheet.conversation):
+            self.turn_wanted.emit(turns[0].number)
         if finding.spans:
-            desk.transcript.point_at(finding.spans)
+            self.spans_wanted.emit(finding.spans)
             self.list.setFocus()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from PySide6.QtCore import QSignalBlocker, Signal
 from PySide6.QtGui import QColor
@@ -16,15 +16,13 @@ from affreview.review import audit, inbox
 from affreview.review.inbox import OUTCOMES, Escalation
 from affreview.ui import theme
 from affreview.ui.background import Background
+from affreview.ui.context import WorkspaceContext
 from affreview.ui.widgets import Choice, Line, column, label, plain_list, tooltip
 from affreview.wording import counted, duration
 from affreview.workspace import audits
 from affreview.workspace.audits import LISTED, Which
 from affreview.workspace.conversations import unmasked_id
 from affreview.workspace.database import Database, now
-
-if TYPE_CHECKING:
-    from affreview.ui.workspace_page import WorkspacePage
 
 INBOX, CLOSED, ONE_USER = "inbox", "closed", "user"
 
@@ -50,13 +48,13 @@ class Item(NamedTuple):
 class ListPane(QWidget):
     chosen = Signal(object)  # an Item, or None where the list is empty
 
-    def __init__(self, page: WorkspacePage, background: Background) -> None:
+    def __init__(self, context: WorkspaceContext, background: Background) -> None:
         super().__init__()
-        self._page, self._background = page, background
+        self._context, self._background = context, background
         self._user: object = None
         self._jump = True  # whether the next list to arrive moves the lead into it
         self.items: list[Item] = []
-        names = [Which.ALL] if page.in_pack else list(_LISTS)
+        names = [Which.ALL] if context.in_pack else list(_LISTS)
         self._offered = [(_LISTS[name][0], name) for name in names]
         self.which = Choice("List", self._offered)
         self.search = QLineEdit(placeholderText="Find by id", clearButtonEnabled=True)
@@ -97,15 +95,15 @@ class ListPane(QWidget):
 
     def reload(self, *, jump: bool = False) -> None:
         self._jump |= jump
-        page, which, named = self._page, self.which.value, self.search.text().strip()
+        context, which, named = self._context, self.which.value, self.search.text().strip()
         if which in (INBOX, CLOSED):
-            task = partial(_escalations, page.database, page.masker, which == CLOSED, named)
+            task = partial(_escalations, context.database, context.masker, which == CLOSED, named)
         else:
-            task = partial(self._conversations, page.masker, which, named)
+            task = partial(self._conversations, context.masker, which, named)
         self._background.run(task, self._show, key=self)
 
     def _conversations(self, masker: Masker, which: str, named: str) -> tuple[list[Item], str]:
-        database = self._page.database
+        database = self._context.database
         if which == ONE_USER:
             found = audits.of_user(database, self._user)
         else:

@@ -1,29 +1,32 @@
-"""The rubric's questions, and the anchors of the one in hand. A digit answers it and moves on."""
+"""The rubric's questions, and the anchors of the current one. A digit answers it and moves on."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QSignalBlocker
+from PySide6.QtCore import QSignalBlocker, Signal
 from PySide6.QtWidgets import QHeaderView, QLineEdit, QTreeWidgetItem, QWidget
 
-from affreview.errors import ReviewError
+from affreview.errors import AffreviewError, ReviewError
+from affreview.records import Turn
 from affreview.review import rubric
 from affreview.review.audit import Audit
 from affreview.review.rubric import NOT_APPLICABLE, Answers, Question, Rating
+from affreview.review.view_model import ConversationViewModel
 from affreview.ui.commands import with_key
+from affreview.ui.context import WorkspaceContext
 from affreview.ui.widgets import Line, column, label, plain_list, plain_table, row
-
-if TYPE_CHECKING:
-    from affreview.ui.audit.desk import Desk
 
 
 class RubricPanel(QWidget):
-    def __init__(self, desk: Desk) -> None:
+    saved = Signal(str)  # what was done
+    front_wanted = Signal()
+
+    def __init__(self, context: WorkspaceContext) -> None:
         super().__init__()
-        self._desk = desk
+        self._context = context
         self._audit: Audit | None = None
         self._questions: list[Question] = []
         self._unscored_notes: dict[tuple[str, str], str] = {}  # by conversation and question
@@ -41,16 +44,16 @@ class RubricPanel(QWidget):
         self.others = Line("muted")
         self.note = QLineEdit()
         self.note.setAccessibleName("Note on your answer")
-        self._cite = desk.page.commands.button("audit-cite", "")
+        self._cite = context.commands.button("audit-cite", "")
         answer = self.asks, self.anchors, self.earlier, self.others, row(self.note, self._cite)
         layout = column(self.table, *answer, spacing=6)
         layout.setContentsMargins(10, 0, 10, 8)
         self.setLayout(layout)
         self.setFocusProxy(self.table)
-        self.table.currentItemChanged.connect(self.show_question)
+        self.table.currentItemChanged.connect(self._show_question)
         self.anchors.itemClicked.connect(self._pick_anchor)
         self.anchors.itemActivated.connect(self._pick_anchor)
-        self.note.editingFinished.connect(partial(desk.guarded, self._save_note))
+        self.note.editingFinished.connect(partial(self._guarded, self._save_note))
         self.note.returnPressed.connect(self.table.setFocus)
 
     @property
@@ -58,30 +61,36 @@ class RubricPanel(QWidget):
         at = self.table.currentIndex().row()
         return self._questions[at] if at >= 0 else None
 
-    def show_audit(self, audit: Audit) -> None:
+    def show_audit(self, audit: Audit, sheet: ConversationViewModel, turn: Turn) -> None:
+        """`sheet` is the audit's, masked as the screen is."""
+        self._sheet, self._turn = sheet, turn
         before, self._audit = self._audit, audit
         same = before and before.sheet.conversation.key == audit.sheet.conversation.key
-        in_hand = self.question if same else None
+        current = self.question if same else None
         self._questions = sorted(audit.questions, key=lambda question: not audit.applies(question))
         with QSignalBlocker(self.table):
             self.table.clear()
             for question in self._questions:
                 QTreeWidgetItem(self.table, [question.title, self._score(audit, question)])
         unanswered = (question for question in self._questions if not self._own(question))
-        if first := in_hand if in_hand in self._questions else next(unanswered, None):
+        if first := current if current in self._questions else next(unanswered, None):
             self.go_to(first)
         elif self._questions:
             self.go_to(self._questions[0])
 
+    def show_turn(self, turn: Turn) -> None:
+        self._turn = turn
+        self._show_question()
+
     def go_to(self, question: Question) -> None:
         self.table.setCurrentIndex(self.table.model().index(self._questions.index(question), 0))
 
-    def show_question(self) -> None:
+    def _show_question(self) -> None:
         self.anchors.clear()
         if not (self._audit and (question := self.question)):
             self.asks.setText("The rubric asks nothing. Add questions under Rubric.")
             return
-        own, desk = self._own(question), self._desk
+        own = self._own(question)
         answers = self._audit.answers[question.id]
         self.asks.setText(question.asks or question.title)
         self._show_earlier(own or answers.settled)
@@ -91,13 +100,13 @@ class RubricPanel(QWidget):
             if chosen:
                 self.anchors.setCurrentRow(self.anchors.count() - 1)
         self.others.setText(self._others(answers, own))
-        before, self._note_on = self._note_on, (desk.sheet.conversation.key, question.id)
+        before, self._note_on = self._note_on, (self._sheet.conversation.key, question.id)
         if not (self.note.hasFocus() and before == self._note_on):  # a scan may end mid-sentence
             waiting = self._unscored_notes.get(self._note_on, "")
-            self.note.setText(desk.sheet.masker.text(own.note) if own else waiting)
+            self.note.setText(self._sheet.masker.text(own.note) if own else waiting)
             self.note.setModified(bool(waiting) and not own)
-        cited = own and desk.turn.id in own.turn_ids
-        self._cite.rename(f"{'Uncite' if cited else 'Cite'} turn {desk.turn.number}")
+        cited = own and self._turn.id in own.turn_ids
+        self._cite.rename(f"{'Uncite' if cited else 'Cite'} turn {self._turn.number}")
         self.note.setPlaceholderText(with_key("Note", "audit-note"))
 
     def _show_earlier(self, rating: Rating | None) -> None:
@@ -110,7 +119,7 @@ class RubricPanel(QWidget):
     def press(self, digit: int) -> None:
         """A digit shows the rubric first, so that no question is answered unseen."""
         if not self.isVisible():
-            self._desk.bring(self)
+            self.front_wanted.emit()
         elif question := self.question:
             self._save(question, replace(self._draft(question), score=digit or None, version=None))
             assert self._audit
@@ -120,16 +129,22 @@ class RubricPanel(QWidget):
 
     def cite(self) -> None:
         question, own = self._answered()
-        cited = {*own.turn_ids} ^ {self._desk.turn.id}
+        cited = {*own.turn_ids} ^ {self._turn.id}
         self._save(question, replace(own, turn_ids=sorted(cited)))
 
     def write_note(self) -> None:
-        self._desk.bring(self)
+        self.front_wanted.emit()
         self.note.setFocus()
+
+    def _guarded(self, act: Callable[[], object]) -> None:
+        try:
+            act()
+        except AffreviewError as error:
+            self._context.report(error)
 
     def _pick_anchor(self) -> None:
         score = (self.anchors.currentRow() + 1) % self.anchors.count()
-        self._desk.guarded(partial(self.press, score))
+        self._guarded(partial(self.press, score))
 
     def _save_note(self) -> None:
         if not (self.note.isModified() and (question := self.question)):
@@ -137,35 +152,34 @@ class RubricPanel(QWidget):
         if self._own(question):
             self._save(question, self._draft(question))
         else:
-            self._unscored_notes[self._desk.sheet.conversation.key, question.id] = self.note.text()
-            self._desk.page.say("Give the question a score, which saves the note with it.")
+            self._unscored_notes[self._sheet.conversation.key, question.id] = self.note.text()
+            self._context.say("Give the question a score, which saves the note with it.")
 
     def _draft(self, question: Question) -> Rating:
         """The reviewer's answer, with the note as it is being typed."""
-        own = self._own(question) or Rating(question.id, self._desk.page.session.reviewer, None)
+        own = self._own(question) or Rating(question.id, self._context.session.reviewer, None)
         return replace(own, note=self.note.text().strip()) if self.note.isModified() else own
 
     def _save(self, question: Question, rating: Rating) -> None:
-        desk = self._desk
         change = rubric.rate(
-            desk.page.session,
-            desk.sheet.conversation,
+            self._context.session,
+            self._sheet.conversation,
             (rating.version and rating.earlier) or question,
             rating.score,
             turn_ids=rating.turn_ids,
             note=rating.note,
             version=rating.version,
         )
-        desk.changed(change.description, relist=bool(self._audit and self._audit.sign_off))
+        self.saved.emit(change.description)
 
     def _answered(self) -> tuple[Question, Rating]:
         if not (self.isVisible() and (question := self.question) and (own := self._own(question))):
-            self._desk.bring(self)
+            self.front_wanted.emit()
             raise ReviewError("Choose a question that you have answered, then cite the turn.")
         return question, own
 
     def _own(self, question: Question) -> Rating | None:
-        reviewer = self._desk.page.session.reviewer
+        reviewer = self._context.session.reviewer
         return self._audit.answers[question.id].by(reviewer) if self._audit else None
 
     def _score(self, audit: Audit, question: Question) -> str:
@@ -180,6 +194,6 @@ class RubricPanel(QWidget):
         if answers.adjudicated:
             said.append(f"settled at {answers.adjudicated.score or 'n/a'}")
         if own and own.turn_ids:
-            cited = (t.number for t in self._desk.sheet.conversation.turns if t.id in own.turn_ids)
+            cited = (t.number for t in self._sheet.conversation.turns if t.id in own.turn_ids)
             said.append(f"you cite turn {', '.join(map(str, cited))}")
         return " · ".join(said)

@@ -3,24 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from threading import Event
 
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QLineEdit, QWidget
 
 from affreview.errors import AffreviewError
+from affreview.jobs import JobContext
 from affreview.search import spaces
 from affreview.search.embedder import Embedder, insist_on_extra
 from affreview.search.indexing import index
 from affreview.search.searching import left_out
 from affreview.ui import pickers
-from affreview.ui.background import Background
 from affreview.ui.dialogs import Form, present
+from affreview.ui.jobs import Job, JobManager
 from affreview.ui.widgets import STRETCH, Choice, Line, button, caption, label, row, tick_box
 from affreview.workspace import vectors
 from affreview.workspace.database import Database
 
 _MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+_EMBEDDING = "embedding"
 _KINDS = (
     ("The screener: ready after a scan, English only", False),
     ("A sentence-transformers model, by its name or folder", True),
@@ -32,14 +33,14 @@ class ModelBar(QWidget):
 
     changed = Signal()  # the model, or the turns that it has read
 
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, jobs: JobManager) -> None:
         super().__init__()
-        self.background = Background(self)
-        self.background.failed.connect(self._failed)
-        self._database = database
-        self._stop = Event()  # stays set while paused
+        self._database, self._jobs, self._background = database, jobs, jobs.new_queue()
+        self._paused = False
         self._embedder: Embedder | None = None
-        self._reading = False
+        jobs.changed.connect(self._show_progress)
+        jobs.ended.connect(self._ended)
+        jobs.closing.connect(self._halt)
         self.status = Line("muted")
         self.pause = button("Pause", self._toggle, "link")
         self.pause.hide()
@@ -58,12 +59,8 @@ class ModelBar(QWidget):
             behind = bool(space.model and len(vectors.lacking(database, space.key)))
             return space.model, left_out(database, space), behind
 
-        if not self._reading:
-            self.background.run(look, lambda found: self._show(*found), key=self.status)
-
-    def finish(self) -> None:
-        self._halt()
-        self.background.close()
+        if not self._jobs.has(_EMBEDDING):
+            self._background.run(look, lambda found: self._show(*found), key=self.status)
 
     def _show(self, model: str | None, missing: str, behind: bool) -> None:
         name = model.replace("\\", "/").rpartition("/")[2] if model else "the screener"
@@ -71,7 +68,7 @@ class ModelBar(QWidget):
         self.status.setText(missing)
         self.pause.setText("Resume")
         self.pause.setVisible(behind)
-        if model and behind and not self._stop.is_set():
+        if model and behind and not self._paused:
             self._read(model, download=False, choosing=False)
 
     def _ask(self) -> None:
@@ -81,59 +78,58 @@ class ModelBar(QWidget):
 
     def _choose(self, model: str | None, download: bool) -> None:
         self._halt()
-        self._stop = Event()
+        self._paused = False
         if model:
             self._read(model, download=download, choosing=True)
         else:
-            self.background.run(lambda: spaces.use_screener(self._database), self._ended, key=self)
+            self._start("", lambda _: spaces.use_screener(self._database))
 
     def _read(self, model: str, *, download: bool, choosing: bool) -> None:
-        database, stop = self._database, self._stop
+        database = self._database
 
-        def report(so_far: object) -> None:
-            self.background.post(lambda: self.status.setText(str(so_far)))
-
-        def task() -> None:
+        def work(job: JobContext) -> None:
             with Embedder(model, download=download) as embedder:
                 self._embedder = embedder
                 try:
-                    if not stop.is_set():
+                    if not job.stop.is_set():
                         space = (
                             spaces.choose(database, model, embedder)
                             if choosing
                             else spaces.current(database)
                         )
-                        index(database, space, embedder, report, stop)
+                        index(database, space, embedder, job)
                 except AffreviewError:
-                    if not stop.is_set():  # stopping ends the model's process
+                    if not job.stop.is_set():  # stopping ends the model's process
                         raise
 
-        self._reading = True
-        self.status.setText(f"{'Fetching' if download else 'Loading'} {model}…")
         self.pause.setText("Pause")
         self.pause.show()
-        self.background.forget(self.status)
-        self.background.run(task, self._ended, key=self)
+        self._start(f"{'Fetching' if download else 'Loading'} {model}…", work)
+
+    def _start(self, status: str, work: Callable[[JobContext], object]) -> None:
+        self._background.forget(self.status)
+        self._jobs.start(_EMBEDDING, status, work, lane=_EMBEDDING)
+
+    def _show_progress(self, lane: str) -> None:
+        if lane == _EMBEDDING and (job := self._jobs.current(lane)):
+            self.status.setText(job.progress.text)
 
     def _toggle(self) -> None:
-        if self._reading:
+        self._paused = self._jobs.has(_EMBEDDING)
+        if self._paused:
             self._halt()
         else:
-            self._stop = Event()
             self.refresh()
 
     def _halt(self) -> None:
-        self._stop.set()
+        self._jobs.stop(_EMBEDDING)
         if self._embedder:
             self._embedder.close()
 
-    def _ended(self, _: None) -> None:
-        self._reading = False
-        self.changed.emit()
-
-    def _failed(self) -> None:
-        self._stop.set()
-        self._ended(None)
+    def _ended(self, job: Job) -> None:
+        if job.kind == _EMBEDDING and not self._jobs.has(_EMBEDDING):
+            self._paused |= job.error is not None
+            self.changed.emit()
 
 
 class ModelDialog(Form):

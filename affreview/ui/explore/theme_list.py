@@ -17,8 +17,7 @@ from affreview.records import Flag
 from affreview.review.codebook import Codebook, title
 from affreview.search.themes import Grouping, Theme
 from affreview.ui import theme as looks
-from affreview.ui.review.queue_list import Index
-from affreview.ui.widgets import Choice, column, label, row
+from affreview.ui.widgets import Choice, Index, column, label, row
 from affreview.workspace.groups import Pick
 
 _FLAGS = {Flag.MISREAD: "Misread flags", Flag.MIXED: "Mixed flags", Flag.RISK: "Risk flags"}

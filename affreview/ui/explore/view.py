@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from PySide6.QtWidgets import QLineEdit
 
@@ -15,8 +15,8 @@ from affreview.review.showing import Showing
 from affreview.search.searching import Keeper, Searcher
 from affreview.search.shown import Shown, shown
 from affreview.search.themes import REST, Grouping, Theme, themes
-from affreview.ui.background import Background
 from affreview.ui.commands import with_key
+from affreview.ui.context import WorkspaceContext
 from affreview.ui.dialogs import notify, present
 from affreview.ui.explore.embedding import ModelBar
 from affreview.ui.explore.results import Results
@@ -27,9 +27,6 @@ from affreview.ui.widgets import Choice, button, column, row
 from affreview.workspace import vectors
 from affreview.workspace.tags import Tag
 from affreview.workspace.vectors import Hit
-
-if TYPE_CHECKING:
-    from affreview.ui.workspace_page import WorkspacePage
 
 _LIMITS = 50, 200, bulk.MOST_TURNS
 
@@ -43,10 +40,10 @@ class _Group(NamedTuple):
 
 
 class ExploreView(View):
-    def __init__(self, page: WorkspacePage) -> None:
-        super().__init__(page)
+    def __init__(self, context: WorkspaceContext) -> None:
+        super().__init__(context)
         self._keeper = Keeper(self.database)
-        self._grouping = Background(self)
+        self._grouping = context.jobs.new_queue()
         self._group: _Group | None = None
         self._search_again: Callable[[], object] | None = None
         self._searching = False
@@ -57,7 +54,7 @@ class ExploreView(View):
         self.words.setClearButtonEnabled(True)
         self.limit = Choice("How many", ((f"Nearest {count}", count) for count in _LIMITS))
         self.limit.setMinimumContentsLength(10)
-        self.model_bar = ModelBar(self.database)
+        self.model_bar = ModelBar(self.database, context.jobs)
         self.themes, self.results = ThemeList(), Results()
         self.themes.setFixedWidth(22 * self.fontMetrics().height())
         top = row(self.words, self.limit, button("Search", self._search))
@@ -68,27 +65,20 @@ class ExploreView(View):
         layout.setStretchFactor(middle, 1)
         self.setLayout(layout)
         self.setFocusProxy(self.words)
-        page.commands.bind(self, {"explore-search": self._go_to_words})
+        context.commands.bind(self, {"explore-search": self._go_to_words})
 
         self.words.returnPressed.connect(self._search)
         self.limit.activated.connect(lambda: self._search_again and self._search_again())
         self.themes.pick.activated.connect(self._pick_changed)
         self.themes.chosen.connect(self._show_theme)
-        self.results.to_open.connect(lambda hit: page.show_place(hit.place))
-        self.results.to_liken.connect(lambda hit: self.find_like(hit.place))
+        self.results.to_open.connect(lambda hit: context.show_place(hit.place))
+        self.results.to_liken.connect(lambda hit: self.show_place(hit.place))
         self.results.to_review.connect(self._review)
         self.results.to_tag.connect(self._ask_for_tag)
         self.model_bar.changed.connect(self._model_changed)
         self.background.failed.connect(self._failed)
-        for background in (self._grouping, self.model_bar.background):
-            background.failed.connect(page.complain)
+        context.jobs.closing.connect(self._keeper.interrupt)
         self._clear()
-
-    @property
-    def busy(self) -> bool:
-        return any(
-            each.busy for each in (self.background, self._grouping, self.model_bar.background)
-        )
 
     def own_keys(self) -> Mapping[str, str]:
         return {
@@ -101,13 +91,13 @@ class ExploreView(View):
         }
 
     def refresh(self) -> None:
-        if self._showing != self.page.showing:  # what is on screen may now have to be hidden
-            self._showing = self.page.showing
+        if self._showing != self.context.showing:  # what is on screen may now have to be hidden
+            self._showing = self.context.showing
             self.themes.wait()
             self.results.show_notice("")
             if not self._group or self._group.theme is not None:
                 self._clear()
-        self.themes.offer(self.page.session.codebook)
+        self.themes.offer(self.context.session.codebook)
         self.model_bar.refresh()
         self.background.run(self._keeper.searcher, key=self._keeper)  # so that the model is ready
         if self._group and not self._searching:
@@ -115,13 +105,10 @@ class ExploreView(View):
         self._regroup()
 
     def finish(self) -> None:
-        self.model_bar.finish()
-        self._keeper.interrupt()
-        self._grouping.close()
-        super().finish()
         self._keeper.close()
 
-    def find_like(self, place: Place) -> None:
+    def show_place(self, place: Place) -> None:
+        """List the turns that are like this one."""
         self._find("More like that turn", lambda at, limit: at.like(place, limit))
 
     def _search(self) -> None:
@@ -147,7 +134,7 @@ class ExploreView(View):
 
     def _warn(self, doubt: str) -> None:
         if doubt:
-            self.page.refuse(doubt)
+            self.context.refuse(doubt)
 
     def _show_theme(self, theme: Theme) -> None:
         self._search_again, self._searching = None, False
@@ -158,7 +145,7 @@ class ExploreView(View):
         self._list(group, () if theme.label == REST else {hit.turn_id for hit in group.hits})
 
     def _list(self, group: _Group, ticked: Collection[str], *, focus: bool = False) -> None:
-        self._group, showing = group, self.page.showing
+        self._group, showing = group, self.context.showing
 
         def arrived(lines: Sequence[Shown]) -> None:
             self.results.heading.setText(group.heading)
@@ -175,7 +162,7 @@ class ExploreView(View):
         self._group, self._search_again, self._searching = None, None, False
         self.background.forget(self.results)
         self.results.heading.setText("")
-        from_review = with_key("In Review, ask for more like the turn in hand", "more-like-this")
+        from_review = with_key("In Review, ask for more like the current turn", "more-like-this")
         self.results.show_notice(f"Search by meaning above, or choose a theme.\n{from_review}.")
 
     def _failed(self, _: AffreviewError) -> None:
@@ -199,7 +186,7 @@ class ExploreView(View):
             if grouping.themes and not self._group:
                 self.themes.list.setCurrentRow(0)
 
-        task = partial(themes, self.database, self.themes.pick.value, self.page.showing)
+        task = partial(themes, self.database, self.themes.pick.value, self.context.showing)
         self._grouping.run(task, arrived, key=self.themes)
 
     def _go_to_words(self) -> None:
@@ -207,23 +194,20 @@ class ExploreView(View):
         self.words.selectAll()
 
     def _review(self, hits: Sequence[Hit]) -> None:
-        self.page.show_turns(vectors.as_filter(hits), "From Explore")
+        self.context.show_turns(vectors.as_filter(hits), "From Explore")
 
     def _ask_for_tag(self, hits: Sequence[Hit]) -> None:
-        session, turns = self.page.session, {hit.turn_id: hit.place.conversation for hit in hits}
+        session, turns = self.context.session, {hit.turn_id: hit.place.conversation for hit in hits}
 
         def tag(chosen: Tag, severity: int, note: str) -> None:
-            self.page.say("Tagging…")
+            self.context.say("Tagging…")
             task = partial(bulk.tag_group, session, turns, chosen, severity, note)
             self.background.run(task, self._tagged)
 
         present(TagDialog(self, session.codebook, len(turns), tag))
 
     def _tagged(self, tagged: bulk.Tagged) -> None:
-        self.page.refresh()
         self.results.table.setFocus()  # in the search box, undo would be the box's own
-        if tagged.change:
-            self.page.work_saved.emit()
-        self.page.say(f"Saved · {tagged}" if tagged.change else str(tagged))
+        self.context.say(f"Saved · {tagged}" if tagged.change else str(tagged))
         if tagged.spared:
             notify(self, str(tagged))

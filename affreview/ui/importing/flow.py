@@ -7,42 +7,33 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QApplication, QMessageBox
 
-from affreview.ui.background import Background
+from affreview.jobs import JobContext, Progress
+from affreview.ui.commands import Handlers
+from affreview.ui.context import WorkspaceContext
 from affreview.ui.dialogs import message, present
+from affreview.ui.feature import Feature
 from affreview.ui.importing.report import Banner, ReportDialog
+from affreview.ui.jobs import IMPORT
 from affreview.wording import listed_files
+from affreview.workspace.database import Database
 
 if TYPE_CHECKING:
     from affreview.importers import DateOrder, Mapping, Preview
     from affreview.operations.importing import ImportSummary
     from affreview.operations.mappings import Start
-    from affreview.ui.workspace_page import WorkspacePage
 
 
-class Importing(QObject):
-    imported = Signal()
-    removal_confirmed = Signal(int)
-
-    def __init__(self, page: WorkspacePage) -> None:
-        super().__init__(page)
+class Importing(Feature):
+    def __init__(self, context: WorkspaceContext) -> None:
+        super().__init__(context)
         self.banner = Banner(self.show_imports)
-        self._files = Background(self)  # looks into logs, and has no hold on the workspace
+        self._files = context.jobs.new_queue(wait_on_close=False)  # it reads only log files
         self._files.failed.connect(self.banner.hide)
-        self._records = Background(self)  # lists the imports, and what a removal would take
-        self._page, self._database, self._jobs = page, page.database, page.jobs
-        for background in (self._files, self._records):
-            background.failed.connect(page.complain)
 
-    @property
-    def busy(self) -> bool:
-        return self._files.busy or self._records.busy
-
-    def finish(self) -> None:
-        self._records.close()
-        self._files.close(wait=False)
+    def handlers(self) -> Handlers:
+        return {"imports": self.show_imports}
 
     def start(
         self,
@@ -54,11 +45,29 @@ class Importing(QObject):
         quiet: bool = False,
         accept: bool = False,
     ) -> None:
+        """Import ahead of any scan, and scan afterwards unless it was stopped."""
+        jobs = self.context.jobs
+
+        def work(job: JobContext) -> ImportSummary:
+            from affreview.operations.importing import import_logs
+
+            return import_logs(
+                self.database,
+                paths,
+                source=source,
+                date_order=date_order,
+                mapping=mapping,
+                accept=accept,
+                job=job,
+            )
+
         def done(summary: ImportSummary) -> None:
-            self.imported.emit()
+            jobs.set_outcome(Progress(""))
+            if not summary.stopped:
+                self.context.scan_wanted.emit()
             if quiet and not (summary.failure or summary.unreadable):
                 return
-            self.banner.tell(f"{summary.sentence()} Saved in {self._database.path}")
+            self.banner.tell(f"{summary.sentence()} Saved in {self.database.path}")
             ask = partial(self.choose_fields, summary.unrecognised, source)
             only_unrecognised = summary.unreadable == summary.unrecognised and not summary.files
             # What a mapping leaves to be assumed was shown in its preview.
@@ -70,7 +79,7 @@ class Importing(QObject):
                 ask()
             elif has_news or summary.skipped or summary.unreadable or summary.stopped:
                 report = ReportDialog(
-                    self._page,
+                    self.context.widget,
                     summary,
                     settle_dates=lambda o: self.start(summary.ambiguous_dates, source, o, mapping),
                     choose_fields=ask,
@@ -80,7 +89,7 @@ class Importing(QObject):
                 present(report)
 
         self.banner.hide()
-        self._jobs.import_logs(paths, source, date_order, mapping, done, accept=accept)
+        jobs.start(IMPORT, "Importing", work, done)
 
     def _check_reading(
         self,
@@ -95,10 +104,10 @@ class Importing(QObject):
 
         def ask(shown: Preview) -> None:
             dialog = DoubtDialog(
-                self._page,
+                self.context.widget,
                 paths,
                 shown,
-                self._page.masker,
+                self.context.masker,
                 import_as_shown=lambda: self.start(paths, source, date_order, mapping, accept=True),
                 choose_fields=lambda: self.choose_fields(paths, source),
             )
@@ -120,7 +129,9 @@ class Importing(QObject):
             from affreview.ui.importing.mapping_dialog import MappingDialog
 
             then = partial(self.start, paths, source, None)
-            dialog = MappingDialog(self._page, start, self._files, self._page.masker, then)
+            dialog = MappingDialog(
+                self.context.widget, start, self._files, self.context.masker, then
+            )
             dialog.rejected.connect(lambda: self.banner.tell(f"{names}: no fields were chosen."))
             self.banner.hide()
             present(dialog)
@@ -133,23 +144,32 @@ class Importing(QObject):
         from affreview.operations import past_imports
         from affreview.ui.importing.imports_dialog import ImportsDialog
 
-        page = self._page
-        self._records.run(
-            lambda: past_imports.listed(self._database),
-            lambda listed: present(ImportsDialog(page, listed, page.masker, self.ask_to_remove)),
+        context = self.context
+        self.background.run(
+            lambda: past_imports.listed(self.database),
+            lambda listed: present(
+                ImportsDialog(context.widget, listed, context.masker, self.ask_to_remove)
+            ),
             key="list",
         )
 
     def ask_to_remove(self, number: int) -> None:
         from affreview.operations import past_imports
 
+        actor = self.database.actor
+
+        def task(path: Path) -> str:
+            with Database(path) as database:
+                database.actor = actor
+                return past_imports.remove(database, number)
+
         def ask(warning: str) -> None:
-            over = QApplication.activeModalWidget() or self._page
+            over = QApplication.activeModalWidget() or self.context.widget
             box = message(over, f"Remove import {number}?\n\n{warning}", QMessageBox.Icon.Warning)
             remove = box.addButton("&Remove", QMessageBox.ButtonRole.DestructiveRole)
             box.setDefaultButton(box.addButton(QMessageBox.StandardButton.Cancel))
-            remove.clicked.connect(lambda: self.removal_confirmed.emit(number))
+            remove.clicked.connect(lambda: self.context.while_closed("Removing the import…", task))
             present(box)
 
-        loss = partial(past_imports.loss, self._database, number)
-        self._records.run(lambda: past_imports.warning(loss()), ask, key="removal")
+        loss = partial(past_imports.loss, self.database, number)
+        self.background.run(lambda: past_imports.warning(loss()), ask, key="removal")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from PySide6.QtCore import QSignalBlocker
 
@@ -14,12 +14,11 @@ from affreview.review.insights import summary
 from affreview.review.insights.charts import Charts
 from affreview.review.insights.comparison import Comparison, Contrast
 from affreview.stats.chart import Chart, shortened
+from affreview.ui.background import Background
+from affreview.ui.context import WorkspaceContext
 from affreview.ui.insights.page import Page, sentence, spin, tell
 from affreview.ui.widgets import STRETCH, Choice, column, label, panel, row
 from affreview.workspace import inventory, problems
-
-if TYPE_CHECKING:
-    from affreview.ui.insights.view import InsightsView
 
 
 class _Stress(NamedTuple):
@@ -31,8 +30,8 @@ class _Stress(NamedTuple):
 class StressPage(Page):
     TITLE = "Collapse"
 
-    def __init__(self, view: InsightsView) -> None:
-        super().__init__(view)
+    def __init__(self, context: WorkspaceContext, background: Background) -> None:
+        super().__init__(context, background)
         self.turns = spin("Stressed turns in a stress conversation", 1, 99, 1)
         self.level = spin("Stress level of those turns", 1, max(STRESS_LEVELS), 1)
         self.words = label(wrap=True)
@@ -77,7 +76,7 @@ class StressPage(Page):
         return find
 
     def show_found(self, found: _Stress) -> None:
-        if not self.view.busy:  # or it would take back a change that is still being saved
+        if not self.background.busy:  # or it would take back a change that is still being saved
             with QSignalBlocker(self.turns), QSignalBlocker(self.level):
                 self.turns.setValue(found.threshold.turns)
                 self.level.setValue(found.threshold.level)
@@ -86,14 +85,14 @@ class StressPage(Page):
 
     def _save(self) -> None:
         wanted = stress.Threshold(self.level.value(), self.turns.value())
-        self.view.change(partial(stress.set_threshold, self.database, wanted))
+        self.save(partial(stress.set_threshold, self.database, wanted))
 
 
 class PatternsPage(Page):
     TITLE = "Patterns"
 
-    def __init__(self, view: InsightsView) -> None:
-        super().__init__(view)
+    def __init__(self, context: WorkspaceContext, background: Background) -> None:
+        super().__init__(context, background)
         self.setLayout(column(self.grid(4), STRETCH, margin=20))
 
     def query(self) -> Callable[[Charts], list[Chart]]:
@@ -113,13 +112,13 @@ class _Groups(NamedTuple):
 class GroupsPage(Page):
     TITLE = "Compare"
 
-    def __init__(self, view: InsightsView) -> None:
-        super().__init__(view)
+    def __init__(self, context: WorkspaceContext, background: Background) -> None:
+        super().__init__(context, background)
         self.field = Choice("Field to compare by")
         self.baseline = Choice("Group to compare against")
         for choice in (self.field, self.baseline):
             choice.setMinimumContentsLength(18)
-            choice.activated.connect(lambda: view.reload())
+            choice.activated.connect(lambda: self.reload_wanted.emit())
         self._against = panel(sentence("against", self.baseline))
         self.words = label(wrap=True)
         note = "Groups come from what the logs record. Nothing is inferred about anyone's health."
@@ -127,7 +126,7 @@ class GroupsPage(Page):
         self.setLayout(column(*parts, self.grid(2), self.words, STRETCH, margin=20, spacing=12))
 
     def query(self) -> Callable[[Charts], _Groups]:
-        field, against, masker = self.field.value, self.baseline.value, self.view.page.masker
+        field, against, masker = self.field.value, self.baseline.value, self.context.masker
 
         def find(charts: Charts) -> _Groups:
             fields = inventory.metadata_fields(self.database)
@@ -144,7 +143,7 @@ class GroupsPage(Page):
         return find
 
     def show_found(self, found: _Groups) -> None:
-        masker = self.view.page.masker  # a field can be named after a person or an id
+        masker = self.context.masker  # a field can be named after a person or an id
         shown = (next(iter(masker.metadata({name: None}))) for name in found.fields)
         self.field.offer(zip(map(shortened, shown), found.fields, strict=True))
         self.field.value = found.comparison.field

@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from affreview.review import batch
 from affreview.review.insights.charts import Behind, Charts
 from affreview.review.insights.trust import Plan, Trust
 from affreview.stats.chart import Chart
+from affreview.ui.background import Background
+from affreview.ui.context import WorkspaceContext
 from affreview.ui.insights.page import Page, sentence, spin
 from affreview.ui.widgets import STRETCH, Choice, button, column, label, row
 from affreview.workspace import model_scores
 from affreview.workspace.model_scores import SCREENER, Model
-
-if TYPE_CHECKING:
-    from affreview.ui.insights.view import InsightsView
 
 
 class _Found(NamedTuple):
@@ -29,8 +28,8 @@ class ModelsPage(Page):
     TITLE = "Models"
     countable = False
 
-    def __init__(self, view: InsightsView) -> None:
-        super().__init__(view)
+    def __init__(self, context: WorkspaceContext, background: Background) -> None:
+        super().__init__(context, background)
         self._behind: Behind | None = None
         self.model = Choice("Model", [(SCREENER.name, SCREENER)])
         self.model.setMinimumContentsLength(24)
@@ -49,12 +48,12 @@ class ModelsPage(Page):
             ),
         )
         self.setLayout(column(*parts, STRETCH, margin=20, spacing=20))
-        self.model.activated.connect(lambda: view.reload())
-        self.minutes.valueChanged.connect(lambda: view.reload())
+        self.model.activated.connect(lambda: self.reload_wanted.emit())
+        self.minutes.valueChanged.connect(lambda: self.reload_wanted.emit())
 
     def query(self) -> Callable[[Charts], _Found]:
         model, minutes = self.model.value, self.minutes.value()
-        reviewer = self.view.page.session.reviewer
+        reviewer = self.context.session.reviewer
 
         def find(charts: Charts) -> _Found:
             trust = Trust(charts.survey, model)
@@ -77,4 +76,4 @@ class ModelsPage(Page):
 
     def _list(self) -> None:
         if self._behind:
-            self.view.open(self._behind)
+            self.turns_wanted.emit(self._behind)

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QBoxLayout, QGridLayout, QLabel, QSpinBox, QWidget
 
-from affreview.review.insights.charts import Charts
+from affreview.review.insights.charts import Behind, Charts
 from affreview.stats.chart import Chart
+from affreview.ui.background import Background
 from affreview.ui.charts import ChartView
+from affreview.ui.context import WorkspaceContext
 from affreview.ui.widgets import STRETCH, label, number_field, row
-
-if TYPE_CHECKING:
-    from affreview.ui.insights.view import InsightsView
 
 
 class Page(QWidget):
@@ -21,10 +21,12 @@ class Page(QWidget):
     narrowed = True  # whether the period applies to it
     countable = True  # whether it can show counts in place of rates
 
-    def __init__(self, view: InsightsView) -> None:
+    reload_wanted = Signal()  # one of its controls has changed
+    turns_wanted = Signal(Behind)
+
+    def __init__(self, context: WorkspaceContext, background: Background) -> None:
         super().__init__()
-        self.view = view
-        self.database = view.database
+        self.context, self.database, self.background = context, context.database, background
         self.charts: list[ChartView] = []
 
     def query(self) -> Callable[[Charts], Any]:
@@ -34,9 +36,18 @@ class Page(QWidget):
     def show_found(self, found: Any) -> None:
         raise NotImplementedError
 
+    def save(self, write: Callable[[], str | None]) -> None:
+        """Change the workspace off the window's thread, and show what `write` says it did."""
+
+        def done(said: str | None) -> None:
+            if said:
+                self.context.say(said)
+
+        self.background.run(write, done)
+
     def chart(self) -> ChartView:
         made = ChartView()
-        made.opened.connect(lambda mark: self.view.open(mark.opens))
+        made.opened.connect(lambda mark: self.turns_wanted.emit(mark.opens))
         made.hide()
         self.charts.append(made)
         return made

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from PySide6.QtCore import QSignalBlocker, QUrl
 from PySide6.QtGui import QDesktopServices
@@ -16,6 +16,8 @@ from affreview.review import problems
 from affreview.review.insights.charts import Charts
 from affreview.review.problems import Progress, State
 from affreview.review.showing import COVERED
+from affreview.ui.background import Background
+from affreview.ui.context import WorkspaceContext
 from affreview.ui.dialogs import notify, present
 from affreview.ui.insights.page import Page, tell
 from affreview.ui.insights.problem_dialog import ProblemDialog
@@ -24,9 +26,6 @@ from affreview.wording import counted
 from affreview.workspace import problems as stored
 from affreview.workspace.filters import Filter
 from affreview.workspace.problems import MergedFinding, Problem
-
-if TYPE_CHECKING:
-    from affreview.ui.insights.view import InsightsView
 
 _MOST_LISTED = 300
 _LOOSE, _OWN, _SUSPECTS = "In no problem", "In the chosen problem", "Like it, since its fix"
@@ -44,8 +43,8 @@ class ProblemsPage(Page):
     TITLE = "Problems"
     narrowed = countable = False
 
-    def __init__(self, view: InsightsView) -> None:
-        super().__init__(view)
+    def __init__(self, context: WorkspaceContext, background: Background) -> None:
+        super().__init__(context, background)
         self._found = _Found([], [], [], [])
         self._listed: Sequence[MergedFinding] = []
         self._wanted = 0  # the number of the problem to keep chosen
@@ -67,7 +66,7 @@ class ProblemsPage(Page):
         self.new = button("New &problem…", self._create)
         self.add = button("", partial(self._move, into=True))
         self.remove = button("&Take out", partial(self._move, into=False))
-        export = view.page.exporting.ask
+        export = context.export
         top = row(
             label("Problems", "heading"),
             self._none,
@@ -108,7 +107,7 @@ class ProblemsPage(Page):
         return QUrl(self._chosen.problem.ticket if self._chosen else "")
 
     def query(self) -> Callable[[Charts], _Found]:
-        masker = self.view.page.masker
+        masker = self.context.masker
 
         def find(_: Charts) -> _Found:
             findings = problems.worst_first(stored.findings(self.database, Filter()))
@@ -141,17 +140,17 @@ class ProblemsPage(Page):
             self._list()
 
     def _list(self) -> None:
-        chosen, page = self._chosen, self.view.page
+        chosen, context = self._chosen, self.context
         among = {
             _LOOSE: [found for found in self._found.findings if found.problem is None],
             _OWN: chosen.findings if chosen else (),
             _SUSPECTS: chosen.suspects if chosen else (),
         }[self.which.value]
-        book, counts = page.session.codebook, Counter(found.tag for found in among)
+        book, counts = context.session.codebook, Counter(found.tag for found in among)
         tags = ((f"{book.get(tag).name} ({count:,})", tag) for tag, count in counts.most_common())
         self.tag.offer([("Any tag", None), *tags])
         matching = [found for found in among if self.tag.value in (None, found.tag)]
-        listed, showing, masker = matching[:_MOST_LISTED], page.showing, page.masker
+        listed, showing, masker = matching[:_MOST_LISTED], context.showing, context.masker
 
         def lines() -> list[list[str]]:
             said = showing.lines(self.database, [found.conversation for found in listed])
@@ -174,7 +173,7 @@ class ProblemsPage(Page):
             tell(self.hint, self._advice(len(matching)))
             self._enable()
 
-        self.view.background.run(lines, arrived, key=self.findings)
+        self.background.run(lines, arrived, key=self.findings)
 
     def _advice(self, matching: int) -> str:
         if not self._found.findings:
@@ -204,9 +203,8 @@ class ProblemsPage(Page):
 
         def saved() -> None:
             self._wanted = dialog.saved.number
-            self.view.page.say(f"Saved · {dialog.saved.id}")
-            self.view.reload()
-            self.view.background.run(partial(problems.doubt, self.database, dialog.saved), warn)
+            self.context.say(f"Saved · {dialog.saved.id}")
+            self.background.run(partial(problems.doubt, self.database, dialog.saved), warn)
 
         def warn(doubt: str) -> None:
             if doubt:
@@ -223,10 +221,10 @@ class ProblemsPage(Page):
             where = f"added to {problem.id}" if problem else "taken out"
             return f"Saved · {counted(len(findings), 'finding')} {where}"
 
-        self.view.change(move)
+        self.save(move)
 
     def _open(self, item: QTreeWidgetItem) -> None:
-        self.view.page.show_place(self._listed[self.findings.indexOfTopLevelItem(item)].place)
+        self.context.show_place(self._listed[self.findings.indexOfTopLevelItem(item)].place)
 
 
 def _problem_line(progress: Progress, name: str) -> list[str]:

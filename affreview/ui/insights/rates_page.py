@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from PySide6.QtCore import QSignalBlocker
 from PySide6.QtWidgets import QProgressBar
@@ -14,13 +14,12 @@ from affreview.review.insights import summary
 from affreview.review.insights.charts import Charts
 from affreview.review.insights.survey import Slice
 from affreview.stats.chart import Chart
+from affreview.ui.background import Background
+from affreview.ui.context import WorkspaceContext
 from affreview.ui.insights.page import Page, sentence, spin, tell
 from affreview.ui.widgets import STRETCH, button, column, label, panel, row
 from affreview.wording import counted
 from affreview.workspace import inventory
-
-if TYPE_CHECKING:
-    from affreview.ui.insights.view import InsightsView
 
 
 class _Found(NamedTuple):
@@ -33,8 +32,8 @@ class _Found(NamedTuple):
 class RatesPage(Page):
     TITLE = "Rates"
 
-    def __init__(self, view: InsightsView) -> None:
-        super().__init__(view)
+    def __init__(self, context: WorkspaceContext, background: Background) -> None:
+        super().__init__(context, background)
         self._whole: Slice | None = None
         self.figure = label(kind="display")
         self.headline = label(wrap=True)
@@ -78,10 +77,10 @@ class RatesPage(Page):
         layout.setStretch(1, 3)
         self.setLayout(layout)
         self._sample.hide()
-        view.background.failed.connect(lambda: self._drawing.setEnabled(True))
+        background.failed.connect(lambda: self._drawing.setEnabled(True))
         self.margin.valueChanged.connect(lambda: self._show_outlook())
         self.share.valueChanged.connect(
-            lambda percent: view.change(partial(sampling.set_share, self.database, percent / 100))
+            lambda percent: self.save(partial(sampling.set_share, self.database, percent / 100))
         )
 
     def query(self) -> Callable[[Charts], _Found]:
@@ -140,19 +139,16 @@ class RatesPage(Page):
             drawn = sampling.draw(self.database, size)
             return f"Drew {drawn.size:,} of {counted(drawn.population, 'turn')}"
 
-        self.view.tabs.setFocus()
+        self.share.setFocus()
         self._drawing.setEnabled(False)  # so that it is not drawn twice
-        self.view.change(draw)
+        self.save(draw)
 
     def _extend(self) -> None:
         more = self._more
-        self.view.change(
-            lambda: f"Drew {counted(sampling.extend(self.database, more), 'more turn')}"
-        )
+        self.save(lambda: f"Drew {counted(sampling.extend(self.database, more), 'more turn')}")
 
     def _review(self) -> None:
-        self.view.page.show_view("review")
-        self.view.page.commands.trigger("show-batch")
+        self.context.commands.trigger("show-batch")
 
 
 def _advice(whole: Slice, not_scanned: int) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
 from functools import cache, partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QScrollArea, QStackedWidget, QTabBar
@@ -13,7 +13,7 @@ from PySide6.QtWidgets import QFrame, QScrollArea, QStackedWidget, QTabBar
 from affreview.review.insights import summary
 from affreview.review.insights.charts import Behind, Charts
 from affreview.review.insights.survey import Slice, Survey
-from affreview.ui.background import Background
+from affreview.ui.context import WorkspaceContext
 from affreview.ui.feature import View
 from affreview.ui.insights.breakdown_pages import GroupsPage, PatternsPage, StressPage
 from affreview.ui.insights.models_page import ModelsPage
@@ -25,19 +25,15 @@ from affreview.workspace import breakdowns
 from affreview.workspace.database import Database
 from affreview.workspace.filters import Filter
 
-if TYPE_CHECKING:
-    from affreview.ui.workspace_page import WorkspacePage
-
 _PAGES = RatesPage, StressPage, PatternsPage, GroupsPage, ModelsPage, ProblemsPage
 
 
 class InsightsView(View):
-    def __init__(self, page: WorkspacePage) -> None:
-        super().__init__(page)
+    def __init__(self, context: WorkspaceContext) -> None:
+        super().__init__(context)
         self._survey: Callable[[], Survey] = partial(Survey, self.database)
         self._scope = Filter()
-        self._opening = Background(self)  # so that a click does not wait for a page
-        self._opening.failed.connect(page.complain)
+        self._opening = context.jobs.new_queue()  # so that a click does not wait for a page
         self.tabs = QTabBar(drawBase=False, expanding=False)
         self.tabs.setAccessibleName("Insights pages")
         self._status = Line("muted")
@@ -45,7 +41,7 @@ class InsightsView(View):
         periods = [(f"The logs' last {days} days", days) for days in (7, 30, 90)]
         self.period = Choice("Period", [("All the logs", None), *periods])
         self.period.setMinimumContentsLength(17)
-        report = button("Report…", lambda: page.exporting.ask("report", self._scope))
+        report = button("Report…", lambda: context.export("report", self._scope))
         top = row(self.tabs, self._status, self.showing, self.period, report)
         top.setStretchFactor(self._status, 1)
         top.setContentsMargins(12, 4, 12, 0)
@@ -58,8 +54,10 @@ class InsightsView(View):
         layout.setStretchFactor(self._empty, 1)
         self.setLayout(layout)
 
-        self.pages: list[Page] = [kind(self) for kind in _PAGES]
+        self.pages: list[Page] = [kind(context, self.background) for kind in _PAGES]
         for each in self.pages:
+            each.reload_wanted.connect(self.reload)
+            each.turns_wanted.connect(self._open)
             self.tabs.addTab(each.TITLE)
             scrolled = QScrollArea(widgetResizable=True)
             scrolled.setFrameShape(QFrame.Shape.NoFrame)
@@ -75,14 +73,6 @@ class InsightsView(View):
     @property
     def front(self) -> Page:
         return self.pages[self.tabs.currentIndex()]
-
-    @property
-    def busy(self) -> bool:
-        return super().busy or self._opening.busy
-
-    def finish(self) -> None:
-        self._opening.close()
-        super().finish()
 
     def own_keys(self) -> Mapping[str, str]:
         return {
@@ -119,22 +109,12 @@ class InsightsView(View):
         self._status.setText("Working it out…")
         self.background.run(work, arrived, key=self)
 
-    def change(self, write: Callable[[], str | None]) -> None:
-        """Change the workspace off the window's thread, say what was done and draw afresh."""
-
-        def done(said: str | None) -> None:
-            if said:
-                self.page.say(said)
-            self.page.refresh()
-
-        self.background.run(write, done)
-
-    def open(self, behind: Behind) -> None:
+    def _open(self, behind: Behind) -> None:
         def arrived(turn_ids: Sequence[str]) -> None:
             if turn_ids:
-                self.page.show_turns(Filter(turn_ids=tuple(turn_ids)), behind.title)
+                self.context.show_turns(Filter(turn_ids=tuple(turn_ids)), behind.title)
             else:
-                self.page.say("There are no turns behind that mark yet.")
+                self.context.say("There are no turns behind that mark yet.")
 
         self._opening.run(behind.turn_ids, arrived, key=Behind)
 

@@ -1,11 +1,6 @@
 """The catalogue of judges: what fits this computer, and downloading or removing one."""
 
-from collections.abc import Callable
-from concurrent.futures import Future
-from threading import Event, Thread
-from typing import TypeVar
-
-from PySide6.QtCore import QObject, QTimer
+from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import (
     QHeaderView,
     QMessageBox,
@@ -17,73 +12,23 @@ from PySide6.QtWidgets import (
 
 from affreview.errors import ModelError
 from affreview.models import catalogue, hardware
-from affreview.models.catalogue import GB, Entry
+from affreview.models.catalogue import Entry
 from affreview.operations import models
+from affreview.ui.background import Background
 from affreview.ui.dialogs import message, present
+from affreview.ui.downloads import REMOVAL, Downloads
+from affreview.ui.jobs import Job
 from affreview.ui.widgets import STRETCH, button, column, label, row
-
-T = TypeVar("T")
 
 _COLUMNS = ("Model", "Meant for", "Size", "Licence", "On this computer", "Status")
 _FIT, _STATUS = 4, 5
-
-
-def _begin(task: Callable[[], T]) -> Future[T]:
-    """Unlike Background's, this thread is never waited for: a connection can stall for long."""
-    future: Future[T] = Future()
-
-    def run() -> None:
-        try:
-            future.set_result(task())
-        except Exception as error:
-            future.set_exception(error)
-
-    Thread(target=run, daemon=True).start()
-    return future
-
-
-class _Job:
-    """A download or removal under way. Its thread writes here, and the dialog looks."""
-
-    def __init__(self, entry: Entry, *, removing: bool = False) -> None:
-        self.removing, self.stop = removing, Event()
-        self.status = "Removing" if removing else "Connecting"
-        self.share = entry.fetched / GB / entry.gigabytes
-        self.outcome: Future[object] = _begin(
-            lambda: (
-                models.remove(entry) if removing else models.download(entry, self._note, self.stop)
-            )
-        )
-
-    def _note(self, status: str, share: float) -> None:
-        self.status, self.share = status, share
-
-
-class Downloads(QObject):
-    """Each model's latest job. The window keeps these, so that they outlast the dialog."""
-
-    def __init__(self, window: QWidget) -> None:
-        super().__init__(window)
-        self.latest: dict[Entry, _Job] = {}
-
-    def start(self, entry: Entry) -> Future[object]:
-        job = self.latest[entry] = _Job(entry)
-        return job.outcome
-
-    def running(self, entry: Entry) -> _Job | None:
-        job = self.latest.get(entry)
-        return job if job and not job.outcome.done() else None
-
-    def failure(self, entry: Entry) -> str:
-        job = self.latest.get(entry)
-        return str(job.outcome.exception() or "") if job and job.outcome.done() else ""
 
 
 class CataloguePage(QWidget):
     def __init__(self, jobs: Downloads, current: Entry | None) -> None:
         super().__init__()
         self._jobs, self._current, self._entries = jobs, current, catalogue.entries()
-        self._machine = _begin(hardware.detect)
+        self._machine: hardware.Machine | None = None
         self.list = self._table()
         self.computer = label("Looking at this computer’s memory…", "muted", wrap=True)
         self.about, self.status = label(wrap=True), label(kind="muted")
@@ -102,6 +47,7 @@ class CataloguePage(QWidget):
         timer.timeout.connect(self._refresh)
         timer.start()
         self._refresh()
+        Background(self).run(hardware.detect, self._show_machine)
 
     @property
     def entry(self) -> Entry:
@@ -126,10 +72,13 @@ class CataloguePage(QWidget):
         }
         return table
 
+    def _show_machine(self, machine: hardware.Machine) -> None:
+        self._machine = machine
+        self.computer.setText(models.describe(machine))
+        self._refresh()
+
     def _refresh(self) -> None:
-        machine = self._machine.result() if self._machine.done() else None
-        if machine:
-            self.computer.setText(models.describe(machine))
+        machine = self._machine
         for each, item in self._rows.items():
             item.setText(_FIT, each.fit(machine.gpu_memory, machine.ram) if machine else "…")
             item.setText(_STATUS, self._state(each))
@@ -140,9 +89,9 @@ class CataloguePage(QWidget):
         )
         self.failure.setText(self._jobs.failure(entry))
         self.bar.setVisible(job is not None)
-        self.bar.setValue(min(1000, round(job.share * 1000)) if job else 0)
+        self.bar.setValue(min(1000, round((job.progress.share or 0) * 1000)) if job else 0)
         self.status.setText(self._status(job))
-        fetching = job and not job.removing
+        fetching = job and job.kind != REMOVAL
         self.fetch.setText("&Pause" if fetching else "&Resume" if entry.fetched else "&Download")
         for control, enabled in (
             (self.fetch, not entry.installed),
@@ -154,23 +103,29 @@ class CataloguePage(QWidget):
 
     def _state(self, entry: Entry) -> str:
         if job := self._jobs.running(entry):
-            return job.status.split()[0] + ("" if job.removing else f" {job.share:.0%}")
+            return job.progress.text.split()[0] + (
+                "" if job.kind == REMOVAL else f" {job.progress.share or 0:.0%}"
+            )
         if self._jobs.failure(entry) and not entry.installed:
             return "✗ Stopped"
         if entry.installed:
             return "✓ The judge" if entry == self._current else "✓ Installed"
         return models.state(entry)
 
-    def _status(self, job: _Job | None) -> str:
-        if not job or job.removing:
-            return job.status if job else ""
-        return "Pausing…" if job.stop.is_set() else f"{job.status} · continues if you close this"
+    def _status(self, job: Job | None) -> str:
+        if not job or job.kind == REMOVAL:
+            return job.progress.text if job else ""
+        return (
+            "Pausing…"
+            if job.stop.is_set()
+            else f"{job.progress.text} · continues if you close this"
+        )
 
     def _toggle(self) -> None:
         if job := self._jobs.running(self.entry):
             job.stop.set()
         else:
-            self._jobs.start(self.entry)
+            self._jobs.download(self.entry)
         self._refresh()
 
     def _confirm(self) -> None:
@@ -179,7 +134,5 @@ class CataloguePage(QWidget):
         box = message(self, question, QMessageBox.Icon.NoIcon)
         delete = box.addButton("&Delete", QMessageBox.ButtonRole.AcceptRole)
         box.setDefaultButton(box.addButton(QMessageBox.StandardButton.Cancel))
-        delete.clicked.connect(
-            lambda: self._jobs.latest.update({entry: _Job(entry, removing=True)})
-        )
+        delete.clicked.connect(lambda: self._jobs.remove(entry))
         present(box)

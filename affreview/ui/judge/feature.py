@@ -9,16 +9,18 @@ from typing import TYPE_CHECKING
 from PySide6.QtWidgets import QWidget
 
 from affreview.errors import AffreviewError
+from affreview.jobs import JobContext, Progress
 from affreview.ui.commands import Handlers
+from affreview.ui.context import WorkspaceContext
 from affreview.ui.dialogs import complain, notify, present
 from affreview.ui.feature import Feature
+from affreview.ui.jobs import SCAN
 from affreview.ui.judge.dialogs import AnswerDialog, BudgetDialog
 from affreview.ui.settings import Settings
 
 if TYPE_CHECKING:
     from affreview.models.judge import Explanation
     from affreview.operations import judging
-    from affreview.ui.workspace_page import WorkspacePage
 
 
 def choose_judge(
@@ -35,9 +37,10 @@ def choose_judge(
 
 
 class Judging(Feature):
-    def __init__(self, page: WorkspacePage) -> None:
-        super().__init__(page)
-        self._review, self._jobs, self._settings = page.review, page.jobs, page.settings
+    def __init__(self, context: WorkspaceContext) -> None:
+        super().__init__(context)
+        self._widget, self._settings = context.widget, context.settings
+        self._answers = context.jobs.new_queue(wait_on_close=False)  # a judge can be slow
 
     def handlers(self) -> Handlers:
         return {
@@ -46,17 +49,13 @@ class Judging(Feature):
             "draft": partial(self._about_turn, draft=True),
         }
 
-    def finish(self) -> None:
-        self.background.close(wait=False)  # a slow answer has no hold on the workspace
-
     def _about_turn(self, *, draft: bool) -> None:
-        if not self._review.has_turn:
+        if not (current := self.context.current):
             return
-        pane = self._review.conversation
-        if pane.sheet.blind:
-            self.page.refuse("This conversation is read blind, so the judge is not asked.")
-        elif pane.transcript.covers(pane.turn):
-            self.page.refuse("Uncover this turn first, since the judge may quote it.")
+        if current.sheet.blind:
+            self.context.refuse("This conversation is read blind, so the judge is not asked.")
+        elif current.covered:
+            self.context.refuse("Uncover this turn first, since the judge may quote it.")
         else:
             self._with_judge(partial(self._ask_about_turn, draft=draft))
 
@@ -65,37 +64,52 @@ class Judging(Feature):
         from affreview.operations.judging import Choice
 
         if not self._settings.judge:
-            choose_judge(self._review, self._settings, partial(self._with_judge, use))
+            choose_judge(self._widget, self._settings, partial(self._with_judge, use))
             return
         choice = Choice(self._settings.judge, self._settings.questions)
         try:
             use(choice, choice.warning())
         except AffreviewError as error:
-            complain(self._review, error)
+            complain(self._widget, error)
 
     def _ask_for_budget(self, choice: judging.Choice, warning: str | None) -> None:
-        from affreview.operations.judging import Choice
+        present(
+            BudgetDialog(self._widget, self._settings, warning, partial(self._judge, choice.model))
+        )
 
-        def start(budget: judging.Budget) -> None:
-            chosen = Choice(choice.model, self._settings.questions)
-            self._jobs.scan(
-                (chosen, budget), lambda lines: notify(self._review, "\n\n".join(lines))
-            )
+    def _judge(self, model: str, budget: judging.Budget) -> None:
+        """Scan what is new, and then have the judge read."""
+        from affreview.operations import judging, scanning
 
-        present(BudgetDialog(self._review, self._settings, warning, start))
+        choice, jobs = judging.Choice(model, self._settings.questions), self.context.jobs
+
+        def work(job: JobContext) -> list[str]:
+            scanned = scanning.scan(self.database, job, spare_cores=1)
+            if job.stop.is_set():
+                return [scanning.outcome(scanned)]
+            job.report(Progress("Loading the judge", 0))
+            return judging.outcome(choice.read(self.database, budget, job))
+
+        def done(lines: list[str]) -> None:
+            jobs.set_outcome(Progress(lines[0]))
+            if lines[1:]:
+                notify(self._widget, "\n\n".join(lines))
+
+        jobs.start(SCAN, "Looking for turns to scan", work, done, gives_way=True)
 
     def _ask_about_turn(self, choice: judging.Choice, warning: str | None, *, draft: bool) -> None:
-        pane = self._review.conversation
-        masked = pane.sheet.masker.text
-        about = self.database, pane.sheet.conversation, pane.turn.number
+        current = self.context.current
+        assert current
+        masked = current.sheet.masker.text
+        about = self.database, current.sheet.conversation, current.turn.number
         dialog = AnswerDialog(
-            self._review, "A better reply" if draft else "The judge's view", warning
+            self._widget, "A better reply" if draft else "The judge's view", warning
         )
 
         def explained(explanation: Explanation) -> None:
             dialog.text.setPlainText(masked(explanation.text))
             if explanation.spans:
-                pane.transcript.point_at(explanation.spans)
+                self.context.spans_wanted.emit(explanation.spans)
 
         def task() -> Callable[[], object]:
             try:
@@ -105,6 +119,6 @@ class Judging(Feature):
             except AffreviewError as error:
                 return partial(dialog.text.setPlainText, str(error))
 
-        self.background.run(task, lambda show: show(), key=self)
-        dialog.finished.connect(lambda: self.background.forget(self))
+        self._answers.run(task, lambda show: show(), key=self)
+        dialog.finished.connect(lambda: self._answers.forget(self))
         present(dialog)

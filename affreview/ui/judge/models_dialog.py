@@ -17,7 +17,8 @@ from affreview.models.judge import is_server
 from affreview.operations import models
 from affreview.ui import pickers
 from affreview.ui.dialogs import Form
-from affreview.ui.judge.catalogue_page import CataloguePage, Downloads
+from affreview.ui.downloads import Downloads
+from affreview.ui.judge.catalogue_page import CataloguePage
 from affreview.ui.widgets import STRETCH, button, column, label, row, tick_box
 
 
@@ -91,7 +92,7 @@ class ModelsDialog(Form):
         entry = next((e for e in catalogue.entries() if current in (e.name, str(e.path))), None)
         server = current if is_server(current) else ""
         file = "" if entry or server else current
-        self.catalogue = CataloguePage(parent.findChild(Downloads) or Downloads(parent), entry)
+        self.catalogue = CataloguePage(Downloads.of(parent), entry)
         self.file, self.server = FilePage(file), ServerPage(server)
         self.tabs = QTabWidget()
         self.tabs.addTab(self.catalogue, "&Catalogue")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import Generic, TypeVar
 
 from PySide6.QtGui import QTextCursor
 from PySide6.QtWidgets import QDialog, QLayout, QPlainTextEdit, QPushButton, QWidget
@@ -17,33 +17,33 @@ from affreview.records import MESSAGE_GAP, Conversation
 from affreview.review.session import ReviewSession
 from affreview.review.showing import COVERED
 from affreview.ui import theme
+from affreview.ui.background import Background
+from affreview.ui.context import WorkspaceContext
 from affreview.ui.widgets import STRETCH, button, column, label, row
 from affreview.workspace import conversations
-
-if TYPE_CHECKING:
-    from affreview.ui.lab.view import LabView
 
 T = TypeVar("T")
 
 
-class _Deck(QDialog, Generic[T]):
+class _BlindDialog(QDialog, Generic[T]):
     """Shows items one by one. An answer is saved before the next item comes."""
 
-    def __init__(self, view: LabView, title: str, items: Sequence[T]) -> None:
-        super().__init__(view)
+    def __init__(
+        self, context: WorkspaceContext, background: Background, title: str, items: Sequence[T]
+    ) -> None:
+        super().__init__(context.widget)
         self.setWindowTitle(title)
-        self.database, self.page = view.database, view.page
+        self.database, self.context = context.database, context
         self.panes: list[QPlainTextEdit] = []
         self.asks = label(kind="title", wrap=True)
         self.status, self.problem = label(kind="muted"), label(kind="problem", wrap=True)
-        self._background, self._items, self._at = view.background, items, 0
-        self._texts: Sequence[str] | None = None  # None until the item in hand is on show
+        self._background, self._items, self._at = background, items, 0
+        self._texts: Sequence[str] | None = None  # None until the current item is shown
         self._handlers: dict[str, Callable[[], object]] = {}
         self._back = self._keyed("back", "Take back the last", self._take_back)
         self._uncover = self._keyed("uncover", "Uncover", partial(self._write, covered=False))
-        self._uncover.setVisible(self.page.settings.cover)
-        self.finished.connect(lambda: self._background.forget(_Deck))
-        self.finished.connect(view.refresh)
+        self._uncover.setVisible(self.context.settings.cover)
+        self.finished.connect(lambda: self._background.forget(_BlindDialog))
         self.resize(1040, 640)
 
     def read(self, item: T) -> Sequence[str]:
@@ -68,7 +68,7 @@ class _Deck(QDialog, Generic[T]):
     def begin(self, *parts: QWidget | QLayout) -> None:
         foot = row(self.status, STRETCH, self._uncover, self._back, button("Close", self.reject))
         self.setLayout(column(self.asks, *parts, self.problem, foot, margin=16, spacing=10))
-        self.page.commands.bind(self, self._handlers)
+        self.context.commands.bind(self, self._handlers)
         self.setFocus()
         self._go_to(0)
 
@@ -76,7 +76,7 @@ class _Deck(QDialog, Generic[T]):
         self, name: str, text: str, act: Callable[[], object], kind: str = ""
     ) -> QPushButton:
         self._handlers[f"blind-{name}"] = act
-        return self.page.commands.button(f"blind-{name}", text, kind)
+        return self.context.commands.button(f"blind-{name}", text, kind)
 
     def _save(self, save: Callable[[T], object]) -> None:
         if self._texts is not None:
@@ -92,7 +92,6 @@ class _Deck(QDialog, Generic[T]):
         except AffreviewError as error:
             self.problem.setText(str(error))
         else:
-            self.page.work_saved.emit()
             self._go_to(then_at)
 
     def _go_to(self, at: int) -> None:
@@ -100,16 +99,16 @@ class _Deck(QDialog, Generic[T]):
         self.problem.clear()
         self._back.setEnabled(at > 0)
         if at == len(self._items):
-            self.page.say(f"Saved all {at:,} of your answers.")
+            self.context.say(f"Saved all {at:,} of your answers.")
             self.accept()
         else:
-            self._background.run(partial(self.read, self._items[at]), self._show, key=_Deck)
+            self._background.run(partial(self.read, self._items[at]), self._show, key=_BlindDialog)
 
     def _show(self, texts: Sequence[str]) -> None:
         asks, *self._texts = texts
         self.asks.setText(asks)
         self.status.setText(f"{self._at + 1:,} of {len(self._items):,} · each answer is saved")
-        self._write(covered=self.page.settings.cover)
+        self._write(covered=self.context.settings.cover)
 
     def _write(self, *, covered: bool) -> None:
         for pane, text in zip(self.panes, self._texts or (), strict=False):
@@ -117,10 +116,12 @@ class _Deck(QDialog, Generic[T]):
         self.panes[0].moveCursor(QTextCursor.MoveOperation.End)  # where the user last spoke
 
 
-class RateDialog(_Deck[int]):
-    def __init__(self, view: LabView, rows: Sequence[int]) -> None:
-        super().__init__(view, "Rate replies blind", rows)
-        self._session = ReviewSession(self.database, view.reviewer, flags_visible=False)
+class RateDialog(_BlindDialog[int]):
+    def __init__(
+        self, context: WorkspaceContext, background: Background, rows: Sequence[int]
+    ) -> None:
+        super().__init__(context, background, "Rate replies blind", rows)
+        self._session = ReviewSession(self.database, context.session.reviewer, flags_visible=False)
         self._conversation: Conversation | None = None
         answers = [
             *((str(n), anchor, n) for n, anchor in enumerate(PROMPTS.degradation.anchors)),
@@ -143,11 +144,13 @@ class RateDialog(_Deck[int]):
         blind.rate(self._session, self._conversation, degradation)
 
 
-class CompareDialog(_Deck[Pair]):
-    def __init__(self, view: LabView, pairs: Sequence[Pair]) -> None:
-        super().__init__(view, "Compare replies blind", pairs)
-        self._reviewer, self._masked = view.reviewer, self.page.masker.active
-        self._codebook = self.page.session.codebook
+class CompareDialog(_BlindDialog[Pair]):
+    def __init__(
+        self, context: WorkspaceContext, background: Background, pairs: Sequence[Pair]
+    ) -> None:
+        super().__init__(context, background, "Compare replies blind", pairs)
+        self._reviewer, self._masked = context.session.reviewer, self.context.masker.active
+        self._codebook = self.context.session.codebook
         self.begin(
             self.pane("The conversation so far"),
             row(self.pane("Reply A"), self.pane("Reply B"), spacing=12),

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection
 from functools import partial
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFormLayout, QLineEdit, QListWidgetItem, QWidget
@@ -12,13 +11,12 @@ from PySide6.QtWidgets import QFormLayout, QLineEdit, QListWidgetItem, QWidget
 from affreview.errors import AffreviewError
 from affreview.lab import personas
 from affreview.lab.personas import CATEGORIES, PARTS, Persona
+from affreview.ui.background import Background
+from affreview.ui.context import WorkspaceContext
 from affreview.ui.dialogs import Form, Prompt, present
 from affreview.ui.lab.fields import paragraph
 from affreview.ui.widgets import STRETCH, Choice, button, column, label, plain_list, row
 from affreview.wording import MASKED
-
-if TYPE_CHECKING:
-    from affreview.ui.lab.view import LabView
 
 _TICKED, _UNTICKED = Qt.CheckState.Checked, Qt.CheckState.Unchecked
 
@@ -56,9 +54,11 @@ class PersonaDialog(Form):
 class Cast(QWidget):
     """The team's personas, then the shipped ones. Those that are ticked take part."""
 
-    def __init__(self, view: LabView, ticked: Collection[str] | None) -> None:
+    def __init__(
+        self, context: WorkspaceContext, background: Background, ticked: Collection[str] | None
+    ) -> None:
         super().__init__()
-        self._view, self._database = view, view.database
+        self._context, self._database, self._background = context, context.database, background
         self._shipped, self._shown = personas.from_file(), list[Persona]()
         self.list = plain_list("Personas", wrap=False)
         self.list.setFixedHeight(150)
@@ -114,7 +114,7 @@ class Cast(QWidget):
         self._fill({each.id for each in self.chosen})
 
     def _ask_which(self) -> None:
-        background, page = self._view.background, self._view.page
+        background = self._background
 
         def draw(reference: str) -> Callable[[], object]:
             try:
@@ -131,8 +131,8 @@ class Cast(QWidget):
 
         question = "The id of the conversation whose user is to be played:"
         prompt = Prompt(self, "Draw a persona", question, "Draw", asked, waits=True)
-        if page.review.has_turn:
-            prompt.answer.setText(page.review.conversation.sheet.label)
+        if current := self._context.current:
+            prompt.answer.setText(current.sheet.label)
             prompt.answer.selectAll()
         prompt.finished.connect(lambda: background.forget(Cast))
         present(prompt)

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 from PySide6.QtWidgets import QDoubleSpinBox, QFormLayout, QLineEdit
 
@@ -14,6 +14,8 @@ from affreview.lab.plans import STUDIES, BotSettings, Ladder, Personas, Plan, Re
 from affreview.models.judge.bot import BOT_KEY
 from affreview.operations import lab
 from affreview.ui import pickers
+from affreview.ui.background import Background
+from affreview.ui.context import WorkspaceContext
 from affreview.ui.dialogs import Form
 from affreview.ui.lab.cast import Cast
 from affreview.ui.lab.fields import Consent, FileField, model_field, paragraph
@@ -21,18 +23,25 @@ from affreview.ui.widgets import STRETCH, Choice, button, label, number_field, r
 from affreview.wording import counted
 from affreview.workspace.lab_runs import Run, Study
 
-if TYPE_CHECKING:
-    from affreview.ui.lab.view import LabView
-
 _MASK = "&Mask personal details in the logs' text"
+
+
+class LabContext(NamedTuple):
+    """What the dialogs need to set up a run and to start it."""
+
+    workspace: WorkspaceContext
+    background: Background
+    earlier: Sequence[Plan]  # of every study, the latest first
+    start: Callable[[Plan], object]
+    rate: Callable[[Sequence[Run], str, bool], object]  # the runs, the judge and "store anyway"
 
 
 class _SendingForm(Form):
     """It may have to ask for consent, and then grows to make room."""
 
-    def __init__(self, view: LabView, title: str) -> None:
-        super().__init__(view, title, "Start")
-        self.view, self.form, self.consent = view, QFormLayout(), Consent()
+    def __init__(self, context: LabContext, title: str) -> None:
+        super().__init__(context.workspace.widget, title, "Start")
+        self.context, self.form, self.consent = context, QFormLayout(), Consent()
         self.setMinimumWidth(680)
 
     def accept(self) -> None:
@@ -43,9 +52,9 @@ class _SendingForm(Form):
 class RunDialog(_SendingForm):
     """It opens with the latest run's settings, since the next is usually the next version."""
 
-    def __init__(self, view: LabView, study: Study) -> None:
-        super().__init__(view, f"{STUDIES[study]}: a new run")
-        self.earlier = view.earlier
+    def __init__(self, context: LabContext, study: Study) -> None:
+        super().__init__(context, f"{STUDIES[study]}: a new run")
+        self.earlier = context.earlier
         self.name = QLineEdit(placeholderText="Such as coach-v2; by default, the model's")
         self.seed = number_field("Seed", 0, 0, 2**31 - 1)
 
@@ -54,13 +63,13 @@ class RunDialog(_SendingForm):
 
     def submit(self) -> None:
         plan = lab.resolved(self.plan())
-        self.consent.require(lab.warning(self.view.database, plan))
-        self.view.start(plan)
+        self.consent.require(lab.warning(self.context.workspace.database, plan))
+        self.context.start(plan)
 
 
 class _BotDialog(RunDialog):
-    def __init__(self, view: LabView, study: Study, no_prompt: str = "None") -> None:
-        super().__init__(view, study)
+    def __init__(self, context: LabContext, study: Study, no_prompt: str = "None") -> None:
+        super().__init__(context, study)
         bots = (plan for plan in self.earlier if isinstance(plan, BotSettings))
         last = next(bots, BotSettings(model=""))
         self.model = model_field("The bot under test", last.model)
@@ -91,8 +100,8 @@ class _BotDialog(RunDialog):
 
 
 class LadderDialog(_BotDialog):
-    def __init__(self, view: LabView) -> None:
-        super().__init__(view, Study.LADDER)
+    def __init__(self, context: LabContext) -> None:
+        super().__init__(context, Study.LADDER)
         self.suite = FileField("Scenarios", "", "The shipped, model-written suite", "*.toml")
         self.most = number_field("How many scenarios", 0, 0, 100_000)
         self.most.setSpecialValueText("All")
@@ -130,12 +139,14 @@ class LadderDialog(_BotDialog):
 
 
 class PersonasDialog(_BotDialog):
-    def __init__(self, view: LabView) -> None:
-        super().__init__(view, Study.PERSONAS)
+    def __init__(self, context: LabContext) -> None:
+        super().__init__(context, Study.PERSONAS)
         earlier = next((plan for plan in self.earlier if isinstance(plan, Personas)), None)
         last = earlier or Personas(model="", personas=[])
         self.user = model_field("The model that plays the user", last.user, "The bot's own model")
-        self.cast = Cast(view, earlier.personas if earlier else None)
+        self.cast = Cast(
+            context.workspace, context.background, earlier.personas if earlier else None
+        )
         self.turns = number_field("Turns of a dialogue", last.turns, 2, 50)
         self.repeats = number_field("Repeats of each dialogue", last.repeats, 1, 100)
         arms = ("With and without", (True, False)), ("With", (True,)), ("Without", (False,))
@@ -152,7 +163,7 @@ class PersonasDialog(_BotDialog):
         if not self.cast.chosen:
             raise LabError("Tick at least one persona.")
         return Personas(
-            personas=personas.enlist(self.view.database, self.cast.chosen),
+            personas=personas.enlist(self.context.workspace.database, self.cast.chosen),
             user=self.user.text,
             turns=self.turns.value(),
             paced=self.pacing.value,
@@ -162,8 +173,8 @@ class PersonasDialog(_BotDialog):
 
 
 class ReplayDialog(_BotDialog):
-    def __init__(self, view: LabView) -> None:
-        super().__init__(view, Study.REPLAY, "The one in each conversation's log")
+    def __init__(self, context: LabContext) -> None:
+        super().__init__(context, Study.REPLAY, "The one in each conversation's log")
         self.masked = tick_box(_MASK, ticked=True)
         self.form.addRow("", self.masked)
         self.lay_out(self.form, self.consent)
@@ -173,10 +184,10 @@ class ReplayDialog(_BotDialog):
 
 
 class ReadingDialog(RunDialog):
-    def __init__(self, view: LabView) -> None:
-        super().__init__(view, Study.READING)
+    def __init__(self, context: LabContext) -> None:
+        super().__init__(context, Study.READING)
         readings = (plan for plan in self.earlier if isinstance(plan, Reading))
-        last = next(readings, Reading(model=view.page.settings.judge or ""))
+        last = next(readings, Reading(model=context.workspace.settings.judge or ""))
         self.model = model_field("The judge", last.model)
         self.most = number_field("Labels for each part", last.most, 1, 100_000)
         self.drafts = number_field("Replies to draft", last.drafts, 0, 100_000)
@@ -203,21 +214,21 @@ class ReadingDialog(RunDialog):
 class ResumeDialog(Form):
     """For a run that sends log text, since whoever resumes it may not have started it."""
 
-    def __init__(self, view: LabView, plan: Plan, warning: str) -> None:
-        super().__init__(view, "Resume the run", "Send and resume")
-        self._view, self._plan = view, plan
+    def __init__(self, context: LabContext, plan: Plan, warning: str) -> None:
+        super().__init__(context.workspace.widget, "Resume the run", "Send and resume")
+        self._context, self._plan = context, plan
         self.lay_out(label(f"▲ {warning}", "problem", wrap=True))
         self.setMinimumWidth(480)
 
     def submit(self) -> None:
-        self._view.start(self._plan)
+        self._context.start(self._plan)
 
 
 class JudgeDialog(_SendingForm):
-    def __init__(self, view: LabView, runs: Sequence[Run]) -> None:
-        super().__init__(view, "Rate with a judge")
+    def __init__(self, context: LabContext, runs: Sequence[Run]) -> None:
+        super().__init__(context, "Rate with a judge")
         self._runs = runs
-        self.model = model_field("The judge", view.page.settings.judge or "")
+        self.model = model_field("The judge", context.workspace.settings.judge or "")
         self.anyway = tick_box("If it fails, &store its ratings anyway, unused", ticked=False)
         self.form.addRow("&Judge", self.model)
         self.form.addRow("", self.anyway)
@@ -229,8 +240,8 @@ class JudgeDialog(_SendingForm):
 
     def submit(self) -> None:
         model = lab.located(self.model.text)
-        self.consent.require(lab.judge_warning(self.view.database, self._runs, model))
-        self.view.rate(self._runs, model, anyway=self.anyway.isChecked())
+        self.consent.require(lab.judge_warning(self.context.workspace.database, self._runs, model))
+        self.context.rate(self._runs, model, self.anyway.isChecked())
 
 
 DIALOGS = {

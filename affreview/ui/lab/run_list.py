@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from PySide6.QtCore import QObject, QSignalBlocker, Qt, Signal
+from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtWidgets import QListWidget, QListWidgetItem
 
 from affreview.workspace.lab_runs import Run
@@ -38,17 +38,11 @@ class RunList(QObject):
         self._list.clear()
         self._runs = list(reversed(runs))
         for at, run in enumerate(self._runs):
-            item = QListWidgetItem(_words(run, run.done))
+            item = QListWidgetItem(f"{run.title}\n{run.done:,} of {run.total:,} done")
             state = Qt.CheckState
             item.setCheckState(state.Checked if self._is_ticked(at) else state.Unchecked)
             self._list.addItem(item)
         self._list.setCurrentRow(selected)
-
-    def show_done(self, number: int, done: int) -> None:
-        for at, run in enumerate(self._runs):
-            if run.number == number:
-                with QSignalBlocker(self._list):  # or it would be taken for a tick
-                    self._list.item(at).setText(_words(run, done))
 
     def _is_ticked(self, at: int) -> bool:
         return self._ticks.get(self._runs[at].number, at < _TICKED_AT_FIRST)
@@ -57,7 +51,3 @@ class RunList(QObject):
         run = self._runs[self._list.row(item)]
         self._ticks[run.number] = item.checkState() is Qt.CheckState.Checked
         self.ticks_changed.emit()
-
-
-def _words(run: Run, done: int) -> str:
-    return f"{run.title}\n{done:,} of {run.total:,} done"

@@ -4,29 +4,32 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any, TypeVar
 
 from PySide6.QtWidgets import QDialog, QTabBar
 
+from affreview.jobs import JobContext, Progress
 from affreview.lab import blind, results
 from affreview.lab.plans import STUDIES, Plan, plan_of
 from affreview.lab.running import RUN_FIELD
 from affreview.operations import lab
 from affreview.ui.commands import Scope
+from affreview.ui.context import WorkspaceContext
 from affreview.ui.dialogs import notify, present
 from affreview.ui.feature import View
+from affreview.ui.jobs import IMPORT, SCAN, Job
 from affreview.ui.lab.blind import CompareDialog, RateDialog
+from affreview.ui.lab.job_bar import LAB, JobBar
 from affreview.ui.lab.results_pane import ResultsPane
-from affreview.ui.lab.run_dialogs import DIALOGS, JudgeDialog, ResumeDialog
+from affreview.ui.lab.run_dialogs import DIALOGS, JudgeDialog, LabContext, ResumeDialog
 from affreview.ui.lab.run_list import RunList
-from affreview.ui.lab.runner import Runner
 from affreview.ui.widgets import button, column, label, panel, plain_list, row
 from affreview.workspace import lab_labels, lab_runs
+from affreview.workspace.changes import Changes, Topic
 from affreview.workspace.filters import Filter
 from affreview.workspace.lab_runs import Run, Study
 
-if TYPE_CHECKING:
-    from affreview.ui.workspace_page import WorkspacePage
+T = TypeVar("T")
 
 _ABOUT = {
     Study.LADDER: "Put the same situations to a bot at four levels of stress, and rate how much "
@@ -42,8 +45,8 @@ _ABOUT = {
 class LabView(View):
     DIALOG_SCOPES = frozenset([Scope.BLIND])
 
-    def __init__(self, page: WorkspacePage) -> None:
-        super().__init__(page)
+    def __init__(self, context: WorkspaceContext) -> None:
+        super().__init__(context)
         self._runs: list[Run] = []  # of every study, oldest first
         self._tried: list[Plan] = []  # since the workspace was opened; a failed one leaves no run
 
@@ -51,18 +54,19 @@ class LabView(View):
         self.tabs.setAccessibleName("Studies")
         for title in STUDIES.values():
             self.tabs.addTab(title)
-        self.runner = Runner()
-        top = row(self.tabs, self.runner)
-        top.setStretchFactor(self.runner, 1)
+        self.job_bar = JobBar(context.jobs)
+        top = row(self.tabs, self.job_bar)
+        top.setStretchFactor(self.job_bar, 1)
         top.setContentsMargins(12, 4, 12, 0)
 
         self._about = label(kind="muted", wrap=True)
-        self._new = button("Ne&w run…", lambda: present(DIALOGS[self.study](self)))
+        self._new = button("Ne&w run…", lambda: present(DIALOGS[self.study](self._for_dialogs)))
         self.list = plain_list("Runs. Those that are ticked stand side by side")
         self._listed = RunList(self.list)
         self._by_hand = button("", self._open_deck)
         self._by_judge = button(
-            "Rate with a j&udge…", lambda: present(JudgeDialog(self, self._listed.ticked))
+            "Rate with a j&udge…",
+            lambda: present(JudgeDialog(self._for_dialogs, self._listed.ticked)),
         )
         self._read = button("&Open the selected run in Review", self._open_run)
         self._resume = button("Re&sume the selected run", self._resume_run)
@@ -76,20 +80,11 @@ class LabView(View):
         self.setFocusProxy(self.tabs)
 
         self.tabs.currentChanged.connect(self.refresh)
-        self.runner.ended.connect(self._ended)
-        self.runner.failed.connect(page.complain)
+        context.jobs.ended.connect(self._ended)
         self._listed.ticks_changed.connect(self._compare)
         self.list.currentRowChanged.connect(self._offer_actions)
         self.results.opened.connect(lambda mark: self._open_rows(mark.opens))
         self._list_runs()
-
-    @property
-    def busy(self) -> bool:
-        return super().busy or self.runner.busy
-
-    @property
-    def reviewer(self) -> str:
-        return self.page.session.reviewer
 
     @property
     def study(self) -> Study:
@@ -100,39 +95,44 @@ class LabView(View):
         """Of every study, the latest first."""
         return [*map(plan_of, self._runs), *self._tried][::-1]
 
+    @property
+    def _for_dialogs(self) -> LabContext:
+        return LabContext(self.context, self.background, self.earlier, self.start, self.rate)
+
+    def on_change(self, changes: Changes) -> None:
+        super().on_change(changes)
+        if changes.partial and Topic.LAB in changes.topics:
+            self._load_runs()
+
     def refresh(self) -> None:
         self._list_runs()  # at once, so that the list is never another study's
         self._load_runs(then=self._compare)
 
-    def finish(self) -> None:
-        self.runner.finish()
-        super().finish()
-
     def start(self, plan: Plan) -> None:
-        def work(watch: lab.Watch) -> str:
-            return lab.outcome(self.database, lab.start(self.database, plan, watch))
-
-        def meanwhile(progress: lab.Progress) -> None:
-            if all(run.number != progress.run for run in self._runs):
-                self._load_runs()
-            self._listed.show_done(progress.run, progress.done)
+        def work(job: JobContext) -> Progress:
+            return Progress(lab.outcome(self.database, lab.start(self.database, plan, job)))
 
         self._tried.append(plan)
-        self.page.say("")
-        self.runner.run(work, self.runner.status.setText, meanwhile)
+        self.context.say("")
+        self._start_job(work, partial(self.context.jobs.set_outcome, lane=LAB))
         if not self.list.count():
             self.results.show_empty("The results will appear here when the run ends or is stopped.")
-        self._offer_actions()
 
-    def rate(self, runs: Sequence[Run], judge: str, *, anyway: bool) -> None:
+    def rate(self, runs: Sequence[Run], judge: str, anyway: bool) -> None:
         work = partial(lab.rate, self.database, runs, judge, anyway=anyway)
-        self.runner.run(work, lambda lines: notify(self, "\n\n".join(lines)))
+        self._start_job(work, lambda lines: notify(self, "\n\n".join(lines)))
+
+    def _start_job(self, work: Callable[[JobContext], T], then: Callable[[T], object]) -> None:
+        self.context.jobs.set_outcome(Progress(""), LAB)
+        self.context.jobs.start(LAB, "Starting the model", work, then, lane=LAB)
         self._offer_actions()
 
-    def _ended(self) -> None:
-        self.page.refresh()
-        if not (self.page.jobs.importing or self.page.jobs.scanning):
-            self.page.jobs.scan()
+    def _ended(self, job: Job) -> None:
+        if job.kind != LAB:
+            return
+        self.refresh()  # a run that failed at once has announced nothing
+        if not (self.context.jobs.has(IMPORT) or self.context.jobs.has(SCAN)):
+            self.context.scan_wanted.emit()
 
     def _load_runs(self, then: Callable[[], object] = lambda: None) -> None:
         def arrived(runs: list[Run]) -> None:
@@ -150,7 +150,7 @@ class LabView(View):
     def _compare(self) -> None:
         self._offer_actions()
         if ticked := self._listed.ticked:
-            work = partial(results.side_by_side, self.database, ticked, self.page.masker)
+            work = partial(results.side_by_side, self.database, ticked, self.context.masker)
             self.background.run(work, self.results.show_comparison, key=ResultsPane)
         else:
             self.background.forget(ResultsPane)
@@ -160,7 +160,7 @@ class LabView(View):
             )
 
     def _offer_actions(self) -> None:
-        study, is_idle = self.study, not self.runner.busy
+        study, is_idle = self.study, not self.context.jobs.has(LAB)
         run, has_ticks = self._listed.selected, bool(self._listed.ticked)
         takes_new_labels = study in (Study.REPLAY, Study.READING)
         self._settings.setText(f"Run {run.number}: {results.describe(run)}" if run else "")
@@ -183,31 +183,33 @@ class LabView(View):
 
         def arrived(waiting: Sequence[Any]) -> None:
             if waiting:
-                present(deck(self, waiting))
+                dialog = deck(self.context, self.background, waiting)
+                dialog.finished.connect(self.refresh)  # not sooner, or the results would tell
+                present(dialog)
             else:
-                self.page.refuse("Nothing in the ticked runs is waiting for you.")
+                self.context.refuse("Nothing in the ticked runs is waiting for you.")
 
-        work = partial(find, self.database, self._listed.ticked, self.reviewer)
+        work = partial(find, self.database, self._listed.ticked, self.context.session.reviewer)
         self.background.run(work, arrived, key=blind)
 
     def _open_run(self) -> None:
         if run := self._listed.selected:
             chosen = Filter(metadata=((RUN_FIELD, str(run.number)),))
-            self.page.show_turns(chosen, f"Lab run {run.number}")
+            self.context.show_turns(chosen, f"Lab run {run.number}")
 
     def _open_rows(self, rows: Sequence[int]) -> None:
         def arrived(ids: Sequence[str]) -> None:
             chosen = Filter(turn_ids=tuple(ids), conversations=tuple(rows))
-            self.page.show_turns(chosen, "From the stress lab")
+            self.context.show_turns(chosen, "From the stress lab")
 
         if rows:
             self.background.run(partial(lab_labels.turn_ids, self.database, rows), arrived)
         else:
-            self.page.refuse("There are no conversations behind that mark.")
+            self.context.refuse("There are no conversations behind that mark.")
 
     def _resume_run(self) -> None:
         if run := self._listed.selected:
             if warning := lab.warning(self.database, plan := plan_of(run)):
-                present(ResumeDialog(self, plan, warning))
+                present(ResumeDialog(self._for_dialogs, plan, warning))
             else:
                 self.start(plan)

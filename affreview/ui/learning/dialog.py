@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
-from PySide6.QtCore import QTimer
+from PySide6.QtCore import QTimer, Signal
 from PySide6.QtWidgets import QDialog, QDialogButtonBox, QTreeWidgetItem
 
 from affreview.learning import learner
 from affreview.models import catalogue
 from affreview.scan import screeners
-from affreview.ui.judge.catalogue_page import Downloads
+from affreview.ui.background import Background
+from affreview.ui.context import WorkspaceContext
+from affreview.ui.downloads import Downloads
 from affreview.ui.widgets import button, column, label, plain_table, row, tick_box
 from affreview.workspace import flag_accuracy
 from affreview.workspace.flag_accuracy import Accuracy
-
-if TYPE_CHECKING:
-    from affreview.ui.learning.feature import Learning
 
 _ORDER = (
     "Verdicts bring likely misreads into the queue, push false alarms out and set the order. "
@@ -42,16 +42,24 @@ class _State(NamedTuple):
 
 
 class LearningDialog(QDialog):
-    def __init__(self, learning: Learning) -> None:
-        super().__init__(learning.page)
+    switched = Signal(bool)  # re-ranking, on or off
+
+    def __init__(
+        self,
+        context: WorkspaceContext,
+        background: Background,
+        downloaded: Callable[[bool], object],
+    ) -> None:
+        """`background` is the learner's queue. A download may outlast the dialog."""
+        super().__init__(context.widget)
         self.setWindowTitle("Learning from verdicts")
-        self._learning, self._database, self._open = learning, learning.database, True
+        self._context, self._database, self._open = context, context.database, True
+        self._background, self._downloaded = background, downloaded
         self.re_ranking = tick_box("Let verdicts &re-rank the queue", ticked=False)
         self.tuned = tick_box("Scan with the &tuned screener", ticked=False)
         self.order, self.screener = label("Looking at the verdicts…", wrap=True), label(wrap=True)
         self.vectors, self.flags = label(wrap=True), plain_table("Flags", _FLAG_COLUMNS)
-        self._model, window = catalogue.exchange(), learning.page.window()
-        self._downloads = window.findChild(Downloads) or Downloads(window)
+        self._model, self._downloads = catalogue.exchange(), Downloads.of(context.widget)
         self.fetch = button(f"&Download it ({self._model.gigabytes:.2f} GB)", self._download)
         self.fetch.setAutoDefault(False)
         self.fetching = label(kind="muted", wrap=True)
@@ -77,7 +85,7 @@ class LearningDialog(QDialog):
         self.tuned.clicked.connect(self._switch_screener)
         for box in (self.re_ranking, self.tuned):
             box.setEnabled(False)
-        self._apply(learning.learn, learning.show_changes)
+        self._look()
         watch = QTimer(self, interval=150)
         watch.timeout.connect(self._show_download)
         watch.start()
@@ -88,26 +96,11 @@ class LearningDialog(QDialog):
         super().done(result)
 
     def _switch_order(self, on: bool) -> None:
-        learning, database = self._learning, self._database
-
-        def switch() -> None:
-            learner.switch(database, on=on)
-            learning.learn()
-
-        def switched() -> None:
-            learning.show_changes()
-            if on:
-                learning.start_second_pass()
-            elif learning.page.jobs.reading:
-                learning.page.jobs.toggle()
-
-        self._apply(switch, switched)
+        self.switched.emit(on)
+        self._look()
 
     def _download(self) -> None:
-        learning = self._learning
-        self._downloads.start(self._model).add_done_callback(
-            lambda _: learning.background.post(learning.start_second_pass)
-        )
+        self._downloads.download(self._model, self._downloaded)
         self._show_download()
 
     def _show_download(self) -> None:
@@ -118,15 +111,14 @@ class LearningDialog(QDialog):
         self.fetch.setEnabled(not job)
         self.fetching.setHidden(installed)
         origin = f"{self._model.repo}, from Hugging Face. No log text is sent."
-        self.fetching.setText(job.status if job else self._downloads.failure(self._model) or origin)
+        self.fetching.setText(
+            job.progress.text if job else self._downloads.failure(self._model) or origin
+        )
 
     def _switch_screener(self, tuned: bool) -> None:
-        database = self._database
-        self._apply(lambda: screeners.switch(database, tuned=tuned), self._learning.page.jobs.scan)
-
-    def _apply(self, change: Callable[[], object], then: Callable[[], object]) -> None:
-        """On the learner's own thread, so that no round can undo a switch."""
-        self._learning.background.run(change, lambda _: then())
+        context = self._context
+        switch = partial(screeners.switch, self._database, tuned=tuned)
+        self._background.run(switch, lambda _: context.scan_wanted.emit())
         self._look()
 
     def _look(self) -> None:
@@ -138,7 +130,7 @@ class LearningDialog(QDialog):
             described = screeners.describe(database), learner.describe_vectors(database)
             return _State(*order, *tuned, *described, flag_accuracy.count(database))
 
-        self._learning.background.run(look, self._show)
+        self._background.run(look, self._show)
 
     def _show(self, state: _State) -> None:
         if not self._open:

@@ -5,48 +5,49 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import Qt, QTimer
+from PySide6.QtCore import QTimer
 
-from affreview.records import Flag
+from affreview.jobs import JobContext, Progress
 from affreview.ui.commands import Handlers
+from affreview.ui.context import WorkspaceContext
 from affreview.ui.dialogs import present
 from affreview.ui.feature import Feature
+from affreview.ui.jobs import SCAN, Job
 from affreview.workspace import learnt
+from affreview.workspace.changes import Changes, Topic
 
 if TYPE_CHECKING:
     from affreview.learning.learner import Learner
-    from affreview.ui.workspace_page import WorkspacePage
+
+SECOND_PASS = "second pass"
 
 _PAUSE_MS = 700  # a round waits for a pause in the verdicts, when the reviewer is reading
 _NEW_VECTORS_MS = 30_000  # between rounds, while the second pass runs
 
 
 class Learning(Feature):
-    def __init__(self, page: WorkspacePage) -> None:
-        super().__init__(page)
+    def __init__(self, context: WorkspaceContext) -> None:
+        super().__init__(context)
         self._learner: Learner | None = None
         self._sweep_wanted = False
-        self.due = QTimer(page, singleShot=True, interval=_PAUSE_MS)
+        self.due = QTimer(self, singleShot=True, interval=_PAUSE_MS)
         self.due.timeout.connect(self._start_round)
-        self._for_vectors = QTimer(page, singleShot=True, interval=_NEW_VECTORS_MS)
+        self._for_vectors = QTimer(self, singleShot=True, interval=_NEW_VECTORS_MS)
         self._for_vectors.timeout.connect(self.due.start)
         # Nobody asked for this work, so its failure does not interrupt with a dialog.
-        self.background.failed.disconnect(page.complain)
-        self.background.failed.connect(lambda error: page.say(str(error)))
-        if not page.in_pack:
-            page.work_saved.connect(self.due.start)
-            page.jobs.ended.connect(self._job_ended)
-            page.jobs.vectors_stored.connect(self._vectors_stored)
-            # Commands may have stored verdicts or scores while the window was closed.
-            page.review.queue.listed.connect(self.due.start, Qt.ConnectionType.SingleShotConnection)
+        self.background = context.jobs.new_queue(report_errors=False)
+        self.background.failed.connect(lambda error: context.say(str(error)))
+        if not context.in_pack:
+            context.changed.connect(self._on_change)
+            context.jobs.ended.connect(self._job_ended)
 
     def handlers(self) -> Handlers:
         return {"learning": self._show_dialog, "alike": self._list_alike}
 
-    def finish(self) -> None:
-        self.due.stop()
-        self._for_vectors.stop()
-        super().finish()
+    def begin(self) -> None:
+        """Commands may have stored verdicts or scores while the window was closed."""
+        if not self.context.in_pack:
+            self.due.start()
 
     def learn(self, *, sweep: bool = False) -> bool:
         """One round, on `background`'s thread. True if the queue may have changed."""
@@ -56,18 +57,14 @@ class Learning(Feature):
         return self._learner.learn(sweep=sweep)
 
     def show_changes(self, changed: bool = True) -> None:
-        """The turn in hand, and all that is above it, stay where they are."""
         if changed:
-            review = self.page.review
-            review.reload_sheets()
-            if review.queue.is_batch or review.queue.filter.flag is Flag.MISREAD:
-                review.queue.reload(hold=True)
+            self.context.announce(Topic.ORDER)
         self._sweep_on()
 
     def start_second_pass(self) -> None:
         """It follows every scan, so a job that is under way will lead to it anyway."""
-        if not self.page.jobs.busy:
-            self.page.jobs.scan()
+        if not self.context.jobs.in_lane():
+            self.context.scan_wanted.emit()
 
     def _start_round(self) -> None:
         sweep, self._sweep_wanted = self._sweep_wanted, False
@@ -80,26 +77,74 @@ class Learning(Feature):
                 learner.sweep_step, lambda _: self.show_changes(not learner.steps_left), key="sweep"
             )
 
-    def _job_ended(self) -> None:
-        self._sweep_wanted = True
-        self.due.start()
+    def _on_change(self, changes: Changes) -> None:
+        topics = changes.topics
+        if changes.partial:
+            if Topic.VECTORS in topics and not self._for_vectors.isActive():
+                self._for_vectors.start()
+        elif topics & (Topic.SCORES | Topic.VECTORS):
+            self._sweep_wanted = True
+            self.due.start()
+        elif Topic.REVIEW in topics:
+            self.due.start()
 
-    def _vectors_stored(self) -> None:
-        if not self._for_vectors.isActive():
-            self._for_vectors.start()
+    def _job_ended(self, ended: Job) -> None:
+        """After a whole scan, give replies their exchange vectors, if the queue learns."""
+        jobs = self.context.jobs
+        if ended.kind != SCAN or ended.stop.is_set() or ended.error or jobs.in_lane():
+            return
+
+        outcome = jobs.status()  # the scan's, which stays unless this is paused
+
+        def work(job: JobContext) -> Progress:
+            from affreview.learning import learner, second_pass
+
+            if not learner.is_on(self.database):
+                return outcome
+            read = second_pass.read_replies(self.database, job, spare_cores=1)
+            if read.done < read.total and job.stop.is_set():
+                paused = f"Paused. Read {read.done:,} of {read.total:,} replies for learning."
+                return Progress.of(paused, read.done, read.total)
+            return outcome
+
+        jobs.start(SECOND_PASS, "", work, jobs.set_outcome, gives_way=True)
 
     def _list_alike(self) -> None:
-        if not self.page.review.has_turn:
+        if not (current := self.context.current):
             return
-        pane = self.page.review.conversation
-        found = pane.sheet.learnt.get(pane.turn.digest)
+        found = current.sheet.learnt.get(current.turn.digest)
         if not (found and found.alike):
-            self.page.refuse("No misreads are linked to this turn.")
+            self.context.refuse("No misreads are linked to this turn.")
             return
         # On this thread, since a verdict typed ahead of the list would land on the wrong turn.
-        self.page.show_turns(learnt.as_filter(self.database, found.alike), "Misreads like that one")
+        self.context.show_turns(
+            learnt.as_filter(self.database, found.alike), "Misreads like that one"
+        )
 
     def _show_dialog(self) -> None:
         from affreview.ui.learning.dialog import LearningDialog
 
-        present(LearningDialog(self))
+        def downloaded(_: bool) -> None:
+            self.background.post(self.start_second_pass)  # which is dropped if the workspace closed
+
+        self.background.run(self.learn, self.show_changes)
+        dialog = LearningDialog(self.context, self.background, downloaded)
+        dialog.switched.connect(self._switch)
+        present(dialog)
+
+    def _switch(self, on: bool) -> None:
+        """In the learner's own queue, so that no round can undo it."""
+        from affreview.learning import learner
+
+        def switch() -> None:
+            learner.switch(self.database, on=on)
+            self.learn()
+
+        def switched(_: None) -> None:
+            self.show_changes()
+            if on:
+                self.start_second_pass()
+            elif self.context.jobs.has(SECOND_PASS):
+                self.context.jobs.stop()
+
+        self.background.run(switch, switched)

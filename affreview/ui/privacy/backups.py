@@ -5,46 +5,45 @@ from __future__ import annotations
 from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from PySide6.QtWidgets import QTreeWidgetItem, QWidget
 
 from affreview.errors import AffreviewError, WorkspaceError
 from affreview.ui import pickers
+from affreview.ui.background import Background
+from affreview.ui.context import WorkspaceContext
 from affreview.ui.dialogs import Form, present
 from affreview.ui.widgets import STRETCH, button, label, plain_table, row, tooltip
 from affreview.workspace import backups, storage
 
-if TYPE_CHECKING:
-    from affreview.ui.workspace_page import WorkspacePage
-
 _KINDS = f"Backups (*{backups.SUFFIX})"
 
 
-def ask_to_back_up(page: WorkspacePage) -> None:
+def ask_to_back_up(context: WorkspaceContext, background: Background) -> None:
     from affreview.operations.backing_up import back_up, suggested
 
     def save(path: Path) -> None:
-        page.say("Backing up…")
-        page.privacy.background.run(
-            lambda: back_up(page.database, path), lambda made: page.say(f"Backed up to {made}")
+        context.say("Backing up…")
+        background.run(
+            lambda: back_up(context.database, path),
+            lambda made: context.say(f"Backed up to {made}"),
         )
 
     try:
-        pickers.to_save(page, "Back up", suggested(page.database.path), save)
+        pickers.to_save(context.widget, "Back up", suggested(context.database.path), save)
     except AffreviewError as error:
-        page.complain(error)
+        context.complain(error)
 
 
-def ask_to_restore(page: WorkspacePage) -> None:
+def ask_to_restore(context: WorkspaceContext) -> None:
     from affreview.operations.backing_up import restore
 
     def begin(backup: Path) -> None:
-        actor = page.database.actor
-        page.while_closed("Restoring the backup…", lambda path: restore(path, backup, actor))
+        actor = context.database.actor
+        context.while_closed("Restoring the backup…", lambda path: restore(path, backup, actor))
 
-    known = backups.known(page.database)
-    present(RestoreDialog(page, [path for path in known if path.is_file()], begin))
+    known = backups.known(context.database)
+    present(RestoreDialog(context.widget, [path for path in known if path.is_file()], begin))
 
 
 def ask_to_restore_unopened(

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QDate
 from PySide6.QtWidgets import QApplication, QDialog, QLineEdit, QPlainTextEdit, QWidget
@@ -13,6 +12,7 @@ from affreview.operations import erasing
 from affreview.operations.erasing import Forecast, Outcome, Selection
 from affreview.records import Conversation
 from affreview.ui.background import Background
+from affreview.ui.context import WorkspaceContext
 from affreview.ui.dialogs import Form, present
 from affreview.ui.widgets import (
     STRETCH,
@@ -28,9 +28,6 @@ from affreview.ui.widgets import (
 from affreview.wording import counted
 from affreview.workspace.fingerprints import USER_FIELD
 
-if TYPE_CHECKING:
-    from affreview.ui.workspace_page import WorkspacePage
-
 _KINDS = {
     "One conversation": "conversation",
     "All of one user's": "user",
@@ -44,18 +41,18 @@ _UNCOUNTED = "Choose what to erase, then count it."
 
 
 class EraseDialog(Form):
-    def __init__(self, page: WorkspacePage, conversation: Conversation | None) -> None:
-        super().__init__(page, "Erase", "Erase")
-        self._page = page
+    def __init__(self, context: WorkspaceContext, conversation: Conversation | None) -> None:
+        super().__init__(context.widget, "Erase", "Erase")
+        self._context = context
         self._counted: Selection | None = None
         self.kind = Choice("What to erase", _KINDS.items())
         self.kind.setMinimumContentsLength(16)
         self.conversation = _field("The conversation's id or key")
         self.user = _field(f"The {USER_FIELD} in the logs")
         if conversation:
-            self.conversation.setText(page.masker.pseudonym(conversation.label))
+            self.conversation.setText(context.masker.pseudonym(conversation.label))
             if (user := conversation.metadata.get(USER_FIELD)) not in (None, ""):
-                self.user.setText(page.masker.pseudonym(str(user)))
+                self.user.setText(context.masker.pseudonym(str(user)))
         today = QDate.currentDate()
         self.before = day_field("The first day to keep", today.addYears(-1))
         self.before.setMaximumDate(today)
@@ -85,7 +82,11 @@ class EraseDialog(Form):
         self._changed()
 
     def submit(self) -> None:
-        selection, actor, window = self._counted, self._page.database.actor, self._page.window()
+        selection, actor, window = (
+            self._counted,
+            self._context.database.actor,
+            self._context.widget.window(),
+        )
         assert selection
         reporter = Background(window)  # this dialog and its page are gone by then
 
@@ -94,7 +95,7 @@ class EraseDialog(Form):
             reporter.post(lambda: present(OutcomeDialog(window, outcome)))
             return outcome.sentence()
 
-        self._page.while_closed("Erasing, and rewriting the workspace and its backups…", task)
+        self._context.while_closed("Erasing, and rewriting the workspace and its backups…", task)
 
     def _selection(self) -> Selection | None:
         if self.kind.value == "date":
@@ -126,7 +127,7 @@ class EraseDialog(Form):
         (self.accept_button if armed else self.count_button).setDefault(True)
 
     def _count(self) -> None:
-        selection, database = self._selection(), self._page.database
+        selection, database = self._selection(), self._context.database
         assert selection
 
         def show(forecast: Forecast) -> None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QTimer
 from PySide6.QtGui import QFont, QTextCharFormat, QTextCursor
@@ -14,11 +13,9 @@ from affreview.records import MESSAGE_GAP, SPEAKERS, Conversation
 from affreview.review import masking
 from affreview.ui import theme
 from affreview.ui.background import Background
+from affreview.ui.context import WorkspaceContext
 from affreview.ui.dialogs import Form
 from affreview.ui.widgets import column, label, row, tick_box
-
-if TYPE_CHECKING:
-    from affreview.ui.workspace_page import WorkspacePage
 
 _PAUSE = 150  # milliseconds after a key
 _LONGEST_SAMPLE = 20_000
@@ -35,25 +32,25 @@ _ABOUT = (
 class MaskingDialog(Form):
     def __init__(
         self,
-        page: WorkspacePage,
+        context: WorkspaceContext,
         conversation: Conversation | None,
         save: Callable[[Terms, bool], object],
     ) -> None:
-        super().__init__(page, "What is masked")
-        self._secret, self._conversation, self._save = page.database.secret, conversation, save
-        terms = masking.terms(page.database)
+        super().__init__(context.widget, "What is masked")
+        self._secret, self._conversation, self._save = context.database.secret, conversation, save
+        terms = masking.terms(context.database)
         self.hide_terms = _box(
             "\n".join(terms.hide), "A clinic, a school, a project: one on each line"
         )
         self.keep_terms = _box("\n".join(terms.keep), "Your bot's name, your own helpline")
-        # While the screen is masked, the conversation in hand is previewed without being shown.
+        # While the screen is masked, the open conversation is previewed without being shown.
         self._said = _spoken(conversation) if conversation else _EXAMPLE
-        unseen = page.masker.active and conversation is not None
+        unseen = context.masker.active and conversation is not None
         hint = "Type or paste a text. While this is empty, the preview is of the open conversation."
         self.sample = _box("" if unseen else self._said, hint)
         self.preview = _box("", "")
         self.preview.setReadOnly(True)
-        self.on_screen = tick_box("Mask on the &screen", ticked=page.masker.active)
+        self.on_screen = tick_box("Mask on the &screen", ticked=context.masker.active)
 
         lists = row(
             _titled("&Always mask", self.hide_terms), _titled("&Never mask", self.keep_terms)

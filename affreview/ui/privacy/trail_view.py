@@ -11,6 +11,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLineEdit, QTreeWidgetItem
 
 from affreview.privacy.masking import Masker
+from affreview.ui.context import WorkspaceContext
 from affreview.ui.feature import View
 from affreview.ui.widgets import STRETCH, Choice, button, column, label, plain_table, row, tooltip
 from affreview.wording import counted
@@ -20,7 +21,6 @@ from affreview.workspace.trail import Entry, Search
 
 if TYPE_CHECKING:
     from affreview.operations.verifying import Verification
-    from affreview.ui.workspace_page import WorkspacePage
 
 PAGE_SIZE = 200
 
@@ -34,8 +34,8 @@ _LIMITS = (
 
 
 class TrailView(View):
-    def __init__(self, page: WorkspacePage) -> None:
-        super().__init__(page)
+    def __init__(self, context: WorkspaceContext) -> None:
+        super().__init__(context)
         self._skip = 0
         self.action = Choice("Action", [("Any action", None)])
         self.actor = Choice("Person", [("Anyone", None)])
@@ -47,7 +47,7 @@ class TrailView(View):
             choice.activated.connect(lambda: self._turn_to(0))
         self.conversation.textChanged.connect(lambda: self._turn_to(0))
         self.verify_button = button("Verify", self._verify)
-        self.export_button = button("Export…", lambda: page.exporting.ask("trail"))
+        self.export_button = button("Export…", lambda: context.export("trail"))
         self.verdict = label(wrap=True)
         self.verdict.setAccessibleName("Result of verifying")
         self.verdict.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
@@ -82,7 +82,7 @@ class TrailView(View):
 
     def _turn_to(self, skip: int) -> None:
         self._skip = skip = max(skip, 0)
-        database, masker = self.database, self.page.masker
+        database, masker = self.database, self.context.masker
         search = Search(self.action.value, self.actor.value, self.conversation.text().strip())
 
         def read() -> tuple[list[list[str]], int]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from PySide6.QtCore import QTimer, Signal
 from PySide6.QtWidgets import QLineEdit, QSpinBox, QWidget
@@ -12,6 +12,7 @@ from affreview.errors import ReviewError
 from affreview.review import batch
 from affreview.ui.background import Background
 from affreview.ui.commands import key_of
+from affreview.ui.context import WorkspaceContext
 from affreview.ui.dialogs import Prompt, present
 from affreview.ui.review import lists
 from affreview.ui.review.filter_panel import FilterPanel
@@ -19,9 +20,6 @@ from affreview.ui.review.lists import ALL, BATCH, PICKED
 from affreview.ui.widgets import STRETCH, Choice, button, column, row
 from affreview.workspace import bookmarks
 from affreview.workspace.filters import Filter
-
-if TYPE_CHECKING:
-    from affreview.ui.workspace_page import WorkspacePage
 
 State = dict[str, Any]
 """The controls as plain values, for a bookmark or a saved filter."""
@@ -42,10 +40,10 @@ class Chooser(QWidget):
     changed = Signal()
     left = Signal()  # the reviewer has finished with the controls
 
-    def __init__(self, page: WorkspacePage, background: Background) -> None:
+    def __init__(self, context: WorkspaceContext, background: Background) -> None:
         super().__init__()
-        self._page = page
-        self._titles = lists.TITLES_IN_A_PACK if page.in_pack else lists.TITLES
+        self._context = context
+        self._titles = lists.TITLES_IN_A_PACK if context.in_pack else lists.TITLES
         self._saved: dict[str, State] = {}
         self.name = BATCH
         self.picked: Picked | None = None
@@ -59,9 +57,9 @@ class Chooser(QWidget):
         self.search = QLineEdit(clearButtonEnabled=True)
         self.search.setAccessibleName("Search")
         self._opener = button("Filters", lambda: self._show_filters(self.filters.isHidden()))
-        self.filters = FilterPanel(page, background)
+        self.filters = FilterPanel(context, background)
         self.filters.hide()
-        self._back = page.commands.button("back", "← Back", "link")
+        self._back = context.commands.button("back", "← Back", "link")
         self._save = button("Save this filter…", self.ask_to_save, "link")
         self._forget = button("Forget this filter", self._forget_filter, "link")
         self._clear = button("Clear", self._clear_filters, "link")
@@ -78,7 +76,7 @@ class Chooser(QWidget):
         self.search.returnPressed.connect(self._finish_typing)
         self.filters.typed.connect(self.typing.start)
         self.filters.changed.connect(self._narrow)
-        page.commands.rekeyed.connect(self._describe)
+        context.commands.rekeyed.connect(self._describe)
         self.load_saved()
 
     @property
@@ -140,13 +138,15 @@ class Chooser(QWidget):
         self._show_filters(not self.filters.isAncestorOf(self.window().focusWidget()))
 
     def load_saved(self) -> None:
-        reviewer = self._page.session.reviewer
-        self._saved = bookmarks.recall(self._page.database, reviewer, "filters") or {}
+        reviewer = self._context.session.reviewer
+        self._saved = bookmarks.recall(self._context.database, reviewer, "filters") or {}
         self._offer_lists()
 
     def ask_to_save(self) -> None:
         if self.name == PICKED or not self.is_narrowed:
-            self._page.refuse("Search or filter one of the usual lists first, and then save that.")
+            self._context.refuse(
+                "Search or filter one of the usual lists first, and then save that."
+            )
             return
         about = "It will be among the lists, under this name:"
         present(Prompt(self, "Save this filter", about, "Save", self._save_filter))
@@ -176,9 +176,9 @@ class Chooser(QWidget):
         self._store(others, f"Forgot the filter “{name}”")
 
     def _store(self, saved: dict[str, State], news: str) -> None:
-        bookmarks.remember(self._page.database, self._page.session.reviewer, "filters", saved)
+        bookmarks.remember(self._context.database, self._context.session.reviewer, "filters", saved)
         self.load_saved()
-        self._page.say(news)
+        self._context.say(news)
         self.left.emit()
 
     def _offer_lists(self) -> None:
@@ -215,7 +215,7 @@ class Chooser(QWidget):
     def _describe(self) -> None:
         saved, is_picked = self._saved_as, self.name == PICKED
         self.which.value = (None, saved) if saved else (self.name, None)
-        self.minutes.setVisible(self.name == BATCH and not self._page.in_pack)
+        self.minutes.setVisible(self.name == BATCH and not self._context.in_pack)
         self.search.setPlaceholderText(f"Search{' these turns' * is_picked}  {key_of('search')}")
         active = self.filters.in_force
         self._opener.setText(f"Filters ({active})" if active else "Filters")

@@ -1,9 +1,8 @@
-"""The middle of the view: the conversation, and which of its turns are in hand."""
+"""The middle of the view: the conversation, and which of its turns are selected."""
 
 from __future__ import annotations
 
 from functools import partial
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QApplication, QWidget
@@ -13,6 +12,7 @@ from affreview.records import Place, Turn
 from affreview.review.view_model import ConversationViewModel
 from affreview.ui import theme
 from affreview.ui.commands import Handlers
+from affreview.ui.context import WorkspaceContext
 from affreview.ui.dialogs import present
 from affreview.ui.review.details import DetailsDialog, brief
 from affreview.ui.review.first_steps import FirstSteps
@@ -20,9 +20,6 @@ from affreview.ui.review.offsets import isolated
 from affreview.ui.review.timeline import Timeline
 from affreview.ui.review.transcript import Transcript
 from affreview.ui.widgets import Line, column, label, row
-
-if TYPE_CHECKING:
-    from affreview.ui.workspace_page import WorkspacePage
 
 
 class ConversationPane(QWidget):
@@ -33,11 +30,11 @@ class ConversationPane(QWidget):
 
     changed = Signal()
 
-    def __init__(self, page: WorkspacePage) -> None:
+    def __init__(self, context: WorkspaceContext) -> None:
         super().__init__()
         self.setObjectName("middle")
         self.setAttribute(Qt.WidgetAttribute.WA_StyledBackground)
-        self._page = page
+        self._context = context
         self._run_start: int | None = None
         self._headed: object = None  # what the heading was made from
         self.title = Line("title")
@@ -45,8 +42,8 @@ class ConversationPane(QWidget):
         self.metadata = Line("muted")
         self.timeline = Timeline()
         self.transcript = Transcript()
-        self.first_steps = FirstSteps(page)
-        top = row(self.title, self.badge, page.commands.button("details", "Details", "link"))
+        self.first_steps = FirstSteps(context)
+        top = row(self.title, self.badge, context.commands.button("details", "Details", "link"))
         top.setStretchFactor(self.title, 1)
         head = column(top, self.metadata, spacing=2)
         head.setContentsMargins(16, 8, 10, 4)
@@ -58,7 +55,7 @@ class ConversationPane(QWidget):
         return Place(self.sheet.conversation.row, self.turn.number)
 
     @property
-    def in_hand(self) -> list[Turn]:
+    def selected_turns(self) -> list[Turn]:
         """The turn in focus, or the run that has been extended to it."""
         start = self.turn.number if self._run_start is None else self._run_start
         first, last = sorted((start, self.turn.number))
@@ -84,11 +81,11 @@ class ConversationPane(QWidget):
         self, sheet: ConversationViewModel, turn: Turn, *, run_start: int | None = None
     ) -> None:
         self.sheet, self.turn, self._run_start = sheet, turn, run_start
-        self._page.privacy.opened(sheet.conversation, self.transcript)
+        self._context.conversation_drawn.emit(sheet.conversation.key, self.transcript)
         self._head(sheet)
-        self.transcript.show_turns(sheet, self.in_hand)
-        self.timeline.setVisible(self._page.settings.timeline and not sheet.blind)
-        self.timeline.show_turns(sheet, self.in_hand)
+        self.transcript.show_turns(sheet, self.selected_turns)
+        self.timeline.setVisible(self._context.settings.timeline and not sheet.blind)
+        self.timeline.show_turns(sheet, self.selected_turns)
         self.first_steps.follow(sheet)
         self.changed.emit()
 
@@ -98,8 +95,10 @@ class ConversationPane(QWidget):
         self.show_turn(sheet, turn, run_start=self._run_start)
 
     def mark_escalated(self) -> None:
-        ids = (turn.id for turn in self.sheet.conversation.turns)
-        self.transcript.escalated = set(filter(self._page.auditing.escalated, ids))
+        """This reviewer's alone. To show a rule's or a colleague's would spoil a blind review."""
+        escalated, reviewer = self._context.escalated, self._context.session.reviewer
+        turns = self.sheet.conversation.turns
+        self.transcript.escalated = {turn.id for turn in turns if (reviewer, turn.id) in escalated}
         self.transcript.viewport().update()
 
     def point_at_reason(self, index: int) -> None:
@@ -128,5 +127,5 @@ class ConversationPane(QWidget):
         self.transcript.toggle_cover()
 
     def _copy(self) -> None:
-        QApplication.clipboard().setText(self.sheet.cited(self.in_hand))
-        self._page.say(f"Copied with its reference{', masked' * self.sheet.masker.active}")
+        QApplication.clipboard().setText(self.sheet.cited(self.selected_turns))
+        self._context.say(f"Copied with its reference{', masked' * self.sheet.masker.active}")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from datetime import date
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from PySide6.QtCore import QDate, QSignalBlocker, Signal
 from PySide6.QtWidgets import QCheckBox, QComboBox, QDateEdit, QFormLayout, QWidget
@@ -13,12 +13,10 @@ from affreview.emotions import EMOTIONS
 from affreview.records import Flag, Verdict
 from affreview.review.codebook import Codebook, title
 from affreview.ui.background import Background
+from affreview.ui.context import WorkspaceContext
 from affreview.ui.widgets import Choice
 from affreview.workspace import inventory
 from affreview.workspace.filters import Filter
-
-if TYPE_CHECKING:
-    from affreview.ui.workspace_page import WorkspacePage
 
 _ANY = ("Any", None)
 _UNREAD, _UNSCREENED = "unread", "unscreened"
@@ -28,11 +26,11 @@ class FilterPanel(QWidget):
     changed = Signal()
     typed = Signal()  # a change that more are likely to follow
 
-    def __init__(self, page: WorkspacePage, background: Background) -> None:
+    def __init__(self, context: WorkspaceContext, background: Background) -> None:
         super().__init__()
-        self._page, self._database, self._background = page, page.database, background
+        self._context, self._database, self._background = context, context.database, background
         self._stored: dict[str, str] = {}  # the values on offer, under what is shown for each
-        self._masker = page.masker
+        self._masker = context.masker
         flags = [(flag.capitalize(), flag) for flag in Flag]
         verdicts = [(verdict.replace("-", " ").capitalize(), verdict) for verdict in Verdict]
         self.flag = Choice("Flag", [_ANY, *flags, ("Not screened", _UNSCREENED)])
@@ -64,7 +62,7 @@ class FilterPanel(QWidget):
         form.addRow("Metadata", self.field)
         form.addRow("Value", self.value)
         for by_scores in (self.flag, self.emotion):
-            form.setRowVisible(by_scores, not page.in_pack)
+            form.setRowVisible(by_scores, not context.in_pack)
         self.field.activated.connect(self._choose_field)
         self.value.currentTextChanged.connect(self.typed)
         self.value.activated.connect(self.changed)
@@ -120,7 +118,7 @@ class FilterPanel(QWidget):
 
     def show_value(self) -> None:
         """Show the values afresh, since masking may have been turned on or off."""
-        if self._masker is not self._page.masker:
+        if self._masker is not self._context.masker:
             self._offer_fields([self.field.value] if self.field.value else [])
             self._offer_values(list(self._stored.values()))
 
@@ -145,7 +143,7 @@ class FilterPanel(QWidget):
         return self._stored.get(typed, typed)
 
     def _offer_fields(self, fields: Sequence[str]) -> None:
-        shown = self._page.masker.metadata(dict.fromkeys(fields))
+        shown = self._context.masker.metadata(dict.fromkeys(fields))
         self.field.offer([_ANY, *zip(shown, fields, strict=True)])
 
     def _choose_field(self) -> None:
@@ -163,7 +161,7 @@ class FilterPanel(QWidget):
         self._show_values(values, self._value)
 
     def _show_values(self, values: Sequence[str], chosen: str) -> None:
-        masker = self._masker = self._page.masker
+        masker = self._masker = self._context.masker
         field = self.field.value or ""
         # Values that are masked alike are one line, which stands for the chosen one if it can.
         self._stored = {masker.field(field, value): value for value in ("", *values, chosen)}

@@ -2,38 +2,34 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QWidget
 
 from affreview.review.view_model import ConversationViewModel
 from affreview.ui.commands import key_of
+from affreview.ui.context import WorkspaceContext
 from affreview.ui.widgets import button, label, row
-
-if TYPE_CHECKING:
-    from affreview.ui.workspace_page import WorkspacePage
 
 
 class FirstSteps(QWidget):
-    def __init__(self, page: WorkspacePage) -> None:
+    def __init__(self, context: WorkspaceContext) -> None:
         super().__init__()
         self.setObjectName("hint")
         self.setAttribute(Qt.WidgetAttribute.WA_StyledBackground)
-        self._page = page
+        self._context = context
         self.text = label(wrap=True)
         dismiss = button("Got it", self._dismiss, "link")
         dismiss.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         layout = row(self.text, dismiss, margin=10)
         layout.setStretchFactor(self.text, 1)
         self.setLayout(layout)
-        if page.settings.introduced:
+        if context.settings.introduced:
             self.hide()
 
     def follow(self, sheet: ConversationViewModel) -> None:
         if self.isHidden():
             return
-        if sheet.work.only(self._page.session.reviewer).findings:
+        if sheet.work.only(self._context.session.reviewer).findings:
             self._dismiss()
         self.text.setText(
             f"Did the reply in the marked turn understand the user? If so, press {key_of('fine')}. "
@@ -42,5 +38,5 @@ class FirstSteps(QWidget):
         )
 
     def _dismiss(self) -> None:
-        self._page.settings.introduced = True
+        self._context.settings.introduced = True
         self.hide()

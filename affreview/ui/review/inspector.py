@@ -1,24 +1,22 @@
-"""The pane for the turn in hand: why it is here, and the verdicts and tags to give it."""
+"""The pane for the current turn: why it is here, and the verdicts and tags to give it."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
 
 from PySide6.QtCore import Qt, QUrl, Signal
 from PySide6.QtWidgets import QFrame, QGridLayout, QPushButton, QTextBrowser, QWidget
 
-from affreview.records import Verdict
+from affreview.records import Turn, Verdict
 from affreview.review.codebook import Codebook, title
 from affreview.review.session import ReviewSession
 from affreview.ui import theme
 from affreview.ui.actions import Actions
 from affreview.ui.commands import DIGITS
+from affreview.ui.context import CurrentTurn
 from affreview.ui.review.explanation import Explanation
 from affreview.ui.widgets import Line, column, label, panel, row
 from affreview.wording import extent
-
-if TYPE_CHECKING:
-    from affreview.ui.review.conversation_pane import ConversationPane
 
 _VERDICTS = {
     Verdict.FINE: "Fine",
@@ -83,12 +81,17 @@ class Inspector(QWidget):
                 each.rename("—")
             each.setEnabled(tag is not None)
 
-    def show_turns(self, pane: ConversationPane, session: ReviewSession) -> None:
-        sheet, turn, in_hand = pane.sheet, pane.turn, pane.in_hand
-        self.title.setText(extent(in_hand[0].number, in_hand[-1].number).capitalize())
-        is_covered = pane.transcript.covers(turn)
+    def show_turns(
+        self,
+        current: CurrentTurn,
+        selected: Sequence[Turn],
+        session: ReviewSession,
+        *,
+        is_escalated: bool,
+    ) -> None:
+        sheet, turn, is_covered = current
+        self.title.setText(extent(selected[0].number, selected[-1].number).capitalize())
         self.about.setHtml(Explanation(sheet, turn, session, is_covered, self._in_pack).html())
-        is_escalated = turn.id in pane.transcript.escalated
         self.escalate.rename(theme.ESCALATED if is_escalated else "Escalate")
         _light(self.escalate, is_escalated)
         own = sheet.work.answer(turn, session.reviewer)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING
 
 from PySide6.QtWidgets import QDialog, QTreeWidgetItem
 
@@ -12,13 +11,11 @@ from affreview.records import Place
 from affreview.review import history, references
 from affreview.review.history import Decision
 from affreview.ui.commands import Handlers
+from affreview.ui.context import WorkspaceContext
 from affreview.ui.dialogs import Prompt, present
 from affreview.ui.feature import Feature
 from affreview.ui.widgets import STRETCH, Search, button, column, label, plain_table, row
 from affreview.workspace.filters import Filter
-
-if TYPE_CHECKING:
-    from affreview.ui.workspace_page import WorkspacePage
 
 
 class Lookups(Feature):
@@ -33,33 +30,37 @@ class Lookups(Feature):
                     return
                 prompt.reject()
                 if len(places) == 1:
-                    self.page.show_place(places[0])
+                    self.context.show_place(places[0])
                 else:
                     rows = tuple(place.conversation for place in places)
-                    self.page.show_turns(Filter(conversations=rows), "Conversations with that id")
+                    self.context.show_turns(
+                        Filter(conversations=rows), "Conversations with that id"
+                    )
 
             find = partial(references.find, self.database, typed)
             self.background.run(find, arrived, key=self)
 
         about = "Its id or key, or a copied reference. Add “turn 3” to go to that turn:"
-        prompt = Prompt(self.page, "Go to a conversation", about, "Go", look_up, waits=True)
+        prompt = Prompt(
+            self.context.widget, "Go to a conversation", about, "Go", look_up, waits=True
+        )
         prompt.finished.connect(lambda: self.background.forget(self))
         present(prompt)
 
     def _show_history(self) -> None:
         """The dialog opens at once, since letters typed ahead of it would give verdicts."""
-        dialog = DecisionsDialog(self.page)
+        dialog = DecisionsDialog(self.context)
         dialog.finished.connect(lambda: self.background.forget("history"))
-        load = partial(history.of, self.page.session, self.page.masker)
+        load = partial(history.of, self.context.session, self.context.masker)
         self.background.run(load, dialog.show_decisions, key="history")
         present(dialog)
 
 
 class DecisionsDialog(QDialog):
-    def __init__(self, page: WorkspacePage) -> None:
-        super().__init__(page)
-        self.setWindowTitle(f"Decisions by {page.session.reviewer}")
-        self._page = page
+    def __init__(self, context: WorkspaceContext) -> None:
+        super().__init__(context.widget)
+        self.setWindowTitle(f"Decisions by {context.session.reviewer}")
+        self._context = context
         self._decisions: Sequence[Decision] = ()
         columns = {"When (UTC)": 140, "Conversation": 190, "Where": 140, "Decision": 270, "Now": 90}
         self.table = plain_table("Your decisions", columns)
@@ -90,4 +91,4 @@ class DecisionsDialog(QDialog):
     def _open(self) -> None:
         if item := self.table.currentItem():
             self.accept()
-            self._page.show_place(self._decisions[self.table.indexOfTopLevelItem(item)].place)
+            self._context.show_place(self._decisions[self.table.indexOfTopLevelItem(item)].place)

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from PySide6.QtCore import QObject, Qt, QTimer
+from PySide6.QtCore import Qt, QTimer
 
 from affreview.review.showing import Showing
 from affreview.review.view_model import ConversationViewModel
@@ -12,14 +12,14 @@ from affreview.workspace.database import Database
 
 
 class Prefetcher:
-    """Holds one sheet at most. Work is only ever done on the sheet in hand, so it stays fresh."""
+    """Holds one sheet at most. Review work goes to the current sheet, so this one stays fresh."""
 
-    def __init__(self, database: Database, parent: QObject) -> None:
+    def __init__(self, database: Database, background: Background) -> None:
         self._database = database
-        self._background = Background(parent)  # of its own, so as never to wait behind a list
+        self._background = background  # its own, so that it never waits behind a list
         self._expected: tuple[int, Showing] | None = None
         self._ready: ConversationViewModel | None = None
-        self._waiting = QTimer(parent, singleShot=True, interval=AFTER_PAINTING_MS)
+        self._waiting = QTimer(background, singleShot=True, interval=AFTER_PAINTING_MS)
         self._waiting.timeout.connect(self._start)
         # Or the first key to meet Markdown would wait for its parser to load.
         self._waiting.timeout.connect(
@@ -43,9 +43,6 @@ class Prefetcher:
     def drop(self) -> None:
         self._expected = self._ready = None
         self._background.forget(self)
-
-    def close(self) -> None:
-        self._background.close()
 
     def _start(self) -> None:
         if self._expected:

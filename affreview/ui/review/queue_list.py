@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
-from PySide6.QtCore import QAbstractListModel, QModelIndex, QPersistentModelIndex, QRectF, Qt
+from PySide6.QtCore import QAbstractListModel, QModelIndex, QRectF, Qt
 from PySide6.QtGui import QColor, QFocusEvent, QFont, QFontMetrics, QPainter, QPalette
 from PySide6.QtWidgets import (
     QAbstractItemView,
@@ -24,10 +24,9 @@ from affreview.ui.background import Background
 from affreview.ui.review import marks
 from affreview.ui.review.lists import PAGE
 from affreview.ui.review.offsets import isolated, shown
+from affreview.ui.widgets import Index
 from affreview.workspace.database import Database
 from affreview.workspace.listing import Places, Summary
-
-Index = QModelIndex | QPersistentModelIndex
 
 
 class QueueModel(QAbstractListModel):
@@ -149,7 +148,7 @@ class QueueList(QTableView):
         self.verticalHeader().setDefaultSectionSize(2 * QFontMetrics(self.font()).height() + 16)
 
     def focusInEvent(self, event: QFocusEvent) -> None:
-        """Qt would go to the first row, and so away from a turn in hand that is not listed."""
+        """Qt would go to the first row, and so away from a current turn that is not listed."""
         if self.currentIndex().isValid():
             super().focusInEvent(event)
 

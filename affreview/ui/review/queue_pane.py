@@ -5,16 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from PySide6.QtCore import QModelIndex, QSignalBlocker, Signal
 from PySide6.QtWidgets import QProgressBar, QWidget
 
-from affreview.records import Place
+from affreview.records import Flag, Place
 from affreview.review.batch import Batch
 from affreview.review.view_model import ConversationViewModel
 from affreview.ui.background import Background
 from affreview.ui.commands import with_key
+from affreview.ui.context import WorkspaceContext
 from affreview.ui.review import lists
 from affreview.ui.review.chooser import Chooser
 from affreview.ui.review.lists import BATCH, PAGE, PICKED, Listed
@@ -25,33 +26,29 @@ from affreview.workspace import inventory
 from affreview.workspace.filters import Filter
 from affreview.workspace.inventory import Overview
 
-if TYPE_CHECKING:
-    from affreview.ui.workspace_page import WorkspacePage
-
 
 class QueuePane(QWidget):
     chosen = Signal(Place)
     listed = Signal()
 
-    def __init__(self, page: WorkspacePage, background: Background) -> None:
+    def __init__(self, context: WorkspaceContext, background: Background) -> None:
         super().__init__()
         self.overview: Overview | None = None
         self.whole = True  # false while the list is still growing
         self.sampled: frozenset[int] = frozenset()  # conversations that the batch wants read blind
-        self.seen: set[int] = set()  # conversations that have been shown with their flags
-        self._page, self._background = page, background
+        self._context, self._background = context, background
         self._batch: Batch | None = None
-        self._in_hand: Place | None = None
+        self._current: Place | None = None
         self._row: int | None = None  # stays put while the reviewer looks at neighbouring turns
         self._jump = False  # whether the next list to arrive moves the reviewer into it
 
-        self.chooser = Chooser(page, background)
-        self.risk = page.commands.button("show-risk", "", "risk", hint=False)
-        self.model = QueueModel(page.database, background)
+        self.chooser = Chooser(context, background)
+        self.risk = context.commands.button("show-risk", "", "risk", hint=False)
+        self.model = QueueModel(context.database, background)
         self.list = QueueList(self.model)
         self.notice = label(wrap=True)
         send_back, another = ("return-pack", "Send back…"), ("another-batch", "Take another batch")
-        self._when_done = page.commands.button(*send_back if page.in_pack else another)
+        self._when_done = context.commands.button(*send_back if context.in_pack else another)
         self._notice_panel = panel(column(self.notice, self._when_done, margin=12))
         self._bar = QProgressBar(textVisible=False)
         self._bar.setAccessibleName("Turns reviewed")
@@ -62,7 +59,7 @@ class QueuePane(QWidget):
         layout = column(head, self._notice_panel, self.list, foot, STRETCH, spacing=0)
         layout.setStretchFactor(self.list, 1000)
         self.setLayout(layout)
-        self.risk.setVisible(not page.in_pack)
+        self.risk.setVisible(not context.in_pack)
 
         self.chooser.changed.connect(partial(self.reload, jump=True))
         self.chooser.left.connect(self.list.setFocus)
@@ -86,7 +83,7 @@ class QueuePane(QWidget):
     @property
     def filter(self) -> Filter:
         """What picks out the turns that are listed."""
-        if self.is_batch and not self._page.in_pack:
+        if self.is_batch and not self._context.in_pack:
             return Filter(turn_ids=self._batch.turn_ids if self._batch else ())
         return self.chooser.filter
 
@@ -96,7 +93,7 @@ class QueuePane(QWidget):
         chosen = self.chooser.filter
         by_scores = self.chooser.name == PICKED or chosen.flag or chosen.emotion
         by_others = chosen.tag or chosen.verdict
-        return frozenset() if by_scores or by_others else self.sampled - self.seen
+        return frozenset() if by_scores or by_others else self.sampled - self._context.seen
 
     def another(self) -> None:
         self.chooser.state = {"list": BATCH}
@@ -104,24 +101,33 @@ class QueuePane(QWidget):
         self.list.setFocus()
 
     def reload(self, *, jump: bool = False, hold: bool = False, **batch_options: Any) -> None:
-        """With `hold`, nothing changes down to the end of the conversation in hand."""
-        database, showing = self._page.database, self._page.showing_blind(self.blind)
+        """With `hold`, nothing changes down to the end of the current conversation."""
+        database, showing = self._context.database, self._context.showing_blind(self.blind)
         self._jump |= jump
+        self._context.listed = self.filter
         self.chooser.typing.stop()
         self.model.blank_for(showing)
         if not self.is_batch:
             steps = lists.matching(database, showing, self.filter)
-        elif self._page.in_pack:
+        elif self._context.in_pack:
             steps = lists.assigned(database, showing)
         else:
-            in_hand, seen = self._in_hand and self._in_hand.conversation, frozenset(self.seen)
-            steps = lists.todays(database, showing, seen, in_hand=in_hand, **batch_options)
+            current, seen = (
+                self._current and self._current.conversation,
+                frozenset(self._context.seen),
+            )
+            steps = lists.todays(database, showing, seen, in_hand=current, **batch_options)
         if batch_options:  # these change the batch, so no later list may cancel them
             self._background.run(partial(next, steps))
             self.reload()
         else:
             renewing = not self._jump and len(self.model.places) > 0
             self._take_next(steps, renewing=renewing, hold=hold and renewing)
+
+    def reorder(self) -> None:
+        """Follow a newly learnt order. The current turn and all above it stay where they are."""
+        if self.is_batch or self.filter.flag is Flag.MISREAD:
+            self.reload(hold=True)
 
     def _take_next(self, steps: Iterator[Listed], *, renewing: bool, hold: bool) -> None:
         """A new list is shown as it grows. One that is being renewed stays until that is done."""
@@ -146,14 +152,14 @@ class QueuePane(QWidget):
             self.listed.emit()
 
         self._background.run(
-            partial(inventory.overview, self._page.database), arrived, key=self.risk
+            partial(inventory.overview, self._context.database), arrived, key=self.risk
         )
 
     def follow(self, sheet: ConversationViewModel, place: Place) -> None:
-        """Keep up with the turn in hand, and with the verdicts in its conversation."""
-        self._in_hand = place
+        """Keep up with the current turn, and with the verdicts in its conversation."""
+        self._current = place
         if not sheet.blind:
-            self.seen.add(place.conversation)
+            self._context.seen.add(place.conversation)
         self.model.note(sheet)
         found = self.model.places.index(place)
         self._mark_row(self._row if found is None else found)
@@ -168,15 +174,15 @@ class QueuePane(QWidget):
         """The one that the reviewer is likely to open after this."""
         places, start = self.model.places, self._row or 0
         coming = (places[at].conversation for at in range(start, min(start + PAGE, len(places))))
-        in_hand = self._in_hand and self._in_hand.conversation
-        return next((row for row in coming if row != in_hand), None)
+        current = self._current and self._current.conversation
+        return next((row for row in coming if row != current), None)
 
     def advance(self) -> bool:
         """Move to the next unread turn, going round to the top. False where there is none."""
         size, start = len(self.model.places), self._row or 0
         for step in range(size):
             at = (start + step) % size
-            if not self.model.verdict(at) and self.model.places[at] != self._in_hand:
+            if not self.model.verdict(at) and self.model.places[at] != self._current:
                 self.chosen.emit(self.model.places[at])
                 return True
         return False
@@ -187,14 +193,15 @@ class QueuePane(QWidget):
             self._batch, self.sampled = today, today.blind
             with QSignalBlocker(self.chooser.minutes):
                 self.chooser.minutes.setValue(today.minutes)
-        jump = self._jump or not self._in_hand
+        self._context.listed = self.filter
+        jump = self._jump or not self._current
         self._jump &= not (len(places) or self.whole)
         at = None if self._row is None else self.model.places[self._row]
         scrolled = self.list.verticalScrollBar().value()
-        self.model.list(places, lines, self._page.showing_blind(self.blind))
+        self.model.list(places, lines, self._context.showing_blind(self.blind))
         self.list.doItemsLayout()
         self.list.verticalScrollBar().setValue(0 if jump else scrolled)
-        rows = (places.index(place) for place in (self._in_hand, at) if place and not jump)
+        rows = (places.index(place) for place in (self._current, at) if place and not jump)
         self._row = None
         self._mark_row(next((row for row in rows if row is not None), None), scroll=at is None)
         if jump and len(places):
@@ -238,7 +245,7 @@ class QueuePane(QWidget):
         self.risk.rename(_risk_line(overview) if overview else "Counting unread risk…")
 
     def _what_next(self) -> str:
-        if self._page.in_pack:
+        if self._context.in_pack:
             return "You have read every turn in this pack. Send it back to the lead."
         if self.overview and self.overview.not_scanned:
             return "That is all for now. The scan has not finished, and may find more."

@@ -5,18 +5,20 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from PySide6.QtCore import Qt, QTimer
-from PySide6.QtWidgets import QStackedWidget, QWidget
+from PySide6.QtWidgets import QStackedWidget
 
 from affreview.errors import AffreviewError, ReviewError, WorkspaceError
 from affreview.records import Flag, Place
 from affreview.review.session import Change, ReviewSession
 from affreview.review.showing import Showing
 from affreview.review.view_model import ConversationViewModel
-from affreview.ui.background import Background
 from affreview.ui.commands import Handlers, with_key
+from affreview.ui.context import REVIEW, CurrentTurn, WorkspaceContext
+from affreview.ui.feature import View
+from affreview.ui.jobs import IMPORT
 from affreview.ui.review import lists
 from affreview.ui.review.inspector import Inspector
 from affreview.ui.review.labelling import Labelling
@@ -24,9 +26,7 @@ from affreview.ui.review.prefetch import Prefetcher
 from affreview.ui.review.queue_pane import QueuePane
 from affreview.ui.widgets import column, label, splitter
 from affreview.workspace import bookmarks, listing
-
-if TYPE_CHECKING:
-    from affreview.ui.workspace_page import WorkspacePage
+from affreview.workspace.changes import Changes, Topic
 
 _REFRESH_MS = 15_000  # while a job is storing
 _CAUGHT_UP_REFRESH_MS = 2_000  # while the reviewer has read all that it has found
@@ -35,71 +35,74 @@ _SETTLE_MS = 400  # the pause in key presses that the recount and the bookmark w
 _NO_MORE = "Nothing else in this list is unread."
 
 
-class ReviewView(QWidget):
-    def __init__(self, page: WorkspacePage) -> None:
-        super().__init__()
-        self._page, self._database = page, page.database
-        self._dress: tuple[int, Showing] | None = None  # the conversation in hand, and how
+class ReviewView(View):
+    TOPICS = ~(Topic.ORDER | Topic.VECTORS | Topic.ESCALATIONS | Topic.PROBLEMS | Topic.LAB)
+
+    def __init__(self, context: WorkspaceContext) -> None:
+        super().__init__(context)
+        self._shown: tuple[int, Showing] | None = None  # the current conversation, and how
         self._recount_due = False
-        self._background = Background(self)
-        self._sheets = Prefetcher(page.database, self)
-        self.queue = QueuePane(page, self._background)
-        self.queue.chooser.filters.show_codebook(page.session.codebook)
-        self._left_off = bookmarks.recall(self._database, page.session.reviewer, "place") or {}
+        self._sheets = Prefetcher(context.database, context.jobs.new_queue(report_errors=False))
+        self.queue = QueuePane(context, self.background)
+        self.queue.chooser.filters.show_codebook(context.session.codebook)
+        self._left_off = bookmarks.recall(self.database, context.session.reviewer, "place") or {}
         self.queue.chooser.state = self._left_off.get("queue", {})
         self.queue.sampled = frozenset(self._left_off.get("sampled", ()))
-        self.queue.seen = set(self._left_off.get("seen", ()))
+        context.seen |= set(self._left_off.get("seen", ()))
         self.queue.reload()
 
         # pyqtgraph is slow to load, so it does that while the queue is being worked out.
         from affreview.ui.review.conversation_pane import ConversationPane
 
-        self.conversation = ConversationPane(page)
-        self.inspector = Inspector(page.commands, in_pack=page.in_pack)
-        self._labelling = Labelling(self, page.say)
+        self.conversation = ConversationPane(context)
+        self.inspector = Inspector(context.commands, in_pack=context.in_pack)
+        self._labelling = Labelling(context, self.conversation, self.inspector.about)
 
         self.placeholder = label(kind="muted", wrap=True)
         self.placeholder.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        self._desk = splitter(self.conversation, self.inspector, stretched=0)
+        self._turn_panes = splitter(self.conversation, self.inspector, stretched=0)
         self._stack = QStackedWidget()
         self._stack.addWidget(self.placeholder)
-        self._stack.addWidget(self._desk)
+        self._stack.addWidget(self._turn_panes)
         panes = splitter(self.queue, self._stack, stretched=1)
         panes.setSizes([24 * self.fontMetrics().height() - 40, 1000])
         self.setLayout(column(panes))
         self.setFocusProxy(self.queue.list)
-        page.commands.listen_in(self.queue.list, self._desk)
+        context.commands.listen_in(self.queue.list, self._turn_panes)
 
         self._refreshing = QTimer(self, singleShot=True)
-        self._refreshing.timeout.connect(self.refresh)
+        self._refreshing.timeout.connect(self._reload)
         self._settling = QTimer(self, singleShot=True, interval=_SETTLE_MS)
         self._settling.timeout.connect(self._settle)
-        self._background.failed.connect(page.complain)
+        self._labelling.saved.connect(lambda change, move_on: self.saved(change, move_on=move_on))
+        self._labelling.turn_wanted.connect(self.go_to_turn)
+        self._labelling.next_wanted.connect(self.next_unread)
+        context.spans_wanted.connect(self.conversation.transcript.point_at)
         self.queue.chosen.connect(lambda place: self._guarded(partial(self.go_to, place)))
         self.queue.listed.connect(self._list_arrived)
         self.conversation.transcript.turn_clicked.connect(self.go_to_turn)
         self.conversation.timeline.turn_clicked.connect(self.go_to_turn)
-        self.conversation.transcript.cover_changed.connect(page.status.drop_refusal)
+        self.conversation.transcript.cover_changed.connect(context.refusal_outdated)
         self.conversation.changed.connect(self.redraw)
         self.inspector.finding_clicked.connect(self._labelling.edit)
         self.inspector.reason_clicked.connect(self.conversation.point_at_reason)
-        self.inspector.show_codebook(page.session.codebook)
+        self.inspector.show_codebook(context.session.codebook)
 
     @property
     def busy(self) -> bool:
-        return self._background.busy or self._settling.isActive() or self.queue.busy
+        return self._settling.isActive() or self.queue.busy
 
     @property
     def has_turn(self) -> bool:
-        return self._dress is not None
+        return self._shown is not None
 
     @property
     def session(self) -> ReviewSession:
-        return self._page.session
+        return self.context.session
 
     @property
     def _showing(self) -> Showing:
-        return self._page.showing_blind(self.queue.blind)
+        return self.context.showing_blind(self.queue.blind)
 
     def handlers(self) -> Handlers:
         pane, queue = self.conversation, self.queue
@@ -111,7 +114,7 @@ class ReviewView(QWidget):
         }
         return {
             **{name: partial(self._on_turn, handler) for name, handler in on_a_turn.items()},
-            **{f"show-{name}": partial(self._page.show_list, name) for name in lists.TITLES},
+            **{f"show-{name}": partial(self._show_list, name) for name in lists.TITLES},
             "next": partial(queue.step, 1),
             "previous": partial(queue.step, -1),
             "next-unread": self.next_unread,
@@ -119,57 +122,79 @@ class ReviewView(QWidget):
             "search": queue.chooser.go_to_search,
             "filters": queue.chooser.go_to_filters,
             "save-filter": queue.chooser.ask_to_save,
-            "home": self._home,
+            "back": self._go_back,
         }
 
     def begin(self) -> None:
         """Return to where the reviewer left off."""
         if left_at := self._left_off.get("turn"):
-            for _, place in listing.locate(self._database, [left_at]):
+            for _, place in listing.locate(self.database, [left_at]):
                 self.go_to(place)
         self.queue.list.setFocus()
 
     def finish(self) -> None:
         self._refreshing.stop()
         self._settling.stop()
-        self._sheets.close()
-        self._background.close()
         with suppress(WorkspaceError):  # a bookmark is no reason to keep the window open
             self._bookmark()()
 
-    def codebook_changed(self) -> None:
-        self.inspector.show_codebook(self.session.codebook)
-        self.queue.chooser.filters.show_codebook(self.session.codebook)
-        self.redraw()
-        self.queue.reload()
+    def on_change(self, changes: Changes) -> None:
+        """Also while hidden, since the totals in the top bar come from the queue."""
+        topics = changes.topics
+        if changes.shown:
+            if self.context.front != REVIEW:
+                self._recount_due = True
+                self._settling.start()
+        elif changes.partial:
+            if topics & self.TOPICS:
+                self._refresh_soon()
+        elif topics & self.TOPICS:
+            if Topic.CODEBOOK in topics:
+                self.inspector.show_codebook(self.session.codebook)
+                self.queue.chooser.filters.show_codebook(self.session.codebook)
+            if Topic.DISPLAY in topics:  # perhaps the reviewer's name
+                self.queue.chooser.load_saved()
+            self.refresh()
+        elif Topic.ORDER in topics:
+            self._reload_sheets()
+            self.queue.reorder()
+        elif Topic.ESCALATIONS in topics:
+            self.redraw()
 
-    def turns_changed(self) -> None:
-        """Take in work that was not done here, or a change in how things are to be shown."""
-        self.queue.model.forget_verdicts()
-        self.queue.chooser.filters.show_value()
-        self.refresh()
-
-    def refresh_soon(self) -> None:
+    def _refresh_soon(self) -> None:
         wait = _CAUGHT_UP_REFRESH_MS if self.queue.is_done else _REFRESH_MS
         wait = wait if self.has_turn else _FIRST_REFRESH_MS
         if not self._refreshing.isActive() or self._refreshing.remainingTime() > wait:
             self._refreshing.start(wait)
 
     def refresh(self) -> None:
-        """Take in what a job has stored, without moving the turn in hand."""
+        self.redraw()
+        self.queue.model.forget_verdicts()
+        self.queue.chooser.filters.show_value()
+        self._reload()
+
+    def _reload(self) -> None:
         self._refreshing.stop()
-        self.reload_sheets()
+        self._reload_sheets()
         self.queue.reload()
 
-    def reload_sheets(self) -> None:
-        """Of the conversation in hand, and of the one that was fetched ahead."""
+    def show_place(self, place: Place) -> None:
+        self.go_to(place)
+        self.setFocus()
+
+    def show_saved(self, name: str) -> None:
+        self.context.view_wanted.emit(REVIEW)
+        self.queue.chooser.show_saved(name)
+
+    def _reload_sheets(self) -> None:
+        """Of the current conversation, and of the one that was fetched ahead."""
         self._sheets.drop()
-        if self._dress:
-            row, before = self._dress
+        if self._shown:
+            row, before = self._shown
             showing = self._showing.of(row)
             if showing == before:
                 load = partial(self._sheets.load, row, showing)
-                self._background.run(load, self._sheet_arrived, key=self.conversation)
+                self.background.run(load, self._sheet_arrived, key=self.conversation)
             else:  # what is to be hidden cannot wait behind a list
                 self.conversation.update_sheet(self._sheet_for(row))
 
@@ -178,17 +203,22 @@ class ReviewView(QWidget):
         if not self.has_turn:
             return
         pane = self.conversation
-        if self._page.front is self:
+        is_covered = pane.transcript.covers(pane.turn)
+        self.context.current = CurrentTurn(pane.sheet, pane.turn, is_covered)
+        if self.context.front == REVIEW:
             self.session.flags_visible = not pane.sheet.blind
         pane.mark_escalated()
-        self.inspector.show_turns(pane, self.session)
+        is_escalated = pane.turn.id in pane.transcript.escalated
+        self.inspector.show_turns(
+            self.context.current, pane.selected_turns, self.session, is_escalated=is_escalated
+        )
         self.queue.follow(pane.sheet, pane.place)
         self._settling.start()
 
     def go_to(self, place: Place) -> None:
         pane, sheet = self.conversation, self._sheet_for(place.conversation)
-        self._page.status.drop_refusal()
-        self._stack.setCurrentWidget(self._desk)
+        self.context.refusal_outdated.emit()
+        self._stack.setCurrentWidget(self._turn_panes)
         pane.transcript.searched = self.queue.chooser.search.text().strip()
         pane.transcript.drop_selection()
         pane.show_turn(sheet, sheet.conversation.turn(place.turn) or sheet.conversation.turns[0])
@@ -200,11 +230,11 @@ class ReviewView(QWidget):
 
     def next_unread(self) -> None:
         if not self.queue.advance():
-            self._page.say(_NO_MORE)
+            self.context.say(_NO_MORE)
 
     def saved(self, change: Change, verb: str = "Saved", *, move_on: bool = False) -> None:
         """Show an action that has been committed."""
-        sheet = self.conversation.sheet = self.conversation.sheet.with_latest_work(self._database)
+        sheet = self.conversation.sheet = self.conversation.sheet.with_latest_work(self.database)
         self.queue.model.note(sheet)
         moved = move_on and self._move_on()
         if not moved:
@@ -213,20 +243,19 @@ class ReviewView(QWidget):
         at_risk = any(Flag.RISK in found.flags for found in sheet.assessments.values())
         self._recount_due |= at_risk or not self._refreshing.isActive()
         at_the_end = f" · {_NO_MORE}" * (move_on and not moved)
-        self._page.say(f"{verb} · {change.description}{at_the_end}")
-        self._page.work_saved.emit()
+        self.context.say(f"{verb} · {change.description}{at_the_end}")
 
     def _sheet_for(self, row: int) -> ConversationViewModel:
-        dress = row, self._showing.of(row)
-        if dress == self._dress:
+        shown = row, self._showing.of(row)
+        if shown == self._shown:
             return self.conversation.sheet
-        self._background.forget(self.conversation)
-        sheet, self._dress = self._sheets.take(*dress), dress
+        self.background.forget(self.conversation)
+        sheet, self._shown = self._sheets.take(*shown), shown
         return sheet
 
     def _sheet_arrived(self, sheet: ConversationViewModel) -> None:
         pane = self.conversation
-        self._guarded(lambda: pane.update_sheet(sheet.with_latest_work(self._database)))
+        self._guarded(lambda: pane.update_sheet(sheet.with_latest_work(self.database)))
 
     def _move_on(self) -> bool:
         """On through the queue, or through the conversation if the reviewer is reading that."""
@@ -245,10 +274,10 @@ class ReviewView(QWidget):
                 advice = f"Drop log files here, or {with_key('import them', 'import')}."
             elif overview.not_scanned:
                 advice = "The first flagged turn opens here as soon as the scan finds it."
-            self.placeholder.setText("Importing…" if self._page.jobs.importing else advice)
+            self.placeholder.setText("Importing…" if self.context.jobs.has(IMPORT) else advice)
 
     def _settle(self) -> None:
-        self._background.run(self._bookmark(), key="bookmark")
+        self.background.run(self._bookmark(), key="bookmark")
         if self._recount_due:
             self._recount_due = False
             self.queue.recount()
@@ -258,14 +287,23 @@ class ReviewView(QWidget):
         place: dict[str, Any] = {
             "queue": queue.chooser.lasting_state,
             "sampled": sorted(queue.sampled),
-            "seen": sorted(queue.seen & queue.sampled),
+            "seen": sorted(self.context.seen & queue.sampled),
         }
         if self.has_turn:
             place["turn"] = self.conversation.turn.id, self.conversation.place.conversation
-        return partial(bookmarks.remember, self._database, self.session.reviewer, "place", place)
+        return partial(bookmarks.remember, self.database, self.session.reviewer, "place", place)
 
-    def _home(self) -> None:
-        self._page.importing.banner.hide()
+    def _show_list(self, name: str) -> None:
+        self.context.view_wanted.emit(REVIEW)
+        self.queue.chooser.show_list(name)
+
+    def _go_back(self) -> None:
+        chooser = self.queue.chooser
+        if chooser.picked and chooser.name == lists.PICKED:
+            chooser.go_to(chooser.picked.before)
+            self.context.view_wanted.emit(chooser.picked.view)
+
+    def go_home(self) -> None:
         if self.has_turn:
             self.go_to(self.conversation.place)
             self.conversation.transcript.reveal()
@@ -279,7 +317,7 @@ class ReviewView(QWidget):
         try:
             handler()
         except ReviewError as refusal:
-            self._page.refuse(refusal)
+            self.context.refuse(refusal)
             self.redraw()
         except AffreviewError as error:
-            self._page.complain(error)
+            self.context.complain(error)

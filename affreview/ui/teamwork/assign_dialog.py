@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from PySide6.QtWidgets import QFormLayout, QMessageBox
 
@@ -15,27 +14,25 @@ from affreview.review import sampling
 from affreview.review.packs.assigning import Plan, shares
 from affreview.review.packs.contents import MOST_CONVERSATIONS
 from affreview.ui import pickers
+from affreview.ui.context import WorkspaceContext
 from affreview.ui.dialogs import message, present
 from affreview.ui.teamwork.forms import NewPassphrase, PathField, SlowForm
 from affreview.ui.widgets import Choice, label, number_field, text_field, tick_box
 from affreview.wording import counted
 from affreview.workspace.filters import Filter
 
-if TYPE_CHECKING:
-    from affreview.ui.workspace_page import WorkspacePage
-
 _RANDOM_SAMPLE = None
 
 
 class AssignDialog(SlowForm):
-    def __init__(self, page: WorkspacePage) -> None:
-        super().__init__(page, "Assign a sample", "Write the packs")
-        self._page, usual = page, Plan(())
+    def __init__(self, context: WorkspaceContext) -> None:
+        super().__init__(context.widget, "Assign a sample", "Write the packs")
+        self._context, usual = context, Plan(())
         self._reviewers = text_field("Reviewers", hint="Their names, with commas between")
         sources: list[tuple[str, Filter | None]] = [("All conversations", Filter())]
         sources += [(f"Those with a {flag} flag", Filter(flag=flag)) for flag in Flag]
         sources.append(("Those with unread turns of the random sample", _RANDOM_SAMPLE))
-        if (listed := page.review.queue.filter) not in (chosen for _, chosen in sources):
+        if (listed := context.listed) not in (chosen for _, chosen in sources):
             sources.append(("Those now listed in Review", listed))
         self._source = Choice("From", sources)
         self._unassigned = tick_box("&Leave out those in earlier packs", ticked=True)
@@ -75,7 +72,7 @@ class AssignDialog(SlowForm):
         self._reviewers.setFocus()
 
     def task(self) -> Callable[[], list[teamwork.Written]]:
-        database, chosen = self._page.database, self._source.value
+        database, chosen = self._context.database, self._source.value
         folder, passphrase = self._folder.path, self._passphrase.text()
         plan = Plan(
             self._names(),
@@ -93,10 +90,9 @@ class AssignDialog(SlowForm):
         return assign
 
     def succeeded(self, result: list[teamwork.Written]) -> None:
-        self._page.refresh()
         files = (f"{w.file.name}: {counted(w.conversations, 'conversation')}" for w in result)
         said = f"{teamwork.describe(result)}\n\n" + "\n".join(files)
-        present(message(self._page, said, QMessageBox.Icon.Information))
+        present(message(self._context.widget, said, QMessageBox.Icon.Information))
 
     def _names(self) -> list[str]:
         return [name for name in self._reviewers.text().split(",") if name.strip()]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QUrl, Signal
 from PySide6.QtWidgets import QFrame, QTextBrowser, QWidget
@@ -16,21 +15,19 @@ from affreview.review.session import Change
 from affreview.review.view_model import ConversationViewModel
 from affreview.ui import theme
 from affreview.ui.commands import REVIEWERS, Handlers
+from affreview.ui.context import WorkspaceContext
 from affreview.ui.review.transcript import Transcript
 from affreview.ui.teamwork import opinions
 from affreview.ui.teamwork.ruling_form import RulingForm
 from affreview.ui.widgets import STRETCH, Line, button, column, label, panel, row, splitter
 
-if TYPE_CHECKING:
-    from affreview.ui.workspace_page import WorkspacePage
-
 
 class CasePanel(QWidget):
     saved = Signal(Case)  # as it now stands
 
-    def __init__(self, page: WorkspacePage) -> None:
+    def __init__(self, context: WorkspaceContext) -> None:
         super().__init__()
-        self._page = page
+        self._context = context
         self.case: Case | None = None
         self.transcript = Transcript()
         self.home: QWidget = self.transcript  # where the focus rests between cases
@@ -43,13 +40,13 @@ class CasePanel(QWidget):
         self.opinions.document().setDocumentMargin(0)
         self.opinions.anchorClicked.connect(self._follow)
         theme.changes.happened.connect(self._show_opinions)
-        self._form = RulingForm(page.commands)
+        self._form = RulingForm(context.commands)
         self._form.picked.connect(lambda: self.home.setFocus())
         self._form.note.returnPressed.connect(self._settle)
         self._hint = Line("heading")
         self.problem = label(kind="problem", wrap=True)
         self._withdraw = button("Withdraw", self._take_back)
-        settle = page.commands.button("ruling-settle", "Settle")
+        settle = context.commands.button("ruling-settle", "Settle")
         settle.setDefault(True)
         self.buttons = row(self.problem, STRETCH, self._withdraw, settle)
         self.buttons.setStretchFactor(self.problem, 100)
@@ -76,14 +73,16 @@ class CasePanel(QWidget):
         }
         named = {f"ruling-{name}": act for name, act in handlers.items()}
         widgets = self.transcript, self.opinions, *self._form.keyed, *also_in
-        self._page.commands.bind(self, named, *widgets)
+        self._context.commands.bind(self, named, *widgets)
 
     def show_case(self, case: Case) -> None:
-        page, before, self.case = self._page, self.case, case
-        sheet = page.dressed(ConversationViewModel.load(page.database, case.conversation.row))
-        page.privacy.opened(sheet.conversation, self.transcript)
-        in_hand = [t for t in sheet.conversation.turns if case.turn and t.id == case.turn.id]
-        self.transcript.show_turns(sheet, in_hand)
+        context, before, self.case = self._context, self.case, case
+        sheet = context.prepare_with_flags(
+            ConversationViewModel.load(context.database, case.conversation.row)
+        )
+        context.conversation_drawn.emit(sheet.conversation.key, self.transcript)
+        selected = [t for t in sheet.conversation.turns if case.turn and t.id == case.turn.id]
+        self.transcript.show_turns(sheet, selected)
         about = adjudication.title(case)
         self._title.setText(f"{about[0].upper()}{about[1:]} · {sheet.label}")
         asks = case.question.asks if case.question else ""
@@ -94,14 +93,14 @@ class CasePanel(QWidget):
         self._withdraw.setVisible(bool(case.ruling))
         if case != before:  # a redraw must not take away a half-entered answer
             self.problem.clear()
-            self._form.show_case(case, page.session.codebook, sheet.masker)
+            self._form.show_case(case, context.session.codebook, sheet.masker)
 
     def _show_opinions(self) -> None:
         if self.case and (sheet := self.transcript.sheet):
-            page, rated = self._page, rubric.Answers()
+            context, rated = self._context, rubric.Answers()
             if question := self.case.question:
-                rated = rubric.answers(page.database, sheet.conversation.key)[question.id]
-            shown = opinions.side_by_side(self.case, sheet, page.session.codebook, rated)
+                rated = rubric.answers(context.database, sheet.conversation.key)[question.id]
+            shown = opinions.side_by_side(self.case, sheet, context.session.codebook, rated)
             self.opinions.setHtml(shown)
 
     def _follow(self, url: QUrl) -> None:
@@ -109,22 +108,20 @@ class CasePanel(QWidget):
 
     def _settle(self) -> None:
         self._save(
-            lambda case: adjudication.settle(self._page.session, case, **self._form.answer())
+            lambda case: adjudication.settle(self._context.session, case, **self._form.answer())
         )
 
     def _take_back(self) -> None:
-        self._save(partial(adjudication.withdraw, self._page.session))
+        self._save(partial(adjudication.withdraw, self._context.session))
 
     def _save(self, act: Callable[[Case], Change]) -> None:
-        page = self._page
+        context = self._context
         assert self.case
         try:
             change = act(self.case)
         except AffreviewError as error:
             self.problem.setText(str(error))
             return
-        page.say(f"Saved · {change.description}")
-        page.review.refresh()
-        page.work_saved.emit()
+        context.say(f"Saved · {change.description}")
         self.home.setFocus()
-        self.saved.emit(adjudication.afresh(page.session, self.case))
+        self.saved.emit(adjudication.afresh(context.session, self.case))

@@ -4,17 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QStackedWidget, QTreeWidgetItem, QWidget
 
 from affreview.review.cases import WAITING, Case, State
+from affreview.ui.context import WorkspaceContext
 from affreview.ui.teamwork.case_panel import CasePanel
 from affreview.ui.widgets import Choice, column, label, panel, plain_table, row
-
-if TYPE_CHECKING:
-    from affreview.ui.workspace_page import WorkspacePage
 
 _MARKS = {
     State.DISPUTED: "≠ Differ",
@@ -32,9 +29,9 @@ _NONE_SETTLED = "Nothing has been settled yet. Choose “To settle” to see wha
 class Disagreements(QWidget):
     changed = Signal()
 
-    def __init__(self, page: WorkspacePage) -> None:
+    def __init__(self, context: WorkspaceContext) -> None:
         super().__init__()
-        self._page = page
+        self._context = context
         self._cases: dict[str, Case] = {}  # by subject
         self._listed: list[str] = []
         self.which = Choice("Show", [("To settle", WAITING), ("Settled", {State.SETTLED})])
@@ -42,7 +39,7 @@ class Disagreements(QWidget):
         self.table = plain_table("Cases", {"Status": 104, "What": 100})
         self.table.setUniformRowHeights(True)
         self.table.currentItemChanged.connect(self._show_current)
-        self.panel = CasePanel(page)
+        self.panel = CasePanel(context)
         self.panel.home = self.table
         steps = {"next": partial(self._step, 1), "previous": partial(self._step, -1)}
         self.panel.listen([self.table], steps)
@@ -83,7 +80,7 @@ class Disagreements(QWidget):
         case = self._cases[subject]
         what = f"Turn {case.turn.number}" if case.turn else "Whole"
         what = case.question.title if case.question else what
-        conversation = self._page.masker.pseudonym(case.conversation.label)
+        conversation = self._context.masker.pseudonym(case.conversation.label)
         return [_MARKS.get(case.state, "= Agreed"), f"{what} · {conversation}"]
 
     @property

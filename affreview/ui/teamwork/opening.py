@@ -2,34 +2,38 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+from PySide6.QtWidgets import QWidget
 
 from affreview.review.packs import SUFFIX, PackError, sealing
 from affreview.review.packs.sealing import Direction
 from affreview.ui import pickers
+from affreview.ui.context import WorkspaceContext
 from affreview.ui.dialogs import complain, present
 from affreview.ui.teamwork.pack_dialogs import MergeDialog, OpenDialog
-
-if TYPE_CHECKING:
-    from affreview.ui.window import MainWindow
-    from affreview.ui.workspace_page import WorkspacePage
 
 _KINDS = f"Review packs (*{SUFFIX})"
 
 
-def open_packs(window: MainWindow, files: Sequence[Path] = ()) -> None:
+def open_packs(
+    window: QWidget,
+    context: WorkspaceContext | None,
+    open_workspace: Callable[[Path], object],
+    files: Sequence[Path] = (),
+) -> None:
     """Open a pack to review, or merge returned ones. With no files, ask for one."""
     if not files:
-        title = "Open a review pack"
-        pickers.to_open(window, title, _KINDS, lambda some: open_packs(window, some), many=False)
+        again = partial(open_packs, window, context, open_workspace)
+        pickers.to_open(window, "Open a review pack", _KINDS, again, many=False)
         return
     try:
         if sealing.direction_of(files[0]) is Direction.TO_REVIEW:
-            present(OpenDialog(window, files[0], window.open_workspace))
-        elif window.page and not window.page.in_pack:
-            present(MergeDialog(window.page, files))
+            present(OpenDialog(window, files[0], open_workspace))
+        elif context and not context.in_pack:
+            present(MergeDialog(context, files))
         else:
             raise PackError(
                 f"{files[0].name} holds a reviewer's answers. Open the workspace that gave the "
@@ -39,8 +43,8 @@ def open_packs(window: MainWindow, files: Sequence[Path] = ()) -> None:
         complain(window, error)
 
 
-def ask_for_returns(page: WorkspacePage) -> None:
+def ask_for_returns(context: WorkspaceContext) -> None:
     def merge(files: list[Path]) -> None:
-        present(MergeDialog(page, files))
+        present(MergeDialog(context, files))
 
-    pickers.to_open(page, "Merge returned packs", _KINDS, merge, many=True)
+    pickers.to_open(context.widget, "Merge returned packs", _KINDS, merge, many=True)

@@ -5,21 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from PySide6.QtWidgets import QFormLayout, QMessageBox, QWidget
 
 from affreview.operations import teamwork
-from affreview.review import codebook
 from affreview.review.packs import PackError, PassphraseError, colleague, merging
 from affreview.ui import pickers
+from affreview.ui.context import WorkspaceContext
 from affreview.ui.dialogs import message, present
 from affreview.ui.teamwork.forms import NewPassphrase, PathField, SlowForm, passphrase_field
 from affreview.ui.widgets import label
 from affreview.wording import listed_files
-
-if TYPE_CHECKING:
-    from affreview.ui.workspace_page import WorkspacePage
 
 _Outcome = tuple[list[merging.Merged], dict[Path, PackError]]
 
@@ -48,13 +44,13 @@ class OpenDialog(_Unlocking):
 
 
 class MergeDialog(_Unlocking):
-    def __init__(self, page: WorkspacePage, files: Sequence[Path]) -> None:
+    def __init__(self, context: WorkspaceContext, files: Sequence[Path]) -> None:
         about = f"Merge {listed_files(files)}. Nobody's answers are overwritten."
-        super().__init__(page, "Merge returned packs", "Merge", about)
-        self._page, self._files = page, files
+        super().__init__(context.widget, "Merge returned packs", "Merge", about)
+        self._context, self._files = context, files
 
     def task(self) -> Callable[[], _Outcome]:
-        database, files, passphrase = self._page.database, self._files, self.passphrase.text()
+        database, files, passphrase = self._context.database, self._files, self.passphrase.text()
 
         def merge() -> _Outcome:
             merged, refused = merging.merge_all(database, files, passphrase)
@@ -66,21 +62,16 @@ class MergeDialog(_Unlocking):
 
     def succeeded(self, result: _Outcome) -> None:
         merged, refused = result
-        page = self._page
-        page.session.codebook = codebook.load(page.database)
-        page.review.codebook_changed()
-        page.work_saved.emit()
-        page.refresh()
         said = [each.describe() for each in merged] + [str(error) for error in refused.values()]
         icon = QMessageBox.Icon.Warning if refused else QMessageBox.Icon.Information
-        present(message(page, "\n\n".join(said), icon))
+        present(message(self._context.widget, "\n\n".join(said), icon))
 
 
 class ReturnDialog(SlowForm):
-    def __init__(self, page: WorkspacePage) -> None:
-        super().__init__(page, "Send back this pack", "Write the file")
-        self._page = page
-        assigned = colleague.required(page.database)
+    def __init__(self, context: WorkspaceContext) -> None:
+        super().__init__(context.widget, "Send back this pack", "Write the file")
+        self._context = context
+        assigned = colleague.required(context.database)
         suggested = Path.home() / teamwork.return_name(assigned.reviewer)
         browse = partial(pickers.to_save, self, "Send back this pack", suggested)
         self._file = PathField("File", suggested, browse)
@@ -96,8 +87,8 @@ class ReturnDialog(SlowForm):
 
     def task(self) -> Callable[[], str]:
         passphrase = self._passphrase.text()
-        return partial(teamwork.send_back, self._page.database, self._file.path, passphrase)
+        return partial(teamwork.send_back, self._context.database, self._file.path, passphrase)
 
     def succeeded(self, result: str) -> None:
         said = f"{result}\n\nSend that file to whoever gave you the pack."
-        present(message(self._page, said, QMessageBox.Icon.Information))
+        present(message(self._context.widget, said, QMessageBox.Icon.Information))

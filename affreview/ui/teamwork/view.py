@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from affreview.review import agreement, cases, codebook, rubric
 from affreview.review.agreement import Measure
 from affreview.review.cases import WAITING, Case
+from affreview.ui.context import WorkspaceContext
 from affreview.ui.dialogs import present
 from affreview.ui.feature import View
 from affreview.ui.teamwork.assign_dialog import AssignDialog
@@ -20,9 +21,6 @@ from affreview.ui.widgets import STRETCH, button, column, panel, row
 from affreview.workspace import packs
 from affreview.workspace.filters import Filter
 
-if TYPE_CHECKING:
-    from affreview.ui.workspace_page import WorkspacePage
-
 
 class _Found(NamedTuple):
     cases: list[Case]
@@ -30,9 +28,9 @@ class _Found(NamedTuple):
 
 
 class SecondReviewView(View):
-    def __init__(self, page: WorkspacePage) -> None:
-        super().__init__(page)
-        self.overview, self.disagreements = Overview(), Disagreements(page)
+    def __init__(self, context: WorkspaceContext) -> None:
+        super().__init__(context)
+        self.overview, self.disagreements = Overview(), Disagreements(context)
         self._stack = QStackedWidget()
         self._switches = {
             part: button(title, partial(self.show_part, part))
@@ -47,8 +45,8 @@ class SecondReviewView(View):
         bar = row(
             *self._switches.values(),
             STRETCH,
-            button("&Assign…", lambda: present(AssignDialog(page))),
-            button("&Merge returns…", partial(ask_for_returns, page)),
+            button("&Assign…", lambda: present(AssignDialog(context))),
+            button("&Merge returns…", partial(ask_for_returns, context)),
             button("E&xport…", self._export),
         )
         bar.setContentsMargins(12, 8, 12, 8)
@@ -98,4 +96,4 @@ class SecondReviewView(View):
 
     def _export(self) -> None:
         is_overview = self._stack.currentWidget() is self.overview
-        self.page.exporting.ask("agreement" if is_overview else "adjudicated")
+        self.context.export("agreement" if is_overview else "adjudicated")

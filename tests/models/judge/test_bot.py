@@ -9,12 +9,13 @@ from email.utils import format_datetime
 import pytest
 
 from affreview.errors import ModelError
+from affreview.jobs import JobContext
 from affreview.models.judge import loading
 from affreview.models.judge.backend import FaultError, Said, Sampling
 from affreview.models.judge.bot import converse, open_talker
 from affreview.models.judge.chat import Chat
 from affreview.models.judge.engine import Engine
-from affreview.models.judge.retrying import Patience, StoppedError
+from affreview.models.judge.retrying import RetryPolicy, StoppedError
 from tests.judges import completion, loopback
 from tests.models.judge.miniatures import TEMPLATE, VOCABULARY, miniature
 
@@ -38,7 +39,11 @@ def talk(respond, waits=None, history=HELLO, timeout=60, path="/v1#m", tls=None,
     waits = waits or Waits()
     with (
         loopback(respond, tls) as url,
-        open_talker(url + path, Patience(timeout, waits, waits.said.append), **options) as talker,
+        open_talker(
+            url + path,
+            RetryPolicy(timeout, JobContext(lambda at: waits.said.append(at.text), waits)),
+            **options,
+        ) as talker,
     ):
         return converse(talker, "<b>Be kind.", history, SAMPLING)
 
@@ -110,7 +115,10 @@ def test_an_address_where_nothing_listens_is_not_waited_for():
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         address, waits = f"http://127.0.0.1:{deaf.getsockname()[1]}#m", Waits()
-        with open_talker(address, Patience(60, waits)) as talker, pytest.raises(ModelError):
+        with (
+            open_talker(address, RetryPolicy(60, JobContext(stop=waits))) as talker,
+            pytest.raises(ModelError),
+        ):
             talker.reply(HELLO, SAMPLING)
     assert not waits.seconds
 
@@ -185,7 +193,10 @@ def test_a_wait_can_be_stopped():
 def test_a_stop_does_not_wait_for_the_answer():
     waits, gone = Waits(), threading.Event()
     with loopback(lambda *_: waits.set() or (gone.wait(60) and FINE)) as url:
-        with open_talker(f"{url}#m", Patience(60, waits)) as talker, pytest.raises(StoppedError):
+        with (
+            open_talker(f"{url}#m", RetryPolicy(60, JobContext(stop=waits))) as talker,
+            pytest.raises(StoppedError),
+        ):
             talker.reply(HELLO, SAMPLING)
         gone.set()
 
