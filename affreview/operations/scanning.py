@@ -28,8 +28,7 @@ def scan(
     job = job or JobContext()
 
     def report(at: ScanProgress) -> None:
-        if at.total:
-            job.report(Progress.of(describe(at), at.done, at.total))
+        job.report(Progress.of(describe(at), at.done, at.total))
 
     try:
         while True:
@@ -60,6 +59,8 @@ class _Pause(Event):
 
 
 def describe(progress: ScanProgress) -> str:
+    if not progress.total:
+        return "Looking for turns to scan"
     doing = f"Scanning {progress.done:,} of {progress.total:,}"
     return status(doing, progress.device, progress.seconds_left)
 

@@ -18,15 +18,13 @@ import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, suppress
 from operator import attrgetter
+from pathlib import Path
 from queue import SimpleQueue
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from affreview.errors import WorkspaceError
 from affreview.workspace import channel
 from affreview.workspace.database import JOB, NUMBERING
-
-if TYPE_CHECKING:
-    from affreview.workspace.access import SharedDatabase
 
 HEARTBEAT_SECONDS = 0.5
 SILENCE_SECONDS = 5.0
@@ -39,8 +37,17 @@ class _Abandoned(Exception):
     """Raised in a command's blocks, so that its transaction is rolled back."""
 
 
+class Shared(Protocol):
+    """What the host needs of the owner's database, besides the methods that guests call."""
+
+    path: Path
+    is_window: bool
+
+    def interrupter(self) -> Callable[[], None]: ...
+
+
 class Host:
-    def __init__(self, database: SharedDatabase) -> None:
+    def __init__(self, database: Shared) -> None:
         self._database = database
         self._sessions: set[_Session] = set()
         self._changed = threading.Condition()
@@ -98,7 +105,7 @@ class Host:
 class _Session:
     """One connection. A second thread reads it, so that a command's end is seen mid-query."""
 
-    def __init__(self, database: SharedDatabase, connection: channel.Connection) -> None:
+    def __init__(self, database: Shared, connection: channel.Connection) -> None:
         self.is_wanted = True
         self._database = database
         self._connection = connection
