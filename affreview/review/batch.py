@@ -48,12 +48,12 @@ def todays(
     *,
     minutes: int | None = None,
     another: bool = False,
-    in_hand: int | None = None,
+    current: int | None = None,
     today: date | None = None,
 ) -> Batch:
     """The reviewer's batch, brought up to date with the scan.
 
-    What has been read stays where it is, and so does all down to the conversation `in_hand`. The
+    What has been read stays where it is, and so does all down to the conversation `current`. The
     rest is chosen afresh, so a batch begun during a scan still ends with the best turns found.
     """
     day = str(today or date.today())
@@ -67,8 +67,8 @@ def todays(
     order = [candidate.place.conversation for candidate in earlier]
     lines = listing.summaries(database, order)
     begun = {place.conversation for _, place in earlier if lines[place].verdict}
-    if in_hand in order:
-        begun.update(order[: order.index(in_hand) + 1])
+    if current in order:
+        begun.update(order[: order.index(current) + 1])
     kept = [candidate for candidate in earlier if candidate.place.conversation in begun]
     kept_rows = {candidate.place.conversation for candidate in kept}
     kept_blind = kept_rows & set(current.get("blind", []))

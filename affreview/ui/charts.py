@@ -21,7 +21,7 @@ _HINT = "Click a mark to open it, or use the arrow keys and Return."
 
 
 class ChartView(QWidget):
-    """A chart with its title and key. The key gives way to the words of the mark in hand."""
+    """A chart with its title and key. A selected mark's description replaces the key."""
 
     opened = Signal(Mark)
 

@@ -233,7 +233,7 @@ _IN_NO_MENU = {
     ),
     "Audit": [
         *_series(
-            "audit", "Score {}", DIGITS, Scope.AUDIT, "Score the question in hand", saves=True
+            "audit", "Score {}", DIGITS, Scope.AUDIT, "Score the current question", saves=True
         ),
         Command("audit-0", "The question does not apply", ("0",), Scope.AUDIT, saves=True),
     ],

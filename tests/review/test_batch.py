@@ -80,12 +80,12 @@ def test_a_batch_ends_and_the_next_one_holds_the_rest(database, session):
     assert (names(database, tomorrow), tomorrow.minutes) == (["m2"], 1)
 
 
-def test_later_finds_enter_without_moving_the_conversation_in_hand(database):
+def test_later_finds_enter_without_moving_the_current_conversation(database):
     flagged(database, "weak", Flag.MISREAD, 0.5)
     flagged(database, "weaker", Flag.MISREAD, 0.4)
-    in_hand = batch.todays(database, "qa", minutes=1).places[0].conversation
+    current = batch.todays(database, "qa", minutes=1).places[0].conversation
     flagged(database, "urgent", Flag.RISK, 0.9)
-    assert names(database, batch.todays(database, "qa", in_hand=in_hand)) == ["weak", "urgent"]
+    assert names(database, batch.todays(database, "qa", current=current)) == ["weak", "urgent"]
 
 
 def test_the_pace_is_the_reviewers_own_without_their_breaks(database, session, conversation):

@@ -105,7 +105,7 @@ def test_risk_is_never_hidden_and_what_was_seen_does_not_turn_blind(database):
     surveying.answer(database, [today.places[0]], blind=False)
     assert batch.todays(database, "qa").blind == {calm}
     score(database, "calm", {"flags": [Flag.RISK]})
-    assert not batch.todays(database, "qa", in_hand=calm).blind
+    assert not batch.todays(database, "qa", current=calm).blind
 
 
 def test_sampled_turns_can_be_kept_from_training(database):

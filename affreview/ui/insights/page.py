@@ -23,6 +23,7 @@ class Page(QWidget):
 
     reload_wanted = Signal()  # one of its controls has changed
     turns_wanted = Signal(Behind)
+    focus_released = Signal()  # by a control that is about to be disabled
 
     def __init__(self, context: WorkspaceContext, background: Background) -> None:
         super().__init__()

@@ -139,7 +139,7 @@ class RatesPage(Page):
             drawn = sampling.draw(self.database, size)
             return f"Drew {drawn.size:,} of {counted(drawn.population, 'turn')}"
 
-        self.share.setFocus()
+        self.focus_released.emit()
         self._drawing.setEnabled(False)  # so that it is not drawn twice
         self.save(draw)
 

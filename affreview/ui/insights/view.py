@@ -58,6 +58,7 @@ class InsightsView(View):
         for each in self.pages:
             each.reload_wanted.connect(self.reload)
             each.turns_wanted.connect(self._open)
+            each.focus_released.connect(self.tabs.setFocus)
             self.tabs.addTab(each.TITLE)
             scrolled = QScrollArea(widgetResizable=True)
             scrolled.setFrameShape(QFrame.Shape.NoFrame)

@@ -1,1 +1,1 @@
-"""The Review view: the queue, the conversation and the turn in hand."""
+"""The Review view: the queue, the conversation and the current turn."""

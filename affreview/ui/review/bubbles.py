@@ -34,7 +34,7 @@ class Bubbles(QTextEdit):
             selectable.TextSelectableByMouse | selectable.TextSelectableByKeyboard
         )
         self.sheet: ConversationViewModel | None = None
-        self.in_hand: Sequence[Turn] = ()
+        self.selected_turns: Sequence[Turn] = ()
         self.bubbles: list[Bubble] = []
         self.escalated: Collection[str] = ()  # turns, by id
         self._stretch = range(0)
@@ -52,13 +52,13 @@ class Bubbles(QTextEdit):
         """Whether it has this conversation already, in any state."""
         return bool(self.sheet and self.sheet.conversation.key == sheet.conversation.key)
 
-    def show_turns(self, sheet: ConversationViewModel, in_hand: Sequence[Turn]) -> None:
-        moved = [turn.id for turn in in_hand] != [turn.id for turn in self.in_hand]
+    def show_turns(self, sheet: ConversationViewModel, selected_turns: Sequence[Turn]) -> None:
+        moved = [turn.id for turn in selected_turns] != [turn.id for turn in self.selected_turns]
         stale = not self.sheet or _content(self.sheet) != _content(sheet)
         if not self.shows(sheet):
             self._unfolded, self._uncovered, self._stretch, moved = set(), False, range(0), True
-        self.sheet, self.in_hand = sheet, in_hand
-        first = in_hand[0].messages[0] if in_hand else sheet.conversation.messages[0]
+        self.sheet, self.selected_turns = sheet, selected_turns
+        first = selected_turns[0].messages[0] if selected_turns else sheet.conversation.messages[0]
         if (moved and self._centre_on(first.id)) or stale:
             self.recompose()
         if moved:
@@ -76,10 +76,10 @@ class Bubbles(QTextEdit):
                 self.bubbles = compose(self.document(), dressed, self._stretch, self._unfolded)
 
     def reveal(self) -> None:
-        """Scroll to the turns in hand, with what surrounds them where there is room."""
+        """Scroll to the selected turns, with what surrounds them where there is room."""
         self._reveal_due |= not self.isVisible()
-        if self.in_hand:
-            self.bring_in(self.in_hand[0].messages[0].id)
+        if self.selected_turns:
+            self.bring_in(self.selected_turns[0].messages[0].id)
         if band := self._band():
             top, bottom = band
             spare = max(0, self.viewport().height() - (bottom - top))
@@ -179,7 +179,7 @@ class Bubbles(QTextEdit):
         return top - PADDING, layout.blockBoundingRect(find(bubble.end)).bottom() + PADDING
 
     def _band(self) -> tuple[float, float] | None:
-        numbers = {turn.number for turn in self.in_hand}
+        numbers = {turn.number for turn in self.selected_turns}
         held = [bubble for bubble in self.bubbles if bubble.turn and bubble.turn.number in numbers]
         if not held:
             return None

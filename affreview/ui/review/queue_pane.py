@@ -116,7 +116,7 @@ class QueuePane(QWidget):
                 self._current and self._current.conversation,
                 frozenset(self._context.seen),
             )
-            steps = lists.todays(database, showing, seen, in_hand=current, **batch_options)
+            steps = lists.todays(database, showing, seen, current=current, **batch_options)
         if batch_options:  # these change the batch, so no later list may cancel them
             self._background.run(partial(next, steps))
             self.reload()

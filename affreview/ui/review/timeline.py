@@ -68,14 +68,14 @@ class Timeline(pg.PlotWidget):  # type: ignore[misc]
         if self._shown:
             self.show_turns(*self._shown)
 
-    def show_turns(self, sheet: ConversationViewModel, in_hand: Sequence[Turn]) -> None:
-        self._shown, turns = (sheet, in_hand), sheet.conversation.turns
-        self._band.setVisible(bool(in_hand))
-        in_hand = in_hand or turns[:1]
-        centre = in_hand[0].number - turns[0].number
+    def show_turns(self, sheet: ConversationViewModel, selected_turns: Sequence[Turn]) -> None:
+        self._shown, turns = (sheet, selected_turns), sheet.conversation.turns
+        self._band.setVisible(bool(selected_turns))
+        selected_turns = selected_turns or turns[:1]
+        centre = selected_turns[0].number - turns[0].number
         start = max(0, min(centre - _TURNS_IN_VIEW // 2, len(turns) - _TURNS_IN_VIEW))
         visible = turns[start : start + _TURNS_IN_VIEW]
-        self._band.setRegion((in_hand[0].number - 0.5, in_hand[-1].number + 0.5))
+        self._band.setRegion((selected_turns[0].number - 0.5, selected_turns[-1].number + 0.5))
         dots = [dot for turn in visible for dot in _dots(sheet, turn)]
         if dots != self._drawn:
             self._drawn = dots

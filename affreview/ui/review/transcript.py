@@ -1,4 +1,4 @@
-"""The conversation, with the turns in hand picked out and words that can be quoted."""
+"""The conversation, with the selected turns picked out and words that can be quoted."""
 
 import re
 from collections.abc import Sequence
@@ -29,10 +29,10 @@ class Transcript(Bubbles):
         # Markup and masks blur the way back from a selection, so a span pointed at is remembered.
         self._pointed: tuple[tuple[int, int], list[Span]] = (0, 0), []
 
-    def show_turns(self, sheet: ConversationViewModel, in_hand: Sequence[Turn]) -> None:
+    def show_turns(self, sheet: ConversationViewModel, selected_turns: Sequence[Turn]) -> None:
         if not self.shows(sheet):
             self.drop_selection()
-        super().show_turns(sheet, in_hand)
+        super().show_turns(sheet, selected_turns)
         self._underline()
 
     def recompose(self) -> None:
@@ -55,13 +55,13 @@ class Transcript(Bubbles):
         self._underline()
 
     def step_selection(self, step: int) -> None:
-        """Select the next or previous sentence of the turns in hand, marked phrases first."""
-        if not (self.sheet and self.in_hand):
+        """Select the next or previous sentence of the selected turns, marked phrases first."""
+        if not (self.sheet and self.selected_turns):
             return
-        self.bring_in(self.in_hand[0].messages[0].id)
+        self.bring_in(self.selected_turns[0].messages[0].id)
         pieces = [
             span
-            for turn in self.in_hand
+            for turn in self.selected_turns
             for span in (
                 *(phrase.span for phrase in self.sheet.assessments[turn.number].phrases),
                 *(
@@ -108,7 +108,7 @@ class Transcript(Bubbles):
             self.toggle_cover()
         elif bubble.message.role not in SPEAKERS and on_heading:
             self.toggle_fold(bubble.message.id)
-        elif bubble.turn and bubble.turn.id not in (turn.id for turn in self.in_hand):
+        elif bubble.turn and bubble.turn.id not in (turn.id for turn in self.selected_turns):
             with self.held_still():
                 self.turn_clicked.emit(bubble.turn.number)
 

@@ -77,6 +77,7 @@ class ReviewView(View):
         self._labelling.saved.connect(lambda change, move_on: self.saved(change, move_on=move_on))
         self._labelling.turn_wanted.connect(self.go_to_turn)
         self._labelling.next_wanted.connect(self.next_unread)
+        context.jobs.ended.connect(self._show_advice)
         context.spans_wanted.connect(self.conversation.transcript.point_at)
         self.queue.chosen.connect(lambda place: self._guarded(partial(self.go_to, place)))
         self.queue.listed.connect(self._list_arrived)
@@ -268,6 +269,9 @@ class ReviewView(View):
 
     def _list_arrived(self) -> None:
         self._sheets.expect(self.queue.next_conversation(), self._showing)
+        self._show_advice()
+
+    def _show_advice(self) -> None:
         if overview := self.queue.overview:
             advice = "The turn you choose on the left opens here."
             if not overview.turns:
