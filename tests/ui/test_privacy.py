@@ -51,7 +51,7 @@ def test_masking_is_previewed_remembered_and_in_the_trail(window, page, monkeypa
     assert "I am Priya" in on_screen(page)
 
     monkeypatch.setattr(trail_view, "PAGE_SIZE", 2)
-    view = trail_view.TrailView(page)
+    view = trail_view.TrailView(page.context)
 
     def lines():
         until(lambda: not view.background.busy)

@@ -2,7 +2,6 @@ from PySide6.QtWidgets import QApplication, QMessageBox
 
 from affreview.records import Place
 from affreview.review import rubric
-from affreview.ui.teamwork.opening import open_packs
 from affreview.ui.teamwork.settle_dialog import ask_to_settle
 from affreview.ui.teamwork.view import SecondReviewView
 from affreview.workspace.database import Database
@@ -66,7 +65,7 @@ def test_a_pack_from_assignment_to_merge(window, workspace, review, private_home
 
     window.open_workspace(workspace)
     view = second_review(window)
-    open_packs(window, [private_home / "Returned by Ana.affpack"])
+    window.take([private_home / "Returned by Ana.affpack"])
     write(PASSPHRASE)
     press("Return")
     assert told() == "Merged 1 change from Ana."
@@ -123,7 +122,7 @@ def test_disagreements_are_settled_by_keyboard(window, workspace):
     settled(window)
     assert view.disagreements.waiting == 2
 
-    ask_to_settle(window.page, Place(mixed.row, 3))
+    ask_to_settle(window.page.context, Place(mixed.row, 3))
     dialog()
     press("T", "Down", "Return", "Return")
     until(lambda: not QApplication.activeModalWidget())
