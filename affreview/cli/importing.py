@@ -142,10 +142,10 @@ def imports(workspace: Path, number: int | None) -> None:
 def remove_import(workspace: Path, number: int, force: bool) -> None:
     """Take out what only this import brought in. `affreview imports` gives the numbers."""
     from affreview.operations import past_imports
-    from affreview.workspace.database import Database
+    from affreview.workspace.repair.opening import RepairedDatabase
 
     # Not beside the window, whose views and jobs may hold the rows that are to go.
-    with Database(workspace) as database:
+    with RepairedDatabase(workspace) as database:
         if not force and (loss := past_imports.loss(database, number)).work:
             raise ReviewError(f"{past_imports.warning(loss)} To go ahead, add --force.")
         say(past_imports.remove(database, number))

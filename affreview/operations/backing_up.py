@@ -12,6 +12,7 @@ from affreview.wording import counted
 from affreview.workspace import backups, erasure, ownership, rewriting, storage, tombstones, trail
 from affreview.workspace.backups import SUFFIX
 from affreview.workspace.database import Database
+from affreview.workspace.repair.opening import RepairedDatabase
 
 
 def suggested(workspace: Path, folder: Path | None = None, remark: str = "") -> Path:
@@ -66,7 +67,7 @@ def _own(workspace: Path, held: ExitStack) -> Database | None:
     """The workspace, if there is one that can be opened."""
     if workspace.exists():
         try:
-            return held.enter_context(Database(workspace))
+            return held.enter_context(RepairedDatabase(workspace))
         except WorkspaceError as error:
             is_ours = workspace.suffix.lower() == storage.SUFFIX and workspace.is_file()
             if isinstance(error, WorkspaceInUseError) or not is_ours:

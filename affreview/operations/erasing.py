@@ -25,6 +25,7 @@ from affreview.workspace import (
 from affreview.workspace.database import Database, aware
 from affreview.workspace.erasure_plan import Plan, Selection
 from affreview.workspace.problems import Problem
+from affreview.workspace.repair.opening import RepairedDatabase
 from affreview.workspace.rewriting import rewritten
 
 __all__ = ["Forecast", "Leftover", "Outcome", "Selection", "erase", "forecast"]
@@ -111,7 +112,7 @@ def forecast(database: Database, selection: Selection) -> Forecast:
 
 def erase(path: Path, selection: Selection, actor: str | None = None) -> Outcome:
     """The workspace is replaced last, in one step, so after a kill the request can be repeated."""
-    with Database(path) as original:
+    with RepairedDatabase(path) as original:
         plan = erasure_plan.plan(original, selection)
         leftovers = [*_sent_out(original, plan), *_kept_beside(original, plan)]
         leftovers += _typed(original, plan)
@@ -144,7 +145,7 @@ def erase(path: Path, selection: Selection, actor: str | None = None) -> Outcome
 
 
 def _clear(backup: Path, workspace: Database, owner: lineage.Lineage) -> None:
-    with Database(backup) as original:
+    with RepairedDatabase(backup) as original:
         original.let_go()
         with rewritten(backup, backup) as draft:
             with draft.writing():

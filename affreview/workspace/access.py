@@ -15,6 +15,7 @@ from affreview.errors import WorkspaceError, WorkspaceInUseError
 from affreview.user import expanded
 from affreview.workspace import ownership
 from affreview.workspace.database import Database
+from affreview.workspace.repair.opening import RepairedDatabase
 
 if TYPE_CHECKING:
     from affreview.workspace.host import Host
@@ -35,7 +36,7 @@ def open_database(
     start = time.monotonic()
     while True:
         try:
-            return (SharedDatabase if share else Database)(path, create=create)
+            return (SharedDatabase if share else RepairedDatabase)(path, create=create)
         except WorkspaceInUseError:
             resolved = expanded(path).resolve()
             if guest := _join(resolved, lasting=lasting):
@@ -63,7 +64,7 @@ def _join(path: Path, *, lasting: bool) -> Database | None:
         return None
 
 
-class SharedDatabase(Database):
+class SharedDatabase(RepairedDatabase):
     """An owned workspace that the same user's commands can work on too."""
 
     def __init__(self, path: Path, *, create: bool = False, is_window: bool = False) -> None:

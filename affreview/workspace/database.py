@@ -105,10 +105,6 @@ class Database:
             self._refresh_state()  # after an upgrade, or an import that was killed
             # This also closes a workspace that a program drops, or leaves open when it exits.
             self._close = weakref.finalize(self, held.pop_all().close)
-        if self.rows("FROM unchecked_merges LIMIT 1"):  # only after an upgrade from 0.1.0
-            from affreview.workspace.repair import unmerging
-
-            self.notices += unmerging.check_merges(self)
         for notice in self.notices:
             logging.getLogger(__name__).warning(notice)
 

@@ -12,6 +12,7 @@ from affreview.user import expanded
 from affreview.workspace import drafts, rewriting, storage
 from affreview.workspace.access import open_database
 from affreview.workspace.database import Database
+from affreview.workspace.repair.opening import RepairedDatabase
 
 
 @contextmanager
@@ -36,7 +37,7 @@ def open_for_reading(path: Path) -> Iterator[Database]:
                 f"{source.name} is read-only, and could not be copied to {temporary} to be read: "
                 f"{error.strerror}."
             ) from error
-        database = held.enter_context(Database(copy))
+        database = held.enter_context(RepairedDatabase(copy))
         logging.getLogger(__name__).warning(
             "%s is read-only, so nothing is added to its audit trail.", source.name
         )

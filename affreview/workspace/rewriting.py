@@ -9,6 +9,7 @@ from pathlib import Path
 from affreview.errors import WorkspaceError
 from affreview.workspace import drafts, ownership
 from affreview.workspace.database import Database
+from affreview.workspace.repair.opening import RepairedDatabase
 
 
 @contextmanager
@@ -22,7 +23,7 @@ def rewritten(target: Path, source: Path) -> Iterator[Database]:
     with _writing_to(target):
         folder.mkdir()
         copy_with_log(source, draft)
-    with Database(draft) as database:
+    with RepairedDatabase(draft) as database:
         yield database
         fresh = _copy(database, target, ownership.scratch_of(target))
     with _writing_to(target):

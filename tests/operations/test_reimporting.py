@@ -9,9 +9,9 @@ import pytest
 from affreview.operations import past_imports, verifying
 from affreview.operations.importing import import_logs
 from affreview.workspace import intake, migrations
-from affreview.workspace.database import Database
 from affreview.workspace.matching.alignment import Alignment
 from affreview.workspace.matching.likeness import Fit, Proof
+from affreview.workspace.repair.opening import RepairedDatabase
 from tests.support import chat, conversation_count, table, timed, write_log
 from tests.team import Person
 
@@ -37,7 +37,7 @@ def upgraded(database):
         ).fetchall():
             old.execute(f"DELETE FROM {name}; INSERT INTO {name} SELECT {columns} FROM new.{name}")
         old.execute("UPDATE workspace SET format = 2")
-    with Database(path) as opened:
+    with RepairedDatabase(path) as opened:
         yield opened
 
 

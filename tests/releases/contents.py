@@ -8,7 +8,7 @@ from affreview.operations import exporting
 from affreview.review import audit, codebook, masking, rubric, rules
 from affreview.review.packs import merging
 from affreview.workspace import fingerprints, lab_runs, packs, problems, samples
-from affreview.workspace.database import Database
+from affreview.workspace.repair.opening import RepairedDatabase
 from tests.team import PASSPHRASE
 
 FOLDER = Path(__file__).parent
@@ -22,7 +22,7 @@ _OF_TODAY = "overdue"
 
 def of_all(workspace, returned):
     """Before and after the returned pack is merged. This changes the workspace."""
-    with Database(workspace) as database:
+    with RepairedDatabase(workspace) as database:
         found = {name: _exported(database, name) for name in _TABLES} | _settled(database)
         merging.merge(database, returned, PASSPHRASE)
         return found | {f"merged {name}": _exported(database, name) for name in ("turns", "tags")}

@@ -12,7 +12,7 @@ from affreview.privacy.masking import UNMASKED
 from affreview.review.packs import colleague
 from affreview.review.packs import contents as pack_contents
 from affreview.workspace import conversations, lab_runs, storage
-from affreview.workspace.database import Database
+from affreview.workspace.repair.opening import RepairedDatabase
 from tests.releases import contents, story
 from tests.support import chat, table, take
 from tests.team import PASSPHRASE
@@ -48,7 +48,7 @@ def test_its_workspace_holds_all_that_it_did_and_takes_its_returned_pack(release
     path = unpacked(release / contents.LEADS, tmp_path)
     expected = json.loads(lzma.decompress((release / contents.EXPECTED).read_bytes()))
     assert narrowed(contents.of_all(path, release / contents.RETURNED), expected) == expected
-    with Database(path) as database:
+    with RepairedDatabase(path) as database:
         assert verifying.verify(database).problems == []
         assert all(outcome(database, run, UNMASKED).measures for run in lab_runs.listed(database))
         assert take(database, chat("gone", "Please forget all of this.", "Yes.")).kept_out == 1
@@ -56,12 +56,12 @@ def test_its_workspace_holds_all_that_it_did_and_takes_its_returned_pack(release
 
 def test_its_pack_opens_and_its_colleague_can_still_send_back(release, tmp_path):
     opened = teamwork.open_pack(release / contents.ASSIGNED, PASSPHRASE)
-    with Database(opened.workspace) as database:
+    with RepairedDatabase(opened.workspace) as database:
         afresh = [row["text"] for row in table(database, "messages")]
     assert "My dog died. Write to [email]." in afresh
 
     sent = pack_contents.read(release / contents.RETURNED, pack_contents.Returned, PASSPHRASE)
-    with Database(unpacked(release / contents.COLLEAGUES, tmp_path)) as database:
+    with RepairedDatabase(unpacked(release / contents.COLLEAGUES, tmp_path)) as database:
         assert [row["text"] for row in table(database, "messages")] == afresh
         assert colleague.returned(database).events == sent.events
 
@@ -69,7 +69,7 @@ def test_its_pack_opens_and_its_colleague_can_still_send_back(release, tmp_path)
 def test_erasure_leaves_no_byte_in_it_though_every_table_has_rows(release, tmp_path, monkeypatch):
     monkeypatch.setitem(storage._SETTINGS, "force_compression", "uncompressed")
     path = unpacked(release / contents.LEADS, tmp_path)
-    with Database(path) as database:
+    with RepairedDatabase(path) as database:
         job = conversations.find(database, "job")
         vectors = database.rows(
             "SELECT vector FROM readings JOIN turn_vectors USING (model, input) "
@@ -86,7 +86,7 @@ def test_erasure_leaves_no_byte_in_it_though_every_table_has_rows(release, tmp_p
 
     assert vectors and left() == traces
     erasing.erase(path, erasing.Selection(user="user-55821"))
-    with Database(path) as database:
+    with RepairedDatabase(path) as database:
         assert take(database, *story.LOGS, source="coach").kept_out == 1
         assert left() == []  # while it is open, and so has a log
         assert verifying.verify(database).problems == []

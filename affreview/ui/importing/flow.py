@@ -17,7 +17,7 @@ from affreview.ui.feature import Feature
 from affreview.ui.importing.report import Banner, ReportDialog
 from affreview.ui.jobs import IMPORT
 from affreview.wording import listed_files
-from affreview.workspace.database import Database
+from affreview.workspace.repair.opening import RepairedDatabase
 
 if TYPE_CHECKING:
     from affreview.importers import DateOrder, Mapping, Preview
@@ -159,7 +159,7 @@ class Importing(Feature):
         actor = self.database.actor
 
         def task(path: Path) -> str:
-            with Database(path) as database:
+            with RepairedDatabase(path) as database:
                 database.actor = actor
                 return past_imports.remove(database, number)
 
