@@ -12,7 +12,7 @@ from affreview.importers import DateOrder, Mapping, Preview
 from affreview.jobs import JobContext, Progress
 from affreview.operations import mappings
 from affreview.operations.import_summary import ImportSummary
-from affreview.operations.log_files import ReadBefore, Stamp, log_files
+from affreview.operations.log_files import ReadBefore, Stamp, files_of, log_files
 from affreview.operations.log_reading import PARCEL_MESSAGES, Ending, Request, parcels, preview_of
 from affreview.operations.past_imports import DEFAULT_SOURCE
 from affreview.operations.reimporting import Reimport
@@ -122,8 +122,9 @@ class _Run:
             due = self._due(requests)
             self._size = sum(stamp.size for _, stamp in due) or 1
             files = OutdatedFiles(self._database, self._source)
-            rest = self._batches([each for each in due if each[0].path not in files])
-            if again := [each for each in due if each[0].path in files]:
+            old = {one.path for one, _ in due if any(f in files for f in files_of(one.path))}
+            rest = self._batches([each for each in due if each[0].path not in old])
+            if again := [each for each in due if each[0].path in old]:
                 rest = self._reimport(files, again, rest)
             self._commit(rest, is_last=True)
         except WorkspaceError as error:
@@ -145,7 +146,7 @@ class _Run:
 
     def _reimport(self, files: OutdatedFiles, again: Sequence[_Due], rest: _Batches) -> _Batches:
         """Files that 0.1.0 read go first, so that the others meet corrected conversations."""
-        summary, paths = self._summary, [request.path for request, _ in again]
+        summary, paths = self._summary, [f for request, _ in again for f in files_of(request.path)]
         reimport = Reimport(self._database, self._source, self._intake, files, paths)
         read: list[ReadFile] = []  # which count as read only once all that is held back is stored
         batches = self._batches(again, read)

@@ -34,6 +34,11 @@ def log_files(paths: Iterable[Path]) -> list[Path]:
     return list(dict.fromkeys(files))
 
 
+def files_of(log: Path) -> list[Path]:
+    """The file itself, or the tables of the export in a folder."""
+    return logs_in(log).get(log, []) if log.is_dir() else [log]
+
+
 class Stamp(NamedTuple):
     """Taken before a file is read, so that whatever is written meanwhile is read next time."""
 
@@ -43,8 +48,7 @@ class Stamp(NamedTuple):
     @classmethod
     def of(cls, path: Path) -> "Stamp":
         try:
-            files = logs_in(path).get(path, []) if path.is_dir() else [path]
-            statuses = [file.stat() for file in files]
+            statuses = [file.stat() for file in files_of(path)]
         except OSError:  # reading will say what is wrong with the file
             return cls(0, 0)
         # A copy may keep the time of the last change, but not that of the last change of status.
