@@ -5,7 +5,8 @@ from PySide6.QtWidgets import QApplication, QLabel, QPushButton
 
 from affreview.records import ScanStatus
 from affreview.ui.keys.palette import Palette
-from tests.support import score, table
+from affreview.workspace.rewordings import CHANGED_SINCE
+from tests.support import chat, score, table, take
 from tests.ui.driving import (
     at,
     click,
@@ -219,3 +220,10 @@ def test_an_empty_list_owns_up_to_unscreened_turns_and_leads_to_them(window, rev
     assert "1 unread turn could not be screened" in notice and "Nothing" not in notice
     press("Ctrl+6")
     assert at(settled(window)) == ("plain", 1)
+
+
+def test_a_finding_says_when_an_import_has_changed_its_text(window, review):
+    press("1", "Ctrl+Z", "Ctrl+Y")
+    assert CHANGED_SINCE not in words_in(window)
+    take(window.page.session.database, chat("risky", "I see no way on.", "Are you safe?"))
+    until(lambda: CHANGED_SINCE in words_in(window), 30)
