@@ -15,10 +15,11 @@ from affreview.workspace.database import Database
 from affreview.workspace.intake import Intake
 from affreview.workspace.matching.matcher import rows_with_copies
 from affreview.workspace.repair import outdated
-from affreview.workspace.repair.outdated import OutdatedFiles
+from affreview.workspace.repair.outdated import Group, OutdatedFiles
 from affreview.workspace.repair.rereading import Correction, Imports
 
 _AT_ONCE = 500  # groups of conversations in a transaction, which holds up a reviewer
+_HELD_UNCHANGED = 100_000  # messages
 
 
 class Reimport:
@@ -37,16 +38,24 @@ class Reimport:
         self._held: list[Arrival] = []
         self._batches: list[tuple[int, range, list[int]]] = []  # its file, those held, all copies
         self._placed: set[int] = set()
+        self._unchanged: set[int] = set()  # copies
+        self._messages = 0
 
     def hold_changed(self, batch: Sequence[Arrival], file_number: int) -> list[Arrival]:
-        """Returns the others, which are stored just as they read now."""
+        """Returns those that are stored just as they read now, unless they are held back too.
+
+        While memory allows they are, since another page or folder of the export may belong to one.
+        """
         copies = [arrival.copy for arrival in batch]
         rows = rows_with_copies(self._database, copies)
         same = {copy for copy in copies if rows[copy] and self._doubled.isdisjoint(rows[copy])}
+        self._unchanged |= same
+        self._messages += sum(arrival.size for arrival in batch)
+        passed = same if self._messages > _HELD_UNCHANGED else set()
         start = len(self._held)
-        self._held += (arrival for arrival in batch if arrival.copy not in same)
+        self._held += (arrival for arrival in batch if arrival.copy not in passed)
         self._batches.append((file_number, range(start, len(self._held)), copies))
-        return [arrival for arrival in batch if arrival.copy in same]
+        return [arrival for arrival in batch if arrival.copy in passed]
 
     def correct(self, number: int, unread: Sequence[Path]) -> list[Remark]:
         """Outside any transaction. `number` is that of the import under way."""
@@ -54,7 +63,7 @@ class Reimport:
         identical = files.read_whole(set(self._paths) - set(unread))
         imports = Imports(number, files.numbers, self._earlier, identical)
         rows = files.stale_rows(self._earlier) if self._held else []
-        groups = outdated.groups(database, rows, self._held)
+        groups = [g for g in outdated.groups(database, rows, self._held) if not self._is_right(g)]
         for start in range(0, len(groups), _AT_ONCE):
             with database.numbering:
                 correction = Correction(database, self._source, self._held, imports)
@@ -62,13 +71,19 @@ class Reimport:
             self._placed |= correction.placed
         return remarks
 
+    def _is_right(self, group: Group) -> bool:
+        """Whether all of it reads as before, and no stored conversation is left over."""
+        copies = [self._held[index].copy for index in group.arrivals]
+        return len(group.rows) <= len(copies) and self._unchanged.issuperset(copies)
+
     def remaining(self) -> Iterator[list[Arrival]]:
         """Those that correct nothing, in their batches, to be imported like any others."""
         for _, grouped in groupby(self._batches, key=lambda batch: batch[0]):
             _, held, copies = zip(*grouped, strict=True)
             left = [[self._held[at] for at in each if at not in self._placed] for each in held]
             if any(left):
-                stored = rows_with_copies(self._database, [c for each in copies for c in each])
+                settled = {c for each in copies for c in each} - {a.copy for b in left for a in b}
+                stored = rows_with_copies(self._database, list(settled))
                 self._intake.begin_file(row for rows in stored.values() for row in rows)
                 yield from filter(None, left)
 

@@ -4,15 +4,23 @@ The new reading may strip a message's text, change its role or time, move it or 
 only the words are compared, without regard to order.
 """
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from affreview.records import SPEAKERS, Role
 from affreview.workspace.identity import Revision
-from affreview.workspace.matching.evidence import is_exact, is_similar, is_telling, words_of
+from affreview.workspace.matching.evidence import (
+    is_exact,
+    is_rewording,
+    is_similar,
+    is_telling,
+    words_of,
+)
 
 _LONG_ENOUGH = 12  # characters, for a text to be the speech within a longer one
+_NOT_ASCII = re.compile(r"[^\0-\x7f]+")
 _MOST_COMPARED = 20
 _REACH = 12  # messages on either side that show which conversation one is in
 
@@ -25,8 +33,10 @@ class Spot(NamedTuple):
 
 
 def essence(message: Revision) -> str:
-    """Its words, with a space on either side of each."""
-    return f" {' '.join(words_of(message.text)) or message.text} "
+    """Its words, with a space on either side of each. A wrong encoding leaves the ASCII alone."""
+    plain = _NOT_ASCII.sub(" ", message.text)
+    text = plain if 2 * len(plain) > len(message.text) else message.text
+    return f" {' '.join(words_of(text)) or text} "
 
 
 def signs(message: Revision) -> Iterator[object]:
@@ -95,14 +105,14 @@ class Counterparts:
         def reworded(at: int) -> Iterator[Spot]:
             """What stands in its place, after or before the same neighbour."""
             old = stored[at]
-            for step in -1, 1:
-                if beside := found.get(at + step):
-                    spot = Spot(beside.conversation, beside.place - step)
-                    if (new := self._messages.get(spot)) and new.role is old.role:
-                        is_same_time = is_exact(old.time) and old.time == new.time
-                        is_garbled = is_same_time and is_similar(old.text, new.text)
-                        if is_same_file or is_garbled or old.role is not Role.USER:
-                            yield spot
+            beside = [(found[at + step], step) for step in (-1, 1) if at + step in found]
+            if is_same_file and not at and len(self._by_conversation) == 1:
+                beside.append((Spot(0, -1), -1))
+            for neighbour, step in beside:
+                spot = Spot(neighbour.conversation, neighbour.place - step)
+                new = self._messages.get(spot)
+                if new and new.role is old.role and (is_same_file or _may_replace(old, new)):
+                    yield spot
 
         pair(at_same_time)
         pair(lambda at: equal(at) if len(equal(at)) == 1 and is_telling(stored[at]) else ())
@@ -145,6 +155,14 @@ def _neighbours(found: Mapping[int, Spot], at: int) -> list[Spot]:
     """Where the messages around this one went, the nearest first."""
     nearest = (other for step in range(1, _REACH) for other in (at - step, at + step))
     return [found[other] for other in nearest if other in found]
+
+
+def _may_replace(old: Revision, new: Revision) -> bool:
+    if old.role is not Role.USER:
+        return True
+    if is_exact(old.time) and old.time == new.time and is_similar(old.text, new.text):
+        return True
+    return is_rewording(*(each._replace(text=each.text.casefold()) for each in (old, new)))
 
 
 def _overlap(message: Revision, old: str, new: str, is_same_file: bool) -> bool:

@@ -18,7 +18,7 @@ from affreview.workspace.identity import Revision
 from affreview.workspace.layout import spoken_turns
 from affreview.workspace.matching.continuations import linked_fit
 from affreview.workspace.matching.evidence import HOUR, are_two_users, is_exact, is_telling
-from affreview.workspace.matching.likeness import Proof, fit
+from affreview.workspace.matching.likeness import Fit, Proof, fit
 from affreview.workspace.matching.links import Link
 from affreview.workspace.matching.matcher import MOST_NAMESAKES
 from affreview.workspace.repair import copies, moving_work
@@ -27,6 +27,9 @@ from affreview.workspace.repair.counterparts import Counterparts, Spot, homes
 from affreview.workspace.repair.moving_work import Move
 from affreview.workspace.repair.outdated import Group
 from affreview.workspace.transcripts import History, Merger, Transcript, joined
+
+_SAME_DAY = 20 * HOUR
+_ALONE = Fit(slice(None), Proof.MESSAGE)
 
 
 class Imports(NamedTuple):
@@ -44,6 +47,7 @@ class _Reading:
 
     transcript: Transcript
     arrivals: dict[int, list[int]] = field(default_factory=dict)  # the serials of each, by index
+    is_guessed: bool = False
 
 
 class _Stored:
@@ -71,14 +75,15 @@ class _Stored:
         if not any(old.role in SPEAKERS for old, _ in pairs):
             return False
         if not self.is_same_file:
-            metadata = {readings[spot.conversation].transcript.metadata for spot in found.values()}
-            is_stranger = all(are_two_users(self.transcript.metadata, each) for each in metadata)
-            if is_stranger or any(said[at].role is Role.USER for at in missing):
+            theirs = [readings[index].transcript for index in {i for i, _ in found.values()}]
+            if all(are_two_users(self.transcript.metadata, each.metadata) for each in theirs):
                 return False
-            if not _is_beyond_chance(pairs):
+            if any(_is_users_own(said[at]) for at in missing):
                 return False
-            # Another export of the conversation may begin later, or end sooner.
-            missing = [at for at in missing if min(found) < at < max(found)]
+            is_renamed = all(self.transcript.source_id != each.source_id for each in theirs)
+            if not _is_beyond_chance(pairs, is_whole=not missing, is_renamed=is_renamed):
+                return False
+            missing = [at for at in missing if not _is_cut_off(at, found, readings)]
         self.found = {self.covered[at]: spot for at, spot in found.items()}
         self.dropped = {self.covered[at] for at in missing} - self.confirmed
         return True
@@ -96,12 +101,32 @@ def _message(readings: Sequence[_Reading], spot: Spot) -> Revision:
     return readings[spot.conversation].transcript.histories[spot.place][-1]
 
 
-def _is_beyond_chance(pairs: Sequence[tuple[Revision, Revision]]) -> bool:
+def _is_users_own(message: Revision) -> bool:
+    """A JSON object in the user's role is a tool's input."""
+    return message.role is Role.USER and (message.text[:2], message.text[-1:]) != ('{"', "}")
+
+
+def _is_beyond_chance(
+    pairs: Sequence[tuple[Revision, Revision]], *, is_whole: bool, is_renamed: bool
+) -> bool:
     times = [(old.time, new.time) for old, new in pairs if old.time and new.time]
     if any(is_exact(ours) and ours == theirs for ours, theirs in times):
         return True
-    is_same_day = not times or any(abs(ours - theirs) < 20 * HOUR for ours, theirs in times)
-    return is_same_day and any(is_telling(old) or is_telling(new) for old, new in pairs)
+    if times and all(abs(ours - theirs) > _SAME_DAY for ours, theirs in times):
+        return False
+    if any(is_telling(old) or is_telling(new) for old, new in pairs):
+        return True
+    asked = sum(old.role is Role.USER for old, _ in pairs)
+    return is_whole and (not asked or (is_renamed and asked > 1))
+
+
+def _is_cut_off(at: int, found: Mapping[int, Spot], readings: Sequence[_Reading]) -> bool:
+    """Whether a message is missing only because this export begins later, or ends sooner."""
+    if min(found) < at < max(found):
+        return False
+    edge = found[min(found) if at < min(found) else max(found)]
+    end = 0 if at < min(found) else len(readings[edge.conversation].transcript.histories) - 1
+    return edge.place == end and list(found.values()).count(edge) == 1
 
 
 class Correction:
@@ -149,9 +174,10 @@ class Correction:
             arrival = self._arrivals[index]
             signs = {arrival.identity, *arrival.signs}
             alike = {id(each): each for sign in signs for each in by_sign[sign][-MOST_NAMESAKES:]}
-            reading, window = next(self._joins(alike.values(), arrival), (None, slice(None)))
+            reading, (window, proof) = next(self._joins(alike.values(), arrival), (None, _ALONE))
             if reading is None:
                 readings.append(reading := _Reading(Transcript(0, "", arrival.source_id)))
+            reading.is_guessed |= proof is Proof.GUESS
             reading.arrivals[index] = reading.transcript.take(arrival, window).serials
             for sign in signs:
                 by_sign[sign].append(reading)
@@ -159,7 +185,7 @@ class Correction:
 
     def _joins(
         self, readings: Iterable[_Reading], arrival: Arrival
-    ) -> Iterator[tuple[_Reading, slice]]:
+    ) -> Iterator[tuple[_Reading, Fit]]:
         """The readings that it is another day's export of, or another page."""
         for reading in readings:
             first = self._arrivals[min(reading.arrivals)]
@@ -175,8 +201,8 @@ class Correction:
                 found = (
                     fit(reading.transcript, arrival) if first.identity == arrival.identity else None
                 )
-            if found and found.proof > Proof.GUESS:
-                yield reading, found.window
+            if found and (found.proof > Proof.GUESS or found.window != slice(None)):
+                yield reading, found
 
     def _correct(self, old: Sequence[_Stored], readings: Sequence[_Reading]) -> None:
         counterparts = Counterparts([reading.transcript.current for reading in readings])
@@ -193,6 +219,8 @@ class Correction:
             stored = located[rows[index]] if index in rows else None
             home = taken[index] = stored.transcript if stored else self._writer.begin_empty(first)
             now |= self._graft(home, stored, readings[index], index, seen_by[index])
+            if readings[index].is_guessed:
+                self._writer.remark(Doubt.GUESSED, home)
             if stored and (first.source_id is None or first.source_id != home.source_id):
                 self._plan_rename(home, first)
         targets = {index: moving_work.targets(home) for index, home in taken.items()}
