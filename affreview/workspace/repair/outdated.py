@@ -15,6 +15,7 @@ from affreview.workspace.matching.matcher import Mark
 from affreview.workspace.repair.counterparts import signs
 
 _AT_ONCE = 5_000  # conversations
+_DEPTH = 3  # a table, its folder and that of the export
 
 
 class Group(NamedTuple):
@@ -37,7 +38,9 @@ class OutdatedFiles:
             if number in corrected and own_source == source:
                 self._imports[number] = time, files
                 for place in set(range(len(files))) - set(corrected[number]):
-                    self._by_name[PureWindowsPath(files[place]).name].append((number, place))
+                    # An export's tables, which were read one by one, now go by their folder.
+                    for name in set(PureWindowsPath(files[place]).parts[-_DEPTH:]):
+                        self._by_name[name].append((number, place))
 
     def __contains__(self, path: Path) -> bool:
         return path.name in self._by_name
@@ -47,11 +50,11 @@ class OutdatedFiles:
 
     def read_whole(self, paths: Collection[Path]) -> set[int]:
         """The imports of which every file is among these, where it was and as it was."""
-        changed = {str(path.absolute()): _last_change(path) for path in paths}
+        read = {path.absolute() for path in paths}
         return {
             number
             for number, (time, files) in self._imports.items()
-            if all(file in changed and changed[file] <= time for file in files)
+            if all(_is_among(file, read) and _last_change(Path(file)) <= time for file in files)
         }
 
     def stale_rows(self, numbers: Collection[int]) -> list[int]:
@@ -92,8 +95,8 @@ class OutdatedFiles:
         places = defaultdict(list)
         for path in paths:
             for earlier, place in self._by_name[path.name]:
-                is_elsewhere = self._imports[earlier][1][place] != str(path.absolute())
-                is_other_file = is_elsewhere and Path(self._imports[earlier][1][place]).exists()
+                file = self._imports[earlier][1][place]
+                is_other_file = not _is_among(file, {path.absolute()}) and Path(file).exists()
                 if (earlier,) in shared and not is_other_file:
                     places[earlier].append(place)
         for earlier, done in places.items():
@@ -129,6 +132,8 @@ def groups(database: Database, rows: Sequence[int], arrivals: Sequence[Arrival])
             named = by_id[stored.source_id] if stored.source_id is not None else ()
             related[row] = {*named, *(index for mark in marks for index in sole.get(mark, ()))}
             related[row].update(*(calls.get(mark_of(message), ()) for message in stored.current))
+            ids = {arrivals[index].source_id for index in related[row]} - {None}
+            related[row].update(*(by_id[each] for each in ids))  # other pages of the export
     return list(_connected(related))
 
 
@@ -148,6 +153,10 @@ def _connected(related: dict[int, set[int]]) -> Iterator[Group]:
                     waiting |= related.pop(other) & rows_of.keys()
         if group.arrivals:
             yield Group(sorted(group.rows), sorted(group.arrivals))
+
+
+def _is_among(file: str, paths: Collection[Path]) -> bool:
+    return any(each in paths for each in (Path(file), *Path(file).parents))
 
 
 def _last_change(path: Path) -> datetime:

@@ -189,18 +189,15 @@ class Correction:
         """The readings that it is another day's export of, or another page."""
         for reading in readings:
             first = self._arrivals[min(reading.arrivals)]
-            if arrival.links and first.links:
+            found = None
+            is_marked = any(arrival.messages.times) or any(arrival.messages.source_ids)
+            if arrival.links and first.links and is_marked:
                 is_resumed = arrival.links.resumes in self._arrivals[max(reading.arrivals)].signs
                 link = Link(0, True, is_resumed and arrival.links.by_id)
                 placement = linked_fit(reading.transcript, arrival, link)
-                is_timed = any(arrival.messages.times) or any(arrival.messages.source_ids)
-                found = (
-                    placement.fit if placement and is_timed and not placement.displaced else None
-                )
-            else:
-                found = (
-                    fit(reading.transcript, arrival) if first.identity == arrival.identity else None
-                )
+                found = placement.fit if placement and not placement.displaced else None
+            if not found and arrival.source_id is not None and first.identity == arrival.identity:
+                found = fit(reading.transcript, arrival)
             if found and (found.proof > Proof.GUESS or found.window != slice(None)):
                 yield reading, found
 
