@@ -95,7 +95,8 @@ def test_a_nightly_job_works_beside_a_real_window(tmp_path, monkeypatch):
     turns = [json.loads(line) for line in Path("turns.jsonl").read_text().splitlines()]
     assert [turn["scan_status"] for turn in turns] == ["scanned"] * 3
     with Database(tmp_path / "night.affbackup") as backup:
-        assert actions(backup).count("scan") == 1
+        # The scan that the window starts as it opens may have taken a share.
+        assert sum(scan.facts["done"] for scan in trail.of_actions(backup, ["scan"])) == 3
     assert (
         rows(do("export", path.name, "turns")) == turns
     )  # with the dead window's files still there
