@@ -42,6 +42,12 @@ def banner(window):
     return window.page.importing.banner.line.text()
 
 
+def close_the_report_on_a_weak_match():
+    """The stored conversation has no user id or times, and its opening is short."""
+    assert "anyone might say" in opened("ReportDialog").findChild(QPlainTextEdit).toPlainText()
+    press("Return")
+
+
 def test_dropped_logs_get_a_workspace_a_source_and_a_report(window, tmp_path, private_home):
     log = write_log(tmp_path / "march.jsonl", chat("a", "Hello there", "Hi"))
     log.write_text(log.read_text() + "{broken\n")
@@ -75,6 +81,7 @@ def test_an_import_while_reviewing_keeps_the_turn_in_hand(window, review, tmp_pa
     press("9")
     drop(window, write_log(tmp_path / "later.jsonl", chat("risky", *said)))
     press("Return")
+    close_the_report_on_a_weak_match()
     pane = settled(window).conversation
     assert (pane.turn.number, len(pane.sheet.conversation.turns)) == (1, 2)
     assert review.inspector.tags[9].isChecked() and not QApplication.activeModalWidget()
@@ -141,6 +148,7 @@ def test_an_import_is_removed_from_the_list_after_a_warning(window, review, tmp_
     said = "I see no way on.", "Try a walk.", "That does not help.", "Sorry."
     drop(window, write_log(tmp_path / "<i>later.jsonl", chat("risky", *said)))
     press("Return")
+    close_the_report_on_a_weak_match()
     settled(window)
     press("L", "9", "Ctrl+Shift+H")
     assert rows(opened("ImportsDialog").list)[0][2:] == ("logs", "<i>later.jsonl", "0", "1", "2")
