@@ -60,6 +60,46 @@ class Child:
             self._process.kill()
 
 
+class ModelProcess:
+    """A model's child process. It starts when needed, and afresh after a crash, hang or Ctrl+C.
+
+    Use it from one thread. A subclass says how to load the model, and what to try if that fails.
+    """
+
+    device = "CPU"
+    _child: Child | None = None
+
+    def close(self) -> None:
+        if self._child:
+            self._child.stop()
+            self._child = None
+
+    def _load(self) -> object:
+        """`_spawn` the process. Return the name of its device, or else what went wrong."""
+        raise NotImplementedError
+
+    def _fall_back(self, cause: str) -> None:
+        """Make the next load ask less of the GPU, or raise if that was the CPU's attempt."""
+        raise NotImplementedError
+
+    def _spawn(self, *arguments: object) -> Child:
+        self._child = Child([*map(str, arguments)])
+        return self._child
+
+    def _start(self) -> Child:
+        while True:
+            try:
+                answer = self._load()
+            except BaseException:
+                self.close()
+                raise
+            if self._child and isinstance(answer, str):
+                self.device = answer
+                return self._child
+            self.close()
+            self._fall_back(str(answer or "its process stopped").rstrip("."))
+
+
 class Parent:
     """The child's end. Make it first thing, before any native code can print."""
 

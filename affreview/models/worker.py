@@ -11,7 +11,7 @@ from typing import Generic, Self, TypeVar
 from affreview.bundled import IN_BUNDLE
 from affreview.errors import ModelError
 from affreview.models import files
-from affreview.models.process import Child
+from affreview.models.process import ModelProcess
 from affreview.models.reading import Exchange, Reading
 
 READING_VERSION = 2
@@ -43,7 +43,7 @@ def screener_hash(folder: Path = files.SHIPPED) -> str:
     return digest.hexdigest()[:16]
 
 
-class ModelWorker(Generic[T]):
+class ModelWorker(ModelProcess, Generic[T]):
     """Reads exchanges with the model in `folder`. Use it in a `with` block, from one thread.
 
     A read counts as hung after `patience` seconds, plus an allowance for its length. On the
@@ -62,12 +62,10 @@ class ModelWorker(Generic[T]):
         gpu: bool = True,
         spare_cores: int = 0,
     ) -> None:
-        self.device = "CPU"
         self._folder = folder
         self._patience = patience
         self._spare_cores = spare_cores
         self._devices = ["gpu", "cpu"] if gpu else ["cpu"]
-        self._child: Child | None = None
 
     def __enter__(self) -> Self:
         self._start()
@@ -96,25 +94,14 @@ class ModelWorker(Generic[T]):
                 self.close()
         return readings
 
-    def _start(self) -> Child:
-        while True:
-            child = Child(
-                [self.module, str(self._folder), self._devices[0], str(self._spare_cores)]
-            )
-            answer = child.answer(seconds=120)
-            if isinstance(answer, str):
-                self.device, self._child = answer, child
-                return child
-            child.stop()
-            if len(self._devices) == 1:
-                cause = str(answer or "its process stopped").rstrip(".")
-                raise ModelError(f"{self.title} could not start: {cause}. {self.remedy}")
-            del self._devices[0]
+    def _load(self) -> object:
+        child = self._spawn(self.module, self._folder, self._devices[0], self._spare_cores)
+        return child.answer(seconds=120)
 
-    def close(self) -> None:
-        if self._child:
-            self._child.stop()
-            self._child = None
+    def _fall_back(self, cause: str) -> None:
+        if len(self._devices) == 1:
+            raise ModelError(f"{self.title} could not start: {cause}. {self.remedy}")
+        del self._devices[0]
 
 
 class ScreenerWorker(ModelWorker[Reading]):

@@ -152,7 +152,7 @@ def test_the_users_spare_cores_outrank_the_callers(database, monkeypatch):
         started.append(arguments[-1])
         return Child(arguments)
 
-    monkeypatch.setattr("affreview.models.worker.Child", noted)
+    monkeypatch.setattr("affreview.models.process.Child", noted)
     for name, setting in enumerate(["", "0"]):
         monkeypatch.setenv("AFFREVIEW_SPARE_CORES", setting)
         take(database, chat(str(name), f"Where is parcel {name}?"))

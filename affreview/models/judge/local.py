@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from affreview.errors import ModelError
 from affreview.models.judge.backend import FaultError, Reply, Said, Sampling, TooLongError
-from affreview.models.process import Child
+from affreview.models.process import ModelProcess
 from affreview.user import expanded
 
 _SAMPLES, _SAMPLE_BYTES = 64, 1 << 14
@@ -41,7 +41,7 @@ class Sign(Enum):
     TOO_LONG = auto()
 
 
-class LocalModel:
+class LocalModel(ModelProcess):
     """`layers` is the most to offload. By default, that is as many as fit."""
 
     module = "affreview.models.judge.serve"
@@ -59,9 +59,7 @@ class LocalModel:
         self._path = expanded(path)
         self.name = path.stem
         self.fingerprint = _fingerprint(self._path)
-        self.device = "CPU"
         self._steps = [] if layers is None else _steps_down(layers)
-        self._child: Child | None = None
         self._start()
 
     def ask(self, shared: str, questions: Sequence[str]) -> list[float | None]:
@@ -72,11 +70,6 @@ class LocalModel:
 
     def reply(self, messages: Sequence[Said], sampling: Sampling) -> Reply:
         return Reply(*self._call(Converse(messages, sampling)))
-
-    def close(self) -> None:
-        if self._child:
-            self._child.stop()
-            self._child = None
 
     def _call(self, request: Request) -> Any:
         steps = self._steps
@@ -105,32 +98,20 @@ class LocalModel:
                 self.close()
         return answer
 
-    def _start(self) -> Child:
-        while True:
-            try:
-                answer = self._load()
-            except BaseException:
-                self.close()
-                raise
-            if self._child and isinstance(answer, str):
-                self.device = answer
-                return self._child
-            self.close()
-            if self._steps == [0]:
-                cause = str(answer or "its process stopped").rstrip(".")
-                raise ModelError(f"{self._path.name} could not start as the {self._part}: {cause}.")
-            self._steps = self._steps[1:] or [0]
+    def _fall_back(self, cause: str) -> None:
+        if self._steps == [0]:
+            raise ModelError(f"{self._path.name} could not start as the {self._part}: {cause}.")
+        self._steps = self._steps[1:] or [0]
 
     def _load(self) -> object:
-        """The name of the device, or else what went wrong."""
-        layers = str(self._steps[0]) if self._steps else "fit"
-        self._child = Child([self.module, str(self._path), layers])
+        layers = self._steps[0] if self._steps else "fit"
+        child = self._spawn(self.module, self._path, layers)
         if not self._steps:
-            fit = self._child.answer(_LOAD_SECONDS)
+            fit = child.answer(_LOAD_SECONDS)
             if not isinstance(fit, int):
                 return fit
             self._steps = _steps_down(fit)
-        return self._child.answer(_LOAD_SECONDS)
+        return child.answer(_LOAD_SECONDS)
 
 
 def _steps_down(layers: int) -> list[int]:
