@@ -73,8 +73,14 @@ def test_a_reply_that_verdicts_brought_in_says_why_and_lists_its_like(window, ta
 
 def test_one_click_fetches_the_model_whose_reading_can_be_paused(window, taught, monkeypatch):
     page = window.page
-    page.context.jobs.vectors_stored.connect(lambda: paused or paused.append(press("Ctrl+R")))
-    paused = []
+    jobs, paused = page.context.jobs, []
+
+    def pause_once():
+        if not paused and jobs.status().text.startswith("Reading replies"):
+            paused.append(True)
+            press("Ctrl+R")
+
+    jobs.changed.connect(pause_once)
     with miniature_exchange.offered(monkeypatch):
         command("Learning from verdicts")
         form = dialog()
@@ -82,7 +88,7 @@ def test_one_click_fetches_the_model_whose_reading_can_be_paused(window, taught,
         assert "0 of 10" in words_in(form) and "is not installed" in words_in(form)
         click(form.fetch)
         press("Escape")
-        until(lambda: page.context.jobs.status.startswith("Paused"))
+        until(lambda: jobs.status().text.startswith("Paused"))
         assert learnt.counts(page.database)[1] < teaching.COUNT
         press("Ctrl+R")
         settled(window)
