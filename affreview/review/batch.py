@@ -59,11 +59,11 @@ def todays(
     day = str(today or date.today())
     saved = bookmarks.recall(database, reviewer, "batch") or {}
     minutes = minutes or saved.get("minutes", DEFAULT_MINUTES)
-    current = saved if saved.get("day") == day and not another else {}
-    seconds = current.get("pace") or pace(database, reviewer)
+    ongoing = saved if saved.get("day") == day and not another else {}
+    seconds = ongoing.get("pace") or pace(database, reviewer)
     size = max(1, round(minutes * 60 / seconds))
 
-    earlier = listing.locate(database, current.get("turns", []))
+    earlier = listing.locate(database, ongoing.get("turns", []))
     order = [candidate.place.conversation for candidate in earlier]
     lines = listing.summaries(database, order)
     begun = {place.conversation for _, place in earlier if lines[place].verdict}
@@ -71,7 +71,7 @@ def todays(
         begun.update(order[: order.index(current) + 1])
     kept = [candidate for candidate in earlier if candidate.place.conversation in begun]
     kept_rows = {candidate.place.conversation for candidate in kept}
-    kept_blind = kept_rows & set(current.get("blind", []))
+    kept_blind = kept_rows & set(ongoing.get("blind", []))
     in_sight = [lines[c.place] for c in kept if c.place.conversation not in kept_blind]
     fresh, sampled = _choose(database, size, kept, in_sight)
     chosen = by_conversation([*kept, *fresh])

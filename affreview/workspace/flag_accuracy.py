@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from affreview.records import Flag, Verdict
 from affreview.workspace.database import Database
-from affreview.workspace.events import Kind
+from affreview.workspace.event_types import Kind
 from affreview.workspace.filters import PRODUCTION
 from affreview.workspace.standing import STANDING
 
