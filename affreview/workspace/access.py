@@ -1,4 +1,4 @@
-"""How the window, commands and the API open a workspace: as its owner, or through its owner."""
+"""Opens a workspace, either as its owner or through the process that owns it."""
 
 from __future__ import annotations
 
@@ -28,10 +28,10 @@ _RETRY_SECONDS = 0.1
 def open_database(
     path: Path, *, create: bool = False, lasting: bool = False, share: bool = True
 ) -> Database:
-    """Own the workspace if it is free, and otherwise work through the process that owns it.
+    """Open the workspace as its owner if it is free, and otherwise through its owner.
 
-    An owner that is a command stays until its guests are done, so it takes no `lasting` one, such
-    as a scan. Without `share`, this process takes no guests itself.
+    A command that owns a workspace cannot exit until its guests finish, so it refuses a `lasting`
+    guest, such as a scan. Without `share`, this process accepts no guests itself.
     """
     start = time.monotonic()
     while True:
@@ -94,23 +94,26 @@ class SharedDatabase(RepairedDatabase):
         super().discard()
 
     def stop_sharing(self) -> None:
-        """Cut off the commands that are at work, and take no more."""
+        """Disconnect the running commands and accept no new ones."""
         self._settle()
         host, self._host = self._host, None
         if host:
             host.close()
 
     def greet(self) -> tuple[UUID, bytes]:
-        """A guest's first request."""
+        """Answer a guest's first request with the workspace's id and secret."""
         return self.id, self.secret
 
     def interrupter(self) -> Callable[[], None]:
-        """For a thread that serves a guest: lets another thread stop its query."""
+        """Return a function with which another thread can stop this thread's query."""
         return self._cursor.interrupt
 
     @contextmanager
     def lock_for_command(self, name: str, seconds: float = -1) -> Iterator[bool]:
-        """Yields whether it was had in time. The guest may outdate what is cached under it."""
+        """Take a lock for a guest, and yield whether it was acquired in time.
+
+        The lock's cache is cleared, because the guest may make it stale.
+        """
         with self._locked(name, seconds) as cache:
             if cache:
                 cache.clear()
@@ -118,7 +121,7 @@ class SharedDatabase(RepairedDatabase):
 
     @contextmanager
     def job_of_command(self) -> Iterator[None]:
-        """From when a guest asks to import or scan, until it has done so."""
+        """Record that a guest is running an import or scan, or is waiting to run one."""
         self._guest_jobs.add(job := object())
         try:
             yield

@@ -1,4 +1,4 @@
-"""A conversation from a log, made ready to store without a look at the workspace."""
+"""Prepares an imported conversation for storage, without reading the workspace."""
 
 from collections.abc import Set
 from datetime import UTC, datetime, timedelta
@@ -19,7 +19,7 @@ class Arrival(NamedTuple):
     source_id: str | None
     metadata: str
     messages: Messages
-    links: Links | None  # where no id of its own would find it again
+    links: Links | None  # set only if it has no id that would identify it in a later import
 
     @classmethod
     def of(cls, source: str, logged: LoggedConversation) -> "Arrival":
@@ -53,13 +53,16 @@ class Arrival(NamedTuple):
 
     @property
     def link_columns(self) -> tuple[object, ...]:
-        """The last values of its row in `copies`."""
+        """Return the values for the last columns of its row in `copies`."""
         ends, resumes, _, history = self.links or (None, None, None, None)
         return ends, resumes, history
 
     @property
     def signs(self) -> Set[object]:
-        """Two without an id can only be parts or copies of one conversation if they share one."""
+        """Return keys for finding related conversations that have no id.
+
+        Two of them can be parts or copies of one conversation only if they share a key.
+        """
         if not self.links:
             return set()
         roles, texts, times, source_ids, _ = self.messages

@@ -1,4 +1,4 @@
-"""Whole conversations as a lead sees them: which to audit, and what has been said about them."""
+"""Queries for the audit view: the conversations to audit, and their rubric answers."""
 
 import json
 from collections.abc import Sequence
@@ -45,7 +45,7 @@ _CONDITIONS = {
 
 
 def listed(database: Database, which: Which, named: str = "") -> list[Listed]:
-    """The latest imported first. `named` is a part of the id or key."""
+    """List conversations, newest import first. `named` filters by part of the id or key."""
     found = database.rows(
         f"""WITH {STANDING} SELECT conversation FROM conversations
             WHERE {_CONDITIONS[which]} AND (contains(lower(source_id), $1) OR starts_with(key, $1))
@@ -56,7 +56,7 @@ def listed(database: Database, which: Which, named: str = "") -> list[Listed]:
 
 
 def of_user(database: Database, user: object) -> list[Listed]:
-    """One user's conversations, the earliest first."""
+    """List one user's conversations, earliest first."""
     found = database.rows(
         f"""SELECT conversation FROM conversations WHERE (metadata->>'{USER_FIELD}') = ?
             ORDER BY conversation DESC LIMIT {LISTED}""",
@@ -84,7 +84,7 @@ def _described(database: Database, rows: Sequence[int]) -> list[Listed]:
 
 
 def rubric_review(database: Database) -> ConversationReview:
-    """The current rubric answers and rulings of every conversation together, without notes."""
+    """Load the current rubric answers and rulings of all conversations, without notes."""
     rows = database.rows(
         f"""WITH {STANDING} SELECT kind, subject, reviewer, body, time, id FROM standing
             WHERE starts_with(subject, conversation_key || '/')"""
@@ -96,7 +96,7 @@ def rubric_review(database: Database) -> ConversationReview:
 
 
 def answered_questions(database: Database) -> set[str]:
-    """Undone answers count, since they can be redone."""
+    """Return the ids of answered rubric questions. Undone answers count: they can be redone."""
     subjects = database.rows(f"SELECT DISTINCT subject FROM events WHERE kind = '{Kind.RUBRIC}'")
     return {subject.partition("/")[2] for (subject,) in subjects}
 
@@ -109,7 +109,7 @@ class MixedTurns(NamedTuple):
 
 
 def mixed_turns(database: Database) -> MixedTurns:
-    """Of real conversations."""
+    """Count the turns flagged as mixed and their review results, leaving out simulated ones."""
     selection, parameters = Filter(flag=Flag.MIXED).selection()
     misread = f"verdict = '{Verdict.MISREAD}'"
     [counts] = database.rows(

@@ -64,7 +64,7 @@ class Autosave:
                 self._checkpoint()
 
     def after_write(self, *, by_reviewer: bool) -> None:
-        """A job that writes without a pause does not put off the saving of a reviewer's work."""
+        """Schedule a checkpoint. A job that keeps writing cannot postpone a reviewer's save."""
         with self._state_lock:
             is_waiting = self._due is not None
             if by_reviewer or not self._has_review_work:
@@ -98,7 +98,10 @@ class Autosave:
                     return
 
     def _checkpoint(self) -> bool:
-        """Only when idle: it would wait for a long query, and every writer would wait for it."""
+        """Checkpoint if the database is idle, and return whether that succeeded.
+
+        Otherwise the checkpoint would wait for a long query, and every writer would wait for it.
+        """
         with self._cursor_lock, self._activity.counted() as alone:
             if not alone or self._closed.is_set():
                 return False

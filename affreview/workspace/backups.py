@@ -1,4 +1,4 @@
-"""Finding a workspace's own backups, and what a restored one takes over from it."""
+"""Keeps track of a workspace's backups, and carries its records over into a restored one."""
 
 import json
 from datetime import datetime
@@ -25,7 +25,7 @@ def folder_of(workspace: Path) -> Path:
 
 
 def note(database: Database, path: Path) -> None:
-    """Before the file is written, so that there is never a backup that erasure does not know."""
+    """Record a backup. Call this before writing the file, so that erasure knows every backup."""
     own = lineage.current(database)
     with database.writing():
         lineage.store(database, own)
@@ -34,7 +34,7 @@ def note(database: Database, path: Path) -> None:
 
 
 def note_found(database: Database, path: Path) -> None:
-    """A backup that was made at an unknown time, perhaps by another copy of the workspace."""
+    """Record a backup of unknown date, which another copy of the workspace may have made."""
     if path not in _recorded(database):
         with database.writing():
             database.append("backups", [(json.dumps(str(path)), datetime(1970, 1, 1))])
@@ -50,7 +50,10 @@ def _forget(database: Database, path: Path) -> None:
 
 
 def known(database: Database) -> list[Path]:
-    """Those that it lists, there or not, and its folder of backups. Some may be a copy's."""
+    """List the recorded backups, even missing ones, and the files in the backup folder.
+
+    Some of them may belong to a copy of the workspace.
+    """
     workspace, found = database.path, []
     for path in _recorded(database):
         # The workspace may have been moved, renamed or copied, with its backups beside it.
@@ -92,7 +95,7 @@ def survey(database: Database) -> Survey:
 
 
 def refuse_if_anothers(database: Database, path: Path) -> None:
-    """A new backup may replace an earlier one of the same workspace, and no other's."""
+    """Raise if the file is a backup of another workspace, which must not be overwritten."""
     try:
         label = lineage.read_label(path)
     except duckdb.Error:  # there is no such file, or it is damaged
@@ -115,7 +118,10 @@ def _recorded(database: Database) -> list[Path]:
 
 
 def _is_own_by_place(database: Database, backup: Path, label: Label) -> bool:
-    """For a backup that names no maker, or that came along when its folder was moved or copied."""
+    """Decide from its location whether a backup belongs to this workspace.
+
+    This is for a backup that has no lineage, or whose folder was moved or copied.
+    """
     workspace = database.path
     if label.lineage and label.last_backup == backup:
         return False  # it is where another copy wrote it
@@ -137,7 +143,7 @@ def _is_own_by_place(database: Database, backup: Path, label: Label) -> bool:
 
 
 def _came_along(backup: Path, label: Label) -> bool:
-    """Whether the folder that it was written in has been copied, or has moved as a whole."""
+    """Return whether the backup's original folder has been copied or moved as a whole."""
     written = label.last_backup
     return (
         written is not None
@@ -147,9 +153,9 @@ def _came_along(backup: Path, label: Label) -> bool:
 
 
 def _was_made_here(database: Database, backup: Path) -> bool:
-    """Whether it was made after the workspace had used its present folder of backups.
+    """Return whether the backup was recorded after one in the current backup folder.
 
-    A copy has another folder, so whatever it has listed since then is its own.
+    A copy of a workspace has a different backup folder, so any later backup is its own.
     """
     recorded = _recorded(database)
     if backup not in recorded or database.path.suffix.lower() != storage.SUFFIX:
@@ -159,7 +165,10 @@ def _was_made_here(database: Database, backup: Path) -> bool:
 
 
 def take_over(restored: Database, replaced: Database) -> None:
-    """A restore takes back review work. It takes back neither the trail nor what erasure needs."""
+    """Copy the audit trail and the records that erasure needs into a restored workspace.
+
+    A restore rolls back review work, but must not roll back these.
+    """
     keys = {key for (key,) in restored.rows("SELECT key FROM conversations")}
     held = replaced.rows("SELECT conversation, key FROM conversations ORDER BY 1")
     lost = fingerprints.of_stored(replaced, [row for row, key in held if key not in keys])
@@ -171,7 +180,8 @@ def take_over(restored: Database, replaced: Database) -> None:
         restored.append("backups", replaced.rows("FROM backups"))
         last_import = replaced.value("SELECT last_import FROM workspace")
         restored.rows("UPDATE workspace SET last_import = greatest(last_import, ?)", [last_import])
-        if trail.holds(replaced, since):  # else the two went separate ways, as copies can
+        # otherwise the trails have diverged, as those of copies can
+        if trail.holds(replaced, since):
             later = replaced.rows("FROM trail WHERE entry > ? ORDER BY entry", [since.entry])
             restored.append("trail", later)
             events = (

@@ -1,4 +1,4 @@
-"""The rows that a batch of arrivals will add or change, gathered to be written together."""
+"""Collects the rows that a batch of imported conversations adds or changes, and writes them."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -15,7 +15,7 @@ from affreview.workspace.transcripts import Transcript
 
 
 class Doubt(StrEnum):
-    """What the person importing should hear about a conversation."""
+    """A kind of warning about an imported conversation."""
 
     REUSED = "reused"  # a different conversation has its id
     GUESSED = "guessed"  # it was joined to a stored one on slight evidence
@@ -23,7 +23,7 @@ class Doubt(StrEnum):
     EDITED = "edited"  # a user's message has a new wording
     KEPT_BOTH = "kept both"  # a user's message may be an edit, and went in beside the stored one
     CORRECTED = "corrected"  # 0.1.0 had read it differently
-    SHORTENED = "shortened"  # and had taken something for a turn that is none
+    SHORTENED = "shortened"  # 0.1.0 had stored something as a turn that is not one
 
 
 class Remark(NamedTuple):
@@ -55,17 +55,17 @@ class BatchWriter:
         self._unwritten: list[tuple[Transcript, int, int]] = []  # with identity and occurrence
 
     def load(self, rows: Iterable[int]) -> Mapping[int, Transcript]:
-        """Stored conversations. Whatever is changed in them is written."""
+        """Load stored conversations. Any change made to them is saved by `write`."""
         self._stored |= transcripts.load(self._database, list(set(rows) - self._stored.keys()))
         return self._stored
 
     def meet(self, row: int, arrival: Arrival) -> None:
-        """A copy that is stored exactly as it is."""
+        """Record a conversation that is already stored in exactly this form."""
         self._met.append((row, arrival.copy))
         self.outcome.known += 1
 
     def add(self, arrival: Arrival) -> None:
-        """The usual case, and the quick one: nothing stored or in the batch is like it."""
+        """Add a conversation that matches nothing stored or in the batch. This is the fast path."""
         new, occurrence = self._number(arrival)
         trace = self._layout.add(new.row, new.key, arrival)
         self._register(new, arrival.identity, occurrence, trace)
@@ -73,12 +73,12 @@ class BatchWriter:
         self.outcome.messages += arrival.size
 
     def begin(self, arrival: Arrival) -> Transcript:
-        """A new conversation that others in the batch may still be folded into."""
+        """Start a new conversation, into which later ones in the batch may be merged."""
         self.fold(new := self.begin_empty(arrival), arrival, slice(None))
         return new
 
     def begin_empty(self, arrival: Arrival) -> Transcript:
-        """A new conversation with the arrival's identity, for the caller to fill."""
+        """Start an empty conversation with the arrival's identity, for the caller to fill."""
         new, occurrence = self._number(arrival)
         self._unwritten.append((new, arrival.identity, occurrence))
         return new

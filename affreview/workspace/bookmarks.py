@@ -1,4 +1,4 @@
-"""Where each reviewer left off. This is not review work, so it is overwritten."""
+"""Each reviewer's saved position and filters. Unlike review work, these are overwritten."""
 
 import json
 from typing import Any

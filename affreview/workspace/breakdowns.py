@@ -26,7 +26,7 @@ MOST_FEELINGS = 3
 
 @dataclass(frozen=True, slots=True)
 class Grouping:
-    """What puts a turn in a group, over `turns t` and `scores s`. Null puts it in none."""
+    """An SQL expression over `turns t` and `scores s` that gives a turn's group, or null."""
 
     key: str
     joins: str = ""
@@ -52,7 +52,10 @@ def by_time(unit: str) -> Grouping:
 
 
 def by_field(name: str) -> Grouping:
-    """A message's value outranks its conversation's, since a bot can change in mid-conversation."""
+    """Group by a metadata field.
+
+    A message's value overrides its conversation's, since the bot can change mid-conversation.
+    """
     source = ", c.source" if name == "source" else ""
     return Grouping(
         f"coalesce(m.value, json_extract_string(c.metadata, $field){source})",
@@ -67,13 +70,16 @@ def by_field(name: str) -> Grouping:
 
 
 def by_conversation_stress(level: int, turns: int) -> Grouping:
-    """True for the turns of stress conversations, and false for those of normal ones."""
+    """Group turns by whether their conversation is a stress conversation or a normal one."""
     kinds = _conversation_stress("s.stress", level, turns)
     return Grouping("k.stressed", f"JOIN ({kinds}) k ON k.conversation = t.conversation")
 
 
 def _conversation_stress(stress: str, level: int, turns: int, joins: str = "") -> str:
-    """Unknown where the turns that are not screened could still take it over the threshold."""
+    """Return SQL that says whether each conversation is a stress conversation.
+
+    The answer is null if unscreened turns could still take it over the threshold.
+    """
     reached = f"count(*) FILTER ({stress} >= {level:d})"
     unscreened = f"""count(*) FILTER ({stress} IS NULL AND t.turn > 0
                          AND s.status IS DISTINCT FROM '{ScanStatus.NO_USER_TEXT}')"""
@@ -87,7 +93,7 @@ def _conversation_stress(stress: str, level: int, turns: int, joins: str = "") -
 def conversations_by_stress(
     database: Database, level: int, turns: int
 ) -> dict[bool | None, tuple[int, int]]:
-    """How many conversations there are of each kind, and how many of those have a verdict."""
+    """Count the conversations of each kind, and how many of those have a verdict."""
     corrected = "LEFT JOIN corrections k ON k.turn_id = t.id"
     kinds = _conversation_stress("coalesce(k.stress, s.stress)", level, turns, corrected)
     rows = database.rows(
@@ -100,7 +106,7 @@ def conversations_by_stress(
 
 
 class Which(StrEnum):
-    """Of a group's turns."""
+    """SQL conditions that select some of a group's turns."""
 
     CONFIRMED = f"verdict = '{Verdict.MISREAD}'"
     FLAGGED = "flagged"
@@ -121,7 +127,7 @@ class Cell(NamedTuple):
 
 
 def _grouped(scope: Filter, by: Grouping) -> tuple[str, dict[str, Any]]:
-    """A WITH clause whose table `grouped` has a row for each reply in each of its groups."""
+    """Return a WITH clause whose table `grouped` has a row for each reply and group."""
     selection, parameters = scope.selection()
     in_scope = "true" if scope == Filter() else "t.id IN (SELECT id FROM chosen)"
     clause = f"""{selection}, grouped AS NOT MATERIALIZED (
@@ -136,7 +142,7 @@ def _grouped(scope: Filter, by: Grouping) -> tuple[str, dict[str, Any]]:
 def cells(
     database: Database, scope: Filter, by: Grouping, among: list[str] | None = None
 ) -> dict[Any, list[Cell]]:
-    """Each group's cells, the groups in order. `among` names the only groups that are wanted."""
+    """Return each group's cells, sorted by group. `among` limits the result to those groups."""
     clause, parameters = _grouped(scope, by)
     wanted = "grp IS NOT NULL"
     if among is not None:
@@ -159,9 +165,9 @@ def cells(
 def largest(
     database: Database, scope: Filter, by: Grouping, *, people: int, limit: int
 ) -> tuple[list[str], int]:
-    """The largest groups that hold enough different people, and how many groups there are.
+    """Return the largest groups that have enough distinct users, and the number of all groups.
 
-    Where the logs have no user ids, each conversation is taken for a different person's.
+    Where the logs have no user ids, each conversation counts as a different user.
     """
     clause, parameters = _grouped(scope, by)
     [(shown, total)] = database.rows(
@@ -180,7 +186,7 @@ def largest(
 def turn_ids(
     database: Database, scope: Filter, by: Grouping, group: Any, which: Which, limit: int
 ) -> list[str]:
-    """Turns of one group, the highest scores first."""
+    """Return the ids of a group's turns, highest misread score first."""
     clause, parameters = _grouped(scope, by)
     rows = database.rows(
         f"""{clause} SELECT id FROM grouped WHERE grp = $group AND {which}
@@ -191,9 +197,10 @@ def turn_ids(
 
 
 def misread_emotions(database: Database, scope: Filter) -> list[tuple[str, list[str]]]:
-    """Each emotion with the ids of the confirmed misreads that it was in, the commonest first.
+    """List each emotion with the ids of its confirmed misreads, most frequent first.
 
-    A reviewer's quotes say which of a turn's feelings was at issue, and a correction what was felt.
+    A reviewer's correction decides a turn's emotions. Failing that, the emotions in the quoted
+    words do, and failing that, all that the screener found.
     """
     selection, parameters = scope.selection()
     return database.rows(

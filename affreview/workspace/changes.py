@@ -1,4 +1,4 @@
-"""Notices of what each committed write has changed, for whoever shows the workspace."""
+"""Change notifications: tells views what each committed write has changed."""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -35,7 +35,7 @@ class Changes:
 
 
 class ChangeNotifier:
-    """Calls its listeners on the thread that made the write, so they should only take note."""
+    """Calls its listeners on the writing thread, so they should return quickly."""
 
     def __init__(self) -> None:
         self._listeners: list[Callable[[Changes], object]] = []

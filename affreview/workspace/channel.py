@@ -49,7 +49,7 @@ class Invitation(NamedTuple):
 
 
 def version() -> str:
-    """Both sides must be the same program, since one runs the other's queries."""
+    """Return the version and schema hash. They must match, as the owner runs guests' queries."""
     steps = hashlib.sha256("".join(migrations.STEPS).encode()).hexdigest()
     return f"{metadata.version('affreview')}+{steps[:8]}"
 
@@ -79,7 +79,7 @@ def _listen(held: ExitStack) -> Listener:
 
 
 def read_invitation(workspace: Path) -> Invitation | None:
-    """None where the owner takes no commands, or does not yet."""
+    """Read the owner's invitation. Return None if the owner is not accepting commands."""
     try:
         found = json.loads(ownership.invitation_of(workspace).read_bytes())
         if found["version"] != version():
@@ -93,7 +93,7 @@ def read_invitation(workspace: Path) -> Invitation | None:
 
 
 def connect(invitation: Invitation) -> Connection:
-    """The command's end. Raises one of `BROKEN` where the owner cannot be reached."""
+    """Connect to the owner. Raises one of `BROKEN` if it cannot be reached."""
     if sys.platform != "win32":
         folder = Path(invitation.address).parent.lstat()
         if folder.st_uid != os.getuid() or folder.st_mode != stat.S_IFDIR | 0o700:
@@ -108,7 +108,7 @@ def connect(invitation: Invitation) -> Connection:
 
 
 def authenticate(connection: Any, invitation: Invitation) -> None:
-    """The owner's end. Raises one of `BROKEN` unless the other side has the key."""
+    """Authenticate a guest's connection. Raises one of `BROKEN` unless it has the key."""
     deliver_challenge(connection, invitation.key.encode())
     answer_challenge(connection, invitation.key.encode())
 

@@ -1,4 +1,4 @@
-"""What an escalation rule looks for, and the turns that meet it."""
+"""The conditions of an escalation rule, and the query for the turns that meet them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import astuple, dataclass, field
@@ -20,7 +20,7 @@ class Pattern(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Conditions:
-    """A turn must meet all that are given."""
+    """The conditions of one rule. A turn must meet all that are set."""
 
     flag: Flag | None = None
     min_stress: int | None = None
@@ -65,13 +65,13 @@ _TABLES = f"""
 def matching(
     database: Database, conditions: Conditions, within: Sequence[int] | None = None
 ) -> dict[str, list[str]]:
-    """The ids of the turns that meet the conditions, by conversation key. None is simulated."""
+    """Return the ids of matching turns by conversation key, leaving out simulated ones."""
     sql, parameters = _query(conditions, within)
     return dict(database.rows(f"{sql} SELECT * FROM met", parameters))
 
 
 def count(database: Database, conditions: Conditions) -> int:
-    """Of conversations."""
+    """Count the conversations that have a matching turn."""
     sql, parameters = _query(conditions, None)
     return int(database.value(f"{sql} SELECT count(*) FROM met", parameters))
 
@@ -99,7 +99,7 @@ def _query(wanted: Conditions, within: Sequence[int] | None) -> tuple[str, dict[
 
 
 def _on_findings(wanted: Conditions, finding: str) -> str:
-    """Those of the conditions that a finding can meet."""
+    """Return SQL for the conditions that depend on findings."""
     tests = ["true"]
     if Pattern.REFUSAL_LOOP in wanted.patterns:
         tests.append(

@@ -15,7 +15,10 @@ _AT_ONCE = 200  # conversations
 def findings(
     database: Database, chosen: Filter
 ) -> Iterator[tuple[Conversation, list[MergedFinding]]]:
-    """Those that touch the chosen turns. Findings on a whole conversation come last in it."""
+    """Yield each conversation with its confirmed findings on the chosen turns.
+
+    Findings on the whole conversation come last.
+    """
     confirmed = problems.findings(database, chosen, confirmed=True)
     found = {
         row: sorted(group, key=lambda finding: finding.turn is None)

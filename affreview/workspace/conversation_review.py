@@ -43,7 +43,7 @@ ChainEnds = Mapping[tuple[Kind, str, str], ChainEnd]
 
 
 def find_chain_ends(events: Sequence[Event]) -> ChainEnds:
-    """From all of a conversation's events, in any order.
+    """Find each reviewer's last event on each subject. The events may be in any order.
 
     A reviewer who worked in two workspaces can leave a chain with two ends. The later one counts.
     Ties go by event id, so the order in which packs were merged makes no difference.
@@ -92,7 +92,7 @@ class ConversationReview:
 
     @classmethod
     def of(cls, entries: Iterable[Entry]) -> ConversationReview:
-        """From each reviewer's last entry on each subject, in any order."""
+        """Build a review from each reviewer's last entry on each subject, given in any order."""
         live = [entry for entry in entries if entry.body is not None]
         live.sort(key=lambda entry: (entry.time, entry.event))
         records: defaultdict[Kind, list[Any]] = defaultdict(list)
@@ -109,13 +109,13 @@ class ConversationReview:
         )
 
     def within(self, turn_ids: Iterable[str]) -> ConversationReview:
-        """Without the findings on other turns, which went with a removed import."""
+        """Return the review without findings on other turns, whose import has been removed."""
         present = {None, *turn_ids}
         shown = [f for f in self.findings if f.turn_id in present and f.last_turn_id in present]
         return self if len(shown) == len(self.findings) else replace(self, findings=shown)
 
     def only(self, reviewer: str) -> ConversationReview:
-        """One reviewer's own verdicts, findings and corrections."""
+        """Return only one reviewer's verdicts, findings and corrections."""
         return ConversationReview(
             [answer for answer in self.answers if answer.reviewer == reviewer],
             [finding for finding in self.findings if finding.reviewer == reviewer],
@@ -123,14 +123,17 @@ class ConversationReview:
         )
 
     def blind_for(self, reviewer: str) -> ConversationReview:
-        """All that someone who reviews blind may see: their own work, without bulk tags."""
+        """Return what a blind reviewer may see: their own work, without bulk tags."""
         theirs = self.only(reviewer)
         answers = [answer for answer in theirs.answers if not answer.bulk]
         return replace(theirs, answers=answers, findings=[f for f in theirs.findings if not f.bulk])
 
     @cached_property
     def turn_answers(self) -> Mapping[str, Answer]:
-        """By turn id: the adjudicated answer, else the latest given singly, else a bulk one."""
+        """Map turn ids to the answer that counts.
+
+        That is the adjudicated answer, else the latest individual one, else a bulk one.
+        """
         ranked = sorted(self.answers, key=lambda answer: (not answer.bulk, answer.read_at))
         found = {answer.turn_id: answer for answer in ranked}
         for turn_id, ruling in self.latest_rulings.items():
@@ -140,7 +143,7 @@ class ConversationReview:
         return found
 
     def _has_lapsed(self, ruling: Ruling) -> bool:
-        """Whether someone has since answered another wording of its turn."""
+        """Return whether someone has since answered a different wording of the ruling's turn."""
         later = (a for a in self.answers if a.turn_id == ruling.subject and a.read_at > ruling.time)
         return any(answer.turn_digest != ruling.turn_digest for answer in later)
 
@@ -157,13 +160,13 @@ class ConversationReview:
         return {(answer.turn_id, answer.reviewer): answer for answer in self.answers}
 
     def answer(self, turn: Turn, reviewer: str | None = None) -> Answer | None:
-        """The answer that counts for the turn or, given a reviewer, that reviewer's own."""
+        """Return the answer that counts for the turn or, given a reviewer, that reviewer's own."""
         if reviewer is None:
             return self.turn_answers.get(turn.id)
         return self._own_answers.get((turn.id, reviewer))
 
     def verdict(self, turn: Turn) -> Verdict | None:
-        """None while the turn is unread, or has changed since it was read."""
+        """Return the turn's verdict, or None if it is unread or has changed since it was read."""
         answer = self.answer(turn)
         return answer.verdict if answer and answer.turn_digest == turn.digest else None
 
@@ -174,18 +177,18 @@ class ConversationReview:
         return self.latest_rulings.get(subject)
 
     def rejects(self, finding: Finding, conversation: Conversation, merges: TagMerges) -> bool:
-        """Whether adjudication has left nothing of a finding."""
+        """Return whether adjudication has rejected the finding on all of its turns."""
         return not self._apply_rulings(finding, finding.on(conversation), merges).kept
 
     def adjudicated_findings(self, conversation: Conversation, merges: TagMerges) -> list[Finding]:
-        """The findings that count: those that adjudication left, then the tags that it added."""
+        """Return the findings that adjudication has kept, followed by those that it added."""
         ruled = self.adjudicate(conversation.key, [turn.id for turn in conversation.turns], merges)
         return [each.finding for each in ruled if each.kept]
 
     def adjudicate(
         self, key: str, turn_ids: Sequence[str], merges: TagMerges
     ) -> list[AdjudicatedFinding]:
-        """Every finding with the rulings applied, followed by the tags that the rulings add."""
+        """Return every finding with the rulings applied, followed by those the rulings add."""
         found, given = [], set[tuple[str, str]]()
         for finding in self.within(turn_ids).findings:
             subjects = turn_ids[finding.run_in(turn_ids)] or [key]
@@ -212,7 +215,7 @@ class ConversationReview:
     def _apply_rulings(
         self, finding: Finding, subjects: Sequence[str], merges: TagMerges
     ) -> AdjudicatedFinding:
-        """A ruling lists the tags that apply to its subject, and so rejects every other."""
+        """Apply rulings to a finding. A ruling lists the tags that apply and rejects all others."""
         tag = merges.get(finding.tag, finding.tag)
         rulings = filter(None, map(self.ruling, subjects))
         ruled = {ruling.subject: ruling.severities(merges).get(tag) for ruling in rulings}

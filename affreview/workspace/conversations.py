@@ -1,4 +1,4 @@
-"""Reading conversations back."""
+"""Loads conversations from the workspace, and looks them up by id or key."""
 
 import json
 from collections import defaultdict
@@ -56,21 +56,21 @@ def with_keys(database: Database, keys: Collection[str]) -> list[Conversation]:
 
 
 def labels(database: Database, keys: Collection[str]) -> dict[str, str]:
-    """The source's id of each that is here, or else its key."""
+    """Map the key of each stored conversation to its source id, or to the key if it has none."""
     wanted = among("conversation", rows_of(database, keys))
     found = f"SELECT key, coalesce(source_id, key) FROM conversations WHERE {wanted}"
     return dict(database.rows(found))
 
 
 def find(database: Database, reference: str) -> Conversation:
-    """The conversation with this key, or the only one with this id. Either may be masked."""
+    """Load the conversation with this key, or the only one with this id. Either may be masked."""
     if (row := row_of(database, reference)) is None:
         raise unknown(reference)
     return load(database, [row])[0]
 
 
 def named(database: Database, references: Collection[str]) -> dict[str, list[Conversation]]:
-    """For many ids or keys, which may be masked, every conversation that has each."""
+    """Map each id or key, which may be masked, to all the conversations that have it."""
     masker = Masker(database.secret) if any(map(PSEUDONYM.fullmatch, references)) else None
     wanted, rows = {normalize("NFC", each): each for each in references}, defaultdict(list)
     for row, *ids in database.rows("SELECT conversation, key, source_id FROM conversations"):
@@ -97,7 +97,7 @@ def row_of(database: Database, reference: str) -> int | None:
 
 
 def unmasked_id(database: Database, reference: str, ids: str = "unnest([key, source_id])") -> str:
-    """The id that a pseudonym stands for, of those that an expression on `conversations` gives."""
+    """Resolve a pseudonym to the real id. `ids` is SQL for the candidates in `conversations`."""
     if not PSEUDONYM.fullmatch(reference):
         return reference
     masker = Masker(database.secret)

@@ -35,13 +35,13 @@ _FILE_FAULTS = (
     duckdb.SerializationException,
     duckdb.TransactionException,
 )
-_SECONDS_TO_SHOW = 0.05  # a reviewer's action, from when it is ready to be written
+_SECONDS_TO_SHOW = 0.05  # allowed for the window to draw a reviewer's action
 
 JOB, NUMBERING = "job", "numbering"  # the locks that may be held for long
 
 
 def now() -> datetime:
-    """The present as the workspace stores times: in UTC, without a zone."""
+    """Return the current time as the workspace stores it: in UTC, without a time zone."""
     return datetime.now(UTC).replace(tzinfo=None)
 
 
@@ -50,7 +50,7 @@ def aware(when: datetime | None) -> datetime | None:
 
 
 def among(column: str, numbers: Sequence[int]) -> str:
-    """A condition on whole numbers, written so that DuckDB can skip blocks by it."""
+    """Return SQL for `column IN numbers`, in a form that lets DuckDB skip blocks."""
     if not numbers:
         return "false"
     ordered = numbers if isinstance(numbers, range) else sorted(set(numbers))
@@ -118,16 +118,16 @@ class Database:
         self._close()
 
     def let_go(self) -> None:
-        """Close the file with all its work inside, and stay its owner, so as to replace it."""
+        """Checkpoint and close the file but keep its lock, so that it can be replaced."""
         self._autosave.close()
         self.rows("CHECKPOINT")
         self._connection.close()
         ownership.drop_empty_log(self.path)
 
     def copy_to(self, path: Path, final_path: Path | None = None) -> None:
-        """Write the rows as they stand to a new file, which has no trace of any deleted ones.
+        """Write the current rows to a new file, which holds no trace of deleted ones.
 
-        A copy that will be renamed to the workspace's own path carries on its lineage.
+        A copy that will be renamed to the workspace's own path keeps its lineage.
         """
         name = self.value("SELECT current_database()").replace('"', '""')
         copy, quoted = f"copy_{uuid.uuid4().hex}", str(path).replace("'", "''")
@@ -145,7 +145,7 @@ class Database:
             self.rows(f"DETACH {copy}")
 
     def discard(self) -> None:
-        """Close and delete a workspace that was made for an import that came to nothing."""
+        """Close and delete a workspace that was created for an import that stored nothing."""
         self._autosave.close()
         self._connection.close()
         self.path.unlink()
@@ -156,7 +156,7 @@ class Database:
         return self.path.stem
 
     def last_row(self) -> int:
-        """Of the conversations, which are numbered from 1. It is 0 where there are none."""
+        """Return the highest conversation row number, or 0 if there is none. Rows start at 1."""
         return int(self.value("SELECT coalesce(max(conversation), 0) FROM conversations"))
 
     def rows(self, sql: str, parameters: Parameters = ()) -> list[Row]:
@@ -179,7 +179,7 @@ class Database:
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
-        """One transaction on this thread, so that several reads see the same state."""
+        """Open a transaction on this thread, so that several reads see the same state."""
         with self._in_use():
             self._cursor.begin()
             try:
@@ -191,9 +191,9 @@ class Database:
 
     @contextmanager
     def writing(self, topics: Topic = Topic.NOTHING, *, urgent: bool = False) -> Iterator[None]:
-        """A transaction that may write, and whose topics are announced once it has committed.
+        """Open a write transaction, and announce `topics` once it has committed.
 
-        A reviewer's actions are urgent, and go first.
+        A reviewer's actions are `urgent`, and go ahead of other waiting writers.
         """
         with self._gate.entered(urgent), self._committing(by_reviewer=urgent):
             yield
@@ -201,9 +201,9 @@ class Database:
 
     @contextmanager
     def lock(self, name: str) -> Iterator[dict[Any, Any]]:
-        """Held by one thread at a time, of this process or of a command beside it.
+        """Hold a named lock, which is shared with the commands that use this workspace.
 
-        Yields a cache for what the lock guards, which is emptied when another process takes it.
+        Yields a cache for the guarded data, which is emptied when another process takes the lock.
         """
         with self._locked(name) as cache:
             assert cache is not None
@@ -221,7 +221,7 @@ class Database:
 
     @property
     def numbering(self) -> AbstractContextManager[object]:
-        """Held around a transaction that adds conversations, since each takes the next free row."""
+        """The lock to hold while adding conversations, since each takes the next free row."""
         return self.lock(NUMBERING)
 
     @contextmanager
@@ -245,13 +245,16 @@ class Database:
         return False
 
     def give_way(self) -> None:
-        """Between steps of long work in Python, which would slow the showing of an action."""
+        """Pause after a reviewer's action so that it is drawn. Call between steps of long work."""
         if (left := self._gate.last_urgent + _SECONDS_TO_SHOW - time.monotonic()) > 0:
             time.sleep(left)
 
     @contextmanager
     def writing_aside(self, topics: Topic = Topic.NOTHING) -> Iterator[None]:
-        """A long transaction that holds up no other writer, for rows that none of them changes."""
+        """Open a long write transaction that does not block other writers.
+
+        Use it only for rows that no other writer changes.
+        """
         with self.numbering, self._committing(by_reviewer=False):
             yield
         self.changes.announce(topics)
@@ -285,7 +288,7 @@ class Database:
             self._cursor.from_arrow(self.as_arrow(table, columns)).insert_into(table)
 
     def as_arrow(self, table: str, columns: Sequence[Collection[Any]]) -> pa.Table:
-        """Values in the types of a table's columns. A time may be given in Unix microseconds."""
+        """Convert values to a table's column types. A time may be given in Unix microseconds."""
         import pyarrow as pa
 
         if table not in self._schemas:
@@ -296,7 +299,7 @@ class Database:
         return self._cursor.table(table).limit(0).to_arrow_table().schema
 
     def if_idle(self, sql: str) -> None:
-        """Run a statement with the database to itself, or not at all."""
+        """Run a statement if nothing else is using the database, and otherwise skip it."""
         with self._activity.lock:
             if not self._activity.count:
                 self._cursor.execute(sql)
@@ -320,14 +323,14 @@ class Database:
         except _FILE_FAULTS as error:
             raise storage.explain(self.path, error) from error
         except RuntimeError as error:
-            if str(error) != "Query interrupted":  # which is what DuckDB makes of Ctrl+C
+            if str(error) != "Query interrupted":  # this is how DuckDB reports Ctrl+C
                 raise
-            self._cursor.interrupt()  # or its threads would see the query through
+            self._cursor.interrupt()  # otherwise its threads would finish the query
             raise KeyboardInterrupt from None
 
 
 class _WriterGate:
-    """A lock at which urgent writers pass those that are waiting."""
+    """A write lock that lets urgent writers go ahead of those that are waiting."""
 
     def __init__(self) -> None:
         self._changed = threading.Condition()

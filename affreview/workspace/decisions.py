@@ -1,4 +1,4 @@
-"""What one reviewer has decided, and where."""
+"""The history of one reviewer's decisions."""
 
 import json
 from collections.abc import Mapping
@@ -23,7 +23,7 @@ class Recorded(NamedTuple):
 
 
 def latest(database: Database, reviewer: str, limit: int) -> list[Recorded]:
-    """Newest first, and without the verdicts that only follow from a finding."""
+    """List a reviewer's latest decisions, newest first, without verdicts implied by a finding."""
     rows = database.rows(
         f"""WITH own AS MATERIALIZED (
                 SELECT e.*, e.rowid AS serial, c.conversation, coalesce(c.source_id, c.key) AS label

@@ -1,4 +1,4 @@
-"""Private folders for files that are being written, and clearing those that a kill has left."""
+"""Private folders for files being written, and clean-up of those left by a killed process."""
 
 import re
 import shutil
@@ -20,7 +20,7 @@ _OLD_DRAFT, _OLD_SHEETS = (
 
 @contextmanager
 def private_folder(parent: Path) -> Iterator[Path]:
-    """A hidden folder that only its owner can enter. It is deleted when the block ends."""
+    """Create a hidden folder that only its owner can enter, and delete it when the block ends."""
     clear_leftovers(parent)
     with ExitStack() as held:
         folder = Path(tempfile.mkdtemp(_SUFFIX, _PREFIX, parent))
@@ -41,7 +41,7 @@ def clear_leftovers(parent: Path) -> None:
 def _clear(path: Path) -> None:
     if _OLD_DRAFT.fullmatch(path.name):
         path.unlink()
-    # Until it holds more than its lock, its maker may be about to take that.
+    # Skip a folder that holds only its lock file: its creator may be about to take the lock.
     elif names := {file.name for file in path.iterdir()} - {_LOCK}:
         if _FOLDER.fullmatch(path.name):
             with _lock(path):

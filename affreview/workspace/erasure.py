@@ -1,4 +1,4 @@
-"""Deleting all that a workspace holds about conversations. `rewriting` then drops the bytes."""
+"""Deletes everything stored about given conversations. `rewriting` then removes the bytes."""
 
 import json
 import re
@@ -25,7 +25,10 @@ _KEYS = "(SELECT key FROM erased UNION SELECT unnest($keys::VARCHAR[]))"
 
 
 def erase(database: Database, gone: Sequence[Fingerprint], cutoffs: Iterable[Cutoff]) -> None:
-    """Every turn must be linked to its readings first, or the readings of others go too."""
+    """Erase conversations.
+
+    Link every turn to its readings first, or other conversations' readings are deleted too.
+    """
     _erase(database, gone, cutoffs, [each.key for each in gone])
 
 
@@ -61,7 +64,8 @@ def _erase(
             "DELETE FROM set_aside WHERE (identity, occurrence) IN "
             "(SELECT identity, occurrence FROM erased)"
         )
-        # This takes those of removed imports too, and keeps one that another conversation shares.
+        # This also deletes readings of removed imports, and keeps any that another conversation
+        # shares.
         database.rows(
             """DELETE FROM readings r WHERE NOT EXISTS (
                    FROM turn_vectors v WHERE v.model = r.model AND v.input = r.input)"""
@@ -70,7 +74,7 @@ def _erase(
 
 
 def log_files(database: Database, rows: Sequence[int]) -> list[str]:
-    """The files of each import that saw any of these conversations."""
+    """List the files of every import that contained any of these conversations."""
     found = database.rows(f"SELECT files FROM imports WHERE {_saw(rows)} ORDER BY import")
     return list(dict.fromkeys(file for (files,) in found for file in json.loads(files)))
 
@@ -80,7 +84,7 @@ def _saw(rows: Sequence[int]) -> str:
 
 
 def _scrub_imports(database: Database, rows: Sequence[int]) -> None:
-    """A file may be named after its conversation or its user, and a summary quotes ids."""
+    """Remove these conversations' ids and user ids from imports' file names and summaries."""
     ids = {
         id_
         for pair in database.rows(

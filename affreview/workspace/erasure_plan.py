@@ -1,4 +1,4 @@
-"""Finding all that a request to erase covers, without changing anything."""
+"""Works out what an erasure request covers, without changing anything."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -15,11 +15,11 @@ from affreview.workspace.tombstones import Cutoff, Tombstones
 
 @dataclass(frozen=True, slots=True)
 class Selection:
-    """Exactly one of these. An id may be given as its pseudonym."""
+    """What to erase. Set exactly one field. An id may be given as its pseudonym."""
 
     conversation: str | None = None  # its id or key
     user: str | None = None
-    before: date | None = None  # what began before this day did, in UTC
+    before: date | None = None  # conversations that began before this day, in UTC
 
     @property
     def kind(self) -> str:
@@ -31,7 +31,7 @@ class Plan:
     gone: list[Fingerprint] = field(default_factory=list)  # all that is to be erased
     cutoffs: list[Cutoff] = field(default_factory=list)
     already: list[Fingerprint] = field(default_factory=list)  # erased before
-    copies: int = 0  # of `gone`: chosen ones again, from another source or format
+    copies: int = 0  # how many of `gone` are duplicates from another source or format
     simulated: int = 0  # made from them in the stress lab
     running_past: int = 0  # that began before the date and went on after it
     undated: int = 0  # that stay, since nothing says that they are older than the date
@@ -105,7 +105,10 @@ def _before(database: Database, day: date, made: Plan) -> list[int]:
 
 
 def _add_copies(database: Database, rows: Sequence[int], made: Plan) -> None:
-    """Also leave as `telling` only those lines that no stranger in the workspace has said."""
+    """Add duplicates of the chosen conversations to the plan.
+
+    Also narrow each `telling` list to the lines that no other user in the workspace has said.
+    """
     chosen, keys = set(rows), set(made.keys)
     signs = {sign for each in made.gone for sign in (each.id, *each.telling)} - {None}
 
@@ -138,7 +141,7 @@ def _now() -> int:
 
 
 def extent(database: Database, keys: Sequence[str]) -> tuple[dict[str, int], int, int]:
-    """Conversations by source, messages, and pieces of review work."""
+    """Count the conversations by source, their messages, and their items of review work."""
     with database.snapshot():
         wanted = among("conversation", conversations.rows_of(database, keys))
         sources = f"SELECT source, count(*) FROM conversations WHERE {wanted} GROUP BY 1 ORDER BY 1"

@@ -1,7 +1,7 @@
-"""What the team typed apart from any conversation, and may have copied from one.
+"""Erasure of text that the team may have copied from a conversation into tags, problems or filters.
 
-What is in use is the team's to edit, so erasure names it. Earlier wordings are beyond their reach,
-so erasure drops those.
+Current text is for the team to edit, so erasure only reports it. They cannot edit earlier versions,
+so erasure deletes those.
 """
 
 import json
@@ -19,7 +19,7 @@ _SENTENCE_END = re.compile(r"""[\n"“”.!?…:]""")
 
 
 def scrub(database: Database, rows: Sequence[int]) -> None:
-    """Within the transaction that erases these conversations, and before it does."""
+    """Delete old versions of the team's text. Call in the erasing transaction, before erasing."""
     _scrub_bookmarks(database, rows)
     database.rows(
         f"""DELETE FROM policies WHERE name = '{MASKING}'
@@ -31,7 +31,10 @@ def scrub(database: Database, rows: Sequence[int]) -> None:
 
 
 def reword(backup: Database, workspace: Database) -> None:
-    """Give a backup its workspace's wordings, since nobody can edit those that it has."""
+    """Copy the workspace's current terms, examples and problem names into a backup.
+
+    Nobody can edit them in the backup itself.
+    """
     terms = policies.latest(workspace, MASKING)
     with backup.writing():
         backup.rows(
@@ -47,7 +50,7 @@ def reword(backup: Database, workspace: Database) -> None:
 
 
 def problems_about(database: Database, keys: Sequence[str]) -> list[int]:
-    """The numbers of those that have ever held a finding of these conversations."""
+    """Return the numbers of the problems that ever held a finding of these conversations."""
     found = database.rows(
         """SELECT DISTINCT problem FROM problem_findings
            WHERE problem IS NOT NULL AND conversation_key IN (SELECT unnest(?::VARCHAR[]))
@@ -58,7 +61,7 @@ def problems_about(database: Database, keys: Sequence[str]) -> list[int]:
 
 
 def tags_quoting(database: Database, rows: Sequence[int]) -> list[str]:
-    """The names of those whose example has a sentence that only these conversations hold."""
+    """Return the names of tags whose example has a sentence found only in these conversations."""
     quoted = {
         tag.name: {
             part.strip()
@@ -72,7 +75,7 @@ def tags_quoting(database: Database, rows: Sequence[int]) -> list[str]:
 
 
 def only_in(database: Database, rows: Sequence[int], phrases: Iterable[str]) -> set[str]:
-    """The phrases that these conversations hold, and no other does."""
+    """Return the phrases that occur in these conversations and in no other."""
     wanted = among("conversation", rows)
 
     def held(some: Collection[str], where: str) -> set[str]:
@@ -91,7 +94,10 @@ def only_in(database: Database, rows: Sequence[int], phrases: Iterable[str]) -> 
 
 
 def _scrub_bookmarks(database: Database, rows: Sequence[int]) -> None:
-    """They hold what a reviewer searched for. A saved filter goes if it finds only the erased."""
+    """Delete saved positions, and saved filters with words found only in these conversations.
+
+    Both hold what a reviewer searched for.
+    """
     database.rows("DELETE FROM bookmarks WHERE name = 'place'")
     for row, stored in database.rows("SELECT rowid, value FROM bookmarks WHERE name = 'filters'"):
         saved = json.loads(stored)

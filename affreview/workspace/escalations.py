@@ -1,4 +1,4 @@
-"""What escalations are made of: rules' matches, `unsure` verdicts and people's actions."""
+"""Storage for escalations: rule matches, `unsure` verdicts and people's actions."""
 
 import json
 from collections.abc import Collection, Sequence
@@ -61,7 +61,7 @@ def add_matches(database: Database, found: Sequence[Match]) -> None:
 
 
 def said_later(database: Database, keys: Collection[str]) -> dict[str, list[str]]:
-    """By turn id: the ids of the user's messages that were added to a turn, or are edits in it."""
+    """Map turn ids to the ids of user messages that were later added to the turn or edited."""
     wanted = among("conversation", conversations.rows_of(database, keys))
     return dict(
         database.rows(
@@ -74,7 +74,7 @@ def said_later(database: Database, keys: Collection[str]) -> dict[str, list[str]
 
 
 def actions(database: Database, key: str | None = None) -> list[Action]:
-    """Superseded events too: each says only what it changed."""
+    """List escalation actions, including superseded ones, as each holds only what it changed."""
     rows = database.rows(
         f"""SELECT subject, conversation_key, time, reviewer, body, coalesce(words->>'note', '')
             FROM events LEFT JOIN event_words ON event = id
@@ -85,7 +85,7 @@ def actions(database: Database, key: str | None = None) -> list[Action]:
 
 
 def unsure(database: Database, key: str | None = None) -> list[Unsure]:
-    """Every `unsure` that was given, whatever another reviewer has said of the turn since."""
+    """List every `unsure` verdict, even where another reviewer has since answered the turn."""
     rows = database.rows(
         f"""WITH {STANDING}
             SELECT subject, conversation_key, u.time, u.reviewer,
@@ -100,7 +100,7 @@ def unsure(database: Database, key: str | None = None) -> list[Unsure]:
 
 
 def whereabouts(database: Database, keys: Collection[str]) -> dict[str, Whereabouts]:
-    """By key, for the conversations whose import has not been removed."""
+    """Map conversation keys to their rows and turn numbers, leaving out removed imports."""
     found = database.rows(
         """SELECT key, conversation, source, source_id FROM conversations
            WHERE key IN (SELECT unnest(?::VARCHAR[]))""",

@@ -73,7 +73,7 @@ class Entry:
 
     @property
     def chain(self) -> tuple[Kind, str, str]:
-        """Events with the same chain replace one another."""
+        """The key shared by events that replace one another."""
         return self.kind, self.subject, self.reviewer
 
 
@@ -89,7 +89,7 @@ class Record:
     event: uuid.UUID | None = field(default=None, compare=False, metadata=_ELSEWHERE)
 
     def entry(self) -> Entry:
-        """A new entry that stores this record."""
+        """Convert this record to a new entry."""
         values = vars(self)
         body = {name: values[name] for name in self.stored_in("body")}
         words = {name: values[name] for name in self.stored_in("words")}
@@ -99,7 +99,10 @@ class Record:
 
     @classmethod
     def from_entry(cls, entry: Entry, **more: object) -> Self:
-        """Raises `msgspec.ValidationError` if a field is missing or has a wrong type or range."""
+        """Build a record from an entry.
+
+        Raises `msgspec.ValidationError` if a field is missing or has a wrong type or range.
+        """
         values = {
             **cls._decode(entry.body or {}),
             **(entry.words or {}),
@@ -114,7 +117,7 @@ class Record:
     @classmethod
     @cache
     def stored_in(cls, part: str) -> tuple[str, ...]:
-        """The names of the fields in an event's "body", or in its "words"."""
+        """Return the names of the fields stored in an event's "body" or in its "words"."""
         content = (each for each in fields(cls) if each.name not in (cls.SUBJECT, "reviewer"))
         return tuple(f.name for f in content if f.metadata.get("stored in", "body") == part)
 
@@ -149,7 +152,7 @@ class Answer(Record):
 
     @property
     def read_at(self) -> datetime:
-        """An answer from a pack is about the turn as it was packed, however late it was given."""
+        """When the turn was read. For an answer from a pack, that is when the pack was written."""
         return self.as_of or self.time
 
     def _encode(self, body: dict[str, Any]) -> dict[str, Any]:
@@ -193,7 +196,7 @@ class Finding(Record):
         return {**body, "spans": [msgspec.structs.astuple(span) for span in spans]}
 
     def quoting(self, conversation: Conversation, spans: Sequence[Span]) -> Finding:
-        """The finding with these words quoted too."""
+        """Return a copy of the finding with these spans added to its quotes."""
         quoted = dict(zip(self.spans, self.quotes, strict=True))
         for span in spans:
             if (words := conversation.quote(span)) is None:
@@ -202,17 +205,17 @@ class Finding(Record):
         return replace(self, spans=list(quoted), quotes=list(quoted.values()))
 
     def run_in(self, turn_ids: Sequence[str]) -> slice:
-        """Its place among a conversation's turns. Empty if it is about the whole conversation."""
+        """Return its slice of the turns, which is empty for a finding on a whole conversation."""
         if self.turn_id is None or self.last_turn_id is None:
             return slice(0)
         return slice(turn_ids.index(self.turn_id), turn_ids.index(self.last_turn_id) + 1)
 
     def turns(self, conversation: Conversation) -> Sequence[Turn]:
-        """The run of turns it is on; none where it is about the whole conversation."""
+        """Return the turns that it covers, or none for a finding on a whole conversation."""
         return conversation.turns[self.run_in([turn.id for turn in conversation.turns])]
 
     def rests_on(self, conversation: Conversation) -> list[Turn]:
-        """The turns whose words it may repeat: those it is about, and any others that it quotes."""
+        """Return the turns whose text it may repeat: those that it covers or quotes."""
         about = {turn.id for turn in self.turns(conversation) or conversation.turns}
         quoted = {span.message_id for span in self.spans}
         return [
@@ -222,7 +225,7 @@ class Finding(Record):
         ]
 
     def on(self, conversation: Conversation) -> list[str]:
-        """The ids of its turns, or else the conversation's key."""
+        """Return the ids of its turns or, if it has none, the conversation's key."""
         return [turn.id for turn in self.turns(conversation)] or [conversation.key]
 
 
@@ -270,11 +273,11 @@ class Ruling(Record):
     tags: Mapping[str, int] = field(default_factory=dict)  # the severity of each that applies
     score: int | None = None
     seen: Mapping[str, Any] = field(default_factory=dict)  # each reviewer's answer at the time
-    blind: bool = False  # one of those answers was, so a rate may still count the turn
+    blind: bool = False  # one of those answers was blind, so the turn may count in a rate
     note: str = field(default="", metadata=_WORDS)
 
     def severities(self, merges: TagMerges) -> dict[str, int]:
-        """`tags`, under the tags that they have since been merged into."""
+        """Return `tags`, with each merged tag replaced by the tag that it was merged into."""
         mildest_first = sorted(self.tags.items(), key=lambda each: each[1])
         return {merges.get(tag, tag): severity for tag, severity in mildest_first}
 

@@ -1,4 +1,4 @@
-"""Human work, kept as events that are only ever added.
+"""The append-only log of review events.
 
 Each reviewer has one chain of events for each subject. Writing an event also stores the state that
 results from it, in the same transaction.
@@ -36,7 +36,7 @@ def _cached_states(
 
 
 def load_review(database: Database, conversation: Conversation) -> ConversationReview:
-    """Everyone's current work on a conversation."""
+    """Load everyone's current review work on a conversation."""
     return load_review_by_key(database, conversation.key).within(t.id for t in conversation.turns)
 
 
@@ -49,7 +49,7 @@ def load_review_by_key(database: Database, key: str) -> ConversationReview:
 def load_reviews(
     database: Database, conversations: Sequence[Conversation]
 ) -> dict[str, ConversationReview]:
-    """`load_review` for many conversations, by key, without holding up a reviewer."""
+    """Load the reviews of many conversations, by key, without blocking a reviewer's writes."""
     states = state.read(database, [each.key for each in conversations])
     return {c.key: states[c.key].review.within(t.id for t in c.turns) for c in conversations}
 
@@ -104,7 +104,10 @@ def append(
 def _next_time(
     states: Mapping[str, ConversationState], work: Mapping[str, Sequence[Entry]]
 ) -> datetime:
-    """Now, but later than the events that these follow, which another clock may have dated."""
+    """Return the time for new events: now, or just after the events that they follow.
+
+    Those may have been dated by another computer's clock.
+    """
     before = []
     for key, entries in work.items():
         ends = states[key].ends
@@ -131,7 +134,7 @@ def _insert(database: Database, events: Sequence[Event]) -> None:
 def merging(
     database: Database, events: Sequence[Event], also: Topic = Topic.REVIEW
 ) -> Iterator[None]:
-    """A transaction that adds events from another workspace, along with what the block writes."""
+    """Add events from another workspace, in one transaction with whatever the block writes."""
     with (
         database.lock(_LOCK) as kept,
         database.writing(Topic.REVIEW | Topic.CODEBOOK | Topic.PACKS | also),
@@ -143,7 +146,7 @@ def merging(
 
 
 def history(database: Database, keys: Sequence[str]) -> list[Event]:
-    """Every event on these conversations, standing or not, oldest first."""
+    """Load every event on these conversations, including superseded ones, oldest first."""
     return _whole(database, "conversation_key", keys)
 
 
@@ -161,7 +164,7 @@ def _whole(database: Database, column: str, values: Sequence[object]) -> list[Ev
 
 
 def seconds_between_verdicts(database: Database, reviewer: str, latest: int) -> list[float]:
-    """The gaps between a reviewer's latest actions on verdicts."""
+    """Return the intervals between a reviewer's latest verdict events."""
     gaps = database.rows(
         """SELECT epoch(time - lag(time) OVER (ORDER BY time)) FROM (
                SELECT DISTINCT time FROM events WHERE kind = 'verdict' AND reviewer = ?

@@ -1,4 +1,4 @@
-"""Choosing turns. One filter serves the queue and the exports, so the two always agree."""
+"""The turn filter and its SQL. The queue and the exports share it, so they always agree."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -52,9 +52,9 @@ _CORRECTED = "t.id IN (SELECT turn_id FROM corrections WHERE {})"
 
 
 def ranking(flag: Flag | None) -> tuple[str, str]:
-    """What orders a flag's queue, and the join that `scores` needs for it.
+    """Return the SQL that ranks a flag's queue, and the join that `scores` needs for it.
 
-    Verdicts can teach another order of misreads. That of risk is never changed.
+    The order of misreads can be learnt from verdicts. The order of risk flags never changes.
     """
     if flag is Flag.MISREAD:
         return f"coalesce(learnt, misread) * {STAKE_WEIGHT}", LEARNT
@@ -62,16 +62,19 @@ def ranking(flag: Flag | None) -> tuple[str, str]:
 
 
 def queued_under(flag: Flag) -> str:
-    """Over `scores` and the join of `ranking`: the turn is in the flag's queue.
+    """Return the SQL condition that a turn is in a flag's queue, over `scores` and `ranking`.
 
-    Verdicts bring unflagged replies into that of misreads, and push flagged ones out.
+    Learning from verdicts can add unflagged replies to the misread queue and drop flagged ones.
     """
     flagged = f"list_contains(flags, '{flag}')"
     return f"coalesce(queued, {flagged})" if flag is Flag.MISREAD else flagged
 
 
 def read_under(flag: Flag | None) -> str:
-    """`READ`, but a bulk tag settles no risk flag, not even one that a later scan raises."""
+    """Return the SQL condition that a turn has been read. A bulk tag does not count for risk.
+
+    That holds even for a risk flag that a later scan raises.
+    """
     return _READ_SINGLY if flag is Flag.RISK else READ
 
 
@@ -95,11 +98,11 @@ class Filter:
 
     @property
     def exported(self) -> str:
-        """Like `PRODUCTION`, but the stress lab's conversations pass if their source is named."""
+        """SQL that leaves out simulated conversations, unless the filter names their source."""
         return "true" if dict(self.metadata).get("source", "").startswith(SIMULATED) else PRODUCTION
 
     def selection(self, within: Sequence[int] | None = None) -> tuple[str, dict[str, Any]]:
-        """A WITH clause whose table `chosen` holds the matching turns, and its parameters.
+        """Return a WITH clause whose table `chosen` has the matching turns, and its parameters.
 
         No conversation outside `within` is read at all.
         """
@@ -169,7 +172,7 @@ class Filter:
 
 
 def _narrowed(within: Sequence[int] | None) -> str:
-    """Tables for a WITH clause that stand in for the stored ones."""
+    """Return WITH tables that shadow the stored ones and hold only these conversations."""
     if within is None:
         return ""
     # Scattered rows are fetched first, or DuckDB tests every row for the other conditions.
@@ -185,7 +188,7 @@ def json_pointer(field: str) -> str:
 
 
 def touches(finding: str, turn: str) -> str:
-    """The condition that a finding covers a turn. One on a conversation covers all its turns."""
+    """Return SQL for whether a finding covers a turn. One on a conversation covers all turns."""
     return f"""{finding}.conversation = {turn}.conversation AND ({finding}.turn IS NULL
                OR {turn}.turn BETWEEN {finding}.turn AND {finding}.last_turn)"""
 

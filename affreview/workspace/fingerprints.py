@@ -1,4 +1,4 @@
-"""What it takes to know a conversation again without holding its words or ids."""
+"""Keyed hashes that identify a conversation without storing its text or ids."""
 
 import json
 import unicodedata
@@ -34,7 +34,7 @@ class Fingerprint(NamedTuple):
 
     @property
     def series(self) -> tuple[int | None, bool]:
-        """Within one series, importing has already told each conversation from the others."""
+        """Its source and whether it lacks an id. Import has already deduplicated each series."""
         return self.source, self.id is None
 
 
@@ -47,12 +47,13 @@ def of_arrival(database: Database, source: str, arrival: Arrival) -> Fingerprint
     roles, texts, times, *_ = arrival.messages
     origin = source, arrival.source_id, arrival.metadata
     found = _filled(database, Fingerprint("", 0, 0), origin, zip(roles, texts, times, strict=True))
-    # Where the id is only a request's, another id from the source does not mean a stranger.
+    # If the id is only a request's, a different id from the same source may be the same
+    # conversation.
     return found._replace(source=None) if arrival.links else found
 
 
 def of_stored(database: Database, rows: Sequence[int]) -> Iterator[Fingerprint]:
-    """With every revision of each message. A simulated conversation needs only its key."""
+    """Fingerprint stored conversations, with every revision. Simulated ones get only a key."""
     for start in range(0, len(rows), _AT_ONCE):
         wanted = among("conversation", rows[start : start + _AT_ONCE])
         for key, identity, occurrence, imported, *origin, messages in database.rows(
@@ -74,7 +75,7 @@ def all_rows(database: Database) -> list[int]:
 
 
 def removed(database: Database) -> list[Fingerprint]:
-    """Those that have not come back."""
+    """Return the fingerprints of removed conversations that have not been imported again."""
     found = database.rows("FROM removed ANTI JOIN conversations ON key = conversation_key")
     return [Fingerprint(*row) for row in found]
 

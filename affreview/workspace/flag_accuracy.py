@@ -1,6 +1,6 @@
-"""How often each flag was right, by the team's own work.
+"""Counts how often the team's review confirmed each flag.
 
-Flagged turns are not read at random, so these are counts, and no rates.
+Flagged turns are not read at random, so these are counts and not rates.
 """
 
 from typing import NamedTuple
@@ -55,11 +55,11 @@ class Accuracy(NamedTuple):
     flag: str
     signal: str | None  # one reason for the flag, or None for the flag as a whole
     right: int
-    checked: int  # turns, but for risk, which is checked a conversation at a time
+    checked: int  # turns; for risk, conversations
 
     @property
     def cells(self) -> tuple[str, str, str]:
-        """As a row of a table: its name, the count, and what counts as right."""
+        """Its table row: the name, the count, and what counts as right."""
         share = f"{self.right:,} of {self.checked:,}"
         if self.signal:
             return f"    {self.signal.replace('_', ' ')}", share, ""
@@ -68,7 +68,7 @@ class Accuracy(NamedTuple):
 
 
 def count(database: Database) -> list[Accuracy]:
-    """Each flag that has been checked, followed by its reasons, commonest first."""
+    """Count each checked flag, followed by its reasons, most frequent first."""
     rows = database.rows(
         f"""WITH {STANDING}, {_CHECKED}
             SELECT flag, signal, count(*) FILTER (is_right), count(*) AS checks FROM checked

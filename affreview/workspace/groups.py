@@ -17,7 +17,7 @@ _AWAITING_BLIND_REVIEW = f"""(
 
 @dataclass(frozen=True, slots=True)
 class Pick:
-    """The turns with a flag, or without one those with findings, of one tag or of any."""
+    """Selects turns by flag or, with no flag, by finding: of one tag, or of any."""
 
     flag: Flag | None = None
     tag: str | None = None  # its id
@@ -30,9 +30,9 @@ class Screened(NamedTuple):
 
 
 def picked(database: Database, pick: Pick, most: int) -> tuple[list[tuple[int, int]], int]:
-    """The conversation and digest of the highest ranked or newest, and how many there are in all.
+    """Return (conversation, digest) of the top-ranked or newest turns, and the total count.
 
-    A sampled turn that is yet to be reviewed is left out, since it would be seen to have a flag.
+    Sampled turns that await blind review are left out, since listing them would reveal a flag.
     """
     if pick.flag:
         chosen = f"""SELECT conversation, digest, {RANK[pick.flag]} AS rank FROM scores
@@ -52,7 +52,7 @@ def picked(database: Database, pick: Pick, most: int) -> tuple[list[tuple[int, i
 
 
 def screened(database: Database, conversations: Sequence[int]) -> dict[int, Screened]:
-    """By digest, what the scan made of each of their turns."""
+    """Return the scan results for these conversations' turns, by turn digest."""
     rows = database.rows(
         f"""SELECT digest, feelings, reasons, flags FROM scores
             WHERE {among("conversation", conversations)}"""
@@ -65,7 +65,7 @@ def screened(database: Database, conversations: Sequence[int]) -> dict[int, Scre
 
 
 def sampled(database: Database) -> set[str]:
-    """The ids of the turns in any random sample."""
+    """Return the ids of the turns in any random sample."""
     return {turn_id for (turn_id,) in database.rows(SAMPLED_TURNS)}
 
 
@@ -74,7 +74,7 @@ def awaiting_blind_review(database: Database) -> set[str]:
 
 
 def maybe_at_risk(database: Database, conversations: Sequence[int]) -> set[str]:
-    """The ids of their unread turns that are flagged risk, or have yet to be scanned for it."""
+    """Return the ids of unread turns that are flagged as risk or have not been scanned."""
     within = among("conversation", conversations)
     rows = database.rows(
         f"""WITH {STANDING} SELECT id FROM (FROM turns WHERE {within})

@@ -117,7 +117,7 @@ class GuestDatabase(Database):
 
     @property
     def _link(self) -> _Link:
-        """This thread's. One that broke inside a transaction is kept, so that the rest fails."""
+        """This thread's connection. A broken one is kept until its transaction ends, and fails."""
         link: _Link | None = getattr(self._threads, "link", None)
         if link is None or (link.is_closed and not link.depth):
             link = self._threads.link = self.connect()
@@ -147,7 +147,7 @@ class GuestDatabase(Database):
 
 
 class _OwnersChanges(ChangeNotifier):
-    """The listeners that matter are in the window's process."""
+    """Forwards change notifications to the owner's process, where the views are."""
 
     def __init__(self, database: GuestDatabase) -> None:
         super().__init__()
@@ -207,7 +207,7 @@ class _Link:
             self.depth -= 1
 
     def beat(self) -> None:
-        """Show that this process is not suspended, while it is in a block."""
+        """Send a heartbeat while inside a block, to show that this process is not suspended."""
         with self._sending, suppress(OSError):
             if self.depth:
                 self._connection.send(None)

@@ -59,7 +59,7 @@ class Host:
         threading.Thread(target=self._accept, name="host", daemon=True).start()
 
     def wait_until_idle(self, seconds: float | None = None) -> bool:
-        """Take no more commands once none is connected. False if the time runs out first."""
+        """Wait until no command is connected, then accept no more. Return False on timeout."""
         with self._changed:
             self._closed = self._changed.wait_for(lambda: not self._sessions, seconds)
             return self._closed
@@ -110,7 +110,8 @@ class _Session:
         self._database = database
         self._connection = connection
         self._requests: SimpleQueue[Any] = SimpleQueue()
-        self._blocks: list[tuple[AbstractContextManager[Any], bool]] = []  # and if it holds up
+        # each with whether it blocks a reviewer
+        self._blocks: list[tuple[AbstractContextManager[Any], bool]] = []
         self._stream: Any = None
         self._is_querying = False
 

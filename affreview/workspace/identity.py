@@ -1,4 +1,4 @@
-"""The hashes by which conversations and messages are known again."""
+"""The hashes that identify conversations and messages across imports."""
 
 from collections.abc import Collection, Iterable, Sequence
 from functools import reduce
@@ -27,7 +27,7 @@ class Messages(NamedTuple):
 
 
 class Revision(NamedTuple):
-    """One of `Messages`, with what the workspace adds once it holds the message."""
+    """One version of a message, with the id and serial that it gets when it is stored."""
 
     role: Role
     text: str
@@ -55,7 +55,7 @@ def as_json(metadata: Metadata) -> str:
 
 
 def digest(*parts: object) -> int:
-    """A hash that fits a BIGINT."""
+    """Return a hash that fits a BIGINT."""
     return xxh3_64_intdigest(msgspec.msgpack.encode(parts)) - 2**63
 
 
@@ -73,7 +73,7 @@ def content(role: Role, text: str) -> str:
 
 
 def message_ids(key: str, contents: Iterable[str], taken: Collection[str] = ()) -> list[str]:
-    """An id for each message, from its words and the number of times they were said before."""
+    """Derive an id for each message from its content and how often that content came before."""
     ids: dict[str, None] = {}
     latest: dict[str, str] = {}
     for words in contents:
@@ -87,12 +87,12 @@ def message_ids(key: str, contents: Iterable[str], taken: Collection[str] = ()) 
 
 
 def turn_digest(ids: Iterable[str]) -> int:
-    """For one turn, from its spoken messages' ids. `turn_rows` does the same for a whole batch."""
+    """Hash a turn from its spoken messages' ids. `turn_rows` does the same for a whole batch."""
     return reduce(xor, (int.from_bytes(bytes.fromhex(i)[:8], "little", signed=True) for i in ids))
 
 
 def trails(messages: Messages) -> list[int]:
-    """A hash of what has been spoken up to each message. It finds a conversation that has no id."""
+    """Return a running hash at each message, used to match conversations that have no id."""
     trail = 0
     return [
         trail := digest(trail, content(role, text)) if role in SPEAKERS else trail
@@ -101,5 +101,5 @@ def trails(messages: Messages) -> list[int]:
 
 
 def starting_minute(messages: Messages) -> int:
-    """It tells apart strangers who open alike."""
+    """Return the minute of the first timestamp, to tell apart conversations that open alike."""
     return next(filter(None, messages.times), 0) // MINUTE

@@ -1,4 +1,4 @@
-"""The record of each import, and of the files that it read to their end."""
+"""The history of imports, and the files that each one read completely."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -18,7 +18,10 @@ class ReadFile(NamedTuple):
 
 
 def begin(database: Database, source: str) -> int:
-    """A new import's number. None is used twice, so a repeated removal cannot hit another."""
+    """Record a new import and return its number.
+
+    Numbers are never reused, so repeating a removal cannot remove another import.
+    """
     number = database.value(
         "UPDATE workspace SET last_import = last_import + 1 RETURNING last_import"
     )
@@ -33,7 +36,10 @@ def update(
     summary: Mapping[str, Any],
     read: Sequence[ReadFile],
 ) -> None:
-    """In each of the import's transactions. `read` has the files that ended since the last."""
+    """Save an import's progress. Call this in each of its transactions.
+
+    `read` lists the files finished since the last call.
+    """
     database.rows(
         "UPDATE imports SET files = ?, summary = ? WHERE import = ?",
         [json.dumps(files), json.dumps(summary, default=str), number],
@@ -42,7 +48,7 @@ def update(
 
 
 def add_problems(database: Database, problems: Sequence[tuple[int, str]]) -> None:
-    """Within a transaction. Each is an import's number, and a sentence for its summary."""
+    """Add (import number, sentence) problems to import summaries. Call within a transaction."""
     for number, summary in database.rows("SELECT import, summary FROM imports"):
         if added := [sentence for of, sentence in problems if of == number]:
             state = json.loads(summary)
@@ -52,7 +58,7 @@ def add_problems(database: Database, problems: Sequence[tuple[int, str]]) -> Non
 
 
 def listed(database: Database) -> list[Row]:
-    """The number, time, source, files and summary of each, the latest first."""
+    """List each import's number, time, source, files and summary, newest first."""
     return [
         (number, aware(time), source, json.loads(files), json.loads(summary))
         for number, time, source, files, summary in database.rows(
@@ -62,7 +68,7 @@ def listed(database: Database) -> list[Row]:
 
 
 def sources(database: Database) -> list[tuple[str, str]]:
-    """The source and first file of each import, the latest first."""
+    """List each import's source and first file, newest first."""
     found = database.rows("SELECT source, files FROM imports ORDER BY import DESC")
     return [(source, json.loads(files)[0]) for source, files in found]
 

@@ -1,4 +1,4 @@
-"""Storing the conversations of one import, each at most once."""
+"""Stores the conversations of one import, without duplicates."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -36,7 +36,7 @@ class Tally:
 
 
 class Intake:
-    """Takes conversations a batch at a time."""
+    """Matches and stores imported conversations, a batch at a time."""
 
     def __init__(self, database: Database, source: str, tally: Tally) -> None:
         self._database = database
@@ -48,7 +48,7 @@ class Intake:
         self.begin_file()
 
     def begin_file(self, claimed: Iterable[int] = ()) -> None:
-        """`claimed` are the rows of any of the file's conversations that are stored already."""
+        """Start a new file. `claimed` has the rows of its conversations that are already stored."""
         self._matcher = Matcher(self._database, self._source)
         self._matcher.claimed.update(claimed)
 
@@ -61,7 +61,9 @@ class Intake:
         return remarks
 
     def admit(self, arrivals: Sequence[Arrival], met: set[str]) -> Sequence[Arrival]:
-        """Those that were not erased. `met` is empty as a file begins, and is kept to its end."""
+        """Filter out erased conversations. Pass the same `met`, initially empty, for a
+        whole file.
+        """
         if not (erased := self._erased):
             return arrivals
         admitted = [
@@ -77,7 +79,7 @@ class Intake:
         return admitted
 
     def take(self, arrivals: Sequence[Arrival], import_id: int) -> list[Remark]:
-        """Within a transaction."""
+        """Match and store a batch. Call within a transaction."""
         writer = BatchWriter(self._database, self._source, [each.identity for each in arrivals])
         _Sorter(self._source, self._matcher, writer).sort(arrivals)
         writer.write(import_id)
@@ -92,12 +94,12 @@ class Intake:
         return outcome.remarks
 
     def _first_changes(self, rows: set[int]) -> set[int]:
-        """A conversation spread over several files counts once, and as new if it is."""
+        """Return the rows to count as changed: those from earlier imports, not yet counted."""
         return {row for row in rows if row <= self._last_earlier_row} - self._changed
 
 
 class _Sorter:
-    """Decides where each arrival of a batch goes, from the surest evidence to the least sure."""
+    """Matches each arrival of a batch to a conversation, trying the surest evidence first."""
 
     def __init__(self, source: str, matcher: Matcher, writer: BatchWriter) -> None:
         self._source, self._matcher, self._writer = source, matcher, writer
@@ -115,7 +117,7 @@ class _Sorter:
         self._by_id(self._rejoin(left) if self._is_cut else left)
 
     def _by_calls(self, batch: Mapping[int, Arrival]) -> list[Arrival]:
-        """Each of these steps returns the arrivals that it could not place."""
+        """Match arrivals by their logged calls. Like each later step, return the unmatched ones."""
         rows = self._matcher.by_messages(batch)
         if not rows:
             return list(batch.values())
@@ -163,7 +165,7 @@ class _Sorter:
         return left + (self._by_links(displaced) if displaced else [])
 
     def _choose(self, placements: list[Placement]) -> Placement | None:
-        """The one that shares most, unless different conversations have an equal claim."""
+        """Choose the placement that shares the most, unless different conversations tie."""
         if not placements:
             return None
         best = max(placements, key=lambda each: (each.shared, not each.displaced))
@@ -175,7 +177,9 @@ class _Sorter:
         return None if rivals and best.fit.proof is not Proof.MESSAGE else best
 
     def _rejoin(self, arrivals: list[Arrival]) -> list[Arrival]:
-        """Calls that were parted from their chain may be the history of others in the batch."""
+        """Join calls that were split from their chain to later calls in the batch that
+        resend them.
+        """
         self._writer.occurrences.include([arrival.identity for arrival in arrivals])
         by_history: defaultdict[int | None, list[Transcript]] = defaultdict(list)
         for arrival in sorted(arrivals, key=lambda each: -each.size):
@@ -222,7 +226,10 @@ class _Sorter:
 
     @cached_property
     def _is_renumbered(self) -> bool:
-        """Whether the log mostly gives known ids to strangers, so that a near time is a chance."""
+        """Whether the log mostly reuses known ids for other conversations.
+
+        If it does, a matching id and a nearby time may be a coincidence.
+        """
         strangers = [
             not any(fit(each, arrival) for each in earlier)
             for arrival in self._named

@@ -1,4 +1,4 @@
-"""What a workspace holds, taken as a whole: counts of its turns, and the metadata to filter by."""
+"""Workspace-wide counts of turns, and the metadata fields and values to filter by."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -21,7 +21,10 @@ class Overview:
 
 
 def overview(database: Database) -> Overview:
-    """Avoids joining all turns to their scores, which takes over a second for five million."""
+    """Count the workspace's turns by state.
+
+    This avoids joining all turns to their scores, which takes over a second for five million.
+    """
     [(turns, reviewed, scanned, unscreened, unread, at_risk, oldest)] = database.rows(
         f"""WITH {STANDING},
             -- Whatever changes a turn also empties `scanner`, so only those scores can be orphans.
@@ -45,7 +48,7 @@ def overview(database: Database) -> Overview:
 
 
 def coverage(database: Database, chosen: Filter) -> tuple[int, int]:
-    """How many of the matching turns have been read, and how many there are."""
+    """Return how many of the matching turns have been read, and how many there are."""
     selection, parameters = chosen.selection()
     [(reviewed, total)] = database.rows(
         f"""{selection} SELECT count(*) FILTER ({READ}), count(*) FROM chosen
@@ -66,7 +69,7 @@ def metadata_fields(database: Database) -> list[str]:
 
 
 def metadata_values(database: Database, field: str) -> list[str]:
-    """The commonest values of a field."""
+    """Return the most frequent values of a metadata field."""
     found = database.rows(
         f"""SELECT json_extract_string(metadata, ?) AS value FROM {_ALL_METADATA}
             WHERE value IS NOT NULL GROUP BY value ORDER BY count(*) DESC, value LIMIT 200""",

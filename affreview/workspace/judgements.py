@@ -1,4 +1,4 @@
-"""What judges have said about turns, and how far each judge is believed."""
+"""Storage for judges' scores of turns, and for whether each judge is trusted."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ class Pick(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Standing:
-    """The workspace's judge is the one that read last."""
+    """A judge, its check result and whether it is trusted. The last one used is current."""
 
     judge: str  # its identity
     name: str
@@ -67,7 +67,7 @@ def earlier(database: Database, judge: str) -> Standing | None:
 
 
 def appoint(database: Database, standing: Standing) -> None:
-    """Make this the workspace's judge. Scores that a change of trust touches go out of date."""
+    """Make this the current judge, and mark scores as outdated if the trusted judge changes."""
     before = current(database)
     with database.writing(Topic.SCORES):
         ever = database.rows(
@@ -87,7 +87,7 @@ def appoint(database: Database, standing: Standing) -> None:
 
 
 def store(database: Database, judge: str, row: int, digest: int, judgement: Judgement) -> None:
-    """Keep a judgement. If its judge is trusted, the conversation is due to be scored again."""
+    """Store a judgement. If its judge is trusted, mark the conversation for rescoring."""
     *values, tags = astuple(judgement)
     key = [judge, row, digest]
     with database.writing(Topic.SCORES):
@@ -106,7 +106,7 @@ def store(database: Database, judge: str, row: int, digest: int, judgement: Judg
 
 
 def load(database: Database, judge: str, rows: Sequence[int]) -> dict[int, Judgement]:
-    """One judge's judgements in some conversations, by the turn's digest."""
+    """Load one judge's judgements in these conversations, by turn digest."""
     return {
         digest: Judgement(Pick(pick), failed, part, before, mixed, misread, risk, json.loads(tags))
         for digest, pick, failed, part, before, mixed, misread, risk, tags in database.rows(
@@ -118,7 +118,10 @@ def load(database: Database, judge: str, rows: Sequence[int]) -> dict[int, Judge
 
 
 def risks(database: Database, rows: Sequence[int]) -> dict[int, float]:
-    """The highest risk seen by any judge that was ever trusted, so that no later one undoes it."""
+    """Return each turn's highest risk from any judge that was ever trusted.
+
+    A later judge therefore cannot lower it.
+    """
     return dict(
         database.rows(
             f"""SELECT digest, max(risk) FROM judgements JOIN judges USING (judge)
@@ -141,7 +144,7 @@ _ORDER = {
 
 
 def waiting(database: Database, judge: str, pick: Pick) -> Places:
-    """Turns that a judge has yet to read, in the order for a pick. Those it failed on come last."""
+    """List the turns that a judge has yet to read, in the pick's order, with failures last."""
     condition, order = _ORDER[pick]
     found = database.columns(
         f"""WITH {STANDING} SELECT conversation, t.turn FROM {TURNS}
@@ -154,7 +157,7 @@ def waiting(database: Database, judge: str, pick: Pick) -> Places:
 
 
 def beside_verdicts(database: Database, judge: str) -> list[tuple[int, bool, float, float]]:
-    """Where the team has decided: the conversation, misread or not, and both models' scores."""
+    """List (conversation, is misread, screener's score, judge's score) for reviewed turns."""
     return database.rows(
         f"""WITH {STANDING}
             SELECT conversation, v.verdict = '{Verdict.MISREAD}', j.screener_misread, j.misread

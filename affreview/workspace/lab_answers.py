@@ -1,4 +1,4 @@
-"""What judges have answered in the stress lab, and what reviewers have chosen there."""
+"""Storage for judges' answers and reviewers' choices in the stress lab."""
 
 import json
 from collections import defaultdict
@@ -28,7 +28,7 @@ class Answer(NamedTuple):
 
 
 def raters(database: Database) -> dict[str, Rater]:
-    """By identity, oldest first."""
+    """Return the lab's judges by identity, oldest first."""
     return {row[0]: Rater(*row) for row in database.rows("FROM lab_judges ORDER BY rowid")}
 
 
@@ -55,7 +55,7 @@ def answers(database: Database, run: int) -> list[Answer]:
 def choose(
     database: Database, run: int, item: str, key: str, reviewer: str, choice: int | None
 ) -> None:
-    """`choice` is 1 where the new reply is better, -1 where it is worse, or None to take back."""
+    """Record a comparison: 1 if the new reply is better, -1 if worse, or None to withdraw it."""
     with database.writing(Topic.LAB, urgent=True):
         database.rows(
             "INSERT INTO lab_choices VALUES (?, ?, ?, ?, ?, ?)",
@@ -65,7 +65,7 @@ def choose(
 
 
 def choices(database: Database, run: int) -> dict[str, dict[str, int]]:
-    """Each reviewer's latest, by item and then by reviewer."""
+    """Return each reviewer's latest choice, by item and then by reviewer."""
     found: dict[str, dict[str, int]] = defaultdict(dict)
     for item, reviewer, choice in database.rows(
         """SELECT item, reviewer, choice FROM lab_choices WHERE run = ?

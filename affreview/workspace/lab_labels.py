@@ -1,4 +1,4 @@
-"""People's work, and the screener's, in the shapes that the stress lab needs.
+"""Queries that give the stress lab reviewers' labels and the screener's scores.
 
 Whatever was tagged in bulk is left out, since nobody read those turns one by one.
 """
@@ -39,7 +39,7 @@ class Screened(NamedTuple):
 
 
 def _answered(conversations: str) -> str:
-    """The turns in which the user spoke and the bot replied."""
+    """Return SQL for the turns in which the user spoke and the bot replied."""
     return f"""(SELECT conversation, turn FROM messages
                 WHERE conversation IN ({conversations}) AND NOT superseded GROUP BY ALL
                 HAVING bool_or(role = 'user' AND trim(text) != '')
@@ -47,7 +47,7 @@ def _answered(conversations: str) -> str:
 
 
 def ratings(database: Database, rows: Sequence[int]) -> list[Rating]:
-    """Every reviewer's own verdict in these conversations."""
+    """List every reviewer's own verdicts in these conversations."""
     found = database.rows(
         f"""WITH {STANDING}
             SELECT conversation, reviewer, body->>'verdict', (body->>'degradation')::INTEGER
@@ -59,7 +59,7 @@ def ratings(database: Database, rows: Sequence[int]) -> list[Rating]:
 
 
 def decided(database: Database, rows: Sequence[int] | None = None) -> list[Labelled]:
-    """Answered turns with a verdict, and the tags on them: of these conversations, or the logs."""
+    """List answered turns that have a verdict, with their tags, in `rows` or in all real logs."""
     found = database.rows(
         f"""WITH {STANDING}, settled AS (
                 SELECT conversation, turn, t.id, verdict FROM verdicts v
@@ -78,7 +78,7 @@ def decided(database: Database, rows: Sequence[int] | None = None) -> list[Label
 
 
 def at_fault(database: Database) -> list[Labelled]:
-    """The last answered turn of each confirmed finding in the logs, with its tags."""
+    """List the last answered turn of each confirmed finding in the logs, with its tags."""
     found = database.rows(
         f"""WITH {STANDING}, confirmed AS (FROM confirmed_findings WHERE {PRODUCTION}),
             ends AS (
@@ -96,7 +96,7 @@ def at_fault(database: Database) -> list[Labelled]:
 
 
 def corrected(database: Database) -> list[Labelled]:
-    """The turns of the logs whose emotions a reviewer has named."""
+    """List the logged turns whose emotions a reviewer has corrected."""
     found = database.rows(
         f"""WITH {STANDING} SELECT conversation, key, turn, t.id, emotions
             FROM corrections JOIN turns t ON t.id = turn_id JOIN conversations USING (conversation)
@@ -106,7 +106,7 @@ def corrected(database: Database) -> list[Labelled]:
 
 
 def logged(database: Database, keys: Collection[str]) -> dict[str, tuple[int, Metadata]]:
-    """The row and metadata of those of these conversations that came from logs, by key."""
+    """Map these keys to their row and metadata, leaving out simulated conversations."""
     found = database.rows(
         f"""SELECT key, conversation, metadata FROM conversations
             WHERE key IN (SELECT unnest(?::VARCHAR[])) AND {PRODUCTION} ORDER BY 2""",

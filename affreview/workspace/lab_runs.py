@@ -74,7 +74,7 @@ def get(database: Database, number: int) -> Run:
 def begin(
     database: Database, identity: str, study: Study, name: str, model: str, plan: str, total: int
 ) -> int:
-    """The number of the run with this identity, which is made if it is new."""
+    """Return the number of the run with this identity, creating the run if it is new."""
     with database.writing(Topic.LAB):
         earlier = database.rows(
             "UPDATE lab_runs SET total = ?, plan = ? WHERE identity = ? RETURNING run",
@@ -106,7 +106,7 @@ def announce(
     original_key: str | None,
     facts: Mapping[str, Any],
 ) -> None:
-    """Before the conversation is stored, so that no kill leaves a copy that erasure would miss."""
+    """Record an item before its conversation is stored, so erasure finds it even after a kill."""
     with database.writing(Topic.LAB):
         database.rows("DELETE FROM lab_items WHERE run = ? AND item = ?", [run, item])
         database.rows(
@@ -123,7 +123,7 @@ def items(database: Database, run: int) -> list[Item]:
 
 
 def made_from(database: Database, keys: Collection[str]) -> list[str]:
-    """The keys of the simulated conversations that were made from these logged ones."""
+    """Return the keys of the simulated conversations made from these logged ones."""
     found = database.rows(
         f"SELECT c.key FROM {_MADE} WHERE conversation_key IN (SELECT unnest(?::VARCHAR[]))",
         [list(keys)],

@@ -1,4 +1,4 @@
-"""Numbering a conversation's turns, and laying it out as rows."""
+"""Numbers a conversation's turns and converts it to rows of `messages` and `turns`."""
 
 from collections.abc import Iterable, Sequence
 from itertools import chain
@@ -18,14 +18,14 @@ from affreview.workspace.identity import (
 )
 from affreview.workspace.transcripts import Transcript
 
-_USER, _SYSTEM = Role.USER, Role.SYSTEM  # an enum is slow to look in, once for each message
+_USER, _SYSTEM = Role.USER, Role.SYSTEM  # enum lookups are slow in a per-message loop
 
 Trace = tuple[int | None, int | None]
 """The last trail and the starting minute of a conversation that has no id."""
 
 
 def turn_numbers(roles: Iterable[Role]) -> list[int]:
-    """The turn of each message. Whatever comes before the user speaks is in turn 0."""
+    """Return each message's turn number. Anything before the first user message is turn 0."""
     numbers = []
     number, answered = 0, True
     for role in roles:
@@ -38,7 +38,7 @@ def turn_numbers(roles: Iterable[Role]) -> list[int]:
 
 
 def spoken_turns(transcript: Transcript) -> dict[str, list[Revision]]:
-    """The spoken messages of each turn, in order, under the id that it has once it is written."""
+    """Return each turn's spoken messages in order, keyed by the id it will be stored under."""
     current = transcript.current
     numbers = turn_numbers(message.role for message in current)
     ids = _turn_ids(transcript, numbers)
@@ -59,7 +59,7 @@ class Layout:
         self._reworded: list[Row] = []
 
     def add(self, row: int, key: str, arrival: Arrival) -> Trace:
-        """A conversation seen for the first time, which has no revisions."""
+        """Add a new conversation that has no revisions."""
         said, size = arrival.messages, arrival.size
         ids = message_ids(key, map(content, said.roles, said.texts))
         hashes, trace = _traced(arrival.source_id, said)
@@ -83,7 +83,7 @@ class Layout:
         return trace
 
     def replace(self, transcript: Transcript) -> None:
-        """A stored conversation that has changed."""
+        """Replace the rows of a stored conversation that has changed."""
         trace = self.add_transcript(transcript)
         self._replaced.append((transcript.row, transcript.metadata, *trace))
 
@@ -119,7 +119,7 @@ def _traced(source_id: str | None, said: Messages) -> tuple[Sequence[int | None]
 
 
 def _turn_ids(transcript: Transcript, numbers: Sequence[int]) -> dict[int, str]:
-    """Each turn's id, by its number. Review work rests on it, so a turn keeps the one it had.
+    """Map turn numbers to turn ids. Review work refers to the id, so a turn keeps its old one.
 
     That is the id of one of its messages, unless the message went when an import was removed.
     """

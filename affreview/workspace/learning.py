@@ -1,4 +1,4 @@
-"""The team's labels as something to learn from."""
+"""Queries for the verdicts and corrections that serve as training examples."""
 
 from typing import NamedTuple
 
@@ -22,7 +22,7 @@ class Scored(NamedTuple):
 
 
 def verdicts(database: Database, most_of_each: int) -> dict[Scored, bool]:
-    """Whether each turn was misread, for the newest turns that may be learnt from.
+    """Map the newest usable turns to whether each was misread.
 
     Left out are the random sample, simulated conversations and bulk tags.
     """
@@ -37,7 +37,7 @@ def verdicts(database: Database, most_of_each: int) -> dict[Scored, bool]:
 
 
 def corrections(database: Database) -> dict[tuple[int, int], list[str]]:
-    """The emotions that reviewers gave, by conversation and digest, with the same left out."""
+    """Return corrected emotions by conversation and digest, without sampled or simulated turns."""
     rows = database.rows(
         f"""WITH {STANDING} SELECT conversation, digest, emotions
             FROM turns JOIN corrections ON turn_id = id
@@ -47,6 +47,6 @@ def corrections(database: Database) -> dict[tuple[int, int], list[str]]:
 
 
 def any_conversations(database: Database, count: int) -> list[int]:
-    """Conversations from logs, as if by chance, but the same each time."""
+    """Return a repeatable pseudo-random choice of logged conversations."""
     drawn = f"SELECT conversation FROM conversations WHERE {PRODUCTION} ORDER BY key LIMIT ?"
     return [row for (row,) in database.rows(drawn, [count])]

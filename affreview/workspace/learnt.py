@@ -1,4 +1,4 @@
-"""Scanned replies as the learner sees them, their exchange vectors, and their learnt scores."""
+"""Storage for learning: the features of replies, exchange vectors and learnt scores."""
 
 from __future__ import annotations
 
@@ -28,14 +28,14 @@ _PROMISE = "coalesce(learnt, misread) DESC, conversation, digest"
 
 
 class Hashes(NamedTuple):
-    """Lists of hashes, end to end."""
+    """Several lists of hashes, concatenated, with the length of each."""
 
     counts: NDArray[np.int32]
     values: NDArray[np.uint64]
 
 
 class Replies(NamedTuple):
-    """Each field has a value for each reply."""
+    """The features of many replies, as columns."""
 
     conversations: NDArray[np.int32]
     digests: NDArray[np.int64]
@@ -56,7 +56,7 @@ class LearntScore(NamedTuple):
 
 
 def counts(database: Database) -> tuple[int, int]:
-    """Of scanned replies from logs, and of exchange vectors."""
+    """Count the scanned replies from logs, and the exchange vectors."""
     [found] = database.rows(
         f"SELECT count(*), (SELECT count(*) FROM exchange_vectors) FROM {_REPLIES}"
     )
@@ -64,13 +64,13 @@ def counts(database: Database) -> tuple[int, int]:
 
 
 def any_replies(database: Database, count: int, *, with_vectors: bool = False) -> list[TurnKey]:
-    """As if by chance, since a digest is a hash, but the same each time."""
+    """Return a repeatable pseudo-random choice of replies, by sorting on their digests."""
     table = "exchange_vectors" if with_vectors else _REPLIES
     return database.rows(f"SELECT conversation, digest FROM {table} ORDER BY 2 LIMIT {count:d}")
 
 
 def most_promising(database: Database, count: int) -> list[TurnKey]:
-    """Of the unread replies."""
+    """Return the unread replies that are most likely to be misreads."""
     return database.rows(
         f"""WITH {STANDING} SELECT conversation, digest FROM {_REPLIES}
             LEFT JOIN learnt_scores USING (conversation, digest)
@@ -79,7 +79,7 @@ def most_promising(database: Database, count: int) -> list[TurnKey]:
 
 
 def stretches(database: Database, size: int) -> list[range]:
-    """All conversations' rows, in runs that each hold about `size` turns."""
+    """Split all conversation rows into ranges of about `size` turns each."""
     starts = database.rows(
         f"""SELECT DISTINCT conversation FROM scores
             QUALIFY row_number() OVER (ORDER BY conversation) % {size:d} = 0 ORDER BY 1"""
@@ -89,7 +89,7 @@ def stretches(database: Database, size: int) -> list[range]:
 
 
 def _conditions(chosen: range | Sequence[TurnKey]) -> tuple[str, str]:
-    """For the conversations of the chosen replies, and for just those replies."""
+    """Return two SQL conditions: for the chosen replies' conversations, and for the replies."""
     if isinstance(chosen, range):
         return among("conversation", chosen), among("conversation", chosen)
     within = among("conversation", [row for row, _ in chosen])
@@ -97,7 +97,7 @@ def _conditions(chosen: range | Sequence[TurnKey]) -> tuple[str, str]:
 
 
 def replies(database: Database, screener: str, chosen: range | Sequence[TurnKey]) -> Replies:
-    """The scanned replies in a run of conversations, or those of some turns that are still so."""
+    """Load the features of the scanned replies in a range of conversations, or in given turns."""
     within, exactly = _conditions(chosen)
     query = f"""
         WITH said AS (
@@ -135,7 +135,7 @@ def _flattened(column: pa.ChunkedArray) -> Hashes:
 def store(
     database: Database, chosen: range | Sequence[TurnKey], scores: Sequence[LearntScore]
 ) -> None:
-    """Replace the learnt scores of what was chosen."""
+    """Replace the learnt scores of the chosen conversations or turns."""
     with database.writing():
         database.rows(f"DELETE FROM learnt_scores WHERE {_conditions(chosen)[1]}")
         database.append("learnt_scores", scores)
@@ -148,7 +148,7 @@ def forget_scores(database: Database) -> None:
 
 
 def in_or_out_of_queue(database: Database, conversation: int) -> dict[int, LearntScore]:
-    """By digest, those of a conversation's replies that are flagged or queued."""
+    """Return the learnt scores of a conversation's flagged or queued replies, by digest."""
     rows = database.rows(
         "FROM learnt_scores WHERE conversation = ? AND queued IS NOT NULL", [conversation]
     )
@@ -173,9 +173,9 @@ def store_outcome(database: Database, how: Mapping[str, Any]) -> None:
 
 
 def lacking_vectors(database: Database, count: int) -> tuple[list[TurnKey], int]:
-    """The next replies to give an exchange vector, and how many lack one in all.
+    """Return the next replies that need an exchange vector, and how many lack one in all.
 
-    Reviewed replies come first, since they teach, and then the likeliest misreads.
+    Reviewed replies come first, since they are the training data, then the likeliest misreads.
     """
     lacking = f"""FROM {_REPLIES} ANTI JOIN exchange_vectors USING (conversation, digest)
                   SEMI JOIN turns USING (conversation, digest)"""
@@ -195,7 +195,7 @@ def store_vectors(database: Database, found: Mapping[TurnKey, bytes]) -> None:
 
 
 def drop_orphans(database: Database, conversations: Sequence[int]) -> None:
-    """Within a write: delete what was learnt of turns that these conversations no longer have."""
+    """Delete the vectors and scores of turns that no longer exist. Call within a transaction."""
     within = among("conversation", conversations)
     for table in ("exchange_vectors", "learnt_scores"):
         database.rows(

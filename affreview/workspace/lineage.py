@@ -25,7 +25,7 @@ class Lineage(NamedTuple):
 
 
 class Label(NamedTuple):
-    """What a closed workspace or backup says of itself."""
+    """The identifying records read from a closed workspace or backup."""
 
     secret: bytes
     lineage: Lineage | None  # None in a backup made by version 0.1.0
@@ -33,7 +33,7 @@ class Label(NamedTuple):
 
 
 def current(database: Database) -> Lineage:
-    """The stored lineage at the file's present location, or a new one if the file is a copy."""
+    """Return the stored lineage with the current location, or a new one if the file is a copy."""
     here = ownership.location(database.path)
     for stored in (Lineage(*row) for row in database.rows("FROM lineage")):
         if stored.path == here.path or (
@@ -44,13 +44,13 @@ def current(database: Database) -> Lineage:
 
 
 def store(database: Database, lineage: Lineage) -> None:
-    """Within a `writing` transaction."""
+    """Store the lineage. Call within a `writing` transaction."""
     database.rows("DELETE FROM lineage")
     database.rows("INSERT INTO lineage VALUES (?, ?, ?)", lineage)
 
 
 def is_copy_of(database: Database, path: Path) -> bool:
-    """Whether another file holds the same workspace. One that cannot be read may, so it counts."""
+    """Return whether another file holds the same workspace. An unreadable file counts as one."""
     if not path.is_file() or path.samefile(database.path):
         return False
     try:
@@ -60,7 +60,7 @@ def is_copy_of(database: Database, path: Path) -> bool:
 
 
 def read_label(path: Path) -> Label:
-    """Reads only, and does not upgrade the file. Raises DuckDB's errors."""
+    """Read a file's label without changing or upgrading it. Raises DuckDB's errors."""
     with storage.connect(path, read_only=True) as connection:
         secret = connection.execute("FROM secret").fetchone()
         last = connection.execute("SELECT path FROM backups ORDER BY time DESC").fetchone()

@@ -1,4 +1,4 @@
-"""Lists of turns: which ones, in what order, and what to show for each."""
+"""Queries for ordered lists of turns, and for the summary line shown for each."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ _BEST_SCORES = 40
 
 
 class Places:
-    """Turns in order. A million of them stay two small arrays."""
+    """An ordered list of turn references, held in two arrays so that a million stay small."""
 
     def __init__(self, conversations: ArrayLike = (), turns: ArrayLike = ()) -> None:
         self._conversations = np.asarray(conversations, np.int32)
@@ -55,14 +55,14 @@ class Places:
         return int(found[0]) if len(found) else None
 
     def reordered_below(self, row: int, order: Places) -> Places:
-        """As far as the end of this row's conversation, and then the rest of another order."""
+        """Keep the list to the end of this row's conversation, and take the rest from `order`."""
         end = np.flatnonzero(self._conversations == self._conversations[row])[-1] + 1
         rest = ~np.isin(order._conversations, self._conversations[:end])
         kept = Places(self._conversations[:end], self._turns[:end])
         return kept + Places(order._conversations[rest], order._turns[rest])
 
     def count_of(self, wanted: Iterable[Place]) -> int:
-        """How many of these places are in the list."""
+        """Count how many of these places are in the list."""
         keys = [(place.conversation << 32) + place.turn for place in wanted]
         if not keys:
             return 0
@@ -89,7 +89,7 @@ class Candidate(NamedTuple):
 
 
 def places(database: Database, chosen: Filter) -> Iterator[tuple[Places, bool]]:
-    """Ever longer beginnings of the list of matching turns, and whether each is the whole.
+    """Yield ever longer prefixes of the list of matching turns, each with whether it is complete.
 
     The list goes by conversation: highest score first under a flag, else as imported. Its top
     comes quickly in any workspace, and a search that is no longer wanted can be dropped midway.
@@ -110,7 +110,7 @@ def places(database: Database, chosen: Filter) -> Iterator[tuple[Places, bool]]:
 
 
 def _top(database: Database, chosen: Filter, flag: Flag) -> Places:
-    """As much of the list as the highest scores in the workspace settle."""
+    """Return the start of the list, as far as the workspace's highest scores determine it."""
     rank, learnt = ranking(flag)
     best = database.rows(
         f"""WITH {STANDING} SELECT {rank} AS rank, conversation FROM scores {learnt}
@@ -149,7 +149,7 @@ def best_unread(database: Database, flag: Flag, limit: int) -> list[Candidate]:
 
 
 def unread_unscreened(database: Database, limit: int) -> list[Candidate]:
-    """Turns from logs that the screener could not read, the latest conversation first."""
+    """List unread logged turns that the screener could not read, newest conversation first."""
     latest = database.rows(
         f"""WITH {STANDING} SELECT conversation FROM scores
             WHERE {NO_RESULT} AND NOT {READ} AND {PRODUCTION}
@@ -176,7 +176,7 @@ def _candidates(
 
 
 def locate(database: Database, turns: Sequence[tuple[str, int]]) -> list[Candidate]:
-    """Turns by their ids and conversations, in that order, but for those that have been removed."""
+    """Look up turns by (id, conversation), keeping their order and skipping removed ones."""
     wanted = among("conversation", [row for _, row in turns])
     rows = database.rows(f"SELECT id, conversation, turn FROM turns WHERE {wanted}")
     found = {turn_id: Candidate(turn_id, Place(*place)) for turn_id, *place in rows}
@@ -184,7 +184,7 @@ def locate(database: Database, turns: Sequence[tuple[str, int]]) -> list[Candida
 
 
 def summaries(database: Database, conversations: Sequence[int]) -> dict[Place, Summary]:
-    """A line for each turn of these conversations."""
+    """Return a summary line for each turn of these conversations."""
     selection, _ = Filter().selection(conversations)
     return {
         Place(row, turn): Summary(

@@ -1,4 +1,4 @@
-"""Finding conversations by what they are called."""
+"""Looks up conversations by id or key."""
 
 from collections.abc import Sequence
 
@@ -7,7 +7,7 @@ from affreview.workspace.database import Database, among
 
 
 def called(database: Database, name: str) -> list[int]:
-    """Those with this id or key, or else those that have it but for letter case."""
+    """Return the rows with this id or key, ignoring letter case if there is no exact match."""
     for holds in ("$1 IN (source_id, key)", "lower($1) IN (lower(source_id), key)"):
         if found := database.rows(f"SELECT conversation FROM conversations WHERE {holds}", [name]):
             return [row for (row,) in found]

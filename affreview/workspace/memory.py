@@ -1,4 +1,4 @@
-"""Keeping DuckDB's memory level while a long job writes."""
+"""Limits DuckDB's memory use while a long job writes."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -12,7 +12,7 @@ _CACHE_BYTES = 12 * 2**20  # of stored blocks, that are kept
 
 @contextmanager
 def frequent_checkpoints(database: Database) -> Iterator[None]:
-    """New rows stay in memory until a checkpoint, and a scan never stops adding them."""
+    """Checkpoint more often within the block, as new rows stay in memory until a checkpoint."""
     usual = database.value("SELECT current_setting('checkpoint_threshold')")
     database.rows("SET checkpoint_threshold = '8MiB'")
     try:

@@ -39,7 +39,7 @@ def _scored(model: Model) -> tuple[str, dict[str, Any]]:
 
 
 def of_sample(database: Database, model: Model) -> dict[str, tuple[float, bool]]:
-    """Its score for each sampled turn that it has read, and whether it raised the flag."""
+    """Return the model's score and flag for each sampled turn that it has read."""
     scored, parameters = _scored(model)
     rows = database.rows(
         f"""SELECT id, score, flagged FROM turns JOIN ({scored}) USING (conversation, digest)
@@ -53,7 +53,7 @@ def of_sample(database: Database, model: Model) -> dict[str, tuple[float, bool]]
 def best_unread(
     database: Database, model: Model, scope: Filter, limit: int
 ) -> list[tuple[str, float]]:
-    """Ids and scores, the highest first. Sampled turns are left for their blind review."""
+    """List unread turns' ids and scores, highest first. Sampled turns are left for blind review."""
     scored, parameters = _scored(model)
     selection, narrowing = scope.selection()
     return database.rows(

@@ -1,4 +1,4 @@
-"""Having a workspace's file to one process, and to the one person who owns it."""
+"""File locking and permissions, which keep a workspace to one process and one user."""
 
 import hashlib
 import json
@@ -32,18 +32,18 @@ def location(path: Path) -> Location:
 
 
 def log_of(path: Path) -> Path:
-    """DuckDB's write-ahead log, which holds the latest work. It takes a "?" to begin a query."""
+    """Return the path of DuckDB's write-ahead log. DuckDB puts ".wal" before any "?" in a name."""
     name, mark, query = path.name.partition("?")
     return path.with_name(f"{name}.wal{mark}{query}")
 
 
 def scratch_of(path: Path) -> Path:
-    """A private folder for drafts and for queries too large for memory, while the file is owned."""
+    """Return the owner's private folder for drafts and for queries too large for memory."""
     return path.with_name(f".{path.name.replace('?', '%3F')}.tmp")
 
 
 def invitation_of(path: Path) -> Path:
-    """The private file that tells commands how to reach the workspace's owner."""
+    """Return the path of the private file that tells commands how to reach the owner."""
     if os.name == "nt":  # where the scratch folder may be as open as the folder that it is in
         return data_folder() / f"{hashlib.sha256(os.fsencode(path)).hexdigest()}.invitation"
     return scratch_of(path) / "invitation"
@@ -72,7 +72,7 @@ def owned(path: Path) -> Iterator[None]:
 
 
 def note_drafts_in(path: Path, folder: Path) -> None:
-    """Before writing a draft there, so that the next owner clears it if this one is killed."""
+    """Record a folder before writing a draft in it, so the next owner can clean up after a kill."""
     with suppress(OSError):  # a full disk here must not stop a copy to another
         (notes := scratch_of(path) / _DRAFT_FOLDERS).touch(PRIVATE_FILE)
         with notes.open("a", encoding="ascii") as file:
@@ -80,7 +80,7 @@ def note_drafts_in(path: Path, folder: Path) -> None:
 
 
 def _clear_scratch(scratch: Path) -> None:
-    """What a kill has left may hold text."""
+    """Delete the temporary files left by a killed process, which may hold log text."""
     with suppress(OSError, ValueError):
         for line in (scratch / _DRAFT_FOLDERS).read_text(encoding="ascii").splitlines():
             drafts.clear_leftovers(Path(json.loads(line)))
@@ -88,16 +88,17 @@ def _clear_scratch(scratch: Path) -> None:
 
 
 def make_private(path: Path) -> None:
-    """A copy, or a file from an archive, may have come with wider permissions."""
+    """Restrict a file to its owner, since a copied or unpacked one may have wider permissions."""
     with suppress(OSError):  # it is not there, is someone else's, or its disk has no permissions
         if path.stat().st_mode & 0o077:
             path.chmod(PRIVATE_FILE)
 
 
 def prepare_log(path: Path) -> None:
-    """DuckDB makes its log anew after each checkpoint, for all to read, unless one is there.
+    """Create a private, empty write-ahead log if there is none.
 
-    An empty log also shows, after a crash, that none has gone missing.
+    Otherwise DuckDB creates a world-readable one after each checkpoint. After a crash, an empty log
+    also shows that no log has gone missing.
     """
     with suppress(OSError):
         log_of(path).touch(PRIVATE_FILE, exist_ok=False)

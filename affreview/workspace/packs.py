@@ -1,4 +1,4 @@
-"""The review packs that a workspace has given out, and the conversations that one brings."""
+"""Storage for review packs: those given out, those returned, and a pack's conversations."""
 
 import json
 from collections.abc import Sequence
@@ -38,7 +38,7 @@ class Assigned(NamedTuple):
 
 
 class Receipt(NamedTuple):
-    """A return that has been merged."""
+    """The record of a returned pack that has been merged."""
 
     written_at: datetime
     origin: UUID
@@ -57,7 +57,7 @@ class Progress(NamedTuple):
 
 
 def sample(database: Database, chosen: Filter, size: int, seed: int, unassigned: bool) -> list[int]:
-    """Rows in a random order that depends only on the seed and the conversations' keys."""
+    """Sample conversation rows, in an order that depends only on the seed and their keys."""
     selection, parameters = chosen.selection()
     found = database.rows(
         f"""{selection} SELECT conversation FROM conversations
@@ -70,7 +70,7 @@ def sample(database: Database, chosen: Filter, size: int, seed: int, unassigned:
 
 
 def give(database: Database, pack: Given, assigned: Sequence[Assigned], file: Path) -> None:
-    """Within a transaction."""
+    """Record a pack and its assigned conversations. Call within a transaction."""
     values = *pack[:-2], json.dumps(pack.scales), json.dumps(pack.aliases)
     database.rows("INSERT INTO packs VALUES (?, ?, ?, ?, ?, ?, ?, ?)", values)
     database.append("assigned", [(str(pack.id), *each) for each in assigned])
@@ -86,12 +86,12 @@ def given(database: Database, pack: UUID) -> Given | None:
 
 
 def packed_questions(database: Database) -> set[str]:
-    """The rubric questions that a colleague may be answering."""
+    """Return the ids of rubric questions sent out in packs, which colleagues may be answering."""
     return {id_ for (id_,) in database.rows("SELECT unnest(json_keys(scales)) FROM packs")}
 
 
 def anchors(database: Database, pack: UUID) -> list[str]:
-    """Those of a pack's conversations that have been neither erased nor removed."""
+    """Return the anchors of a pack's conversations, except erased or removed ones."""
     found = database.rows(
         """SELECT anchors FROM assigned
            WHERE pack = ? AND conversation_key IN (SELECT key FROM conversations)""",
@@ -101,7 +101,7 @@ def anchors(database: Database, pack: UUID) -> list[str]:
 
 
 def texts(database: Database, keys: Sequence[str]) -> dict[str, str]:
-    """By the message's id, with those that have since been edited."""
+    """Map message ids to their text in these conversations, including superseded revisions."""
     found = database.rows(
         """SELECT id, text FROM messages WHERE conversation IN (
                SELECT conversation FROM conversations
@@ -117,13 +117,13 @@ def receipts(database: Database) -> list[Receipt]:
 
 
 def acknowledge(database: Database, pack: UUID, receipt: Receipt) -> None:
-    """Within a transaction."""
+    """Record that a returned pack has been merged. Call within a transaction."""
     columns = "pack, written_at, origin, tags"
     database.rows(f"INSERT INTO pack_returns ({columns}) VALUES (?, ?, ?, ?)", [pack, *receipt])
 
 
 def progress(database: Database) -> list[Progress]:
-    """Each pack, the latest first."""
+    """List the progress of each pack, newest first."""
     found = database.rows(
         f"""WITH {STANDING}
             SELECT pack, p.reviewer, p.written_at, masked, coalesce(held, 0), coalesce(size, 0),

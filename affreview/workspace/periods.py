@@ -1,4 +1,4 @@
-"""What came in from the logs during a period, and how much of it was read."""
+"""Statistics for a reporting period: what was received, and how much of it was reviewed."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -19,7 +19,8 @@ Spread = Sequence[float]
 _RISK = f"list_contains(flags, '{Flag.RISK}')"
 _YEAR = "year(coalesce(time, if(undated, NULL, start)))"
 
-# Of each turn as it is worded now. A bulk tag is no reading, and nor is a verdict that was undone.
+# When each turn, in its current wording, was first read. Bulk tags and undone verdicts do not
+# count.
 _FIRST_READ = f"""first_read AS (
     SELECT (body->>'turn_digest')::BIGINT AS digest, min(time) AS read_at
     FROM events ANTI JOIN (SELECT supersedes AS id FROM events WHERE body IS NULL
@@ -42,7 +43,7 @@ _RISK_ARRIVED = f"""risk_arrived AS (
 
 @dataclass(frozen=True, slots=True)
 class Tally:
-    """Of conversations."""
+    """Counts of the conversations in a period, and review times for their risk flags."""
 
     received: int
     undated: int  # placed by the day of their import
@@ -51,14 +52,14 @@ class Tally:
     unscreened: int  # in whole or in part
     read: int  # has a person's verdict
     at_risk: int
-    risk_read: int  # has one on every turn that is flagged risk
+    risk_read: int  # has a verdict on every turn that is flagged risk
     oldest_unread_risk: datetime | None
     since_import: Spread  # each conversation's longest wait until a risk flag was read
     since_written: Spread
 
 
 def _period(chosen: Filter) -> tuple[str, dict[str, Any]]:
-    """A WITH clause whose table `period` has the conversations that began within the dates."""
+    """Return a WITH clause whose table `period` has the conversations begun within the dates."""
     selection, parameters = replace(chosen, since=None, until=None).selection()
     parameters |= {"since": chosen.since or date.min, "until": chosen.until or date.max}
     return (
@@ -107,7 +108,7 @@ def tally(database: Database, chosen: Filter) -> Tally:
 
 
 def risk_carried_over(database: Database, chosen: Filter) -> tuple[int, int]:
-    """Conversations from before the period with a risk flag in it, and those with one unread."""
+    """Count earlier conversations with a risk flag in the period, and those with one unread."""
     selection, parameters = replace(chosen, flag=Flag.RISK).selection()
     [(flagged, unread)] = database.rows(
         f"""{selection}
@@ -121,7 +122,7 @@ def risk_carried_over(database: Database, chosen: Filter) -> tuple[int, int]:
 
 
 def keys_among(database: Database, chosen: Filter, keys: Sequence[str]) -> set[str]:
-    """Those of some conversations that belong to the period."""
+    """Return those of `keys` whose conversation belongs to the period."""
     period, parameters = _period(chosen)
     found = f"{period} SELECT key FROM period WHERE key IN (SELECT unnest($keys::VARCHAR[]))"
     return {key for (key,) in database.rows(found, parameters | {"keys": list(keys)})}
@@ -133,7 +134,7 @@ def people(database: Database, chosen: Filter) -> int:
 
 
 def people_by_year(database: Database, chosen: Filter) -> dict[int | None, int]:
-    """For each year in which the logs have a message, whatever the dates."""
+    """Count distinct users in each year that has messages, ignoring the filter's dates."""
     period, parameters = _period(replace(chosen, since=None, until=None))
     found = f"""{period}
         SELECT year, {_people(chosen)} FROM (
@@ -144,7 +145,11 @@ def people_by_year(database: Database, chosen: Filter) -> dict[int | None, int]:
 
 
 def _people(chosen: Filter) -> str:
-    """Conversations with no user's id pass for a person each, unless chosen by one like it."""
+    """Return SQL that counts distinct users.
+
+    Each conversation without a user id counts as one user, unless the filter is on a personal
+    field. Then they all count as one.
+    """
     personal = any(fields.holds(field) is not Holds.OTHER for field, _ in chosen.metadata)
     return "count(DISTINCT coalesce(person, {}))".format("''" if personal else "key")
 
@@ -152,7 +157,7 @@ def _people(chosen: Filter) -> str:
 def replies_with(
     database: Database, chosen: Filter, words: Sequence[str]
 ) -> Iterator[tuple[int | None, bool, str]]:
-    """Replies with any of some lower-case words, whatever the dates.
+    """Yield the replies that contain any of these lower-case words, ignoring the filter's dates.
 
     Each comes with its year, and whether its conversation is flagged risk.
     """

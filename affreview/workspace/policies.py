@@ -1,4 +1,4 @@
-"""What the team has settled, such as its rubric and rules. Every version is kept."""
+"""The team's versioned settings, such as its rubric and rules. Every version is kept."""
 
 import json
 from datetime import datetime
@@ -28,7 +28,7 @@ def latest(database: Database, name: str) -> Policy | None:
 
 
 def history(database: Database, name: str) -> list[tuple[datetime, Policy]]:
-    """Every version with the time from which it held, oldest first."""
+    """List every version with the time at which it took effect, oldest first."""
     found = "SELECT edited_at, version, value FROM policies WHERE name = ? ORDER BY version"
     return [(at, Policy(n, json.loads(value))) for at, n, value in database.rows(found, [name])]
 

@@ -42,7 +42,7 @@ class Problem:
 
 @dataclass(frozen=True, kw_only=True)
 class MergedFinding(Finding):
-    """The findings that share a tag and a turn, as one. The words are those of the fullest."""
+    """Findings that share a tag and a turn, merged. The text comes from the longest one."""
 
     ids: Sequence[str]  # of each reviewer's finding
     conversation: int
@@ -54,7 +54,7 @@ class MergedFinding(Finding):
     replied_at: datetime  # when the bot replied, or else when that was imported
     version: str | None  # of the bot
     problem: int | None
-    changed: bool  # its text has, since it was made
+    changed: bool  # its turns' text has changed since it was made
 
     @property
     def place(self) -> Place:
@@ -99,7 +99,7 @@ def by_version(database: Database) -> Grouping:
 
 
 def version_field(database: Database) -> str:
-    """The logs' bot version, or the model where they record none."""
+    """Return the metadata field for the bot's version: `bot_version` if logged, else `model`."""
     has_version = " OR ".join(
         f"EXISTS (FROM {table} WHERE (metadata->>'bot_version') IS NOT NULL)"
         for table in ("conversations", "messages")
@@ -108,7 +108,7 @@ def version_field(database: Database) -> str:
 
 
 def findings(database: Database, chosen: Filter, *, confirmed: bool = False) -> list[MergedFinding]:
-    """Those that touch the chosen turns. Simulated ones count only where their source is named."""
+    """List the findings on the chosen turns. Simulated ones count only if their source is named."""
     selection, parameters = chosen.selection()
     version = by_version(database)
     table = "confirmed_findings" if confirmed else "distinct_findings"
@@ -146,7 +146,7 @@ def findings(database: Database, chosen: Filter, *, confirmed: bool = False) -> 
 
 
 def versions(database: Database) -> dict[str | None, tuple[datetime, datetime]]:
-    """When the logs first and last show each version of the bot, the earliest first."""
+    """Return when each bot version first and last appears in the logs, earliest first."""
     version = by_version(database)
     rows = database.rows(
         f"""SELECT {version.key} AS version, min(coalesce(t.time, c.imported_at)) AS first,

@@ -17,9 +17,9 @@ from affreview.workspace.repair.opening import RepairedDatabase
 
 @contextmanager
 def open_for_reading(path: Path) -> Iterator[Database]:
-    """The workspace itself where it can be written, and otherwise a private, temporary copy.
+    """Open the workspace itself if it is writable, and otherwise a private, temporary copy.
 
-    A copy can be upgraded from an older format, and can take in a log that a crash has left.
+    The copy can be upgraded from an older format, and can replay a log left by a crash.
     """
     source = expanded(path).resolve()
     if not source.is_file() or all(os.access(each, os.W_OK) for each in (source, source.parent)):

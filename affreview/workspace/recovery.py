@@ -1,4 +1,4 @@
-"""Reuniting a workspace with its write-ahead log after a crash, or saying why that cannot be."""
+"""Crash recovery: finds a workspace's write-ahead log, or explains why it cannot be used."""
 
 import filecmp
 import json
@@ -18,7 +18,9 @@ _LOG_START = b"d\x00b"  # DuckDB takes a log that starts otherwise for an empty 
 
 
 def prepare(path: Path) -> tuple[Inspection, list[str]]:
-    """Check an owned file and its log before opening it. Returns what to tell the user, too."""
+    """Check a locked file and its log before opening. Return the result and notices for
+    the user.
+    """
     notices: list[str] = []
     try:
         found = _inspect(path)
@@ -63,7 +65,7 @@ def _inspect(path: Path) -> Inspection:
 
 
 def _set_log_aside(path: Path) -> tuple[Inspection, list[str]]:
-    """Only if the workspace is sound without it. Otherwise both stay as they were."""
+    """Rename an unusable log, if the workspace is sound without it. Otherwise change nothing."""
     names = numbered(f"{path.stem} unused {datetime.now():%Y-%m-%d %H%M}")
     kept = next(file for name in names if not (file := path.with_name(f"{name}.wal")).exists())
     log_of(path).rename(kept)
@@ -80,7 +82,7 @@ def _set_log_aside(path: Path) -> tuple[Inspection, list[str]]:
 
 
 def _continues_in_log(path: Path, old: Path) -> bool:
-    """Whether the log at the old name can follow this file: the original has not changed since."""
+    """Return whether a log exists at the old name, and the file there is gone or identical."""
     try:
         return log_of(old).exists() and (not old.exists() or filecmp.cmp(path, old, shallow=False))
     except OSError:
@@ -88,7 +90,7 @@ def _continues_in_log(path: Path, old: Path) -> bool:
 
 
 def _take_log(path: Path, old: Path) -> Inspection | None:
-    """Copy the log at the old name. DuckDB refuses one of another file, or of another moment."""
+    """Copy the log from the old name. Return None if it is empty or DuckDB finds it mismatched."""
     if not ownership.has_logged_work(old):
         return None
     try:
@@ -101,7 +103,7 @@ def _take_log(path: Path, old: Path) -> Inspection | None:
 
 
 def _clear_old_name(old: Path) -> None:
-    """After a rename, whose log has been copied. Taking the lock clears the temporary files."""
+    """Clean up at a renamed workspace's old name. Taking the lock clears its temporary files."""
     with suppress(OSError, WorkspaceError):
         if not old.exists():
             with ownership.owned(old):

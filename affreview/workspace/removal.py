@@ -1,4 +1,4 @@
-"""Taking an import out again: whatever no other import also saw.
+"""Removes an import: everything in it that no other import also contained.
 
 Review work is never deleted. Where its turn has gone it is out of sight, and it shows again once
 the same messages are imported, since they get the same ids. The screener's readings stay too: they
@@ -36,7 +36,7 @@ _PARTS = """
 
 @dataclass(frozen=True, slots=True)
 class Loss:
-    """What would go with an import."""
+    """What removing an import would delete or hide."""
 
     conversations: int  # that go whole
     shortened: int  # conversations that lose messages and stay
@@ -83,7 +83,7 @@ def loss(database: Database, number: int) -> Loss:
 
 
 def remove(database: Database, number: int) -> None:
-    """In one transaction, so that a kill leaves the import whole or gone."""
+    """Remove an import in one transaction, so that a kill leaves it either whole or gone."""
     named = {"import": number}
     with database.writing():
         _reserve_keys(database, number)
@@ -106,7 +106,7 @@ def remove(database: Database, number: int) -> None:
 
 
 def retire(database: Database, rows: Sequence[int]) -> None:
-    """Within a transaction. Delete conversations whose keys are never to be used again."""
+    """Delete conversations and reserve their keys against reuse. Call within a transaction."""
     fingerprints.note_removed(database, fingerprints.of_stored(database, rows))
     database.rows(
         f"""INSERT INTO set_aside SELECT identity, occurrence, 0, []
@@ -116,7 +116,7 @@ def retire(database: Database, rows: Sequence[int]) -> None:
 
 
 def delete_rows(database: Database, rows: Sequence[int]) -> None:
-    """From every table that knows conversations by their row, which a later one may be given."""
+    """Delete these conversations from every table that has their row, since rows are reused."""
     for table in tables_with(database, "conversation"):
         database.rows(f"DELETE FROM {table} WHERE {among('conversation', rows)}")
 
@@ -131,7 +131,9 @@ def tables_with(database: Database, column: str) -> list[str]:
 
 
 def _reserve_keys(database: Database, number: int) -> None:
-    """Note the copies that have review work, so that no stranger with their id inherits it."""
+    """Reserve reviewed conversations' keys, so that another with the same id cannot get
+    the work.
+    """
     database.rows(
         f"""INSERT INTO set_aside WITH {_PARTS},
             held AS (
@@ -146,7 +148,7 @@ def _reserve_keys(database: Database, number: int) -> None:
 
 
 def _shorten(database: Database, rows: list[int]) -> None:
-    """Leave of these conversations what their remaining copies hold."""
+    """Cut these conversations down to the messages that their remaining copies hold."""
     stored, layout = transcripts.load(database, rows), Layout()
     for row, serials, descriptions in database.rows(
         f"""SELECT conversation, flatten(list(serials)), list(metadata ORDER BY rowid)

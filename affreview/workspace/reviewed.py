@@ -11,7 +11,7 @@ _CONTESTABLE = f"""count(DISTINCT reviewer) > 1
 
 
 def turns(database: Database, chosen: Filter, *, contestable: bool) -> dict[int, list[str]]:
-    """The ids of the chosen turns in each such conversation, by its row.
+    """Return the ids of the chosen turns in each reviewed conversation, by row.
 
     `contestable` keeps those that can hold a disagreement or an `unsure`.
     """

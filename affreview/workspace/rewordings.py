@@ -38,14 +38,14 @@ CHANGED_FINDINGS = """(
 
 
 def changed_findings(database: Database, conversation_key: str) -> frozenset[str]:
-    """Their ids. The first query is quick, and nearly always the only one."""
+    """Return the ids of findings whose text has changed. Usually one quick query settles it."""
     if not database.rows("FROM rewordings WHERE conversation_key = ? LIMIT 1", [conversation_key]):
         return frozenset()
     return frozenset(subject for (subject,) in database.rows(f"FROM {CHANGED_FINDINGS}"))
 
 
 def record(database: Database, turns: Sequence[Row]) -> None:
-    """Before the turns are rewritten. Each is given as its conversation's key and its id."""
+    """Record (conversation key, turn id) pairs as reworded. Call before rewriting the turns."""
     if turns:
         database.rows(
             """INSERT INTO rewordings SELECT key, id, digest, ?
@@ -55,6 +55,6 @@ def record(database: Database, turns: Sequence[Row]) -> None:
 
 
 def record_replaced(database: Database, turns: Sequence[Row]) -> None:
-    """The same, for turns whose earlier words can never come back."""
+    """Like `record`, for turns whose earlier text can never be restored."""
     time = now()
     database.append("rewordings", [(key, turn_id, None, time) for key, turn_id in turns])

@@ -1,4 +1,4 @@
-"""Changing a workspace by writing a new file. A deleted row's bytes stay in the old one."""
+"""Rewrites a workspace into a new file, because deleted rows' bytes stay in the old one."""
 
 import os
 import shutil
@@ -14,9 +14,9 @@ from affreview.workspace.repair.opening import RepairedDatabase
 
 @contextmanager
 def rewritten(target: Path, source: Path) -> Iterator[Database]:
-    """Yield a draft of a closed file, whose rows take the place of `target` if the block succeeds.
+    """Yield a draft copy of the closed `source`, which replaces `target` if the block succeeds.
 
-    The caller owns `target`. A kill or a full disk leaves that as it was, or wholly replaced.
+    The caller must own `target`. A kill or a full disk leaves it unchanged or fully replaced.
     """
     folder = ownership.scratch_of(target) / "draft"
     draft = folder / source.name
@@ -32,7 +32,7 @@ def rewritten(target: Path, source: Path) -> Iterator[Database]:
 
 
 def save_copy(database: Database, target: Path) -> None:
-    """Write the rows of an open workspace to another file, which is whole or not there."""
+    """Write the rows of an open workspace to another file, atomically."""
     ownership.note_drafts_in(database.path, target.parent)
     with (
         ownership.owned(target),

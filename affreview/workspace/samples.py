@@ -69,7 +69,7 @@ def listed(database: Database) -> list[Sample]:
 
 
 def uncovered(database: Database) -> pa.Table:
-    """The turns that no sample covers, in an order that is the same in any workspace."""
+    """Return the turns in no sample's population, in an order that any workspace would give."""
     with database.stream(
         f"""SELECT conversation, t.id, s.misread AS score, coalesce(s.stress, 0) AS stress
             FROM turns t LEFT JOIN scores s USING (conversation, digest)
@@ -124,7 +124,7 @@ def _draw(database: Database, number: int, more: int) -> int:
 
 
 def drawn(database: Database) -> list[Drawn]:
-    """Every sampled turn that is still in the workspace, in the order drawn."""
+    """List the sampled turns that are still in the workspace, in the order drawn."""
     if not (rows := [row for (row,) in database.rows(SAMPLED_CONVERSATIONS)]):
         return []
     return [
@@ -144,7 +144,7 @@ def drawn(database: Database) -> list[Drawn]:
 
 
 def stratum_sizes(database: Database) -> dict[tuple[int, int], int]:
-    """How many turns are left of each stratum, under its sample and its number."""
+    """Count the remaining turns in each (sample, stratum)."""
     rows = database.rows(
         """SELECT sample, stratum, count(*) FROM sample_population
            WHERE turn_id IN (SELECT id FROM turns) GROUP BY ALL ORDER BY ALL"""
@@ -153,7 +153,7 @@ def stratum_sizes(database: Database) -> dict[tuple[int, int], int]:
 
 
 def with_unread_risk(database: Database, conversations: Sequence[int]) -> set[int]:
-    """Those of these conversations in which a risk flag waits to be read."""
+    """Return those of these conversations that have an unread risk flag."""
     if not conversations:
         return set()
     wanted = among("conversation", conversations)

@@ -1,4 +1,4 @@
-"""What the machine made of each turn: the model's raw readings, and the scores drawn from them."""
+"""Storage for the screener's raw outputs ("readings") and the turn scores computed from them."""
 
 from __future__ import annotations
 
@@ -31,7 +31,9 @@ NOT_SCANNED = Assessment(ScanStatus.NOT_SCANNED)
 
 
 def pending(database: Database, scanner: str) -> np.ndarray:
-    """Conversations with a turn that this scanner has yet to score, and how many turns each has."""
+    """Return (conversation, turn count) rows for the conversations this scanner has not
+    finished.
+    """
     import numpy as np
 
     columns = database.columns(
@@ -45,7 +47,7 @@ def pending(database: Database, scanner: str) -> np.ndarray:
 
 
 def readings(database: Database, model: str, inputs: Sequence[int]) -> dict[int, bytes]:
-    """The stored outputs for those of `inputs` that the model has read before."""
+    """Return the stored outputs for those of `inputs` that the model has read before."""
     # Finding the rows first keeps DuckDB from reading every stored output to filter them.
     rows = database.rows(
         f"SELECT rowid FROM readings WHERE {among('input', inputs)} AND model = ?", [model]
@@ -106,7 +108,7 @@ def _values(found: Assessment) -> Row:
 
 
 def load(database: Database, conversation: Conversation) -> dict[int, Assessment]:
-    """An assessment for each turn, by turn number."""
+    """Load a conversation's assessments, by turn number."""
     stored = {
         row[0]: _assessment(row[1:])
         for row in database.rows(

@@ -1,4 +1,4 @@
-"""SQL tables of the review work that stands.
+"""SQL tables of the current review work.
 
 They only join events to the results that `state.py` has stored. The rules are in
 `conversation_review.py`.

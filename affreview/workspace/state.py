@@ -34,7 +34,7 @@ class Connection(Protocol):
 
 
 class ConversationState:
-    """One conversation's chain ends, and what follows from them. It is never changed."""
+    """An immutable snapshot of one conversation's chain ends and the review derived from them."""
 
     def __init__(self, ends: ChainEnds) -> None:
         self.ends = ends
@@ -55,7 +55,7 @@ class ConversationState:
 
 
 def read(database: Connection, keys: Sequence[str]) -> dict[str, ConversationState]:
-    """The state of these conversations, from their events."""
+    """Compute the state of these conversations from their events."""
     # DuckDB takes longer to plan a sort or a join than to read, so a single key gets neither.
     wanted, listed = ("= ?", keys[0]) if len(keys) == 1 else (f"IN {LISTED}", json.dumps(keys))
     rows = database.rows(f"SELECT *, NULL FROM events WHERE conversation_key {wanted}", [listed])
@@ -100,7 +100,7 @@ def rebuild(database: Connection, keys: Collection[str]) -> None:
 
 
 def find_outdated(database: Connection) -> set[str]:
-    """The keys of the conversations that need `rebuild`.
+    """Return the keys of the conversations that need `rebuild`.
 
     Those are the adjudicated ones whose turns or tags have changed, and after a format upgrade,
     all that have events.
@@ -116,7 +116,7 @@ def find_outdated(database: Connection) -> set[str]:
 
 
 def refresh(database: Connection) -> None:
-    """Call it at the end of a transaction that changes turns or merges tags."""
+    """Rebuild outdated state. Call at the end of a transaction that changes turns or tags."""
     rebuild(database, find_outdated(database))
 
 
@@ -125,7 +125,7 @@ def _finding_events(review: ConversationReview) -> set[uuid.UUID | None]:
 
 
 def insert_rows(database: Connection, table: str, rows: Sequence[Sequence[object]]) -> None:
-    """Quick both for the row or two of a key press, and for many thousands."""
+    """Insert rows, by a method that is fast for their number, whether one or many thousands."""
     if len(rows) > _FEW_ROWS:
         columns = ", ".join(f"v[{number}]" for number in range(1, len(rows[0]) + 1))
         database.rows(f"INSERT INTO {table} SELECT {columns} FROM {_LISTED_ROWS}", [_json(rows)])

@@ -1,6 +1,6 @@
-"""Sentences that the bot says to one stranger after another.
+"""Stock sentences: those that the bot repeats to many different users.
 
-Only the logs make a sentence stock, or a run of the stress lab would move their scores.
+Only logged conversations count, so that a stress lab run cannot change their scores.
 """
 
 from collections.abc import Sequence
@@ -49,7 +49,7 @@ def discover(database: Database) -> bool:
 
 
 def withdraw(database: Database) -> None:
-    """Within the transaction that removes messages: drop the sentences that are no longer stock."""
+    """Drop sentences that are no longer stock. Call in the transaction that removes messages."""
     if not database.value("SELECT count(*) FROM stock_sentences"):
         return
     uses = f"""(FROM {_sentences(PRODUCTION)} SEMI JOIN stock_sentences USING (sentence))
@@ -67,7 +67,7 @@ def withdraw(database: Database) -> None:
 
 
 def used_in(database: Database, rows: Sequence[int]) -> frozenset[str]:
-    """The stock sentences in these conversations, word for word."""
+    """Return the stock sentences that occur word for word in these conversations."""
     found = database.rows(
         f"SELECT sentence FROM {_sentences(among('conversation', rows))} "
         "SEMI JOIN stock_sentences USING (sentence)"

@@ -41,7 +41,7 @@ def connect(path: Path, *, read_only: bool = False) -> duckdb.DuckDBPyConnection
 
 
 def create(path: Path) -> Inspection:
-    """Build an owned file under another name, so that a kill leaves a whole workspace or none."""
+    """Create a workspace under a temporary name and rename it, so a kill leaves no partial file."""
     ownership.drop_empty_log(path)
     if ownership.log_of(path).exists():
         raise WorkspaceError(
@@ -66,7 +66,7 @@ def upgrade(connection: duckdb.DuckDBPyConnection, current: int) -> None:
 
 
 def secret(connection: duckdb.DuckDBPyConnection) -> bytes:
-    """The workspace's own key, made on first use. DuckDB's random numbers can be predicted."""
+    """Return the workspace's secret key, made on first use by Python: DuckDB's are predictable."""
     if found := connection.execute("SELECT secret FROM secret").fetchone():
         return bytes(found[0])
     connection.execute("INSERT INTO secret VALUES (?)", [made := secrets.token_bytes(32)])
@@ -74,7 +74,7 @@ def secret(connection: duckdb.DuckDBPyConnection) -> bytes:
 
 
 def first_row(connection: duckdb.DuckDBPyConnection, table: str) -> tuple[Any, ...] | None:
-    """None where the table is empty, or the file's format is older than the table."""
+    """Return a table's first row, or None if it is empty or the file's format predates it."""
     try:
         return connection.execute(f"FROM {table}").fetchone()
     except duckdb.CatalogException:
@@ -82,7 +82,10 @@ def first_row(connection: duckdb.DuckDBPyConnection, table: str) -> tuple[Any, .
 
 
 def refuse_if_in_use(path: Path) -> None:
-    """For a file whose lock cannot be taken. Any other fault shows when it is opened."""
+    """Raise if another process has the file open. Use this where its lock cannot be taken.
+
+    Any other fault is reported when the file is opened.
+    """
     try:
         connect(path, read_only=True).close()
     except duckdb.Error as error:
@@ -91,7 +94,7 @@ def refuse_if_in_use(path: Path) -> None:
 
 
 def inspect(path: Path) -> Inspection:
-    """Reads only, so a file that is refused is left as it was."""
+    """Check a workspace's format and integrity, read-only, so that a refused file is unchanged."""
     if not os.access(path, os.R_OK | os.W_OK):
         raise WorkspaceError(f"You do not have permission to read and change {path}.")
     try:
@@ -113,7 +116,7 @@ def inspect(path: Path) -> Inspection:
 
 
 def explain(path: Path, error: duckdb.Error) -> WorkspaceError:
-    """DuckDB reports these under one type, so its wording is all that tells them apart."""
+    """Turn a DuckDB error into a clear one. Only its message tells the causes apart."""
     cause = str(error).replace(str(path), "").lower()
     if any(sign in cause for sign in ("set lock", "another process", "already open")):
         return ownership.in_use(path)

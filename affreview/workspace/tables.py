@@ -1,4 +1,4 @@
-"""The three tables that leave the workspace. Programs depend on their fields: only add to them."""
+"""The three exported tables. Other programs depend on their fields, so only add to them."""
 
 from __future__ import annotations
 
@@ -107,7 +107,7 @@ TABLES = ("messages", "turns", "tags")
 
 
 def read(database: Database, table: str, chosen: Filter) -> _Rows:
-    """A table's rows for the chosen turns. Fields that hold JSON text say so in their metadata.
+    """Stream a table's rows for the chosen turns. Fields of JSON text are marked in the schema.
 
     Simulated conversations are left out, unless the filter names their source.
     """
@@ -115,7 +115,7 @@ def read(database: Database, table: str, chosen: Filter) -> _Rows:
 
 
 def read_hits(database: Database, hits: Sequence[Hit]) -> _Rows:
-    """Rows of `turns` in the order of the hits, each with its `similarity`."""
+    """Stream rows of `turns` in the order of the hits, each with its `similarity`."""
     from affreview.workspace.vectors import as_filter
 
     turns, parameters = _query("turns", as_filter(hits))

@@ -26,7 +26,7 @@ class Tag:
 
 
 def latest(database: Database) -> tuple[int, list[Tag]]:
-    """The newest version and its tags; version 0 where none is stored."""
+    """Return the newest codebook version and its tags, or version 0 if none is stored."""
     rows = database.rows(
         """SELECT * EXCLUDE (edited_by, edited_at, position) FROM tags
            WHERE version = (SELECT max(version) FROM tags) ORDER BY position"""

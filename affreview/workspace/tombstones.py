@@ -1,4 +1,4 @@
-"""Knowing an erased conversation when a log or a backup holds it again, and no stranger for it."""
+"""Recognises erased conversations in later imports and backups, without matching other people's."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
@@ -14,7 +14,7 @@ _BEYOND_CHANCE = 3  # telling lines in common
 
 
 class Cutoff(NamedTuple):
-    """Nothing that began before it may come in: from one user, or with no mark from anyone."""
+    """Blocks conversations that began before a time: one user's, or everyone's if it is None."""
 
     user: int | None
     time: int
@@ -29,13 +29,13 @@ def cutoffs(database: Database) -> list[Cutoff]:
 
 
 def erased_among(database: Database, keys: Collection[str]) -> set[str]:
-    """An erased conversation's key is never given to another."""
+    """Return those of `keys` that were erased. An erased key is never reused."""
     found = "SELECT key FROM erased WHERE key IN (SELECT unnest(?::VARCHAR[]))"
     return {key for (key,) in database.rows(found, [list(keys)])}
 
 
 def add(database: Database, gone: Sequence[Fingerprint], limits: Iterable[Cutoff]) -> None:
-    """Within a transaction. What is there already is not added again."""
+    """Record erased conversations and cutoffs, skipping known ones. Call within a transaction."""
     known = erased_among(database, [each.key for each in gone])
     database.append("erased", [each for each in gone if each.key not in known])
     database.append("cutoffs", list(set(limits) - set(cutoffs(database))))
@@ -58,15 +58,18 @@ class Tombstones:
         return bool(self._keys or self._cutoffs)
 
     def originals(self, found: Fingerprint) -> list[Fingerprint]:
-        """The erased conversations of which it is a copy, whole, cut short or grown."""
+        """Return the erased conversations that this is a whole, shortened or longer copy of."""
         return [gone for gone in self._like(found) if _is_copy(gone, found)]
 
     def cover(self, stored: Fingerprint) -> bool:
-        """For a conversation in a backup."""
+        """Return whether a conversation in a backup has been erased from the workspace."""
         return stored.key in self._keys or self._is_cut_off(stored) or bool(self.originals(stored))
 
     def keep_out(self, logged: Fingerprint, source_id: str | None, met: set[str]) -> bool:
-        """For a conversation in a log. `met` gathers the keys that its file has accounted for."""
+        """Return whether a conversation in a log was erased and must not be imported.
+
+        `met` collects the erased keys that have already been matched in this file.
+        """
         if self._is_cut_off(logged):
             return True
         for gone in self._like(logged):
@@ -84,14 +87,17 @@ class Tombstones:
         return {id(gone): gone for gone in alike}.values()
 
     def _is_cut_off(self, found: Fingerprint) -> bool:
-        """What a user says after being erased is new, and a safety review must not miss it."""
+        """Return whether it began before a cutoff.
+
+        What a user says after an erasure is let in, because a safety review must not miss it.
+        """
         if found.began is None:
             return found.user is not None and found.user in self._cutoffs
         return any(found.began < self._cutoffs.get(who, found.began) for who in (None, found.user))
 
 
 def _signs(found: Fingerprint) -> set[object]:
-    """Two that share none of these have nothing to do with each other."""
+    """Return lookup keys. Two fingerprints that share none of them cannot match."""
     opening = found.began, *(found.lines if found.began is None else found.lines[:1])
     signs: set[object] = {found.id, *found.telling, opening if found.lines else None}
     return signs - {None}
@@ -124,7 +130,7 @@ def _is_copy(gone: Fingerprint, found: Fingerprint) -> bool:
 
 
 def _is_later_part(gone: Fingerprint, found: Fingerprint, source_id: str | None) -> bool:
-    """Whether it would have joined the erased conversation, by its id alone."""
+    """Return whether its id alone would have joined it to the erased conversation."""
     if source_id is None or (gone.source, gone.id) != (found.source, found.id):
         return False
     if _other_user(gone, found):
@@ -137,7 +143,10 @@ def _is_later_part(gone: Fingerprint, found: Fingerprint, source_id: str | None)
 
 
 def _could_be(gone: Fingerprint, found: Fingerprint) -> bool:
-    """With no id and only words that anyone might say, one look-alike in a file is taken for it."""
+    """Return whether it looks like an erased conversation that has no id or distinctive text.
+
+    The caller accepts only one such match in each file.
+    """
     return (
         None in (gone.id, found.id)
         and gone.began == found.began

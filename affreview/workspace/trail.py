@@ -1,6 +1,6 @@
-"""Who did what, and when. Each entry's hash covers the one before it.
+"""The audit trail: a hash chain of who did what, and when.
 
-Details are keys, ids and counts. No words of a log or a note go here, since nothing is erased.
+Details are keys, ids and counts. Entries are never erased, so they hold no log or note text.
 """
 
 import hashlib
@@ -26,7 +26,7 @@ class Entry(NamedTuple):
 
     @property
     def facts(self) -> dict[str, Any]:
-        """The details. An entry that was tampered with may have none that can be read."""
+        """The parsed details, or an empty dict if tampering has made them unreadable."""
         try:
             return dict(json.loads(self.details))
         except (ValueError, TypeError):
@@ -34,7 +34,7 @@ class Entry(NamedTuple):
 
     @property
     def conversations(self) -> list[str] | None:
-        """The keys of those that it is about, where it names any."""
+        """The keys of the conversations that the entry is about, or None if it names none."""
         facts = self.facts
         found = [facts["conversation"]] if facts.get("conversation") else facts.get("conversations")
         return found if isinstance(found, list) else None
@@ -59,7 +59,7 @@ def record(database: Database, action: str, **details: object) -> None:
 
 
 def add(database: Database, action: str, *, actor: str | None = None, **details: object) -> None:
-    """Within the `writing` transaction that does what is recorded."""
+    """Append an entry. Call within the `writing` transaction that does the recorded action."""
     entry, previous = head(database)
     content = entry + 1, now(), actor or database.actor, action, json.dumps(details, default=str)
     database.rows(
@@ -73,7 +73,7 @@ def link(previous: str, entry: int, time: datetime, actor: str, action: str, det
 
 
 def head(database: Database) -> Head:
-    """Entry 0, with an empty hash, where nothing has been recorded."""
+    """Return the last entry, or entry 0 with an empty hash if the trail is empty."""
     since = _seen_last.get(database)
     found = (
         database.rows("SELECT entry, hash FROM trail WHERE entry >= ?", [since]) if since else []
@@ -90,7 +90,7 @@ def holds(database: Database, earlier: Head) -> bool:
 
 
 def entries(database: Database) -> Iterator[Entry]:
-    """All of them, oldest first."""
+    """Yield all entries, oldest first."""
     with database.stream("FROM trail ORDER BY entry, rowid") as batches:
         for batch in batches:
             yield from map(Entry, *(column.to_pylist() for column in batch.columns))
@@ -102,7 +102,7 @@ def of_actions(database: Database, actions: Sequence[str], after: int = 0) -> li
 
 
 def page(database: Database, search: Search, skip: int, size: int) -> tuple[list[Entry], int]:
-    """Entries, the latest first, and how many match in all."""
+    """Return a page of matching entries, newest first, and the total number that match."""
     matching = """FROM trail WHERE action = coalesce($action, action)
         AND actor = coalesce($actor, actor)
         AND ($conversation = '' OR contains(details, '"' || $conversation || '"') OR EXISTS (
@@ -116,6 +116,6 @@ def page(database: Database, search: Search, skip: int, size: int) -> tuple[list
 
 
 def choices(database: Database) -> tuple[list[str], list[str]]:
-    """The actions and the people that it names."""
+    """Return the distinct actions and actors in the trail."""
     pairs = database.rows("SELECT DISTINCT action, actor FROM trail")
     return sorted({action for action, _ in pairs}), sorted({actor for _, actor in pairs})

@@ -1,4 +1,4 @@
-"""How the trail vouches for review work: by each event's id, kind and a hash of its content.
+"""Checks review events against the audit trail, which holds each one's id, kind and hash.
 
 Notes and quotes are outside the hash, which would otherwise outlive their erasure.
 """
@@ -19,15 +19,18 @@ _HASHED = (
 
 
 class Faults(NamedTuple):
-    """Numbers of events."""
+    """Counts of the events that disagree with the audit trail."""
 
-    unnamed: int  # by any entry
+    unnamed: int  # not named by any entry
     missing: int  # from the workspace, though no erasure or restore took them
     altered: int
 
 
 def marks(events: Iterable[Event]) -> dict[str, str]:
-    """For an entry's `events`. Those that are older than the trail have their kind alone."""
+    """Return a trail entry's `events` detail: the kind and content hash of each, by id.
+
+    The marks of events that are older than the trail have only a kind.
+    """
     return {
         str(event.id): f"{event.kind} {_hash([getattr(event, f) for f in _HASHED.split(', ')])}"
         for event in events
@@ -59,6 +62,6 @@ def faults(database: Database) -> Faults:
 
 
 def _hash(content: Sequence[object]) -> str:
-    """`restores` is last, and left out where it is null, as it was in the hashes of 0.1.0."""
+    """Hash an event's fields. The last, `restores`, is omitted if null, to match 0.1.0's hashes."""
     content = content[:-1] if content[-1] is None else content
     return hashlib.sha256(json.dumps(content, default=str).encode()).hexdigest()[:32]

@@ -1,4 +1,4 @@
-"""A stored conversation with every revision of its messages, and folding a later copy into it."""
+"""A stored conversation with all its message revisions, and the merging of later copies into it."""
 
 import json
 from collections.abc import Collection, Sequence
@@ -16,7 +16,7 @@ History = list[Revision]
 
 
 class Taken(NamedTuple):
-    """What came of folding a copy in."""
+    """The result of merging a copy into a transcript."""
 
     serials: list[int]  # of the revisions that the copy holds
     is_edited: bool  # a user's message has a new wording
@@ -43,7 +43,7 @@ class Transcript:
         return sum(map(len, self.histories))
 
     def take(self, arrival: Arrival, window: slice) -> Taken:
-        """Add all that a copy adds or edits within a stretch of messages. Nothing is dropped."""
+        """Merge a copy's new and edited messages into the `window` of messages. Drop nothing."""
         merger, stored, logged = (
             Merger(self),
             self.histories[window],
@@ -72,7 +72,7 @@ class Transcript:
             self.reworded.add(turn_id)
 
     def as_last_revised(self, logged: Sequence[Revision]) -> list[str]:
-        """The logged contents, with any outdated wording read as the current one."""
+        """Return the logged contents, with each outdated wording replaced by the current one."""
         latest = {old.content: h[-1].content for h in self.histories for old in h[:-1]}
         for message in self.current if latest else ():
             latest.pop(message.content, None)
@@ -84,7 +84,7 @@ class Transcript:
 
 
 def joined(*metadata: str | None) -> str:
-    """The fields of several JSON objects. The last to give a field sets it."""
+    """Merge JSON objects. The last one that has a field sets its value."""
     return as_json({k: v for each in metadata if each for k, v in json.loads(each).items()})
 
 
@@ -151,7 +151,9 @@ class Merger:
         return message._replace(id=id_, serial=self._last_serial)
 
     def _meet(self, history: History, message: Revision) -> None:
-        """Meet a message again. Its rating, time or id may only have come with this copy."""
+        """Merge a known message: add a revision if it changed, else fill in metadata,
+        time and id.
+        """
         at = next((i for i, old in enumerate(history) if old.content == message.content), None)
         if at is None:
             self._transcript.note_reworded(history[-1])

@@ -1,4 +1,4 @@
-"""The rows of `turns`, worked out for a whole batch of messages at once."""
+"""Computes the rows of `turns` for a whole batch of messages at once."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -15,7 +15,7 @@ _NEVER = np.iinfo(np.int64).max
 
 
 def turn_columns(messages: pa.Table, turn_ids: Mapping[tuple[int, int], str]) -> list[Any]:
-    """A turn takes its first message's id, unless `turn_ids` has its conversation and number."""
+    """Return the columns of `turns`. A turn's id is in `turn_ids`, or is its first message's."""
     is_spoken = pc.is_in(messages["role"], pa.array(SPEAKERS))
     spoken = messages.filter(pc.and_not(is_spoken, messages["superseded"]))
     if not len(spoken):
@@ -31,19 +31,19 @@ def turn_columns(messages: pa.Table, turn_ids: Mapping[tuple[int, int], str]) ->
 
 
 def _starts(*columns: np.ndarray) -> np.ndarray:
-    """Where each run of equal values begins."""
+    """Return the index at which each run of equal values begins."""
     return np.flatnonzero(np.any([np.diff(column, prepend=-1) for column in columns], axis=0))
 
 
 def _digests(spoken: pa.Table, starts: np.ndarray) -> np.ndarray:
-    """An id is a hash already, so the first eight bytes of each are only combined."""
+    """Compute each turn's digest by XOR of its message ids, which are hashes already."""
     ids = bytes.fromhex("".join(spoken["id"].to_pylist()))
     hashes = np.ndarray(len(spoken), "<i8", ids, strides=len(ids) // len(spoken))
     return np.bitwise_xor.reduceat(hashes, starts)
 
 
 def _times(messages: pa.Table, spoken: pa.Table, starts: np.ndarray, rows: np.ndarray) -> pa.Array:
-    """A turn's earliest time, or else that of the turn before, or else the conversation's."""
+    """Return each turn's earliest time, else the previous turn's, else the conversation's."""
 
     def earliest(table: pa.Table, runs: np.ndarray) -> np.ndarray:
         times = table["time"].cast(pa.int64()).fill_null(_NEVER).to_numpy()
@@ -61,7 +61,7 @@ def _times(messages: pa.Table, spoken: pa.Table, starts: np.ndarray, rows: np.nd
 
 
 def _previews(spoken: pa.Table, starts: np.ndarray) -> pa.Array:
-    """What the side that opens each turn says in it, on one line."""
+    """Return a one-line preview of what each turn's first speaker says in it."""
     roles = spoken["role"].combine_chunks().dictionary_encode().indices.to_numpy()
     is_opener = roles == np.repeat(roles[starts], np.diff(starts, append=len(roles)))
     texts = pc.utf8_slice_codeunits(spoken["text"].filter(is_opener), 0, _PREVIEW_LENGTH)

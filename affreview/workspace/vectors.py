@@ -1,4 +1,4 @@
-"""What each turn's user said, as a vector: tying turns to readings, and finding the nearest."""
+"""Embeddings of user messages: links turns to stored vectors, and finds the nearest."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ def as_filter(hits: Sequence[Hit]) -> Filter:
 
 
 def link(database: Database, links: Sequence[Link]) -> None:
-    """Tie turns to every model's reading of these inputs, where that is not done yet."""
+    """Link turns to every model's stored reading of their inputs, skipping existing links."""
     within = among("conversation", [each.conversation for each in links])
     with database.snapshot():
         known = set(
@@ -63,7 +63,7 @@ def link(database: Database, links: Sequence[Link]) -> None:
 
 
 def unlinked(database: Database, most: int) -> list[int]:
-    """Conversations that were scanned by a version that kept no links."""
+    """List conversations that were scanned by a version that stored no links."""
     return [row for (row,) in database.rows(f"FROM unlinked ORDER BY ALL LIMIT {most:d}")]
 
 
@@ -78,7 +78,7 @@ def preload(database: Database) -> None:
 
 
 def nearest(database: Database, model: str, query: Vectors, limit: int) -> list[Hit]:
-    """Turns from logs, nearest first. Of very many, only a shortlist is compared in full."""
+    """Return the nearest logged turns. Among very many, only a shortlist is compared in full."""
     with database.snapshot():
         linked = of_inputs(database, model, _candidates(database, model, query, 2 * limit))
         if not linked:
@@ -95,25 +95,25 @@ def nearest(database: Database, model: str, query: Vectors, limit: int) -> list[
 
 
 def inputs(database: Database, model: str, turns: Sequence[tuple[int, int]]) -> dict[int, int]:
-    """By digest, the input of each turn's reading. A turn is its conversation and its digest."""
+    """Map the digest of each (conversation, digest) turn to the input key of its reading."""
     rows, digests = [row for row, _ in turns], [digest for _, digest in turns]
     links = _links(database, model, f"{among('conversation', rows)} AND {among('digest', digests)}")
     return {digest: key for (_, digest), key in links.items()}
 
 
 def of_turns(database: Database, model: str, turns: Sequence[tuple[int, int]]) -> dict[int, bytes]:
-    """By digest, the vectors of those turns that have one."""
+    """Return the vectors of the turns that have one, by digest."""
     return of_inputs(database, model, inputs(database, model, turns))
 
 
 def of_inputs(database: Database, model: str, keys: Mapping[T, int]) -> dict[T, bytes]:
-    """The vectors of those inputs that the model has read, under the same keys."""
+    """Replace each input key in `keys` with its vector, dropping those not yet read."""
     stored = _stored(database, list(keys.values())).get(model, {})
     return {turn: stored[key] for turn, key in keys.items() if key in stored}
 
 
 def lacking(database: Database, model: str) -> np.ndarray:
-    """Conversations from logs, each with how many of its user's turns the model has yet to read."""
+    """Return each logged conversation that has user turns without a vector, and their count."""
     columns = database.columns(
         f"""SELECT conversation, count(*) FROM turns
             ANTI JOIN (FROM turn_vectors WHERE model = ?) USING (conversation, digest)
@@ -126,7 +126,7 @@ def lacking(database: Database, model: str) -> np.ndarray:
 
 
 def fewest_missing(database: Database, model: str) -> int:
-    """How many turns from logs have no vector, at least. Far quicker than `lacking`."""
+    """Return a lower bound on the logged turns with no vector, much faster than `lacking`."""
     missing = database.value(
         f"""SELECT (SELECT count(*) FROM turns WHERE turn > 0 AND {PRODUCTION})
                    - (SELECT count(*) FROM turn_vectors WHERE model = ? AND {PRODUCTION})""",
@@ -155,7 +155,7 @@ def unit(vectors: Vectors) -> NDArray[np.float32]:
 def _candidates(
     database: Database, model: str, query: Vectors, extra: int
 ) -> dict[tuple[int, int], int]:
-    """The links of the turns from logs that are worth comparing in full."""
+    """Return the links of the logged turns that are worth comparing in full."""
     if database.value("SELECT count(*) FROM turn_vectors") <= _ALL_COMPARED:
         return _links(database, model, PRODUCTION)
     rowids, *words = database.columns(
@@ -169,7 +169,7 @@ def _candidates(
 
 
 def _links(database: Database, model: str, wanted: str) -> dict[tuple[int, int], int]:
-    """The latest input of each turn that meets a condition, by conversation and digest."""
+    """Return the latest input of each turn that meets a condition, by conversation and digest."""
     links = database.rows(
         f"""SELECT conversation, digest, input FROM turn_vectors
             WHERE {wanted} AND model = ? ORDER BY conversation, rowid""",
@@ -179,7 +179,7 @@ def _links(database: Database, model: str, wanted: str) -> dict[tuple[int, int],
 
 
 def _stored(database: Database, keys: Sequence[int]) -> dict[str, dict[int, bytes]]:
-    """Vectors by model and input. Finding the rows first spares DuckDB reading every vector."""
+    """Load vectors by model and input. Finding the rows first avoids reading every vector."""
     rows = database.rows(f"SELECT rowid FROM readings WHERE {among('input', keys)}")
     wanted = among("rowid", [row for (row,) in rows])
     found: dict[str, dict[int, bytes]] = {}

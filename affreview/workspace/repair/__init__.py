@@ -1,1 +1,1 @@
-"""Putting right what an earlier version stored wrongly, and keeping the review work on it."""
+"""Repairs data that an earlier version stored wrongly, and keeps the review work on it."""

@@ -1,4 +1,4 @@
-"""The copies behind stored conversations, with the imports that saw each."""
+"""The imported copies of each stored conversation, with the imports that contained them."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -17,7 +17,7 @@ class Copy(NamedTuple):
 
 
 def load(database: Database, rows: Sequence[int]) -> Mapping[int, list[Copy]]:
-    """By row, in the order of their arrival."""
+    """Load the copies of each conversation row, in import order."""
     wanted, found = among("conversation", rows), defaultdict(list)
     for row, copy, serials, metadata, *links, imports in database.rows(
         f"""SELECT c.*, s.imports FROM copies c JOIN (
@@ -30,7 +30,7 @@ def load(database: Database, rows: Sequence[int]) -> Mapping[int, list[Copy]]:
 
 
 def replace(database: Database, rows: Sequence[int], copies: Sequence[Copy]) -> None:
-    """Within a transaction. These take the place of all that the rows had."""
+    """Replace all copies of these conversations. Call within a transaction."""
     for table in "copies", "sightings":
         database.rows(f"DELETE FROM {table} WHERE {among('conversation', rows)}")
     database.append("copies", [(*each[:4], *each.links) for each in copies])

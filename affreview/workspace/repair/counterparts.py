@@ -1,4 +1,4 @@
-"""Finding stored messages in a new reading of the log that they came from.
+"""Matches stored messages to those in a fresh parse (a "reading") of the same log.
 
 The new reading may strip a message's text, change its role or time, move it or leave it out. So
 only the words are compared, without regard to order.
@@ -26,21 +26,24 @@ _REACH = 12  # messages on either side that show which conversation one is in
 
 
 class Spot(NamedTuple):
-    """A message of the new reading."""
+    """The position of a message in the new reading."""
 
     conversation: int  # indexes, both
     place: int
 
 
 def essence(message: Revision) -> str:
-    """Its words, with a space on either side of each. A wrong encoding leaves the ASCII alone."""
+    """Return a message's words, padded with spaces, for comparison.
+
+    Mostly-ASCII text loses its other characters, since a wrong encoding changes only those.
+    """
     plain = _NOT_ASCII.sub(" ", message.text)
     text = plain if 2 * len(plain) > len(message.text) else message.text
     return f" {' '.join(words_of(text)) or text} "
 
 
 def signs(message: Revision) -> Iterator[object]:
-    """What may single out the conversation that a message is in."""
+    """Yield keys that may identify the conversation that a message belongs to."""
     if message.role in SPEAKERS:
         yield (words := essence(message))
         if message.time:
@@ -50,7 +53,7 @@ def signs(message: Revision) -> Iterator[object]:
 
 
 class Counterparts:
-    """For the conversations of a new reading that hold some stored conversations' messages."""
+    """An index of newly read conversations, for finding stored messages among them."""
 
     def __init__(self, readings: Sequence[Sequence[Revision]]) -> None:
         self._messages = {
@@ -67,7 +70,9 @@ class Counterparts:
             self._by_conversation[spot.conversation].append(spot)
 
     def find(self, stored: Sequence[Revision], *, is_same_file: bool) -> dict[int, Spot]:
-        """By the stored message's index. Where several share one, the best comes first."""
+        """Map stored messages' indexes to new positions. If several share one, the best
+        is first.
+        """
         found: dict[int, Spot] = {}
         used: set[Spot] = set()
         words = list(map(essence, stored))
@@ -82,7 +87,7 @@ class Counterparts:
                     used.add(found[at])
 
         def nearby(at: int) -> list[Spot]:
-            """The messages of the conversations that its neighbours went to, or of the first."""
+            """Return the messages of the conversations its neighbours matched, or of the first."""
             near = _neighbours(found, at) or [Spot(0, 0)]
             return [
                 s for index in {n.conversation for n in near} for s in self._by_conversation[index]
@@ -103,7 +108,7 @@ class Counterparts:
             return (s for s in spots if _overlap(old, words[at], self._essences[s], is_same_file))
 
         def reworded(at: int) -> Iterator[Spot]:
-            """What stands in its place, after or before the same neighbour."""
+            """Yield the messages that took its place next to the same neighbour."""
             old = stored[at]
             beside = [(found[at + step], step) for step in (-1, 1) if at + step in found]
             if is_same_file and not at and len(self._by_conversation) == 1:
@@ -138,7 +143,7 @@ class Counterparts:
 
 
 def homes(found: Mapping[int, Mapping[int, Spot]]) -> dict[int, int]:
-    """The stored row that each new conversation takes over: the one that it has most of."""
+    """Map each new conversation to the stored row with which it shares the most messages."""
     shared = Counter(
         (row, spot.conversation) for row, spots in found.items() for spot in set(spots.values())
     )
@@ -152,7 +157,7 @@ def homes(found: Mapping[int, Mapping[int, Spot]]) -> dict[int, int]:
 
 
 def _neighbours(found: Mapping[int, Spot], at: int) -> list[Spot]:
-    """Where the messages around this one went, the nearest first."""
+    """Return the new positions of the neighbouring messages, nearest first."""
     nearest = (other for step in range(1, _REACH) for other in (at - step, at + step))
     return [found[other] for other in nearest if other in found]
 
@@ -166,7 +171,7 @@ def _may_replace(old: Revision, new: Revision) -> bool:
 
 
 def _overlap(message: Revision, old: str, new: str, is_same_file: bool) -> bool:
-    """Whether one is a part of the other, and too large a part to be there by chance."""
+    """Return whether one text contains the other, and the match is too long to be chance."""
     shorter, longer = sorted((old, new), key=len)
     is_safe = is_same_file or message.role is not Role.USER
     is_large = len(shorter) >= _LONG_ENOUGH + 2 or 2 * len(shorter) >= len(longer)

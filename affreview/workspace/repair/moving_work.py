@@ -1,7 +1,7 @@
-"""Taking review work along when its messages move to another turn or conversation.
+"""Moves review work when its messages move to another turn or conversation.
 
-Events are never changed. The work is taken back where it was, and stated again where it belongs
-with its reviewer, its time and whether it was blind.
+Events are never changed. New events withdraw the work from the old place and repeat it in the new
+one, with the same reviewer, time and blindness.
 """
 
 import json
@@ -36,7 +36,7 @@ class Target(NamedTuple):
 
 
 def targets(transcript: Transcript) -> dict[str, Target]:
-    """By message id."""
+    """Return where each spoken message will be stored, by message id."""
     return {
         message.id: Target(transcript.key, turn_id, turn, place, message)
         for place, (turn_id, turn) in enumerate(spoken_turns(transcript).items())
@@ -45,7 +45,7 @@ def targets(transcript: Transcript) -> dict[str, Target]:
 
 
 class Move:
-    """Where one conversation's turns go. `moved` is by the id that each message had."""
+    """Maps one conversation's turns to their new places. `moved` is keyed by old message id."""
 
     def __init__(
         self, turns: Mapping[str, list[Revision]], moved: Mapping[str, Target], key: str
@@ -67,13 +67,13 @@ class Move:
         return [m.content for m in self._before[turn_id]] == [m.content for m in target.turn]
 
     def reworded(self) -> Iterator[tuple[str, str]]:
-        """The key and id of each turn that no longer has all the words of one that it replaces."""
+        """Yield the key and id of each new turn that lacks some text of the turn it replaces."""
         for turn_id, target in self.turns.items():
             if not {m.content for m in self._before[turn_id]} <= {m.content for m in target.turn}:
                 yield target.key, target.turn_id
 
     def apply(self, event: Event) -> Event:
-        """The event as it would be made now. It is unchanged where its turn is no more."""
+        """Return the event with its references updated, or unchanged if its turn is gone."""
         body, subject, key = json.loads(event.body or "{}"), event.subject, event.conversation_key
         if event.kind == Kind.FINDING:
             quotes = json.loads(event.words or "{}").get("quotes", [])
@@ -93,7 +93,7 @@ class Move:
         return event._replace(conversation_key=key, subject=subject, body=text)
 
     def _move_finding(self, body: _Body, quotes: Sequence[str]) -> str | None:
-        """Changes the body, and returns the key of the conversation that it goes to."""
+        """Update a finding's body in place, and return the key of its new conversation."""
         ids, ends = list(self._before), (body["turn_id"], body["last_turn_id"])
         quoted = [self._moved.get(span["message_id"]) for span in body["spans"]]
         if body["turn_id"] is None:
@@ -121,7 +121,7 @@ class Move:
 
 
 def restated(history: Sequence[Event], relocate: Callable[[Event], Event]) -> list[Event]:
-    """The events that leave each reviewer's last word on each subject where `relocate` puts it."""
+    """Return the events that move each reviewer's current work to where `relocate` puts it."""
     chains: defaultdict[tuple[str, ...], list[Event]] = defaultdict(list)
     for event in history:
         if event.kind not in (Kind.ESCALATION, Kind.SIGN_OFF):  # these stay with their conversation
@@ -157,7 +157,7 @@ def restated(history: Sequence[Event], relocate: Callable[[Event], Event]) -> li
 def committing(
     database: Database, written: Sequence[Event], action: str, keys: Sequence[str]
 ) -> Iterator[None]:
-    """One transaction for a repair and the work that moves with it."""
+    """Commit a repair and the review work that it moves in one transaction."""
     with events.merging(database, written, Topic.TURNS):
         yield
         state.refresh(database)

@@ -7,7 +7,7 @@ from affreview.workspace.database import Database
 
 
 class RepairedDatabase(Database):
-    """Use this for any file that an earlier version may have written."""
+    """A database that runs pending repairs on opening. Use it for files of earlier versions."""
 
     def __init__(self, path: Path, *, create: bool = False) -> None:
         super().__init__(path, create=create)

@@ -1,4 +1,4 @@
-"""The files that 0.1.0 imported, and which stored conversations a new reading of them is about."""
+"""Tracks the files that 0.1.0 imported, and pairs their conversations with a new reading."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -26,7 +26,10 @@ class Group(NamedTuple):
 
 
 class OutdatedFiles:
-    """A file is known by its name, since it may have moved. Its content has to bear that out."""
+    """The files that 0.1.0 imported, found by name as they may have moved.
+
+    A match by name still has to be confirmed by content.
+    """
 
     def __init__(self, database: Database, source: str) -> None:
         self._database = database
@@ -49,7 +52,7 @@ class OutdatedFiles:
         return {number for path in paths for number, _ in self._by_name[path.name]}
 
     def read_whole(self, paths: Collection[Path]) -> set[int]:
-        """The imports of which every file is among these, where it was and as it was."""
+        """Return the imports whose files are all among `paths`, unmoved and unchanged."""
         read = {path.absolute() for path in paths}
         return {
             number
@@ -58,7 +61,7 @@ class OutdatedFiles:
         }
 
     def stale_rows(self, numbers: Collection[int]) -> list[int]:
-        """Those with a copy from these imports that no later version has read the same."""
+        """Return the rows with a copy from these imports that no later version has confirmed."""
         found = self._database.rows(
             f"""SELECT DISTINCT conversation FROM sightings GROUP BY conversation, copy
                 HAVING bool_or({among("import", list(numbers))})
@@ -67,7 +70,7 @@ class OutdatedFiles:
         return [row for (row,) in found]
 
     def doubled_rows(self, rows: Sequence[int]) -> set[int]:
-        """Those with a message that overlapping exports made 0.1.0 store twice."""
+        """Return the rows with a message that 0.1.0 stored twice because exports overlapped."""
         found = self._database.rows(
             f"""SELECT unnest(list(conversation)) FROM messages
                 WHERE {among("conversation", rows)} AND NOT superseded AND source_id IS NOT NULL
@@ -77,7 +80,9 @@ class OutdatedFiles:
         return {row for (row,) in found}
 
     def count_unmatched(self, numbers: Collection[int], number: int) -> list[Row]:
-        """Each of these imports that has conversations which import `number` did not meet."""
+        """Count, for each of these imports, the conversations that import `number` did
+        not match.
+        """
         return self._database.rows(
             f"""SELECT import, count(DISTINCT conversation) FROM sightings
                 ANTI JOIN (FROM sightings WHERE import = ?) USING (conversation)
@@ -86,7 +91,7 @@ class OutdatedFiles:
         )
 
     def note_corrected(self, paths: Iterable[Path], number: int) -> None:
-        """For the earlier imports that share a conversation with import `number`."""
+        """Mark these files as corrected in earlier imports that share a copy with `number`."""
         shared = self._database.rows(
             """SELECT DISTINCT import FROM sightings
                SEMI JOIN (FROM sightings WHERE import = ?) USING (conversation, copy)""",
@@ -107,7 +112,7 @@ class OutdatedFiles:
 
 
 def groups(database: Database, rows: Sequence[int], arrivals: Sequence[Arrival]) -> list[Group]:
-    """A row goes with each arrival that alone has one of its messages, or else with its id."""
+    """Group stored rows with the arrivals that share their id or one of their unique messages."""
     holders: defaultdict[int, set[int]] = defaultdict(set)
     calls: defaultdict[Mark, set[int]] = defaultdict(set)  # which overlapping logs each have
     by_id = defaultdict(list)

@@ -33,7 +33,7 @@ _ALONE = Fit(slice(None), Proof.MESSAGE)
 
 
 class Imports(NamedTuple):
-    """By their numbers."""
+    """The numbers of the imports that are involved in a correction."""
 
     current: int
     outdated: Collection[int]  # all that 0.1.0 made
@@ -67,7 +67,7 @@ class _Stored:
         self.found: dict[int, Spot] = {}  # by place
 
     def locate(self, counterparts: Counterparts, readings: Sequence[_Reading]) -> bool:
-        """Find its messages in the new reading. Returns whether that is surely a reading of it."""
+        """Find its messages in the new reading, and return whether the match is certain."""
         said = [self.histories[place][-1] for place in self.covered]
         found = counterparts.find(said, is_same_file=self.is_same_file)
         pairs = [(said[at], _message(readings, spot)) for at, spot in found.items()]
@@ -89,7 +89,7 @@ class _Stored:
         return True
 
     def stays(self, place: int) -> bool:
-        """For a message that is not part of the reading which takes this conversation over."""
+        """Return whether a message that is not in the replacing reading should be kept."""
         return place in self.confirmed or not (place in self.found or place in self.dropped)
 
     def _places(self, held: Sequence[Copy]) -> list[int]:
@@ -102,7 +102,7 @@ def _message(readings: Sequence[_Reading], spot: Spot) -> Revision:
 
 
 def _is_users_own(message: Revision) -> bool:
-    """A JSON object in the user's role is a tool's input."""
+    """Return whether the user wrote it. A JSON object in the user's role is a tool's input."""
     return message.role is Role.USER and (message.text[:2], message.text[-1:]) != ('{"', "}")
 
 
@@ -121,7 +121,7 @@ def _is_beyond_chance(
 
 
 def _is_cut_off(at: int, found: Mapping[int, Spot], readings: Sequence[_Reading]) -> bool:
-    """Whether a message is missing only because this export begins later, or ends sooner."""
+    """Return whether a message is missing only because this export starts later or ends sooner."""
     if min(found) < at < max(found):
         return False
     edge = found[min(found) if at < min(found) else max(found)]
@@ -186,7 +186,7 @@ class Correction:
     def _joins(
         self, readings: Iterable[_Reading], arrival: Arrival
     ) -> Iterator[tuple[_Reading, Fit]]:
-        """The readings that it is another day's export of, or another page."""
+        """Yield the readings that the arrival continues, as a later export or another page."""
         for reading in readings:
             first = self._arrivals[min(reading.arrivals)]
             found = None
@@ -238,7 +238,7 @@ class Correction:
         index: int,
         seen_by: set[int],
     ) -> dict[Spot, Revision]:
-        """Make a reading the content of a conversation. Returns its messages as they are stored."""
+        """Replace a conversation's content with a reading, and return the messages as stored."""
         own = {p: s.place for p, s in stored.found.items() if s[0] == index} if stored else {}
         olds = {new: old for old, new in reversed(own.items())}
         merger, now = Merger(home), []
@@ -334,7 +334,9 @@ class Correction:
         self._renamed.append((home.row, arrival.identity, occurrence, arrival.source_id))
 
     def _rename(self) -> None:
-        """The old identity keeps its number, since the key that the two make is still in use."""
+        """Store the new identities, and reserve the old ones because their keys are still
+        in use.
+        """
         if not self._renamed:
             return
         new = """(SELECT unnest(?) AS id, unnest(?) AS identity, unnest(?) AS occurrence,

@@ -1,4 +1,4 @@
-"""Parting the people whom 0.1.0 took for one conversation because they had the same id.
+"""Splits conversations that 0.1.0 merged because different users' conversations had the same id.
 
 It kept the replaced messages as revisions, and noted which messages each copy held. So the copies
 can be put through today's matching again, without the logs.
@@ -42,7 +42,7 @@ class _Person:
 
 
 def check_merges(database: Database) -> list[str]:
-    """Part any that are several people's, once after an upgrade. Returns what to tell the user."""
+    """Split wrongly merged conversations, once after an upgrade. Return notices for the user."""
     parted: list[str] = []
     while due := database.rows(
         f"""SELECT source, list(conversation) FROM (
@@ -109,13 +109,13 @@ def _check(database: Database, source: str, rows: list[int]) -> list[str]:
 
 
 def _revisions(transcript: Transcript, serials: Sequence[int] | set[int]) -> dict[int, Revision]:
-    """Those that a copy holds, by their place."""
+    """Return the revisions with these serials, by message position."""
     wanted, histories = set(serials), enumerate(transcript.histories)
     return {at: each for at, history in histories for each in history if each.serial in wanted}
 
 
 def _may_be_mixed(transcript: Transcript, held: Sequence[Copy]) -> bool:
-    """Whether two copies differ in their user, or each go their own way after a shared message."""
+    """Return whether two copies have different users, or diverge after a shared message."""
     for first, second in combinations(held, 2):
         if are_two_users(first.metadata, second.metadata):
             return True
@@ -131,13 +131,16 @@ def _may_be_mixed(transcript: Transcript, held: Sequence[Copy]) -> bool:
 
 
 def _is_one(first: Revision, second: Revision) -> bool:
-    """Whether they are the same revision, or surely two of the same message."""
+    """Return whether these are the same revision, or certainly revisions of one message."""
     is_same_id = is_unique(first.source_id) and first.source_id == second.source_id
     return first is second or is_same_id or (is_exact(first.time) and first.time == second.time)
 
 
 def _people(source: str, transcript: Transcript, held: Sequence[Copy]) -> list[_Person]:
-    """A message that copies share has the time and id of only one, so those do not count."""
+    """Group the copies by person.
+
+    A message that copies share has the time and id from only one, so those are ignored.
+    """
     uses = Counter(serial for copy in held for serial in set(copy.serials))
     people: list[_Person] = []
     for copy in held:
@@ -168,7 +171,7 @@ def _part(
     history: Sequence[Event],
     times: Mapping[int, datetime],
 ) -> list[Event]:
-    """The first person keeps the conversation. Returns the events that move the work."""
+    """Split a conversation, which the first person keeps. Return the events that move the work."""
     shown = _Shown(transcript, people, times)
     moves, earlier = [], set[int]()
     for person in people:
@@ -188,7 +191,7 @@ def _part(
 
 
 def _fill(home: Transcript, own: Transcript, person: _Person, earlier: set[int]) -> dict[str, str]:
-    """Give a person's messages and copies to a new conversation. Returns each message's new id."""
+    """Move a person's messages and copies to a new conversation, and map old ids to new."""
     merger, ids, serials = Merger(home), {}, {}
     for history in own.histories:
         home.histories.append([])
@@ -205,7 +208,7 @@ def _fill(home: Transcript, own: Transcript, person: _Person, earlier: set[int])
 
 
 class _Shown:
-    """Whose words a reviewer had in front of them."""
+    """Works out whose messages a reviewer was reading when they made an event."""
 
     def __init__(
         self, transcript: Transcript, people: Sequence[_Person], times: Mapping[int, datetime]
@@ -219,7 +222,7 @@ class _Shown:
                 turn.update(message.serial for message in history)
 
     def owner(self, event: Event) -> int:
-        """The index of the last person to have come by then, of those who spoke in its turn."""
+        """Return the index of the last person imported before the event who spoke in its turn."""
         there = range(max(1, bisect_right(self._came, event.time)))
         about = event.subject + (event.body or "")
         said = next((serials for id_, serials in self._turns.items() if id_ in about), set())
