@@ -21,7 +21,7 @@ def afresh(session: ReviewSession, case: Case) -> Case:
 
 
 def given_tags(case: Case, codebook: Codebook) -> dict[str, int]:
-    """Every tag that is on the case, with the worst severity that anyone gave it."""
+    """Return every tag on the case, with the worst severity that anyone gave it."""
     mildest_first = sorted(case.findings, key=lambda finding: finding.severity)
     return {codebook.get(finding.tag).id: finding.severity for finding in mildest_first}
 

@@ -1,4 +1,4 @@
-"""How far the team's reviewers agree, from their own answers. Adjudication does not change it."""
+"""Inter-rater agreement, from the reviewers' own answers. Adjudication does not change it."""
 
 from collections.abc import Iterable, Sequence
 from enum import StrEnum
@@ -21,7 +21,7 @@ class Measure(NamedTuple):
     about: About
     name: str
     agreement: Agreement
-    # For a tag, since a rare one is agreed on nearly always just by being left off.
+    # Set for tags, because reviewers nearly always agree on a rare tag just by leaving it off.
     given_by_any: int | None = None
     given_by_all: int | None = None
 
@@ -34,7 +34,7 @@ class _Item(NamedTuple):
 def measures(
     cases: Iterable[Case], codebook: Codebook, rubric: Rubric, *, blind_only: bool = False
 ) -> list[Measure]:
-    """The verdict, each tag that anyone gave and each question, where two or more answered."""
+    """Measure agreement on the verdict, each used tag and each question, where two answered."""
     answered = (
         _Item(case, [o.stance for o in case.opinions if o.blind or not blind_only])
         for case in cases

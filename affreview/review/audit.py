@@ -68,12 +68,12 @@ class Audit:
 
     @property
     def unsettled(self) -> list[Question]:
-        """What applies and has no answer, or has answers that differ."""
+        """The questions that apply and have no answer, or conflicting answers."""
         return [q for q in self.questions if self.applies(q) and not self.answers[q.id].settled]
 
     @property
     def reworded(self) -> str:
-        """Names the questions whose words have changed since they were answered, if any have."""
+        """A sentence naming the questions reworded since they were answered, or an empty string."""
         given = (rating for each in self.questions for rating in self.answers[each.id].given)
         titles = ", ".join(dict.fromkeys(each.earlier.title for each in given if each.earlier))
         return titles and f"Answered in earlier wording: {titles}."
@@ -90,7 +90,7 @@ def check_ready(database: Database, seen: Audit) -> None:
 
 
 def sign_off(session: ReviewSession, seen: Audit, note: str = "") -> Change:
-    """Vouch for the conversation as it is in `seen`. Whatever came later shows as a change."""
+    """Sign off the conversation as it is in `seen`. Anything later shows as a change."""
     check_ready(session.database, seen)
     conversation = seen.sheet.conversation
     words = {"note": note.strip()} if note.strip() else None
@@ -100,7 +100,7 @@ def sign_off(session: ReviewSession, seen: Audit, note: str = "") -> Change:
 
 
 def sign_offs(database: Database, rows: Sequence[int]) -> dict[int, SignOff]:
-    """Of those among some conversations that have one."""
+    """Return the sign-offs of those conversations that have one, by row."""
     loaded = conversations.load(database, rows)
     entries = {key: each.entries for key, each in events.load_reviews(database, loaded).items()}
     raised: defaultdict[str, list[Escalation]] = defaultdict(list)
@@ -124,7 +124,7 @@ def _signed(entries: Sequence[Entry], state: Mapping[str, str]) -> SignOff | Non
 def _state(
     conversation: Conversation, entries: Sequence[Entry], escalations: Sequence[Escalation]
 ) -> dict[str, str]:
-    """By content, so that a change which is undone is no change."""
+    """Hash each part that a sign-off covers, by content, so that an undone change is none."""
     key = conversation.key
     work = {
         part: _hashed(

@@ -1,7 +1,7 @@
-"""Today's batch: as many turns as fit the reviewer's time, so that the queue ends.
+"""The daily review batch: as many turns as fit the reviewer's time.
 
-Most are flagged. A share comes from the random sample, and is reviewed blind. Another goes to
-turns that could not be screened, which no flag can bring to anyone.
+Most are flagged turns. One share comes from the random sample and is reviewed blind. Another goes
+to turns that could not be screened, which no flag would bring up.
 """
 
 from collections.abc import Mapping, Sequence
@@ -37,7 +37,7 @@ class Batch:
 
 
 def pace(database: Database, reviewer: str) -> float:
-    """Seconds a turn, from the reviewer's recent verdicts."""
+    """Estimate the reviewer's seconds per turn from their recent verdicts."""
     gaps = [gap for gap in events.seconds_between_verdicts(database, reviewer, 300) if gap < _BREAK]
     return max(mean(gaps), _FASTEST_PACE) if len(gaps) >= _GAPS_FOR_A_PACE else _USUAL_PACE
 
@@ -51,10 +51,10 @@ def todays(
     current: int | None = None,
     today: date | None = None,
 ) -> Batch:
-    """The reviewer's batch, brought up to date with the scan.
+    """Return the reviewer's batch for today, updated with the latest scan results.
 
-    What has been read stays where it is, and so does all down to the conversation `current`. The
-    rest is chosen afresh, so a batch begun during a scan still ends with the best turns found.
+    Conversations that have been started keep their place, as does everything down to `current`. The
+    rest is chosen again, so a batch begun during a scan still ends with the best turns found.
     """
     day = str(today or date.today())
     saved = bookmarks.recall(database, reviewer, "batch") or {}
@@ -76,7 +76,7 @@ def todays(
     fresh, sampled = _choose(database, size, kept, in_sight)
     chosen = by_conversation([*kept, *fresh])
 
-    # What has been begun with its flags in sight cannot turn blind, and risk is never hidden.
+    # A conversation started with its flags visible cannot become blind, and risk is never hidden.
     blind = kept_blind | ({candidate.place.conversation for candidate in sampled} - kept_rows)
     blind -= samples.with_unread_risk(database, sorted(blind))
 
@@ -94,7 +94,7 @@ def todays(
 def _choose(
     database: Database, size: int, kept: Sequence[Candidate], kept_lines: Sequence[Summary]
 ) -> tuple[list[Candidate], list[Candidate]]:
-    """What follows `kept`, and the part of that which is there for the sample.
+    """Return the turns to follow `kept`, and those among them that come from the sample.
 
     `kept_lines` leaves out what was kept of the sample. Risk comes first, then unscreened turns,
     the sample in its own random order, and the other flags. Room that flags leave goes to
@@ -139,7 +139,7 @@ def fill(
     kept_flags: Sequence[Sequence[Flag]],
     ranked: Mapping[Flag, Sequence[Candidate]],
 ) -> list[Candidate]:
-    """`kept`, then the best of each flag up to its share, most urgent flag first."""
+    """Return `kept`, then each flag's best turns up to its share, most urgent flag first."""
     taken = set(kept)
     picks: dict[Flag, list[Candidate]] = {flag: [] for flag in SHARES}
     counted_under = [next((f for f in SHARES if f in flags), None) for flags in kept_flags]
@@ -160,7 +160,7 @@ def fill(
 
 
 def by_conversation(candidates: Sequence[Candidate]) -> list[Candidate]:
-    """Each conversation where its first candidate stood, with its turns in their order."""
+    """Group candidates by conversation, in order of first appearance, and then by turn."""
     order: dict[int, int] = {}
     for candidate in candidates:
         order.setdefault(candidate.place.conversation, len(order))

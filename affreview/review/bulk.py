@@ -48,7 +48,7 @@ def tag_group(
     severity: int,
     note: str = "",
 ) -> Tagged:
-    """Give a finding to each turn, which is named by its id with its conversation's row."""
+    """Add a finding to each turn. `turns` maps turn ids to their conversations' rows."""
     check(len(turns), tag, severity, note)
     database, rows = session.database, list(turns.values())
     apart = dict.fromkeys(groups.maybe_at_risk(database, rows), Spared.RISK)
@@ -113,7 +113,7 @@ def _entries(
     turn: Turn,
     finding: Finding,
 ) -> list[Entry]:
-    """The finding, and the verdict that it implies unless a person has given one."""
+    """Return entries for the finding and, unless a person gave a verdict, the implied one."""
     entries = [finding.entry()]
     if all(answer.bulk for answer in done.answers if answer.turn_id == turn.id):
         own = (

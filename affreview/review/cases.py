@@ -1,4 +1,4 @@
-"""Reviewers' answers laid side by side: on a turn, a whole conversation or a rubric question."""
+"""Compares reviewers' answers on a turn, a whole conversation or a rubric question."""
 
 from __future__ import annotations
 
@@ -54,11 +54,11 @@ class Opinion:
 
 @dataclass(frozen=True, slots=True)
 class Case:
-    """With neither a turn nor a question, it is about the tags on the whole conversation."""
+    """All answers on one subject: a turn, a question or, with neither, the conversation's tags."""
 
     conversation: Conversation
     subject: str
-    opinions: Sequence[Opinion]  # by name; bulk tags are nobody's opinion of one turn
+    opinions: Sequence[Opinion]  # sorted by name, without bulk tags
     findings: Sequence[Finding]  # all that are on it, bulk ones included
     ruling: Ruling | None
     late: Sequence[str]  # the reviewers whose answer the ruling neither saw nor matches
@@ -86,7 +86,7 @@ class Case:
 
 
 class Docket:
-    """The cases of one conversation."""
+    """Builds the cases of one conversation."""
 
     def __init__(
         self, conversation: Conversation, review: ConversationReview, book: Codebook
@@ -107,7 +107,7 @@ class Docket:
         return cls(conversation, events.load_review(database, conversation), book)
 
     def on_turn(self, turn: Turn) -> Case:
-        """Answers on an earlier wording of the turn are left out."""
+        """Build the case for a turn, leaving out answers on an earlier wording of it."""
         opinions = [
             self._opinion(turn.id, answer.reviewer, answer.blind, answer)
             for answer in self._answers[turn.id, turn.digest]
@@ -115,7 +115,10 @@ class Docket:
         return self._case(turn.id, opinions, turn=turn)
 
     def on_whole(self) -> Case:
-        """Whoever answered every turn and gave the conversation no tag holds that it has none."""
+        """Build the case for the tags on the whole conversation.
+
+        A reviewer who answered every turn and gave no such tag counts as saying that it has none.
+        """
         key, turns = self._conversation.key, self._conversation.turns
         answers = [answer for turn in turns for answer in self._answers[turn.id, turn.digest]]
         taggers = {finding.reviewer for finding in self._findings[key] if not finding.bulk}
@@ -142,7 +145,7 @@ class Docket:
         return self._case(subject, opinions, question=question)
 
     def again(self, case: Case) -> Case:
-        """A case from an earlier docket, as it stands in this one."""
+        """Rebuild an earlier case with the current answers."""
         if case.turn:
             return self.on_turn(case.turn)
         return self.on_question(case.question) if case.question else self.on_whole()
@@ -174,7 +177,7 @@ class Docket:
         return Case(self._conversation, subject, opinions, findings, ruling, late, turn, question)
 
     def answered(self, turn_ids: Sequence[str], asked: Rubric) -> list[Case]:
-        """Those that anyone has answered or settled, of these turns and of the conversation."""
+        """List the answered or settled cases on these turns and on the whole conversation."""
         wanted = set(turn_ids)
         found = [self.on_turn(turn) for turn in self._conversation.turns if turn.id in wanted]
         found += [self.on_whole(), *map(self.on_question, asked.questions)]
@@ -182,7 +185,7 @@ class Docket:
 
 
 def answered(database: Database, chosen: Filter, *, contestable: bool = False) -> Iterator[Case]:
-    """In the order of the conversations. `contestable` skips those with no call for a lead."""
+    """Yield answered cases by conversation. `contestable` skips those that need no lead."""
     book, asked = codebook.load(database), rubric.load(database)
     turn_ids = reviewed.turns(database, chosen, contestable=contestable)
     rows = list(turn_ids)

@@ -1,4 +1,4 @@
-"""A workspace's tags. Every edit gives a new codebook, and no edit loses a finding."""
+"""The codebook: a workspace's tags. Every edit makes a new version, and no edit loses a finding."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ INTERPRETATION = "Interpretation"
 
 
 def tag_name(typed: str) -> str:
-    """A name as it is stored: `Missed emotion` is `missed-emotion`."""
+    """Normalise a tag's name for storage: `Missed emotion` becomes `missed-emotion`."""
     return "-".join(re.findall(r"[^\W_]+", typed.casefold()))
 
 
@@ -46,7 +46,7 @@ class Codebook:
         return {tag.id: tag.merged_into for tag in self.tags if tag.merged_into}
 
     def get(self, tag_id: str) -> Tag:
-        """The tag that findings with this id count under."""
+        """Return the tag with this id, or the tag that it has been merged into."""
         tag = next(tag for tag in self.tags if tag.id == tag_id)
         return self.get(tag.merged_into) if tag.merged_into else tag
 
@@ -98,14 +98,14 @@ class Codebook:
 
 
 def new_tag(codebook: Codebook, group: str) -> Tag:
-    """A blank tag, under a name that is free."""
+    """Return a blank tag with an unused name."""
     taken = {tag.name for tag in codebook.tags}
     name = next(f"new-tag-{n}" for n in count(1) if f"new-tag-{n}" not in taken)
     return Tag(uuid.uuid4().hex, name, group, test="", example="", fix="")
 
 
 def load(database: Database) -> Codebook:
-    """The workspace's codebook, which begins as a copy of the starter."""
+    """Load the workspace's codebook, storing a copy of the starter if it has none."""
     version, tags = stored_tags.latest(database)
     if tags:
         return Codebook(version, tags)

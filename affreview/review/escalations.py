@@ -23,7 +23,7 @@ from affreview.workspace.event_types import Entry, Kind
 
 
 def apply_rules(database: Database, within: Sequence[int] | None = None) -> int:
-    """Escalate the turns that a rule has not matched before, and say in how many conversations.
+    """Escalate turns that a rule newly matches, and return the number of conversations.
 
     A conversation has one open escalation, which gathers every rule that matches it.
     """
@@ -46,10 +46,10 @@ def apply_rules(database: Database, within: Sequence[int] | None = None) -> int:
 
 
 def apply_since(database: Database, entry: int) -> tuple[int, int]:
-    """Apply the rules where people have worked since an entry of the trail.
+    """Apply the rules to the conversations reviewed since an entry of the audit trail.
 
-    Gives the conversations escalated, and the entry to pass next time. Scans, merges and changes
-    to the rules apply them everywhere.
+    Returns the number of conversations escalated, and the entry to pass next time. Scans, merges
+    and changes to the rules apply the rules everywhere themselves.
     """
     if not (done := trail.of_actions(database, ("labelled", "codebook changed"), entry)):
         return 0, entry
@@ -62,7 +62,7 @@ def apply_since(database: Database, entry: int) -> tuple[int, int]:
 def _fresh(
     database: Database, within: Sequence[int] | None
 ) -> Iterator[tuple[Rule, str, list[str]]]:
-    """Each rule and conversation key with the ids that are new to it.
+    """Yield each rule and conversation key, with the ids that the rule has not matched before.
 
     A turn keeps its id when the user says more in it, so their later messages count too. A rule
     is known by its id or its name, since it may have been renamed, or written out anew.
@@ -90,7 +90,7 @@ def _fresh(
 
 
 def _sole(keys: set[str]) -> str | None:
-    """Work on one conversation is the usual cause, and need not wait for the whole inbox."""
+    """Return the only key, or None. One is the usual case, and avoids loading the whole inbox."""
     return min(keys) if len(keys) == 1 else None
 
 
@@ -128,7 +128,7 @@ def reopen(session: ReviewSession, escalation: Escalation) -> None:
 
 
 def raised_by_hand(database: Database) -> set[tuple[str, str]]:
-    """Each reviewer with the id of a turn that they have escalated."""
+    """Return (reviewer, turn id) for every turn that was escalated by hand."""
     raised = (a for a in escalations.actions(database) if a.body["did"] == RAISED)
     return {(action.reviewer, action.body["turn_id"]) for action in raised}
 

@@ -1,4 +1,4 @@
-"""A reviewer's own decisions, in words."""
+"""A reviewer's decision history, worded for display."""
 
 from datetime import datetime
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""Escalations as they stand, worked out from all that has happened to them."""
+"""The escalation inbox: the current state of each escalation, replayed from its events."""
 
 from __future__ import annotations
 
@@ -52,7 +52,7 @@ class Closing(NamedTuple):
 
 @dataclass
 class Escalation:
-    """Times are in UTC, without a zone."""
+    """The current state of one escalation. Times are in UTC, without a zone."""
 
     id: str
     conversation_key: str
@@ -88,7 +88,7 @@ class Escalation:
         return self.where and Place(self.where.row, min(self.turns, default=1))
 
     def _gain(self, cause: Cause, priority: Priority, due: datetime) -> None:
-        """A further cause can only make it more pressing, and opens it again if it was closed."""
+        """Add a cause. That can only raise the urgency, and it reopens a closed escalation."""
         self.causes.append(cause)
         self.priority = min(self.priority, priority, key=lambda each: each.rank)
         self.due = due if self.closing else min(self.due, due)
@@ -109,7 +109,7 @@ class Escalation:
             self.history.append(Step(time, happened.reviewer, self._act(happened), happened.note))
 
     def _act(self, action: Action) -> str:
-        """Apply what a person did, and say what that was."""
+        """Apply a person's action, and return a description of it."""
         body = action.body
         if body["did"] == RAISED:
             cause = Cause("Escalated by a reviewer", [body["turn_id"]], action.reviewer)
@@ -131,7 +131,7 @@ def when(time: datetime) -> str:
 
 
 def load(database: Database, conversation_key: str | None = None) -> list[Escalation]:
-    """Of one conversation or of all, the open ones first and the most pressing of those first."""
+    """Load the escalations of one conversation or of all, open and most urgent first."""
     timeline: list[tuple[str, Match | Unsure | Action]] = []
     for match in escalations.matches(database, conversation_key):
         timeline.append((match.escalation, match))
@@ -155,7 +155,7 @@ def load(database: Database, conversation_key: str | None = None) -> list[Escala
         escalation = found.setdefault(id_, begun)
         escalation.unsure |= isinstance(happened, Unsure)
         escalation.take(happened)
-    # One that stood for an `unsure` goes when its reviewer decides before it is closed.
+    # An escalation for an `unsure` disappears if its reviewer decides before it is closed.
     standing = [escalation for escalation in found.values() if escalation.causes]
     where = escalations.whereabouts(database, {each.conversation_key for each in standing})
     for escalation in standing:

@@ -19,7 +19,7 @@ def masker(database: Database) -> Masker:
 
 
 def typed_about(database: Database, shown: Masker, rows: Sequence[int], text: str) -> str:
-    """A title for several conversations, masked with what each of them reveals."""
+    """Mask a title for several conversations, using the personal details found in each."""
     for conversation in conversations.load(database, rows) if shown.active else ():
         text = shown.within(conversation).text(text)
     return shown.text(text)
@@ -31,12 +31,12 @@ def terms(database: Database) -> Terms:
 
 
 def tidied(hide: Iterable[str], keep: Iterable[str]) -> Terms:
-    """Terms as typed, one to an item, without blanks and repeats."""
+    """Clean up typed terms, dropping blanks and repeats."""
     return Terms(_tidied(hide), _tidied(keep))
 
 
 def amended(old: Terms, hide: Sequence[str], keep: Sequence[str], drop: Sequence[str]) -> Terms:
-    """A term that is put on one list leaves the other."""
+    """Add and drop terms. A term that is added to one list is removed from the other."""
     named = {term.casefold() for term in _tidied([*hide, *keep, *drop])}
     hidden, kept = ([t for t in each if t.casefold() not in named] for each in (old.hide, old.keep))
     return tidied([*hidden, *hide], [*kept, *keep])

@@ -1,4 +1,4 @@
-"""From findings to things to fix: named problems, and whether each is new, open or back again."""
+"""Groups findings into named problems, and tracks whether each is new, open, fixed or recurred."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ _LONGEST_FIELD = 500
 
 
 class State(StrEnum):
-    """In the order in which they need attention."""
+    """A problem's state. The members are ordered by how much attention they need."""
 
     RECURRED = "recurred"
     NEW = "new"
@@ -35,7 +35,7 @@ class State(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Progress:
-    """A problem, and what the logs say of it."""
+    """A problem with its state and its findings."""
 
     problem: Problem
     state: State
@@ -49,25 +49,25 @@ class Progress:
 
     @property
     def tags(self) -> list[str]:
-        """Their ids, the commonest first."""
+        """The ids of its findings' tags, most frequent first."""
         return [tag for tag, _ in Counter(found.tag for found in self.findings).most_common()]
 
 
 def harm(findings: Sequence[MergedFinding]) -> tuple[int, ...]:
-    """A sort key. One serious finding outranks any number of moderate ones, and so on down."""
+    """Return a sort key in which one finding outranks any number of less severe ones."""
     counts = Counter(found.severity for found in findings)
     return tuple(-counts[level] for level in sorted(SEVERITIES, reverse=True))
 
 
 def worst_first(findings: Sequence[MergedFinding]) -> list[MergedFinding]:
-    """Among equals, those that explain themselves come first."""
+    """Sort by severity. Among equals, findings with notes and quotes come first."""
     return sorted(
         findings, key=lambda f: (-f.severity, f.bulk, -sum(map(bool, (f.note, f.spans, f.needed))))
     )
 
 
 def progress(database: Database, findings: Sequence[MergedFinding] | None = None) -> list[Progress]:
-    """Every problem, the most pressing first. `findings` are all the workspace's, if at hand."""
+    """List every problem, most urgent first. Pass all `findings` if they are already loaded."""
     if not (listed := stored.listed(database)):
         return []
     findings = worst_first(stored.findings(database, Filter()) if findings is None else findings)
@@ -92,20 +92,20 @@ def _progress(problem: Problem, findings: Sequence[MergedFinding], releases: Rel
 
 
 def name_shown(database: Database, progress: Progress, masker: Masker) -> str:
-    """A name may have been copied from one of its conversations, so it is masked with them."""
+    """Mask a problem's name using its conversations, since it may have been copied from one."""
     read = {found.conversation for found in progress.findings if not found.bulk}
     return typed_about(database, masker, sorted(read), progress.problem.name)
 
 
 def needs_shown(database: Database, findings: Sequence[MergedFinding], masker: Masker) -> list[str]:
-    """What each one's user needed, masked with what its conversation reveals."""
+    """Return each finding's `needed` text, masked using its conversation's personal details."""
     rows = [found.conversation for found in findings if found.needed and masker.active]
     maskers = {each.row: masker.within(each) for each in conversations.load(database, rows)}
     return [maskers.get(found.conversation, masker).text(found.needed) for found in findings]
 
 
 def choose_findings(database: Database, ids: Sequence[str], tag: str | None) -> list[MergedFinding]:
-    """Those with these ids, and those with the named tag that are in no problem yet."""
+    """Return the findings with these ids, and those with the tag that are in no problem yet."""
     tag_id = codebook.load(database).named(tag).id if tag else None
     findings, wanted = stored.findings(database, Filter()), set(ids)
     if unknown := wanted.difference(*(found.ids for found in findings)):
@@ -135,7 +135,7 @@ def save(database: Database, problem: Problem, findings: Sequence[MergedFinding]
 
 
 def doubt(database: Database, problem: Problem) -> str:
-    """A warning where its fixed-in version may be mistyped, since it could then never recur."""
+    """Return a warning if the fixed-in version looks mistyped, which would hide a recurrence."""
     if not problem.fixed_in or Releases(stored.versions(database)).can_place(problem.fixed_in):
         return ""
     return (

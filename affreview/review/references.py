@@ -1,4 +1,4 @@
-"""From what a person types or pastes to the turn that it names."""
+"""Resolves a typed or pasted reference to a turn."""
 
 import re
 
@@ -14,7 +14,7 @@ _LONGEST = 1_000  # characters; what follows a pasted reference is the turn's te
 
 
 def find(database: Database, typed: str) -> list[Place]:
-    """One place for each conversation of that name. Several sources can use the same id."""
+    """Return a place in each conversation with that id. Several sources can use the same id."""
     typed = " ".join(typed[:_LONGEST].split())
     reference = _REFERENCE.fullmatch(typed)
     if not reference:

@@ -1,4 +1,4 @@
-"""The order of the bot's versions, and which side of a fix a finding lies on."""
+"""Orders the bot's versions, to decide whether a finding came before or after a fix."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -37,7 +37,9 @@ class Releases:
         return self._is_before(found.version, fixed_in) is False
 
     def is_recent(self, found: MergedFinding) -> bool:
-        """From the newest of several versions, or failing those from the logs' last week."""
+        """Return whether a finding is from the newest of several versions, or else the
+        last week.
+        """
         if not found.version or len(self._first) < 2:
             return found.replied_at > self._end - _RECENT
         line = self._line_of(found.version)
@@ -48,19 +50,19 @@ class Releases:
         return meant(typed, self._first)
 
     def can_place(self, typed: str) -> bool:
-        """Whether findings can be set against this version, which may be yet to ship."""
+        """Return whether findings can be compared with this version, which may be unreleased."""
         in_a_line = _is_bare(typed) or _line(typed) in self._lines
         return not self._first or in_a_line or bool(self.named(typed))
 
     def latest_steps(self, versions: Sequence[str]) -> list[tuple[str, str]]:
-        """The last two versions of each line, or of them all where no line has two."""
+        """Return the last two versions of each line, or the last two overall if no line has two."""
         lines = (sorted(set(line) & set(versions), key=_numbers) for line in self._lines.values())
         by_time = [name for name in self._first if name in versions]
         runs = [line for line in lines if len(line) > 1] or [by_time]
         return [(run[-2], run[-1]) for run in runs if len(run) > 1]
 
     def _is_before(self, version: str, other: str) -> bool | None:
-        """None where there is no telling."""
+        """Return whether `version` precedes `other`, or None if that cannot be told."""
         if _line(version) == _line(other):
             return _numbers(version) < _numbers(other)
         if version in self._first and other in self._first:
@@ -68,7 +70,7 @@ class Releases:
         return None
 
     def _line_of(self, version: str) -> list[str]:
-        """In the order in which the logs first show them."""
+        """Return the versions in the same line, in the order in which the logs first show them."""
         return self._lines.get(_line(version), [])
 
 
@@ -77,12 +79,12 @@ def _line(version: str) -> str:
 
 
 def _is_bare(version: str) -> bool:
-    """A number with no name, such as v3, which stands for that version of any line."""
+    """Return whether it is only a number, such as v3, which matches that version of any line."""
     return _line(version) in ("#", "v#")
 
 
 def _numbers(version: str) -> list[int]:
-    """Without zeros at the end, since 2.0 is 2."""
+    """Return a version's numbers without trailing zeros, so that 2.0 equals 2."""
     numbers = [int(digits) for digits in _NUMBER.findall(version)]
     while numbers and not numbers[-1]:
         numbers.pop()

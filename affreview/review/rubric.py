@@ -51,7 +51,7 @@ class Rubric:
     questions: Sequence[Question]
 
     def get(self, question_id: str) -> Question:
-        """A starter question is found even where the team has removed it."""
+        """Return a question by id. A starter question is found even if the team has removed it."""
         return next(q for q in (*self.questions, *starter().questions) if q.id == question_id)
 
     @property
@@ -74,7 +74,7 @@ class Rating:
 
 @dataclass
 class Answers:
-    """All that has been said on one question about one conversation."""
+    """All answers to one question about one conversation."""
 
     ratings: list[Rating] = field(default_factory=list)
     adjudicated: Rating | None = None
@@ -94,7 +94,7 @@ class Answers:
 
 
 def load(database: Database) -> Rubric:
-    """The workspace's rubric. Version 0 is the starter."""
+    """Load the workspace's rubric, or the starter, which is version 0."""
     if stored := policies.latest(database, POLICY):
         return Rubric(stored.version, [Question(**question) for question in stored.value])
     return starter()
@@ -107,7 +107,7 @@ def starter() -> Rubric:
 
 
 def save(database: Database, questions: Sequence[Question]) -> Rubric:
-    """Store a new version, unless that would take the scale from a score already given."""
+    """Store a new version. Raises if it removes an answered question or changes its scale."""
     if policies.latest(database, policies.ASSIGNMENT):
         raise ReviewError("The rubric of a review pack is the lead's to edit.")
     edited = {question.id: question for question in questions}
@@ -138,11 +138,14 @@ def rate(
     note: str = "",
     version: int | None = None,
 ) -> Change:
-    """`version` is that of an answer whose note or evidence alone changes. It keeps its wording."""
+    """Save a rubric answer.
+
+    To edit only an answer's note or evidence, pass its `version`, so that it keeps its wording.
+    """
     if score is not None and not 1 <= score <= len(question.anchors):
         raise ReviewError(f"{question.title} is scored from 1 to {len(question.anchors)}.")
     if policies.latest(session.database, POLICY) is None:
-        # From here on the workspace keeps the wording that was answered, whatever the starter's.
+        # Store the starter now, so that a later change to it cannot reword what was answered.
         policies.store(session.database, POLICY, [*map(asdict, starter().questions)])
     subject = f"{conversation.key}/{question.id}"
     version = version or load(session.database).version
@@ -153,13 +156,13 @@ def rate(
 
 
 def answers(database: Database, conversation_key: str) -> defaultdict[str, Answers]:
-    """By the question's id."""
+    """Return a conversation's rubric answers, by question id."""
     review = events.load_review_by_key(database, conversation_key)
     return _by_question(review, policies.history(database, POLICY))[conversation_key]
 
 
 def settled_scores(database: Database) -> dict[str, dict[str, int]]:
-    """By conversation key and question, where the reviewers agree or have been adjudicated."""
+    """Return the agreed or adjudicated scores, by conversation key and question id."""
     return {
         key: {
             question: given.settled.score
@@ -173,7 +176,7 @@ def settled_scores(database: Database) -> dict[str, dict[str, int]]:
 def _by_question(
     review: ConversationReview, history: _History = ()
 ) -> defaultdict[str, defaultdict[str, Answers]]:
-    """By conversation key and question id."""
+    """Group rubric answers and rulings by conversation key and question id."""
     found: defaultdict[str, defaultdict[str, Answers]] = defaultdict(lambda: defaultdict(Answers))
 
     def rating(given: RubricAnswer | Ruling, version: int | None, turns: Sequence[str]) -> Rating:
@@ -196,7 +199,7 @@ def _by_question(
 
 
 def _earlier(history: _History, question_id: str, version: int | None) -> Question | None:
-    """The question as that version had it, where the latest has other words."""
+    """Return the question as worded in `version`, or None if the latest wording is the same."""
     wordings = [
         Question(**question)
         for _, each in history

@@ -30,7 +30,7 @@ _MOST_RULES = 200
 
 
 class Priority(StrEnum):
-    """Most pressing first."""
+    """An escalation's priority. The members are ordered most urgent first."""
 
     URGENT = "urgent"
     HIGH = "high"
@@ -60,7 +60,7 @@ class Rule:
 
 
 def load(database: Database) -> list[Rule]:
-    """The workspace's rules, or the starters until it has its own."""
+    """Load the workspace's rules, or the starter rules if it has none."""
     stored = policies.latest(database, POLICY)
     return msgspec.convert(stored.value, list[Rule]) if stored else _read(STARTER)
 
@@ -74,7 +74,7 @@ def from_file(path: Path, codebook: Codebook) -> list[Rule]:
 
 
 def as_text(rules: Sequence[Rule], codebook: Codebook) -> str:
-    """For a file. It has tags by name, since their ids mean nothing in another workspace."""
+    """Format rules as a rules file. Tags go by name, as ids differ between workspaces."""
     named = (_with_tags(rule, lambda id_: codebook.get(id_).name) for rule in _checked(rules))
     listed = [asdict(rule) for rule in named]
     for rule in listed:
@@ -118,14 +118,14 @@ def _read(path: Path) -> list[Rule]:
 
 
 def _once_each(pairs: Sequence[tuple[str, Any]]) -> dict[str, Any]:
-    """The second of two conditions would otherwise silently replace the first."""
+    """Build a dict, and refuse duplicate keys, which would silently replace a condition."""
     if twice := [name for name, count in Counter(name for name, _ in pairs).items() if count > 1]:
         raise ReviewError(f"{twice[0]!r} is given twice in one place.")
     return dict(pairs)
 
 
 def _lowered(value: Any, field: str = "") -> Any:
-    """Field names and fixed words may be typed in any letter case."""
+    """Lower-case field names and fixed words, so that they may be typed in any case."""
     if isinstance(value, dict) and field == "metadata":
         return {name: v if isinstance(v, str) else json.dumps(v) for name, v in value.items()}
     if isinstance(value, dict):
@@ -142,7 +142,7 @@ def _lowered(value: Any, field: str = "") -> Any:
 
 
 def _refuse_unknown(given: dict[str, Any], kind: type[Rule | Conditions]) -> None:
-    """A misspelt condition would otherwise leave a rule that matches far too much."""
+    """Refuse unknown fields. A misspelt condition would leave a rule that matches too much."""
     known = [field.name for field in fields(kind)]
     if unknown := [name for name in given if name not in known]:
         raise ReviewError(f"{unknown[0]!r} is unknown. The fields there are {', '.join(known)}.")

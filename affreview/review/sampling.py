@@ -21,12 +21,15 @@ _POLICY = "sample share"
 
 
 def usual_size(turns: int) -> int:
-    """Half of a small workspace, since flags on sampled turns wait for their blind review."""
+    """Return the default sample size.
+
+    It is half of a small workspace, because flags on sampled turns wait for their blind review.
+    """
     return min(DEFAULT_SIZE, max(SMALL_SIZE, round(turns // 2, -1)))
 
 
 def draw(database: Database, size: int = DEFAULT_SIZE, seed: int = 1) -> Sample:
-    """A new sample, of all the replies that no earlier one covers."""
+    """Draw a new sample from all the replies that no earlier sample covers."""
     turns = samples.uncovered(database)
     if not len(turns):
         raise ReviewError(
@@ -57,7 +60,7 @@ def extend(database: Database, more: int) -> int:
 
 
 def waiting(database: Database) -> list[Candidate]:
-    """The sampled turns that need a verdict, in the order in which they should get one."""
+    """List the sampled turns that need a verdict, in the order in which to review them."""
     if not (drawn := samples.drawn(database)):
         return []
     places = [
@@ -70,15 +73,16 @@ def waiting(database: Database) -> list[Candidate]:
 
 
 def _turn_of(sample: Sample, nth: int) -> float:
-    """When a sample's nth turn is due, so that a new sample catches up with the others.
+    """Return a sort key for a sample's nth turn, so that a new sample catches up with others.
 
-    The overall rate would want labels in proportion to size, and a comparison equal numbers.
+    The square root is a compromise: the overall rate needs labels in proportion to each population,
+    and a comparison needs equal numbers.
     """
     return nth / math.sqrt(sample.population)
 
 
 def share(database: Database) -> float:
-    """Of each batch."""
+    """Return the share of each batch that comes from the random sample."""
     saved = policies.latest(database, _POLICY)
     return float(saved.value) if saved else DEFAULT_SHARE
 
@@ -91,7 +95,7 @@ def set_share(database: Database, wanted: float) -> None:
 
 
 def turn_rows(database: Database) -> list[dict[str, Any]]:
-    """The sampled turns and their design, for anyone who would check the estimates."""
+    """Return the sampled turns with their sampling design, so that estimates can be checked."""
     drawn, sizes = samples.drawn(database), samples.stratum_sizes(database)
     counts = Counter((turn.sample, turn.stratum) for turn in drawn)
     found = {c.row: c for c in conversations.load(database, [t.place.conversation for t in drawn])}

@@ -1,4 +1,4 @@
-"""One reviewer at work. Each action is committed before it returns, and can be undone."""
+"""A reviewer's actions. Each is committed before it returns, and can be undone."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -53,7 +53,9 @@ class ReviewSession:
         self._redo: list[_Step] = []
 
     def work_on(self, conversation: Conversation) -> ConversationReview:
-        """The work that this reviewer can see. Their actions take no other work into account."""
+        """Load the work that this reviewer can see. Their actions take no other work into
+        account.
+        """
         done = events.load_review(self.database, conversation)
         return done.blind_for(self.reviewer) if self.flags_visible is False else done
 
@@ -108,13 +110,13 @@ class ReviewSession:
         turns: Sequence[Turn],
         spans: Sequence[Span] = (),
     ) -> Finding:
-        """An unsaved finding on a run of turns, or with none on the whole conversation."""
+        """Return an unsaved finding on a run of turns or, with none, on the whole conversation."""
         first, last = (turns[0].id, turns[-1].id) if turns else (None, None)
         finding = Finding(tag.id, tag.severity, self.reviewer, first, last)
         return finding.quoting(conversation, spans)
 
     def find_duplicate(self, conversation: Conversation, finding: Finding) -> Finding | None:
-        """This reviewer's other finding with the same tag in the same place."""
+        """Return this reviewer's other finding with the same tag on the same turns, if any."""
 
         def tag_and_place(of: Finding) -> tuple[str | None, ...]:
             return of.reviewer, self.codebook.get(of.tag).id, of.turn_id, of.last_turn_id
@@ -193,7 +195,7 @@ class ReviewSession:
         turns: Sequence[Turn],
         tagged: Sequence[str],
     ) -> Change:
-        """Say so if an adjudication still outranks what was just saved on these turns or tags."""
+        """Add a warning to the change if an adjudication still overrides what was just saved."""
         saved = self.work_on(conversation)
         if any(answer.adjudicated for answer in filter(None, map(saved.answer, turns))):
             warning = "the adjudicated answer stands until it is settled again"
@@ -244,7 +246,7 @@ class ReviewSession:
 
 
 def contradicts(verdict: Verdict, implied: Verdict | None) -> bool:
-    """Whether findings rule a verdict out. `unsure` goes with any: it asks for a second look."""
+    """Return whether findings rule a verdict out. They never rule out `unsure`."""
     if verdict is Verdict.FINE:
         return implied is not None
     return verdict is Verdict.OTHER_PROBLEM and implied is Verdict.MISREAD

@@ -32,11 +32,11 @@ class Showing:
         return self.all_blind or row in self.blind
 
     def of(self, row: int) -> Showing:
-        """As much as bears on one conversation."""
+        """Return the settings that affect one conversation."""
         return replace(self, blind=self.blind & {row})
 
     def dressed(self, sheet: ConversationViewModel) -> ConversationViewModel:
-        """A sheet made ready for the screen."""
+        """Apply masking, covering and blind review to a view model."""
         if self.is_blind(sheet.conversation.row):
             sheet = sheet.blinded(self.reviewer)
         covered = frozenset(n for n, found in sheet.assessments.items() if self._covers(found))
@@ -44,7 +44,7 @@ class Showing:
         return replace(sheet, masker=masker, covered=covered, markdown=self.markdown)
 
     def lines(self, database: Database, rows: Sequence[int]) -> dict[Place, Summary]:
-        """A list's line for each turn of these conversations, made ready for the screen."""
+        """Return the summary of each turn in these conversations, masked, covered and blinded."""
         lines = listing.summaries(database, rows)
         if special := [row for row in set(rows) if self.masker.active or self.is_blind(row)]:
             loaded = conversations.load(database, special)
@@ -78,7 +78,7 @@ class Showing:
             lines[place] = line
 
     def _covers(self, found: Assessment | Summary) -> bool:
-        """A turn with no score is covered too, which also keeps a blind review blind."""
+        """Return whether to cover a turn. Unscored ones are covered, which keeps a review blind."""
         return self.cover and (
             found.status not in (ScanStatus.SCANNED, ScanStatus.NO_USER_TEXT)
             or Flag.RISK in found.flags
@@ -87,7 +87,7 @@ class Showing:
 
 
 def _preview(turn: Turn, masker: Masker) -> str:
-    """From whole messages, since the stored preview may end halfway through an address."""
+    """Build a masked preview from whole messages, as the stored one may end inside an address."""
     opener = next(message.role for message in turn.messages if message.role in SPEAKERS)
     masked = " ".join(masker.text(message.text) for message in turn.said_by(opener))
     return " ".join(masked.split())[:_PREVIEW_LENGTH]

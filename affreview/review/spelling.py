@@ -1,16 +1,16 @@
-"""Names from the logs, as people type them."""
+"""Matches typed names to names from the logs, ignoring case and separators."""
 
 import re
 from collections.abc import Collection
 
 
 def plain(name: str) -> str:
-    """Without case, and with one way to part its words."""
+    """Lower-case a name, and separate its words with single spaces."""
     return " ".join(re.split(r"[\s_–-]+", name.casefold())).strip()
 
 
 def meant(typed: str, names: Collection[str]) -> str | None:
-    """The one name that is written so, or else spelt so, or else ends so, as coach-v3 in v3."""
+    """Return the one name that matches exactly, or loosely, or by its end (v3 for coach-v3)."""
     if typed in names:
         return typed
     wanted = plain(typed)

@@ -1,4 +1,4 @@
-"""Normal against stress conversations, by a threshold that the team can change."""
+"""Classes conversations as normal or stress, by a threshold that the team can change."""
 
 from dataclasses import asdict, dataclass
 
@@ -28,7 +28,7 @@ class Threshold:
 
 @dataclass(frozen=True, slots=True)
 class Counts:
-    """Of real conversations. One is reviewed once a person has given a verdict in it."""
+    """Counts of logged conversations. One is reviewed once a person has given a verdict in it."""
 
     normal: int
     normal_reviewed: int
@@ -50,7 +50,7 @@ def set_threshold(database: Database, wanted: Threshold) -> None:
 
 
 def counts(database: Database) -> Counts:
-    """A reviewer's correction of a turn's stress outranks the screener."""
+    """Count normal and stress conversations. A reviewer's correction overrides the screener."""
     at = threshold(database)
     found = breakdowns.conversations_by_stress(database, at.level, at.turns)
     normal, stress, unknown = (found.get(kind, (0, 0)) for kind in (False, True, None))

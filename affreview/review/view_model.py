@@ -59,7 +59,7 @@ class ConversationViewModel:
         return replace(self, work=latest.blind_for(self.blind_for) if self.blind_for else latest)
 
     def blinded(self, reviewer: str) -> ConversationViewModel:
-        """Without anything that a model or another person has made of the conversation."""
+        """Return a copy without any model's scores or any other reviewer's work."""
         return replace(
             self,
             assessments=dict.fromkeys(self.assessments, _UNKNOWN),
@@ -82,16 +82,20 @@ class ConversationViewModel:
         return self.masker.quote(self.conversation, span)
 
     def quotes(self, finding: Finding) -> list[str]:
-        """As the messages show them. A quote whose message has been edited is masked alone."""
+        """Return a finding's masked quotes. One from an edited message is masked without
+        context.
+        """
         pairs = zip(finding.spans, finding.quotes, strict=True)
         return [self.quote(span) or self.masker.text(words) for span, words in pairs]
 
     def change_notice(self, finding: Finding) -> str:
-        """Empty while its turns read as they did when it was made."""
+        """Return a notice if the finding's text has changed since it was made, or an
+        empty string.
+        """
         return rewordings.CHANGED_SINCE if finding.id in self.changed else ""
 
     def cited(self, turns: Sequence[Turn]) -> str:
-        """Turns as plain text, under a reference that finds them again."""
+        """Format turns as plain text, headed by a reference with which they can be found again."""
         where = extent(turns[0].number, turns[-1].number)
         said = (
             f"{message.role.capitalize()}: {self.masker.text(message.text)}"
@@ -103,14 +107,14 @@ class ConversationViewModel:
         return "\n\n".join([origin, *said])
 
     def verdict(self, turn: Turn) -> Verdict | None:
-        """None while the turn is still to be read. A bulk tag settles no risk flag."""
+        """Return the turn's verdict, or None if unread. A bulk tag does not settle a risk flag."""
         answer = self.work.answer(turn)
         if answer and answer.bulk and Flag.RISK in self.assessments[turn.number].flags:
             return None
         return self.work.verdict(turn)
 
     def findings_on(self, turn: Turn) -> list[Finding]:
-        """Oldest first, and with those on the whole conversation."""
+        """List the findings on a turn or on its whole conversation, oldest first."""
         return [
             finding
             for finding in self.work.findings
@@ -123,7 +127,7 @@ class ConversationViewModel:
         return extent(turns[0].number, turns[-1].number) if turns else extent(None, None)
 
     def feelings(self, turn: Turn) -> tuple[Sequence[str], int | None]:
-        """The turn's emotions and stress: as a reviewer corrected them, or else as screened."""
+        """Return the turn's emotions and stress, as corrected by a reviewer or else as screened."""
         if correction := self.work.correction(turn):
             return correction.emotions, correction.stress
         assessment = self.assessments[turn.number]

@@ -1,1 +1,1 @@
-"""What the review adds up to: rates, curves, comparisons, and trust in the models."""
+"""Statistics from the review: rates, curves, comparisons, and the accuracy of the models."""

@@ -42,14 +42,14 @@ _PERIODS = {  # their days, and how each is written
 
 @dataclass(frozen=True, slots=True)
 class Behind:
-    """The turns behind a mark. Finding them may take a query."""
+    """The turns that a chart mark opens. Finding them may take a query."""
 
     title: str
     turn_ids: Callable[[], Sequence[str]]
 
     @classmethod
     def labels(cls, title: str, turns: Iterable[Drawn]) -> Behind:
-        """A sampled turn that has no verdict yet is kept for its blind review."""
+        """Open only the reviewed turns, since the other sampled ones await blind review."""
         return cls(title, partial(list, [turn.turn_id for turn in turns if turn.verdict]))
 
 
@@ -91,7 +91,9 @@ class Charts:
         return self.chart("in normal and stress conversations", by, parts), parts
 
     def collapse(self) -> list[Chart]:
-        """Misreads against stress and feelings at once, and with rates their degradation."""
+        """Chart misreads by stress and by number of feelings, and degradation if there
+        are rates.
+        """
         levels = {level: str(level) for level in STRESS_LEVELS}
         feelings = {n: f"{n}{'+' * (n == MOST_FEELINGS)}" for n in range(MOST_FEELINGS + 1)}
         misreads, degradation = [], []
@@ -194,7 +196,7 @@ class Charts:
         return replace(chart, note=UNTAGGED_NOTE if marks else "No sampled turn has a tag yet.")
 
     def chart(self, what: str, by: Grouping, parts: Sequence[Part], along: str = "") -> Chart:
-        """Rates are joined into a curve where `along` names an axis that has an order."""
+        """Chart rates or counts by group. Rates form a curve if `along` names an ordered axis."""
         if self.as_rates and any(part.turns.misread for part in parts):
             marks = [p.mark(p.turns.misread, summary.interval(p.turns.misread)) for p in parts]
             return _rates(f"Misread rate {what}", marks, along)
@@ -221,7 +223,7 @@ class Charts:
         return Mark(part.label, count, words=f"{part.name}: {words}", opens=behind)
 
     def _steps(self, by: Grouping, labels: Mapping[Any, str], name: str) -> list[Part]:
-        """The parts of a scale. Its thin upper steps are pooled until they have a rate."""
+        """Split turns along a scale, pooling sparse upper steps until they have a rate."""
         parts = self._parts(by, labels, name)
         if not self.as_rates:
             return parts
@@ -244,7 +246,7 @@ class Charts:
 
 
 def _spanning(first: str, last: str) -> str:
-    """One label for the steps from `first` to `last`, which may be ranges themselves."""
+    """Return one label for the steps from `first` to `last`, which may themselves be ranges."""
     low, high = first.partition("–")[0], last.rpartition("–")[2]
     return first if first == last else f"{low}+" if high.endswith("+") else f"{low}–{high}"
 

@@ -1,4 +1,4 @@
-"""Setting the groups of a field side by side, with an interval on each gap."""
+"""Compares rates between the values of a metadata field, with an interval on each difference."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ _LONGEST_NAME = 80
 
 
 class Contrast(NamedTuple):
-    """One measure on two sides."""
+    """One rate, measured in two groups."""
 
     before: Rate | None
     after: Rate | None

@@ -26,7 +26,7 @@ class RegressionCheck:
 
     @property
     def could_tell(self) -> bool:
-        """Whether there are labels enough, from samples that cover most of both sides."""
+        """Whether there are enough labels, from samples that cover most of both sides."""
         both = self.before.turns, self.after.turns
         mostly_covered = all(2 * side.uncovered <= side.turns for side in both)
         return mostly_covered and self.contrasts[self.watched].change is not None
@@ -45,7 +45,7 @@ class RegressionCheck:
 def check(
     database: Database, before: str, after: str, *, by: str | None, tag: str | None
 ) -> RegressionCheck:
-    """`before` and `after` are periods, or values of the field `by`: by default, the version."""
+    """Compare two periods, or two values of the field `by`, which defaults to the version."""
     survey = Survey(database)
     watched = survey.codebook.named(tag) if tag else None
     field = field_named(database, by) if by else problems.version_field(database)

@@ -1,4 +1,4 @@
-"""What `compare` sets side by side: two values of a field, or two periods, as they were typed."""
+"""Parses the two sides of `compare`: values of a field, or periods."""
 
 import re
 from dataclasses import replace
@@ -44,7 +44,7 @@ def field_named(database: Database, typed: str) -> str:
 
 
 def sides(survey: Survey, field: str, before: str, after: str) -> tuple[Side, Side]:
-    """A value of the field outranks a period, since a version can be named after a date."""
+    """Resolve both sides. A field's value wins over a period, as a version may look like a date."""
     if not survey.whole.turns:
         raise ReviewError(NO_REPLIES)
     by = breakdowns.by_field(field)
@@ -96,7 +96,7 @@ def _period(text: str) -> _Period | None:
 
 
 def _days(text: str) -> _Period | None:
-    """The days of a date, a month or a year."""
+    """Parse a date, a month or a year as a period, or return None."""
 
     def read(default: date, *, day_first: bool = False) -> date:
         filled = datetime(default.year, default.month, default.day)

@@ -102,7 +102,7 @@ def not_covered(name: str, side: Slice) -> str:
 
 
 def basis(whole: Slice) -> str:
-    """What a rate rests on, and what weakens it."""
+    """Describe the sample behind the rate, and anything that weakens it."""
     if not whole.misread:
         return ""
     reached = whole.reached
@@ -124,7 +124,7 @@ def basis(whole: Slice) -> str:
 
 
 def reviews_needed(whole: Slice, margin: float) -> int | None:
-    """None where more reviews alone cannot give this margin."""
+    """Return how many more reviews give this margin, or None if reviews alone cannot."""
     if found := whole.misread:
         needed = rates.labels_needed(found, margin)
         left = whole.covered.turns - len(whole.reached)
@@ -144,7 +144,7 @@ def _best(whole: Slice) -> str:
 
 
 def outlook(whole: Slice, margin: float) -> str:
-    """How far off a wanted margin is."""
+    """Describe what it would take to reach the wanted margin."""
     if not whole.turns:
         return ""
     if whole.turns < FEWEST_LABELS:

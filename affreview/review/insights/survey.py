@@ -1,4 +1,4 @@
-"""The samples as far as they have been reviewed, and the rates that follow from them."""
+"""Estimates rates from the reviewed part of the random samples."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ Outcome = Callable[[Drawn], tuple[float, float]]
 
 @dataclass(frozen=True)
 class Slice:
-    """Some of the bot's replies: what has been counted of them, and what can be estimated."""
+    """A subset of the bot's replies, with its counts and estimated rates."""
 
     survey: Survey
     cells: Sequence[Cell]
@@ -62,17 +62,17 @@ class Slice:
 
     @property
     def uncovered(self) -> int:
-        """Turns that the rates say nothing of."""
+        """The number of turns that no reviewed sample covers."""
         return self.turns - self.covered.turns
 
     @property
     def unsampled(self) -> int:
-        """Turns that came after the last sample was drawn."""
+        """The number of turns imported after the last sample was drawn."""
         return sum(cell.turns for cell in self.cells if cell.sample is None)
 
     @cached_property
     def covered(self) -> Slice:
-        """The part that the rates are about."""
+        """The subset that the reviewed samples cover, to which the rates apply."""
         strata = self.survey.strata
         return Slice(self.survey, [c for c in self.cells if (c.sample, c.stratum) in strata])
 
@@ -91,7 +91,7 @@ class Slice:
 
     @cached_property
     def degradation(self) -> Rate | None:
-        """The mean over all turns, from 0 to 3."""
+        """The mean degradation over all turns, from 0 to 3."""
         found = self._rate(_degradation)
         return found and found.scaled(_WORST)
 
@@ -107,13 +107,13 @@ class Slice:
 
     @property
     def tags_seen(self) -> list[Tag]:
-        """Those on its sampled turns."""
+        """The tags that occur on its sampled turns."""
         seen = {tag for turn in self.reached for tag in turn.tags}
         return [tag for tag in self.survey.codebook.tags if tag.id in seen]
 
     @property
     def unread_misreads(self) -> Estimate | None:
-        """How many misreads nobody has confirmed, in whole turns."""
+        """The estimated number of misreads that nobody has confirmed, rounded to whole turns."""
         if not (found := self.misread):
             return None
         covered = self.covered
@@ -141,7 +141,7 @@ class Slice:
 
 
 class Survey:
-    """Everything is about the turns in `scope`."""
+    """The samples and their review progress, for estimating rates over the turns in `scope`."""
 
     def __init__(self, database: Database, scope: Filter | None = None) -> None:
         self.database = database
@@ -175,7 +175,7 @@ class Survey:
 
     @property
     def ahead(self) -> int:
-        """Answers that lie further down the order than the review has got, and so wait."""
+        """The number of answers that do not count yet, since earlier sampled turns are unread."""
         return len(self.drawn) - self.waiting - sum(bool(turn.verdict) for turn in self.reached)
 
     @cached_property
@@ -198,7 +198,7 @@ class Survey:
 
 
 def check_scope(scope: Filter) -> None:
-    """Turns that were picked by what reviewers or flags made of them have no fair rate."""
+    """Raise if the filter selects by flags or review results, which would bias a rate."""
     if replace(scope, since=None, until=None, metadata=(), text="") != Filter():
         raise ReviewError(
             "Rates can be narrowed by date, metadata or words only. Among turns picked by their "
@@ -211,7 +211,7 @@ def is_definite(turn: Drawn) -> bool:
 
 
 def bears(turn: Drawn, tag: Tag) -> bool:
-    """A tag falls with a later verdict of fine or unsure."""
+    """Return whether the turn has the tag. A verdict of fine or unsure cancels its tags."""
     return turn.verdict in (Verdict.MISREAD, Verdict.OTHER_PROBLEM) and tag.id in turn.tags
 
 

@@ -1,4 +1,4 @@
-"""How far a model's misread scores can be trusted, going by the sample's blind labels."""
+"""Precision, recall and calibration of a model's misread scores, from the sample's blind labels."""
 
 from __future__ import annotations
 
@@ -28,14 +28,14 @@ Mask = NDArray[np.bool_]
 
 @dataclass(frozen=True, slots=True)
 class Plan:
-    """What some review time buys."""
+    """A description of what a given review time would cover, and the turns to open."""
 
     words: str
     behind: Behind | None = None
 
 
 class Trust:
-    """Each label is weighted by its chance of being drawn, so the figures are about all turns."""
+    """A model's accuracy over all turns, estimated by weighting each label for its sampling."""
 
     def __init__(self, survey: Survey, model: Model) -> None:
         self.model = model
@@ -56,12 +56,12 @@ class Trust:
         return int((self._read & ~self._unsure).sum())
 
     def precision(self, picked: Mask) -> Rate | None:
-        """The share of the picked turns that are misreads."""
+        """Estimate the share of the picked turns that are misreads."""
         least, most = self._misread, self._misread | self._unsure
         return rates.rate(self._design, least.astype(float), most.astype(float), Group(picked))
 
     def recall(self, picked: Mask) -> Rate | None:
-        """The share of the misreads, among turns that it has read, that are picked."""
+        """Estimate the share of misreads that are picked, among the turns the model has read."""
         found = picked.astype(float)
         return rates.rate(self._design, found, found, Group(self._misread & self._read))
 
@@ -108,7 +108,7 @@ class Trust:
         return Chart("Calibration", "curve", series, "", "Score", percent=True, top=1, note=note)
 
     def plan(self, minutes: int, pace: float) -> Plan:
-        """The threshold that fills this much time, at `pace` seconds a turn."""
+        """Find the score threshold that fills this much time, at `pace` seconds a turn."""
         room = min(max(1, round(minutes * 60 / pace)), MOST_OPENED)
         if not (best := model_scores.best_unread(self._database, self.model, self._scope, room)):
             return Plan("No turn that it has scored is left unread, outside the sample.")

@@ -10,4 +10,4 @@ class PackError(AffreviewError):
 
 
 class PassphraseError(PackError):
-    """The pack is sound, and the passphrase is not its own."""
+    """The pack is intact, but the passphrase is wrong."""

@@ -1,4 +1,4 @@
-"""Taking the tags that colleagues added into the lead's codebook, whatever order they come in."""
+"""Merges tags that colleagues added into the lead's codebook, independently of merge order."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -11,14 +11,14 @@ Offered = Mapping[str, Tag]
 
 
 def taken_in(codebook: Codebook, earlier: Offered, offered: Offered) -> Codebook:
-    """The codebook with all that is `offered`. Of the `earlier` ones, the lead's edits stay."""
+    """Add the `offered` tags to the codebook, keeping the lead's edits to `earlier` ones."""
     untouched = _placed([tag for tag in codebook.tags if tag.id not in earlier], earlier).tags
     kept = [tag for tag in codebook.tags if tag.id not in earlier or tag not in untouched]
     return _placed(kept, offered)
 
 
 def _placed(kept: Sequence[Tag], offered: Offered) -> Codebook:
-    """A tag whose name is taken is merged into its namesake, so that the two count as one."""
+    """Add the offered tags. One whose name is taken is merged into the tag with that name."""
     book, targets = Codebook(0, kept), {}
     for id_ in sorted(offered.keys() - {tag.id for tag in kept}):
         tag = offered[id_]

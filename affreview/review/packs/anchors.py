@@ -1,4 +1,4 @@
-"""From a stored conversation to the one in a pack, and from work on that back to the stored one."""
+"""Maps a stored conversation to its masked, aliased form in a pack, and review work back again."""
 
 from __future__ import annotations
 
@@ -24,7 +24,9 @@ class _MessageAnchor(Struct, array_like=True):
 
 
 class Anchors(Struct):
-    """A conversation as it was packed. The lead keeps this, since turns and masking may change."""
+    """The alias map of a packed conversation. The lead keeps it, as turns and masking may
+    change.
+    """
 
     alias: str
     key: str
@@ -32,7 +34,7 @@ class Anchors(Struct):
     messages: dict[str, _MessageAnchor]  # by alias
 
     def stored(self, value: Any, depth: int = 0) -> Any:
-        """Any part of an event's body, with the workspace's ids and offsets for the pack's."""
+        """Translate the pack's ids and offsets in part of an event's body to the workspace's."""
         if depth > _DEEPEST:
             raise ValueError("an event is nested too deeply")
         if isinstance(value, Mapping):
@@ -74,7 +76,10 @@ class Anchors(Struct):
 
 
 def packed(conversation: Conversation, masker: Masker) -> tuple[PackedConversation, Anchors]:
-    """Metadata is left out. It names people, and may hold ratings that would sway the reviewer."""
+    """Return a conversation's packed form and its anchors.
+
+    Metadata is left out: it names people, and may hold ratings that would sway the reviewer.
+    """
     masker = masker.within(conversation)
     anchors = Anchors(_alias(), conversation.key, {}, {})
     turn_of: dict[str, str] = {}

@@ -29,7 +29,7 @@ class Plan:
 
 
 class Draft(NamedTuple):
-    """A pack, and what its workspace has to keep of it."""
+    """A pack to be written, and the records that the lead's workspace keeps of it."""
 
     pack: Pack
     given: packs.Given
@@ -48,7 +48,7 @@ def names(typed: Sequence[str]) -> list[str]:
 
 
 def shares(size: int, reviewers: int, overlap: int) -> list[list[int]]:
-    """Each reviewer's places in a sample: its first part for all, and the rest dealt in turn."""
+    """Deal out sample positions: the overlap to every reviewer, and the rest round-robin."""
     common = -(-size * overlap // 100)
     return [[*range(common), *range(common + i, size, reviewers)] for i in range(reviewers)]
 

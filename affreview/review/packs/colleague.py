@@ -46,7 +46,7 @@ def required(database: Database) -> Assignment:
 
 
 def furnish(database: Database, pack: Pack) -> None:
-    """Fill a new workspace."""
+    """Fill a new workspace with a pack's codebook, rubric and conversations."""
     database.actor = pack.reviewer
     tags.store(database, pack.codebook, pack.assigned_by)
     rubric.save(database, pack.rubric)
@@ -94,7 +94,7 @@ def returned(database: Database) -> Returned:
 
 
 def _goes_back(event: Event) -> bool:
-    """Of an escalation only its raising does, which stands alone. Closing is for the lead."""
+    """Return whether an event goes back to the lead. Of escalations, only the raising does."""
     if event.kind == Kind.ESCALATION:
         return bool(json.loads(event.body or "{}").get("did") == inbox.RAISED)
     return event.kind not in LEAD_ONLY

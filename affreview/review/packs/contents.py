@@ -1,4 +1,4 @@
-"""What packs hold. They come from other computers, so every field is checked as it is read."""
+"""The schema of packs. They come from other computers, so every field is validated on reading."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -143,7 +143,7 @@ def read(path: Path, kind: type[_Content], passphrase: str) -> _Content:
 
 @contextmanager
 def refusing(path: Path) -> Iterator[None]:
-    """Around the checks on a pack's content, which raise `ValueError` with a clause."""
+    """Turn a failed check on a pack's content, such as a `ValueError`, into a `PackError`."""
     try:
         yield
     except (msgspec.DecodeError, ValueError, ReviewError, RecursionError) as error:

@@ -1,4 +1,6 @@
-"""A colleague's events as the lead's workspace will hold them. A fault raises `ValueError`."""
+"""Validates a colleague's events and converts them for the lead's workspace, or raises
+ValueError.
+"""
 
 import json
 import re
@@ -89,7 +91,9 @@ class Landing:
         )
 
     def _reviewer(self, typed: str) -> str:
-        """Under a teammate's name, work would take the place of that teammate's own."""
+        """Return the name to store. Other names are marked, so they cannot replace a teammate's
+        work.
+        """
         assigned = self.pack.reviewer
         is_own = typed.casefold() == assigned.casefold()
         return assigned if is_own else f"{typed} (in the pack for {assigned})"
@@ -128,7 +132,9 @@ class Landing:
                     anchors.position(turn)
 
     def _versions(self, sent: SentEvent, body: dict[str, Any], anchors: Anchors) -> dict[str, Any]:
-        """Which wording of the turn or rubric was answered, in the lead's numbering."""
+        """Return the fields that say which turn text or rubric was answered, in the
+        lead's terms.
+        """
         found: dict[str, Any] = {}
         if "turn_digest" in body:
             found["turn_digest"] = anchors.digest(sent.subject)
@@ -139,7 +145,7 @@ class Landing:
         return found
 
     def _requoted(self, words: dict[str, Any], spans: list[dict[str, Any]]) -> dict[str, Any]:
-        """The stored words for the masked ones, unless their import has since been removed."""
+        """Replace masked quotes with the stored text, unless its import has been removed."""
         masked = words.get("quotes", [])
         if len(masked) != len(spans):
             raise ValueError("a finding's quotes do not match its spans")

@@ -49,7 +49,7 @@ class Merged:
 def merge_all(
     database: Database, paths: Sequence[Path], passphrase: str
 ) -> tuple[list[Merged], dict[Path, PackError]]:
-    """What was merged, and why each of the others was refused."""
+    """Merge several packs. Return the results, and the error for each pack that was refused."""
     merged, refused = [], {}
     for path in paths:
         try:

@@ -50,7 +50,7 @@ def seal(content: bytes, direction: Direction, passphrase: str) -> bytes:
 
 
 def direction_of(path: Path) -> Direction:
-    """All that can be told without the passphrase, which is not worth asking for if this fails."""
+    """Check a pack's file and return its direction. Call this before asking for a passphrase."""
     return Direction(_HEADER.unpack_from(_checked(path))[2])
 
 
@@ -77,7 +77,7 @@ def unseal(path: Path, direction: Direction, passphrase: str) -> bytes:
 
 
 def _checked(path: Path) -> bytes:
-    """The file without its checksum, which is what tells damage from a wrong passphrase."""
+    """Verify and strip the file's checksum, which tells damage from a wrong passphrase."""
     try:
         with path.open("rb") as file:
             if (magic := file.read(len(_MAGIC))) != _MAGIC:
