@@ -16,14 +16,14 @@ from affreview.workspace.repair.opening import RepairedDatabase
 
 
 def suggested(workspace: Path, folder: Path | None = None, remark: str = "") -> Path:
-    """An unused name with the time in it. The usual folder is made, for its owner alone."""
+    """Return an unused, timestamped backup path. The default folder is created as private."""
     folder = folder or locations.made(backups.folder_of(workspace), ownership.PRIVATE_FOLDER)
     stem = f"{workspace.stem} {datetime.now():%Y-%m-%d %H%M} {remark}".strip()
     return locations.unused(folder, stem, SUFFIX)
 
 
 def back_up(database: Database, path: Path | None = None) -> Path:
-    """To a file, into a folder, or into the usual one. Review can go on meanwhile."""
+    """Back up to a file, a folder or the default folder. Review can continue meanwhile."""
     if path is None or (path := expanded(path)).is_dir():
         path = suggested(database.path, path)
     path = path.resolve()
@@ -43,7 +43,7 @@ def back_up(database: Database, path: Path | None = None) -> Path:
 
 
 def restore(workspace: Path, backup: Path, actor: str | None = None) -> str:
-    """What it replaces is kept as another backup. The workspace may be damaged, or missing."""
+    """Replace a workspace, which may be damaged or missing, and keep the old one as a backup."""
     workspace, backup = expanded(workspace).resolve(), expanded(backup).resolve()
     if not backup.is_file():
         raise WorkspaceError(f"There is no backup at {backup}.")
@@ -64,7 +64,7 @@ def restore(workspace: Path, backup: Path, actor: str | None = None) -> str:
 
 
 def _own(workspace: Path, held: ExitStack) -> Database | None:
-    """The workspace, if there is one that can be opened."""
+    """Take the workspace's lock and open it. Return None if it is missing or damaged."""
     if workspace.exists():
         try:
             return held.enter_context(RepairedDatabase(workspace))
@@ -92,7 +92,7 @@ def _replace(replaced: Database, restored: Database, backup: Path) -> list[str]:
 
 
 def _set_aside(workspace: Path) -> list[str]:
-    """A file that cannot be opened may still be rescued by other means, with its log."""
+    """Move an unreadable workspace and its log aside, so that they may still be rescued."""
     if not (workspace.exists() or ownership.log_of(workspace).exists()):
         return []
     kept = suggested(workspace, remark="damaged")

@@ -1,4 +1,4 @@
-"""A report on an unexpected error that is safe to send: where it happened, and never on what.
+"""Crash reports that are safe to send: they say where an error happened, but hold no data.
 
 An exception's message, its notes and its variables can all quote a log, so none of them is read.
 """
@@ -38,12 +38,12 @@ def report(error: BaseException) -> str:
 
 
 def trace(error: BaseException) -> str:
-    """The same text for the same fault, whatever data it met."""
+    """Format a traceback that is the same for the same fault, whatever the data."""
     return "\n".join(_lines(error, set()))
 
 
 def save(text: str) -> Path | None:
-    """None where it cannot be written, which must not become a second error."""
+    """Save a report and return its path. Return None, and never raise, if it cannot be written."""
     folder = data_folder() / "reports"
     path = folder / f"error-{datetime.now(UTC):%Y%m%d-%H%M%S-%f}.txt"
     try:

@@ -80,7 +80,7 @@ class Outcome:
 
 
 def forecast(database: Database, selection: Selection) -> Forecast:
-    """What would be erased. Nothing is changed."""
+    """Describe what would be erased, without changing anything."""
     plan = erasure_plan.plan(database, selection)
     sources, messages, work = erasure_plan.extent(database, plan.keys)
     total = len(plan.keys)
@@ -111,7 +111,10 @@ def forecast(database: Database, selection: Selection) -> Forecast:
 
 
 def erase(path: Path, selection: Selection, actor: str | None = None) -> Outcome:
-    """The workspace is replaced last, in one step, so after a kill the request can be repeated."""
+    """Erase from the workspace and its backups.
+
+    The workspace is replaced last and atomically, so the request can be repeated after a kill.
+    """
     with RepairedDatabase(path) as original:
         plan = erasure_plan.plan(original, selection)
         leftovers = [*_sent_out(original, plan), *_kept_beside(original, plan)]
@@ -156,7 +159,10 @@ def _clear(backup: Path, workspace: Database, owner: lineage.Lineage) -> None:
 
 
 def _sent_out(database: Database, plan: Plan) -> Iterator[Leftover]:
-    """The trail does not say which conversations an export of many held, so each is named."""
+    """Yield the exports, packs and servers that may have received the erased text.
+
+    The trail does not say which conversations a bulk export held, so all of those are listed.
+    """
     gone = [*plan.gone, *plan.already]
     if not gone:
         return

@@ -64,9 +64,9 @@ def to_file(database: Database, order: Order, path: Path) -> str:
 
 
 def to_stream(database: Database, order: Order, stream: BinaryIO) -> str:
-    """A document as Markdown, and anything else as JSON Lines. Says what was left out, if any.
+    """Write a document as Markdown, or rows as JSON Lines, and return what was left out.
 
-    The trail hears of it first, since the reader may take a part and close the stream.
+    The trail entry is written first, since the reader may take a part and close the stream.
     """
     shape, request = EXPORTS[order.what].shape, _request(database, order)
     made, left_out = _make(database, order, request), ""
@@ -87,7 +87,7 @@ def to_stream(database: Database, order: Order, stream: BinaryIO) -> str:
 
 
 def in_words(chosen: Filter, book: Codebook, masker: Masker) -> str:
-    """The turns that an export covers, as a reader of it is told."""
+    """Describe an export's filter in words, for its reader."""
     conditions = [
         chosen.turn_ids is not None and "those that were listed",
         chosen.flag and ("likely misreads" if chosen.as_learnt else f"flagged {chosen.flag}"),
@@ -134,7 +134,7 @@ def _present(made: Iterator[record_formats.Record | None]) -> tuple[list[Any], s
 
 @contextmanager
 def _streamed(made: Any) -> Iterator[pa.RecordBatchReader]:
-    """A small table comes whole, and a large one as a stream that has to be closed."""
+    """Open a reader over either a whole table or a stream that has to be closed."""
     with made.to_reader() if hasattr(made, "to_reader") else made as rows:
         yield rows
 

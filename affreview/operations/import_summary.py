@@ -1,4 +1,4 @@
-"""What an import did, and how that is put to the user."""
+"""The summary of an import, and its wording for the user."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -40,7 +40,8 @@ class ImportSummary(Tally):
     unreadable: list[Path] = field(default_factory=list)
     ambiguous_dates: list[Path] = field(default_factory=list)  # unreadable without a date order
     unrecognised: list[Path] = field(default_factory=list)  # in whole or part, without a mapping
-    doubtful: list[Path] = field(default_factory=list)  # those of them that read, but look wrong
+    # unrecognised files that parse, but look wrong
+    doubtful: list[Path] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)  # each names its file, and its line if any
     mappings: list[str] = field(default_factory=list)  # the saved ones that files were read with
     share: float = 0  # of the files' bytes, that has been read
@@ -86,7 +87,7 @@ class ImportSummary(Tally):
         self.note(f"{where}: {'skipped. ' * notice.skipped}{notice.reason}")
 
     def note_remarks(self, remarks: Sequence[Remark]) -> None:
-        """They go first, since they are about whose words are whose."""
+        """Put the matching warnings first, since messages may be attributed to the wrong person."""
         for doubt, sentence in reversed(_DOUBTS.items()):
             if ids := [remark.label for remark in remarks if remark.doubt is doubt]:
                 examples = ", ".join(repr(each[:60]) for each in ids[:5]) + ", …" * (len(ids) > 5)

@@ -81,7 +81,7 @@ class _Stopped(Exception):
 
 
 class _Batch:
-    """Small files are stored together, since a log may be a file for each conversation."""
+    """Collects small files to store together, since a log may have one file per conversation."""
 
     def __init__(self) -> None:
         self._arrivals: list[Arrival] = []
@@ -89,7 +89,10 @@ class _Batch:
         self._signs: set[object] = set()
 
     def admits(self, file: Sequence[Arrival]) -> bool:
-        """Conversations without an id are told apart within a batch, and matched between them."""
+        """Return whether a file fits, and shares no sign with the batch's conversations.
+
+        Conversations without an id are only matched across batches, never within one.
+        """
         has_room = self._messages < PARCEL_MESSAGES
         return has_room and all(self._signs.isdisjoint(arrival.signs) for arrival in file)
 
@@ -145,7 +148,9 @@ class _Run:
                 memory.trim_cache(self._database)
 
     def _reimport(self, files: OutdatedFiles, again: Sequence[_Due], rest: _Batches) -> _Batches:
-        """Files that 0.1.0 read go first, so that the others meet corrected conversations."""
+        """Import the files that 0.1.0 read first, so that the rest match corrected
+        conversations.
+        """
         summary, paths = self._summary, [f for request, _ in again for f in files_of(request.path)]
         reimport = Reimport(self._database, self._source, self._intake, files, paths)
         read: list[ReadFile] = []  # which count as read only once all that is held back is stored
@@ -175,7 +180,7 @@ class _Run:
         return due
 
     def _batches(self, due: Sequence[_Due], read: list[ReadFile] | None = None) -> _Batches:
-        """The files that are read to their end go into `read`, or else into the next commit."""
+        """Yield batches of arrivals. Finished files are noted in `read`, or in the next commit."""
         try:
             for request, stamp in due:
                 progress = partial(self._advance, self._done / self._size, stamp.size / self._size)
@@ -236,7 +241,7 @@ class _Run:
         self._job.report(Progress(self._summary.progress(), self._summary.share))
 
     def _store(self, batches: Iterable[list[Arrival]]) -> int:
-        """Returns how many batches there were."""
+        """Store the batches, and return how many there were."""
         summary, stored = self._summary, 0
         for batch in batches:
             summary.id = summary.id or imports.begin(self._database, self._source)
@@ -245,7 +250,7 @@ class _Run:
         return stored
 
     def _record(self, *, is_over: bool) -> None:
-        """In each commit, so that the record is true whenever the program is killed."""
+        """Update the import's record. Each commit does this, so that it is right after a kill."""
         summary = self._summary
         if is_over and self._remarks:
             summary.note_remarks(self._remarks)
@@ -255,7 +260,9 @@ class _Run:
             self._waiting_files = []
 
     def _record_in_trail(self, *, is_over: bool, is_first: bool) -> None:
-        """Apart from the import's own transactions, beside which reviewers add to the trail."""
+        """Add a trail entry outside the import's transactions, as reviewers write to the
+        trail too.
+        """
         summary = self._summary
         about = {"number": summary.id, "source": self._source}
         if is_over and (summary.id or summary.kept_out):

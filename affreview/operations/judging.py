@@ -1,4 +1,4 @@
-"""Having a judge read, explain and draft, and how that is put to the user."""
+"""Runs a judge to score turns, explain them or draft replies, and words the results."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
@@ -37,7 +37,9 @@ class Choice:
     questions: Path | None = None
 
     def warning(self) -> str | None:
-        """What must be said before any text is sent. Raises where there is no such model."""
+        """Return the warning to show before text is sent, if any. Raises if the model is
+        missing.
+        """
         models.resolve(self.model)
         if not (host := self._host):
             return None
@@ -51,7 +53,7 @@ class Choice:
         *,
         cluster: Judges | None = None,
     ) -> JudgeProgress:
-        """Give a scanned workspace a second reading, here or by this judge's copies elsewhere."""
+        """Have the judge read a scanned workspace's turns, locally or on a cluster."""
         job = job or JobContext()
 
         def report(at: JudgeProgress) -> None:
@@ -98,7 +100,7 @@ class Choice:
         return models.server_host(self.model.partition("#")[0]) or self.model
 
     def _record_sending(self, database: Database, **about: str) -> None:
-        """Before any is sent, so that an erasure can say where text has gone."""
+        """Record the server in the trail before sending, so that erasure can report it."""
         if host := self._host:
             trail.record(database, "sent to a server", host=host, masked=False, **about)
 
@@ -120,7 +122,7 @@ def describe(progress: JudgeProgress) -> str:
 
 
 def outcome(progress: JudgeProgress) -> list[str]:
-    """What was read, then whatever else the user should know."""
+    """Return lines that say what the judge read, followed by any warnings."""
     if not (standing := progress.standing):
         return ["Stopped while the judge was being checked."]
     effect = "Its scores reorder the queue." if standing.trusted else "The queue is left as it was."

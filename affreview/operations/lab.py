@@ -1,4 +1,4 @@
-"""Running the stress lab's studies, and how that is put to the user."""
+"""Runs the stress lab's studies, and words the results for the user."""
 
 import re
 from collections.abc import Sequence
@@ -28,7 +28,7 @@ _LIKE_AN_ADDRESS = re.compile(r"(?!.*\.gguf$).*(https?:|://|:\d+\b|/v1\b|^localh
 
 
 def resolved(plan: Plan) -> Plan:
-    """With each model as a full path or a usable address. Raises where one is neither."""
+    """Resolve each model in the plan to a full path or a usable address, or raise."""
     if isinstance(plan, Personas) and plan.user:
         plan = replace(plan, user=located(plan.user, USER_KEY))
     key = JUDGE_KEY if isinstance(plan, Reading) else BOT_KEY
@@ -49,7 +49,7 @@ def located(model: str, key_variable: str = JUDGE_KEY) -> str:
 
 
 def warning(database: Database, plan: Plan, judge: str | None = None) -> str | None:
-    """What must be said before a resolved plan, or a judge of its run, sends words of the logs."""
+    """Return the warning to show if a resolved plan, or its judge, would send log text out."""
     if not (hosts := _hosts_sent_logs(database, plan, judge)):
         return None
     how = "with personal details masked, which can miss some" if _masked(plan) else "unmasked"
@@ -57,7 +57,7 @@ def warning(database: Database, plan: Plan, judge: str | None = None) -> str | N
 
 
 def judge_warning(database: Database, runs: Sequence[Run], judge: str) -> str | None:
-    """A persona that was drawn from a log brings the log's words into its dialogues."""
+    """Return the warning for judging these runs. A persona drawn from a log repeats its words."""
     return next(filter(None, (warning(database, plan_of(run), judge) for run in runs)), None)
 
 

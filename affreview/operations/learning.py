@@ -13,9 +13,9 @@ def learn(
     *,
     most_read: int | None = None,
 ) -> None:
-    """Learn from what is there, have the exchange model read what is missing, and learn again.
+    """Learn from the stored data, compute the missing exchange vectors, and learn again.
 
-    The first round tells the model where to begin, and leaves scores if the reading is stopped.
+    The first round decides which replies to read first, and leaves scores if the job is stopped.
     """
     job = job or JobContext()
     _score_all(database, job)

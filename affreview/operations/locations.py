@@ -10,12 +10,14 @@ from affreview.workspace.storage import SUFFIX
 
 
 def demo_workspace() -> Path:
-    """The same file each time, so that the demo keeps what was tagged in it."""
+    """Return the demo's path, which is fixed so that the demo keeps its review work."""
     return made(data_folder()) / f"Demo{SUFFIX}"
 
 
 def new_workspace(logs: Sequence[Path]) -> Path:
-    """An unused name after the first log. Not under Documents, which is often synced to a cloud."""
+    """Return an unused path named after the first log. It avoids Documents, which is
+    often synced.
+    """
     return unused(made(Path.home() / "affreview"), logs[0].stem, SUFFIX)
 
 

@@ -1,4 +1,4 @@
-"""Finding the log files that a user means, and knowing those that have not changed."""
+"""Finds the log files in the given paths, and detects those unchanged since the last import."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -19,7 +19,7 @@ _READERS = 2
 
 
 def log_files(paths: Iterable[Path]) -> list[Path]:
-    """The files named, and the logs in the folders named. An export's tables go by their folder."""
+    """List the named files and the logs in named folders. A multi-table export is its folder."""
     files: list[Path] = []
     for path in paths:
         if path.is_dir():
@@ -35,12 +35,12 @@ def log_files(paths: Iterable[Path]) -> list[Path]:
 
 
 def files_of(log: Path) -> list[Path]:
-    """The file itself, or the tables of the export in a folder."""
+    """Return the file itself, or the tables of the export in a folder."""
     return logs_in(log).get(log, []) if log.is_dir() else [log]
 
 
 class Stamp(NamedTuple):
-    """Taken before a file is read, so that whatever is written meanwhile is read next time."""
+    """A file's state, taken before reading so that anything written meanwhile is read next time."""
 
     size: int
     state: int  # a hash of its path, size and times, and of the readers' version
@@ -51,7 +51,7 @@ class Stamp(NamedTuple):
             statuses = [file.stat() for file in files_of(path)]
         except OSError:  # reading will say what is wrong with the file
             return cls(0, 0)
-        # A copy may keep the time of the last change, but not that of the last change of status.
+        # A copy can preserve the modification time, but not the status change time.
         states = [(one.st_size, one.st_mtime_ns, one.st_ctime_ns) for one in statuses]
         size = sum(one.st_size for one in statuses)
         return cls(size, digest(ascii(path.resolve()), states, _READERS))
@@ -68,7 +68,7 @@ class ReadBefore:
             self._files[file.stamp].append(file)
 
     def find(self, stamp: Stamp, request: Request) -> ReadFile | None:
-        """An earlier reading of the file as it is, unless it is now to be read in another way."""
+        """Return the record of an earlier import of this unchanged file with the same options."""
         for earlier in self._files.get(stamp.state, ()):
             saved = for_layout(request.saved, earlier.layout)
             mapping = _as_text(request.mapping or (saved.mapping if saved else None))

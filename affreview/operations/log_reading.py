@@ -1,4 +1,4 @@
-"""Reading a log in parcels that are ready to store.
+"""Reads a log in chunks ("parcels") that are ready to store.
 
 A large log is read by a process of its own. That puts a second core to work, leaves the
 interpreter to the window, and can be stopped at any moment.
@@ -67,7 +67,7 @@ class Parcel:
 
 
 def parcels(request: Request, size: int, progress: Progress) -> Generator[Parcel, None, None]:
-    """`size` is that of the file, in bytes."""
+    """Read a log in chunks, in a child process if its `size` in bytes is large."""
     yield from (_read_aside if size >= _WORTH_A_PROCESS else read)(request, progress)
 
 
@@ -101,7 +101,7 @@ def read(request: Request, progress: Progress) -> Iterator[Parcel]:
 
 
 def preview_of(request: Request, most: int) -> Preview:
-    """The first conversations, as an import would read them."""
+    """Return the first conversations, as an import would read them."""
     mapping = _choose_mapping(request).mapping or Mapping()
     dated = replace(mapping, date_order=request.date_order or mapping.date_order)
     return preview(request.path, dated, most=most)

@@ -27,7 +27,7 @@ def _file() -> Path:
 
 
 def saved() -> list[Saved]:
-    """The latest first."""
+    """Load the saved mappings, newest first."""
     try:
         return [
             Saved(each["name"], each["layout"], Mapping.from_json(json.dumps(each["mapping"])))
@@ -54,7 +54,7 @@ def named(name: str) -> Saved:
 
 
 def chosen(name_or_file: str) -> Mapping:
-    """A saved mapping, or else the one in a JSON file."""
+    """Return the saved mapping with this name, or else load one from a JSON file."""
     file = Path(name_or_file)
     if any(each.name == name_or_file for each in saved()) or not file.suffix:
         return named(name_or_file).mapping
@@ -65,7 +65,7 @@ def chosen(name_or_file: str) -> Mapping:
 
 
 def save(name: str, layout: str, mapping: Mapping) -> None:
-    """It takes the place of an earlier one with this name and layout."""
+    """Save a mapping, replacing an earlier one with the same name and layout."""
     name, earlier = name.strip(), saved()
     if not name:
         raise MappingError("Give the mapping a name.")
@@ -98,7 +98,7 @@ def _write(mappings: Sequence[Saved]) -> None:
 def completed(
     inspection: Inspection, given: dict[str, str | None], roles: dict[str, Role | None]
 ) -> Mapping:
-    """What was given, with guesses for the rest. An empty path stands for none."""
+    """Build a mapping from the given fields, and guess the rest. An empty path means no field."""
     fields: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     for name, path in fields.items():
         if path and name != "date_order" and not inspection.has(path):
@@ -129,7 +129,7 @@ def completed(
 
 @dataclass(frozen=True, slots=True)
 class Start:
-    """What someone who is choosing a file's fields begins with."""
+    """The initial values for choosing a file's fields."""
 
     path: Path
     inspection: Inspection

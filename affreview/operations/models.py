@@ -1,4 +1,4 @@
-"""Choosing, downloading and removing models, and how that is put to the user."""
+"""Resolves, downloads and removes models, and words the results for the user."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _SECONDS_TO_JUDGE_SPEED = 3
 
 
 def resolve(model: str) -> str:
-    """The GGUF file's path or the server's address, for a catalogue name, a path or an address."""
+    """Resolve a catalogue name, a path or an address to a GGUF path or a server's address."""
     if is_server(model):
         return model
     if entry := catalogue.named(model):
@@ -37,7 +37,7 @@ def resolve(model: str) -> str:
 
 
 def gguf_file(path: str) -> str:
-    """The full path of a file that begins as a GGUF file does."""
+    """Return a file's full path, after checking that it starts with the GGUF magic number."""
     file = expanded(path).absolute()
     if not os.path.isfile(file):  # noqa: PTH113 (Path's raises on a name that is too long)
         raise ModelError(
@@ -54,7 +54,7 @@ def gguf_file(path: str) -> str:
 
 
 def server_host(address: str) -> str | None:
-    """The computer that text sent to this address goes to. None if it is not a usable address."""
+    """Return the host of a server's address, or None if the address is not usable."""
     if not is_server(address) or any(c in "#\\" or c.isspace() for c in address):
         return None
     try:

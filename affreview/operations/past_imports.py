@@ -39,7 +39,7 @@ class PastImport:
 
 
 def listed(database: Database) -> list[PastImport]:
-    """The latest first."""
+    """List the workspace's imports, newest first."""
     return [
         PastImport(number, time, source, [*map(Path, files)], ImportSummary.restored(summary))
         for number, time, source, files, summary in imports.listed(database)
@@ -54,7 +54,7 @@ def find(database: Database, number: int) -> PastImport:
 
 
 def sources(database: Database | None, paths: Sequence[Path]) -> list[str]:
-    """Names to offer. The first is the one that logs from the same folder last came in under."""
+    """Suggest source names, starting with the one last used for logs from the same folder."""
     used = imports.sources(database) if database else []
     folders = {*paths, *(path.parent for path in paths)}
     likely = [source for source, file in used if Path(file).parent in folders]

@@ -42,9 +42,10 @@ class Reimport:
         self._messages = 0
 
     def hold_changed(self, batch: Sequence[Arrival], file_number: int) -> list[Arrival]:
-        """Returns those that are stored just as they read now, unless they are held back too.
+        """Hold arrivals back for correction, and return those that can be imported now.
 
-        While memory allows they are, since another page or folder of the export may belong to one.
+        Unchanged ones are held back too while memory allows, since another page or folder of the
+        export may belong to one.
         """
         copies = [arrival.copy for arrival in batch]
         rows = rows_with_copies(self._database, copies)
@@ -58,7 +59,7 @@ class Reimport:
         return [arrival for arrival in batch if arrival.copy in passed]
 
     def correct(self, number: int, unread: Sequence[Path]) -> list[Remark]:
-        """Outside any transaction. `number` is that of the import under way."""
+        """Correct stored conversations as part of import `number`. Call outside any transaction."""
         database, files, remarks = self._database, self._files, []
         identical = files.read_whole(set(self._paths) - set(unread))
         imports = Imports(number, files.numbers, self._earlier, identical)
@@ -72,12 +73,14 @@ class Reimport:
         return remarks
 
     def _is_right(self, group: Group) -> bool:
-        """Whether all of it reads as before, and no stored conversation is left over."""
+        """Return whether the group reads exactly as before, with no stored conversation
+        left over.
+        """
         copies = [self._held[index].copy for index in group.arrivals]
         return len(group.rows) <= len(copies) and self._unchanged.issuperset(copies)
 
     def remaining(self) -> Iterator[list[Arrival]]:
-        """Those that correct nothing, in their batches, to be imported like any others."""
+        """Yield the batches of arrivals that corrected nothing, to be imported as usual."""
         for _, grouped in groupby(self._batches, key=lambda batch: batch[0]):
             _, held, copies = zip(*grouped, strict=True)
             left = [[self._held[at] for at in each if at not in self._placed] for each in held]
@@ -88,7 +91,9 @@ class Reimport:
                 yield from filter(None, left)
 
     def finish(self, number: int, unread: Sequence[Path]) -> list[str]:
-        """Within a transaction. Returns what to say of conversations that were not found again."""
+        """Return notices about conversations that were not found again. Call within a
+        transaction.
+        """
         read = set(self._paths) - set(unread)
         self._files.note_corrected(read, number)
         counts = self._files.count_unmatched(self._files.read_whole(read), number)

@@ -1,4 +1,4 @@
-"""Scanning, and how it is put to the user."""
+"""Runs a scan, and words its progress and result for the user."""
 
 from threading import Event
 

@@ -40,7 +40,7 @@ def write_matches(
 def list_themes(
     database: Database, flag: Flag | None, tag: str | None, *, mask: bool
 ) -> tuple[list[dict[str, object]], str]:
-    """A row for each theme of the flagged turns, or else of the findings, and a summary."""
+    """Return a row for each theme of the flagged turns, or else of the findings, and a summary."""
     from affreview.privacy.masking import UNMASKED
     from affreview.review import codebook, masking
     from affreview.review.showing import Showing

@@ -37,7 +37,7 @@ class Opened:
 
 
 def assign(database: Database, plan: Plan, folder: Path, passphrase: str) -> list[Written]:
-    """Write a pack for each reviewer, or else none."""
+    """Write a pack for each reviewer. If any fails, none is left."""
     sealing.check_passphrase(passphrase)
     planned = assigning.drafts(database, plan)
     locations.made(folder)
@@ -81,14 +81,14 @@ def open_pack(file: Path, passphrase: str, workspace: Path | None = None) -> Ope
 
 
 def _own_place(pack: Pack) -> Path:
-    """Not beside the pack, since a folder of downloads or mail is often shared or synced."""
+    """Return a private path for a pack's workspace. Download folders are often shared or synced."""
     folder = locations.made(data_folder() / "packs" / pack.id.hex, ownership.PRIVATE_FOLDER)
     name = _file_name(f"Pack for {pack.reviewer} {pack.written_at.date()}")
     return folder / f"{name}{storage.SUFFIX}"
 
 
 def _build(path: Path, pack: Pack) -> None:
-    """Under another name, so that a kill cannot leave half a pack to be resumed."""
+    """Build a pack's workspace under a temporary name, so that a kill leaves no partial one."""
     try:
         with drafts.private_folder(locations.made(path.parent)) as folder:
             with Database(folder / path.name, create=True) as database:

@@ -61,7 +61,7 @@ class Trained:
 
 
 def train(database: Database, epochs: int, report: Callable[[str], object]) -> Trained:
-    """Always starts from the shipped weights, so that erased labels leave no mark on a new run."""
+    """Tune the screener, always from the shipped weights so that erased labels leave no trace."""
     if not all(map(find_spec, ("sentence_transformers", "gguf"))):
         raise ModelError("Training needs the extra: pip install 'affreview[semantic]'")
     labels = team_labels.gather(database)

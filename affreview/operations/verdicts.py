@@ -1,4 +1,4 @@
-"""Loading a table of verdicts that a team already has. All of it goes in, or none."""
+"""Imports a table of existing verdicts, either completely or not at all."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -96,7 +96,7 @@ def load_verdicts(database: Database, path: Path, reviewer: str) -> Loaded:
 
 
 def _read_rows(path: Path, problems: list[Notice]) -> tuple[list[_Row], int]:
-    """The rows that give a verdict, and the number that leave it blank."""
+    """Return the rows that give a verdict, and the number that leave it blank."""
     rows, blank, any_table = [], 0, False
     for record in _records(path):
         if isinstance(record, Notice):

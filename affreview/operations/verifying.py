@@ -37,7 +37,7 @@ class Verification:
 
 
 def verify_file(path: Path, earlier: str | None = None) -> Verification:
-    """A workspace, a backup or an exported trail."""
+    """Verify the audit trail in a workspace, a backup or an exported file."""
     suffix = path.suffix.lower()
     if suffix in exported.READABLE:
         return _walk(exported.read(path), earlier)

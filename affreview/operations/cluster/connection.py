@@ -68,7 +68,7 @@ def connected(address: str, database: Database) -> Iterator[Cluster]:
             f"Cannot join the Ray cluster at {address}: {str(error).strip().rstrip('.')}. This "
             "computer has to be one of its nodes: `ray start --address HOST:PORT` makes it one."
         ) from error
-    # Progress and failures are ours to tell.
+    # affreview reports progress and failures itself.
     logging.getLogger("ray.data").setLevel(logging.CRITICAL)
     ray.data.DataContext.get_current().enable_progress_bars = False
     try:
@@ -79,7 +79,10 @@ def connected(address: str, database: Database) -> Iterator[Cluster]:
 
 
 def _knock(address: str) -> None:
-    """Other forms would have Ray start a cluster, or use a client that Ray Data cannot."""
+    """Check that the address is a HOST:PORT that answers.
+
+    With other forms Ray would start a cluster, or use a client that Ray Data does not support.
+    """
     try:
         parts = urlsplit(f"//{address}")
         host, port = parts.hostname, parts.port

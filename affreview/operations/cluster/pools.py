@@ -88,7 +88,7 @@ class Shape:
 
     @classmethod
     def of(cls, nodes: Sequence[dict[str, float]], whole_nodes: bool) -> Shape:
-        """One for each GPU. Without GPUs, one for each core or, for a judge, for each node."""
+        """Plan a worker per GPU. Without GPUs, plan one per core or, for a judge, per node."""
         if gpus := sum(int(node.get("GPU", 0)) for node in nodes):
             return cls(gpus, num_gpus=1)
         if not (cores := [int(node["CPU"]) for node in nodes if node.get("CPU", 0) >= 1]):
@@ -103,7 +103,7 @@ def _shape(whole_nodes: bool) -> Shape:
 def _answers(
     recipe: Recipe, requests: Iterable[tuple[Key, object]], whole_nodes: bool
 ) -> Iterator[tuple[Key, Any, str]]:
-    """Each request's key, its answer, and where the work is done.
+    """Yield each request's key, its answer, and the device that computed it.
 
     Ray replaces a worker that dies, and puts its unanswered requests to the new one.
     """
@@ -140,7 +140,7 @@ def _on_one_worker(task: Callable[[bool], T]) -> T:
 
 
 def _unless_failed(answer: Any) -> Any:
-    """Workers return the errors that are the user's to hear, or Ray would add a traceback."""
+    """Raise an error that a worker returned. Raised in the worker, it would get a traceback."""
     if isinstance(answer, AffreviewError):
         raise answer
     return answer

@@ -31,7 +31,7 @@ class Recipe(Protocol):
 
 
 class Worker:
-    """A Ray Data actor. Rows are pickles, so that Ray makes nothing of the text in them."""
+    """A Ray Data actor. Rows are pickled, so that Ray does not interpret the text in them."""
 
     def __init__(self, recipe: Recipe, gpu: bool) -> None:
         self._load = partial(recipe.load, gpu)
