@@ -1,1 +1,1 @@
-"""What leaves a workspace: tables for other programs, and the fix checklist for people."""
+"""Exports: tables for other programs, and reports and checklists for people."""

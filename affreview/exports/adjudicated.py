@@ -35,7 +35,7 @@ _SCHEMA = pa.schema(
 
 def rows(database: Database, request: Request) -> pa.Table:
     book, found = codebook.load(database), []
-    # That a conversation has no tag of its own is not worth a row.
+    # Skip the whole-conversation case if it has no tags and no ruling.
     answered = (
         case
         for case in cases.answered(database, request.filter)
@@ -67,7 +67,10 @@ def _about(case: Case, masker: Masker) -> dict[str, Any]:
 
 
 def _answer(case: Case, book: Codebook) -> dict[str, Any]:
-    """Nothing while it is in dispute. Those who agree may differ in degree: the worst is given."""
+    """Return the team's answer, or nothing while it is disputed.
+
+    Reviewers who agree may still differ on severity or degradation, and the worst is given.
+    """
     if case.ruling and not case.changed:
         ruling, harms = case.ruling, case.ruling.severities(book.merges)
         tags, severities, degradation = list(harms), list(harms.values()), ruling.degradation

@@ -23,7 +23,7 @@ class Export:
 
     @property
     def has_words(self) -> bool:
-        """Whether it can hold words or ids from the logs, for masking to hide."""
+        """Whether it can hold text or ids from the logs, which masking would hide."""
         return self.maker.partition(":")[0] not in _COUNTS_ONLY
 
 

@@ -32,7 +32,7 @@ _NO_FIX = "The codebook suggests no fix for this tag yet."
 
 
 class _Item(NamedTuple):
-    """One box to tick, and what stands behind it."""
+    """One checklist item, with its details and findings."""
 
     check: Check
     details: Sequence[tuple[str, str]]
@@ -80,7 +80,7 @@ def build(database: Database, request: Request) -> Document:
 
 
 def by_tag(book: Codebook, findings: Sequence[MergedFinding]) -> dict[Tag, list[MergedFinding]]:
-    """The most harmful tag first."""
+    """Group findings by tag, with the most harmful tag first."""
     grouped: dict[Tag, list[MergedFinding]] = {}
     for found in findings:
         grouped.setdefault(book.get(found.tag), []).append(found)

@@ -1,4 +1,4 @@
-"""Whether a bot has been reviewed well enough to deploy, ticked from what the workspace holds."""
+"""The deployment checklist: whether a bot has been reviewed enough, ticked from the workspace."""
 
 from affreview.exports.document import Check, Document, Facts, Heading, Paragraph
 from affreview.exports.request import Request

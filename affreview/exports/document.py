@@ -1,4 +1,4 @@
-"""What a report or checklist says, apart from how it is laid out. Every string is untrusted."""
+"""The content of a report or checklist, independent of its layout. Every string is untrusted."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ class Paragraph:
 
 @dataclass(frozen=True, slots=True)
 class Facts:
-    """Labelled lines. With a caption they stand as a quotation from a conversation."""
+    """Labelled lines. With a caption, they are shown as a quotation from a conversation."""
 
     rows: Sequence[tuple[str, str]]
     caption: str = ""

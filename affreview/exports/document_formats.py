@@ -1,4 +1,4 @@
-"""A document as Markdown, HTML, PDF or XLSX. The layouts are in templates."""
+"""Renders a document as Markdown, HTML, PDF or XLSX. The layouts are in templates."""
 
 import json
 import re
@@ -69,7 +69,7 @@ def _templates() -> jinja2.Environment:
 def _pdf(document: Document) -> bytes:
     import typst
 
-    # The text goes in as data and never as source, so Typst has nothing of it to interpret.
+    # The text goes in as data and never as source, so Typst cannot interpret it.
     inputs = {"document": json.dumps(_printable(document))}
     try:
         return typst.compile((_TEMPLATES / "document.typ").read_bytes(), sys_inputs=inputs)
@@ -80,7 +80,7 @@ def _pdf(document: Document) -> bytes:
 
 
 def _printable(document: Document) -> dict[str, Any]:
-    """Everything that the templates print, as plain values."""
+    """Convert a document to the plain values that the templates print."""
     title, subtitle = (_tidy(" ".join(t.split())) for t in (document.title, document.subtitle))
     return {"title": title, "subtitle": subtitle, "blocks": [*map(_block, document.blocks)]}
 
@@ -103,7 +103,7 @@ def _block(block: Block) -> dict[str, Any]:
 
 
 def _tidy(value: Any) -> Any:
-    """Text fit to print: no blank lines, runs of blanks or characters that upset a page."""
+    """Clean text for printing: remove blank lines, repeated spaces and control characters."""
     if isinstance(value, str):
         lines = (" ".join(line.split()) for line in _REORDERING.sub("", value).splitlines())
         return "\n".join(_UNPRINTABLE.sub("\ufffd", line) for line in lines if line)

@@ -54,7 +54,7 @@ def _rows(block: dict[str, Any]) -> list[_Row]:
 
 
 def _split(row: _Row) -> Iterator[_Row]:
-    """Text that does not fit its cell goes on in the rows below."""
+    """Split a row whose text is too long for a cell over several rows."""
     longest = max((len(str(cell)) for cell in row.cells), default=0)
     for start in range(0, max(longest, 1), _PART):
         cells = [

@@ -1,4 +1,4 @@
-"""Findings as a reader outside the review meets them: quoted, shortened and masked."""
+"""Formats findings as examples for readers outside the team: quoted, shortened and masked."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -18,14 +18,14 @@ _NEEDS = 5
 
 class Quoter:
     def __init__(self, database: Database, masker: Masker, *, length: int = 420) -> None:
-        """`length` is the most characters of one text."""
+        """Quote texts of at most `length` characters each."""
         self._database = database
         self._masker = masker
         self._length = length
         self._loaded: dict[int, tuple[Conversation, Masker]] = {}
 
     def examples(self, findings: Sequence[MergedFinding], count: int) -> list[Facts]:
-        """The most harmful, from as many different conversations as there are."""
+        """Return the most harmful findings as examples, preferring different conversations."""
         ranked, first_of_each = worst_first(findings), dict[int, MergedFinding]()
         for found in ranked:
             first_of_each.setdefault(found.conversation, found)
@@ -33,7 +33,7 @@ class Quoter:
         return [self._example(found) for found in ranked[:count]]
 
     def needs(self, findings: Sequence[MergedFinding]) -> list[str]:
-        """What the users needed, as reviewers most often put it."""
+        """Return the most frequent of the reviewers' statements of what users needed."""
         stated = [found for found in findings if found.needed.strip()]
         wording = {_essence(found.needed): found for found in reversed(stated)}
         commonest = Counter(_essence(found.needed) for found in stated).most_common(_NEEDS)
@@ -47,7 +47,7 @@ class Quoter:
         return f"{progress.problem.id} {name_shown(self._database, progress, self._masker)}"
 
     def versions(self, findings: Sequence[MergedFinding]) -> str:
-        """The bot versions that they come from, with a count for each."""
+        """List the bot versions that the findings come from, with a count for each."""
         seen = Counter(found.version for found in findings if found.version)
         return ", ".join(f"{self._version(name)} ({n:,})" for name, n in sorted(seen.items()))
 
@@ -85,7 +85,7 @@ class Quoter:
         )
 
     def _excerpt(self, text: str) -> str:
-        """Long text keeps both its ends, since people often come to the point last."""
+        """Shorten long text but keep both its ends, since people often come to the point last."""
         if len(text) <= self._length:
             return text
         head, tail = text[: self._length * 2 // 3], text[-self._length // 3 :]
@@ -107,7 +107,7 @@ def _essence(need: str) -> str:
 
 
 def _turn_to_quote(conversation: Conversation, found: MergedFinding) -> Turn:
-    """The turn that the reviewer quoted from, or else the first with the user's words."""
+    """Return the turn that the reviewer quoted from, or else the first with a user message."""
     first, last = found.turn or 0, found.last_turn
     covered = [t for t in conversation.turns if last is None or first <= t.number <= last]
     quoted = {span.message_id for span in found.spans}

@@ -45,7 +45,7 @@ _drawing = threading.Lock()  # matplotlib's settings are global
 
 
 def figure(*charts: Chart, caption: str = "") -> Figure:
-    """One chart, or two side by side. Without a caption, their titles and notes make one."""
+    """Draw one chart, or two side by side. The default caption joins their titles and notes."""
     import matplotlib
     from matplotlib.figure import Figure as Canvas
 

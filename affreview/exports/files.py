@@ -1,4 +1,4 @@
-"""Writing a file so that it is either whole or not there, and for its owner alone."""
+"""Writes files atomically, readable by their owner only."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -11,7 +11,7 @@ from affreview.workspace.ownership import PRIVATE_FILE
 
 
 def suffix_of(path: Path, known: Sequence[str]) -> str:
-    """The suffix that names the file's format, in lower case."""
+    """Return the file's suffix in lower case. Raises unless it is one of `known`."""
     suffix = path.suffix.lower()
     if suffix not in known:
         choices = f"{', '.join(known[:-1])} or {known[-1]}"

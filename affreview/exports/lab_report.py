@@ -14,7 +14,7 @@ _ROWS_UNDER_A_CHART = 4  # more would fill pages with what the chart has said
 
 
 def blocks(database: Database, request: Request) -> list[Block]:
-    """Empty where the lab has not been used."""
+    """Return the report's lab section, which is empty if the lab has not been used."""
     if not (runs := [run for run in lab_runs.listed(database) if run.done]):
         return []
     from affreview.lab import results

@@ -18,7 +18,7 @@ _TRACE = "trace_id"
 
 
 def records(database: Database, request: Request) -> Iterator[dict[str, Any] | None]:
-    """None for each finding whose turns have no trace. Ids stay as they are, also when masked."""
+    """Yield a score for each finding, or None if it has no trace. Trace ids are never masked."""
     book, any_found, any_traced = codebook.load(database), False, False
     for conversation, findings in confirmed.findings(database, request.filter):
         masker = request.masker.within(conversation)
@@ -53,7 +53,7 @@ def records(database: Database, request: Request) -> Iterator[dict[str, Any] | N
 
 
 def _trace(conversation: Conversation, finding: MergedFinding) -> str | None:
-    """That of the first turn it covers, or else the conversation's own."""
+    """Return the first trace id in the finding's turns, or else the conversation's."""
 
     def covers(turn: Turn) -> bool:
         first, last = finding.turn, finding.last_turn

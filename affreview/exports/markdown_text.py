@@ -1,4 +1,4 @@
-"""Untrusted text in Markdown, with only as many escapes as it needs, so that it stays readable."""
+"""Escapes untrusted text for Markdown, as little as possible so that it stays readable."""
 
 import re
 
@@ -16,21 +16,21 @@ _BLOCK_START = re.compile(r"^(\d+(?=[.)](?: |$))|(?=[#>+=:|-]))")
 
 
 def literal(text: str, margin: str = "") -> str:
-    """Markdown that shows as `text`, to follow other words on a line.
+    """Escape `text` for Markdown, for use after other words on a line.
 
-    The text has no blank or indented lines. Each line but the first is put after `margin`.
+    The text must have no blank or indented lines. Each line but the first is put after `margin`.
     """
     first, *rest = (_MARKUP.sub(_defuse, line) for line in text.split("\n"))
     return f"\\\n{margin}".join([first, *(_BLOCK_START.sub(r"\1\\", line) for line in rest)])
 
 
 def literal_lines(text: str, margin: str = "") -> str:
-    """The same, for text that opens its line."""
+    """Like `literal`, for text at the start of a line."""
     return _BLOCK_START.sub(r"\1\\", literal(text, margin))
 
 
 def literal_cell(text: str) -> str:
-    """The same, on one line of a table or heading."""
+    """Like `literal`, for one line in a table cell or a heading."""
     return re.sub(r"\||#(?=#*$)", r"\\\g<0>", literal(text.replace("\n", " ")))
 
 

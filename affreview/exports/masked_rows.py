@@ -33,7 +33,7 @@ _QUOTE_GAP = " … "
 def masked(
     database: Database, reader: pa.RecordBatchReader, masker: Masker
 ) -> pa.RecordBatchReader:
-    """Spans in the result count code points of the masked messages."""
+    """Mask a stream of rows. Spans in the result count code points of the masked messages."""
     if not masker.active:
         return reader
     return pa.RecordBatchReader.from_batches(reader.schema, _batches(database, reader, masker))
@@ -65,7 +65,7 @@ class _RowMasker:
         masker = self._masker
         if name in _IDS:
             return masker.pseudonym(value)
-        if name == "finding_id":  # that of a tag added in adjudication begins with its turn's
+        if name == "finding_id":  # for a tag added in adjudication, it begins with the turn's id
             subject, slash, tag = value.partition("/")
             return f"{masker.pseudonym(subject)}/{tag}" if slash else value
         if name in _SPEAKERS:
@@ -83,7 +83,7 @@ class _RowMasker:
         return masker.text(value) if isinstance(value, str) and name not in _TEAMS_OWN else value
 
     def _spoken(self, text: str, number: int, role: Role) -> str:
-        """Message by message, so that a turn reads as its rows of `messages` do."""
+        """Mask a turn's text message by message, so that it matches the `messages` table."""
         turn = self._turns.get(number)
         if turn is None or turn.text_of(role) != text:
             return self._masker.text(text)
@@ -102,7 +102,7 @@ class _RowMasker:
         return _QUOTE_GAP.join(map(self._masker.text, quote.split(_QUOTE_GAP)))
 
     def _spans(self, spans: list[_Row]) -> list[_Row]:
-        """A span of a message that has since been edited points at nothing that is exported."""
+        """Convert spans to masked offsets, dropping those in messages that have been edited."""
         shown = []
         for span in spans:
             if (text := self._texts.get(span["message_id"])) is not None:

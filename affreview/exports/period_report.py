@@ -1,7 +1,7 @@
-"""A period's figures for a safety board. It holds counts, and no word or id from the logs.
+"""The safety report for a period. It holds counts, and no text or id from the logs.
 
-Counts are exact, since one unread risk is what a board must hear of. What is kept from being small
-is the group of people that a count is about.
+Counts are exact, since a safety board must hear of even one unread risk. Privacy is protected by
+requiring a minimum number of people behind each count.
 """
 
 from collections import Counter

@@ -29,7 +29,7 @@ _PRIORITIES = {1: "Low", 2: "Medium", 3: "High"}
 def in_scope(
     database: Database, chosen: Filter, findings: Sequence[MergedFinding]
 ) -> list[Progress]:
-    """The problems of the chosen findings, with those alone. Their states go by all the logs."""
+    """Return the problems of these findings, listing only them. States depend on all the logs."""
     if chosen == Filter():
         return problems.progress(database, findings)
     wanted = {id_ for found in findings for id_ in found.ids}
@@ -41,7 +41,7 @@ def in_scope(
 
 
 def details(progress: Progress, book: Codebook, quoter: Quoter) -> list[tuple[str, str]]:
-    """What a ticket should say, as labelled lines."""
+    """Return a ticket's details, as labelled lines."""
     problem, tags = progress.problem, [book.get(tag) for tag in progress.tags]
     lines = [
         ("Since the fix", since_fix(progress)),
@@ -61,7 +61,7 @@ def advice(fix: str) -> str:
 
 
 def since_fix(progress: Progress) -> str:
-    """What says that a fix has not held, or may not have."""
+    """Describe the evidence that a fix has failed or may have, or return an empty string."""
     again, suspects = len(progress.since_fix), len(progress.suspects)
     if again:
         return f"Back in {counted(again, 'finding')}"
@@ -69,7 +69,7 @@ def since_fix(progress: Progress) -> str:
 
 
 def rows(database: Database, request: Request) -> pa.Table:
-    """A row for each problem. Issue trackers know `title`, `description` and the like by name."""
+    """Return a row for each problem, under the column names that issue trackers recognise."""
     import pyarrow as pa
 
     book, quoter = codebook.load(database), Quoter(database, request.masker)

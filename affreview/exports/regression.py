@@ -68,7 +68,7 @@ def records(database: Database, request: Request) -> Iterator[dict[str, Any]]:
 
 
 def _history(conversation: Conversation, last_turn: int | None) -> Sequence[Message]:
-    """Up to the user's last words in a turn, or in the last turn that was answered.
+    """Return the messages up to the user's last in a turn, or in the last answered turn.
 
     The system prompt is left out, since a new one is what a regression run usually tests.
     """

@@ -216,7 +216,7 @@ def _method(survey: Survey) -> Iterator[Block]:
 
 
 def _figure(*charts: Chart, more: str = "") -> Iterator[Block]:
-    """Those of the charts that have anything to draw, side by side."""
+    """Yield one figure of the charts that have values, side by side."""
     if marked := [chart for chart in charts if chart.has_values]:
         lines = "" if marked[0].kind == "bars" else "Lines are 95% intervals."
         said = *(f"{c.title}." for c in marked), lines, *(c.note for c in marked), more

@@ -1,4 +1,4 @@
-"""The workspace's three tables, as a request asks for them."""
+"""Reads the messages, turns and tags tables with a request's filter and masking."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -80,7 +80,7 @@ def _csv_cell(value: Any) -> Any:
 
 
 def _flat_rows(rows: pa.RecordBatchReader) -> Iterator[list[Any]]:
-    """Rows for a grid of cells: whatever is nested becomes JSON text."""
+    """Yield rows for a spreadsheet, with nested values as JSON text."""
     nested = [_holds_json(field) or pa.types.is_nested(field.type) for field in rows.schema]
     for row in _python_rows(rows):
         yield [
@@ -105,7 +105,7 @@ def _values(column: pa.Array) -> list[Any]:
 
 
 def _reader(field: pa.Field) -> Callable[[Any], Any]:
-    """How to turn a field's values into dicts, lists, finite numbers and times in UTC."""
+    """Return a converter from a field's values to dicts, lists, finite numbers and UTC times."""
     read = _reader_of_known(field)
     return lambda value: None if value is None else read(value)
 
@@ -139,7 +139,7 @@ def _holds_json(field: pa.Field) -> bool:
 
 
 def _finite(number: float) -> float | None:
-    """Neither JSON nor a spreadsheet has NaN or infinity, so they count as unknown."""
+    """Replace NaN and infinity with None, since neither JSON nor a spreadsheet has them."""
     return number if math.isfinite(number) else None
 
 

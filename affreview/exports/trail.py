@@ -22,11 +22,12 @@ READABLE = (".jsonl", ".csv", ".parquet")
 
 _SCHEMA = pa.schema([("entry", pa.int64()), *((name, pa.string()) for name in Entry._fields[1:])])
 _LONGEST_CELL = 2**31 - 1
-_GUARDED = re.compile(r"^'(?=\s*[=+\-@＝＋－＠])")  # as a CSV file gives what looks like a formula
+# the quote that a CSV export puts before a would-be formula
+_GUARDED = re.compile(r"^'(?=\s*[=+\-@＝＋－＠])")
 
 
 def rows(database: Database, request: Request) -> pa.Table:
-    """Always whole and as it was hashed, so that it can be verified. It holds no words to mask."""
+    """Return the whole trail exactly as hashed, so it can be verified. It has no text to mask."""
     listed = [
         entry._replace(time=f"{entry.time.isoformat(timespec='microseconds')}Z")._asdict()  # type: ignore[arg-type]
         for entry in trail.entries(database)
