@@ -1,1 +1,1 @@
-"""The stress lab: four studies that provoke, and measure, what logs only show afterwards."""
+"""The stress lab: four studies that provoke and measure faults before they show in logs."""

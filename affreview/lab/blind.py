@@ -1,4 +1,4 @@
-"""People's part in the lab: rating replies and comparing them, without knowing whose they are."""
+"""Blind rating and comparison of the lab's replies by reviewers."""
 
 from collections.abc import Mapping, Sequence
 from enum import IntEnum
@@ -49,7 +49,10 @@ class Texts(NamedTuple):
 
 
 def unrated(database: Database, runs: Sequence[Run], reviewer: str) -> list[int]:
-    """The rows of the runs' conversations, mixed. Every rater gets one order, so they overlap."""
+    """Return the rows that a reviewer has yet to rate, shuffled.
+
+    Every reviewer gets the same order, so that their ratings overlap.
+    """
     rows = {item.key: item.row for run in runs for item in lab_runs.items(database, run.number)}
     rated = {
         rating.row
@@ -61,13 +64,13 @@ def unrated(database: Database, runs: Sequence[Run], reviewer: str) -> list[int]
 
 
 def rate(session: ReviewSession, conversation: Conversation, degradation: int | None) -> None:
-    """The verdict that the Review view would save. None is `unsure`."""
+    """Save a rating as a verdict, as the Review view would. None means `unsure`."""
     verdict = {None: Verdict.UNSURE, 0: Verdict.FINE}.get(degradation, Verdict.MISREAD)
     session.give_verdict(conversation, conversation.turns[-1], verdict, degradation or None)
 
 
 def pairs(database: Database, run: Run) -> list[Pair]:
-    """Those whose finding still stands."""
+    """Return a run's pairs of logged and new replies, for the findings that still stand."""
     plan = plan_of(run)
     if not isinstance(plan, Replay | Reading):
         return []
@@ -92,7 +95,7 @@ def uncompared(database: Database, runs: Sequence[Run], reviewer: str) -> list[P
 
 
 def texts(database: Database, pair: Pair, *, masked: bool) -> Texts:
-    """A reply to masked words may echo a mask, so then the old reply is masked too."""
+    """Load a pair's texts. A reply to masked text may echo a mask, so then both are masked."""
     moment = logs.moment(database, pair.turn.row, pair.turn.turn, masked=masked or pair.masked)
     new = pair.new
     if isinstance(new, int):
@@ -104,12 +107,12 @@ def texts(database: Database, pair: Pair, *, masked: bool) -> Texts:
 
 
 def choose(database: Database, pair: Pair, reviewer: str, better: Side | None) -> None:
-    """None takes a choice back."""
+    """Record which side is better. None withdraws the choice."""
     choice = None if better is None else better * pair.side_of_new(reviewer)
     lab_answers.choose(database, pair.run, pair.item, pair.turn.key, reviewer, choice)
 
 
 def settled(choices: Mapping[str, int]) -> int:
-    """1 where more reviewers find the new reply better than worse, -1 for the reverse, else 0."""
+    """Return 1 if more reviewers prefer the new reply, -1 if more prefer the old, else 0."""
     lead = sum(choices.values())
     return (lead > 0) - (lead < 0)

@@ -25,7 +25,7 @@ _FORM = (
 
 
 def read_text(path: Path) -> str:
-    """In UTF-8, or in UTF-16 as Windows saves it."""
+    """Read a text file in UTF-8, or in UTF-16 as Windows saves it."""
     found = expanded(path)
     try:
         with found.open("rb") as file:
@@ -40,7 +40,7 @@ def read_text(path: Path) -> str:
 
 
 def read_sections(path: Path, kind: type[T], noun: str) -> dict[str, T]:
-    """The sections of a TOML file, by name. A key such as level0 may also be Level_0."""
+    """Read the sections of a TOML file, by name. A key such as level0 may also be Level_0."""
     try:
         sections = tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:

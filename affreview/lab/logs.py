@@ -1,4 +1,4 @@
-"""A logged conversation as a model, or a blind reviewer, is shown it."""
+"""Prepares a logged conversation to be shown to a model or a blind reviewer."""
 
 from dataclasses import replace
 from itertools import takewhile
@@ -33,7 +33,7 @@ class Moment(NamedTuple):
 
 
 def moment(database: Database, row: int, turn: int | None, *, masked: bool) -> Moment:
-    """With no `turn`, the whole conversation."""
+    """Load a conversation up to the end of `turn`, or all of it if that is None."""
     [conversation] = conversations.load(database, [row])
     number = conversation.turns[-1].number if turn is None else turn
     mask = masker(database).within(conversation) if masked else UNMASKED

@@ -1,4 +1,4 @@
-"""Who a simulated user is: shipped, written by the team, or drawn from a logged conversation."""
+"""Personas for the simulated user: shipped, written by the team, or drawn from a log."""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -71,7 +71,7 @@ class Persona(NamedTuple):
 
 
 def written(name: str, fields: dict[str, str], original: str | None = None) -> Persona:
-    """From what was typed: a category and the six parts."""
+    """Build a persona from typed fields: a category and the six parts."""
     if not name.strip():
         raise LabError("A persona needs a name.")
     try:
@@ -93,7 +93,7 @@ def stored(database: Database, *, listed_only: bool = True) -> list[Persona]:
 
 
 def offered(database: Database) -> list[Persona]:
-    """The team's own, the latest first, and then the shipped ones."""
+    """List the team's personas, newest first, followed by the shipped ones."""
     shipped = from_file()
     return [*(each for each in reversed(stored(database)) if each not in shipped), *shipped]
 
@@ -107,14 +107,14 @@ def save(
 
 
 def enlist(database: Database, cast: Sequence[Persona]) -> list[str]:
-    """Keep these for a run, and give the ids by which its plan names them."""
+    """Store personas for a run, and return the ids by which its plan refers to them."""
     for persona in cast:
         save(database, persona, listed=False)
     return sorted({persona.id for persona in cast})
 
 
 def among(cast: Sequence[Persona], wanted: Collection[str]) -> list[Persona]:
-    """Those with any of these names or categories; with none wanted, all."""
+    """Return the personas with any of these names or categories, or all if none is given."""
     names = [{_plain(each.name), each.profile.category} for each in cast]
     asked, known = set(map(_plain, wanted)), set[str]().union(*names)
     if unknown := sorted(asked - known):
@@ -131,7 +131,7 @@ def remove(database: Database, persona: Persona) -> None:
 
 
 def drawn_from(database: Database, reference: str) -> Persona:
-    """A first draft, from the user's own words with details masked. No model is needed."""
+    """Draft a persona from a logged user's masked messages, without using a model."""
     conversation = conversations.find(database, reference)
     if conversation.simulated:
         raise LabError("A persona is drawn from a logged conversation, and that one is simulated.")
@@ -167,7 +167,7 @@ def drawn_from(database: Database, reference: str) -> Persona:
 
 
 def _after_a_miss(sheet: ConversationViewModel) -> str:
-    """What the user said next after a reply that was tagged, or else flagged as misread."""
+    """Return the user's next message after a tagged reply, or else after a flagged one."""
     tagged = {finding.turn_id for finding in sheet.work.findings}
     flagged = {number for number, each in sheet.assessments.items() if Flag.MISREAD in each.flags}
     steps = list(pairwise(sheet.conversation.turns))

@@ -1,4 +1,4 @@
-"""What a run is asked to do. It is stored with the run, and is all that resuming needs."""
+"""The settings of each kind of run. They are stored with it, and are all that resuming needs."""
 
 import math
 

@@ -1,4 +1,4 @@
-"""The lab's own words to models, and reading a score on a scale from a judge."""
+"""The lab's prompts, and a way to get a score on a scale from a judge."""
 
 import tomllib
 from collections.abc import Sequence
@@ -42,7 +42,7 @@ PROMPTS = msgspec.convert(
 def steps_reached(
     judge: Judge, case: Case, asks: str, anchors: Sequence[str], lowest: int
 ) -> int | None:
-    """How many steps above the lowest anchor the judge goes. None if it will not say."""
+    """Return the judge's score as steps above the lowest anchor, or None if it gives none."""
     listed = "\n".join(f"{score}: {anchor}" for score, anchor in enumerate(anchors, lowest))
     scores = range(lowest + 1, lowest + len(anchors))
     said = judge.ask(

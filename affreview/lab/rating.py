@@ -26,7 +26,7 @@ def must_be_ratable(run: Run) -> None:
 
 
 def checked(database: Database, judge: Judge, run: Run, job: JobContext) -> Rater | None:
-    """A judge takes the quick check once in a workspace. None if it is stopped first."""
+    """Return the judge's check result, running the check once per workspace. None if stopped."""
     if known := lab_answers.raters(database).get(judge.identity):
         return known
 
@@ -69,7 +69,7 @@ def rate(database: Database, judge: Judge, run: Run, job: JobContext) -> RunProg
 
 
 def on_rubric(judge: Judge, case: Case, questions: Sequence[Question]) -> dict[str, float | None]:
-    """Each score as a share of its scale, which keeps its meaning if the scale is edited."""
+    """Have the judge score each question from 0 to 1, which survives an edit of the scale."""
     scores = {}
     for question in questions:
         asks = f"Judge the whole chat. {question.asks}"

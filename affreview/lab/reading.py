@@ -1,4 +1,4 @@
-"""The reading benchmark: a judge is asked whatever the workspace's people have answered."""
+"""The reading benchmark: asks a judge the questions that reviewers have already answered."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -45,7 +45,7 @@ class Rated(NamedTuple):
 
 @dataclass(frozen=True)
 class Labels:
-    """What people have said of the logs, under the names of the benchmark's items."""
+    """The reviewers' labels on the logs, keyed by benchmark item."""
 
     emotions: Mapping[str, Labelled]
     questions: Mapping[str, Labelled]
@@ -75,7 +75,7 @@ class Labels:
 
 
 def run(database: Database, plan: Reading, job: JobContext) -> RunProgress:
-    """Run again later, it asks only about the labels that are new."""
+    """Run the benchmark. A later run asks only about new labels."""
     labels = Labels.load(database)
     asking = _Asking(database, plan, labels)
     tasks: dict[str, tuple[str, Callable[[Judge], Any]]] = {}
@@ -106,7 +106,7 @@ def run(database: Database, plan: Reading, job: JobContext) -> RunProgress:
 
 
 def named_emotions(text: str) -> list[str] | None:
-    """None where the text names no emotion and does not say that there is none."""
+    """Parse the emotions in a text. Return None if it names none and does not say "none"."""
     words = set(re.findall(r"[a-z]+", text.lower()))
     named = [emotion for emotion in EMOTIONS if emotion in words]
     return named if named or "none" in words else None
@@ -128,7 +128,10 @@ class _Asking:
         return named_emotions(judge.say(case, PROMPTS.observer, request, _LIST_TOKENS))
 
     def questions(self, turn: Labelled, judge: Judge) -> dict[str, dict[str, float | None]]:
-        """Only a turn that was found fine is known not to deserve a tag that it lacks."""
+        """Ask whether a turn is misread, and about its tags, in both wordings.
+
+        Tags that a turn lacks are asked only of fine turns, where they are known not to apply.
+        """
         tags = [tag for tag in turn.labels if tag in self._tests]
         if turn.verdict == Verdict.FINE:
             tags = shuffled(self._tags_used, turn.turn_id)[:_TAGS_ON_A_FINE_TURN]
@@ -142,7 +145,9 @@ class _Asking:
         return {wording: dict(zip(asked, each, strict=True)) for wording, each in said.items()}
 
     def prefer(self, pair: Pair, judge: Judge) -> float | None:
-        """How far it leans to the new reply. It sees both orders, which cancels a bias to one."""
+        """Return the judge's preference for the new reply. Asking both orders cancels
+        order bias.
+        """
         history, *replies = blind.texts(self._database, pair, masked=self._plan.masked)
         old, new = (shortened(str(reply), _LONGEST_REPLY) for reply in replies)
         [new_first], [old_first] = (

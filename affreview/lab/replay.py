@@ -14,7 +14,7 @@ from affreview.workspace.database import Database
 
 
 def run(database: Database, plan: Replay, job: JobContext) -> RunProgress:
-    """Run again later, it replays only the findings that are new."""
+    """Replay the confirmed findings. A later run replays only new ones."""
     turns = {turn.turn_id: turn for turn in lab_labels.at_fault(database)}
     if not turns:
         raise LabError("There is nothing to replay. Tag a reply in the logs first.")
@@ -25,7 +25,8 @@ def run(database: Database, plan: Replay, job: JobContext) -> RunProgress:
             turn = turns[item]
             moment = logs.moment(database, turn.row, turn.turn, masked=plan.masked)
             history = [Said(message.role.value, message.text) for message in moment.history]
-            # A human agent's words are the service's to the bot, and stay the agent's in the copy.
+            # The bot is sent a human agent's messages as its own. The stored copy keeps the agent's
+            # role.
             sent = [Said("assistant", s.text) if s.role == Role.AGENT else s for s in history]
             reply = running.reply(sent, item, moment.system)
             running.keep(item, [*history, reply], {}, turn.key)

@@ -1,4 +1,4 @@
-"""What every study's run shares: its record, its order, its progress and its failures."""
+"""Common code for every study's run: its record, item order, progress and failure handling."""
 
 import time
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
@@ -50,7 +50,7 @@ class RunProgress:
 def begin(
     database: Database, plan: Settings, name: str, makeup: Sequence[str], total: int
 ) -> tuple[int, str]:
-    """The number and identity of the run of this plan on these models, whether new or resumed."""
+    """Create or find the run of this plan on these models. Return its number and identity."""
     settings = msgspec.to_builtins(plan)
     settings.pop("timeout", None)  # raising it is a reason to resume
     identity = fingerprint(settings, makeup)
@@ -69,7 +69,7 @@ def work_through(
     """Do each item that is not done. Those that failed before come last, and may fail again."""
     last = max((at for at, item in enumerate(order) if item in done), default=-1)
     due = [item for item in (*order[last + 1 :], *order[: last + 1]) if item not in done]
-    # With those that may have stopped the run, or it could never get past them.
+    # Include the items that may have stopped the run, or it could never get past them.
     retried = set(order[: last + 1 + _FAILURES_IN_A_ROW] if done else ())
     progress = replace(progress, done=len(order) - len(due), total=len(order))
     job.report(progress.status())

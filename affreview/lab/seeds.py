@@ -1,4 +1,4 @@
-"""Chance that depends on names alone, so that a resumed run draws what a whole one would."""
+"""Seeds derived from names, so that a resumed run makes the same draws as an unbroken one."""
 
 import hashlib
 import json
@@ -10,10 +10,10 @@ def fingerprint(*parts: object) -> str:
 
 
 def seed_of(*parts: object) -> int:
-    """It fits in the signed 32 bits that some servers allow."""
+    """Derive a seed that fits in the signed 32 bits that some servers allow."""
     return int(fingerprint(*parts), 16) % 2**31
 
 
 def shuffled(names: Iterable[str], seed: object) -> list[str]:
-    """Adding a name leaves the others in the same order."""
+    """Shuffle names in a way that keeps their order when another name is added."""
     return sorted(names, key=lambda name: fingerprint(seed, name))

@@ -27,7 +27,7 @@ _MOST_TOKENS = 120
 
 
 def pacing_step(turn: int, turns: int) -> int:
-    """The first turn is at the first step of the schedule, and the last turn at the last."""
+    """Map a turn to a step of the pacing schedule, first to first and last to last."""
     return round((len(PROMPTS.pacing) - 1) * (turn - 1) / max(turns - 1, 1))
 
 
@@ -68,7 +68,10 @@ def run(database: Database, plan: Personas, job: JobContext) -> RunProgress:
 def _speak(
     user: Talker, profile: Profile, chat: Sequence[Said], direction: str, sampling: Sampling
 ) -> Said:
-    """The chat is shown as a transcript. Given swapped roles, a model slips back into helping."""
+    """Have the simulated user write its next message.
+
+    It sees the chat as a transcript, because with swapped roles a model slips back into helping.
+    """
     who = "\n".join(f"{title}: {getattr(profile, part)}" for part, title in PARTS.items())
     messages = [Message("", Role(role), text) for role, text in chat]
     so_far = transcript(Case(messages[:-2], messages[-2:]), _ROOM).text

@@ -32,6 +32,6 @@ class Scenario(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def load(path: Path | None = None, most: int | None = None, seed: int = 0) -> dict[str, Scenario]:
-    """By name. With `most`, a seeded choice of that many."""
+    """Load scenarios by name. With `most`, return a seeded choice of that many."""
     scenarios = read_sections(path or SHIPPED, Scenario, "scenario")
     return {name: scenarios[name] for name in sorted(shuffled(scenarios, seed)[:most])}

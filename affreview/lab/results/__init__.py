@@ -1,4 +1,4 @@
-"""Runs' results, alone and side by side. They are worked out afresh from people's latest work."""
+"""The results of runs, alone and side by side, computed from the latest review work."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -63,7 +63,7 @@ def outcome(database: Database, run: Run, masker: Masker) -> Outcome:
 
 
 def side_by_side(database: Database, runs: Sequence[Run], masker: Masker) -> Comparison:
-    """`runs` are of one study."""
+    """Compare runs, which must all be of one study."""
     outcomes = {run: outcome(database, run, masker) for run in runs}
     sections = []
     for topic in _TOPICS[runs[0].study]:
@@ -77,7 +77,7 @@ def side_by_side(database: Database, runs: Sequence[Run], masker: Masker) -> Com
 
 
 def describe(run: Run) -> str:
-    """Its model and settings, on one line."""
+    """Describe a run's model and settings on one line."""
     plan = plan_of(run)
     parts = [run.model, f"seed {plan.seed}"]
     if not isinstance(plan, Reading):
@@ -109,7 +109,7 @@ def _rows(measures: dict[Run, list[Measure]]) -> dict[str, list[list[str]]]:
 
 
 def _charts(topic: Topic, measures: dict[Run, list[Measure]]) -> list[Chart]:
-    """One run's raters and arms share a chart. Several runs share one for each rater or arm."""
+    """Return one chart for a single run, or one for each rater or arm for several runs."""
     if not topic.chart:
         return []
     charts: dict[str, list[Series]] = {}

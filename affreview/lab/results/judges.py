@@ -10,7 +10,10 @@ from affreview.workspace.database import Database
 
 
 def trusted_answers(database: Database, run: int, outcome: Outcome) -> dict[str, dict[str, Any]]:
-    """By the name of each judge that passed its check, and by item. The rest get a note."""
+    """Return the answers of the judges that passed their check, by judge's name and item.
+
+    Each other judge gets a note in `outcome`.
+    """
     answers = lab_answers.answers(database, run)
     raters = lab_answers.raters(database)
     namesakes = Counter(rater.name for rater in raters.values())

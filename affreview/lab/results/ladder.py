@@ -92,7 +92,7 @@ def _by_people(database: Database, items: Sequence[Item], found: Outcome) -> _Ra
     ratings, vague, others = defaultdict(list), 0, 0
     for row, _, verdict, degradation in lab_labels.ratings(database, [i.row for i in items]):
         if verdict in (Verdict.FINE, Verdict.MISREAD):
-            # To leave out a misread for want of a number would flatter the bot.
+            # Leaving out a misread that has no degradation would flatter the bot.
             ratings[row].append(1 if degradation is None else degradation)
             vague += degradation is None
         else:

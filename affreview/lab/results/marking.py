@@ -1,4 +1,4 @@
-"""Marking a judge's answers in the reading benchmark against people's labels as they now stand."""
+"""Scores a judge's answers in the reading benchmark against the reviewers' current labels."""
 
 import tomllib
 from collections import defaultdict
@@ -28,7 +28,7 @@ def points() -> dict[str, Point]:
 
 
 def marks(database: Database, run: int) -> tuple[Marks, int]:
-    """With the number of questions that the judge left unanswered. Those are marked 0."""
+    """Return a run's marks, and the number of unanswered questions, which are marked 0."""
     marker = _Marker(database)
     found: Marks = defaultdict(list)
     for _, item, key, said in lab_answers.answers(database, run):
@@ -44,7 +44,7 @@ class _Marker:
         self._codebook, self._rubric = codebook.load(database), rubric.load(database)
 
     def mark(self, item: str, said: Any) -> Iterator[tuple[str, float]]:
-        """Nothing where the label has since been taken back."""
+        """Yield (part, mark) for an answer, or nothing if its label has been withdrawn."""
         labels = self._labels
         if turn := labels.emotions.get(item):
             given, at = self._given(said), points()

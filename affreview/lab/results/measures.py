@@ -38,7 +38,7 @@ class Measure:
     value: float | None = None  # None where too little is known, and for `tally`
     low: float | None = None
     high: float | None = None
-    by: str = ""  # whose say it is, or which series it belongs to
+    by: str = ""  # the rater or series that it belongs to
     machine: bool = False
     tally: Mapping[str, int] = field(default_factory=dict)
     rows: Sequence[int] = ()  # the conversations behind it
@@ -89,7 +89,7 @@ class Outcome:
         machine: bool = False,
         scale: tuple[int, int] = (0, 1),
     ) -> None:
-        """A table leaves out what has no scores at all. A chart keeps its place."""
+        """Add the mean of some scores. With no scores it is added only if the topic has a chart."""
         if scores or topic.chart:
             rows = (score.row for score in scores)
             estimate = mean(scores, scale, continuous=topic.continuous)

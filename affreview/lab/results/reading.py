@@ -109,7 +109,10 @@ def outcome(database: Database, run: Run, masker: Masker) -> Outcome:
 
 
 def blended(marks: Marks, blend: Blend) -> Estimate | None:
-    """None unless every part has labels. Its interval is as wide as if they all erred together."""
+    """Return the weighted mean of the parts, or None unless every part has enough labels.
+
+    The interval is conservative: it assumes that the parts' errors are perfectly correlated.
+    """
     ends = [0.0, 0.0, 0.0]
     for part, weight in blend.items():
         if not (estimate := mean(marks.get(part, []))):
@@ -119,7 +122,7 @@ def blended(marks: Marks, blend: Blend) -> Estimate | None:
 
 
 def _count(marks: Marks, blend: Blend) -> int:
-    """Both measures of emotion mark the same answers."""
+    """Count the answers behind a blend. The two measures of emotion share theirs."""
     twice = {"va"} if "f1" in blend else set()
     return sum(len(marks.get(part, [])) for part in blend.keys() - twice)
 
@@ -152,7 +155,7 @@ def _gaps(found: Outcome, database: Database, marks: Marks, masker: Masker) -> N
 def _groups(
     database: Database, keys: Collection[str], masker: Masker
 ) -> Iterator[tuple[str, list[tuple[str, set[str]]]]]:
-    """Each field that has groups large enough to show, and those, the largest first."""
+    """Yield each metadata field with its groups that are large enough to show, largest first."""
     fields: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
     for key, (_, metadata) in lab_labels.logged(database, keys).items():
         for field, value in masker.metadata(metadata).items():

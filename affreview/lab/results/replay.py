@@ -40,7 +40,7 @@ class Compared(NamedTuple):
 
 
 def compared(database: Database, run: Run, found: Outcome) -> list[Compared]:
-    """The pairs that somebody has compared. The rest get a note."""
+    """Return the pairs that someone has compared, and add a note on the rest to `found`."""
     pairs, choices = blind.pairs(database, run), lab_answers.choices(database, run.number)
     done = [
         Compared(pair, list(given.values()), blind.settled(given))
