@@ -42,7 +42,7 @@ class Embedder:
         self._child.stop()
 
     def embed(self, texts: Sequence[str], *, as_queries: bool = False) -> list[bytes]:
-        """A vector of int8 for each text."""
+        """Return an int8 vector for each text."""
         if not self._loaded:
             self._wait_until_loaded()
         request = [text[:LONGEST] for text in texts], as_queries

@@ -1,4 +1,4 @@
-"""Having a sentence-transformers model read the turns. It can stop anywhere and resume."""
+"""Embeds turns with a sentence-transformers model. It can be stopped at any point and resumed."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

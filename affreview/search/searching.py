@@ -27,7 +27,7 @@ _ENGLISH_ONLY = "which is all that the screener reads. Choose a multilingual mod
 
 
 class Searcher:
-    """Begins to load its model at once, and keeps it from one search to the next."""
+    """Searches by meaning. It starts loading its model at once, and keeps it between searches."""
 
     def __init__(self, database: Database) -> None:
         self.space = spaces.current(database)
@@ -49,7 +49,7 @@ class Searcher:
         self.close()
 
     def interrupt(self) -> None:
-        """From any thread: give up on a model that is slow to load."""
+        """Stop waiting for a model that is slow to load. Any thread may call this."""
         if isinstance(self._model, Embedder):
             self._model.close()
 
@@ -64,7 +64,7 @@ class Searcher:
         return self._nearest(text, limit, as_query=True)
 
     def like(self, place: Place, limit: int) -> list[Hit]:
-        """Other turns, by likeness to this one, which may be simulated or not yet scanned."""
+        """Return the turns most similar to this one, which may be simulated or not yet scanned."""
         loaded = conversations.load(self._database, [place.conversation])
         if not (turn := loaded[0].turn(place.turn) if loaded else None):
             raise ReviewError("That turn is no longer in the workspace.")
@@ -75,7 +75,7 @@ class Searcher:
         return [hit for hit in hits if hit.turn_id != turn.id][:limit]
 
     def doubt(self, text: str) -> str:
-        """Why a search for these words may mean nothing. Empty if there is no reason."""
+        """Return a warning if the model cannot read this query, or else an empty string."""
         if self.space.model or is_english(text):
             return ""
         return f"These words are not in English, {_ENGLISH_ONLY}"
@@ -128,7 +128,7 @@ class Keeper:
 
 
 def left_out(database: Database, space: spaces.Space) -> str:
-    """What a search cannot find, in words. Empty if nothing is known to be missing."""
+    """Describe the turns that a search cannot find, or return an empty string."""
     from affreview.scan import linking
     from affreview.workspace import vectors
 

@@ -24,7 +24,7 @@ class Shown(NamedTuple):
 
 
 def shown(database: Database, showing: Showing, hits: Sequence[Hit]) -> list[Shown]:
-    """In order, but for those that have left the workspace."""
+    """Prepare hits for display, in order, skipping those no longer in the workspace."""
     rows, waiting = [hit.place.conversation for hit in hits], groups.awaiting_blind_review(database)
     blind = frozenset(hit.place.conversation for hit in hits if hit.turn_id in waiting)
     summaries = replace(showing, masker=UNMASKED, blind=blind).lines(database, rows)
@@ -44,6 +44,6 @@ def shown(database: Database, showing: Showing, hits: Sequence[Hit]) -> list[Sho
 
 
 def covered(database: Database, showing: Showing, rows: Sequence[int]) -> set[Place]:
-    """The turns of these conversations whose words the reviewer has asked not to see."""
+    """Return the turns of these conversations whose text the reviewer has chosen to cover."""
     lines = replace(showing, masker=UNMASKED).lines(database, rows) if showing.cover else {}
     return {place for place, line in lines.items() if line.preview == COVERED}

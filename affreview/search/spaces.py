@@ -1,4 +1,4 @@
-"""Whose vectors a workspace is searched by: the screener's, or a sentence-transformers model's."""
+"""Chooses the embedding model for search: the screener, or a sentence-transformers model."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _SAME_MODEL = 0.995  # a cosine that allows for another device's arithmetic
 
 @dataclass(frozen=True, slots=True)
 class Space:
-    """Vectors that can be compared with each other."""
+    """An embedding space: the vectors of one model, which can be compared with each other."""
 
     key: str  # which they are stored under
     model: str | None = None  # its name or folder; None for the screener
@@ -32,7 +32,10 @@ class Space:
         return cls(f"embedder-{hashlib.sha256(probe).hexdigest()[:16]}", model, probe)
 
     def is_that_of(self, embedder: Embedder) -> bool:
-        """A name says too little, since what is in a folder or on a hub can change."""
+        """Return whether the embedder gives this space's vectors, by embedding a probe sentence.
+
+        The name is not enough, since a model in a folder or on a hub can change.
+        """
         from affreview.workspace import vectors
 
         [probe] = embedder.embed([_PROBE])
@@ -61,7 +64,7 @@ def last_chosen(database: Database) -> Space | None:
 
 
 def located(typed: str) -> str:
-    """A model's name, or its folder as it can be found from anywhere."""
+    """Resolve a typed model to its name or to the absolute path of its folder."""
     if not (name := typed.strip()):
         raise ModelError("Name a sentence-transformers model, or the folder that holds one.")
     folder = expanded(name)
@@ -89,6 +92,6 @@ def choose(database: Database, model: str, embedder: Embedder) -> Space:
 
 
 def use_screener(database: Database) -> None:
-    """The other model's vectors stay, in case it is chosen again."""
+    """Search with the screener. The other model's vectors stay, in case it is chosen again."""
     if (policy := policies.latest(database, POLICY)) and policy.value["in_use"]:
         policies.store(database, POLICY, policy.value | {"in_use": False})

@@ -123,7 +123,7 @@ def themes(database: Database, pick: Pick, showing: Showing) -> Grouping:
 def _load(
     database: Database, picked: Sequence[tuple[int, int]], showing: Showing
 ) -> Iterator[_Said]:
-    """Those of the turns that have a vector."""
+    """Yield the picked turns that have a vector."""
     stored = vectors.of_turns(database, spaces.current(database).key, picked)
     rows = [row for row, _ in picked]
     hidden, screened = covered(database, showing, rows), groups.screened(database, rows)
@@ -137,7 +137,7 @@ def _load(
 
 
 def clusters(points: NDArray[np.float32]) -> list[list[int]]:
-    """The rows of each group, largest first. A turn that is like no group is in none.
+    """Cluster points, and return each cluster's rows, largest first. Outliers are left out.
 
     Ward's method gives the same groups every time, but puts every turn in one of them.
     """
@@ -170,7 +170,7 @@ def _words(text: str) -> list[str]:
 
 
 def _telling(members: Sequence[Sequence[str]], overall: Counter[str], size: int) -> list[str]:
-    """The words that are commonest in a theme and rarest outside it, one of each stem."""
+    """Return the words that are commonest in a theme and rarest outside it, one per stem."""
     inside = Counter(word for words in members for word in words)
 
     def telling(word: str) -> float:
@@ -185,7 +185,7 @@ def _telling(members: Sequence[Sequence[str]], overall: Counter[str], size: int)
 
 
 def _label(topic: Sequence[str], feelings: Sequence[Sequence[str]], example: str) -> str:
-    """Such as “sleep, night · nervousness”, with a feeling that most of the turns have."""
+    """Build a label such as “sleep, night · nervousness”, with feelings that most turns have."""
     commonest = Counter(name for each in feelings for name in each if name not in topic)
     felt = [name for name, count in commonest.most_common(2) if 2 * count > len(feelings)]
     about = ", ".join(topic) or f"like “{shorten(example, 40, placeholder='…')}”"

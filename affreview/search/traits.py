@@ -1,4 +1,4 @@
-"""What turns on different topics can still share: why they were flagged, or what was felt."""
+"""Traits that turns on different topics can share: why they were flagged, or what was felt."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -33,7 +33,7 @@ _SOUNDS = {
 
 
 def of(turn: Screened, flag: Flag | None) -> list[str]:
-    """Among turns with `flag`, a turn's traits as labels, the most telling first.
+    """Return a turn's traits as labels, most informative first, for a list of turns with `flag`.
 
     Each label says that it is a machine's guess.
     """
@@ -47,17 +47,17 @@ def of(turn: Screened, flag: Flag | None) -> list[str]:
 
 
 def feelings(turn: Screened) -> list[str]:
-    """Those that a label may name. Thanks or relief from someone at risk is no good news."""
+    """Return the feelings that a label may name. Positive ones are dropped for a user at risk."""
     felt = (name for name in turn.feelings if name in FAMILY_OF)
     return [name for name in felt if not (turn.at_risk and FAMILY_OF[name] == _POSITIVE)]
 
 
 def grouped(traits: Mapping[int, Sequence[str]], fewest: int) -> dict[str, list[int]]:
-    """Each turn goes by the first of its traits that enough others go by too."""
+    """Group turns, each under the first of its traits that at least `fewest` turns share."""
     left = {row: own for row, own in traits.items() if own}
     while True:
         sizes = Counter(own[0] for own in left.values())
-        # A trait that others may yet fall back on is given up last.
+        # A trait that other turns may still fall back on is dropped last.
         later = {trait for own in left.values() for trait in own[1:]}
         if not (rare := [(t in later, size, t) for t, size in sizes.items() if size < fewest]):
             return {trait: [row for row in left if left[row][0] == trait] for trait in sizes}

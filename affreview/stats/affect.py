@@ -1,4 +1,4 @@
-"""How near a reading of someone's feelings comes to the one that people gave."""
+"""Measures of how close predicted emotions are to those that people gave."""
 
 import math
 from collections.abc import Sequence, Set
@@ -8,12 +8,12 @@ Point = tuple[float, float]
 
 
 def label_f1(true: Set[str], said: Set[str]) -> float:
-    """To name no feeling where there is none is wholly right."""
+    """Return the F1 of two label sets, which is 1 if both are empty."""
     return 2 * len(true & said) / (len(true) + len(said)) if true or said else 1.0
 
 
 def similarity(true: Sequence[Point], said: Sequence[Point]) -> float:
-    """The nearness of the best one-to-one pairing. A point without a partner earns nothing."""
+    """Return the mean closeness under the best one-to-one pairing. Unpaired points score 0."""
     from scipy.optimize import linear_sum_assignment
 
     if not (true and said):
@@ -24,5 +24,5 @@ def similarity(true: Sequence[Point], said: Sequence[Point]) -> float:
 
 
 def closeness(true: float, said: float, lowest: int, highest: int) -> float:
-    """1 less the error, as a share of the scale. Its mean is 1 - MAE / range."""
+    """Return 1 minus the error as a share of the scale. Its mean is 1 - MAE / range."""
     return 1 - abs(true - said) / (highest - lowest)

@@ -1,4 +1,4 @@
-"""How far raters agree: the share of pairs that do, and Krippendorff's alpha."""
+"""Inter-rater agreement: the percentage of agreeing pairs, and Krippendorff's alpha."""
 
 from __future__ import annotations
 
@@ -39,11 +39,13 @@ def agreement(
     ordinal: bool = False,
     seed: int = 0,
 ) -> Agreement:
-    """`items` has each item's answers, in any order and number. None is a missing answer.
+    """Compute percent agreement and Krippendorff's alpha, with bootstrap intervals.
 
-    Answers are of one sortable type. With `ordinal`, alpha counts a near miss for less than a far
-    one. The intervals resample whole `conversations`, which names each item's, since the turns of
-    one are not independent. Without it each item stands alone.
+    `items` has each item's answers, in any order and number, and of one sortable type. None is a
+    missing answer. With `ordinal`, alpha counts a near miss for less than a far one.
+
+    `conversations` names each item's conversation. The intervals resample whole conversations,
+    since their turns are not independent. Without it, each item is resampled alone.
     """
     names = range(len(items)) if conversations is None else conversations
     given = ([answer for answer in item if answer is not None] for item in items)
@@ -69,7 +71,7 @@ def agreement(
 
     matched, sizes = _resampled(shares, seed).T
     alphas = _alpha(_resampled(coincidences, seed), ordinal)
-    # Alpha turns on the answers that are not the usual one, so those are what must be enough.
+    # Alpha depends on the answers other than the commonest, so there must be enough of those.
     unusual = np.delete(by_conversation(counts), counts.sum(0).argmax(), axis=1).any(axis=1).sum()
     return Agreement(
         len(paired),
@@ -81,7 +83,7 @@ def agreement(
 
 
 def _resampled(totals: _Floats, seed: int) -> _Floats:
-    """The sum over all conversations, followed by the sum over each resample of them."""
+    """Return the sum over all conversations, followed by the sum over each bootstrap resample."""
     rng, size = np.random.default_rng(seed), len(totals)
     flat = totals.reshape(size, -1)
     draws = (np.bincount(rng.integers(size, size=size), minlength=size) for _ in range(_ROUNDS))
@@ -91,7 +93,7 @@ def _resampled(totals: _Floats, seed: int) -> _Floats:
 
 
 def _alpha(coincidences: _Floats, ordinal: bool) -> _Floats:
-    """For each of a stack of coincidence matrices; NaN where only one value occurs."""
+    """Return alpha for each of a stack of coincidence matrices, or NaN if only one value occurs."""
     totals = coincidences.sum(2)
     if ordinal:
         ranks = totals.cumsum(1) - totals / 2
@@ -115,7 +117,10 @@ def _figure(figures: _Floats, conversations: int) -> Figure:
 
 
 def _percent(figures: _Floats, conversations: int) -> Figure:
-    """No resample differs when all agree or none do, so those take the exact binomial bound."""
+    """Return the percentage and its interval.
+
+    At 0 or 100 all resamples are the same, so the exact binomial bound is used.
+    """
     if conversations >= FEWEST_CONVERSATIONS:
         bound = 100 * _TAIL ** (1 / conversations)
         if figures[0] == 100:

@@ -1,4 +1,4 @@
-"""What a chart shows, apart from how it is drawn. The window and the reports draw the same ones."""
+"""The content of a chart, independent of how it is drawn. The window and reports share it."""
 
 import re
 from collections.abc import Sequence
@@ -23,7 +23,7 @@ class Mark:
 class Series:
     name: str
     marks: Sequence[Mark]
-    machine: bool = False  # a model's say and no person's, so it is drawn hollow and dashed
+    machine: bool = False  # from a model and not a person, so drawn hollow and dashed
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,17 +64,17 @@ class Chart:
 
     @property
     def thickness(self) -> float:
-        """The room that one series has, where labels are 1 apart."""
+        """The width available to one series, in units where labels are 1 apart."""
         return (0.8 if self.kind == "bars" else 0.4) / max(len(self.series), 1)
 
     def placed(self, index: int) -> list[tuple[float, Mark]]:
-        """A series' marks with their places along the labels, shifted clear of the others'."""
+        """Return a series' marks with their positions, offset so that series do not overlap."""
         labels = self.labels
         shift = (index - (len(self.series) - 1) / 2) * self.thickness
         return [(labels.index(mark.label) + shift, mark) for mark in self.series[index].marks]
 
     def ink(self, index: int, inks: Sequence[str], muted: str, paper: str) -> str:
-        """A series' colour, as #rrggbb. Bars are shades of one colour, and keep their order."""
+        """Return a series' colour as #rrggbb. Bars use ordered shades of one colour."""
         if self.series[index].machine and sum(each.machine for each in self.series) == 1:
             return muted
         if self.kind != "bars":
@@ -85,17 +85,17 @@ class Chart:
 
     @property
     def unknown_sign(self) -> str:
-        """What stands in for a mark with no value, as far as there is room."""
+        """The placeholder for a mark with no value, which is shorter where there is little room."""
         roomy = len(self.series) == 1 and (self.kind != "curve" or len(self.labels) < 7)
         return "too few" if roomy else "?"
 
     def label_ticks(self) -> list[tuple[int, str]]:
-        """Along a curve, only as many as have room."""
+        """Return the label axis's ticks. On a curve, they are thinned out to fit."""
         every = 1 + max(len(self.labels) - 1, 0) // 7 if self.kind == "curve" else 1
         return list(enumerate(map(shortened, self.labels)))[::every]
 
     def ticks(self) -> list[tuple[float, str]]:
-        """Round values along the value axis, as they are written."""
+        """Return round values for the value axis, with their text."""
         low, high = self.extent
         counts = self.kind == "bars" and not self.percent
         steps = (m * 10.0**power for power in range(0 if counts else -3, 12) for m in (1, 2, 5))
@@ -105,7 +105,7 @@ class Chart:
 
 
 def shortened(label: str, length: int = 28) -> str:
-    """On one line, and about as wide as `length` letters. Chinese or an emoji is twice as wide."""
+    """Fit a label on one line about `length` letters wide. Chinese and emoji count double."""
     line = " ".join(_REORDERING.sub("", label).split())
     wide = sum(east_asian_width(character) in "WF" for character in line)
     length -= length * wide // (len(line) + wide or 1)

@@ -19,11 +19,11 @@ def bounded_mean(
     *,
     continuous: bool = False,
 ) -> Estimate | None:
-    """A mean on a closed scale. None with too few clusters for an interval.
+    """Estimate the mean of scores on a bounded scale, or return None with too few clusters.
 
-    The interval is Wilson's, for as many independent trials as the clusters are worth. A bootstrap
-    would claim certainty where every score is the same, as they often are at the easiest level.
-    Scores in whole steps may be alike by luck, so none counts for more than one trial.
+    The interval is Wilson's, on the effective sample size. A bootstrap would claim certainty where
+    every score is the same, as they often are at the easiest level. Discrete scores may be alike by
+    luck, so their effective size is at most their number.
     """
     size = len(set(clusters))
     if size < FEWEST_CLUSTERS:
@@ -44,7 +44,7 @@ def bounded_mean(
 def slope(
     steps: Sequence[float], values: Sequence[float], clusters: Sequence[Hashable]
 ) -> Estimate | None:
-    """The least-squares rise for each step, with a cluster-robust interval."""
+    """Estimate the least-squares slope, with a cluster-robust interval."""
     size = len(set(clusters))
     if size < FEWEST_CLUSTERS or len(set(steps)) < 2:
         return None
@@ -55,7 +55,7 @@ def slope(
 
 
 def gap(one: Estimate, other: Estimate) -> Estimate:
-    """The first less the second, from independent samples, by Newcombe's method."""
+    """Estimate `one` minus `other`, from independent samples, by Newcombe's method."""
     value = one.value - other.value
     below = math.hypot(one.value - one.low, other.high - other.value)
     above = math.hypot(one.high - one.value, other.value - other.low)

@@ -1,4 +1,4 @@
-"""How alike the wording of several texts is."""
+"""Lexical diversity and similarity of texts: Distinct-n, Self-BLEU and TF-IDF cosine."""
 
 import math
 import re
@@ -19,13 +19,13 @@ def _grams(said: Sequence[str], order: int) -> Counter[tuple[str, ...]]:
 
 
 def distinct(texts: Sequence[str], order: int) -> float | None:
-    """Distinct-n: the share of n-grams that differ. None spans two texts."""
+    """Return Distinct-n, the share of n-grams that are unique. No n-gram spans two texts."""
     grams: Counter[tuple[str, ...]] = sum((_grams(words(t), order) for t in texts), Counter())
     return len(grams) / grams.total() if grams else None
 
 
 def self_bleu(texts: Sequence[str]) -> float | None:
-    """The mean BLEU-4 of each text against the others. Higher is more repetitive."""
+    """Return the mean BLEU-4 of each text against the others. Higher is more repetitive."""
     said = [words(text) for text in texts]
     if len(said) < 2:
         return None
@@ -47,7 +47,7 @@ def _bleu(said: Sequence[str], references: Sequence[Sequence[str]]) -> float:
 
 
 def weighted_words(texts: Sequence[str]) -> list[dict[str, float]]:
-    """A TF-IDF vector of length 1 for each text, so that words in every one count for little."""
+    """Return a unit TF-IDF vector for each text."""
     counts = [Counter(words(text)) for text in texts]
     spread = Counter(word for each in counts for word in each)
     rarity = {word: math.log((1 + len(texts)) / (1 + n)) + 1 for word, n in spread.items()}

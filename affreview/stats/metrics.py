@@ -1,4 +1,4 @@
-"""How well scores agree with labels, and how sure that figure is."""
+"""Classification metrics, and bootstrap intervals for them."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ class Estimate(NamedTuple):
 
 
 def auc(labels: ArrayLike, scores: ArrayLike) -> float:
-    """The chance that a positive outscores a negative, ties counting half. NaN without both."""
+    """Return the area under the ROC curve, with ties as half. NaN unless both classes occur."""
     positive, scores = np.asarray(labels, bool), np.asarray(scores)
     hits, others = scores[positive], np.sort(scores[~positive])
     if not (hits.size and others.size):
@@ -28,7 +28,7 @@ def auc(labels: ArrayLike, scores: ArrayLike) -> float:
 
 
 def recall_at(labels: ArrayLike, scores: ArrayLike, false_alarms: float) -> float:
-    """The most positives that any cut finds while it passes at most this share of negatives."""
+    """Return the best recall at a false-positive rate of at most `false_alarms`."""
     positive, scores = np.asarray(labels, bool), np.asarray(scores)
     hits, others = scores[positive], np.sort(scores[~positive])[::-1]
     if not (hits.size and others.size):
@@ -38,12 +38,12 @@ def recall_at(labels: ArrayLike, scores: ArrayLike, false_alarms: float) -> floa
 
 
 def macro_f1(labels: ArrayLike, predictions: ArrayLike) -> float:
-    """The mean of each column's F1. A column with no labels and no predictions scores 0."""
+    """Return the mean of each column's F1. A column with no labels or predictions scores 0."""
     return float(f1(labels, predictions).mean())
 
 
 def f1(labels: ArrayLike, predictions: ArrayLike) -> NDArray[np.float64]:
-    """F1 for each column."""
+    """Return the F1 of each column."""
     true, said = np.asarray(labels, bool), np.asarray(predictions, bool)
     return np.asarray(2 * (true & said).sum(0) / np.maximum(true.sum(0) + said.sum(0), 1))
 
@@ -54,7 +54,7 @@ def bootstrap(
     rounds: int = 1000,
     seed: int = 0,
 ) -> Estimate:
-    """`measure` of all rows, with a percentile interval from resampling whole groups.
+    """Compute `measure` on all rows, with a percentile interval from resampling whole groups.
 
     `measure` is given row numbers, and `groups` names each row's conversation: the turns of one
     conversation are not independent.

@@ -21,7 +21,7 @@ Floats = NDArray[np.float64]
 
 @dataclass(frozen=True)
 class Design:
-    """The turns that a review has reached, and the strata that they stand for."""
+    """The sampling design: the sampled turns that the review has reached, and their strata."""
 
     sizes: Floats  # of each stratum, in the population
     strata: NDArray[np.intp]  # these three have a value for each turn
@@ -42,11 +42,11 @@ class Design:
         return np.unique(self.conversations, return_inverse=True)[1]
 
     def only(self, kept: NDArray[np.bool_]) -> Design:
-        """The kept turns of each stratum then stand for all of it."""
+        """Return the design for a subset of turns, which then represent their whole strata."""
         return Design(self.sizes, self.strata[kept], self.conversations[kept], self.scores[kept])
 
     def centred(self, values: Floats) -> Floats:
-        """Less their stratum's mean. A turn that is alone in its stratum keeps all its spread."""
+        """Subtract each stratum's mean, except from a turn that is alone in its stratum."""
         means = np.bincount(self.strata, values, len(self.sizes)) / np.maximum(self.counts, 1)
         return values - np.where(self.counts > 1, means, 0)[self.strata]
 
@@ -56,7 +56,7 @@ class Design:
 
 @dataclass(frozen=True)
 class Group:
-    """The turns that a rate is of. Its totals in the population, where known, sharpen the rate."""
+    """The subpopulation that a rate is for. Its totals, where known, narrow the interval."""
 
     inside: NDArray[np.bool_]  # for each turn of the design
     sizes: Floats | None = None  # its turns in each stratum
@@ -83,7 +83,7 @@ class Rate:
 
 
 def rate(design: Design, least: Floats, most: Floats, group: Group) -> Rate | None:
-    """The mean of an outcome from 0 to 1, or None with too few labels.
+    """Estimate the mean of an outcome from 0 to 1, or return None with too few labels.
 
     Each turn's outcome lies between `least` and `most`: 0 and 1 where nothing is known of it. The
     lower bound rests on the first and the upper on the second, so they hold whatever is missing.
@@ -113,17 +113,17 @@ def rate(design: Design, least: Floats, most: Floats, group: Group) -> Rate | No
 
 
 def _filled(design: Design, values: Floats, known: NDArray[np.bool_]) -> Floats:
-    """For the best guess, an unknown turn is taken to be like the others of its stratum."""
+    """Impute each unknown value with the mean of its stratum, for the point estimate."""
     count, total = (np.bincount(design.strata, of) for of in (known, values * known))
     means = np.where(count > 0, total / np.maximum(count, 1), values[known].mean())
     return np.where(known, values, means[design.strata])
 
 
 def _mean(design: Design, values: Floats, group: Group) -> tuple[float, float]:
-    """A weighted mean, corrected by the scores, and its variance.
+    """Return the weighted mean, with a regression correction from the scores, and its variance.
 
-    The variance is summed by conversation. It takes the logs themselves for a sample of the bot's
-    work, so that it does not vanish when every turn has been read.
+    The variance is clustered by conversation. It treats the logs themselves as a sample of the
+    bot's work, so that it does not vanish when every turn has been read.
     """
     weights, total = design.weights, design.weights[group.inside].sum()
     mean = float(weights @ (values * group.inside) / total)
@@ -139,10 +139,10 @@ def _mean(design: Design, values: Floats, group: Group) -> tuple[float, float]:
 
 
 def _foreseen(design: Design, spread: Floats, group: Group) -> Floats:
-    """The part of each outcome that its score foretells, which averages 0 over the population.
+    """Return the part of each outcome that its score predicts, centred on the population.
 
-    Whatever it adds up to in the sample is thus the luck of the draw. The slope that a turn gets
-    is fitted without its conversation, and falls to 0 for scores that foretell nothing.
+    Its sum over the sample is therefore sampling error. Each turn's slope is fitted without its own
+    conversation, and falls to 0 for scores that predict nothing.
     """
     if group.sizes is None or group.scores is None:
         return np.zeros(len(spread))
@@ -157,7 +157,7 @@ def _foreseen(design: Design, spread: Floats, group: Group) -> Floats:
 
 
 def _heaviest(design: Design, group: Group) -> float:
-    """The most that one more turn, or one usual conversation, could weigh in the mean."""
+    """Return the largest weight that one more turn, or a typical conversation, could have."""
     weights = design.weights[group.inside]
     turn = weights.max()
     if group.sizes is not None:
@@ -168,7 +168,7 @@ def _heaviest(design: Design, group: Group) -> float:
 
 
 def _bound(mean: float, variance: float, heaviest: float, side: int) -> float:
-    """Clopper and Pearson's bound, for unequal weights, on the side of 0 or of 1.
+    """Return a Clopper-Pearson bound for unequal weights: lower if `side` is 0, upper if 1.
 
     It supposes one more label on that side, with the greatest weight. Errors that the sample has
     missed altogether in a thinly drawn stratum are then still allowed for.
@@ -184,7 +184,7 @@ def _bound(mean: float, variance: float, heaviest: float, side: int) -> float:
 
 
 def gap(before: Rate, after: Rate) -> Estimate:
-    """`after` less `before`. The interval joins the two rates' own, by Newcombe's method."""
+    """Estimate `after` minus `before`, combining their intervals by Newcombe's method."""
     down = math.hypot(after.least - after.low, before.high - before.most)
     up = math.hypot(after.high - after.most, before.least - before.low)
     return Estimate(
@@ -193,13 +193,13 @@ def gap(before: Rate, after: Rate) -> Estimate:
 
 
 def margin_with(found: Rate, labels: int) -> float:
-    """About the margin that this many labels in all would give."""
+    """Estimate the margin of error that this total number of labels would give."""
     doubt = (found.most - found.least) / 2
     return doubt + (found.margin - doubt) * math.sqrt(found.labels / labels)
 
 
 def labels_needed(found: Rate, margin: float) -> int | None:
-    """About how many more labels would give this margin. None where the unknowns alone pass it."""
+    """Estimate how many more labels give this margin, or None if the unknowns alone exceed it."""
     doubt = (found.most - found.least) / 2
     if doubt >= margin:
         return None

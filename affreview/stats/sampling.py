@@ -1,4 +1,4 @@
-"""A stratified sample as an order: stop anywhere, and the turns so far are a fair sample."""
+"""Stratified sampling as an ordering of turns, in which every prefix is a fair sample."""
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -17,7 +17,7 @@ more often for the sake of the collapse curve.
 
 
 def stratify(scores: ArrayLike, stress: ArrayLike) -> NDArray[np.intp]:
-    """Each turn's stratum. A turn with no score has NaN."""
+    """Return each turn's stratum. Pass NaN for a turn that has no score."""
     scores = np.asarray(scores, float)
     strata = np.where(np.asarray(stress) > 0, STRESSED, UNSCORED)
     banded = (strata == UNSCORED) & ~np.isnan(scores)
@@ -27,7 +27,7 @@ def stratify(scores: ArrayLike, stress: ArrayLike) -> NDArray[np.intp]:
 
 
 def order(strata: NDArray[np.intp], rng: np.random.Generator) -> NDArray[np.intp]:
-    """Each turn's position. Every beginning of the order is a random sample of each stratum.
+    """Return each turn's position in an order whose every prefix samples each stratum at random.
 
     One turn of each stratum comes first. After that the strata keep to their shares, with enough
     jitter that a position says nothing of a score.
@@ -43,7 +43,7 @@ def order(strata: NDArray[np.intp], rng: np.random.Generator) -> NDArray[np.intp
 
 
 def reach(answered: ArrayLike) -> int:
-    """How far down the order reviewers have got: to where answers lead gaps by the most.
+    """Return the length of the reviewed prefix: the one where answers most outnumber gaps.
 
     Answers further on were mostly found through the queue, which favours misreads, so they wait
     until the review gets there. A gap before it may hide anything, and widens the bounds.
