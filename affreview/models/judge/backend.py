@@ -1,4 +1,4 @@
-"""What a judge or a bot needs of a model, wherever that runs."""
+"""The interface to a judge's or a bot's model, whether local or on a server."""
 
 from __future__ import annotations
 
@@ -42,7 +42,7 @@ class Backend(Protocol):
     device: str
 
     def ask(self, shared: str, questions: Sequence[str]) -> list[float | None]:
-        """The probability of yes to each question. No question sees another."""
+        """Return the probability of yes for each question. No question sees another."""
 
     def write(self, shared: str, request: str, most_tokens: int) -> str: ...
 
@@ -50,10 +50,10 @@ class Backend(Protocol):
 
 
 def meaning(token: str) -> bool | None:
-    """Whether a token says yes or no, if it says either."""
+    """Return True if a token means yes, False if it means no, and otherwise None."""
     return {"yes": True, "no": False}.get(token.strip(" \n▁Ġ").lower())
 
 
 def share_of_yes(yes: float, no: float) -> float | None:
-    """None where the model would more likely say something else, such as the start of a thought."""
+    """Return P(yes) given yes or no, or None if the model would more likely say something else."""
     return yes / (yes + no) if yes + no >= _LEAST_SHARE else None

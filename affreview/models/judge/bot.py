@@ -1,4 +1,4 @@
-"""A model that holds up its end of a chat: the bot under test, or a simulated user."""
+"""Chat models for the stress lab: the bot under test, and the simulated user."""
 
 from __future__ import annotations
 
@@ -43,14 +43,14 @@ class Talker(Protocol):
     device: str
 
     def reply(self, messages: Sequence[Said], sampling: Sampling) -> Reply:
-        """A FaultError costs this chat alone. A ModelError means that no other would do better."""
+        """Return the next reply. A FaultError affects only this chat, and a ModelError all."""
 
     def close(self) -> None: ...
 
 
 @contextmanager
 def open_talker(model: str, retry: RetryPolicy, *, as_user: bool = False) -> Iterator[Talker]:
-    """`model` is a GGUF file, or a server's base URL with any `#model` after it."""
+    """Open a chat model: a GGUF file, or a server's base URL with an optional `#model`."""
     part, key = ("simulated user", USER_KEY) if as_user else (_BOT, BOT_KEY)
     talker: Talker = (
         Served(model, part, key, retry)
@@ -64,7 +64,7 @@ def open_talker(model: str, retry: RetryPolicy, *, as_user: bool = False) -> Ite
 def converse(
     talker: Talker, system: str, history: Sequence[Said], sampling: Sampling
 ) -> tuple[Reply, bool]:
-    """The next reply, and whether the oldest messages had to go for the chat to fit."""
+    """Return the next reply, and whether the oldest messages were dropped to fit the context."""
     # Many templates insist that the two sides take turns.
     chat = [
         Said(role, MESSAGE_GAP.join(said.text for said in run))
@@ -119,10 +119,10 @@ class Served:
             raise FaultError("the server's answer was not a chat completion") from error
 
     def close(self) -> None:
-        """No connection outlives its request."""
+        """Do nothing, since no connection outlives its request."""
 
     def _as_sent(self, said: Said) -> str:
-        """The bot's system prompt is under test, and often has tags, so it is left as written."""
+        """Defuse control tokens, except in the bot's system prompt, which is under test."""
         return said.text if (self._part, said.role) == (_BOT, "system") else defused(said.text)
 
     def _first_listed(self, say: Callable[[str], object]) -> str:
@@ -152,7 +152,7 @@ class Served:
             raise self._broken(fault) from fault
 
     def _read(self, response: Response) -> Any:
-        """A content filter or a crash may be set off by one chat. Other failures are for good."""
+        """Parse a response. Filters and crashes may affect one chat; other failures are fatal."""
         try:
             return self._endpoint.read(response)
         except RefusedError as fault:
@@ -172,7 +172,7 @@ class Served:
 
 
 def _text_of(message: Any) -> str:
-    """Some servers give the content in parts, among which the model's thoughts have no `text`."""
+    """Return a message's text. Some servers send it in parts, where thoughts have no `text`."""
     content = message.get("content") or message.get("refusal") or ""
     if isinstance(content, list):
         content = "".join(

@@ -1,4 +1,4 @@
-"""What a judge is shown, and what it gives back."""
+"""The input and output types of a judge."""
 
 from __future__ import annotations
 
@@ -47,7 +47,7 @@ class TagQuestion:
 
 @dataclass(frozen=True, slots=True)
 class Answers:
-    """The probability that the judge gave to yes. None: not asked, or neither yes nor no."""
+    """The judge's probabilities of yes. None means not asked, or answered with neither."""
 
     mixed: float | None
     misread: float | None

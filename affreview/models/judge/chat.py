@@ -23,9 +23,9 @@ _SPECIAL = (
 
 
 def frame(template: str, bos: str, eos: str, roles: Sequence[str] = ("user",)) -> list[str]:
-    """What a chat template puts before, between and after messages, with thinking off.
+    """Return the text that a chat template puts around and between messages, with thinking off.
 
-    The messages themselves never pass through the template, so they cannot steer that either.
+    The messages themselves never pass through the template, so they cannot affect it.
     """
     messages: Any = [{"role": role, "content": _PLACE} for role in roles]
     try:
@@ -61,11 +61,13 @@ class Chat:
         self._before, self._after = self._joints(["user"])
 
     def prompt(self, message: str) -> list[int]:
-        """One user message and the opening of the answer. No special token comes from `message`."""
+        """Tokenise a user message and the start of the answer. `message` yields no
+        special token.
+        """
         return [*self._before, *self._plain(message), *self._after]
 
     def dialogue(self, messages: Sequence[Said]) -> list[int]:
-        """As `prompt`, for a whole chat that ends with the user."""
+        """Like `prompt`, for a whole chat that ends with the user."""
         try:
             tokens, *joints = self._joints([message.role for message in messages])
         except ModelError:
@@ -83,7 +85,7 @@ class Chat:
         return bool(llama.llama_vocab_is_eog(self._vocabulary, token))
 
     def text(self, tokens: Sequence[int]) -> str:
-        """What the model wrote, less any thought that it had first."""
+        """Decode generated tokens, without any thinking that came first."""
         room = ctypes.create_string_buffer(1024)
         pieces = []
         for token in tokens:

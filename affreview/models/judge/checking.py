@@ -41,7 +41,7 @@ class Trial(NamedTuple):
 
 
 def trials() -> list[Trial]:
-    """Each pair's two messages, with each of its two replies."""
+    """Return the check's cases: each pair's two messages, with each of its two replies."""
     text = (RESOURCES / "judge" / "check.toml").read_text(encoding="utf-8")
     return [
         Trial(
@@ -61,7 +61,7 @@ def check(
     report: Callable[[int, int], None] = lambda done, total: None,
     stop: threading.Event | None = None,
 ) -> Check | None:
-    """None if `stop` is set first."""
+    """Run the quick check on a judge. Return None if `stop` is set first."""
     from affreview.stats.metrics import auc  # NumPy is slow to import
 
     known = trials()

@@ -32,7 +32,7 @@ _MARKER_START = re.compile(
 
 
 def defused(text: str) -> str:
-    """Breaks up whatever is shaped like a control token: a server's vocabulary is not known."""
+    """Break up anything shaped like a control token, since a server's vocabulary is unknown."""
     return _MARKER_START.sub(r"\g<0> ", text)
 
 
@@ -51,14 +51,14 @@ class Response(NamedTuple):
 
 
 class _SystemTrust(HTTPAdapter):
-    """Trusts the system's certificate authorities, among which a company has put its own."""
+    """Trusts the system's certificate authorities, which may include a company's own."""
 
     def init_poolmanager(self, *sizes: Any, **options: Any) -> None:
         super().init_poolmanager(*sizes, ssl_context=ssl.create_default_context(), **options)
 
 
 class Endpoint:
-    """`key_variable` names the environment variable that is read for each request."""
+    """A server's address. Its key is read from the variable `key_variable` for each request."""
 
     def __init__(self, url: str, key_variable: str) -> None:
         try:
@@ -80,7 +80,7 @@ class Endpoint:
         self.root = self._roots[0]
 
     def send(self, path: str, body: object, seconds: float) -> Response:
-        """An address that lacks /v1 is tried with it and without, until one completes a chat."""
+        """Send a request, trying the address with and without /v1 until one completes a chat."""
         for root in self._roots:
             response = self._request(root + path, body, seconds)
             if response.status != HTTPStatus.NOT_FOUND:
@@ -97,7 +97,7 @@ class Endpoint:
         url = f"{self._url.scheme}://{self.host}{path}"
         try:
             request = requests.Request(method, url, headers, data=sent).prepare()
-            # An adapter uses no proxy or .netrc and follows no redirect, as a session would.
+            # Unlike a session, an adapter uses no proxy or .netrc and follows no redirect.
             adapter = _SystemTrust() if self._url.scheme == "https" else HTTPAdapter()
             with closing(adapter), adapter.send(request, stream=True, timeout=seconds) as response:
                 answer = bytearray()
@@ -113,7 +113,9 @@ class Endpoint:
         return Response(response.status_code, bytes(answer), response.headers.get("Retry-After"))
 
     def read(self, response: Response) -> Any:
-        """The JSON of a success. A failure leaves out the server's words, which may quote text."""
+        """Return a success's JSON, or raise. Errors omit the server's text, which may
+        quote logs.
+        """
         status = response.status
         if status == HTTPStatus.OK:
             return json.loads(response.body)
@@ -137,7 +139,7 @@ class Endpoint:
 
 
 def _first_cause(error: BaseException) -> BaseException:
-    """The socket's own error, which the library wraps in several of its own."""
+    """Return the socket's own error, which the library wraps in several others."""
     while (inner := error.__cause__ or error.__context__) and not isinstance(
         error, ConnectionError | TimeoutError | ssl.SSLError
     ):
@@ -153,5 +155,5 @@ def first_model(get: Callable[[str], Any]) -> str:
 
 
 def short_name(model: str) -> str:
-    """llama-server names a model by the path of its file."""
+    """Strip the folder and suffix from a name, since llama-server names a model by its path."""
     return re.split(r"[/\\]", model)[-1].removesuffix(".gguf")

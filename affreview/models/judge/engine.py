@@ -51,7 +51,7 @@ class Engine:
         return [self._yes(logits) for logits in self.logits(shared, questions)]
 
     def logits(self, shared: str, questions: Sequence[str]) -> list[NDArray[np.float32]]:
-        """For the first token of the answer to each question."""
+        """Return the logits for the first token of the answer to each question."""
         prompts = [self.chat.prompt(shared + question) for question in questions]
         if max(map(len, prompts)) > self._room:
             raise TooLongError
@@ -113,7 +113,7 @@ class Engine:
         return share_of_yes(yes, no)
 
     def _groups(self, trunk: list[int], branches: list[list[int]]) -> Iterator[list[list[int]]]:
-        """As many branches at a time as there are sequences, and cells in the cache, for."""
+        """Split branches into groups that fit the number of sequences and the size of the cache."""
         group: list[list[int]] = []
         for branch in branches:
             cells = len(trunk) + sum(map(len, group)) + len(branch)
@@ -124,7 +124,7 @@ class Engine:
         yield group
 
     def _branch(self, trunk: list[int], branches: list[list[int]]) -> list[NDArray[np.float32]]:
-        """The logits at the end of each branch.
+        """Evaluate branches off the trunk, and return the logits at the end of each.
 
         What is new in the trunk goes in the same batch as the branches. On their own they are
         often under 64 tokens, where llama.cpp's attention on a CPU takes a much slower path.
@@ -142,7 +142,7 @@ class Engine:
         return self._evaluate(rows)
 
     def _wind_back(self, length: int) -> int:
-        """Cuts the trunk to `length` tokens, or to none if the cache cannot, and says which."""
+        """Cut the trunk to `length` tokens, or to 0 if the cache cannot. Return the new length."""
         if length == len(self._trunk) or llama.llama_memory_seq_rm(
             self._memory, _TRUNK, length, -1
         ):
@@ -155,7 +155,7 @@ class Engine:
             llama.llama_memory_seq_rm(self._memory, sequence, -1, -1)
 
     def _evaluate(self, rows: list[_Row]) -> list[NDArray[np.float32]]:
-        """The logits after each scored row."""
+        """Decode the rows, and return the logits after each scored one."""
         batch, found = self._batch, []
         for start in range(0, len(rows), BATCH):
             part = rows[start : start + BATCH]
@@ -176,7 +176,7 @@ class Engine:
 
 @contextmanager
 def _sampler(sampling: Sampling) -> Iterator[Any]:
-    """With llama-server's default cuts, so that a model behaves alike here and there."""
+    """Create a sampler with llama-server's defaults, so that a model behaves the same in both."""
     chain = llama.llama_sampler_chain_init(llama.llama_sampler_chain_default_params())
     for step in (
         llama.llama_sampler_init_top_k(40),
@@ -193,6 +193,6 @@ def _sampler(sampling: Sampling) -> Iterator[Any]:
 
 
 def _common(*sequences: list[int]) -> list[int]:
-    """The tokens that all of them start with."""
+    """Return the longest common prefix of the sequences."""
     columns = zip(*sequences, strict=False)
     return [column[0] for column in takewhile(lambda column: len(set(column)) == 1, columns)]

@@ -37,7 +37,7 @@ def is_server(model: str) -> bool:
 
 @contextmanager
 def open_judge(model: str, *, questions: Path | None = None) -> Iterator[Judge]:
-    """The judge in a GGUF file, or behind the base URL of an OpenAI-compatible server.
+    """Open the judge in a GGUF file, or at the base URL of an OpenAI-compatible server.
 
     The model's name on that server may follow a `#`. By default it is the first that is listed.
     """
@@ -64,7 +64,7 @@ class Judge:
         return self._backend.device
 
     def read(self, case: Case, tags: Sequence[TagQuestion] = ()) -> Answers | None:
-        """None where a crash, a hang or a server's failure cost this turn."""
+        """Score a turn. Return None after a crash, a hang or a server's failure."""
         if not case.has(Role.USER):
             return Answers(None, None, None, {}, windowed=False)
         questions, ask = self._questions, self._backend.ask
@@ -94,19 +94,19 @@ class Judge:
         return quotes.checked(text, case)
 
     def draft(self, case: Case) -> str:
-        """A better reply to the user's words in this turn."""
+        """Draft a better reply to the user's words in this turn."""
         return self._write(case, self._questions.draft, _DRAFT_TOKENS)
 
     def ask(
         self, case: Case, opening: str, lead_in: str, questions: Sequence[str]
     ) -> list[float | None]:
-        """The probability of yes to questions of the caller's own. Raises FaultError."""
+        """Return the probability of yes to the caller's own questions. May raise FaultError."""
         return self._shown(
             case, lambda log, _: self._backend.ask(f"{log}{lead_in}\n", questions), opening
         )
 
     def say(self, case: Case, opening: str, request: str, most_tokens: int) -> str:
-        """The answer to a request of the caller's own. Raises FaultError."""
+        """Return the answer to the caller's own request. May raise FaultError."""
         return self._shown(
             case, lambda log, _: self._backend.write(log, request, most_tokens), opening
         )
@@ -121,7 +121,7 @@ class Judge:
         return text.strip()
 
     def _shown(self, case: Case, use: Callable[[str, bool], T], opening: str = "") -> T:
-        """Calls `use` with the opening of a prompt, for the widest window that the model takes."""
+        """Call `use` with the start of a prompt, with as much of the conversation as fits."""
         for room in WINDOWS:
             log, windowed = transcript(case, room)
             with suppress(TooLongError):

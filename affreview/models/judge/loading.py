@@ -22,7 +22,7 @@ _log: list[str] = []
 
 @llama.llama_log_callback  # type: ignore[untyped-decorator]
 def _hear(_level: int, line: bytes, _user_data: object) -> None:
-    """llama.cpp's log is the one place that says what it put where."""
+    """Collect llama.cpp's log, the only source for what it put on each device."""
     _log.append(line.decode(errors="replace"))
 
 
@@ -33,7 +33,7 @@ class Loaded(NamedTuple):
 
 
 def layers_that_fit(path: Path) -> int:
-    """From a dry run, which reads no weights and sets no memory aside."""
+    """Return how many layers fit on the GPU, from a dry run that reads and allocates nothing."""
     llama.llama_log_set(_hear, ctypes.c_void_p())
     llama.llama_backend_init()
     if not llama.llama_supports_gpu_offload():
@@ -62,7 +62,7 @@ def load(path: Path, layers: int) -> Loaded:
 
 
 def _weights_to_offload(model: Any) -> float:
-    """In bytes. Gemma's E models hold a third of theirs in a table that stays in main memory."""
+    """Return the bytes of weights to offload. Gemma's E models keep a third in main memory."""
     width = re.search(r"embedding_length_per_layer_input \w+ += (\d+)", "".join(_log))
     rows = llama.llama_vocab_n_tokens(llama.llama_model_get_vocab(model))
     table = rows * llama.llama_model_n_layer(model) * (int(width[1]) if width else 0)

@@ -42,7 +42,7 @@ class Sign(Enum):
 
 
 class LocalModel(ModelProcess):
-    """`layers` is the most to offload. By default, that is as many as fit."""
+    """A local GGUF model. `layers` is the most to offload; by default, as many as fit."""
 
     module = "affreview.models.judge.serve"
     patience = 180.0  # seconds for one batch of tokens
@@ -115,12 +115,12 @@ class LocalModel(ModelProcess):
 
 
 def _steps_down(layers: int) -> list[int]:
-    """The numbers of layers to try offloading, in order. The last is 0: the CPU alone."""
+    """Return the numbers of layers to try offloading, in order, ending with 0 for the CPU."""
     return sorted({layers * quarters // 4 for quarters in range(5)}, reverse=True)
 
 
 def _fingerprint(path: Path) -> str:
-    """From the size and evenly spread samples, since hashing 17 GB takes a minute."""
+    """Hash a file's size and evenly spaced samples, since hashing 17 GB takes a minute."""
     try:
         size = path.stat().st_size
         digest = hashlib.sha256(str(size).encode())

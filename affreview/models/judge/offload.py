@@ -1,4 +1,4 @@
-"""What llama.cpp's log says about GPUs, and how much of a model fits on them."""
+"""Parses llama.cpp's log for its GPUs, and works out how much of a model fits on them."""
 
 import re
 
@@ -12,7 +12,7 @@ _SCRATCH = re.compile(r"(\S+) compute buffer size = +([\d.]+) MiB")
 
 
 def layers_that_fit(log: str, weight_bytes: float) -> int:
-    """`log` is that of a dry run with every layer offloaded."""
+    """Return how many layers fit, given the log of a dry run with every layer offloaded."""
     free = {name: int(size) for name, _, size in _DEVICE.findall(log)}
     if not (free and (layers := _LAYERS.search(log))):
         return 0

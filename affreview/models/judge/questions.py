@@ -1,4 +1,4 @@
-"""The words that a judge is asked in, which a team can edit."""
+"""The judge's prompts, which a team can edit."""
 
 from __future__ import annotations
 

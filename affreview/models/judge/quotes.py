@@ -38,7 +38,7 @@ def checked(text: str, case: Case) -> Explanation:
 
 
 def _find(quote: str, messages: Sequence[Message]) -> list[Span]:
-    """A span for each part between ellipses, all in one message and in order, or nothing."""
+    """Find a quote's parts between ellipses, in order in one message. Return their spans."""
     patterns = [_pattern(part) for part in _ELLIPSIS.split(quote) if part.strip()]
     for message in messages:
         spans: list[Span] = []
@@ -52,7 +52,7 @@ def _find(quote: str, messages: Sequence[Message]) -> list[Span]:
 
 
 def _pattern(part: str) -> re.Pattern[str]:
-    """The same words, whatever the case, punctuation or Markdown between them."""
+    """Return a pattern for the same words, ignoring case, punctuation and Markdown."""
     words = re.findall(r"[^\W_]+", part) or [part.strip()]
     # "Happy" is not a quote of "unhappy", nor "I can" of "I can't". Only Latin letters mark a
     # word's edge, since other scripts may be written without spaces.

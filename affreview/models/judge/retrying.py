@@ -1,4 +1,4 @@
-"""Waiting for a server that is slow, busy or restarting, for as long as the user wants to."""
+"""Retries requests to a server that is slow, busy or restarting, until the user stops."""
 
 import time
 from concurrent.futures import Future, wait
@@ -44,7 +44,7 @@ class Retrying:
         self._has_answered = False
 
     def send(self, path: str, body: object = None) -> Response:
-        """A SilentError may pass. After any other FaultError there is no use in asking again."""
+        """Send a request, with retries. Of its errors, only a SilentError may be temporary."""
         for tries in count():
             try:
                 response = self._once(path, body)
@@ -67,7 +67,9 @@ class Retrying:
         self._retry.raise_if_stopped()
 
     def _once(self, path: str, body: object) -> Response:
-        """A socket's own time-out starts afresh with each byte, and nothing interrupts it."""
+        """Send on a thread, since a socket's time-out restarts with each byte and cannot be
+        stopped.
+        """
         seconds, answer = self._retry.timeout, Future[Response]()
 
         def send() -> None:
@@ -97,7 +99,7 @@ def retries_after(status: int) -> int:
 
 
 def _wait_asked(response: Response) -> float:
-    """Retry-After holds a number of seconds, or a date."""
+    """Return the seconds to wait, from a Retry-After that holds either a number or a date."""
     asked = (response.retry_after or "0").strip()
     try:
         is_number = asked.isdecimal()

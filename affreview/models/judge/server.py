@@ -58,7 +58,7 @@ class Server:
             raise FaultError("the server's answer had no message") from error
 
     def close(self) -> None:
-        """No connection outlives its request."""
+        """Do nothing, since no connection outlives its request."""
 
     def _agree_on_options(self) -> None:
         for self._options in _THINKING_OFF:

@@ -22,7 +22,7 @@ class Transcript(NamedTuple):
 
 
 def transcript(case: Case, room: int) -> Transcript:
-    """The turn itself, and before it as much as fits in `room` bytes of UTF-8.
+    """Format the turn, and as much before it as fits in `room` bytes of UTF-8.
 
     Bytes follow tokens more closely across languages than characters do.
     """
@@ -42,7 +42,7 @@ def transcript(case: Case, room: int) -> Transcript:
 
 
 def _lines(messages: Sequence[Message]) -> list[bytes]:
-    """One line for each run of a speaker, so that no message can start a line of its own."""
+    """Put each speaker's run of messages on one line, so that no message can fake a new line."""
     return [
         " ".join([f"{_LABELS[role]}:", *(word for m in run for word in m.text.split())]).encode(
             errors="replace"
@@ -56,7 +56,7 @@ def _size(lines: Sequence[bytes]) -> int:
 
 
 def _shared_out(lines: list[bytes], room: int) -> list[bytes]:
-    """Short lines stay whole, and the long ones split what is left evenly."""
+    """Fit lines into `room`. Short ones stay whole, and long ones share the rest evenly."""
     fitted = list(lines)
     for done, index in enumerate(sorted(range(len(lines)), key=lambda i: len(lines[i]))):
         fitted[index] = _cut(lines[index], room // (len(lines) - done) - 1)
@@ -65,7 +65,7 @@ def _shared_out(lines: list[bytes], room: int) -> list[bytes]:
 
 
 def _cut(line: bytes, room: int) -> bytes:
-    """Keeps both ends: people open with the matter and close with what they want."""
+    """Cut out a line's middle, since people open with the matter and close with what they want."""
     if len(line) <= room:
         return line
     end = (room - len(CUT)) // 2
