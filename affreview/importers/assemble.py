@@ -26,7 +26,9 @@ _MOST_WAITING = 1000
 
 
 class Assembler:
-    """Where records are whole conversations that leave nothing open, `survey` is never called."""
+    """Builds conversations from pieces. It calls `survey` only if a record leaves
+    something open.
+    """
 
     def __init__(self, mapping: Mapping, survey: Callable[[], Survey]) -> None:
         self._given_order = mapping.date_order
@@ -52,7 +54,7 @@ class Assembler:
                     yield conversation
 
     def _joined(self, pieces: Iterable[Piece | Notice]) -> Iterator[Piece | Notice]:
-        """A piece for each conversation."""
+        """Join the pieces of each conversation, and yield one piece for each."""
         waiting: OrderedDict[Hashable, Piece] = OrderedDict()
         complete: set[Hashable] = set()
         index = -1
@@ -127,7 +129,7 @@ class Assembler:
         return branch
 
     def _rows(self, piece: Piece, simple: list[LoggedMessage]) -> tuple[list[Row], list[Any]]:
-        """The messages of each row, and the entry that opens it. `simple` are the first."""
+        """Return each row's messages and its first entry. `simple` has the ones already read."""
         rows: list[Row] = []
         entries: list[Any] = []
         at, has_user, last = 0, False, None
@@ -167,7 +169,7 @@ def _needs_arranging(messages: list[LoggedMessage]) -> bool:
 
 
 def _sessions(piece: Piece) -> Iterator[Piece]:
-    """After the first in which anything is said, each has its number added to the id."""
+    """Split a piece at its session breaks. Sessions after the first get a numbered id."""
     breaks = [at for at, entry in enumerate(piece.entries) if entry is NEW_SESSION]
     stretches = pairwise([-1, *breaks, len(piece.entries)])
     sessions = [piece.entries[start + 1 : end] for start, end in stretches if start + 1 < end]
@@ -178,7 +180,7 @@ def _sessions(piece: Piece) -> Iterator[Piece]:
 
 
 def _metadata(row: Row) -> Any:
-    """That of the row's last message to have any."""
+    """Return the metadata of the row's last message that has any."""
     for message in reversed(row):
         if message.metadata:
             return message.metadata
@@ -186,7 +188,7 @@ def _metadata(row: Row) -> Any:
 
 
 def _lift_constants(rows: list[Row]) -> dict[str, Any]:
-    """Take from the rows the metadata that is the same in all of them."""
+    """Remove and return the metadata that is the same in all rows."""
     if not _metadata(rows[0]):
         return {}
     each = list(map(_metadata, rows))

@@ -1,6 +1,6 @@
-"""Whether a log's first conversations look like conversations, whichever way they were read.
+"""Sanity checks on a log's first conversations, however they were read.
 
-Names can mislead, and so can a mapping. A doubt stops the import until a person has looked. A
+Field names can mislead, and so can a mapping. A doubt stops the import until a person has looked. A
 remark is only reported.
 """
 
@@ -45,7 +45,7 @@ class Doubt(NamedTuple):
 
 
 class DoubtfulReadingError(NeedsMappingError):
-    """The file can be read, but what comes of it does not look right."""
+    """The file can be read, but the resulting conversations look wrong."""
 
     def __init__(self, doubt: Doubt) -> None:
         super().__init__(doubt.advice)
@@ -53,7 +53,7 @@ class DoubtfulReadingError(NeedsMappingError):
 
 
 class ReadingCheck:
-    """Finds the first doubt and all remarks. They quote no message."""
+    """Finds the first doubt and all remarks. None of them quotes a message."""
 
     def __init__(self, conversations: Sequence[LoggedConversation]) -> None:
         self._conversations = conversations[:_CONVERSATIONS]
@@ -174,7 +174,7 @@ class ReadingCheck:
 
 
 def _unused_fields(conversations: Iterable[LoggedConversation]) -> dict[str, list[Any]]:
-    """The values that became metadata, under the names that do not explain why."""
+    """Collect metadata values by field, except for fields whose names rule out speech."""
     fields = defaultdict(list)
     for conversation in conversations:
         messages = conversation.messages[:_MESSAGES]
@@ -187,7 +187,7 @@ def _unused_fields(conversations: Iterable[LoggedConversation]) -> dict[str, lis
 
 
 def _size(values: Iterable[Any]) -> int:
-    """In characters, with a text that repeats counted once."""
+    """Count the characters in the distinct strings among the values."""
     return sum(map(len, {value for value in values if isinstance(value, str)}))
 
 
@@ -208,7 +208,7 @@ def _message_texts(value: Any, depth: int = 0) -> Iterator[Any]:
 
 
 def _most_people(said: list[LoggedMessage], *, by_name: bool) -> tuple[int, str]:
-    """How many users the metadata tells apart, and in which field."""
+    """Return the most distinct users that one metadata field shows, and that field's name."""
     people = defaultdict(set)
     for message, following in pairwise([*said, None]):
         if message and message.role is Role.USER:

@@ -1,4 +1,4 @@
-"""The usual names of columns and JSON keys, and what a given set of them amounts to.
+"""The usual names of columns and JSON keys, and the record layout that a set of them implies.
 
 Names are compared in their plain form, so `Session ID`, `session_id` and `sessionId` are one.
 Each list runs from the surest name to the least sure.
@@ -161,7 +161,7 @@ class Layout:
 
 @lru_cache(maxsize=4096)
 def plain(name: str) -> str:
-    """A name without case, spacing, punctuation or a remark in brackets."""
+    """Normalise a name, by dropping case, spacing, punctuation and any remark in brackets."""
     name = unicodedata.normalize("NFKC", name[:200]).casefold()
     return re.sub(r"(?<=.)\(.*?\)|[\W_]", "", name)
 

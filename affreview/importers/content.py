@@ -126,7 +126,7 @@ class Content:
 
 
 def is_object_dump(text: str) -> bool:
-    """Whether it is an object as a program prints one."""
+    """Return whether the text looks like the printed form of a program's object."""
     return _OBJECT_DUMP.match(text[:1000]) is not None
 
 
@@ -135,7 +135,7 @@ def readable(value: Any) -> str:
 
 
 def tool_text(value: Any) -> str:
-    """What a tool returned: its text parts if that is what it holds, else its JSON."""
+    """Format a tool's result as its text parts if it has only those, and otherwise as JSON."""
     if isinstance(value, list) and all(_is_text_part(part) for part in value):
         content = Content().add(value)
         return MESSAGE_GAP.join(
@@ -145,7 +145,7 @@ def tool_text(value: Any) -> str:
 
 
 def listed_replies(cell: Any) -> list[str] | None:
-    """The strings of a cell such as `['Hello.', 'How can I help?']`, or None for any other."""
+    """Parse a cell such as `['Hello.', 'How can I help?']`, or return None for any other."""
     replies = decoded(cell) if isinstance(cell, str) and cell.startswith("[") else None
     is_list = isinstance(replies, list) and all(isinstance(reply, str) for reply in replies)
     return replies if is_list else None

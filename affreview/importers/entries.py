@@ -1,4 +1,4 @@
-"""One entry of a conversation, a message or an exchange, as the messages it holds."""
+"""Converts one entry of a conversation, a message or an exchange, to messages."""
 
 import re
 from collections.abc import Callable
@@ -37,7 +37,7 @@ class BadEntryError(Exception):
 
 
 class EntryReader:
-    """Asks for the survey only on meeting something that the whole file has to settle."""
+    """Reads entries. It asks for the survey only when the whole file is needed to decide."""
 
     def __init__(
         self, mapping: Mapping, survey: Callable[[], Survey], tell: Callable[[str], None]
@@ -50,7 +50,7 @@ class EntryReader:
     def read_simple(
         self, entries: list[Any], start: int, *, after_user: bool
     ) -> list[LoggedMessage]:
-        """The entries from `start` on, for as long as each is plain text from a known speaker.
+        """Read entries from `start`, for as long as each is plain text from a known speaker.
 
         Nearly all are, so this loop is written for speed, and `read` takes the rest.
         """
@@ -84,7 +84,9 @@ class EntryReader:
         return messages
 
     def read(self, entry: Any, after_user: bool) -> list[LoggedMessage]:
-        """Nothing comes of an empty system prompt, which is common and no loss."""
+        """Read any entry. An empty system prompt, which is common, gives no message and
+        no error.
+        """
         if isinstance(entry, Said):
             return self._said(entry, after_user)
         if not isinstance(entry, dict):
@@ -92,7 +94,7 @@ class EntryReader:
         return self._fields(dict(flat_message(entry)), after_user)
 
     def time_of(self, fields: dict[str, Any], layout: Layout) -> datetime | None:
-        """Takes the time out of `fields`. One that cannot be read stays, to become metadata."""
+        """Remove and return the time in `fields`. An unreadable one stays, to become metadata."""
         time = self._time(written_time(fields, layout), layout.time or layout.date)
         if time:
             fields.pop(layout.time or "", None)
@@ -162,7 +164,9 @@ class EntryReader:
         return _spoken(Role.USER, question, time) + replies
 
     def _reply_time(self, rest: dict[str, Any], key: str) -> datetime | None:
-        """A column such as `response_time` may hold how long the reply took."""
+        """Parse a reply's time, or return None if a column like `response_time` holds a
+        duration.
+        """
         written = rest[key]
         if plain(key).endswith("time"):
             number = as_number(written)
@@ -171,7 +175,7 @@ class EntryReader:
         return self._time(written, key)
 
     def _role(self, name: str, after_user: bool) -> Role | None:
-        """None for a speaker whom the mapping leaves out."""
+        """Return a speaker's role, or None if the mapping leaves them out."""
         if isinstance(name, Role):
             return name
         if name in self._given:
@@ -217,7 +221,7 @@ def _spoken(role: Role, content: Content, time: datetime | None) -> _Spoken:
 def _messages(
     spoken: _Spoken, source_id: str | None, metadata: dict[str, Any]
 ) -> list[LoggedMessage]:
-    """An entry's id and metadata go to one message: the last that is speech, if any is."""
+    """Build an entry's messages. Its id and metadata go to the last spoken one, if any."""
     if not spoken:
         raise BadEntryError("has no text", NoticeKind.TEXTLESS)
     main = max((at for at, (role, _, _) in enumerate(spoken) if role is not Role.TOOL), default=0)

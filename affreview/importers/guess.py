@@ -1,4 +1,4 @@
-"""A first Mapping for a person to correct, from the fields' names and then from their values."""
+"""Guesses a Mapping from the fields' names and then their values, for a person to correct."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -93,7 +93,7 @@ def _in_every_row(paths: list[str], text: str, values: Values) -> list[str]:
 
 
 def _with_stand_ins(text: str, paths: list[str], values: Values) -> list[str]:
-    """The text's field, and any other that is named as a text and filled where it is not."""
+    """Return the text's field, and other text fields that are filled where it is empty."""
     gaps = [at for at, value in enumerate(values[text]) if is_blank(value)]
     return [text] + [
         path
@@ -104,7 +104,7 @@ def _with_stand_ins(text: str, paths: list[str], values: Values) -> list[str]:
 
 
 def _with_participants(mapping: Mapping, values: Values) -> Mapping:
-    """Where speakers are only ids, another list may say what each of them is."""
+    """If speakers are only ids, map them through another list that gives each one's role."""
     speaker = mapping.speaker or ""
     names = set(map(speaker_name, values[speaker]))
     if not list_of(speaker) or any(map(side_of, names)):
@@ -127,14 +127,14 @@ def _roles(values: list[Any]) -> dict[str, Role]:
     }
     unknown = [name for name in speakers if name not in roles]
     if unknown and Role.ASSISTANT not in roles.values():
-        # Two take turns, and the user opens. Of many, the bot is the one in every conversation.
+        # Of two speakers, the user is the one who opens. Of many, the bot is the most frequent.
         is_pair = len(unknown) == 2 and speaker_name(values[0]) != unknown[1]
         roles[unknown.pop(1 if is_pair else 0)] = Role.ASSISTANT
     return roles | (dict.fromkeys(unknown, Role.USER) if Role.USER not in roles.values() else {})
 
 
 def _by_name(paths: Iterable[str]) -> dict[str, str]:
-    """`session.id` is tried both as `sessionid` and as `id`."""
+    """Index paths by their plain names. `session.id` is listed as `sessionid` and as `id`."""
     named: dict[str, str] = {}
     for path in paths:
         named.setdefault(plain(last_name(path)), path)
@@ -148,7 +148,7 @@ def _first(paths: list[str], values: Values, test: Callable[[list[Any]], bool]) 
 
 
 def _words(values: list[Any]) -> float:
-    """How much there is that reads like speech. What repeats, such as a prompt, counts once."""
+    """Score how much of the values reads like speech. A repeated text counts once."""
     texts = {value for value in values if isinstance(value, str) and not value[:4].isdigit()}
     return sum(
         min(text.count(" "), 30) + 0.01 * text.isalpha() for text in texts if not side_of(text)

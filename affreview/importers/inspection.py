@@ -48,11 +48,11 @@ class Inspection:
 
     @property
     def guess(self) -> Mapping:
-        """A starting point. It has no paths where no fields look like messages."""
+        """A guessed mapping, which has no paths if no fields look like messages."""
         return described.mapping_for(self.values) or guess_mapping(self.values)
 
     def speakers(self, path: str) -> list[str]:
-        """The keys for `Mapping.roles` if this is the speaker's field, the commonest first.
+        """List a speaker field's names, most frequent first, as keys for `Mapping.roles`.
 
         For a field of labelled text, these are its labels.
         """
@@ -62,12 +62,12 @@ class Inspection:
         return find(self.values, path) is not None
 
     def fits(self, mapping: Mapping) -> bool:
-        """Whether the file has all of a mapping's fields, though its layout may differ."""
+        """Return whether the file has all of a mapping's fields, even if its layout differs."""
         return all(map(self.has, mapping.paths))
 
 
 def inspect_log(path: Path) -> Inspection:
-    """Raises LogError where there are no records to look at."""
+    """Inspect a log's first records. Raises LogError if it has none."""
     best: tuple[int, Inspection] | None = None
     failure = None
     try:
@@ -107,7 +107,7 @@ def first_records(records: Iterator[Record | Notice]) -> Iterator[Record | Notic
 
 
 def _layout(records: list[Record]) -> str:
-    """From the names that most records have, and most items of their lists.
+    """Hash the field names that most records, and most items of their lists, have.
 
     What is nested in a field does not count, since it comes and goes with the field's value.
     """

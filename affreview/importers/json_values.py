@@ -1,4 +1,4 @@
-"""One JSON value from its text, within the limits, and with what Python's loggers write mended."""
+"""Parses one JSON value within the limits, and repairs what Python's loggers write wrongly."""
 
 import json
 import math
@@ -27,7 +27,7 @@ class OverLimitError(ValueError):
 
 
 def _finite(number: str) -> float | None:
-    """NaN and infinity, which Python writes and JSON cannot hold, count as missing."""
+    """Parse a float. NaN and infinity, which Python writes but JSON lacks, become None."""
     value = float(number)
     return value if math.isfinite(value) else None
 
@@ -36,7 +36,7 @@ _lenient = json.JSONDecoder(parse_float=_finite, parse_constant=_finite, strict=
 
 
 def parse(text: str) -> Any:
-    """Raises JSONDecodeError or OverLimitError."""
+    """Parse a JSON value. Raises JSONDecodeError or OverLimitError."""
     containers = _containers(text)
     try:
         value = _strict.decode(text)
@@ -49,7 +49,7 @@ def parse(text: str) -> Any:
 
 
 def parse_flat_lines(block: str) -> list[Any] | None:
-    """Many short lines at once. None unless each is a valid value and all are plainly in limits."""
+    """Parse many short lines at once. Return None unless all are objects within the limits."""
     lines = block.count("\n")
     if len(block) > MAX_RECORD or block.count("{") + block.count("[") >= lines + MAX_DEPTH:
         return None
@@ -61,7 +61,7 @@ def parse_flat_lines(block: str) -> list[Any] | None:
 
 
 def parse_from(text: str, start: int) -> tuple[Any, int]:
-    """The value that starts there, and where it ends. Raises as `parse` does."""
+    """Parse the value at `start`, and return it with its end. Raises as `parse` does."""
     if len(text) - start > 2 * MAX_PARTS:
         _containers(text[start:])
     try:
@@ -86,7 +86,7 @@ def _mend(text: str) -> str:
 
 
 def _containers(text: str) -> int:
-    """No fewer than there are, since brackets inside strings count too."""
+    """Return an upper bound on the lists and objects, by counting brackets even in strings."""
     count = text.count("{") + text.count("[")
     if count > MAX_PARTS:
         raise OverLimitError(TOO_LARGE)

@@ -1,4 +1,4 @@
-"""Text in which a label, such as `User:`, opens each message.
+"""Parses text in which a label, such as `User:`, opens each message.
 
 Only confirmed labels count, or the `Note:` in a reply would become a person.
 """
@@ -60,7 +60,7 @@ class Line(NamedTuple):
 
 
 def labelled(line: str) -> Line | None:
-    """The parts of a line that has any label, confirmed or not."""
+    """Parse a line that has any label, confirmed or not. Return None if it has none."""
     match = _LINE.match(line)
     if not match:
         return None
@@ -76,7 +76,7 @@ def labelled(line: str) -> Line | None:
 
 
 def opens_with_time(line: str, like: str) -> bool:
-    """A time written like another, and not the bare `10:30` that a reply may list."""
+    """Return whether a line starts with a time like `like`, and not a bare `10:30` in a reply."""
     match = _TIMED.match(line)
     return match is not None and _is_alike(match[2], like) and bool(match[1] or len(like) > 10)
 
@@ -98,7 +98,7 @@ class Labels:
 
     @classmethod
     def of(cls, lines: Iterable[str], given: Iterable[str] = ()) -> "Labels":
-        """The commonest known name on each side; where a side has none, the names that recur."""
+        """Confirm the commonest known name on each side or, failing that, the names that recur."""
         found = list(filter(None, map(labelled, lines)))
         counts = Counter(line.speaker for line in found)
         ranked = [name for name, _ in counts.most_common() if plain(name) not in _NEVER_NAMES]
@@ -126,7 +126,7 @@ class Labels:
         return found if found and self._is_speaker(found.speaker) else None
 
     def split(self, text: str) -> Iterator[Line]:
-        """The messages of a transcript. What precedes the first label has no speaker."""
+        """Split a transcript into messages. Text before the first label has no speaker."""
         speaker, time, lines = "", None, list[str]()
         for line in lines_of(text):
             if found := self.read(line):
@@ -167,7 +167,7 @@ class LabelledCells:
         return cls(Labels.of((lines[0] for lines in cells), given), are_transcripts=False)
 
     def said(self, cell: str) -> list[Said]:
-        """At least one, though it may lack a speaker or a text."""
+        """Return a cell's messages: at least one, though it may lack a speaker or a text."""
         if self.are_transcripts:
             lines = list(self.labels.split(cell))
         else:
@@ -181,7 +181,7 @@ class LabelledCells:
 
 
 def holds_labels(cells: Sequence[Any], *, known: bool = True) -> bool:
-    """Whether half the cells have a label near the top, and two speakers are named in all."""
+    """Return whether half the cells have a label near the top, and two speakers are named."""
     texts = [cell for cell in cells if not is_blank(cell)]
     names: list[str] = []
     with_label = 0
@@ -196,12 +196,12 @@ def holds_labels(cells: Sequence[Any], *, known: bool = True) -> bool:
 
 
 def tidied(line: str) -> str:
-    """Without trailing space, or the colours of a terminal, which would hide a label."""
+    """Strip trailing space and terminal colour codes, which would hide a label."""
     return (_COLOUR.sub("", line) if "\x1b" in line else line).rstrip(" \t\r\n")
 
 
 def lines_of(text: str) -> list[str]:
-    """A transcript's lines, also where it was written on one."""
+    """Split a transcript into lines, even if it was written on a single one."""
     text = "\n".join(map(tidied, text.strip().split("\n")))
     if _OPENS_WITH_SAYS.match(text):
         return [line for part in _SAYS.split(text) for line in part.removesuffix(";").split("\n")]

@@ -1,4 +1,4 @@
-"""How much of a file is held at once. Each limit is far above what real logs need."""
+"""Limits on how much of a file is held in memory. Each is far above what real logs need."""
 
 from affreview.errors import LogError
 

@@ -1,4 +1,4 @@
-"""Getting at the fields of a record that may be spelled, typed or encoded in any way."""
+"""Looks up a record's fields, however they are spelt, typed or encoded."""
 
 import ast
 import json
@@ -23,7 +23,10 @@ def _looks_encoded(value: Any) -> bool:
 
 
 def decoded(value: Any) -> Any:
-    """The list or object in a string of JSON, however often encoded, or of Python; else as is."""
+    """Decode a string of JSON, even if encoded repeatedly, or of a Python literal.
+
+    Returns the list or object in it, or else the value unchanged.
+    """
     inner = value
     while _looks_encoded(inner):
         try:
@@ -34,7 +37,7 @@ def decoded(value: Any) -> Any:
 
 
 def unquoted(value: Any) -> Any:
-    """As `decoded`, for a field in which even plain text may have been written as JSON."""
+    """Like `decoded`, for a field in which even plain text may have been written as JSON."""
     value = decoded(value)
     while isinstance(value, str) and value.startswith('"') and value.endswith('"'):
         try:
@@ -45,7 +48,7 @@ def unquoted(value: Any) -> Any:
 
 
 def why_undecodable(name: str, value: Any) -> str | None:
-    """For a cell that opens as JSON and is not."""
+    """Explain why a cell that starts like JSON cannot be parsed, or return None."""
     if not _looks_encoded(value) or decoded(value) is not value:
         return None
     if value.rstrip().endswith(("]", "}", '"')) and len(value) not in _CELL_LIMITS:
@@ -57,7 +60,7 @@ def why_undecodable(name: str, value: Any) -> str | None:
 
 
 def get(value: Any, *paths: str) -> Any:
-    """The first filled value at any dotted path. Case and punctuation in names do not matter."""
+    """Return the first filled value at any of the dotted paths, ignoring case and punctuation."""
     if type(value) is str:
         value = decoded(value)
     if not isinstance(value, dict):
@@ -70,32 +73,32 @@ def get(value: Any, *paths: str) -> Any:
 
 
 def each(value: Any, paths: tuple[str, ...]) -> Iterator[tuple[str, Any]]:
-    """Every path that has a filled value, with that value."""
+    """Yield every path that has a filled value, with that value."""
     for path, key, rest in _plan(tuple(value), paths) if isinstance(value, dict) else ():
         if not is_blank(found := get(value[key], rest) if rest else value[key]):
             yield path, found
 
 
 def objects(value: Any, *paths: str) -> list[dict[str, Any]]:
-    """The objects in the list at a path."""
+    """Return the objects in the list at a path."""
     found = decoded(get(value, *paths))
     return [item for item in found if isinstance(item, dict)] if isinstance(found, list) else []
 
 
 def word(value: Any, *paths: str) -> str:
-    """A short value such as a type or a role, in plain form; empty if there is none."""
+    """Return a short value such as a type or a role, normalised, or "" if there is none."""
     found = get(value, *paths)
     return plain(str(found)) if isinstance(found, (str, int)) else ""
 
 
 def plain_keys(value: Fields) -> dict[str, str]:
-    """An object's names as written, by their plain forms."""
+    """Map the normalised forms of an object's keys to the keys as written."""
     return _keys(tuple(value))
 
 
 @lru_cache(maxsize=4096)
 def _plan(names: tuple[str, ...], paths: tuple[str, ...]) -> tuple[tuple[str, str, str], ...]:
-    """Each path that starts at one of these names, that name as written, and the rest of it."""
+    """Return (path, first key as written, rest) for each path that starts at one of `names`."""
     keys = _keys(names)
     steps = ((path, *path.partition(".")[::2]) for path in paths)
     return tuple((path, keys[plain(top)], rest) for path, top, rest in steps if plain(top) in keys)

@@ -1,4 +1,4 @@
-"""What a person says about a log whose fields or speakers cannot be told from their names."""
+"""Mappings: a user's description of a log whose fields or speakers have unknown names."""
 
 import json
 from dataclasses import dataclass, fields

@@ -1,4 +1,4 @@
-"""The words of a message that a helpdesk stores as HTML."""
+"""Extracts the text of a message that a helpdesk stores as HTML."""
 
 import re
 from html.parser import HTMLParser

@@ -1,4 +1,4 @@
-"""The order of a conversation's messages, which a source may have sorted any way or repeated."""
+"""Sorts a conversation's messages and drops duplicates, whatever order the source used."""
 
 from collections.abc import Callable
 from itertools import pairwise
@@ -25,7 +25,7 @@ _REPEATED = "Messages that stand twice in the file, the first of them here, are 
 
 
 def looks_orderly(messages: list[LoggedMessage]) -> bool:
-    """A quick test that spares most lists of messages the rest of this module."""
+    """Return whether messages are already in order, which lets most lists skip this module."""
     times = [message.time for message in messages if message.time]
     if times != sorted(times):
         return False
@@ -36,7 +36,7 @@ def looks_orderly(messages: list[LoggedMessage]) -> bool:
 
 
 def orders_of(entries: list[Any]) -> list[Any]:
-    """What numbers each entry. Numbers are of use only if all have one."""
+    """Return each entry's sequence number. They are used only if every entry has one."""
     if entries and _order(entries[0]) is None:
         return [None] * len(entries)
     return list(map(_order, entries))
@@ -55,7 +55,7 @@ def in_order(
     tell: Callable[[str], None],
     file_runs_backwards: Callable[[], bool],
 ) -> list[Row]:
-    """Each row once, by its number, else by its time, else by its id, else as the file has it."""
+    """Drop duplicate rows, and sort by number, else time, else id, else the file's order."""
     if len(rows) < 2:
         return rows
     if len({row[0].text for row in rows}) < len(rows):
@@ -80,7 +80,10 @@ def in_order(
 
 
 def _first_copies(rows: list[Row], orders: list[Any]) -> list[int]:
-    """People do say "yes" twice, so it takes the same id, number or second as well."""
+    """Return the indexes of the rows that are not duplicates.
+
+    People do say "yes" twice, so a duplicate must also have the same id, number or second.
+    """
     times = {row[0].time for row in rows}
     is_timed = len(times) > 1 and any(time and time.second + time.microsecond for time in times)
     ids = [
@@ -138,7 +141,7 @@ def _by_time(rows: list[Row], tell: Callable[[str], None]) -> list[Row]:
 
 
 def _by_id(rows: list[Row], tell: Callable[[str], None]) -> list[Row]:
-    """Empty unless the ids are numbers that were given out in order. Some are drawn at random."""
+    """Sort rows by id, or return [] unless the ids look like sequential numbers."""
     ids = []
     for row in rows:
         written = _id_of(row)
@@ -165,6 +168,6 @@ def _id_of(row: Row) -> str:
 
 
 def _turn_taking(rows: list[Row]) -> int:
-    """How often a user's message is followed by a reply."""
+    """Count the user's messages that are followed by a reply."""
     roles = [message.role for row in rows for message in row if message.role in SPEAKERS]
     return sum(first is Role.USER and second is not Role.USER for first, second in pairwise(roles))

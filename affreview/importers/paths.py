@@ -15,7 +15,7 @@ Flat = dict[str, Any]
 
 
 def flatten(value: Any, prefix: str, opens: Callable[[str], bool]) -> Flat:
-    """The values of an object, and of those objects and lists inside it that `opens` asks for.
+    """Flatten an object by path, descending where `opens` says to.
 
     A list of objects stays whole, under its path and `[]`.
     """
@@ -37,7 +37,7 @@ def flatten(value: Any, prefix: str, opens: Callable[[str], bool]) -> Flat:
 
 
 def leaves(value: Any, prefix: str = "", most_items: int = 50) -> Iterator[tuple[str, Any]]:
-    """Every path in a record with its value, once for each of the first items of a list."""
+    """Yield every path in a record with its value, for each of the first items of a list."""
     for path, inner in flatten(value, prefix, lambda path: path.count(".") < 8).items():
         if path.endswith(LIST) and isinstance(inner, list):
             for item in inner[:most_items]:
@@ -47,12 +47,12 @@ def leaves(value: Any, prefix: str = "", most_items: int = 50) -> Iterator[tuple
 
 
 def choices(path: str) -> list[str]:
-    """`content | text` is two paths, of which the first that is filled counts."""
+    """Split alternatives such as `content | text`, of which the first that is filled counts."""
     return path.split(" | ")
 
 
 def find(values: Flat, path: str) -> str | None:
-    """The name under which `values` has a path, in any spelling. A filled choice comes first."""
+    """Return the key of `values` that matches a path in any spelling, preferring a filled one."""
     if path in values:
         return path
     names = _names_by_key(tuple(values))
@@ -63,7 +63,7 @@ def find(values: Flat, path: str) -> str | None:
 
 @lru_cache(maxsize=4096)
 def path_key(path: str) -> str:
-    """The same for `sender.type`, `sender_type` and `SenderType`."""
+    """Normalise a path, so that `sender.type`, `sender_type` and `SenderType` are equal."""
     return LIST.join(map(plain, path.split(LIST)))
 
 
@@ -73,10 +73,10 @@ def _names_by_key(names: tuple[str, ...]) -> dict[str, str]:
 
 
 def list_of(path: str) -> str:
-    """The path of the innermost list that a path is in, or nothing."""
+    """Return the path of the innermost list that a path is in, or an empty string."""
     return path[: path.rfind(f"{LIST}.") + len(LIST)] if f"{LIST}." in path else ""
 
 
 def last_name(path: str) -> str:
-    """What is left of a path inside its innermost list."""
+    """Return the part of a path that is inside its innermost list."""
     return path.removeprefix(f"{list_of(path)}.")

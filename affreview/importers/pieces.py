@@ -1,4 +1,4 @@
-"""What passes between the stages of an import."""
+"""The data types that pass between the stages of an import."""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -37,7 +37,7 @@ class Record:
         return self.notice(reason, NoticeKind.TEXTLESS)
 
     def place(self) -> "Record":
-        """The same without its value, to keep for a later notice."""
+        """Return a copy without the value, to keep for a later notice."""
         return Record(self.line, None, self.sheet, self.item, self.section, self.file)
 
     def _where(self) -> str:
@@ -93,12 +93,12 @@ def filled(fields: Fields) -> dict[str, Any]:
 
 
 def first_filled(fields: Fields, names: Sequence[str]) -> str | None:
-    """The first of these fields to have a value, or else the first of them."""
+    """Return the first of these fields that has a value, or else the first of them."""
     return next((name for name in names if not is_blank(fields[name])), names[0] if names else None)
 
 
 def as_id(value: Any) -> str | None:
-    """An id as text, or None where the value is blank or cannot be an id."""
+    """Convert an id to text, or return None if the value is blank or cannot be an id."""
     if isinstance(value, str):
         return value.strip() or None
     if isinstance(value, float) and value.is_integer():
@@ -116,7 +116,7 @@ def as_number(value: Any) -> float | None:
 
 
 def peek(items: Iterator[_Item], most: int) -> tuple[list[_Item], Iterator[_Item]]:
-    """The first few, or fewer if they are long, and then all of them again."""
+    """Return the first items, fewer if they are long, and an iterator over all of them."""
     head, size = [], 0
     for item in items:
         head.append(item)
@@ -127,6 +127,6 @@ def peek(items: Iterator[_Item], most: int) -> tuple[list[_Item], Iterator[_Item
 
 
 def quoted_names(names: Sequence[str]) -> str:
-    """Field names for a message. Long ones are left out, since they may be somebody's words."""
+    """Quote field names for a message. Long ones are left out, as they may be a user's words."""
     short = [f"“{name}”" for name in names if 0 < len(name) <= 30 and name.isprintable()]
     return ", ".join(short[:8]) + (", …" if len(short) > 8 else "") or "none"

@@ -33,7 +33,7 @@ class Preview:
 
 
 def preview(path: Path, mapping: Mapping | None = None, *, most: int = 5) -> Preview:
-    """Reads only the first records, so a conversation may lack its end. Never raises LogError."""
+    """Read a log's first records, so a conversation may lack its end. Never raises LogError."""
     mapping = mapping or Mapping()
     shown = Preview()
     try:

@@ -1,4 +1,4 @@
-"""Whether a field's values read like something that was said."""
+"""Tells whether a field's values are sentences or only names."""
 
 import re
 from collections.abc import Iterable
@@ -11,12 +11,12 @@ _SENTENCE_ENDS = tuple(".!?。！？")
 
 
 def word_count(text: str) -> int:
-    """Of the text's opening, which is enough to tell a sentence from a name."""
+    """Count the words in a text's opening, which is enough to tell a sentence from a name."""
     return len(_WORD.findall(text[:200]))
 
 
 def are_names(values: Iterable[Any]) -> bool:
-    """Or ids, labels or numbers."""
+    """Return whether the values are names, ids, labels or numbers, and not sentences."""
     texts = [str(value) for value in values if isinstance(value, str | int | float) and value != ""]
     is_short = bool(texts) and max(map(word_count, texts)) <= 3
     return is_short and not any(text.rstrip().endswith(_SENTENCE_ENDS) for text in texts)

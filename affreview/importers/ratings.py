@@ -1,4 +1,4 @@
-"""What users thought of a reply, under the same metadata names whatever the source.
+"""Normalises users' ratings of replies to the same metadata names for every source.
 
 `feedback` is "up" or "down", `csat` runs from 1 to 5, and `feedback_comment` is the user's words.
 """
@@ -20,18 +20,18 @@ _DOWN = re.compile(
 
 
 def is_about_a_reply(name: str) -> bool:
-    """Such metadata stays on its message, even where there is only the one exchange."""
+    """Return whether a metadata field belongs on its message, even if it is the only exchange."""
     return name == "trace_id" or _FROM_USER.search(plain(name)) is not None
 
 
 def thumb(value: Any) -> str | None:
-    """For a field that is known to have two values."""
+    """Convert the value of a two-valued rating to "up" or "down", or return None."""
     said = str(value).strip().lower()
     return "up" if _UP.fullmatch(said) else "down" if _DOWN.fullmatch(said) else None
 
 
 def from_scores(scores: Iterable[tuple[Any, Any]]) -> dict[str, Any]:
-    """Metadata from pairs of a name and a value. Those that are not a user's are left out."""
+    """Convert (name, value) scores to metadata, leaving out those that are not a user's."""
     found: dict[str, Any] = {}
     for written_name, written in scores:
         name = plain(str(written_name))
@@ -48,7 +48,7 @@ def from_scores(scores: Iterable[tuple[Any, Any]]) -> dict[str, Any]:
 
 
 def _latest(value: Any) -> Any:
-    """A score that can be given several times is a list, which a table writes as `[0, 1]`."""
+    """Return the last value of a repeated score, which a table may write as `[0, 1]`."""
     if isinstance(value, str) and value.startswith("[") and value.endswith("]"):
         return value[1:-1].rpartition(",")[2].strip(' "')
     return value[-1] if isinstance(value, list) and value else value

@@ -34,7 +34,7 @@ _SURVEY_SHARE = 0.3  # of the time that a file takes, where it is read twice
 def read_log(
     path: Path, *, mapping: Mapping | None = None, progress: Progress | None = None
 ) -> Found:
-    """The conversations in a file or archive, among notices of whatever was skipped or assumed.
+    """Yield the conversations in a file or archive, and notices of what was skipped or assumed.
 
     In an archive, a member that lacks the mapping's fields is read without them, and one that
     cannot be read becomes a notice.
@@ -54,7 +54,9 @@ def read_log(
 def read_members(
     path: Path, mapping: Mapping, reading: Callable[[Source], Callable[[Mapping], Found]]
 ) -> Found:
-    """Raises only where no member gave a conversation, or a person has to be asked something."""
+    """Read each file at a path. Raises only if none gave a conversation, or the user must
+    choose.
+    """
     failures: list[LogError] = []
 
     def each() -> Found:
@@ -99,7 +101,7 @@ def _read_member(source: Source, mapping: Mapping, read: Callable[[Mapping], Fou
 
 
 def conversations(records: Callable[[], Records], mapping: Mapping) -> Found:
-    """`records` is called a second time if a survey is needed."""
+    """Assemble and check conversations. `records` is called again if a survey is needed."""
 
     def pieces() -> Iterator[Piece | Notice]:
         return formats.pieces(records(), mapping)
@@ -118,7 +120,7 @@ def conversations(records: Callable[[], Records], mapping: Mapping) -> Found:
 
 
 class _Reading:
-    """The one or two passes over a file, reported as one stretch of work."""
+    """Reads a file in one or two passes, and reports their combined progress."""
 
     def __init__(self, source: Source, progress: Progress | None) -> None:
         self._source, self._progress = source, progress

@@ -1,4 +1,4 @@
-"""Messages that were logged as a machine passed them on: as JSON, as a stream or with markup.
+"""Unpacks messages that were logged in raw form: as JSON, as a stream or with markup.
 
 Every format and mapping comes through here, and calls do so before their histories are compared.
 """
@@ -34,7 +34,7 @@ _REPLY_FIELDS = ("finalanswer", "answer", "reply", "response", "output", "messag
 
 
 def need_unpacking(messages: Iterable[LoggedMessage]) -> bool:
-    """Written for speed, since every message is asked. True also of some that are plain."""
+    """Return whether any message may need unpacking. This is fast, but has false positives."""
     assistant, is_plain = Role.ASSISTANT, speech.is_plain
     for message in messages:
         text = message.text
@@ -52,7 +52,7 @@ def need_unpacking(messages: Iterable[LoggedMessage]) -> bool:
 def unpacked_messages(
     messages: list[LoggedMessage], tell: Callable[[str], None]
 ) -> list[LoggedMessage]:
-    """The same with reasoning moved to the metadata, and tool use to messages of its own."""
+    """Return the messages with reasoning moved to metadata, and tool use to its own messages."""
     result: list[LoggedMessage] = []
     thoughts: list[str] = []  # that wait for the reply which they led to
     wants_json = False  # a reply in JSON is then what the user saw
@@ -86,7 +86,7 @@ def unpacked_messages(
 
 
 def _unspoken_kind(message: LoggedMessage) -> str | None:
-    """A log may give reasoning or a tool call the bot's role, and say what it is in a field."""
+    """Return a message's kind if a field marks it as reasoning or tool use, and not speech."""
     if message.role in SPEAKERS:
         for name in _KIND_FIELDS:
             if type(kind := message.metadata.get(name)) is str and plain(kind) in _UNSPOKEN_KINDS:
@@ -110,7 +110,7 @@ def _without_chores(
 
 
 def _bare_question(message: LoggedMessage) -> LoggedMessage:
-    """Where the replies are logged as JSON, `{"text": "Hi"}` is not what the user typed."""
+    """Unwrap a user's message such as `{"text": "Hi"}`, in a log whose replies are JSON too."""
     value = decoded(message.text)
     if isinstance(value, dict) and value.keys() <= {"type", "role", "text", "content", "message"}:
         text = get(value, "text", "content", "message")
@@ -119,7 +119,7 @@ def _bare_question(message: LoggedMessage) -> LoggedMessage:
 
 
 def unpacked_call(item: Any) -> Any:
-    """A call's payloads are decoded already, so only markup is left. Other items pass through."""
+    """Remove markup from a call's replies, which are decoded already. Other items pass through."""
     if isinstance(item, Call):
         for said, about in (item.sent, {}), (item.received, item.metadata):
             if any(one.role is Role.ASSISTANT and not speech.is_plain(one.text) for one in said):
@@ -128,7 +128,7 @@ def unpacked_call(item: Any) -> Any:
 
 
 def _unpacked(said: Utterance) -> tuple[list[Utterance], dict[str, Any]]:
-    """What one logged text holds, and the metadata that comes out of it."""
+    """Return the utterances in one logged text, and the metadata extracted from it."""
     about: dict[str, Any] = {}
     inner = _decoded(said, about) if said.role is not Role.TOOL else None
     return [new for one in inner or [said] for new in _without_markup(one, about)], about
@@ -146,7 +146,7 @@ def _without_markup(said: Utterance, about: dict[str, Any]) -> list[Utterance]:
 
 
 def _decoded(said: Utterance, about: dict[str, Any]) -> list[Utterance] | None:
-    """None for any text that the speaker may have written so."""
+    """Decode a structured message, or return None if the speaker may have written it so."""
     value = decoded(said.text)
     if isinstance(value, list) and value and all(map(_is_part, value)):
         content = Content().add(value)

@@ -1,4 +1,4 @@
-"""The ways that libraries and APIs write one message, brought to a role and its content."""
+"""Normalises the message shapes of libraries and APIs to a role and its content."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ _TOOL_ITEMS = ("_call", "_call_output", "_call_item", "_request", "_response", "
 
 
 def flat_message(entry: dict[str, Any]) -> dict[str, Any]:
-    """The entry itself, where it is flat already or is no message at all."""
+    """Flatten a nested message. A flat one, or anything else, is returned unchanged."""
     kind = entry.get("type")
     if isinstance(kind, str) and "role" not in entry:
         if kind == "reasoning":  # the Responses API's items have no role
@@ -42,7 +42,7 @@ def flat_message(entry: dict[str, Any]) -> dict[str, Any]:
 
 
 def _held(entry: dict[str, Any], holder: str) -> Any:
-    """A table has the message as JSON in a cell. Beside a speaker, that is somebody's words."""
+    """Return a nested message, decoding a cell of JSON unless the row has its own speaker."""
     inner = entry.get(holder)
     if isinstance(inner, str) and inner.startswith("{") and not layout_of(tuple(entry)).has_text:
         inner = decoded(inner)

@@ -1,4 +1,4 @@
-"""Who is speaking, from the names that logs give their speakers."""
+"""Works out speakers' roles from the names that logs give them."""
 
 import re
 import unicodedata
@@ -46,7 +46,7 @@ _TRUTHS |= {"false": False, "f": False, "no": False, "n": False, "0": False}
 
 @lru_cache(maxsize=4096)
 def side_of(name: str) -> Side | None:
-    """Known names in any spelling, also as in "Customer 2", "Agent Sam" and "CoachBot"."""
+    """Return the side of a known name in any spelling, even "Customer 2" or "CoachBot"."""
     if side := _SIDES.get(plain(name).rstrip("0123456789")):
         return side
     words = [word.lower() for word in _WORD.findall(name[:40])]
@@ -58,7 +58,7 @@ def side_of(name: str) -> Side | None:
 
 
 def speaker_of(entry: Fields, layout: Layout) -> tuple[str | None, str]:
-    """The field that says who spoke a message, and the name it gives."""
+    """Return the field that says who spoke a message, and the name in it."""
     known = _known_name(entry, layout)
     if known and layout.speaker_is_sure and known[0] == layout.speakers[0]:
         return known
@@ -76,7 +76,7 @@ def may_be_a_person(name: str) -> bool:
 
 
 def _known_name(entry: Fields, layout: Layout) -> tuple[str, str] | None:
-    """A customer may be called Claude, so such a name counts only if no other field tells."""
+    """Find a known speaker's name. One like Claude, who may be a customer, is the last resort."""
     doubtful = None
     for key in layout.speakers:
         value = entry[key]
@@ -94,7 +94,7 @@ def _known_name(entry: Fields, layout: Layout) -> tuple[str, str] | None:
 def _flagged(
     entry: Fields, layout: Layout, known: tuple[str, str] | None
 ) -> tuple[str, str] | None:
-    """A flag outranks a name. The name can still say who it is, within what the flag allows."""
+    """Find the speaker from is-bot and is-user fields, which a name can refine but not override."""
     side = side_of(known[1]) if known else None
     is_bot = truth_of(entry[layout.is_bot]) if layout.is_bot else None
     is_user = truth_of(entry[layout.is_user]) if layout.is_user else None
@@ -113,7 +113,7 @@ def _flagged(
 
 
 def is_private(entry: Fields, layout: Layout) -> bool:
-    """Whether it is a note among staff, which the user never saw."""
+    """Return whether it is an internal note, which the user never saw."""
     if layout.is_private and truth_of(entry[layout.is_private]):
         return True
     if layout.is_public and truth_of(entry[layout.is_public]) is False:
@@ -126,7 +126,7 @@ def is_note(kind: Any) -> bool:
 
 
 def speaker_name(value: Any) -> str:
-    """A speaker's value as text, be it a name, a number or a flag."""
+    """Convert a speaker's value to text, whether it is a name, a number or a boolean."""
     if isinstance(value, dict):
         value = next((value[key] for key in _INSIDE if not is_blank(value.get(key))), None)
     return str(value).lower() if isinstance(value, bool) else as_id(value) or ""
@@ -137,10 +137,7 @@ def truth_of(value: Any) -> bool | None:
 
 
 def name_key(name: str) -> str:
-    """The same in any case, and whether an accent is part of its letter or follows it.
-
-    A spreadsheet may also write the speaker `1` as `1.0`.
-    """
+    """Normalise a speaker's name by case and Unicode form, and a spreadsheet's `1.0` to `1`."""
     return unicodedata.normalize("NFKC", name.strip()).casefold().removesuffix(".0")
 
 
@@ -184,7 +181,7 @@ class Cast:
         return cls(system_replies=system_follows_user)
 
     def role_of(self, name: str, *, after_user: bool) -> tuple[Role | None, str | None]:
-        """The speaker's role, and what to tell the user if it was inferred."""
+        """Return the speaker's role, and a notice for the user if it was inferred."""
         side = side_of(name)
         if side is None:
             if not name or self.unknown is None:

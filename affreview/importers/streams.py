@@ -1,4 +1,4 @@
-"""A reply that was logged as the fragments it arrived in."""
+"""Reassembles a reply that was logged as streamed fragments."""
 
 import re
 from typing import Any
@@ -29,7 +29,7 @@ def chunks_of(text: str) -> list[Any]:
 
 
 def joined_text(chunks: list[Any], *, is_logged: bool = False) -> str | None:
-    """None where the items are not fragments. Those of reasoning and tool calls are left out.
+    """Join the text of fragments, without reasoning or tool calls. None if they are not fragments.
 
     `is_logged` is whether they are known to come from a stream.
     """

@@ -1,4 +1,4 @@
-"""A first reading of a whole file, for what no single record can tell."""
+"""A first pass over a whole file, to learn what no single record can tell."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -18,7 +18,10 @@ _CUSTOMERS = frozenset({"contact", "customer", "client", "visitor", "lead", "end
 
 
 class Survey:
-    """Raises NeedsMappingError or AmbiguousDatesError where the file leaves too much open."""
+    """A file's speakers, date order and conversation ends.
+
+    Raises NeedsMappingError or AmbiguousDatesError if the file leaves too much open.
+    """
 
     def __init__(self, pieces: Iterable[Piece | Notice], mapping: Mapping) -> None:
         self.replies_are_lists = True
@@ -48,11 +51,11 @@ class Survey:
         self.date_order = self._dates.settle(mapping.date_order)
 
     def ends_group(self, index: int) -> bool:
-        """Whether the piece at this place in the file is the last of its conversation."""
+        """Return whether the piece at this index in the file is the last of its conversation."""
         return index < len(self._is_last) and bool(self._is_last[index])
 
     def runs_backwards(self) -> bool:
-        """Whether the file opens with its newest messages."""
+        """Return whether the file starts with its newest messages."""
         read = (parse_time(written, self.date_order) for written in self._first_times)
         times = [time for time in read if time]
         return len(set(times)) > 1 and times == sorted(times, reverse=True)
@@ -78,7 +81,9 @@ class Survey:
             self._check_users(piece)
 
     def _check_users(self, piece: Piece) -> None:
-        """Some helpdesks call their staff users, and their customers something else."""
+        """Raise if both "user" and a customer speak, since some helpdesks call their
+        staff users.
+        """
         names = {
             plain(name): name for name in map(_speaker, piece.entries) if name in self._user_names
         }

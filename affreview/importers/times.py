@@ -1,4 +1,4 @@
-"""Times as logs write them, in UTC. A time without a zone is taken to be UTC already."""
+"""Parses the times in logs to UTC. A time without a zone is taken to be UTC already."""
 
 import re
 from datetime import UTC, datetime, timedelta
@@ -35,7 +35,7 @@ _FIRST_YEAR, _LAST_YEAR = 1990, 2099
 
 
 def written_time(entry: Fields, layout: Layout) -> Any:
-    """An entry's time as written, joined up where the date has a column of its own."""
+    """Return an entry's raw time, joined to its date if that has a column of its own."""
     time = entry[layout.time] if layout.time else None
     date = entry[layout.date] if layout.date else None
     if time is None or is_blank(time):
@@ -46,7 +46,7 @@ def written_time(entry: Fields, layout: Layout) -> Any:
 
 
 def quick_time(value: Any) -> datetime | None:
-    """ISO 8601 and Unix time, which most logs use. None for any other, which may yet be a date."""
+    """Parse ISO 8601 or Unix time quickly. Return None for other forms, which may be dates."""
     try:
         if type(value) is str and value[4:5] == "-":
             moment = datetime.fromisoformat(value)
@@ -70,7 +70,7 @@ def needs_order(value: Any) -> bool:
 
 
 def parse_time(value: Any, order: DateOrder | None) -> datetime | None:
-    """None where the value is not a date."""
+    """Parse a time in any known form, or return None if the value is not a date."""
     while isinstance(value, dict):
         value = next((value[key] for key in _WRAPPERS if key in value), None)
     try:
@@ -150,7 +150,9 @@ class DateEvidence:
             self._doubt = f"The date “{match[0]}” on line {record.line}{sheet}"
 
     def settle(self, given: DateOrder | None) -> DateOrder | None:
-        """The file's own evidence outranks `given`, which may be meant for a whole folder."""
+        """Return the date order. The file's evidence overrides `given`, which may be for
+        a folder.
+        """
         if len(self._shown) == 1:
             return next(iter(self._shown))
         if self._doubt and given is None:

@@ -20,7 +20,7 @@ _PARENT = "parent_message_id"
 def active_branch(
     nodes: Mapping[Any, Any], leaf: Any, parent_key: str, read: Callable[[Node], Said | None]
 ) -> list[Said]:
-    """The messages from the root to the leaf, or to the last leaf listed where none is named.
+    """Return the messages from the root to `leaf`, or to the last leaf if none is named.
 
     The user may have read the replies that were abandoned, so each is kept with the one that took
     its place, as `alternatives`.
@@ -45,7 +45,7 @@ def active_branch(
 
 
 def names_parents(messages: list[LoggedMessage]) -> bool:
-    """A quick test for whether `latest_branch` has anything to go on."""
+    """Return whether messages name their parents, so that `latest_branch` may apply."""
     for message in messages[-3:]:
         if message.metadata and layout_of(tuple(message.metadata)).parent:
             return True
@@ -53,7 +53,7 @@ def names_parents(messages: list[LoggedMessage]) -> bool:
 
 
 def latest_branch(rows: list[list[LoggedMessage]]) -> list[list[LoggedMessage]]:
-    """The rows on the way to the newest leaf, where their metadata makes them a tree; else all.
+    """Return the rows on the path to the newest leaf, or all rows if they are not a tree.
 
     A parent may also be just the message that is answered, or the top of a thread.
     """
@@ -95,7 +95,7 @@ def latest_branch(rows: list[list[LoggedMessage]]) -> list[list[LoggedMessage]]:
 
 
 def unnested(entries: list[Any]) -> list[Any]:
-    """Messages that hold their replies, as one list in which each names its parent."""
+    """Flatten messages that nest their replies into one list, in which each names its parent."""
     first = entries[0] if entries else None
     if type(first) is not dict or first.keys().isdisjoint(_NESTING_KEYS):
         return entries
@@ -104,7 +104,7 @@ def unnested(entries: list[Any]) -> list[Any]:
 
 
 def is_root(value: Any) -> bool:
-    """Whether it is a message with replies inside it."""
+    """Return whether it is a message with replies nested inside it."""
     return isinstance(value, dict) and any(_nests(value, key) for key in _NESTING_KEYS)
 
 
@@ -144,7 +144,7 @@ class _Tree:
             self.children[parent].append(key)
 
     def branch_to(self, leaf: str | None) -> list[str]:
-        """From the root. It ends even where parents run in a circle."""
+        """Return the path from the root to a leaf. This ends even if the parents form a cycle."""
         parents, at = self._parents, leaf
         if at not in parents:
             at = next((key for key in reversed(parents) if key not in self.children), None)
@@ -155,12 +155,12 @@ class _Tree:
         return list(reversed(branch))
 
     def abandoned_for(self, key: str, speech_at: Callable[[str], str | None]) -> list[str]:
-        """The first words of each branch that this node took the place of."""
+        """Return the first spoken text of each branch that this node replaced."""
         siblings = (other for other in self.children[self._parents[key]] if other != key)
         return [text for other in siblings if (text := self._first_speech(other, speech_at))]
 
     def _first_speech(self, key: str, speech_at: Callable[[str], str | None]) -> str | None:
-        """A branch may open with reasoning or a tool call."""
+        """Return a branch's first spoken text, skipping reasoning and tool calls."""
         for _ in self._parents:
             if text := speech_at(key):
                 return text

@@ -17,7 +17,7 @@ from affreview.wording import counted
 
 
 def join(found: Iterable[Call | Piece | Notice]) -> Iterator[Piece | Notice]:
-    """Whatever is not a Call passes through."""
+    """Join calls into conversations. Anything that is not a Call passes through."""
     held = _Held()
     for item in chores.left_out(found):
         if isinstance(item, Call):
@@ -61,7 +61,7 @@ class _Held:
         self._marks: set[Hashable] = set()
 
     def add(self, call: Call) -> None:
-        """From here on, equal utterances are one object, and `is` compares them."""
+        """Add a call, and intern its utterances so that `is` compares them from here on."""
         for said in call.sent, call.received:
             said[:] = [self._texts.setdefault(_key(one), one) for one in said]
         if call.trace:
@@ -93,7 +93,10 @@ def _key(said: Utterance) -> Utterance:
 
 
 def _mark(call: Call) -> Hashable:
-    """What a second record of a call repeats. Strangers may both say "hi" in the same second."""
+    """Return a key that a duplicate record of the call would share, or None.
+
+    Text and time are not enough, since two users may both say "hi" in the same second.
+    """
     said = hash(tuple(map(id, (*call.sent, None, *call.received))))
     if call_id := call.response_id or call.id:
         return call_id, call.session, call.started if call.response_id else None, said
@@ -102,7 +105,7 @@ def _mark(call: Call) -> Hashable:
 
 
 def _are_halves(first: Call, second: Call) -> bool:
-    """Whether one is a request and the other its response, logged apart."""
+    """Return whether one is a request and the other its response, logged separately."""
     return not (first.sent and second.sent) and not (first.received and second.received)
 
 

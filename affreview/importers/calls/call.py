@@ -18,7 +18,7 @@ class Utterance(NamedTuple):
 class Kind(Enum):
     MODEL = auto()
     STEP = auto()  # an agent, a chain or a whole trace
-    TOOL = auto()  # or anything else whose input and output nobody said
+    TOOL = auto()  # or any other span whose input and output are not dialogue
 
 
 @dataclass
@@ -74,7 +74,7 @@ def speech(said: list[Utterance]) -> list[Utterance]:
 
 
 def in_time_order(calls: list[Call]) -> list[Call]:
-    """A call without a time stays after the one before it."""
+    """Sort calls by time. A call without a time stays after the one before it."""
     keys, last = [], 0.0
     for call in calls:
         keys.append(last := call.started or last)

@@ -1,4 +1,4 @@
-"""Calls that an app makes for itself, such as for a chat's title. Nobody said or saw them."""
+"""Filters out an app's housekeeping calls, such as for a chat's title, which no user saw."""
 
 import re
 from collections import deque
@@ -37,7 +37,7 @@ LEFT_OUT = (
 
 
 def left_out(found: Iterable[Any]) -> Iterator[Any]:
-    """Whatever is not such a call passes through."""
+    """Drop housekeeping calls, with one notice. Everything else passes through."""
     is_told = False
     recent: deque[str] = deque(maxlen=_RECENT)
     for item in found:
@@ -52,9 +52,9 @@ def left_out(found: Iterable[Any]) -> Iterator[Any]:
 
 
 def is_prompt_for_one(prompt: str, reply: str, *, alone: Iterable[str] | None = None) -> bool:
-    """A user may ask for a title too, so the words alone are never enough.
+    """Return whether a prompt is for housekeeping. Wording is not enough: users ask for titles too.
 
-    `alone` is given for a prompt that was sent without history, and has texts that it may quote.
+    For a prompt that was sent without history, `alone` has the recent texts that it may quote.
     """
     if prompt.startswith("### Task:") and "### Chat History" in prompt:  # all of Open WebUI's
         return True

@@ -1,7 +1,7 @@
-"""Which conversation a call without a session id continues, going by the history it resends.
+"""Links a call without a session id to its conversation, by the history that it resends.
 
-Strangers do open alike, so a call without history starts a conversation, and each conversation
-is continued only from where it stands now.
+Different users do open with the same words. So a call without history starts a conversation, and
+each conversation is continued only from its current end.
 """
 
 from collections import defaultdict
@@ -47,7 +47,7 @@ class Linker:
             self._threads[key][id(thread)] = thread
 
     def _candidates(self, call: Call) -> Iterator[Thread]:
-        """From the surest to the least sure."""
+        """Yield the conversations that the call may continue, from most to least certain."""
         spoken, user = speech(call.sent), _user(call)
         trails = _trails(spoken)
 
@@ -60,7 +60,8 @@ class Linker:
         if call.sent[-1].role is Role.TOOL:
             yield from marked("stands", trails[-1])
         if replied is None:
-            if call.received:  # so the same opening, left unanswered, had failed
+            # it was answered, so an unanswered call with the same opening had failed
+            if call.received:
                 yield from marked("stands", trails[-1])
             for length in range(len(spoken) - 1, 0, -1):
                 yield from marked("stands", trails[length])
@@ -68,7 +69,7 @@ class Linker:
         asked = last_index(spoken[:replied], Role.USER)
         earlier = 0 if asked is None else asked + 1  # the length of the previous call's history
         for length in range(len(spoken) - 1, max(earlier, 1) - 1, -1):
-            if asked is not None or length > replied + 1:  # a greeting is no sign of anything
+            if asked is not None or length > replied + 1:  # a shared greeting is no evidence
                 yield from marked("stands", trails[length])
         if asked is None:
             threads = marked("ends", id(spoken[replied]))
@@ -79,25 +80,30 @@ class Linker:
             threads = marked("ends", id(spoken[length - 1]))
             fitting = [one for one in threads if _overlaps(one.speech, spoken[:length])]
             yield from self._sole(call, fitting)
-        # One shared exchange is chance, and two are not.
+        # One shared exchange may be chance, but two are not.
         is_long = has(spoken[:asked], Role.USER)
         for thread in marked("asked", trails[earlier]):  # the reply is resent in another form
             if is_long or thread.speech[-1].text[:20] == spoken[earlier].text[:20]:
                 yield thread
-        if user:  # an edit; without one it may be a stranger who followed the same script
+        if user:  # an edit; without a user id it could be someone else who followed the same script
             yield from (one for one in marked("before", trails[-2]) if self._is_soon(one, call))
         for length in range(earlier - 1, 3, -1):  # calls are missing from the log
             yield from marked("stands", trails[length])
 
     def _sole(self, call: Call, threads: list[Thread]) -> list[Thread]:
-        """A trimmed history that ends two different conversations shows neither to be the one."""
+        """Return the threads if their speech is the same. Otherwise record the call as
+        undecided.
+        """
         if any(one.speech != threads[0].speech for one in threads):
             self.undecided.append(call)
             return []
         return threads
 
     def _is_retry(self, thread: Thread, call: Call) -> bool:
-        """Nobody asks again for the very same reply, but a script gives it to the next person."""
+        """Return whether the call retries the thread's last one.
+
+        An identical reply suggests a scripted bot answering the next user, and not a retry.
+        """
         earlier = self._last_calls[id(thread)]
         if not earlier.received:
             return True
@@ -113,12 +119,14 @@ def _user(call: Call) -> str:
 
 
 def _trails(spoken: list[Utterance]) -> list[int]:
-    """A hash of the first none, one, two and so on."""
+    """Return a hash of each prefix of the utterances, starting with the empty one."""
     return list(accumulate(spoken, lambda trail, one: hash((trail, id(one))), initial=0))
 
 
 def _overlaps(stored: list[Utterance], history: list[Utterance]) -> bool:
-    """Whether the history is the conversation's end, perhaps after its pinned first message."""
+    """Return whether the history matches the conversation's end, allowing a pinned first
+    message.
+    """
     if len(history) > 2 and history[0] is stored[0]:
         history = history[1:]
     pairs = zip(reversed(stored), reversed(history), strict=False)
@@ -127,5 +135,5 @@ def _overlaps(stored: list[Utterance], history: list[Utterance]) -> bool:
 
 
 def _is_window(thread: Thread, spoken: list[Utterance]) -> bool:
-    """Whether a call that opens with a reply is trimmed, and does not open with a greeting."""
+    """Return whether a call that opens with a reply has trimmed history, and not a greeting."""
     return thread.speech[0] is not spoken[0] and len(thread.speech) > 1

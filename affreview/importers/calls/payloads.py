@@ -1,4 +1,4 @@
-"""What was said in the input or output of a call, in whichever shape a library gave it."""
+"""Extracts the utterances from a call's input or output, in the shapes that libraries use."""
 
 import re
 from functools import lru_cache
@@ -47,7 +47,7 @@ _FLATTENED_LABELS = Labels(frozenset())
 
 
 def is_structured(value: Any) -> bool:
-    """Whether a string is an encoded payload, and not JSON that a person typed."""
+    """Return whether a string is an encoded payload, and not JSON that a person typed."""
     return isinstance(value, str) and _STRUCTURED.match(value) is not None
 
 
@@ -56,7 +56,7 @@ def sent(payload: Any) -> list[Utterance]:
 
 
 def in_request(envelope: dict[str, Any]) -> list[Utterance]:
-    """As `sent`, for a record that has other fields beside those of the request."""
+    """Like `sent`, for a record that has other fields beside those of the request."""
     return _request(envelope, 0)
 
 
@@ -73,7 +73,7 @@ def _text_in(payload: str) -> str:
 
 
 def alternatives(payload: Any) -> list[str]:
-    """The replies after the first, where several were asked for."""
+    """Return the replies after the first, where several were requested."""
     others = objects(payload, *_ALTERNATIVES)[1:]
     return [one.text for other in others for one in speech(_read(other, Role.ASSISTANT, 1))]
 
@@ -101,7 +101,7 @@ def _whole(payload: Any, role: Role) -> list[Utterance]:
 
 
 def _read(value: Any, role: Role, depth: int) -> list[Utterance]:
-    """`role` is that of whatever names no speaker."""
+    """Read the utterances in a value. Text that names no speaker gets `role`."""
     value = decoded(value) if is_structured(value) else value
     if isinstance(value, str):
         return [] if is_blank(value) else [Utterance(role, value)]
@@ -178,7 +178,7 @@ def _is_part(item: Any) -> bool:
 
 
 def _message(value: dict[str, Any], default: Role) -> list[Utterance] | None:
-    """None where the object is not a message or an exchange."""
+    """Read a message or an exchange, or return None if the object is neither."""
     name, text = value.get("role"), value.get("content")
     if len(value) == 2 and type(name) is str and type(text) is str:  # by far the commonest
         return _read_text(text, _role_of(name) or Role.TOOL)

@@ -1,4 +1,4 @@
-"""One conversation, built from calls that may each resend some or all of it."""
+"""Builds one conversation from calls that may each resend some or all of it."""
 
 import re
 from dataclasses import dataclass, field
@@ -42,7 +42,9 @@ class Thread:
         self.speech: list[Utterance] = []
 
     def add(self, call: Call, *, resends: bool) -> None:
-        """`resends` is whether calls in this log carry their history."""
+        """Add a call's new messages. `resends` says whether calls in this log carry their
+        history.
+        """
         sent = [one for one in call.sent if one.role is not Role.SYSTEM]
         spoken = speech(sent)
         if call.previous_response_id in self._ends:
@@ -82,7 +84,7 @@ class Thread:
         return Piece(self._record, self._source_id, said, self._constant | self._fields)
 
     def _align(self, spoken: list[Utterance], resends: bool) -> tuple[int, int]:
-        """How much of a call's speech is here already, and how much of ours still stands."""
+        """Return how many of a call's utterances are known, and how many stored ones to keep."""
         stored = self.speech
         if not stored or not spoken:
             return 0, len(stored)
@@ -106,7 +108,7 @@ class Thread:
         return run, start + run if is_branch else len(stored)
 
     def _take_plain_question(self, history: list[Utterance]) -> None:
-        """An app may wrap the question in a template for one call, and resend it as typed."""
+        """Replace a question that was wrapped in a template with the plain form that was resent."""
         if len(history) > 1 < len(self.speech) and is_wrapped(self.speech[-2], history[-2]):
             self.speech[-2] = self._lines[self._spoken[-2]].said = history[-2]
 
@@ -119,7 +121,7 @@ class Thread:
         return abandoned
 
     def _unseen(self, sent: list[Utterance], known: int) -> list[Utterance]:
-        """What follows the known speech, less the tool traffic that is here already."""
+        """Return what follows the known speech, without the tool messages already stored."""
         spoken = [at for at, one in enumerate(sent) if one.role is not Role.TOOL]
         rest = sent[spoken[known - 1] + 1 :] if known else sent
         since = self._spoken[-1] + 1 if self._spoken else 0
@@ -141,7 +143,7 @@ class Thread:
             self._lines.append(line)
 
     def _describe(self, lines: list[_Line], call: Call, received: int) -> None:
-        """The call's id and metadata go to its reply or, where it got none, to what it added."""
+        """Put the call's id and metadata on its reply or, without one, on its last message."""
         replies = [
             line for line in lines[len(lines) - received :] if line.said.role is not Role.TOOL
         ]
@@ -157,6 +159,6 @@ def is_wrapped(sent: Utterance, resent: Utterance) -> bool:
 
 
 def _shared(first: list[Utterance], second: list[Utterance]) -> int:
-    """The length of their common start."""
+    """Return the length of their common prefix."""
     pairs = zip(first, second, strict=False)
     return sum(1 for _ in takewhile(lambda pair: pair[0] is pair[1], pairs))

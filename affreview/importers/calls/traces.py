@@ -1,4 +1,4 @@
-"""From the spans of a trace to what the user said and saw.
+"""Reduces the spans of a trace to what the user said and saw.
 
 Inner calls include routers, guardrails and filled-in prompts. So each side of the dialogue comes
 from the outermost span that has it, on the way from the root down to the last model call.
@@ -23,7 +23,7 @@ from affreview.records import Role
 
 
 def distinct_turns(traces: Iterable[list[Call]]) -> list[Call]:
-    """Two callbacks may each log a turn, as traces that differ only in their ids."""
+    """Return the traces' turns without duplicates, which two callbacks may each have logged."""
     distinct: dict[object, Call] = {}
     for turn in (turn for spans in traces for turn in turns(spans)):
         owner = turn.session or as_id(turn.metadata.get("user_id"))
@@ -35,7 +35,7 @@ def distinct_turns(traces: Iterable[list[Call]]) -> list[Call]:
 
 
 def turns(records: list[Call]) -> list[Call]:
-    """Nearly always one. It has nothing sent or received where no text was logged."""
+    """Return a trace's turns, nearly always one. A turn is empty if no text was logged."""
     trace = _Trace(_merged(records))
     turn, asker = trace.turn(trace.spans)
     repeats = [
@@ -56,7 +56,7 @@ def turns(records: list[Call]) -> list[Call]:
 
 
 def _merged(records: list[Call]) -> list[Call]:
-    """A span can be written at its start and again at its end, or an event at a time."""
+    """Merge the records of each span, which may be logged at its start and end, or by event."""
     spans: dict[Any, Call] = {}
     for number, record in enumerate(records):
         span = spans.setdefault(record.id or number, record)
@@ -78,7 +78,7 @@ class _Trace:
         return [span for span in self.spans if any(one is top for one in self._ancestry(span))]
 
     def turn(self, spans: list[Call]) -> tuple[Call, Call]:
-        """The turn that these spans make, and the one that gave the user's words."""
+        """Return the turn that these spans make, and the span that has the user's words."""
         outermost = sorted(spans, key=lambda span: len(list(self._ancestry(span))))
         models = [
             span for span in spans if span.kind is Kind.MODEL and (span.sent or span.received)
@@ -111,7 +111,7 @@ class _Trace:
         return turn, asker
 
     def _ancestry(self, span: Call) -> Iterator[Call]:
-        """The span, its parent and so on. It ends even where parents run in a circle."""
+        """Yield the span and its ancestors. This ends even if the parents form a cycle."""
         for _ in range(min(len(self.spans), 100)):
             yield span
             if (parent := self._by_id.get(span.parent or "")) is None or parent is span:
@@ -126,7 +126,7 @@ def _is_asked_by_a_program(span: Call) -> bool:
 def _with_model_call(
     sent: list[Utterance], received: list[Utterance], model: Call
 ) -> tuple[list[Utterance], list[Utterance]]:
-    """Add the system prompt, and what was said and done on the way to the same reply."""
+    """Add the model call's system prompt, and the tool use that led to the same reply."""
     if not has(sent, Role.SYSTEM):
         sent = [one for one in model.sent[:1] if one.role is Role.SYSTEM] + sent
     asked, model_asked = last_index(sent, Role.USER), last_index(model.sent, Role.USER)

@@ -34,7 +34,7 @@ _UNREAD_KINDS = {
 
 
 def records(source: Source, is_listed: json_stream.IsListed) -> Iterator[Record | Notice]:
-    """`is_listed` tells a wrapper's list of records from a list inside one record."""
+    """Read a file's records. `is_listed` tells a list of records from a list inside a record."""
     if source.tables:
         for table in source.each_table():
             yield from _named(table, is_listed)

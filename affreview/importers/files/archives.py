@@ -1,4 +1,4 @@
-"""The files at a path: the one that is there, or those packed in it with zip or gzip."""
+"""Opens the files at a path: a plain file, or those packed in it with zip or gzip."""
 
 import gzip
 import io
@@ -83,7 +83,7 @@ class Source:
             return stream.read(length)
 
     def share_read(self) -> float:
-        """How far the latest reading has come, from 0 to 1."""
+        """Return the progress of the latest read, from 0 to 1."""
         if self.tables:
             return self._tables_read / max(self.size, 1)
         if self._stream is None or self._stream.closed:
@@ -92,7 +92,7 @@ class Source:
 
 
 class _Measured(io.RawIOBase):
-    """Stops where a live log ended when it was found, and where a gzip file unpacks too far."""
+    """Reads only up to a live log's original size, and limits how far a gzip file expands."""
 
     def __init__(self, stream: IO[bytes], source: Source) -> None:
         self._stream, self._source = stream, source
@@ -112,7 +112,7 @@ class _Measured(io.RawIOBase):
 
 
 def sources(path: Path) -> Iterator[Source | Notice]:
-    """A folder stands for the tables of the export that is in it."""
+    """Yield the files to read at a path. A folder stands for the tables of one export."""
     if not path.is_dir():
         return _unpack(_on_disk(path), depth=1)
     files = logs_in(path).get(path, [])
@@ -120,7 +120,7 @@ def sources(path: Path) -> Iterator[Source | Notice]:
 
 
 def logs_in(folder: Path) -> dict[Path, list[Path]]:
-    """Each log with its files. A log is one file, or a folder with the tables of an export."""
+    """Map each log in a folder to its files. A log is one file, or a multi-table export."""
     found = (file.relative_to(folder) for file in sorted(folder.rglob("*")) if file.is_file())
     files = [file for file in found if file.suffix.lower() in SUFFIXES and not is_hidden(file)]
     roots = {file: root for root, tables in exports_among(files).items() for file in tables}
@@ -166,7 +166,7 @@ def _unpack(source: Source, depth: int) -> Iterator[Source | Notice]:
 
 
 def _try_unpacking(source: Source) -> None:
-    """Unpacking is far quicker than parsing, so most files over the limit are refused here."""
+    """Unpack the start of a file, to refuse most oversized ones before the slower parsing."""
     with source.open() as stream:
         for _ in range(FREE_EXPANSION // (1 << 20) + 2):
             stream.read(1 << 20)
@@ -220,7 +220,7 @@ def in_member(member: str | None, reason: str) -> str:
 
 
 def is_hidden(path: PurePath) -> bool:
-    """Whether a system or an office program made it, or a folder that it is in."""
+    """Return whether it, or a folder above it, is a system's or office program's own file."""
     return any(part.startswith((".", "~$", "__MACOSX")) for part in path.parts)
 
 

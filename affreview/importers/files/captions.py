@@ -21,7 +21,7 @@ def recognises(written: Sequence[str]) -> bool:
 
 
 def records(text: TextFile) -> Iterator[Record | Notice]:
-    """A cue without a speaker carries on the one before it."""
+    """Yield a row for each speaker's cue. A cue without a speaker continues the previous one."""
     open_row: Record | None = None
     for number, offset, speaker, words in _cues(text):
         if speaker:
@@ -38,7 +38,7 @@ def records(text: TextFile) -> Iterator[Record | Notice]:
 
 
 def _cues(text: TextFile) -> Iterator[tuple[int, str, str | None, str]]:
-    """The line, time from the start, speaker and words of each voice in each cue."""
+    """Yield the line, time offset, speaker and words of each voice in each cue."""
     has_voices = any(map(_VOICE.search, text.head()))
     for _, block in groupby(text.lines(), lambda pair: bool(pair[1].strip())):
         offset = None

@@ -1,4 +1,4 @@
-"""CSV and its relatives. The separator is the one that makes the best row of names."""
+"""Reads CSV and similar files. The separator is the one that gives the best header row."""
 
 import csv
 from collections import deque
@@ -23,7 +23,7 @@ class Dialect(NamedTuple):
 
 
 def find_dialect(head: Sequence[str], *, named: bool) -> Dialect | None:
-    """`named` rules out a table without a row of names."""
+    """Detect the separator and header. With `named`, a table without a header is rejected."""
     csv.field_size_limit(MAX_RECORD)
     found = [rated for separator in _SEPARATORS if (rated := _rate(head, separator))]
     found = [rated for rated in found if any(rated[1].header) or not named]
@@ -37,7 +37,7 @@ def records(text: TextFile, dialect: Dialect) -> Iterator[Record | Notice]:
 
 
 def _rate(head: Sequence[str], separator: str) -> tuple[tuple[int, ...], Dialect] | None:
-    """The table that a separator makes, and how good it is. Unknown names need even rows."""
+    """Score the table that a separator gives. Unknown column names need rows of equal width."""
     reader = csv.reader((f"{line}\n" for line in head), delimiter=separator, skipinitialspace=True)
     rows, starts = [], [1]
     for row in islice(reader, table.HEADER_SEARCH):
@@ -140,7 +140,7 @@ def _check_widths(rows: Iterator[Record | Notice], width: int) -> Iterator[Recor
 
 
 def _unquoted(number: int, line: str, dialect: Dialect) -> Record | Notice:
-    """Some exports never quote, so a message that opens with a quotation looks like a fault."""
+    """Split a line without quote handling, for exports that never quote their cells."""
     cells = line.rstrip("\n").split(dialect.separator)
     if len(cells) == len(dialect.header) and all(cell.count('"') % 2 == 0 for cell in cells):
         return Record(number, cells)

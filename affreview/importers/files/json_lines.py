@@ -20,7 +20,7 @@ def opens_json(line: str) -> bool:
 
 
 def recognises(text: TextFile) -> bool:
-    """Whether the first of several lines is a whole value or, if it is damaged, the next two."""
+    """Return whether this is JSON Lines: the first line is a whole value, or the next two are."""
     lines = (line for _, line in text.lines() if not _NOT_DATA.match(line))
     first = list(islice(dropwhile(lambda line: not opens_json(line), lines), 3))
     if len(first) < 2:

@@ -1,4 +1,4 @@
-"""A JSON document of any size, read a record at a time and picked up again after a fault.
+"""Streams the records of a JSON document of any size, and resumes after a syntax error.
 
 Only the outer objects and lists are walked here. Each item of a list goes to the JSON parser
 whole, and those of a list of records are handed on at once. A document without such a list is one
@@ -61,12 +61,14 @@ class _Cursor:
         return self._line
 
     def indent(self) -> str | None:
-        """What precedes the place on its line, if that is only space."""
+        """Return the indentation before the cursor, or None if other text precedes it on
+        its line.
+        """
         _, newline, before = self._text[max(self._at - 200, 0) : self._at].rpartition("\n")
         return before if newline and not before.strip() else None
 
     def peek(self) -> str:
-        """The next character that is not space, a comma or a comment; empty at the end."""
+        """Skip spaces, commas and comments, and return the next character, or "" at the end."""
         while True:
             gap = _GAP.match(self._text, self._at)
             end = gap.end() if gap else self._at
@@ -125,7 +127,7 @@ class _Cursor:
         return True
 
     def _read_more(self) -> bool:
-        """At least doubles what lies ahead, so that a long record is parsed only a few times."""
+        """At least double the text ahead, so that a long record is parsed only a few times."""
         ahead = len(self._text) - self._at
         blocks, wanted = [], min(ahead, MAX_RECORD + 1 - ahead)
         for block in self._blocks:
@@ -248,5 +250,5 @@ class _Document:
 
 
 def _copy_along(value: Any, path: tuple[str, ...]) -> Any:
-    """A copy of the containers on the way to a list, and of the list."""
+    """Copy a list and the containers on the path to it."""
     return value | {path[0]: _copy_along(value[path[0]], path[1:])} if path else copy(value)

@@ -36,7 +36,7 @@ def records(source: Source) -> Iterator[Record]:
 
 
 def _batch_size(metadata: Any, size_on_disk: int) -> int:
-    """Small where a row group is large, since one long value could fill every row."""
+    """Choose the rows per batch: few if a row group is large, as one long value may fill all."""
     sizes = []
     for group in map(metadata.row_group, range(metadata.num_row_groups)):
         columns = map(group.column, range(group.num_columns))
@@ -74,7 +74,7 @@ def _as_json(value: Any) -> Any:
 
 
 def _bytes_as_text(value: bytes) -> str:
-    """A short value that is not text is an id, and two ids must not come out alike."""
+    """Decode bytes as text, or a short binary value as an id, so that ids stay distinct."""
     text = value.decode(errors="replace")
     is_text = "\ufffd" not in text and "".join(text.split()).isprintable()
     if is_text or len(value) > _LONGEST_ID:

@@ -25,7 +25,7 @@ _ATTACHMENT = re.compile(r"\[Attachment=[^\]]*\]")
 
 
 def opens_as_one(written: Sequence[str]) -> bool:
-    """Whether the first lines are speech, even if their commas line up like a table's."""
+    """Return whether the first lines are speech, even if their commas line up like a table's."""
     lines = [labelled(tidied(line)) for line in written[:20]]
     return opens_with_speaker(written[0]) or bool(
         lines[0] and sum(map(bool, lines)) > len(lines) / 2 > 1
@@ -33,7 +33,7 @@ def opens_as_one(written: Sequence[str]) -> bool:
 
 
 def recognises(head: Sequence[str]) -> bool:
-    """Two speakers, or the lines are a list of settings or the like."""
+    """Return whether the lines are a transcript, and not a list of settings or the like."""
     labels = Labels.of(head)
     names = [found.speaker for line in head if (found := labels.read(line))]
     return any(map(opens_with_speaker, head)) or len(names) > len(set(names)) > 1
@@ -106,14 +106,14 @@ def _gap_after(gap: str, line: str) -> str:
 
 
 def _heading_word(head: Sequence[str], labels: Labels) -> str | None:
-    """How the heading above the first message opens. One that opens otherwise is in a reply."""
+    """Return how the first heading starts. Lines that start otherwise are part of a reply."""
     above = takewhile(lambda line: not labels.read(line), head)
     words = [found["word"] for line in above if (found := _HEADING.match(line[:200]))]
     return words[-1] if words else None
 
 
 def _breaks(head: Sequence[str], labels: Labels) -> set[str]:
-    """Which marks part conversations here. The same marks may part only messages or turns."""
+    """Return the separators that divide conversations here, and not just messages or turns."""
     gaps: list[tuple[str, str]] = []  # what precedes each message, and its speaker
     gap = ""
     for line in head:

@@ -1,4 +1,4 @@
-"""Rows of cells as records, from the row of column names down."""
+"""Finds a table's header row, and turns the rows below it into records."""
 
 import re
 from collections import Counter
@@ -25,7 +25,7 @@ class Header(NamedTuple):
 
 
 def find_header(rows: Sequence[Cells]) -> Header | None:
-    """The row with most of the usual names or, where none has enough, the first full row.
+    """Find the row with the most known column names or, failing that, the first full row.
 
     The first row that would do is not enough: a row of group names can stand above the real one.
     """
@@ -40,7 +40,7 @@ def find_header(rows: Sequence[Cells]) -> Header | None:
 
 
 def _is_mostly_numbers(row: Cells) -> bool:
-    """A row of data can have usual names among its values, such as `User` and `text`."""
+    """Return whether half the cells are numbers, which marks data even beside known names."""
     filled = [cell.strip() for cell in row if cell.strip()]
     return 2 * sum(cell.isdecimal() for cell in filled) >= len(filled) > 0
 
@@ -75,7 +75,7 @@ def records(header: Cells, rows: Iterable[Record | Notice]) -> Iterator[Record |
 
 
 def width(cells: Cells) -> int:
-    """How many cells there are up to the last that is filled."""
+    """Count the cells up to the last one that is filled."""
     count = len(cells)
     while count and not cells[count - 1].strip():
         count -= 1

@@ -14,7 +14,7 @@ _FILE = re.compile(rf"(?:^|[-_ ]){_TABLE}[-_ .]", re.IGNORECASE)
 
 
 def exports_among(files: Iterable[PurePath]) -> dict[PurePath, list[PurePath]]:
-    """The files of each export, by the folder that it is in. All the paths are relative."""
+    """Group relative paths into multi-table exports, keyed by each export's folder."""
     tables: defaultdict[PurePath, dict[PurePath, str]] = defaultdict(dict)
     for file in files:
         if file.suffix.lower() == ".zip":

@@ -36,11 +36,11 @@ class TextFile:
             return file.read(_HEAD).split("\n")
 
     def lines(self) -> Iterator[tuple[int, str]]:
-        """A line over the record limit comes in several parts, which share its number."""
+        """Yield numbered lines. One over the record limit comes in parts that share its number."""
         return chain.from_iterable(starmap(numbered_lines, self.blocks(whole_lines=True)))
 
     def blocks(self, *, whole_lines: bool) -> Iterator[tuple[int, str]]:
-        """Long stretches of the text, each with the number of the line that it starts on."""
+        """Yield large blocks of text, each with the number of its first line."""
         number = 1
         with self._open() as file:
             while block := file.read(_BLOCK):
@@ -53,7 +53,7 @@ class TextFile:
                 number += block.count("\n")
 
     def notices(self) -> Iterator[Notice]:
-        """What may be wrong with the letters, once the lines have been read."""
+        """Yield warnings about the encoding. Call this after the lines have been read."""
         if self._encoding == "cp1252":
             yield Notice(
                 None,
@@ -78,12 +78,12 @@ class TextFile:
 
 
 def _is_damaged_utf8(sample: bytes) -> bool:
-    """Loggers cut texts in the middle of a character, and the detector allows no such fault."""
+    """Return whether this is UTF-8 with a few truncated characters, which chardet rejects."""
     text = sample.decode(errors="replace")
     return len(text) - len(text.encode("ascii", "ignore")) >= 2 * text.count("\ufffd") > 0
 
 
 def numbered_lines(first: int, block: str) -> Iterator[tuple[int, str]]:
-    """Not `splitlines`, which also splits at marks that can stand inside a record."""
+    """Split at newlines only. `splitlines` also splits at characters that a record may hold."""
     *whole, rest = block.split("\n")
     return enumerate([f"{line}\n" for line in whole] + [rest] * bool(rest), first)

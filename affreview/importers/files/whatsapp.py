@@ -24,7 +24,10 @@ _ABOUT_THE_CHAT = re.compile(r"\u200e.*(?:end-to-end encrypted|business account|
 
 
 def recognises(written: Sequence[str]) -> bool:
-    """Other programs date their lines alike. They have ids, log levels or a speaker "User"."""
+    """Return whether this is a WhatsApp export.
+
+    Other programs date their lines alike, but have ids, log levels or a speaker "User".
+    """
     first = _OPENING.match(written[0])
     if not first or not ("," in first[0] or first[2] or any("\u200e" in one for one in written)):
         return False
@@ -37,7 +40,7 @@ def recognises(written: Sequence[str]) -> bool:
 
 
 def records(text: TextFile) -> Iterator[Record | Notice]:
-    """Only a line with a time opens a message, so a quoted `Name:` stays inside one."""
+    """Yield a row per message. Only a timed line starts one, so a quoted `Name:` does not."""
     record, lines = None, list[str]()
     for number, line in text.lines():
         line = tidied(line)
@@ -52,7 +55,7 @@ def records(text: TextFile) -> Iterator[Record | Notice]:
 
 
 def _opened(number: int, opening: re.Match[str]) -> tuple[Record | None, list[str]]:
-    """No record for WhatsApp's own remarks, such as that the chat is encrypted."""
+    """Start a message's record, or return None for WhatsApp's own notices."""
     speaker = _SPEAKER.match(opening.string, opening.end())
     if not speaker or _ABOUT_THE_CHAT.match(opening.string, speaker.end()):
         return None, []

@@ -84,7 +84,7 @@ def _as_text(value: Any) -> str:
 
 
 def _unescaped(text: str) -> str:
-    """XLSX writes a control character, such as a carriage return, as `_x000D_`."""
+    """Decode XLSX's escapes for control characters, such as `_x000D_` for a carriage return."""
     from openpyxl.utils.escape import unescape
 
     return unescape(text).replace("\r\n", "\n").encode(errors="replace").decode()

@@ -90,7 +90,7 @@ def _sheets(records: Iterator[Record | Notice]) -> Iterable[Iterator[Record | No
 
 
 def lister(mapping: Mapping) -> IsListed:
-    """A mapping's paths start at the top of a document, so no wrapper is taken off for it."""
+    """Return the test for a list of records. A mapping's paths start at the top, so it has none."""
     return never_listed if mapping.paths else _is_listed
 
 
@@ -99,7 +99,7 @@ def never_listed(key: str, item: Any) -> bool:
 
 
 def _is_listed(key: str, item: Any) -> bool:
-    """Whether the list under `key`, of which `item` is one, is a wrapper's list of records."""
+    """Return whether the list under `key`, which holds `item`, is a list of records."""
     if not isinstance(item, dict):
         return False
     if _read(Record(0, item), _formats_for(tuple(item))) is not None:
@@ -123,7 +123,7 @@ def _read(record: Record, formats: tuple[Format, ...]) -> Sequence[Found] | None
 def _claimed(
     records: Iterable[Record | Notice], call_shapes: Set[tuple[str, ...]]
 ) -> Iterator[Found | Record]:
-    """Records that may be rows pass through."""
+    """Read each record with the format that claims it. Records that may be rows pass through."""
     of_rows = None  # names that only a row can have
     for record in records:
         if isinstance(record, Notice):
@@ -156,7 +156,7 @@ def _claimed(
 
 
 def _unwrap(value: Any) -> list[Any] | None:
-    """The records in a list, in a wrapper around lists, or in an object keyed by their ids."""
+    """Return the records in a list, in a wrapper around lists, or in an object keyed by id."""
     if isinstance(value, list):
         return value
     if not isinstance(value, dict) or {list, dict}.isdisjoint(map(type, value.values())):

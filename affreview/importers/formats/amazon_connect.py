@@ -46,7 +46,7 @@ def read(record: Record) -> list[Piece] | None:
 
 
 def _is_awaited(said: list[Said]) -> bool:
-    """A flow's message is a reply once the customer has spoken, until a person takes over.
+    """Return whether a flow's message is a reply: the customer has spoken, and no agent has.
 
     At other times it is a notice, such as the length of the queue.
     """

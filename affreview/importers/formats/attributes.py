@@ -8,7 +8,7 @@ _COLUMN = "attributes."  # in a data frame
 
 
 def attributes_of(holder: Any) -> dict[str, Any]:
-    """By their dotted names."""
+    """Return a span's attributes by their dotted names."""
     if not isinstance(holder, dict):
         return {}
     written = decoded(get(holder, "attributes", "span_attributes", "tags", "fields"))
@@ -18,7 +18,7 @@ def attributes_of(holder: Any) -> dict[str, Any]:
 
 
 def unwrapped(value: Any) -> Any:
-    """OTLP wraps each value in an object that names its type."""
+    """Unwrap an OTLP value from the object that names its type."""
     if not isinstance(value, dict) or len(value) != 1:
         return value
     ((kind, inner),) = value.items()
@@ -30,7 +30,7 @@ def unwrapped(value: Any) -> Any:
 
 
 def nested(flat: dict[str, Any]) -> dict[str, Any]:
-    """`a.0.b` becomes the `b` of the first item of `a`."""
+    """Nest dotted names, so that `a.0.b` becomes the `b` of the first item of `a`."""
     tree: dict[str, Any] = {}
     for name, value in flat.items():
         *way, last = name.split(".", 20)

@@ -48,12 +48,12 @@ def lists_messages(key: str) -> bool:
 
 
 def has_many_sessions(entries: list[Any]) -> bool:
-    """Such a list holds the rows of a whole log, whatever its key says."""
+    """Return whether the entries name several sessions, and so are the rows of a whole log."""
     return len(_sessions(entries)) > 1
 
 
 def keyed_by_id(value: Fields) -> list[Fields] | None:
-    """The conversations of an object such as `{"c1": [...], "c2": [...]}`."""
+    """Return the conversations of an object such as `{"c1": [...], "c2": [...]}`, or None."""
     names_a_field = len(value) == 1 and next(iter(value)).replace("_", "").isalpha()
     if names_a_field or layout_of(tuple(value)).has_text:
         return None
@@ -65,7 +65,7 @@ def keyed_by_id(value: Fields) -> list[Fields] | None:
 
 
 def _split(value: Any) -> tuple[list[Any], dict[str, Any]] | None:
-    """A record's list of messages, and all its other fields."""
+    """Split a record into its list of messages and its other fields."""
     lists, holders, others = _places(tuple(value) if isinstance(value, dict) else ())
     for key in lists:
         listed = decoded(value[key]) if isinstance(value[key], str) else value[key]
@@ -90,7 +90,7 @@ def _split(value: Any) -> tuple[list[Any], dict[str, Any]] | None:
 
 @lru_cache(maxsize=256)
 def _places(names: tuple[str, ...]) -> tuple[list[str], list[str], list[str]]:
-    """The fields that are named as a list of messages, that may hold one, and that may be one."""
+    """Return the fields named as a message list, those that may hold one, and those that may be."""
     layout = layout_of(names)
     free = [name for name in names if name != layout.text or not layout.has_text]
     # In a record that has an id and no text of its own, the list may have any name.
@@ -104,7 +104,7 @@ def _places(names: tuple[str, ...]) -> tuple[list[str], list[str], list[str]]:
 
 
 def lists_one_conversation(entries: list[Any]) -> bool:
-    """Whether these are surely messages, and not rows that name their conversations."""
+    """Return whether these are surely messages, and not rows that name their conversations."""
     if not entries or not isinstance(entries[0], dict):
         return False
     layout = layout_of(tuple(entries[0]))
@@ -129,7 +129,7 @@ def _are_messages(entries: list[Any]) -> bool:
 
 
 def _from_strings(entries: list[Any]) -> list[Any] | None:
-    """Messages written as `"User: Hi"`, as `["user", "Hi"]` or as `["Hi", "Hello"]`."""
+    """Read messages written as `"User: Hi"`, as `["user", "Hi"]` or as `["Hi", "Hello"]`."""
     if all(isinstance(one, str) and opens_with_speaker(one) for one in entries):
         lines = filter(None, (labelled(one.lstrip()) for one in entries))
         return [Said(line.speaker, line.text, line.time) for line in lines]
@@ -146,7 +146,7 @@ def _are_pairs(entries: list[Any]) -> bool:
 
 
 def _open_with_speakers(pairs: list[Any]) -> bool:
-    """Whether the first of each pair names a speaker, and is not a question."""
+    """Return whether the pairs are (speaker, text), and not (question, answer)."""
     return 2 * sum(bool(side_of(name)) for name, _ in pairs) > len(pairs)
 
 
@@ -161,7 +161,7 @@ def _sessions(entries: list[Any]) -> set[str]:
 
 
 def _with_outer_messages(entries: list[Any], fields: dict[str, Any]) -> list[Any]:
-    """Move in a system prompt or a last reply that stands beside the list."""
+    """Add to the list a system prompt or a last reply that is stored beside it."""
     for key in ("system", "system_prompt"):
         if key in fields and not is_blank(fields[key]) and isinstance(fields[key], str | list):
             entries = [{"role": "system", "content": fields.pop(key)}, *entries]

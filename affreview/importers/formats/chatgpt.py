@@ -66,7 +66,7 @@ def _cleaned(part: Any) -> Any:
 
 
 def feedback(records: Iterable[Record | Notice]) -> dict[str | None, str]:
-    """The thumbs in an export's FEEDBACK_FILE, by message id."""
+    """Return the thumbs in an export's FEEDBACK_FILE, by message id."""
     values = [record.value for record in records if isinstance(record, Record)]
     found = {
         as_id(get(one, "message_id", "id")): ratings.thumb(get(one, "rating")) for one in values

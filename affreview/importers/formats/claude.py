@@ -37,7 +37,7 @@ def read(record: Record) -> list[Piece]:
 
 
 def _message(message: dict[str, Any]) -> Said | None:
-    """None for the blank shells that deleted conversations leave."""
+    """Read a message, or return None for the empty ones that deleted conversations leave."""
     blocks: list[Any] = [one for one in objects(message, "content") if word(one, "type") in _BLOCKS]
     content = Content().add(blocks)
     if not content.speech and not content.tools_after:

@@ -92,7 +92,7 @@ def read(record: Record) -> list[Piece | Notice] | None:
 
 
 def mapping_for(values: dict[str, list[Any]]) -> Mapping | None:
-    """The mapping of the format that has these paths and values, with the paths as given."""
+    """Return the mapping of the format that has these paths and values, spelt as they are."""
     holders = dict.fromkeys(["", *(f"{holder}." for path in values if (holder := list_of(path)))])
     for one in _formats():
         for prefix in (*holders, *(f"{name}." for name in one.inside)):
@@ -129,7 +129,7 @@ def _moved(mapping: Mapping, prefix: str, values: dict[str, list[Any]]) -> Mappi
 
 @lru_cache(maxsize=256)
 def _places(names: tuple[str, ...]) -> tuple[list[_Format], list[str], list[str]]:
-    """The formats with these names, the fields that may wrap a record, and those that list some."""
+    """Return the formats with these names, the possible wrapper fields, and the list fields."""
     keys = frozenset(map(plain, names))
     formats = [one for one in _formats() if one.has_names(keys)]
     if layout_of(names).has_text:
@@ -157,7 +157,7 @@ def _top(path: str) -> str:
 def _pieces(
     found: _Format, record: Record, values: Iterable[Any], outer: dict[str, Any]
 ) -> list[Piece | Notice]:
-    """`outer` has the fields of a record that lists `values`."""
+    """Read values in a format. `outer` has the fields of the record that lists them."""
     if not found.mapping.paths:
         return []
     layout = layout_of(tuple(outer))
@@ -172,7 +172,8 @@ def _pieces(
                 notices.append(taken)
             elif taken and (said := _settled(found, taken[1][0], row.position)):
                 name = as_id(taken[0]) or outer_id
-                # As a table's rows have it, so that one which does not fit the format still joins.
+                # Use the same group as table rows, so that a row which does not fit the format
+                # still joins.
                 is_open = name or not (is_whole or row.position)
                 group = (record.sheet, None, name) if is_open else None
                 piece = Piece(row.record, name, [said], outer, group, [row.record])

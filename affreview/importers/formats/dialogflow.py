@@ -32,7 +32,7 @@ def read(record: Record) -> list[Piece] | None:
 
 
 def _spoken(message: dict[str, Any]) -> str:
-    """A voice bot's reply may be there only as what it read out."""
+    """Return a voice bot's reply, which may be logged only as the text that it read out."""
     audio = get(message, "output_audio_text")
     return str(get(audio, "text") or " ".join(markup.text_of(get(audio, "ssml")).split()))
 

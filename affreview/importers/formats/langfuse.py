@@ -59,7 +59,7 @@ def _is_observation(keys: Set[str]) -> bool:
 
 
 def _span(record: Record, value: dict[str, Any]) -> Call:
-    """A trace is the root span of its observations."""
+    """Convert an observation to a span, or a trace to the root span of its observations."""
     own_id, trace = as_id(get(value, "id")), as_id(get(value, "trace_id"))
     kind = _KINDS.get(word(value, "type"), Kind.TOOL)
     is_dialogue = kind is not Kind.TOOL
@@ -89,7 +89,7 @@ def _span(record: Record, value: dict[str, Any]) -> Call:
 
 
 def _scores(value: dict[str, Any]) -> dict[str, Any]:
-    """They come as a list or as a column each. An evaluator's are not the user's."""
+    """Return the user's ratings from a list of scores or from columns, without evaluators'."""
     listed = [score for score in objects(value, "scores") if word(score, "source") != "eval"]
     pairs = [(get(score, "name"), get(score, "string_value", "value")) for score in listed]
     found = ratings.from_scores([*value.items(), *pairs])

@@ -1,4 +1,4 @@
-"""Records of any shape, read as a Mapping says, be it a user's or that of a built-in format."""
+"""Reads records of any shape by a Mapping, whether a user's or a built-in format's."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -87,11 +87,11 @@ class RowReader:
         self._lists_read = 0
 
     def rows(self, record: Record) -> Iterator[Row]:
-        """One for each item of the list that holds the text, with the fields around that list."""
+        """Yield a row for each item of the list that holds the text, with the enclosing fields."""
         return self._walk(Row(record, {}, 0, 0), record.value, "")
 
     def read(self, row: Row) -> tuple[Any, list[Said]] | Notice | None:
-        """The conversation's id as written, and what the row says. None where a rule drops it."""
+        """Return a row's raw conversation id and its messages, or None if a rule drops it."""
         mapping, values = self._mapping, row.values
         rule = next((rule for rule in mapping.rules if _applies(rule, values)), None)
         if rule and rule.role is None:
@@ -135,7 +135,7 @@ class RowReader:
         return any(text.startswith(path_key(path)) for text in self._text_keys)
 
     def _side_list(self, path: str, items: list[Any]) -> Flat:
-        """Of a list that does not hold the messages, each wanted path takes its first value.
+        """Return the first value of each wanted path in a list that does not hold the messages.
 
         The participants' roles are taken all together, by their ids.
         """
@@ -184,7 +184,7 @@ class RowReader:
         return (start + timedelta(seconds=seconds)).isoformat()
 
     def _describe(self, said: list[Said], values: Flat) -> None:
-        """The fields that the mapping does not name are read by their usual names, or kept."""
+        """Read the unmapped fields by their usual names, and keep the rest as metadata."""
         mapping, last = self._mapping, said[-1]
         taken = self._taken(tuple(values))
         is_a_name = not (self.cells or side_of(last.speaker) or last.speaker in self._given)

@@ -135,7 +135,7 @@ def _inference_messages(attributes: Any, path: str) -> list[dict[str, Any]]:
 
 
 def _older_events(events: list[tuple[Any, Any]]) -> tuple[list[Utterance], list[Utterance]]:
-    """An event for each message, named `gen_ai.user.message` and so on, or `gen_ai.choice`."""
+    """Read the older per-message events: `gen_ai.user.message` and so on, and `gen_ai.choice`."""
     sent, received = [], []
     for event, details in events:
         name = str(get(details, "event.name", "event") or get(event, "event_name", "name"))

@@ -1,4 +1,4 @@
-"""Whether a record is one call to a model or a conversation stored whole.
+"""Decides whether a record is one call to a model, or a whole stored conversation.
 
 Often the record tells. Where it does not, the file's first records do: they show history being
 sent again, or have the same fields as a record that plainly is a call.
@@ -74,7 +74,7 @@ def is_call(value: Fields) -> bool:
 
 
 def shapes_of_calls(sample: Sequence[Fields]) -> set[tuple[str, ...]]:
-    """The sets of field names with which every record is a call."""
+    """Return the sets of field names that mark a record as a call in this file."""
     chats = [
         value for value in sample if _is_api_list(value.get("messages")) and value.get("messages")
     ]
@@ -101,7 +101,7 @@ def _is_call_with_messages(value: Fields, keys: dict[str, str]) -> bool:
 
 
 def _is_api_list(messages: Any) -> bool:
-    """Whether these are free of what only a stored chat has, such as times or a human agent."""
+    """Return whether these are plain API messages, without times or a human agent."""
     return isinstance(messages, list) and all(
         isinstance(one, dict) and one.keys() <= _API_MESSAGE and one.get("role") in _API_ROLES
         for one in messages
@@ -115,7 +115,7 @@ def _is_payload(value: Any) -> bool:
 
 
 def _resend(chats: Sequence[Fields]) -> bool:
-    """Whether many carry on from another. Two finished chats can do so by chance."""
+    """Return whether many chats extend an earlier one. Two finished chats can do so by chance."""
     said = {}
     for chat in chats:
         layout = layout_of(tuple(chat))

@@ -32,7 +32,7 @@ def read(found: Iterator[Any]) -> Iterator[Any]:
 
 
 def is_row(value: Fields) -> bool:
-    """Surer than the field names alone, which a search result or a status report can share."""
+    """Return whether a record is a row, by its speaker too: other records can share its names."""
     layout = layout_of(tuple(value))
     return layout.is_exchange or (layout.has_text and bool(side_of(speaker_of(value, layout)[1])))
 
@@ -57,7 +57,7 @@ def _from_first_row(found: Iterator[Any], is_first: bool) -> Iterator[Any]:
 
 
 def _columns_of_names(sample: Sequence[Fields]) -> set[str]:
-    """Columns such as `bot` that are named like speech and hold a name, beside one that is it."""
+    """Find columns such as `bot` that are named like speech but hold only a name."""
     found: set[str] = set()
     for side in range(2) if sample else ():
         before = _speech_column(_renamed(sample[0], found), side)
@@ -102,7 +102,7 @@ class _Table:
         self._blank_row = dict.fromkeys(sample[0]) if sample else {}
 
     def read(self, items: Iterator[Any]) -> Iterator[Any]:
-        """Rows of one conversation that follow each other make one piece."""
+        """Read rows, joining consecutive ones of a conversation into one piece."""
         sessions = self._sessions
         piece, rows = None, list[Record]()
         for record in items:
@@ -153,7 +153,7 @@ class _Table:
 
 
 def _stand_in_session(sample: Sequence[Fields]) -> str | None:
-    """A plain `id` or a user's id names the conversation if replies repeat it or leave it blank."""
+    """Find an `id` or user id that names the conversation: replies repeat it or leave it blank."""
     messages = [row for row in sample if not layout_of(tuple(row)).is_exchange]
     if not messages:
         return _person_column(sample) if sample else None
@@ -169,7 +169,7 @@ def _stand_in_session(sample: Sequence[Fields]) -> str | None:
 
 
 def _person_column(exchanges: Sequence[Fields]) -> str | None:
-    """A user's exchanges make one conversation, unless an `id` is what joins them."""
+    """Find the user id that groups exchanges into conversations, unless an `id` does that."""
     layout = layout_of(tuple(exchanges[0]))
     own_ids = [row.get(layout.own_id or "") for row in exchanges]
     if _repeats(own_ids) or fills_down(own_ids):
@@ -192,7 +192,7 @@ def _is_user(row: Fields) -> bool:
 
 
 def _labelled_column(sample: Sequence[Fields]) -> str | None:
-    """Of those that hold labelled text, the one that holds most."""
+    """Return the column that holds the most text with speaker labels, if there is one."""
     names = dict.fromkeys(name for row in sample for name in row)
     cells = {name: [row.get(name) for row in sample] for name in names}
     found = [name for name in names if holds_labels(cells[name])]

@@ -1,4 +1,4 @@
-"""Which conversation a row belongs to, given what its id field holds."""
+"""Assigns rows to conversations by their id field."""
 
 import re
 from collections.abc import Hashable, Sequence
@@ -15,14 +15,14 @@ Place = tuple[str | None, Hashable]
 
 
 def fills_down(written_ids: Sequence[Any]) -> bool:
-    """As merged cells leave it: each id appears once, and blanks follow it."""
+    """Return whether the ids look like merged cells: each appears once, followed by blanks."""
     given = [found for found in map(as_id, written_ids) if found]
     return bool(given) and len(set(given)) == len(given) <= len(written_ids) * 2 / 3
 
 
 class Sessions:
     def __init__(self, sample_ids: Sequence[Any] | None) -> None:
-        """`sample_ids` is None where no field names the conversation."""
+        """Start from a sample of ids, or from None if no field names the conversation."""
         self._has_ids = sample_ids is not None
         self._fills_down = fills_down(sample_ids or [])
         self._last: Place | None = None
@@ -30,7 +30,7 @@ class Sessions:
         self.notices: list[Notice] = []
 
     def place(self, record: Record, written_id: Any, *, stands_alone: bool) -> Place | None:
-        """None for a row that is skipped. `stands_alone` is whether it could do without an id."""
+        """Return a row's conversation, or None to skip it. With `stands_alone`, it needs no id."""
         source_id = as_id(written_id.get("id") if isinstance(written_id, dict) else written_id)
         if source_id or record.section is not None:
             if source_id and "E+" in source_id and _ROUNDED.fullmatch(source_id):
