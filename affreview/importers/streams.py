@@ -29,9 +29,10 @@ def chunks_of(text: str) -> list[Any]:
 
 
 def joined_text(chunks: list[Any], *, is_logged: bool = False) -> str | None:
-    """Join the text of fragments, without reasoning or tool calls. None if they are not fragments.
+    """Join the text of streamed fragments, or return None if the items are not fragments.
 
-    `is_logged` is whether they are known to come from a stream.
+    Reasoning and tool calls are left out. `is_logged` says that the items are known to come from a
+    stream.
     """
     fragments = [
         fragment

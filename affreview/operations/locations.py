@@ -15,8 +15,9 @@ def demo_workspace() -> Path:
 
 
 def new_workspace(logs: Sequence[Path]) -> Path:
-    """Return an unused path named after the first log. It avoids Documents, which is
-    often synced.
+    """Return an unused workspace path, named after the first log.
+
+    It is not under Documents, which is often synced to a cloud.
     """
     return unused(made(Path.home() / "affreview"), logs[0].stem, SUFFIX)
 

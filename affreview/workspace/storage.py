@@ -66,7 +66,10 @@ def upgrade(connection: duckdb.DuckDBPyConnection, current: int) -> None:
 
 
 def secret(connection: duckdb.DuckDBPyConnection) -> bytes:
-    """Return the workspace's secret key, made on first use by Python: DuckDB's are predictable."""
+    """Return the workspace's secret key, creating it on first use.
+
+    Python generates it, because DuckDB's random numbers can be predicted.
+    """
     if found := connection.execute("SELECT secret FROM secret").fetchone():
         return bytes(found[0])
     connection.execute("INSERT INTO secret VALUES (?)", [made := secrets.token_bytes(32)])

@@ -52,9 +52,10 @@ def left_out(found: Iterable[Any]) -> Iterator[Any]:
 
 
 def is_prompt_for_one(prompt: str, reply: str, *, alone: Iterable[str] | None = None) -> bool:
-    """Return whether a prompt is for housekeeping. Wording is not enough: users ask for titles too.
+    """Return whether a prompt is one of an app's housekeeping calls.
 
-    For a prompt that was sent without history, `alone` has the recent texts that it may quote.
+    Its wording alone is never enough, since a user may ask for a title too. For a prompt that was
+    sent without history, `alone` has the recent texts that it may quote.
     """
     if prompt.startswith("### Task:") and "### Chat History" in prompt:  # all of Open WebUI's
         return True

@@ -90,7 +90,10 @@ def _sheets(records: Iterator[Record | Notice]) -> Iterable[Iterator[Record | No
 
 
 def lister(mapping: Mapping) -> IsListed:
-    """Return the test for a list of records. A mapping's paths start at the top, so it has none."""
+    """Return the function that recognises a wrapper's list of records.
+
+    A mapping's paths start at the top of a document, so with a mapping nothing is unwrapped.
+    """
     return never_listed if mapping.paths else _is_listed
 
 

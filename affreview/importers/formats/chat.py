@@ -90,7 +90,11 @@ def _split(value: Any) -> tuple[list[Any], dict[str, Any]] | None:
 
 @lru_cache(maxsize=256)
 def _places(names: tuple[str, ...]) -> tuple[list[str], list[str], list[str]]:
-    """Return the fields named as a message list, those that may hold one, and those that may be."""
+    """Return three lists of the fields in which to look for a record's messages.
+
+    The first are named like a list of messages, the second may wrap such a list, and the third may
+    be one under another name.
+    """
     layout = layout_of(names)
     free = [name for name in names if name != layout.text or not layout.has_text]
     # In a record that has an id and no text of its own, the list may have any name.
