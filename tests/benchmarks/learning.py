@@ -65,7 +65,7 @@ def halie(model, data):
             rows.setdefault(chat.fields["group"], []).append(chat)
     for prefixes in rows.values():
         labels = {chat.fields["turn"]: chat.fields["label"] for chat in prefixes}
-        yield _trial(max(prefixes, key=lambda chat: len(chat.turns)), labels)
+        yield _trial(max(prefixes, key=lambda chat: chat.fields["turn"]), labels)
 
 
 UNSEEN = {"mibot": partial(with_own_labels, "mibot"), "conture": labelled.conture}
