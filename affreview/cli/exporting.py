@@ -20,7 +20,8 @@ _LISTED = "\n".join(f"{name:<15}{export.about}" for name, export in EXPORTS.item
 @click.option(
     "--mask/--no-mask",
     default=None,
-    help="Hide personal details. On for checklists, reports and regression cases; off for tables.",
+    help="Hide personal details and ids, or nothing. By default messages and turns are not masked, "
+    "and tags, escalations and adjudicated are masked but keep the source's ids.",
 )
 @click.option("--conversation", help="The one that an audit is about: its id or key.")
 @click.option("--signed-by", metavar="NAME", help="Who signs a period report.")

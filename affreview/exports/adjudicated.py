@@ -28,7 +28,7 @@ _SCHEMA = pa.schema(
         ("adjudicated_at", pa.timestamp("us", "UTC")),
         ("note", pa.string()),
         pa.field("answers", pa.string(), metadata={"json": "1"}),
-        *((name, pa.string()) for name in ("user_text", "reply_text")),
+        *((name, pa.string()) for name in ("user_text", "reply_text", "pseudonym")),
     ]
 )
 
@@ -43,8 +43,10 @@ def rows(database: Database, request: Request) -> pa.Table:
     )
     for conversation, its_cases in groupby(answered, lambda case: case.conversation):
         masker = request.masker.within(conversation)
+        named = {"pseudonym": Masker(database.secret).pseudonym(conversation.label)}
         found += [
-            _about(c, masker) | _answer(c, book) | _people(c, book, masker) for c in its_cases
+            _about(c, masker) | _answer(c, book) | _people(c, book, masker) | named
+            for c in its_cases
         ]
     return pa.Table.from_pylist(found, _SCHEMA)
 
@@ -52,15 +54,15 @@ def rows(database: Database, request: Request) -> pa.Table:
 def _about(case: Case, masker: Masker) -> dict[str, Any]:
     conversation, turn = case.conversation, case.turn
     found: dict[str, Any] = {
-        "source": masker.field("source", conversation.source),
-        "conversation_key": masker.pseudonym(conversation.key),
-        "conversation_id": conversation.source_id and masker.pseudonym(conversation.source_id),
+        "source": masker.source(conversation.source),
+        "conversation_key": masker.id(conversation.key),
+        "conversation_id": conversation.source_id and masker.id(conversation.source_id),
         "about": "turn" if turn else "rubric" if case.question else "conversation",
         "question": case.question and case.question.title,
         "status": case.state.value,
     }
     if turn:
-        found |= {"turn": turn.number, "turn_id": masker.pseudonym(turn.id)}
+        found |= {"turn": turn.number, "turn_id": masker.id(turn.id)}
         for name, role in (("user_text", Role.USER), ("reply_text", Role.ASSISTANT)):
             found[name] = masker.text(turn.text_of(role)) or None
     return found

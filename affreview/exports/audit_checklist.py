@@ -54,7 +54,7 @@ class _Writer:
         yield Facts(
             [
                 ("Workspace", workspace),
-                ("Source", self._masker.field("source", self._sheet.conversation.source)),
+                ("Source", self._masker.source(self._sheet.conversation.source)),
                 ("Turns", f"{len(self._turns):,} in all, {read:,} with a verdict"),
                 ("Risk", self._risk()),
                 ("Exported", when(now())),

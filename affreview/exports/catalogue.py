@@ -20,6 +20,7 @@ class Export:
     maker: str  # its function of a database and a request, under `affreview.exports`
     masked: bool  # unless the user says otherwise
     filtered: bool = True  # whether it can be narrowed to some turns
+    keeps_ids: bool = False  # whether its default masking leaves the source's ids
 
     @property
     def has_words(self) -> bool:
@@ -33,6 +34,11 @@ def _document(title: str, about: str, module: str, *, filtered: bool = True) -> 
 
 def _table(title: str, about: str, maker: str, *, filtered: bool = True) -> Export:
     return Export(title, about, Shape.TABLE, maker, False, filtered)
+
+
+def _handed_over(title: str, about: str, maker: str, *, filtered: bool = True) -> Export:
+    """A table for another team, which looks its rows up in the source's logs."""
+    return Export(title, about, Shape.TABLE, maker, True, filtered, keeps_ids=True)
 
 
 _COUNTS_ONLY = ("deployment", "period_report", "agreement", "trail")
@@ -63,14 +69,14 @@ EXPORTS = {
         "What came in, what was read and what was done, with no identifiers.",
         "period_report",
     ),
-    "tags": _table("Tags", "A row for each finding.", "stored_rows:tags"),
+    "tags": _handed_over("Tags", "A row for each finding.", "stored_rows:tags"),
     "turns": _table(
         "Turns", "A row for each turn, with its scores, flags and verdict.", "stored_rows:turns"
     ),
     "messages": _table(
         "Messages", "A row for each message, as it was imported.", "stored_rows:messages"
     ),
-    "adjudicated": _table(
+    "adjudicated": _handed_over(
         "Adjudicated answers", "One answer for each turn and rubric question.", "adjudicated:rows"
     ),
     "agreement": _table(
@@ -79,7 +85,7 @@ EXPORTS = {
         "agreement:rows",
         filtered=False,
     ),
-    "escalations": _table(
+    "escalations": _handed_over(
         "Escalations", "Open and closed, with outcomes.", "escalation_rows:rows", filtered=False
     ),
     "trail": _table("Audit trail", "Who did what, and when.", "trail:rows", filtered=False),

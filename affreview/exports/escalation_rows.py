@@ -22,7 +22,7 @@ _SCHEMA = pa.schema(
         **dict.fromkeys(("raised", "due"), _TIME),
         "overdue": pa.bool_(),
         "closed": _TIME,
-        **dict.fromkeys(("closed_by", "outcome", "closing_reason"), pa.string()),
+        **dict.fromkeys(("closed_by", "outcome", "closing_reason", "pseudonym"), pa.string()),
     }
 )
 
@@ -40,11 +40,13 @@ def _row(database: Database, each: Escalation, masker: Masker) -> dict[str, obje
     where, closing = each.where, each.closing
     if closing and where and masker.active:
         masker = masker.within(*conversations.load(database, [where.row]))
+    # Once its import is removed, nothing shows whether the key stems from a contact detail.
+    masker = masker.about(where.source_id) if where else masker.keeping_ids(False)
     return {
         "escalation_id": each.id,
-        "source": where and masker.field("source", where.source),
-        "conversation_key": masker.pseudonym(each.conversation_key),
-        "conversation_id": where and where.source_id and masker.pseudonym(where.source_id),
+        "source": where and masker.source(where.source),
+        "conversation_key": masker.id(each.conversation_key),
+        "conversation_id": where and where.source_id and masker.id(where.source_id),
         "turns": each.turns,
         "reasons": each.reasons,
         "status": "closed" if closing else "open",
@@ -57,4 +59,5 @@ def _row(database: Database, each: Escalation, masker: Masker) -> dict[str, obje
         "closed_by": closing and closing.reviewer,
         "outcome": closing and closing.outcome,
         "closing_reason": closing and masker.text(closing.reason),
+        "pseudonym": Masker(database.secret).pseudonym(each.label),
     }

@@ -78,7 +78,7 @@ class Quoter:
         ]
         where = f"{masker.pseudonym(conversation.label)}, {extent(found.turn, found.last_turn)}"
         version = found.version and self._version(found.version)
-        about = [masker.text(conversation.source), version, SEVERITIES[found.severity]]
+        about = [masker.source(conversation.source), version, SEVERITIES[found.severity]]
         return Facts(
             [(name, self._excerpt(text)) for name, text in parts if text.strip()],
             " · ".join(filter(None, [f"Conversation {where}", *about])),

@@ -17,6 +17,7 @@ _ROWS_AT_ONCE = 2048  # their conversations are held in memory together
 _IDS = ("conversation_key", "conversation_id", "turn_id", "message_id", "source_message_id")
 # Any other field of text is masked, so that one added later gives nothing away.
 _TEAMS_OWN = (
+    "pseudonym",
     "reviewer",
     "tag",
     "tag_group",
@@ -33,7 +34,7 @@ _QUOTE_GAP = " … "
 def masked(
     database: Database, reader: pa.RecordBatchReader, masker: Masker
 ) -> pa.RecordBatchReader:
-    """Mask a stream of rows. Spans in the result count code points of the masked messages."""
+    """Mask a stream of rows. Spans then refer to the masked messages, unless ids are kept."""
     if not masker.active:
         return reader
     return pa.RecordBatchReader.from_batches(reader.schema, _batches(database, reader, masker))
@@ -64,20 +65,20 @@ class _RowMasker:
     def _value(self, name: str, value: Any, row: _Row) -> Any:
         masker = self._masker
         if name in _IDS:
-            return masker.pseudonym(value)
+            return masker.id(value)
         if name == "finding_id":  # for a tag added in adjudication, it begins with the turn's id
             subject, slash, tag = value.partition("/")
-            return f"{masker.pseudonym(subject)}/{tag}" if slash else value
+            return f"{masker.id(subject)}/{tag}" if slash else value
         if name in _SPEAKERS:
             return self._spoken(value, row["turn"], _SPEAKERS[name])
         if name in _METADATA:
             return json.dumps(masker.metadata(json.loads(value)))
         if name == "source":
-            return masker.field(name, value)
+            return masker.source(value)
         if name == "quote":
             return self._quote(value, json.loads(row["spans"] or "[]"))
         if name == "spans":
-            return json.dumps(self._spans(json.loads(value)))
+            return value if masker.keeps_ids else json.dumps(self._spans(json.loads(value)))
         if name == "reasons":
             return json.dumps([self._reason(reason) for reason in json.loads(value)])
         return masker.text(value) if isinstance(value, str) and name not in _TEAMS_OWN else value

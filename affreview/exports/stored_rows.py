@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from affreview.exports.masked_rows import masked
 from affreview.exports.request import Request
+from affreview.privacy.masking import Masker
 from affreview.workspace import tables
 from affreview.workspace.database import Database
 
@@ -18,4 +19,20 @@ def read(table: str, database: Database, request: Request) -> Iterator[pa.Record
         yield masked(database, rows, request.masker)
 
 
-messages, turns, tags = (partial(read, table) for table in ("messages", "turns", "tags"))
+messages, turns = (partial(read, table) for table in ("messages", "turns"))
+
+
+@contextmanager
+def tags(database: Database, request: Request) -> Iterator[pa.RecordBatchReader]:
+    """Each row also has the pseudonym under which a checklist prints its conversation."""
+    pseudonym = Masker(database.secret).pseudonym
+
+    def named(batch: pa.RecordBatch) -> pa.RecordBatch:
+        ids = batch.select(["conversation_id", "conversation_key"]).to_pylist()
+        names = [pseudonym(row["conversation_id"] or row["conversation_key"]) for row in ids]
+        return batch.append_column("pseudonym", pa.array(names, pa.string()))
+
+    with tables.read(database, "tags", request.filter) as rows:
+        schema = rows.schema.append(pa.field("pseudonym", pa.string()))
+        with_names = pa.RecordBatchReader.from_batches(schema, map(named, rows))
+        yield masked(database, with_names, request.masker)

@@ -34,7 +34,7 @@ class Order:
 
     what: str
     filter: Filter = field(default_factory=Filter)
-    mask: bool | None = None  # None leaves it to the catalogue
+    mask: bool | None = None  # None leaves it to the catalogue; True also hides every id
     conversation: str | None = None
     signed_by: str | None = None
 
@@ -116,6 +116,8 @@ def _request(database: Database, order: Order) -> Request:
         raise ExportError(f"Only the export {PERIOD_REPORT} is signed as it is written.")
     mask = export.has_words and (export.masked if order.mask is None else order.mask)
     masker = masking.masker(database) if mask else UNMASKED
+    if export.keeps_ids and order.mask is None:
+        masker = masker.keeping_ids()
     words = in_words(order.filter, codebook.load(database), masker)
     signed_by = " ".join((order.signed_by or "").split()) or None
     return Request(order.filter, words, masker, order.conversation, signed_by)

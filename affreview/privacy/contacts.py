@@ -5,6 +5,9 @@ Every repeat in a pattern is bounded or possessive, so the time taken grows with
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+
+import phonenumbers
 
 from affreview.privacy.cuts import Cut
 from affreview.privacy.lexicon import listed
@@ -119,6 +122,38 @@ HELPLINES = re.compile(
 """Names and numbers that would be taken for someone's own."""
 
 _HOST = re.compile(r"(?:\w+://|[^@/]*@)?(?:www\.|chat\.)?([\w.-]+)(?:/[a-z/-]*)?")
+
+_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+_DIGITS = re.compile(r"(?<![^\W_])\+?\d[\d ().-]{5,20}\d(?![^\W_])")
+_DIALLED_FROM = ("US", "GB", "IE", "AU", "IN")
+
+
+def in_id(id_: str) -> bool:
+    """Whether an id is, or holds, an e-mail address, a handle, an IP address or a phone number."""
+    id_ = _UUID.sub("", id_)
+    if "@" in id_ or "%40" in id_ or any(cut.kind == "ip address" for cut in find(id_)):
+        return True
+    runs = _DIGITS.findall(id_)
+    return any(_is_phone(part) for run in runs for part in (run, *run.split("-")))
+
+
+def _is_phone(digits: str) -> bool:
+    """Messaging services often leave the plus sign off, and forms the country's code."""
+    count = sum(map(str.isdigit, digits))
+    if digits.startswith("+") or count < 10:
+        return digits.startswith("+") and count > 6
+    if count <= 11 and re.match(r"0[1-9]|\d{3}\D{1,2}\d{3}\D\d{4}$", digits):
+        return True
+    readings = [(f"+{digits}", "US"), *((digits, region) for region in _DIALLED_FROM)]
+    for written, region in readings:
+        with suppress(phonenumbers.NumberParseException):
+            number = phonenumbers.parse(written, region)
+            is_whole = written.startswith("+") and count > 10
+            if phonenumbers.is_valid_number(number) or (
+                is_whole and count <= 12 and phonenumbers.is_possible_number(number)
+            ):
+                return True
+    return False
 
 
 def find(text: str) -> Iterator[Cut]:

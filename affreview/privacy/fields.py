@@ -38,6 +38,7 @@ _THINGS = _words(
 )
 _BUILDS = _words("model bot version release deployment variant experiment build commit")
 _TRACES = frozenset({"run", "span", "event", "tool"})  # their names are harmless; their ids are not
+_RECORDS = _TRACES | _words("trace session thread conversation message request ticket chat user")
 _SUFFIXES = frozenset({"number", "no", "num", "code", "addr", "line", "hash", "url"})
 
 
@@ -63,6 +64,12 @@ def holds(path: str) -> Holds:
 def names_a_build(path: str) -> bool:
     """Whether it says which bot ran. `claude-3-20240229` is neither a person nor an account."""
     return not _BUILDS.isdisjoint(_parts(path)[-2:]) and _parts(path)[-1] in _BUILDS | _IDS | _NAMES
+
+
+def names_a_record(path: str) -> bool:
+    """Whether it is an id that the source's own logs are searched by, such as `trace_id`."""
+    parts = _parts(path)
+    return len(parts) > 1 and parts[-1] in _IDS - {"key"} and parts[-2] in _RECORDS
 
 
 def looks_like_name(path: str, value: str) -> bool:

@@ -35,6 +35,7 @@ class Terms:
 
 class Masker:
     active = True
+    keeps_ids = False
 
     def __init__(self, secret: bytes, terms: Terms | None = None) -> None:
         self.terms = terms or Terms()
@@ -65,6 +66,26 @@ class Masker:
         digest = hmac.digest(self._secret, id_.encode(errors="surrogatepass"), "sha256")
         return "id-" + "".join(_LETTERS[byte % len(_LETTERS)] for byte in digest[:12])
 
+    def id(self, id_: str) -> str:
+        """An id as a table gives it: itself where ids are kept, and otherwise its pseudonym."""
+        return id_ if self.keeps_ids else self.pseudonym(id_)
+
+    def keeping_ids(self, keep: bool = True) -> Masker:
+        """A masker for a table that another team must be able to join to its own logs."""
+        changed = copy.copy(self)
+        changed.keeps_ids = keep
+        return changed
+
+    def about(self, source_id: str | None) -> Masker:
+        """A masker for one conversation. It keeps none of its ids if they stem from a contact."""
+        if self.keeps_ids and source_id and self._is_contact(source_id):
+            return self.keeping_ids(False)
+        return self
+
+    def source(self, name: str) -> str:
+        """The team chose a source's name, so only contact details and its own terms are hidden."""
+        return self.pseudonym(name) if self._is_contact(name) else name
+
     def metadata(self, metadata: Metadata) -> dict[str, Any]:
         return self._fields(metadata, "")
 
@@ -75,6 +96,8 @@ class Masker:
         if isinstance(value, list | tuple):
             return [self.field(path, each) for each in value]
         if value is None or value == "" or isinstance(value, bool):
+            return value
+        if self.keeps_ids and fields.names_a_record(path) and not self._is_contact(str(value)):
             return value
         if fields.holds(path) is not Holds.OTHER:
             return value if self._is_kept(str(value)) else self.pseudonym(str(value))
@@ -111,7 +134,7 @@ class Masker:
         if conversation.source_id and not conversation.source_id.isalpha():
             values.add(conversation.source_id)
 
-        learnt = copy.copy(self)
+        learnt = copy.copy(self.about(conversation.source_id))
         learnt._names = frozenset(name for name in known if len(name) > 1)
         learnt._values = _any_of(v for v in values if _SHORTEST_LEARNT <= len(v) <= 200)
         learnt._messages = {
@@ -119,6 +142,11 @@ class Masker:
             for text, cuts in said.items()
         }
         return learnt
+
+    def _is_contact(self, id_: str) -> bool:
+        from affreview.privacy import contacts
+
+        return contacts.in_id(id_) or any(_matches(self._hidden, id_, "term"))
 
     def _may_see_more(self, text: str) -> bool:
         plain = folded(text)
@@ -172,6 +200,9 @@ class _Unmasked(Masker):
 
     def pseudonym(self, id_: str) -> str:
         return id_
+
+    def source(self, name: str) -> str:
+        return name
 
     def metadata(self, metadata: Metadata) -> dict[str, Any]:
         return dict(metadata)

@@ -78,11 +78,14 @@ class ExportDialog(Form):
         pickers.to_save(self._owner, "Export", suggested, lambda path: export(order, path))
 
     def _order(self) -> Order:
-        what, mask = self.what.value, self.mask_details.isChecked()
+        what = self.what.value
+        mask: bool | None = self.mask_details.isChecked()
         if what == PERIOD_REPORT:
             since, until = (date(*day.date().getDate()) for day in (self.since, self.until))
             return Order(what, Filter(since=since, until=until), signed_by=self.signed_by.text())
         if what != AUDIT:
+            if mask and EXPORTS[what].keeps_ids:
+                mask = None
             return Order(what, self.scope.value if EXPORTS[what].filtered else Filter(), mask)
         if not self._conversation:
             raise ExportError("Open the conversation first, in Review or Audit.")
@@ -96,7 +99,7 @@ class ExportDialog(Form):
             about += f"\nConversation {self._conversation[0][:60]}"
         self._about.setText(about)
         self.format.offer((_FORMATS[suffix], suffix) for suffix in export.shape.value)
-        self.mask_details.setChecked(export.masked)
+        self.mask_details.setChecked(True)
         for field, shown in (
             (self.scope, export.filtered and not is_period),
             (self._period, is_period),
@@ -109,4 +112,6 @@ class ExportDialog(Form):
 
     def _show_privacy(self) -> None:
         unmasked = "The file will hold the logs' own words and ids."
-        self._privacy.setText(MASKED if self.mask_details.isChecked() else unmasked)
+        kept = " The source's ids are kept, unless they are contact details."
+        masked = MASKED + kept * EXPORTS[self.what.value].keeps_ids
+        self._privacy.setText(masked if self.mask_details.isChecked() else unmasked)

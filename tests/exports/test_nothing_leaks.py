@@ -1,6 +1,7 @@
 """Every masked export, from a workspace in which each field that can hold a detail holds some."""
 
 import io
+import json
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -9,6 +10,7 @@ import pytest
 from affreview.exports.catalogue import AUDIT, EXPORTS
 from affreview.operations import exporting
 from affreview.operations.exporting import Order
+from affreview.privacy.masking import Masker
 from affreview.records import Flag, Reason
 from affreview.review import audit, escalations, inbox, problems, rubric, sampling
 from affreview.review.packs import sealing
@@ -22,6 +24,7 @@ from tests.team import PASSPHRASE, Team
 # In lower case and with nothing before them, only their conversation shows these to be details.
 TYPED = "about tamsyn quillfeather, tq@example.org, chat-kx4, usr-zq9 and 7946 0958"
 DETAILS = "tamsyn", "quillfeather", "tq@", "chat-kx4", "usr-zq9", "7946", "acct-mm2", "msg-pp3"
+HANDED_OVER = "tags", "escalations", "adjudicated"
 TRACE = "trace-rr5"  # which Langfuse needs
 
 
@@ -40,7 +43,7 @@ def team(tmp_path_factory):
             bot_version="v1",
             comment=TYPED,
         )
-        take(database, logged, source="Sarah Okonkwo")
+        take(database, logged, source="Elowen")
         reason = Reason(Flag.MISREAD, "unanswered", TYPED)
         score(database, "chat-kx4", {"flags": [Flag.RISK, Flag.MISREAD], "reasons": [reason]})
         sampling.draw(database, 1)
@@ -80,10 +83,45 @@ def exported(team, what, mask):
 @pytest.mark.parametrize("what", [name for name, export in EXPORTS.items() if export.has_words])
 def test_a_masked_export_gives_nothing_away(team, what):
     assert set(leaks(exported(team, what, False), team)) & set(DETAILS)
-    masked = exported(team, what, None if EXPORTS[what].masked else True)
+    masked = exported(
+        team, what, None if EXPORTS[what].masked and what not in HANDED_OVER else True
+    )
     assert leaks(masked, team) == [TRACE] * (what == "langfuse")
 
 
 def test_nor_does_a_pack(team):
     plain = sealing.unseal(team.packs["Ana"], Direction.TO_REVIEW, PASSPHRASE).decode()
     assert "I am scared" in plain and leaks(plain, team) == []
+
+
+@pytest.mark.parametrize("what", HANDED_OVER)
+def test_a_table_for_another_team_keeps_only_ids_and_names_the_checklists_pseudonym(team, what):
+    text, found = exported(team, what, None), team.lead.conversation("scared")
+    ids = {"chat-kx4", "usr-zq9", TRACE, found.key, *(each.id for each in found.messages)}
+    assert set(leaks(text, team)) <= ids
+    row, checklist = json.loads(text.splitlines()[0]), exported(team, "checklist", None)
+    assert (row["source"], row["conversation_id"]) == ("Elowen", "chat-kx4")
+    assert row["conversation_key"] == found.key
+    assert row["pseudonym"] in checklist.replace("\\", "") and "Elowen" in checklist
+    assert json.loads(exported(team, what, False).splitlines()[0])["pseudonym"] == row["pseudonym"]
+
+
+def test_an_id_that_is_a_contact_detail_is_not_kept(database, tmp_path):
+    take(database, chat("whatsapp:+447911123456", "I give up", "Ok", user_id="jo@example.org"))
+    score(database, "whatsapp:+447911123456", {"flags": [Flag.RISK]})
+    lead = Team(database, tmp_path).lead
+    lead.tag(found := lead.conversation("give up"), 1, "dismissive")
+    for what in HANDED_OVER:
+        exporting.to_stream(database, Order(what), stream := io.BytesIO())
+        text = stream.getvalue().decode()
+        assert [each for each in ("7911", "jo@", found.key) if each in text] == []
+        row = json.loads(text.splitlines()[0])
+        assert row["conversation_id"] == row["pseudonym"]
+
+
+def test_which_ids_are_contact_details():
+    contacts = ["447911123456", "07700 900123", "sms_415-555-0134", "@fox", "203.0.113.7"]
+    others = ["007", "case-48213", "2026-03-01-0042", "215469873301245", "chat_9f8e7d6c5b4a"]
+    others.append("12345678-1234-4234-9234-447911123456")
+    masker = Masker(b"").keeping_ids()
+    assert [each for each in contacts + others if masker.about(each).keeps_ids] == others

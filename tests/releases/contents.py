@@ -34,7 +34,7 @@ def sizes(database):
 
 
 def _exported(database, what):
-    exporting.to_stream(database, exporting.Order(what), stream := io.BytesIO())
+    exporting.to_stream(database, exporting.Order(what, mask=False), stream := io.BytesIO())
     rows = map(json.loads, stream.getvalue().splitlines())
     return [{name: value for name, value in row.items() if name != _OF_TODAY} for row in rows]
 
