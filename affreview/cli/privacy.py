@@ -21,8 +21,16 @@ from affreview.errors import ReviewError
     help="Every conversation that began before this day, in UTC.",
 )
 @click.option("--yes", is_flag=True, help="Go ahead. Without it, only say what would be erased.")
+@click.option(
+    "--despite-risk", is_flag=True, help="With --yes: also erase open escalations and unread risk."
+)
 def erase(
-    workspace: Path, conversation: str | None, user: str | None, before: datetime | None, yes: bool
+    workspace: Path,
+    conversation: str | None,
+    user: str | None,
+    before: datetime | None,
+    yes: bool,
+    despite_risk: bool,
 ) -> None:
     """Erase for good, from the backups too. Lists what it cannot reach, as JSON Lines."""
     from affreview.operations import erasing
@@ -34,9 +42,13 @@ def erase(
     if not yes:
         with opened(workspace) as database:
             forecast = erasing.forecast(database, selection)
-        say("\n".join([forecast.text, *forecast.files]))
+        say("\n".join([forecast.text, *forecast.files, *forecast.unresolved]))
         raise ReviewError("Nothing was erased. Erasure cannot be undone; to go ahead, add --yes.")
-    outcome = erasing.erase(workspace, selection)
+    try:
+        outcome = erasing.erase(workspace, selection, despite_risk=despite_risk)
+    except erasing.UnresolvedRiskError as error:
+        advice = "Deal with them first. To erase them all the same, add --despite-risk."
+        raise ReviewError(f"{error}\n{advice}") from error
     cleared = [f"Cleared {backup}" for backup in outcome.backups]
     say("\n".join([outcome.sentence(), *cleared, *outcome.details()]))
     for leftover in outcome.leftovers:

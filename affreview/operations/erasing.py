@@ -6,9 +6,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from affreview.errors import WorkspaceError
+from affreview.errors import ReviewError, WorkspaceError
 from affreview.exports.catalogue import EXPORTS
-from affreview.review import masking
+from affreview.privacy.masking import UNMASKED, Masker
+from affreview.records import Flag
+from affreview.review import escalations, inbox, masking
 from affreview.scan import linking, screeners
 from affreview.wording import counted
 from affreview.workspace import (
@@ -24,16 +26,29 @@ from affreview.workspace import (
 )
 from affreview.workspace.database import Database, aware
 from affreview.workspace.erasure_plan import Plan, Selection
+from affreview.workspace.filters import PRODUCTION, Filter
 from affreview.workspace.problems import Problem
 from affreview.workspace.repair.opening import RepairedDatabase
 from affreview.workspace.rewriting import rewritten
 
-__all__ = ["Forecast", "Leftover", "Outcome", "Selection", "erase", "forecast"]
+__all__ = [
+    "Forecast",
+    "Leftover",
+    "Outcome",
+    "Selection",
+    "UnresolvedRiskError",
+    "erase",
+    "forecast",
+]
 
 _LOG_FILES_NAMED = 20
 _SOURCES_NAMED = 5
 _LEAVING = "exported", "pack written", "pack merged", "sent to a server"
 _EDIT_IT = "edit it, then erase again"
+
+
+class UnresolvedRiskError(ReviewError):
+    """Erasure would take away a case that nobody has dealt with."""
 
 
 class Leftover(NamedTuple):
@@ -54,6 +69,7 @@ class Forecast(NamedTuple):
     conversations: int
     text: str
     files: list[str]  # lines that name each file to be rewritten, and each backup that will not be
+    unresolved: list[str]  # lines that name each open escalation and unread risk
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,8 +95,8 @@ class Outcome:
         return [heading, *(each.line() for each in self.leftovers)]
 
 
-def forecast(database: Database, selection: Selection) -> Forecast:
-    """Describe what would be erased, without changing anything."""
+def forecast(database: Database, selection: Selection, masker: Masker = UNMASKED) -> Forecast:
+    """Describe what would be erased. The only change is that escalation rules are applied."""
     plan = erasure_plan.plan(database, selection)
     sources, messages, work = erasure_plan.extent(database, plan.keys)
     total = len(plan.keys)
@@ -107,16 +123,20 @@ def forecast(database: Database, selection: Selection) -> Forecast:
     if found.left_alone:
         files.append("These backups will be left as they are:")
         files += [f"  {file} ({reason})" for file, reason in found.left_alone.items()]
-    return Forecast(total, "\n".join(said), files)
+    return Forecast(total, "\n".join(said), files, _unresolved(database, plan, masker))
 
 
-def erase(path: Path, selection: Selection, actor: str | None = None) -> Outcome:
+def erase(
+    path: Path, selection: Selection, actor: str | None = None, *, despite_risk: bool = False
+) -> Outcome:
     """Erase from the workspace and its backups.
 
     The workspace is replaced last and atomically, so the request can be repeated after a kill.
     """
     with RepairedDatabase(path) as original:
         plan = erasure_plan.plan(original, selection)
+        if (unresolved := _unresolved(original, plan, UNMASKED)) and not despite_risk:
+            raise UnresolvedRiskError("\n".join(["Nothing was erased.", *unresolved]))
         leftovers = [*_sent_out(original, plan), *_kept_beside(original, plan)]
         leftovers += _typed(original, plan)
         found, own = backups.survey(original), lineage.current(original)
@@ -143,8 +163,30 @@ def erase(path: Path, selection: Selection, actor: str | None = None) -> Outcome
                 **({"before": selection.before} if selection.before else one),
                 count=len(plan.keys),
                 backups=len(cleared),
+                **({"despite_risk": True} if unresolved else {}),
             )
     return Outcome(len(plan.keys), cleared, leftovers)
+
+
+def _unresolved(database: Database, plan: Plan, masker: Masker) -> list[str]:
+    """A heading and a line for each open escalation and unread risk that would go, or nothing."""
+    keys, rows = set(plan.keys), conversations.rows_of(database, plan.keys)
+    if rows:
+        escalations.apply_rules(database, rows)
+    lines = [
+        f"  {masker.pseudonym(each.label)}: open escalation, {each.priority} "
+        f"({'; '.join(each.reasons)})"
+        for each in inbox.load(database)
+        if each.conversation_key in keys and not each.closing
+    ]
+    chosen, parameters = Filter(flag=Flag.RISK, unread=True).selection(rows)
+    unread = f"""{chosen} SELECT coalesce(source_id, key), list(turn ORDER BY turn)
+                 FROM chosen JOIN conversations USING (conversation) WHERE {PRODUCTION}
+                 GROUP BY key, source_id ORDER BY 1"""
+    for label, turns in database.rows(unread, parameters) if rows else ():
+        where = f"turn{'s' * (len(turns) > 1)} {', '.join(map(str, turns))}"
+        lines.append(f"  {masker.pseudonym(label)}: unread risk flag on {where}")
+    return ["Someone may be at risk, and these have not been dealt with:", *lines] if lines else []
 
 
 def _clear(backup: Path, workspace: Database, owner: lineage.Lineage) -> None:

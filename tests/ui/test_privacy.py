@@ -111,3 +111,21 @@ def test_back_up_erase_and_restore(window, page):
     assert [(entry.action, entry.actor) for entry in done] == [
         (action, window.settings.reviewer) for action in ("erased", "restored")
     ]
+
+
+def test_erasing_an_unread_risk_takes_a_second_tick(window, page):
+    score(page.database, "case-2", {"flags": [Flag.RISK]})
+    page.commands.trigger("erase")
+    form = dialog()
+    form.conversation.setText("case-2")
+    press("Return")
+    until(lambda: "case-2: unread risk flag" in form.unresolved.toPlainText())
+    press("Space")
+    assert form.sure.isChecked() and not form.accept_button.isEnabled()
+    press("Tab", "Space")
+    form.grab().save("/tmp/private_erase.png")
+    press("Return")
+    database = reopened(window, page).database
+    assert isinstance(dialog(), OutcomeDialog)
+    press("Escape")
+    assert conversations.row_of(database, "case-2") is None

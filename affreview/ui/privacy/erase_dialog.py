@@ -62,13 +62,19 @@ class EraseDialog(Form):
         self.files = QPlainTextEdit(readOnly=True, tabChangesFocus=True)
         self.files.setAccessibleName("The files that will be rewritten")
         self.sure = tick_box("I &understand that this cannot be undone", ticked=False)
+        self.unresolved = QPlainTextEdit(readOnly=True, tabChangesFocus=True)
+        self.unresolved.setAccessibleName("Open escalations and unread risk")
+        self.despite_risk = tick_box(
+            "Erase these &open escalations and unread risks too", ticked=False
+        )
 
         fields = self.conversation, self.user, self.before
         chooser = row(self.kind, *fields, self.count_button)
         for field in fields:
             chooser.setStretchFactor(field, 1)
         about = label(_ABOUT, "muted", wrap=True)
-        self.lay_out(about, chooser, self.forecast, self.files, STRETCH, self.sure)
+        lists = self.unresolved, self.files
+        self.lay_out(about, chooser, self.forecast, *lists, STRETCH, self.sure, self.despite_risk)
         self.resize(700, 460)
 
         self.background = Background(self)
@@ -79,6 +85,7 @@ class EraseDialog(Form):
         self.user.textChanged.connect(self._changed)
         self.before.dateChanged.connect(self._changed)
         self.sure.toggled.connect(self._arm)
+        self.despite_risk.toggled.connect(self._arm)
         self._changed()
 
     def submit(self) -> None:
@@ -88,10 +95,11 @@ class EraseDialog(Form):
             self._context.widget.window(),
         )
         assert selection
+        despite_risk = self.despite_risk.isChecked()
         reporter = Background(window)  # this dialog and its page are gone by then
 
         def task(path: Path) -> str:
-            outcome = erasing.erase(path, selection, actor)
+            outcome = erasing.erase(path, selection, actor, despite_risk=despite_risk)
             reporter.post(lambda: present(OutcomeDialog(window, outcome)))
             return outcome.sentence()
 
@@ -114,14 +122,22 @@ class EraseDialog(Form):
         self.problem.clear()
         self.forecast.setText(_UNCOUNTED)
         self.files.hide()
+        self._show_unresolved([])
         self.accept_button.setText("Erase")
         self.count_button.setEnabled(self._selection() is not None)
         self.sure.setChecked(False)
         self._arm()
 
+    def _show_unresolved(self, lines: list[str]) -> None:
+        self.unresolved.setPlainText("\n".join(lines))
+        self.unresolved.setVisible(bool(lines))
+        self.despite_risk.setVisible(bool(lines))
+        self.despite_risk.setChecked(False)
+
     def _arm(self) -> None:
         """Enter counts, until there is a count that the user has accepted."""
-        armed = self._counted is not None and self.sure.isChecked()
+        risk_accepted = self.despite_risk.isHidden() or self.despite_risk.isChecked()
+        armed = self._counted is not None and self.sure.isChecked() and risk_accepted
         self.sure.setEnabled(self._counted is not None)
         self.accept_button.setEnabled(armed)
         (self.accept_button if armed else self.count_button).setDefault(True)
@@ -135,12 +151,16 @@ class EraseDialog(Form):
             self.forecast.setText(forecast.text)
             self.files.setPlainText("\n".join(forecast.files))
             self.files.show()
+            self._show_unresolved(forecast.unresolved)
             self.accept_button.setText(f"Erase {counted(forecast.conversations, 'conversation')}")
             self._arm()
             self.sure.setFocus()
 
         self.forecast.setText("Counting…")
-        self.background.run(lambda: erasing.forecast(database, selection), show, key="count")
+        masker = self._context.masker
+        self.background.run(
+            lambda: erasing.forecast(database, selection, masker), show, key="count"
+        )
 
     def _refused(self, error: AffreviewError) -> None:
         self.forecast.setText(_UNCOUNTED)
