@@ -92,14 +92,17 @@ def open_(file: Path, workspace: Path | None) -> None:
 @pack.command("return")
 @click.argument("workspace", type=PATH)
 @click.option("-o", "--output", type=PATH, help="The file to write, ending in .affpack.")
-def return_(workspace: Path, output: Path | None) -> None:
-    """Write the work done in a pack's workspace, to send to the lead."""
+@click.option("--keep", is_flag=True, help="Keep the workspace, to carry on and send it again.")
+def return_(workspace: Path, output: Path | None, keep: bool) -> None:
+    """Write the work done in a pack's workspace for the lead, and delete that workspace."""
     from affreview.operations import teamwork
     from affreview.review.packs import colleague
 
     with opened(workspace) as database:
-        file = output or Path(teamwork.return_name(colleague.required(database).reviewer))
+        file = output or teamwork.return_file(Path(), colleague.required(database).reviewer)
         say(teamwork.send_back(database, file, _passphrase(new=True)))
+    if not keep:
+        say(teamwork.discard(workspace))
 
 
 @pack.command()

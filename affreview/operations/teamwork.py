@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,7 +13,16 @@ from affreview.review.packs.assigning import Plan
 from affreview.review.packs.contents import Pack
 from affreview.user import data_folder
 from affreview.wording import counted
-from affreview.workspace import drafts, inventory, ownership, packs, storage, trail
+from affreview.workspace import (
+    backups,
+    drafts,
+    inventory,
+    ownership,
+    packs,
+    recovery,
+    storage,
+    trail,
+)
 from affreview.workspace.access import open_database
 from affreview.workspace.changes import Topic
 from affreview.workspace.database import Database
@@ -98,8 +107,9 @@ def _build(path: Path, pack: Pack) -> None:
         raise PackError(f"Cannot write in {path.parent}: {error.strerror}.") from error
 
 
-def return_name(reviewer: str) -> str:
-    return _file_name(f"Returned by {reviewer}") + SUFFIX
+def return_file(folder: Path, reviewer: str) -> Path:
+    """A new name each time, since an earlier return may be the only copy of its answers."""
+    return locations.unused(folder, _file_name(f"Returned by {reviewer}"), SUFFIX)
 
 
 def send_back(database: Database, file: Path, passphrase: str) -> str:
@@ -107,11 +117,37 @@ def send_back(database: Database, file: Path, passphrase: str) -> str:
     if file.suffix.lower() != SUFFIX:
         raise PackError(f"End the name of a pack in {SUFFIX}.")
     returned = colleague.returned(database)
+    own = {entry.facts["file"] for entry in trail.of_actions(database, ["pack written"])}
+    if file.exists() and str(file.resolve()) not in own:
+        raise PackError(f"{file.name} may hold other answers. Choose another name.")
     write_whole(file, contents.sealed(returned, passphrase))
     keys = sorted({event.conversation for event in returned.events})
     trail.record(database, "pack written", file=str(file.resolve()), conversations=keys)
     read, total = inventory.coverage(database, Filter())
     return f"Wrote {file}, with verdicts on {read:,} of {counted(total, 'turn')}."
+
+
+def discard(path: Path) -> str:
+    """Delete a returned pack's closed workspace and its backups, and say what else holds text."""
+    with Database(path) as database:
+        colleague.required(database)
+        path, copies = database.path, backups.survey(database)
+        exported = {entry.facts["file"] for entry in trail.of_actions(database, ["exported"])}
+    with ownership.owned(path):
+        files = *copies.own, *recovery.logs_set_aside(path), ownership.log_of(path), path
+        for file in files:
+            try:
+                file.unlink(missing_ok=True)
+            except OSError as error:
+                raise PackError(f"Cannot delete {file}: {error.strerror}.") from error
+    if path.parent.parent == (data_folder() / "packs").resolve():
+        with suppress(OSError):  # the reviewer has put something else there
+            path.parent.rmdir()
+    left = sorted(
+        {*(file for file in exported if Path(file).is_file()), *map(str, copies.left_alone)}
+    )
+    said = "The pack's workspace has been deleted from this computer."
+    return f"{said} Delete these copies of its text yourself: {', '.join(left)}" if left else said
 
 
 def _file_name(title: str) -> str:

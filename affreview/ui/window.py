@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QByteArray, QSize, Qt
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import QMainWindow, QStackedWidget
+from PySide6.QtWidgets import QMainWindow, QMessageBox, QStackedWidget
 
 from affreview.bundled import SAMPLE_LOGS
 from affreview.errors import AffreviewError, WorkspaceError
@@ -18,7 +18,7 @@ from affreview.ui import pickers, tab_order
 from affreview.ui.actions import Actions
 from affreview.ui.background import Background
 from affreview.ui.commands import Handlers
-from affreview.ui.dialogs import complain, fitted, present
+from affreview.ui.dialogs import complain, fitted, message, present
 from affreview.ui.help import Help
 from affreview.ui.preferences import Preferences
 from affreview.ui.settings import Settings
@@ -166,6 +166,7 @@ class MainWindow(QMainWindow):
     def _wait_for(self, doing: str, path: Path, work: Callable[[Path], str]) -> None:
         """With the workspace closed, so that no job or view holds anything that is to go."""
         self._waiting.setText(doing)
+        existed = path.exists()
 
         def task() -> str:
             try:
@@ -177,6 +178,8 @@ class MainWindow(QMainWindow):
             self.close_workspace()
             if path.exists() and self.open_workspace(path) and self.page:
                 self.page.importing.banner.tell(outcome)
+            elif existed and not path.exists():  # the work was to delete it
+                present(message(self, outcome, QMessageBox.Icon.Information))
             else:
                 complain(self, WorkspaceError(outcome))
 

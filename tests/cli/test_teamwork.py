@@ -37,7 +37,15 @@ def test_a_pack_goes_out_and_comes_back(tmp_path, monkeypatch):
         ana = Person(database, opened["reviewer"], blind=True)
         ana.tag(ana.conversations[0], 1, "missed-emotion")
     assert affreview(*opening)[0] == [opened | {"resumed": True}]
-    assert "1 of 1 turn" in affreview("pack", "return", own, "-o", "back.affpack")[1]
+    affreview("pack", "return", own, "-o", "back.affpack", "--keep")
+    affreview("backup", own)
+    affreview("export", own, "turns", "-o", "mine.csv")
+    said = affreview("pack", "return", own, "-o", "back.affpack")[1]
+    assert "1 of 1 turn" in said and "mine.csv" in said
+    assert not any(file.is_file() for file in own.parent.rglob("*"))
+    assert affreview(*opening)[0] == [opened]
+    assert "other answers" in affreview("pack", "return", own, "-o", "back.affpack", status=1)[1]
+    assert own.exists()
 
     [merged], said = affreview("pack", "merge", workspace, pack["file"], "back.affpack", status=1)
     assert merged["added"] == 2 and "holds no answers" in said

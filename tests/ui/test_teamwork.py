@@ -59,9 +59,12 @@ def test_a_pack_from_assignment_to_merge(window, workspace, review, private_home
         until(lambda: window.page.context.in_pack)
         settled(window)
         press("M")
+        own = window.page.database.path
         window.page.commands.trigger("return-pack")
         type_twice(PASSPHRASE)
+        until(lambda: window.page is None)
         assert "1 of 5 turns" in told()
+        assert not own.parent.exists()
 
     window.open_workspace(workspace)
     view = second_review(window)

@@ -14,7 +14,7 @@ from affreview.ui import pickers
 from affreview.ui.context import WorkspaceContext
 from affreview.ui.dialogs import message, present
 from affreview.ui.teamwork.forms import NewPassphrase, PathField, SlowForm, passphrase_field
-from affreview.ui.widgets import label
+from affreview.ui.widgets import label, tick_box
 from affreview.wording import listed_files
 
 _Outcome = tuple[list[merging.Merged], dict[Path, PackError]]
@@ -72,15 +72,18 @@ class ReturnDialog(SlowForm):
         super().__init__(context.widget, "Send back this pack", "Write the file")
         self._context = context
         assigned = colleague.required(context.database)
-        suggested = Path.home() / teamwork.return_name(assigned.reviewer)
+        suggested = teamwork.return_file(Path.home(), assigned.reviewer)
         browse = partial(pickers.to_save, self, "Send back this pack", suggested)
         self._file = PathField("File", suggested, browse)
         form = QFormLayout()
         self._passphrase = NewPassphrase(form)
         form.addRow("&File", self._file)
+        self._keep = tick_box("&Keep the pack open, to carry on and send it again", ticked=False)
+        form.addRow("", self._keep)
         about = (
             f"This writes your work so far to a file for {assigned.assigned_by}. Use the "
-            "passphrase that the pack came with. You can carry on, and send it again later."
+            "passphrase that the pack came with. The pack's workspace is then deleted from this "
+            "computer, unless you keep it."
         )
         self.lay_out(label(about, wrap=True), form)
         self._passphrase.setFocus()
@@ -91,4 +94,8 @@ class ReturnDialog(SlowForm):
 
     def succeeded(self, result: str) -> None:
         said = f"{result}\n\nSend that file to whoever gave you the pack."
-        present(message(self._context.widget, said, QMessageBox.Icon.Information))
+        if self._keep.isChecked():
+            present(message(self._context.widget, said, QMessageBox.Icon.Information))
+        else:
+            doing = "Deleting the pack's workspace…"
+            self._context.while_closed(doing, lambda path: f"{said} {teamwork.discard(path)}")
