@@ -42,11 +42,20 @@ def listed(name: str) -> frozenset[str]:
 @cache
 def given_names() -> Mapping[str, Given]:
     names = (_from_faker("first_names") | listed("more_names")) - listed("not_names")
+    names -= listed("foreign_words")
     return (
         dict.fromkeys(names, Given.ALWAYS)
         | dict.fromkeys(listed("often_names"), Given.OFTEN)
         | dict.fromkeys(listed("seldom_names"), Given.SELDOM)
     )
+
+
+@cache
+def english_names() -> frozenset[str]:
+    """The given names that are most usual where English is spoken."""
+    from faker.providers.person import en_GB, en_US
+
+    return frozenset(map(folded, (*en_GB.Provider.first_names, *en_US.Provider.first_names)))
 
 
 @cache

@@ -1,12 +1,22 @@
-"""People's names: from what stands before a word, how it is written, and lists of names."""
+"""Names of people, places and workplaces: from what is around a word, its case, and lists."""
 
 import re
 from collections.abc import Collection, Iterator
 from enum import Enum, auto
+from functools import cache
+from itertools import pairwise
 from typing import NamedTuple
 
 from affreview.privacy.cuts import Cut
-from affreview.privacy.lexicon import Given, folded, frequency, given_names, listed, surnames
+from affreview.privacy.lexicon import (
+    Given,
+    english_names,
+    folded,
+    frequency,
+    given_names,
+    listed,
+    surnames,
+)
 
 _LETTERS = r"[^\W\d_](?:[^\W\d_]|[\u0300-\u036f])*+"
 # The ending of "Anna's" is no part of the word, and that of "don't" is.
@@ -52,6 +62,47 @@ _AS_PERSON = re.compile(
 _AS_DRUG = re.compile(
     r"(?:[aiot]mine|[aio]tine|pine|xine|line|done|pam|lam|pram|zole|olol|pril|sartan|statin|cillin|mab)$"
 )
+_AS_OWNER = re.compile(r"['’]s\b")
+_AS_SPEAKER = re.compile(r" (?:said|says|told|tells|thinks|wants|and (?:i|me))\b", re.IGNORECASE)
+_AS_DOER = re.compile(
+    r"\s*(?:[,.!?;)]|\Z)| (?:and|who|will|can|\w+(?:ed|s|n['’]?t)|left|had|hit|came|took|got)\b"
+)
+_INFLECTED = re.compile(r"(?:ed|ing|in|ly|n'?t|[^aeiou]s)$")
+_POSSESSIVES = frozenset({"my", "our", "your", "his", "her", "their"})
+
+# What stands just before a workplace or a place. The words after `weak` are often neither.
+_WHERE = re.compile(
+    r"""\b(?:(?P<workplace>
+            (?:work(?:s|ed|ing)?|job|shifts?|employed|intern(?:ing|ship)?|volunteer(?:s|ing)?
+                |boss|manager|colleagues?|co-?workers?|nurse|teacher|teach
+                |driver|engineer|cashier)
+                (?:\ (?:nights|part.time|full.time|as\ an?\ \w{1,20}(?:\ \w{1,20})?))?\ (?:at|for)
+            |(?:employed|hired|fired|sacked|laid\ off|redundant|resigned)\ (?:by|from|at)
+            |(?:employer|workplace|company|firm)(?:\ is\ called|\ called|\ is|,))
+        |(?P<place>
+            (?:li(?:ve[sd]?|ving)|stay(?:s|ed|ing)?|hiding|based|born|grew\ up|work(?:s|ed|ing)?
+                |flat|house|home|apartment|refuge|shelter|hostel|school|hospital)\ (?:in|near|outside)
+            |(?:mov(?:e[sd]?|ing)|relocat(?:ed|ing)|fled)\ (?:back\ )?(?:to|from)
+            |(?:i['’]?m|i\ am|originally)\ from|(?:town|village|city)\ (?:of|called))
+        |(?P<weak>in|near|from|to|at|outside|around))\ (?:the\ )?""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_PROPER = r"[A-ZÀ-Þ][\w'’-]{1,24}+"
+_PROPER_RUN = re.compile(rf"{_PROPER}(?:\ (?:(?:&|upon|of)\ )?(?!I['’]){_PROPER}){{0,3}}")
+_INSTITUTION = re.compile(
+    rf"""\b(?:(?!(?:The|An?|My|Your|Our|Their|In|At|To|High|Middle|Call|Visit)\ )
+            (?:St\.|{_PROPER})\ ){{1,3}}
+            (?:(?:High|Middle)\ )?(?:Hospital|Infirmary|Hospice|School|Academy|College|University
+                |Prison|Ltd|Inc|LLC|PLC)\b
+        |\bUniversity\ of\ {_PROPER}""",
+    re.VERBOSE,
+)
+_AS_TOWN = re.compile(
+    r"\w{3}(?:bury|borough|chester|ford|field|ham|mouth|ville|shire|[^aeiou]ton)$"
+)
+_CALENDAR = re.compile(
+    r"(?:mon|tues|wednes|thurs|fri|satur|sun)days?|\w+uary|\w+[mo]ber|march|july|christmas|easter"
+)
 
 
 class _Word(NamedTuple):
@@ -73,16 +124,24 @@ def in_address(email: str) -> set[str]:
 
 
 def find(text: str, known: Collection[str] = ()) -> Iterator[Cut]:
-    """Each word of each name. `known` has folded words that are names in this conversation."""
+    """Places, and each word of each name. `known` has this conversation's names, folded."""
     words = _words(text)
+    yield from _places(text, words)
+    abroad = _in_another_language(words)
     run, opened_by, in_english = 0, None, _is_english(words)
     for at, word in enumerate(words):
         following = words[at + 1] if at + 1 < len(words) else None
         cue = _cue(text, words, at) if at else None
         if 0 < run < _MOST_WORDS and _continues(text, words[at - 1], word, following, opened_by):
             run += 1
+        elif at in abroad and not cue and word.key not in known:
+            if not _opens_abroad(text, words, at):
+                run = 0
+                continue
+            run, opened_by = 1, None
         elif (
             _opens(text, word, cue, known)
+            or (cue is _Cue.RELATIVE and _follows_relative(text, words, at))
             or _before_surname(text, word, following)
             or (in_english and _is_unheard_of(text, word, following))
         ):
@@ -104,6 +163,96 @@ def _is_english(words: list[_Word]) -> bool:
     """In another language any word may be unknown, and in German every noun has a capital."""
     known = [bool(frequency(word.key)) for word in words if not word.capital and len(word.key) > 2]
     return 3 * sum(known) >= 2 * len(known)
+
+
+def _in_another_language(words: list[_Word]) -> set[int]:
+    """The positions of the words that have two different foreign words close by."""
+    signs = listed("foreign_words")
+    marks = [at for at, word in enumerate(words) if word.key in signs]
+    return {
+        at
+        for first, second in pairwise(marks)
+        if second - first <= 4 and words[first].key != words[second].key
+        for at in range(first - 3, second + 4)
+    }
+
+
+def _opens_abroad(text: str, words: list[_Word], at: int) -> bool:
+    """Many of the world's names are ordinary words somewhere, so a list alone is not enough."""
+    word = words[at]
+    if at and words[at - 1].key in listed("before_foreign_names") and _given(word.key):
+        return True
+    if not word.capital and word.key not in english_names():
+        return False
+    following = words[at + 1] if at + 1 < len(words) else None
+    is_subject = word.capital and _foreign(word) and _AS_PERSON.match(text, word.end)
+    return (
+        bool(is_subject) or _opens(text, word, None, ()) or _before_surname(text, word, following)
+    )
+
+
+def _follows_relative(text: str, words: list[_Word], at: int) -> bool:
+    """For "my sister precious", where neither a capital nor a list marks the name."""
+    word, relative = words[at], words[at - 1]
+    is_naming = relative.key in ("called", "named")
+    is_someones = any(each.key in _POSSESSIVES for each in words[max(0, at - 4) : at - 1])
+    if not (is_naming or is_someones) or len(word.key) < 3:
+        return False
+    if any(word.key in listed(name) for name in ("relatives", "after_relatives")):
+        return False
+    if word.key in listed("word_names") or _given(word.key):
+        endings = _AS_OWNER, _AS_SPEAKER, _AS_DOER
+        is_verb = word.key in ("will", "may") and not text.startswith(("'", "’"), word.end)
+        return any(each.match(text, word.end) for each in endings[: 2 if is_verb else 3])
+    if _AS_OWNER.match(text, word.end):
+        return True
+    if _INFLECTED.search(word.key) or _AS_DRUG.search(word.key):
+        return False
+    is_rare = frequency(word.key) < _COMMON / 10
+    return _foreign(word) or (is_rare and _AS_SPEAKER.match(text, word.end) is not None)
+
+
+def _places(text: str, words: list[_Word]) -> Iterator[Cut]:
+    """Workplaces, institutions and towns. Countries stay, since they decide the right helpline."""
+    cues = list(_WHERE.finditer(text))
+    starting = {word.start: word for word in words} if cues else {}
+    for cue in cues:
+        if (word := starting.get(cue.end())) and (end := _place_end(text, word, cue.lastgroup)):
+            yield Cut(word.start, end, "workplace" if cue["workplace"] else "place")
+    yield from (Cut(*found.span(), "place") for found in _INSTITUTION.finditer(text))
+    towns, openings = listed("towns"), _town_openings()
+    for at, word in enumerate(words):
+        if word.key in openings:
+            for last in range(at, min(at + 3, len(words))):
+                if "_".join(each.key for each in words[at : last + 1]) in towns:
+                    yield Cut(word.start, words[last].end, "place")
+
+
+@cache
+def _town_openings() -> frozenset[str]:
+    return frozenset(town.partition("_")[0] for town in listed("towns"))
+
+
+def _place_end(text: str, word: _Word, cue: str | None) -> int | None:
+    """Where the name of a place ends, if one begins with this word."""
+    key, run = word.key, _PROPER_RUN.match(text, word.start)
+    if key in _MONTHS or _CALENDAR.fullmatch(key) or key in listed("countries"):
+        return None
+    if cue == "weak":
+        is_town = key in listed("word_towns") or (_AS_TOWN.search(key) and not _given(key))
+        return word.end if word.capital and is_town else None
+    # In a heading or a shouted line every word has a capital.
+    if run and (word.capital or (len(key) <= 5 and not text.isupper())):
+        before = text[max(0, word.start - 12) : word.start].split()
+        is_heading = before[-1].istitle() and frequency(key) > _COMMON / 10
+        return None if is_heading or key in listed("relatives") else run.end()
+    if cue == "workplace":
+        is_listed = key in listed("employers")
+    else:
+        is_listed = key in listed("word_towns") or _AS_TOWN.search(key) is not None
+        is_listed &= key not in ("nice", "mobile")
+    is_unknown = _foreign(word) and len(key) > 3 and not key.endswith(("ing", "ly"))
+    return word.end if is_listed or is_unknown else None
 
 
 def _cue(text: str, words: list[_Word], at: int) -> _Cue | None:
@@ -134,6 +283,7 @@ def _given(key: str) -> Given | None:
 def _foreign(word: _Word) -> bool:
     """Whether it is no English word, nor two of them joined."""
     is_a_word = word.key in listed("not_names") or word.key in listed("relatives")
+    is_a_word = is_a_word or word.key in listed("foreign_words")
     return not is_a_word and not all(map(frequency, word.key.split("-")))
 
 

@@ -39,6 +39,15 @@ Thanks, <name|Will>. I went with <name|Grace> and <name|Mary-Jane O'Brien>. - <n
 MY SON <name|DAVID> IS GONE. Name: <name|Tuilagi>
 I went with <name|Tamsyn> and <name|Chen>. <name|Xiaoming> was there, and my daughter, <name|Wren>.
 <name|Elowen Quillfeather> ignores me. Patient: <name|Quillfeather T>.
+hiding at my sister <name|precious>'s flat in <place|Leeds>
+my friend <name|blessing> said so, my brother <name|tendayi> knows, and my son <name|chance> is six
+my ex <name|badger>'s van is outside, and my daughter <name|hope> left. my cousin, <name|patience>.
+i live in <place|leeds>, grew up in <place|todmorden> and moved to <place|Market Drayton> last year
+<place|Manchester> is far from <place|new york>. She is in <place|Reading>, near <place|Aylesbury>.
+I work at <workplace|Tesco>, he works for <workplace|British Gas>
+she got fired from <workplace|amazon>
+I'm a nurse at <workplace|St Luke's Hospital>. They go to <place|Oakfield Primary School>.
+Estoy muy triste porque mi hermana <name|lucia> no me habla. Ich bin bei <name|Anna> und weine.
 {"customer_name": "<name|tamsyn o'hare>", "user_id": "<id|u_8f3k>", "account": <id|4471>, "n": 40}
 {\\"lastName\\": \\"<name|quill>\\", 'dob': '<id|1990-05-03>', "name": "get_order"} userId=<id|tq_7>
 """
@@ -59,6 +68,12 @@ I'm Trans, and I take Venlafaxine and Lexapro. I asked ChatGPT on my PlayStation
 Call NHS 111, the Trevor Project or 1-800-4-A-CHILD, or text the number 741741. Order: none.
 Try Journaling, Reframing or Breathwork for your Wellbeing. Check your Inbox. Thanks, Hmmm
 Ich habe meine Arbeit verloren und meine Wohnung wird bald gekündigt.
+I live in fear, work at night, work for myself and moved to a new flat. I live in England.
+my sister really said that, my mum doesnt care, my son will cope, my dad's ill
+my wife, she's out
+I enjoy reading in the bath. I was born in March. How To Live In The Moment. I work for Mum.
+No puedo dormir, tengo mucha pena y el alma rota. Hola, Gracias, Merci, it is Schadenfreude.
+Ich habe Angst und keinen Mut. Je suis dans la lune et mon ange est parti.
 Meet @5pm. Look at example.com. It is version 3.11.7, of 2026-12-25 1953.
 """
 
