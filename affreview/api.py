@@ -93,10 +93,15 @@ class Workspace:
         return scored
 
     def table(self, name: Literal["messages", "turns", "tags"]) -> pd.DataFrame:
-        """A table, with the fields that its export has."""
+        """A table, with the fields that its export has. It is not masked."""
+        from affreview.exports import stored_rows
+        from affreview.exports.request import Request
+        from affreview.privacy.masking import UNMASKED
+
         if name not in tables.TABLES:
             raise ExportError(f"There is no table {name!r}. Choose {', '.join(tables.TABLES)}.")
-        with tables.read(self._database, name, Filter()) as rows:
+        request = Request(Filter(), "", UNMASKED)
+        with getattr(stored_rows, name)(self._database, request) as rows:
             return rows.read_all().to_pandas(maps_as_pydicts="strict")
 
 

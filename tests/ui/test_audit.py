@@ -201,6 +201,8 @@ def test_the_current_list_is_exported(window, review, tmp_path):
     press("Ctrl+2")
     settled(window)
     press("Ctrl+E", "T", "U", "Alt+F", "J", "Alt+R", "Down")
+    assert dialog().mask_details.isChecked()
+    press("Alt+M")
     save_as(window, tmp_path / "risk.jsonl")
     rows = map(json.loads, (tmp_path / "risk.jsonl").read_text().splitlines())
     assert [(row["conversation_id"], row["flags"]) for row in rows] == [("risky", ["risk"])]

@@ -123,7 +123,6 @@ def test_erasing_an_unread_risk_takes_a_second_tick(window, page):
     press("Space")
     assert form.sure.isChecked() and not form.accept_button.isEnabled()
     press("Tab", "Space")
-    form.grab().save("/tmp/private_erase.png")
     press("Return")
     database = reopened(window, page).database
     assert isinstance(dialog(), OutcomeDialog)
