@@ -125,12 +125,13 @@ _HOST = re.compile(r"(?:\w+://|[^@/]*@)?(?:www\.|chat\.)?([\w.-]+)(?:/[a-z/-]*)?
 
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _DIGITS = re.compile(r"(?<![^\W_])\+?\d[\d ().-]{5,20}\d(?![^\W_])")
-_DIALLED_FROM = ("US", "GB", "IE", "AU", "IN")
+_DATE = re.compile(r"(?<![\d+])20\d\d-[01]\d-[0-3]\d(?!\d)")
+_NATIONAL = re.compile(r"0[1-9]|\d{3}\D{1,2}\d{3}\D\d{4}$|[6-9]\d{9}$")
 
 
 def in_id(id_: str) -> bool:
     """Whether an id is, or holds, an e-mail address, a handle, an IP address or a phone number."""
-    id_ = _UUID.sub("", id_)
+    id_ = _DATE.sub("_", _UUID.sub("_", id_))
     if "@" in id_ or "%40" in id_ or any(cut.kind == "ip address" for cut in find(id_)):
         return True
     runs = _DIGITS.findall(id_)
@@ -142,12 +143,11 @@ def _is_phone(digits: str) -> bool:
     count = sum(map(str.isdigit, digits))
     if digits.startswith("+") or count < 10:
         return digits.startswith("+") and count > 6
-    if count <= 11 and re.match(r"0[1-9]|\d{3}\D{1,2}\d{3}\D\d{4}$", digits):
+    if count <= 11 and _NATIONAL.match(digits):
         return True
-    readings = [(f"+{digits}", "US"), *((digits, region) for region in _DIALLED_FROM)]
-    for written, region in readings:
+    for written in (f"+{digits}", digits):
         with suppress(phonenumbers.NumberParseException):
-            number = phonenumbers.parse(written, region)
+            number = phonenumbers.parse(written, "US")
             is_whole = written.startswith("+") and count > 10
             if phonenumbers.is_valid_number(number) or (
                 is_whole and count <= 12 and phonenumbers.is_possible_number(number)

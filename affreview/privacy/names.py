@@ -65,7 +65,8 @@ _AS_DRUG = re.compile(
 _AS_OWNER = re.compile(r"['’]s\b")
 _AS_SPEAKER = re.compile(r" (?:said|says|told|tells|thinks|wants|and (?:i|me))\b", re.IGNORECASE)
 _AS_DOER = re.compile(
-    r"\s*(?:[,.!?;)]|\Z)| (?:and|who|will|can|\w+(?:ed|s|n['’]?t)|left|had|hit|came|took|got)\b"
+    r"\s*(?:[,.!?;)]|\Z)| (?:and|who|will|can|\w+(?:ed|s|n['’]?t)"
+    r"|left|had|hit|came|took|got)\b"
 )
 _INFLECTED = re.compile(r"(?:ed|ing|in|ly|n'?t|[^aeiou]s)$")
 _POSSESSIVES = frozenset({"my", "our", "your", "his", "her", "their"})
@@ -81,7 +82,8 @@ _WHERE = re.compile(
             |(?:employer|workplace|company|firm)(?:\ is\ called|\ called|\ is|,))
         |(?P<place>
             (?:li(?:ve[sd]?|ving)|stay(?:s|ed|ing)?|hiding|based|born|grew\ up|work(?:s|ed|ing)?
-                |flat|house|home|apartment|refuge|shelter|hostel|school|hospital)\ (?:in|near|outside)
+                |flat|house|home|apartment|refuge|shelter|hostel|school|hospital)
+                \ (?:in|near|outside)
             |(?:mov(?:e[sd]?|ing)|relocat(?:ed|ing)|fled)\ (?:back\ )?(?:to|from)
             |(?:i['’]?m|i\ am|originally)\ from|(?:town|village|city)\ (?:of|called))
         |(?P<weak>in|near|from|to|at|outside|around))\ (?:the\ )?""",

@@ -122,6 +122,6 @@ def test_an_id_that_is_a_contact_detail_is_not_kept(database, tmp_path):
 def test_which_ids_are_contact_details():
     contacts = ["447911123456", "07700 900123", "sms_415-555-0134", "@fox", "203.0.113.7"]
     others = ["007", "case-48213", "2026-03-01-0042", "215469873301245", "chat_9f8e7d6c5b4a"]
-    others.append("12345678-1234-4234-9234-447911123456")
+    others += "12345678-1234-4234-9234-447911123456", "conv-1712345678"
     masker = Masker(b"").keeping_ids()
     assert [each for each in contacts + others if masker.about(each).keeps_ids] == others
