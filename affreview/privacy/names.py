@@ -79,12 +79,13 @@ _WHERE = re.compile(
                 |driver|engineer|cashier)
                 (?:\ (?:nights|part.time|full.time|as\ an?\ \w{1,20}(?:\ \w{1,20})?))?\ (?:at|for)
             |(?:employed|hired|fired|sacked|laid\ off|redundant|resigned)\ (?:by|from|at)
-            |(?:employer|workplace|company|firm)(?:\ is\ called|\ called|\ is|,))
+            |(?:employer|workplace|company|firm)(?:\ is\ called|\ called|\ is))
         |(?P<place>
             (?:li(?:ve[sd]?|ving)|stay(?:s|ed|ing)?|hiding|based|born|grew\ up|work(?:s|ed|ing)?
                 |flat|house|home|apartment|refuge|shelter|hostel|school|hospital)
                 \ (?:in|near|outside)
             |(?:mov(?:e[sd]?|ing)|relocat(?:ed|ing)|fled)\ (?:back\ )?(?:to|from)
+            |(?:stay(?:s|ed|ing)?|hiding|living)\ at
             |(?:i['’]?m|i\ am|originally)\ from|(?:town|village|city)\ (?:of|called))
         |(?P<weak>in|near|from|to|at|outside|around))\ (?:the\ )?""",
     re.IGNORECASE | re.VERBOSE,
@@ -92,7 +93,8 @@ _WHERE = re.compile(
 _PROPER = r"[A-ZÀ-Þ][\w'’-]{1,24}+"
 _PROPER_RUN = re.compile(rf"{_PROPER}(?:\ (?:(?:&|upon|of)\ )?(?!I['’]){_PROPER}){{0,3}}")
 _INSTITUTION = re.compile(
-    rf"""\b(?:(?!(?:The|An?|My|Your|Our|Their|In|At|To|High|Middle|Call|Visit)\ )
+    rf"""\b(?:(?!(?:The|An?|My|Your|Our|Their|In|At|To|High|Middle|Call|Visit
+                    |Local|Nearest|Medical)\ )
             (?:St\.|{_PROPER})\ ){{1,3}}
             (?:(?:High|Middle)\ )?(?:Hospital|Infirmary|Hospice|School|Academy|College|University
                 |Prison|Ltd|Inc|LLC|PLC)\b
@@ -224,7 +226,9 @@ def _places(text: str, words: list[_Word]) -> Iterator[Cut]:
     yield from (Cut(*found.span(), "place") for found in _INSTITUTION.finditer(text))
     towns, openings = listed("towns"), _town_openings()
     for at, word in enumerate(words):
-        if word.key in openings:
+        if "-" in word.key and word.key.partition("-")[0] in towns:  # "Leeds-based"
+            yield Cut(word.start, word.end, "place")
+        elif word.key in openings:
             for last in range(at, min(at + 3, len(words))):
                 if "_".join(each.key for each in words[at : last + 1]) in towns:
                     yield Cut(word.start, words[last].end, "place")
@@ -241,7 +245,8 @@ def _place_end(text: str, word: _Word, cue: str | None) -> int | None:
     if key in _MONTHS or _CALENDAR.fullmatch(key) or key in listed("countries"):
         return None
     if cue == "weak":
-        is_town = key in listed("word_towns") or (_AS_TOWN.search(key) and not _given(key))
+        is_listed = key.partition("-")[0] in listed("word_towns")
+        is_town = is_listed or (_AS_TOWN.search(key) and not _given(key))
         return word.end if word.capital and is_town else None
     # In a heading or a shouted line every word has a capital.
     if run and (word.capital or (len(key) <= 5 and not text.isupper())):

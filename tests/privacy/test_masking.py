@@ -48,6 +48,7 @@ I work at <workplace|Tesco>, he works for <workplace|British Gas>
 she got fired from <workplace|amazon>
 I'm a nurse at <workplace|St Luke's Hospital>. They go to <place|Oakfield Primary School>.
 Estoy muy triste porque mi hermana <name|lucia> no me habla. Ich bin bei <name|Anna> und weine.
+staying at the <place|Premier Inn> in <place|Stoke-on-Trent>, a <place|Leeds-based> firm
 {"customer_name": "<name|tamsyn o'hare>", "user_id": "<id|u_8f3k>", "account": <id|4471>, "n": 40}
 {\\"lastName\\": \\"<name|quill>\\", 'dob': '<id|1990-05-03>', "name": "get_order"} userId=<id|tq_7>
 """
@@ -74,6 +75,7 @@ my wife, she's out
 I enjoy reading in the bath. I was born in March. How To Live In The Moment. I work for Mum.
 No puedo dormir, tengo mucha pena y el alma rota. Hola, Gracias, Merci, it is Schadenfreude.
 Ich habe Angst und keinen Mut. Je suis dans la lune et mon ange est parti.
+I am staying at home with my baby girl's things. Go to your Local Hospital.
 Meet @5pm. Look at example.com. It is version 3.11.7, of 2026-12-25 1953.
 """
 
