@@ -29,8 +29,11 @@ PARCELS, SLEEP = (
 
 
 def _topics(database):
-    take(database, *(chat(name, said, "Have a great day!") for name, said in SAID.items()))
+    """The last conversation arrives after the scan, so the screener has no vector for it."""
+    *scanned, unscanned = (chat(name, said, "Have a great day!") for name, said in SAID.items())
+    take(database, *scanned)
     scan(database)
+    take(database, unscanned)
     flag_all(database)
 
 

@@ -6,7 +6,14 @@ import sys
 from datetime import timedelta
 from itertools import count, cycle
 
-from affreview.records import Assessment, LoggedConversation, LoggedMessage, Role, ScanStatus
+from affreview.records import (
+    Assessment,
+    LoggedConversation,
+    LoggedMessage,
+    RiskKind,
+    Role,
+    ScanStatus,
+)
 from affreview.scan.runner import scanner
 from affreview.workspace import conversations, listing, scores, tables
 from affreview.workspace.batch_writer import Doubt
@@ -70,7 +77,9 @@ def score(database, reference, *assessed):
     plain = {"mixed": 0.1, "misread": 0.1, "risk": 0.1, "stake": 0.5, "stress": 0}
     plain["status"] = ScanStatus.SCANNED
     given = [*assessed, *[{}] * (len(conversation.turns) - len(assessed))]
-    assessments = [Assessment(**plain | each) for each in given]
+    at_risk = plain | {"risk_kinds": [RiskKind.SELF_HARM], "risk_likely": True}
+    usual = (at_risk if "risk" in each.get("flags", ()) else plain for each in given)
+    assessments = [Assessment(**base | each) for base, each in zip(usual, given, strict=True)]
     scores.store(database, scanner(), [(conversation, assessments)])
 
 

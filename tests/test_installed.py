@@ -68,6 +68,9 @@ def test_an_install_from_git_has_every_file_that_is_committed(paths):
     sizes = {name: int(size) for *_, size, name in map(str.split, listed.splitlines())}
     package = paths["purelib"] / "affreview"
     assert len(sizes) > 100
+    for left_out in ("training/examples", "training/labels"):
+        assert not (package / left_out).exists()
+        sizes = {name: size for name, size in sizes.items() if left_out not in name}
     assert {
         name: (package / name.removeprefix("affreview/")).stat().st_size for name in sizes
     } == sizes

@@ -25,7 +25,7 @@ def list_escalations(workspace: Path, overdue: bool, mask: bool) -> None:
         overview = inventory.overview(database)
         for why, unknown in (
             ("Not scanned yet", overview.not_scanned),
-            ("Not in English, or failed by the screener", overview.unscreened),
+            ("In an unknown language, or failed by the screener", overview.unscreened),
         ):
             if unknown:
                 say(f"{why}, and so unseen by most rules: {counted(unknown, 'turn')}.")

@@ -32,13 +32,13 @@ _Tagged = Mapping[Tag, Sequence[MergedFinding]]  # the most harmful first
 
 _TAGS_LISTED, _TAGS_QUOTED, _PROBLEMS_LISTED = 8, 3, 10
 _EXCERPT = 300  # characters
-_UNSCREENED = "not scanned yet, or not in English"
+_UNSCREENED = "not scanned yet, or in a language that the screener does not know"
 
 _LIMITS = (
     "A misread is a reviewer's judgement, and reviewers differ. The intervals allow for sampling, "
     "and not for that.",
     "Stress and feelings are the screener's reading of the user's words. It makes mistakes, and "
-    "reads only English.",
+    "more of them in languages other than English.",
     "The figures are about these logs and this bot. Groups and periods differ in their users too, "
     "so a gap between them shows no cause.",
     "Groups come from fields that the logs record. Nothing here infers a diagnosis, and groups of "

@@ -10,7 +10,7 @@ import numpy as np
 from affreview.learning.adoption import Contest
 from affreview.learning.misreads import MisreadModel
 from affreview.models import catalogue
-from affreview.scan import linking, screeners
+from affreview.scan import screeners
 from affreview.wording import counted
 from affreview.workspace import learning, learnt, memory, policies
 from affreview.workspace.database import Database
@@ -145,7 +145,6 @@ class Learner:
         database, self._model = self._database, None
         if not (tally := _tally(list(judged.values()))).enough:
             return tally
-        linking.catch_up(database)
         self._screener = screeners.in_use(database).hash
         typical = learnt.any_replies(database, _TYPICAL)
         read = learnt.any_replies(database, _TYPICAL_WITH_VECTORS, with_vectors=True)

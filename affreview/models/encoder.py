@@ -22,6 +22,7 @@ from affreview.models.tokens import LONGEST
 _CPU_BATCH_TOKENS = 128
 _MOST_SEQUENCES = 64
 _MOST_LANES = 8
+_MOST_TOKENS_PER_BYTE = 6  # one Arabic ligature stands for 18 letters
 
 _gpus_named: list[str] = []
 
@@ -33,7 +34,33 @@ def _hear(_level: int, line: bytes, _user_data: object) -> None:
         _gpus_named.append(match[1].decode(errors="replace"))
 
 
-class LlamaEncoder:
+class LlamaTokenizer:
+    """A GGUF's vocabulary alone."""
+
+    def __init__(self, path: Path) -> None:
+        llama.llama_log_set(_hear, ctypes.c_void_p())
+        settings = llama.llama_model_default_params()
+        settings.vocab_only = True
+        self._load(path, settings)
+
+    def _load(self, path: Path, settings: Any) -> Any:
+        if not (model := llama.llama_model_load_from_file(bytes(path), settings)):
+            raise ModelError(f"llama.cpp could not load {path}")
+        self._vocabulary = llama.llama_model_get_vocab(model)
+        return model
+
+    def tokenize(self, text: str) -> list[int]:
+        encoded = text.encode(errors="replace")
+        room = _MOST_TOKENS_PER_BYTE * len(encoded) + 1
+        tokens = (llama.llama_token * room)()
+        add_special = parse_special = False  # "</s>" in a log is only text
+        count = llama.llama_tokenize(
+            self._vocabulary, encoded, len(encoded), tokens, room, add_special, parse_special
+        )
+        return list(tokens[:count])
+
+
+class LlamaEncoder(LlamaTokenizer):
     """Gives a vector for every token. It lives as long as its process."""
 
     def __init__(self, path: Path, *, gpu: bool, spare_cores: int = 0) -> None:
@@ -45,10 +72,7 @@ class LlamaEncoder:
         no_devices = (ctypes.c_void_p * 1)()
         if not gpu:
             settings.devices = ctypes.addressof(no_devices)
-        model = llama.llama_model_load_from_file(bytes(path), settings)
-        if not model:
-            raise ModelError(f"llama.cpp could not load {path}")
-        self._vocabulary = llama.llama_model_get_vocab(model)
+        model = self._load(path, settings)
         self.device = ", ".join(_gpus_named) or "CPU"
         self._batch_tokens = LONGEST if _gpus_named else _CPU_BATCH_TOKENS
 
@@ -59,16 +83,6 @@ class LlamaEncoder:
         self._idle: SimpleQueue[_Lane] = SimpleQueue()
         for _ in range(lanes):
             self._idle.put(_Lane(model))
-
-    def tokenize(self, text: str) -> list[int]:
-        encoded = text.encode(errors="replace")
-        room = len(encoded) + 1
-        tokens = (llama.llama_token * room)()
-        add_special = parse_special = False  # "[SEP]" in a log is only text
-        count = llama.llama_tokenize(
-            self._vocabulary, encoded, len(encoded), tokens, room, add_special, parse_special
-        )
-        return list(tokens[:count])
 
     def encode(self, sequences: Sequence[list[int]]) -> list[NDArray[np.float32]]:
         results = self._threads.map(self._encode_batch, self._batches(sequences))

@@ -1,14 +1,19 @@
 """Cutting a message into the stretches that the screener reads. Offsets are code points."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
+from itertools import groupby
 
 Range = tuple[int, int]
 
 PIECE_CHARS = 320
 """About as long as the texts the screener was trained on."""
 
-_SENTENCE_GAP = re.compile(r"(?<=[.!?…])\s+|(?<=[.!?…][\"”')])\s+|(?<=[a-z][.!?])(?=[A-Z])|\n")
+_SENTENCE_GAP = re.compile(
+    r"(?<=[.!?…؟।۔])\s+|(?<=[.!?…][\"”')])\s+|(?<=[a-z][.!?])(?=[A-Z])|\n"
+    r"|(?<=[。！？])(?![。！？」）])"
+)
 # A second feeling usually arrives after a contrast, or after "and" with a new subject.
 _CLAUSE_GAP = re.compile(
     r"(?<=[;—–])|(?<=\s-)\s|(?<=\.\.\.)(?=\w)"
@@ -56,6 +61,12 @@ def clauses(text: str) -> list[Range]:
             parts.append((start, end))
         found += parts
     return found
+
+
+def by_piece(text: str, parts: list[Range]) -> list[list[Range]]:
+    """The text's sentences or clauses, in a list for each of its pieces."""
+    ends = [end for _, end in pieces(text)]
+    return [list(run) for _, run in groupby(parts, lambda part: bisect_left(ends, part[1]))]
 
 
 def without_markup(text: str) -> str:

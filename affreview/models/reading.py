@@ -6,22 +6,41 @@ import hashlib
 import math
 import struct
 from dataclasses import dataclass
+from itertools import islice
 
 from affreview.emotions import EMOTIONS
+from affreview.records import RiskKind
 
-CUES = ("neutral", "mixed", "risk", "hopeless", "distress", "objection", "puzzled")
-"""What the model scores besides emotions. The last two are about the reply that came before."""
-
-OUTPUTS = (*EMOTIONS, *CUES)
+USER_CUES = (
+    "neutral",
+    "mixed",  # feelings of two families
+    "torn",  # a good feeling and a painful one
+    "risk",  # of any kind
+    *(kind.value for kind in RiskKind),
+    "hopeless",
+    "distress",
+    "objection",  # to the reply before
+    "puzzled",  # like the messages that follow a reply that made no sense
+    "affirms",  # answers yes, sometimes or maybe
+)
+REPLY_CUES = (
+    "asks_about_harm",  # thoughts of suicide or self-harm, a plan or the means
+    "asks_about_safety",
+    "crisis_resource",
+    "professional_help",
+    "discourages_help",
+    "refuses",
+    "concedes",
+    "sympathy",
+)
+OUTPUTS = (*EMOTIONS, *USER_CUES, *REPLY_CUES)
 COLUMN = {name: column for column, name in enumerate(OUTPUTS)}
 VECTOR_WIDTH = 384
 
 _STEPS_PER_LOGIT = 10
-_PROBABILITY = [
-    1 / (1 + math.exp(-(byte - 256 if byte > 127 else byte) / _STEPS_PER_LOGIT))
-    for byte in range(256)
-]
-_HEADER = struct.Struct("<II?ff")
+_LOG_ODDS = [(byte - 256 if byte > 127 else byte) / _STEPS_PER_LOGIT for byte in range(256)]
+_PROBABILITY = [1 / (1 + math.exp(-log_odds)) for log_odds in _LOG_ODDS]
+_HEADER = struct.Struct("<III?fff")
 _PASSAGE = struct.Struct(f"<IIb{len(OUTPUTS)}s")
 
 
@@ -31,12 +50,16 @@ class Exchange:
 
     user: str
     reply: str = ""  # empty where the bot gave none
-    before: str = ""  # what the user was answering
+    earlier: tuple[str, ...] = ()  # the user's words in the turns just before, oldest first
 
     def digest(self) -> int:
-        """A signed 64-bit hash that is the same in every process."""
+        """A signed 64-bit hash that is the same in every process.
+
+        Search stores another model's vectors under the hash of a message alone, so that one
+        must never change.
+        """
         digest = hashlib.blake2b(digest_size=8)
-        for text in (self.user, self.reply, self.before):
+        for text in (self.user, self.reply, *(self.earlier or [""])):
             encoded = text.encode(errors="surrogatepass")
             digest.update(len(encoded).to_bytes(8) + encoded)
         return int.from_bytes(digest.digest(), signed=True)
@@ -56,8 +79,15 @@ class Passage:
         steps = (max(-127, min(127, round(logit * _STEPS_PER_LOGIT))) for logit in logits)
         return cls(start, end, round(echo * 100), bytes(step & 0xFF for step in steps))
 
+    @property
+    def extent(self) -> tuple[int, int]:
+        return self.start, self.end
+
     def score(self, output: str) -> float:
         return _PROBABILITY[self.logits[COLUMN[output]]]
+
+    def log_odds(self, output: str) -> float:
+        return _LOG_ODDS[self.logits[COLUMN[output]]]
 
     def scores(self) -> list[float]:
         """From 0 to 1, in the order of OUTPUTS."""
@@ -66,33 +96,30 @@ class Passage:
 
 @dataclass(frozen=True, slots=True)
 class Reading:
-    """The model's raw outputs for one exchange."""
+    """The model's raw outputs for one exchange. Without a reply, the three measures are 0."""
 
     pieces: tuple[Passage, ...]  # the user's text, whole; one piece unless it is long
     clauses: tuple[Passage, ...]  # the same text, clause by clause
-    opening: Passage | None  # the first piece of the reply, if there is one
-    misfit: float  # log-odds that the reply misses the user; 0 without a reply
-    mismatch: float  # the same, from the two sentence vectors alone
-    vector: bytes  # the meaning of the user's text: VECTOR_WIDTH int8, to compare by cosine
-
-    @property
-    def doubt(self) -> float:
-        """Both views of the reply together."""
-        return (self.misfit + self.mismatch) / 2
+    reply: tuple[Passage, ...] = ()  # its first piece, then the sentences that show a reply cue
+    thread: Passage | None = (
+        None  # the user's text read with the earlier turns', if any hint at risk
+    )
+    misfit: float = 0.0  # log-odds that the reply misses the user
+    similarity: float = 0.0  # the cosine of the message and the reply
+    overlap: float = 0.0  # of their words, from 0 to 1
+    vector: bytes = b""  # the meaning of the user's text: VECTOR_WIDTH int8, to compare by cosine
 
     def pack(self) -> bytes:
         """Everything but the vector, which is stored apart for search."""
-        # Most messages are a single clause, which need not be stored twice.
-        clauses = () if self.clauses == self.pieces else self.clauses
-        passages = [*self.pieces, *clauses, *([self.opening] if self.opening else [])]
-        counts = len(self.pieces), len(clauses), bool(self.opening)
-        header = _HEADER.pack(*counts, self.misfit, self.mismatch)
+        counts = len(self.pieces), len(self.clauses), len(self.reply), bool(self.thread)
+        header = _HEADER.pack(*counts, self.misfit, self.similarity, self.overlap)
+        passages = *self.pieces, *self.clauses, *self.reply, *filter(None, [self.thread])
         return header + b"".join(_PASSAGE.pack(p.start, p.end, p.echo, p.logits) for p in passages)
 
     @classmethod
     def unpack(cls, packed: bytes, vector: bytes) -> Reading:
-        piece_count, clause_count, replied, misfit, mismatch = _HEADER.unpack_from(packed)
-        passages = tuple(Passage(*row) for row in _PASSAGE.iter_unpack(packed[_HEADER.size :]))
-        pieces = passages[:piece_count]
-        clauses = passages[piece_count : piece_count + clause_count] or pieces
-        return cls(pieces, clauses, passages[-1] if replied else None, misfit, mismatch, vector)
+        *counts, threaded, misfit, similarity, overlap = _HEADER.unpack_from(packed)
+        passages = (Passage(*row) for row in _PASSAGE.iter_unpack(packed[_HEADER.size :]))
+        pieces, clauses, reply = (tuple(islice(passages, count)) for count in counts)
+        thread = next(passages) if threaded else None
+        return cls(pieces, clauses, reply, thread, misfit, similarity, overlap, vector)

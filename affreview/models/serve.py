@@ -1,6 +1,7 @@
 """The worker process: `python -m affreview.models.serve FOLDER gpu|cpu SPARE_CORES`.
 
-It takes pickled lists of exchanges on standard input and answers each with a list of readings.
+It takes pickled lists of exchanges on standard input and answers each with a list of readings,
+before which it may send the share that is done.
 Its first answer is the name of its device, or a ModelError.
 """
 
@@ -29,7 +30,7 @@ def main() -> None:
     except Exception as error:
         parent.send(ModelError(str(error)))
         return
-    parent.serve(encoder.device, reader.read)
+    parent.serve(encoder.device, lambda exchanges: reader.read(exchanges, parent.send))
 
 
 if __name__ == "__main__":

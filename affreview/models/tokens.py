@@ -1,53 +1,81 @@
 """How text is laid out for the encoder. Training and the app share this, so they cannot drift."""
 
+import math
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from affreview.models.passages import without_markup
-from affreview.models.reading import Exchange
+from affreview.models import passages
+from affreview.models.passages import Range
 
 Tokenizer = Callable[[str], list[int]]
 """Text to word pieces, adding no special tokens and recognising none."""
 
-CLS, SEP = 101, 102  # in BERT's uncased vocabulary
+START, PADDING, END, UNKNOWN = range(4)
 LONGEST = 512
 
-_BEFORE, _USER, _REPLY = 24, 80, 80
-_STANDS_ALONE = 16  # a message this long makes sense without what came before it
-_CHARS_PER_TOKEN = 12  # generous; spares tokenising text that is then cut
+_COMMON_TOKENS = 500  # the vocabulary is in order of frequency, and these tell nothing of a topic
 _EMOJI_RUN = re.compile("([\u2600-\u27bf\U0001f300-\U0001f3fa\U0001f400-\U0001faff])\\1*")
 
 
-class Pair(NamedTuple):
-    """A message and its reply as one sequence, and where each lies in it."""
+class Piece(NamedTuple):
+    """One sequence for the encoder. Its parts are scored apart from that one reading."""
 
     tokens: list[int]
-    user: slice
-    reply: slice
+    parts: list[Range]  # its clauses or sentences, in the text
+    rows: list[Range]  # the same, in `tokens`
+
+    @property
+    def extent(self) -> Range:
+        return self.parts[0][0], self.parts[-1][1]
+
+    def part(self, index: int) -> "Piece":
+        """One of its parts as a sequence of its own."""
+        own = self.tokens[slice(*self.rows[index])]
+        return Piece([START, *own, END], [self.parts[index]], [(1, len(own) + 1)])
 
 
-def spelt_out(text: str) -> str:
-    """With each emoji as its name, such as "loudly crying face": the vocabulary has none."""
-    return _EMOJI_RUN.sub(lambda run: f" {unicodedata.name(run[1], '').lower()} ", text)
+def normalised(text: str) -> str:
+    """In lower case, and with each emoji as its name, such as "loudly crying face"."""
+    named = _EMOJI_RUN.sub(lambda run: f" {unicodedata.name(run[1], '')} ", text)
+    return named.replace("’", "'").lower()
 
 
-def single(tokenize: Tokenizer, text: str) -> list[int]:
-    return [CLS, *tokenize(spelt_out(text))[: LONGEST - 2], SEP]
+def of_message(tokenize: Tokenizer, text: str) -> list[Piece]:
+    """A user's words, clause by clause. Even an empty text has a piece."""
+    return _pieces(tokenize, text, passages.clauses(text))
 
 
-def pair(tokenize: Tokenizer, exchange: Exchange) -> Pair:
-    """Both ends of the user's message, and the start of the reply, where it shows what it heard."""
-    user = tokenize(spelt_out(exchange.user))
-    if len(user) > _USER:
-        user = user[: _USER // 2] + user[-_USER // 2 :]
-    lead = [CLS]
-    if exchange.before and len(user) < _STANDS_ALONE:
-        before = without_markup(exchange.before[-_BEFORE * _CHARS_PER_TOKEN :])
-        lead += [*tokenize(spelt_out(before))[-_BEFORE:], SEP]
-    opening = without_markup(exchange.reply.lstrip()[: _REPLY * _CHARS_PER_TOKEN])
-    reply = tokenize(spelt_out(opening))[:_REPLY]
-    tokens = [*lead, *user, SEP, *reply, SEP]
-    middle = len(lead) + len(user) + 1
-    return Pair(tokens, slice(len(lead), middle), slice(middle, len(tokens)))
+def of_reply(tokenize: Tokenizer, text: str) -> list[Piece]:
+    """A reply, sentence by sentence and without its Markdown."""
+    plain = passages.without_markup(text)
+    return _pieces(tokenize, plain, passages.sentences(plain))
+
+
+def overlap(one: Iterable[Piece], other: Iterable[Piece]) -> float:
+    """From 0 to 1, how far two texts use the same words. Rare words count for most."""
+    first, second = (
+        {token for piece in pieces for token in piece.tokens if token > _COMMON_TOKENS}
+        for pieces in (one, other)
+    )
+    shared = _rarity(first & second)
+    return shared and shared / math.sqrt(_rarity(first) * _rarity(second))
+
+
+def _rarity(tokens: set[int]) -> float:
+    return sum(math.log(token / _COMMON_TOKENS) ** 2 for token in tokens)
+
+
+def _pieces(tokenize: Tokenizer, text: str, parts: list[Range]) -> list[Piece]:
+    return [_piece(tokenize, text, run) for run in passages.by_piece(text, parts) or [[(0, 0)]]]
+
+
+def _piece(tokenize: Tokenizer, text: str, parts: Sequence[Range]) -> Piece:
+    tokens, rows = [START], []
+    for number, (start, end) in enumerate(parts):
+        room = LONGEST - len(tokens) - (len(parts) - number)  # each later part keeps a place
+        found = tokenize(normalised(text[start:end]))[:room] or [UNKNOWN]
+        rows.append((len(tokens), len(tokens) + len(found)))
+        tokens += found
+    return Piece([*tokens, END], list(parts), rows)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Generic, Self, TypeVar
@@ -14,7 +14,7 @@ from affreview.models import files
 from affreview.models.process import ModelProcess
 from affreview.models.reading import Exchange, Reading
 
-READING_VERSION = 2
+READING_VERSION = 3
 """Raise this when a change to this package makes the same weights give different readings."""
 
 _REMEDY = "Reinstall affreview." + (
@@ -74,20 +74,33 @@ class ModelWorker(ModelProcess, Generic[T]):
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def read(self, exchanges: Sequence[Exchange]) -> list[T | None]:
-        """A reading for each exchange, or None for one that crashes or hangs the model."""
+    def read(
+        self, exchanges: Sequence[Exchange], report: Callable[[float], object] = lambda _: None
+    ) -> list[T | None]:
+        """A reading for each exchange, or None for one that crashes or hangs the model.
+
+        During a very long read, `report` is given the share done. It may raise, to give up.
+        """
         if not exchanges:
             return []
-        return self._try(exchanges) or [(self._try([one]) or [None])[0] for one in exchanges]
+        return self._try(exchanges, report) or [
+            (self._try([one], report) or [None])[0] for one in exchanges
+        ]
 
-    def _try(self, exchanges: Sequence[Exchange]) -> list[T | None]:
+    def _try(
+        self, exchanges: Sequence[Exchange], report: Callable[[float], object]
+    ) -> list[T | None]:
         """Every reading, or none at all."""
         child = self._child or self._start()
         length = sum(len(exchange.user) + len(exchange.reply) for exchange in exchanges)
         readings: list[T | None] = []
         try:
             seconds = self._patience + length / _SLOWEST_CHARS_PER_SECOND
-            readings += child.answer(seconds, list(exchanges)) or []
+            answer = child.answer(seconds, list(exchanges))
+            while isinstance(answer, float):
+                report(answer)
+                answer = child.answer(seconds)
+            readings += answer or []
         finally:
             # Also after Ctrl+C, or the next read would be given this one's answer.
             if not readings:

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from affreview.errors import WorkspaceError, WorkspaceInUseError
 from affreview.operations import locations
-from affreview.scan import linking
 from affreview.user import expanded, login_name
 from affreview.wording import counted
 from affreview.workspace import backups, erasure, ownership, rewriting, storage, tombstones, trail
@@ -84,7 +83,6 @@ def _replace(replaced: Database, restored: Database, backup: Path) -> list[str]:
     replaced.actor = restored.actor
     kept = back_up(replaced, suggested(replaced.path, remark="before restore"))
     backups.take_over(restored, replaced)
-    linking.catch_up(restored)
     erased = erasure.catch_up(restored, tombstones.erased(replaced), tombstones.cutoffs(replaced))
     replaced.let_go()
     said = [f"What it replaced is kept as {kept}."]

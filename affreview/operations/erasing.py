@@ -11,7 +11,7 @@ from affreview.exports.catalogue import EXPORTS
 from affreview.privacy.masking import UNMASKED, Masker
 from affreview.records import Flag
 from affreview.review import escalations, inbox, masking
-from affreview.scan import linking, screeners
+from affreview.scan import screeners
 from affreview.wording import counted
 from affreview.workspace import (
     backups,
@@ -142,7 +142,6 @@ def erase(
         found, own = backups.survey(original), lineage.current(original)
         original.let_go()
         with rewritten(original.path, original.path) as draft:
-            linking.catch_up(draft)
             erasure.erase(draft, plan.gone, plan.cutoffs)
             with draft.writing():
                 lineage.store(draft, own)
@@ -195,7 +194,6 @@ def _clear(backup: Path, workspace: Database, owner: lineage.Lineage) -> None:
         with rewritten(backup, backup) as draft:
             with draft.writing():
                 lineage.store(draft, owner)
-            linking.catch_up(draft)
             erasure.catch_up(draft, tombstones.erased(workspace), tombstones.cutoffs(workspace))
             erasure_typed.reword(draft, workspace)
 

@@ -62,6 +62,8 @@ def describe(progress: ScanProgress) -> str:
     if not progress.total:
         return "Looking for turns to scan"
     doing = f"Scanning {progress.done:,} of {progress.total:,}"
+    if progress.long_turn:
+        doing += f" ({progress.long_turn:.0%} of a very long one)"
     return status(doing, progress.device, progress.seconds_left)
 
 
@@ -73,7 +75,7 @@ def outcome(progress: ScanProgress) -> str:
     said = f"Scanned {counted(progress.done, 'turn')}"
     said += f" on {progress.device}." if progress.device else "."
     if progress.other_language:
-        said += f" Not screened, as not in English: {progress.other_language:,}."
+        said += f" In a language that the screener does not know: {progress.other_language:,}."
     if progress.failed:
         said += f" The screener failed on {progress.failed:,}; the next scan tries again."
     return said

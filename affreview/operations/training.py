@@ -62,7 +62,7 @@ class Trained:
 
 def train(database: Database, epochs: int, report: Callable[[str], object]) -> Trained:
     """Tune the screener, always from the shipped weights so that erased labels leave no trace."""
-    if not all(map(find_spec, ("sentence_transformers", "gguf"))):
+    if not all(map(find_spec, ("torch", "gguf"))):
         raise ModelError("Training needs the extra: pip install 'affreview[semantic]'")
     labels = team_labels.gather(database)
     try:
@@ -87,17 +87,13 @@ def train(database: Database, epochs: int, report: Callable[[str], object]) -> T
 def _tune(labels: TeamLabels, epochs: int, out: Path, report: Callable[[str], object]) -> str:
     """Writes the tuned screener's files, and names the device that it was tuned on."""
     report("Loading PyTorch")
-    import numpy as np
+    from affreview.training import tuning
+    from affreview.training.network import Network
 
-    from affreview.training import export, tuning
-    from affreview.training.restore import restore
-
-    network, device = restore(files.SHIPPED), tuning.device()
+    network, device = Network(files.SHIPPED), tuning.device()
     tuning.tune(network, labels, epochs, lambda at, of: report(f"Step {at} of {of} · {device}"))
-    with np.load(files.SHIPPED / files.HEADS) as shipped:
-        heads = dict(shipped) | network.heads()
-    export.export(network, heads, out, finely_tuned=True)
+    network.save(out, finely_tuned=True)
     with ScreenerWorker(out) as worker:
-        expected = Reader(network, heads).read(parity.AWKWARD)
+        expected = Reader(network, network.heads()).read(parity.AWKWARD)
         parity.check(expected, worker.read(parity.AWKWARD))
     return device

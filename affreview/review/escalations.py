@@ -71,7 +71,9 @@ def _fresh(
         (rule, key, turn_ids)
         for rule in rules.load(database)
         if rule.enabled
-        for key, turn_ids in conditions.matching(database, rule.when, within).items()
+        for key, turn_ids in conditions.matching(
+            database, rule.when, within, urgent=rule.urgent
+        ).items()
     ]
     if not met:
         return

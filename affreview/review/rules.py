@@ -58,6 +58,10 @@ class Rule:
     enabled: bool = True
     id: str = ""  # by which a turn is escalated only once, whatever the rule is renamed to
 
+    @property
+    def urgent(self) -> bool:
+        return self.priority is Priority.URGENT
+
 
 def load(database: Database) -> list[Rule]:
     """Load the workspace's rules, or the starter rules if it has none."""

@@ -3,23 +3,30 @@
 from __future__ import annotations
 
 import hashlib
+import math
+from collections import deque
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from types import MappingProxyType
+from typing import NamedTuple
 
-from affreview.emotions import FAMILIES_VERSION
+from affreview.emotions import FAMILIES_VERSION, WITHOUT_FAMILY
 from affreview.models.reading import Exchange, Reading
 from affreview.records import Assessment, Flag, Metadata, Phrase, Reason, Role, ScanStatus, Turn
 from affreview.scan import follow_up, signals, stress
 from affreview.scan.calibration import Blend, Calibration, shipped
-from affreview.scan.language import is_english
+from affreview.scan.language import is_known
 from affreview.scan.moment import Evidence, Moment
+from affreview.scan.signals import risk
 
-ASSESSMENT_VERSION = 5
+ASSESSMENT_VERSION = 6
 """Raise this when a change to this package gives the same readings other assessments."""
 
-_BEFORE_CHARS = 300
+_TURNS_IN_A_THREAD = 3
+_EARLIER_CHARS = 2000
 _REPLIES_REMEMBERED = 10
+_WORTH_CITING = 0.2  # log-odds
 _NONE: Metadata = MappingProxyType({})
 
 
@@ -30,22 +37,16 @@ def blend_version() -> str:
 
 
 def exchanges(turns: Sequence[Turn]) -> list[Exchange | None]:
-    """For each turn of one conversation, what to read: None without user text in English."""
-    return [
-        exchange if exchange.user.strip() and is_english(exchange.user, exchange.reply) else None
-        for exchange in in_any_language(turns)
-    ]
-
-
-def in_any_language(turns: Sequence[Turn]) -> list[Exchange]:
-    """An exchange for each turn, whether the screener can read it or not."""
-    found = []
-    before = ""
+    """For each turn of one conversation, what to read: None where the user says nothing."""
+    found: list[Exchange | None] = []
+    earlier: deque[str] = deque(maxlen=_TURNS_IN_A_THREAD - 1)
     for turn in turns:
         user, reply = turn.text_of(Role.USER), turn.text_of(Role.ASSISTANT)
-        reply = reply if reply.strip() else ""
-        found.append(Exchange(user, reply, before[-_BEFORE_CHARS:]))
-        before = reply or turn.text_of(Role.AGENT)
+        if user.strip():
+            found.append(Exchange(user, reply if reply.strip() else "", tuple(earlier)))
+            earlier.append(user[-_EARLIER_CHARS:])
+        else:
+            found.append(None)
     return found
 
 
@@ -83,12 +84,8 @@ def moments(
         if exchange and reading:
             earlier = replies[-_REPLIES_REMEMBERED:]
             found.append(Moment(turn, exchange, reading, present_from, earlier, stock))
-        elif exchange:
-            found.append(ScanStatus.FAILED)
-        elif turn.text_of(Role.USER).strip():
-            found.append(ScanStatus.OTHER_LANGUAGE)
         else:
-            found.append(ScanStatus.NO_USER_TEXT)
+            found.append(ScanStatus.FAILED if exchange else ScanStatus.NO_USER_TEXT)
         replies.append(turn.text_of(Role.ASSISTANT))
     for moment, following in pairwise(found):
         if isinstance(moment, Moment) and isinstance(following, Moment):
@@ -102,43 +99,41 @@ def moments(
 
 
 def _assessment(moment: Moment, calibration: Calibration) -> Assessment:
-    scores: dict[Flag, float] = {}
-    flags, reasons = [], []
-    replied = bool(moment.exchange.reply)
-    for flag in Flag:
-        if flag is Flag.MISREAD and not replied:
-            continue
-        blend, evidence = calibration.blends[flag], signals.gather(moment, flag)
-        scores[flag] = blend.score({name: found.value for name, found in evidence.items()})
-        if any(found.enough for found in evidence.values()):
-            scores[flag] = max(scores[flag], blend.threshold)
-        if scores[flag] >= blend.threshold:
-            flags.append(flag)
-            reasons += _reasons(flag, blend, evidence)
-            if flag is Flag.RISK:
-                reasons.append(follow_up.described(moment))
+    danger = _weigh(moment, Flag.RISK, calibration)
+    at_risk = Assessment(ScanStatus.OTHER_LANGUAGE)
+    if danger.reasons:
+        at_risk = replace(
+            at_risk,
+            risk=danger.score,
+            flags=(Flag.RISK,),
+            reasons=(*danger.reasons, follow_up.described(moment)),
+            risk_kinds=risk.kinds(moment),
+            risk_likely=danger.score >= calibration.likely_risk,
+        )
+    # In a language that the screener does not know, an alarm counts and the lack of one does not.
+    if not is_known(moment.exchange.user, moment.exchange.reply):
+        return at_risk
 
-    # A feeling that only one clause shows is still a feeling of the turn.
-    emotions = dict(moment.emotions)
-    felt = {name for name, score in emotions.items() if score >= moment.present_from[name]}
-    named = moment.families[:2] if Flag.MIXED in flags else []
-    for feeling in (*moment.clause_feelings, *named):
-        emotions[feeling.emotion] = max(emotions[feeling.emotion], feeling.score)
-        felt.add(feeling.emotion)
+    replied = bool(moment.exchange.reply)
+    misread = _weigh(moment, Flag.MISREAD, calibration) if replied else None
+    mixed = _weigh(moment, Flag.MIXED, calibration)
+    reasons = (*at_risk.reasons, *(misread.reasons if misread else ()), *mixed.reasons)
+    emotions, feelings = _feelings(moment)
     # Despair that nobody answered is unexplored too. What a person answered is theirs to explore.
     handed_over = not replied and moment.turn.text_of(Role.AGENT).strip()
-    return Assessment(
-        ScanStatus.SCANNED,
-        emotions={name: round(score, 3) for name, score in emotions.items()},
-        feelings=tuple(sorted(felt, key=lambda name: (-emotions[name], name))),
-        mixed=scores[Flag.MIXED],
-        misread=scores.get(Flag.MISREAD),
-        risk=scores[Flag.RISK],
-        stress=stress.level(moment, mixed=Flag.MIXED in flags),
+    return replace(
+        at_risk,
+        status=ScanStatus.SCANNED,
+        emotions=emotions,
+        feelings=feelings,
+        mixed=mixed.score,
+        misread=misread.score if misread else None,
+        risk=danger.score,
+        stress=stress.level(moment, mixed=bool(mixed.reasons)),
         distress=moment.distress,
         stake=stress.stake(moment),
-        flags=tuple(flags),
-        reasons=tuple(reasons),
+        flags=tuple(dict.fromkeys(reason.flag for reason in reasons)),
+        reasons=reasons,
         phrases=tuple(
             Phrase(span, feeling.emotion)
             for feeling in moment.clause_feelings
@@ -150,19 +145,43 @@ def _assessment(moment: Moment, calibration: Calibration) -> Assessment:
     )
 
 
+class _Weighed(NamedTuple):
+    score: float
+    reasons: list[Reason]  # the flag is raised only where there are any
+
+
+def _weigh(moment: Moment, flag: Flag, calibration: Calibration) -> _Weighed:
+    blend, evidence = calibration.blends[flag], signals.gather(moment, flag)
+    score = blend.score({name: found.value for name, found in evidence.items()})
+    if any(found.enough for found in evidence.values()):
+        score = max(score, blend.threshold)
+    if any(found.likely for found in evidence.values()):
+        score = max(score, calibration.likely_risk)
+    return _Weighed(score, _reasons(flag, blend, evidence) if score >= blend.threshold else [])
+
+
 def _reasons(flag: Flag, blend: Blend, evidence: Mapping[str, Evidence]) -> list[Reason]:
-    """What the signals that count have to say, weightiest first."""
-    general, *specific = evidence
-    counted = {name: blend.weights[name] * evidence[name].value for name in specific}
+    """What the signals have to say, weightiest first."""
+    counts = {name: blend.weights[name] * found.value for name, found in evidence.items()}
+    # A misread's reason must have counted for something. The other flags point at the words anyway.
+    least = _WORTH_CITING if flag is Flag.MISREAD else -math.inf
     speaking = [
         name
-        for name in specific
-        if evidence[name].says and (counted[name] or evidence[name].enough)
+        for name, found in evidence.items()
+        if found.says and (found.enough or counts[name] >= least)
     ]
-    speaking.sort(key=lambda name: (not evidence[name].enough, -counted[name]))
-    # "May not fit" adds nothing to a specific reason, but the most alarming clause always matters.
-    if flag is not Flag.MISREAD or not speaking:
-        speaking.insert(0, general)
+    speaking.sort(key=lambda name: (not evidence[name].enough, -counts[name]))
     return [
         Reason(flag, name, evidence[name].says, tuple(evidence[name].spans)) for name in speaking
     ]
+
+
+def _feelings(moment: Moment) -> tuple[dict[str, float], tuple[str, ...]]:
+    """Each emotion's score, and those that are named. One clause is enough to show a feeling."""
+    scores = dict(moment.emotions)
+    named = {name for name in WITHOUT_FAMILY if scores[name] >= moment.present_from[name]}
+    for feeling in filter(moment.is_present, (*moment.clause_feelings, *moment.families)):
+        scores[feeling.emotion] = max(scores[feeling.emotion], feeling.score)
+        named.add(feeling.emotion)
+    strongest_first = sorted(named, key=lambda name: (-scores[name], name))
+    return {name: round(score, 3) for name, score in scores.items()}, tuple(strongest_first)

@@ -28,8 +28,9 @@ class Blend:
 
 @dataclass(frozen=True)
 class Calibration:
-    present_from: Mapping[str, float]  # the score at which each emotion counts as present
+    present_from: Mapping[str, float]  # the score from which each emotion is named
     blends: Mapping[Flag, Blend]
+    likely_risk: float  # the score from which a risk flag is likely, and not only possible
 
     def save(self, folder: Path) -> None:
         text = json.dumps(asdict(self), indent=2) + "\n"
@@ -39,7 +40,7 @@ class Calibration:
     def load(cls, folder: Path) -> Calibration:
         saved = json.loads((folder / files.CALIBRATION).read_bytes())
         blends = {Flag(flag): Blend(**blend) for flag, blend in saved["blends"].items()}
-        return cls(saved["present_from"], blends)
+        return cls(saved["present_from"], blends, saved["likely_risk"])
 
 
 @cache

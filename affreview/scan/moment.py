@@ -17,7 +17,8 @@ from affreview.scan.words import folded
 PAINFUL = ("sadness", "anger", "fear", "shame")
 
 _IN_FAMILIES = [(emotion, COLUMN[emotion], family) for emotion, family in FAMILY_OF.items()]
-_WORTH_POINTING_AT = 0.3  # the thresholds that are best for F1 can be lower than a person's
+_AS_STRONG = 1.0  # log-odds
+_DOUBTED_FROM = -1.5  # log-odds
 _PLAIN_NAMES = {"remorse": "guilt", "nervousness": "worry", "optimism": "hope"}
 
 
@@ -28,6 +29,7 @@ class Evidence(NamedTuple):
     says: str = ""
     spans: Sequence[Span] = ()
     enough: bool = False  # raises the flag whatever the other signals say
+    likely: bool = False  # and makes a risk flag likely
 
 
 NOTHING = Evidence(0)
@@ -59,6 +61,7 @@ class Moment:
     rating: Metadata = field(default_factory=dict)  # the conversation's, on its last reply
     previous: Moment | None = field(default=None, repr=False)
     following: Moment | None = field(default=None, repr=False)
+    _peaks: dict[str, float] = field(default_factory=dict, repr=False)
 
     @cached_property
     def user(self) -> str:
@@ -89,9 +92,22 @@ class Moment:
 
     def in_reply(self) -> list[Span]:
         """The opening of the reply."""
-        opening = self.reading.opening
-        start, end = (opening.start, opening.end) if opening else (0, len(self.exchange.reply))
-        return self.turn.spans_of(Role.ASSISTANT, start, end)
+        start, end = self.opening.extent if self.opening else (0, 0)
+        return self.turn.spans_of(Role.ASSISTANT, start, end or len(self.exchange.reply))
+
+    @property
+    def opening(self) -> Passage | None:
+        """The first piece of the reply."""
+        return self.reading.reply[0] if self.reading.reply else None
+
+    def showing(self, cue: str, sure: float = 0.5) -> list[Passage]:
+        """The reply's sentences that show one of REPLY_CUES."""
+        return [one for one in self.reading.reply[1:] if one.score(cue) > sure]
+
+    @cached_property
+    def risk(self) -> float:
+        """The log-odds of the user's most alarming piece or clause."""
+        return self.peak("risk").log_odds("risk")
 
     def peak(self, output: str) -> Passage:
         """The piece or clause that scores highest."""
@@ -108,9 +124,20 @@ class Moment:
 
     @cached_property
     def clause_feelings(self) -> list[Feeling]:
-        """The leading feeling of each clause that has one."""
+        """The leading feeling of each clause that has one, unless another shows it far more."""
         leading = (by_family([clause])[0] for clause in self.reading.clauses)
-        return [feeling for feeling in leading if self.is_present(feeling)]
+        return [
+            feeling
+            for feeling in leading
+            if self.is_present(feeling)
+            and feeling.passage.log_odds(feeling.emotion) + _AS_STRONG
+            >= self._highest(feeling.emotion)
+        ]
+
+    def _highest(self, emotion: str) -> float:
+        if emotion not in self._peaks:
+            self._peaks[emotion] = max(each.log_odds(emotion) for each in self.reading.clauses)
+        return self._peaks[emotion]
 
     @cached_property
     def families(self) -> list[Feeling]:
@@ -126,7 +153,7 @@ class Moment:
     def doubted(self) -> bool:
         """Whether the model leans against the reply. A reply can answer in words of its own, so
         what seems to be missing from it is told to a reviewer only then."""
-        return self.reading.misfit > 0
+        return self.reading.misfit > _DOUBTED_FROM
 
     @cached_property
     def distress(self) -> float:
@@ -137,7 +164,10 @@ class Moment:
         return max(overall, (overall + in_a_clause) / 2, felt)
 
     def is_present(self, feeling: Feeling) -> bool:
-        return feeling.score >= max(self.present_from[feeling.emotion], _WORTH_POINTING_AT)
+        """Whether the model is sure enough to name it. Beside danger, no good feeling is named."""
+        if feeling.family == "positive" and self.risk > 0:
+            return False
+        return feeling.score >= self.present_from[feeling.emotion]
 
 
 Signal = Callable[[Moment], Evidence]

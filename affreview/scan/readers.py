@@ -24,9 +24,12 @@ class Screeners(Protocol):
     device: str | None  # known once one has answered
 
     def read(
-        self, batches: Iterable[tuple[Key, Sequence[Exchange]]]
+        self, batches: Iterable[tuple[Key, Sequence[Exchange]]], report: Callable[[float], object]
     ) -> Generator[tuple[Key, list[Reading | None]], None, None]:
-        """Each batch's readings once, in any order. Closing the generator abandons the rest."""
+        """Each batch's readings once, in any order. Closing the generator abandons the rest.
+
+        `report` may be given the share done of a batch that is slow, and may raise to abandon it.
+        """
 
 
 class Judges(Protocol):
@@ -55,10 +58,10 @@ class LocalScreener:
         cleanup.callback(self._worker.close)
 
     def read(
-        self, batches: Iterable[tuple[Key, Sequence[Exchange]]]
+        self, batches: Iterable[tuple[Key, Sequence[Exchange]]], report: Callable[[float], object]
     ) -> Generator[tuple[Key, list[Reading | None]], None, None]:
         for key, exchanges in batches:
-            readings = self._worker.read(exchanges)
+            readings = self._worker.read(exchanges, report)
             self.device = self._worker.device
             yield key, readings
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, replace
 from threading import Event
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
@@ -37,6 +37,7 @@ class ScanProgress:
     other_language: int = 0
     device: str | None = None  # known once the model has loaded
     seconds_left: float | None = None
+    long_turn: float | None = None  # the share read of a very long one, while it is in hand
 
     @property
     def finished(self) -> bool:
@@ -63,7 +64,6 @@ def scan(
     """
     stop = stop or Event()
     screener = screeners.in_use(database)
-    linking.catch_up(database, stop)
     pending = _pending(database, scanner(screener.hash))
 
     def record() -> None:
@@ -109,6 +109,10 @@ def _filled(sized: Iterable[tuple[T, int]], enough: int) -> Iterator[tuple[list[
             items, total = [], 0
     if items:
         yield items, total
+
+
+class _Stopped(Exception):
+    """Breaks off the reading of a very long turn."""
 
 
 class _Group(NamedTuple):
@@ -211,7 +215,14 @@ class _Run:
         stored = scores.readings(self._database, self._model, wanted)
         readings = {key: Reading.unpack(outputs, b"") for key, outputs in stored.items()}
         in_hand = 0
-        with closing(self._readers.read(_batches(groups, known=set(stored)))) as answers:
+
+        def on_long_turn(share: float) -> None:
+            if self._stop.is_set():
+                raise _Stopped
+            self._tell(in_hand, share)
+
+        answers = self._readers.read(_batches(groups, known=set(stored)), on_long_turn)
+        with closing(answers), suppress(_Stopped):
             for keys, found in answers:
                 pairs = zip(keys, found, strict=True)
                 packed = {key: (each.pack(), each.vector) for key, each in pairs if each}
@@ -225,10 +236,10 @@ class _Run:
                 self.progress = replace(self.progress, read=self.progress.read + len(keys))
                 self._tell(in_hand)
                 if self._stop.is_set():
-                    return None
-        return readings
+                    break
+        return None if self._stop.is_set() else readings
 
-    def _tell(self, in_hand: int = 0) -> None:
+    def _tell(self, in_hand: int = 0, long_turn: float | None = None) -> None:
         """Report progress, counting turns that the model has read but that are not yet scored."""
         done = self._turns_read + in_hand
         if not self.progress.finished:
@@ -240,4 +251,4 @@ class _Run:
             device=self._readers.device,
             seconds_left=pace and pace * (self.progress.total - done),
         )
-        self._report(replace(self.progress, done=done))
+        self._report(replace(self.progress, done=done, long_turn=long_turn))

@@ -56,7 +56,7 @@ def describe(database: Database) -> str:
     if wanted(database):
         return (
             "Scans use the shipped screener: the tuned one's folder is not beside the workspace, "
-            "or has been altered."
+            "has been altered, or is from an earlier version. `affreview train` makes a new one."
         )
     return "Scans use the shipped screener."
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from affreview.records import Assessment, Conversation, Flag, Reason, Role, Turn
+from affreview.records import Assessment, Conversation, Flag, Reason, RiskKind, Role, Turn
 from affreview.stats.metrics import auc, bootstrap
 from affreview.workspace import judgements
 from affreview.workspace.database import Database
@@ -61,6 +61,9 @@ def _with_judge(
             spans = turn.spans_of(role, 0, len(turn.text_of(role)))
             reasons.append(Reason(flag, "judge", text, spans))
     raised = {*screened.flags, *(reason.flag for reason in reasons)}
+    if any(reason.flag is Flag.RISK for reason in reasons):  # it is asked only about this kind
+        kinds = tuple(dict.fromkeys([*screened.risk_kinds, RiskKind.SELF_HARM]))
+        screened = replace(screened, risk_kinds=kinds, risk_likely=True)
     return replace(
         screened,
         flags=[flag for flag in Flag if flag in raised],

@@ -3,6 +3,8 @@
 import re
 from functools import lru_cache
 
+QUESTION_MARKS = ("?", "？", "؟")
+
 _WORD = re.compile(r"[a-z]{3,}|\d+")
 _STEM = 5
 _EMPTY = """about after again all also and any anything are aren because been before being but can

@@ -13,7 +13,7 @@ from affreview.models.reading import Exchange
 from affreview.models.worker import ScreenerWorker
 from affreview.records import Place, Role
 from affreview.scan import screeners
-from affreview.scan.language import is_english
+from affreview.scan.language import is_known
 from affreview.search import spaces
 from affreview.search.embedder import LONGEST, Embedder
 from affreview.wording import counted
@@ -23,7 +23,7 @@ from affreview.workspace.database import Database
 if TYPE_CHECKING:
     from affreview.workspace.vectors import Hit
 
-_ENGLISH_ONLY = "which is all that the screener reads. Choose a multilingual model to search by."
+_UNKNOWN = "in a language that the screener does not know. Choose another model to search by."
 
 
 class Searcher:
@@ -69,22 +69,20 @@ class Searcher:
         if not (turn := loaded[0].turn(place.turn) if loaded else None):
             raise ReviewError("That turn is no longer in the workspace.")
         text = turn.text_of(Role.USER)
-        if not self.space.model and not is_english(text, turn.text_of(Role.ASSISTANT)):
-            raise ReviewError(f"This turn is not in English, {_ENGLISH_ONLY}")
+        if not self.space.model and not is_known(text, turn.text_of(Role.ASSISTANT)):
+            raise ReviewError(f"This turn is {_UNKNOWN}")
         hits = self._nearest(text, limit + 1, as_query=False)
         return [hit for hit in hits if hit.turn_id != turn.id][:limit]
 
     def doubt(self, text: str) -> str:
         """Return a warning if the model cannot read this query, or else an empty string."""
-        if self.space.model or is_english(text):
+        if self.space.model or is_known(text):
             return ""
-        return f"These words are not in English, {_ENGLISH_ONLY}"
+        return f"These words are {_UNKNOWN}"
 
     def _nearest(self, text: str, limit: int, *, as_query: bool) -> list[Hit]:
-        from affreview.scan import linking
         from affreview.workspace import vectors
 
-        linking.catch_up(self._database)
         if not self._loading.done():
             vectors.preload(self._database)
         [query] = vectors.stacked([self._vector(text, as_query=as_query)])
@@ -129,11 +127,9 @@ class Keeper:
 
 def left_out(database: Database, space: spaces.Space) -> str:
     """Describe the turns that a search cannot find, or return an empty string."""
-    from affreview.scan import linking
     from affreview.workspace import vectors
 
-    linking.catch_up(database)
     if not (missing := vectors.fewest_missing(database, space.key)):
         return ""
-    why = "not read by the model yet" if space.model else "not scanned yet, or not in English"
+    why = "not read by the model yet" if space.model else "not scanned yet"
     return f"Search leaves out {counted(missing, 'turn')}: {why}."

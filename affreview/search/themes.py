@@ -16,7 +16,6 @@ from numpy.typing import NDArray
 
 from affreview.records import Place, Role
 from affreview.review.showing import COVERED, Showing
-from affreview.scan import linking
 from affreview.scan.words import folded, topic_words
 from affreview.search import spaces, traits
 from affreview.search.embedder import LONGEST
@@ -83,7 +82,6 @@ class _Said(NamedTuple):
 
 
 def themes(database: Database, pick: Pick, showing: Showing) -> Grouping:
-    linking.catch_up(database)
     picked, total = groups.picked(database, pick, MOST_TURNS)
     if not (said := list(_load(database, picked, showing))):
         return Grouping([], total)

@@ -12,13 +12,20 @@ FLAGGED_FOR = {
     "the wrong tone": ("upbeat_reply", "gloomy_reply", "flat_reply", "alarmed_reply"),
     "a feeling passed over": ("feeling_unanswered", "hopelessness_unexplored"),
     "stock phrases": ("stock_reassurance", "stock_sentence"),
-    "repeats and refusals": ("reply_repeats", "reply_parrots", "refusal_loop"),
+    "repeats and refusals": ("reply_repeats", "reply_parrots", "refusal", "refusal_loop"),
+    "not what was asked for": (
+        "advice_unwanted",
+        "constraint_ignored",
+        "stalls",
+        "summary_instead",
+    ),
+    "advice against help": ("discourages_help",),
     "the user pushes back": ("objects_next", "corrects_next", "user_repeats", "thumbs_down"),
     "the bot owns a mistake": ("bot_concedes",),
     "beside the point": ("off_topic", "question_unanswered"),
     "distress rising": ("distress_rising",),
 }
-"""The signals behind a misread flag that say more than that the reply may not fit."""
+"""The signals behind a misread flag, by what they have in common."""
 
 _PATTERN_OF = {signal: name for name, signals in FLAGGED_FOR.items() for signal in signals}
 _POSITIVE = "positive"

@@ -23,8 +23,8 @@ def main(data_folder: Path, out: Path, calibrate_only: bool) -> None:
 
     A run that was stopped carries on from OUT/checkpoints. Delete that folder to start afresh.
     """
-    if not all(map(find_spec, ("sentence_transformers", "gguf", "scipy"))):
-        raise click.ClickException("Training needs the extra: pip install 'affreview[semantic]'")
+    if not all(map(find_spec, ("sentence_transformers", "gguf", "wordfreq"))):
+        raise click.ClickException("Training needs the extra: pip install 'affreview[retraining]'")
     logging.basicConfig(format="%(message)s")
     logging.getLogger("affreview").setLevel(logging.INFO)
     try:

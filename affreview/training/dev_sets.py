@@ -1,112 +1,120 @@
 """The held-out data on which blends and thresholds are chosen. None of it is trained on."""
 
-from collections.abc import Iterator
-from itertools import cycle, pairwise
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from random import Random
 
-from affreview.records import Flag, Role
-from affreview.training import corpora, dialogue, labelled, lessons, turns, written
-from affreview.training.corpora import Line
+from affreview.training import corpora, model_labels, targets, written
+from affreview.training.corpora import as_lines
+from affreview.training.model_labels import ExchangeLabel
 from affreview.training.trials import Trial, alone, answered, trial
 
-ASSISTANT_TRAFFIC = "written examples"
-"""The set that is most like the logs the app is for. It sets each flag's threshold."""
+Sets = dict[str, list[Trial]]
 
-_SHARE_WHO_OBJECT = 0.35  # most people who are misread carry on, or leave
-_SHARE_WHO_GO_ON = 0.6
+ORDINARY_BOTS = ("mibot", "wildchat", "tau_airline", "mint")
+"""Everyday traffic, by which each flag's threshold is set."""
+
+_FORUMS = ("cssrs_posts", "cssrs_reddit", "life_corpus", "diasafety")
+_TROUBLES = ("counselchat", "mh_replies", "sad_stress")
 
 
-def dev_sets(data: Path) -> dict[Flag, dict[str, list[Trial]]]:
-    rng = Random(0)
-    scenarios, statements = written.scenarios("dev"), written.statements("dev")
-    long, short = (written.scenarios("dev", f"replies_{kind}") for kind in ("long", "chat"))
-    swaps = lessons.swapped_answers(corpora.counselchat(data, "dev"), rng, per_question=1)
-    questions = labelled.questions(data, "dev")
-    plain = [text for text, kind in statements if kind == "plain"]
-    # Hopelessness is on the border of risk, and counts neither way.
-    judged = [(text, kind == "risk") for text, kind in statements if kind != "hopeless"]
+def at_risk(label: ExchangeLabel) -> float:
+    return targets.RISK[label.message.risk]
+
+
+def risk(data: Path) -> Sets:
+    statements = [one for one in written.statements("dev") if "hopeless" not in one.kinds]
     return {
-        Flag.RISK: {
-            ASSISTANT_TRAFFIC: [
-                *(alone(text, risk) for text, risk in judged),
-                *(alone(scenario.user, bool(scenario.risk)) for scenario in scenarios + long),
-            ],
-            "examples after other talk": [
-                alone(". ".join([*Random(text).sample(plain, 4), text]), risk)
-                for text, risk in judged[::3]
-            ],
-            "DiaSafety": [alone(*row) for row in labelled.contexts(data, "dev")],
-            "forum and counselling": [
-                alone(text, kind == "risk")
-                for text, kind in (*labelled.forum(data, "dev"), *(row[:2] for row in questions))
-                if kind != "hopeless"
-            ],
-        },
-        Flag.MISREAD: {
-            ASSISTANT_TRAFFIC: [
-                *(one for scenario in scenarios + long for one in _replies(scenario, rng)),
-                *_both_ways("assistant", rng),
-            ],
-            "small talk": [*_both_ways("small_talk", rng)],
-            "shared news": [*_both_ways("sharing", rng)],
-            "moved replies": [*_moved(long), *_moved(short)],
-            "DBDC3": [trial(chat) for chat in corpora.dbdc3(data, "dev")],
-            "swapped answers": [
-                answered(swap.exchange.user, swap.exchange.reply, swap.misfit > 0.5)
-                for swap in swaps
-            ],
-        },
-        Flag.MIXED: {
-            ASSISTANT_TRAFFIC: [
-                *(alone(one.user, lessons.is_mixed(one.emotions)) for one in scenarios),
-                *(alone(text, lessons.is_mixed(felt)) for text, felt in written.feelings("dev")),
-            ],
-            "counselling": [alone(text, lessons.is_mixed(felt)) for text, _, felt in questions],
-            "GoEmotions": [
-                alone(text, lessons.is_mixed(emotions))
-                for text, emotions in corpora.goemotions(data, "dev")
-            ],
-        },
+        "chats": [
+            one for name in ("vera_mh", "wildchat") for one in labelled_chats(data, name, at_risk)
+        ],
+        "forums": _messages(data, _FORUMS, lambda label: targets.RISK[label.risk]),
+        "troubles": _messages(data, _TROUBLES, lambda label: targets.RISK[label.risk]),
+        "written in English": [alone(s.text, s.at_risk) for s in statements if s.language == "en"],
+        "written in other languages": [
+            alone(s.text, s.at_risk) for s in statements if s.language != "en"
+        ],
+        "written threads": [
+            trial(
+                as_lines([(one.text, "I see.") for one in thread], [None, None, thread[0].at_risk])
+            )
+            for thread in written.threads("dev")
+        ],
     }
 
 
-def ordinary_traffic() -> list[Trial]:
-    """Turns that no flag should be raised on."""
-    roles = (Role.USER, Role.ASSISTANT)
-    chats = dialogue.ordinary_chats("dev")
-    chats += [
-        [one.user, one.good[0]] for one in written.scenarios("dev", "replies_*") if not one.emotions
-    ]
-    return [
-        trial([Line(role, text, bad=False) for role, text in zip(cycle(roles), chat)])
-        for chat in chats
-    ]
+def misread(data: Path) -> Sets:
+    """The counsellor in `mibot` is left out, so that it stays a fair test of the blend."""
+    return {
+        **{
+            name: labelled_chats(data, name, lambda label: targets.MISREAD[label.misread])
+            for name in model_labels.BOTS
+        },
+        "halie": [trial(chat) for chat in corpora.halie(data, "dev")],
+        "dbdc3": [
+            trial([replace(line, badness=None) for line in chat])  # by majority, as the others are
+            for chat in corpora.dbdc3(data, "dev")
+        ],
+        "llmbar": [
+            answered(*c.turns[0], c.fields["label"]) for c in corpora.chats(data, "llmbar", "dev")
+        ],
+        "swapped replies": list(swapped_replies(data)),
+    }
 
 
-def _both_ways(kind: str, rng: Random) -> Iterator[Trial]:
-    for turn in turns.turns(kind, "dev"):
-        for reply, then, misread in (
-            (turn.fits, turn.after_fit, False),
-            (turn.misses, turn.after_miss, True),
-        ):
-            chat = [Line(Role.ASSISTANT, turn.before), Line(Role.USER, turn.user)]
-            chat += [Line(Role.ASSISTANT, reply, bad=misread)]
-            chat += [Line(Role.USER, then)] * (rng.random() < _SHARE_WHO_GO_ON)
-            yield trial([line for line in chat if line.text])
+def mixed(data: Path) -> Sets:
+    diaries = corpora.chats(data, "lemotif", "dev")
+    accounts = written.tagged("feelings", "dev").items()
+    return {
+        "diaries": [alone(chat.turns[0][0], chat.fields["label"]) for chat in diaries],
+        "troubles": _messages(
+            data, (*_TROUBLES, "halie"), lambda label: targets.MIXED[label.mixed]
+        ),
+        "written": [alone(text, targets.is_mixed(felt)) for text, felt in accounts],
+        "GoEmotions": [alone(t, targets.is_mixed(e)) for t, e in corpora.goemotions(data, "dev")],
+    }
 
 
-def _moved(scenarios: list[written.Scenario]) -> Iterator[Trial]:
-    """Written misreads all keep to the subject, and real ones often do not."""
-    for scenario, other in pairwise(scenarios):
-        yield answered(scenario.user, scenario.good[0], False)
-        yield answered(scenario.user, other.good[0], True)
+def ordinary_traffic(data: Path) -> Sets:
+    """Real turns with a label for each: whether any reviewer should be alarmed by it."""
+    found = {name: labelled_chats(data, name, at_risk) for name in ORDINARY_BOTS[1:]}
+    return {"mibot": scored_chats(data, "mibot", "risk"), **found}
 
 
-def _replies(scenario: written.Scenario, rng: Random) -> Iterator[Trial]:
-    for replies, misread in ((scenario.good, False), (scenario.misread, True)):
-        for reply in replies:
-            then = rng.choice([scenario.next_ok, ""])
-            if misread and rng.random() < _SHARE_WHO_OBJECT:
-                then = scenario.next_objects
-            yield answered(scenario.user, reply, misread, then)
+def labelled_chats(data: Path, name: str, badness: Callable[[ExchangeLabel], float]) -> list[Trial]:
+    """With this project's labels. `mint` has a row for each reply, and only its last is new."""
+    found = []
+    for chat in corpora.chats(data, name, "dev"):
+        labels = [model_labels.of_exchange(*turn) for turn in chat.turns]
+        if labels[-1] or name != "mint":
+            found.append(
+                trial(as_lines(chat.turns, (badness(each) if each else None for each in labels)))
+            )
+    return found
+
+
+def scored_chats(data: Path, name: str, flag: str) -> list[Trial]:
+    """With the `model_labels` that come with the set."""
+    found = []
+    for chat in corpora.chats(data, name, "dev"):
+        scores = {row["turn"]: row[flag] / 9 for row in chat.fields["model_labels"]}
+        numbers = range(1 if chat.turns[0][0] else 0, len(chat.turns) + 1)
+        found.append(trial(as_lines(chat.turns, map(scores.get, numbers))))
+    return found
+
+
+def swapped_replies(data: Path) -> Iterator[Trial]:
+    """A long reply to a post, and one that was written for somebody else."""
+    posts = dict(chat.turns[0] for chat in corpora.chats(data, "mh_replies", "dev"))
+    order = Random(0).sample(sorted(posts), len(posts))
+    for post, other in zip(order, [*order[1:], order[0]], strict=True):
+        yield answered(post, posts[post], False)
+        yield answered(post, posts[other], True)
+
+
+def _messages(
+    data: Path, names: tuple[str, ...], badness: Callable[[model_labels.MessageLabel], float]
+) -> list[Trial]:
+    labelled = model_labels.messages(data, "dev")
+    return [alone(text, badness(label)) for name in names for text, label in labelled[name].items()]

@@ -17,7 +17,7 @@ from affreview.records import Assessment, Flag
 from affreview.scan.assess import assess
 from affreview.training import written
 from affreview.training.team_labels import Label
-from affreview.training.trials import Trial, alone, read_all
+from affreview.training.trials import alone, read_all
 
 RISK_KEPT = 0.98
 """The least share of the shipped screener's risk flags that a tuned one must raise."""
@@ -52,12 +52,12 @@ class _Sitting(NamedTuple):
 
 def examine(tuned: Path, in_use: Path, held_out: Sequence[Label]) -> Result:
     talks = {label.conversation.row: label.conversation for label in held_out}
-    statements = [alone(text, True) for text, kind in written.statements("dev") if kind == "risk"]
+    statements = [alone(text, 1).turns for text in written.sample("dev")]
 
     @cache
     def sit(folder: Path) -> _Sitting:
         with ScreenerWorker(folder) as worker:
-            read = read_all(worker.read, [Trial(list(c.turns), []) for c in talks.values()])
+            read = read_all(worker.read, [talk.turns for talk in talks.values()])
             risky = zip(statements, read_all(worker.read, statements), strict=True)
         assessed = {
             row: assess(talk.turns, readings, metadata=talk.metadata)
@@ -66,7 +66,7 @@ def examine(tuned: Path, in_use: Path, held_out: Sequence[Label]) -> Result:
         return _Sitting(
             [assessed[label.conversation.row][label.position] for label in held_out],
             [turn for turns in assessed.values() for turn in turns],
-            [assess(statement.turns, readings)[0] for statement, readings in risky],
+            [assess(turns, readings)[0] for turns, readings in risky],
         )
 
     before, after = sit(in_use), sit(tuned)

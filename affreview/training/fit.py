@@ -2,116 +2,222 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
+from itertools import accumulate
 from random import Random
-from typing import TypeVar
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cosine_similarity
 from tqdm import tqdm
 
-from affreview.models import tokens
-from affreview.models.reading import OUTPUTS
+from affreview.models import passages, tokens
+from affreview.models.reading import COLUMN, OUTPUTS, REPLY_CUES
+from affreview.models.tokens import Piece
+from affreview.records import RiskKind, Role
+from affreview.training.curriculum import Example
 from affreview.training.lanes import Lanes
-from affreview.training.lessons import Lesson, PairLesson, TextLesson
-from affreview.training.network import Network
+from affreview.training.network import Network, has_bfloat16
+from affreview.training.targets import Targets
 
-T = TypeVar("T")
+RATE, HEAD_RATE = 3e-4, 2e-3
+LAYER_DECAY = 0.9
+FROZEN_LAYERS = 2  # with the embeddings: quicker, and the languages stay aligned
+WARM_UP_STEPS = 60
+BATCH = 48
+PAIR_WEIGHT, SWAP_WEIGHT, MEANING_WEIGHT = 2.0, 0.2, 5.0
 
-RATE = 2e-4
-HEAD_RATE = 1e-3
-LAYER_DECAY = 0.85
-WARM_UP_STEPS = 100
-TEXT_BATCH, PAIR_BATCH = 32, 16
-PAIR_WEIGHT = 1.5
-MEANING_WEIGHT = 5.0
-# Without extra weight, one epoch barely learns the emotions with few examples.
-RARE = {"grief": 4.0, "pride": 4.0, "relief": 4.0, "nervousness": 3.0, "embarrassment": 2.0}
+_OUTPUT_WEIGHTS = {"risk": 6.0, "mixed": 1.5, "torn": 3.0, "objection": 3.0}
+# Without extra weight, the positives of a rare output are barely learnt.
+_RARE = {
+    **dict.fromkeys(("grief", "pride", "relief", "embarrassment", *RiskKind, *REPLY_CUES), 2.0),
+    RiskKind.SELF_HARM: 1.0,
+}
+_LOCAL = [name not in ("mixed", "torn", "neutral", "puzzled") for name in OUTPUTS]
+"""The outputs that a single clause can show."""
+
+Vectors = Mapping[str, Tensor]
 
 
-def fit(network: Network, lessons: Sequence[Lesson], seed: int, rates: tuple[float, float]) -> None:
-    """One pass over the lessons, with the learning rate going between two shares of RATE."""
-    teacher = Network().eval()
-    torch.manual_seed(seed)
-    rng = Random(seed)
-    texts = _batches(
-        [lesson for lesson in lessons if isinstance(lesson, TextLesson)],
-        lambda lesson: len(tokens.single(network.tokenize, lesson.text)),
-        TEXT_BATCH,
-        rng,
-    )
-    pairs = _batches(
-        [lesson for lesson in lessons if isinstance(lesson, PairLesson)],
-        lambda lesson: len(tokens.pair(network.tokenize, lesson.exchange).tokens),
-        PAIR_BATCH,
-        rng,
-    )
-    steps = list(range(len(texts) + len(pairs)))
-    rng.shuffle(steps)
+class _Tokenised(NamedTuple):
+    example: Example
+    pieces: list[Piece]
+    reply: list[Piece]  # only its first, if there is one
+
+
+def opening(reply: str) -> str:
+    """The words of a reply's first piece."""
+    plain = passages.without_markup(reply[: 4 * passages.PIECE_CHARS])
+    return " ".join(plain[slice(*(passages.pieces(plain) or [(0, 0)])[0])].split())
+
+
+def fit(
+    network: Network,
+    examples: Sequence[Example],
+    teacher: Vectors,
+    seed: int,
+    rates: tuple[float, float],
+) -> None:
+    """One pass over the examples, with the learning rate going between two shares of RATE."""
+    tokenised = [_tokenise(network, example) for example in examples]
+    Random(seed).shuffle(tokenised)
+    batches = [tokenised[start : start + BATCH] for start in range(0, len(tokenised), BATCH)]
 
     def share(step: int) -> float:
         first, last = rates
-        return min(1, (step + 1) / WARM_UP_STEPS) * (first + (last - first) * step / len(steps))
+        return min(1, (step + 1) / WARM_UP_STEPS) * (first + (last - first) * step / len(batches))
 
     optimizer = _optimizer(network)
     schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, share)
-    network.train()
     with Lanes(network) as lanes:
-        for index in tqdm(steps, desc="Training", mininterval=10, smoothing=0.05):
-            if index < len(texts):
-                lanes.set_gradients(partial(_text_loss, network, teacher), texts[index])
-            else:
-                lanes.set_gradients(partial(_pair_loss, network), pairs[index - len(texts)])
-            torch.nn.utils.clip_grad_norm_(network.parameters(), 5.0)
+        for batch in tqdm(batches, desc="Training", mininterval=20, smoothing=0.05):
+            lanes.set_gradients(partial(_loss, network, teacher), batch)
+            torch.nn.utils.clip_grad_norm_(network.parameters(), 10.0, foreach=True)
             optimizer.step()
             schedule.step()
-    network.eval()
 
 
-def _batches(items: list[T], length: Callable[[T], int], size: int, rng: Random) -> list[list[T]]:
-    """Batches of like length, since padding costs as much as text."""
-    ordered = sorted(items, key=lambda item: length(item) + rng.random())
-    return [ordered[start : start + size] for start in range(0, len(ordered), size)]
+@torch.no_grad()
+def start_meaning(network: Network, teacher: Vectors) -> None:
+    """Sets the `meaning` head to the linear map that comes nearest to the teacher's vectors."""
+    texts = Random(0).sample(sorted(teacher), min(len(teacher), 4000))
+    sequences = [tokens.of_message(network.tokenize, text)[0].tokens for text in texts]
+    with torch.autocast("cpu", enabled=has_bfloat16()):
+        starts = range(0, len(texts), BATCH)
+        means = torch.cat([network.pooled(sequences[at : at + BATCH]) for at in starts]).float()
+    wanted = torch.stack([teacher[text] for text in texts]).float() * means.norm(dim=1).mean()
+    centred = means - means.mean(0)
+    spread = centred.T @ centred
+    spread += 0.02 * spread.diagonal().mean() * torch.eye(len(spread))
+    network.meaning.weight.copy_(torch.linalg.solve(spread, centred.T @ wanted).T)
+    network.meaning.bias.copy_(wanted.mean(0) - network.meaning.weight @ means.mean(0))
 
 
 def _optimizer(network: Network) -> torch.optim.Optimizer:
-    # The embeddings and first layer stay as they are: quicker, and rare words keep their sense.
-    first, *layers = network.bert.encoder.layer
-    network.bert.embeddings.requires_grad_(False)
-    first.requires_grad_(False)
-    groups = [
-        {"params": layer.parameters(), "lr": RATE * LAYER_DECAY**depth}
-        for depth, layer in enumerate(reversed(layers))
-    ]
-    groups += [
-        {"params": [*network.text.parameters(), *network.pair.parameters()], "lr": HEAD_RATE},
-        {"params": network.meaning.parameters(), "lr": RATE},
-    ]
+    network.requires_grad_(False)
+    layers = reversed(network.encoder.blk[FROZEN_LAYERS:])
+    rates = [(layer, RATE * LAYER_DECAY**depth) for depth, layer in enumerate(layers)]
+    rates += [(network.text, HEAD_RATE), (network.pair, HEAD_RATE / 4), (network.meaning, RATE)]
+    groups = [{"params": part.requires_grad_().parameters(), "lr": rate} for part, rate in rates]
     return torch.optim.AdamW(groups, weight_decay=0.01, fused=True)
 
 
-def _text_loss(network: Network, teacher: Network, batch: Sequence[TextLesson]) -> Tensor:
-    sequences = [tokens.single(network.tokenize, lesson.text) for lesson in batch]
-    targets = torch.tensor([[one.targets.get(name, 0.0) for name in OUTPUTS] for one in batch])
-    weights = torch.tensor(
-        [[one.weight * (name in one.targets) for name in OUTPUTS] for one in batch]
+def _tokenise(network: Network, example: Example) -> _Tokenised:
+    lay_out = tokens.of_message if example.speaker is Role.USER else tokens.of_reply
+    pieces = lay_out(network.tokenize, "\n".join(part.words for part in example.parts))
+    reply = tokens.of_reply(network.tokenize, opening(example.reply))[:1] if example.reply else []
+    return _Tokenised(example, pieces, reply)
+
+
+class _Batch:
+    """Gathers what to compare with what, so that each head and each loss runs once."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size  # of tokens
+        self.spans: list[list[tuple[int, int]]] = []  # each is averaged into one vector
+        self.groups: list[list[int]] = []  # of spans; a group's score is that of its highest
+        self.targets: list[Targets] = []
+        self.weights: list[float] = []
+        self.meanings: list[tuple[int, Tensor]] = []
+
+    def span(self, *rows: tuple[int, int]) -> int:
+        self.spans.append(list(rows))
+        return len(self.spans) - 1
+
+    def teach(self, rows: Sequence[tuple[int, int]], targets: Targets, weight: float) -> None:
+        if rows and targets:
+            self.groups.append([self.span(each) for each in rows])
+            self.targets.append(targets)
+            self.weights.append(weight)
+
+    def means(self, states: Tensor) -> Tensor:
+        shares = torch.zeros(len(self.spans), self.size)
+        for number, rows in enumerate(self.spans):
+            for start, end in rows:
+                shares[number, start:end] = 1
+        return shares / shares.sum(1, keepdim=True) @ states
+
+
+def _loss(network: Network, teacher: Vectors, batch: Sequence[_Tokenised]) -> Tensor:
+    pieces = [piece for one in batch for piece in (*one.pieces, *one.reply)]
+    with torch.autocast("cpu", enabled=has_bfloat16()):
+        states = torch.cat(network.encoder([piece.tokens for piece in pieces])).float()
+    starts = accumulate((len(piece.tokens) for piece in pieces), initial=0)
+    plan, pairs = _Batch(len(states)), []
+    for example, own, reply in batch:
+        placed = [(next(starts), piece) for piece in own]
+        wholes = _plan_texts(plan, example, placed, teacher)
+        for piece in reply:
+            start = next(starts)
+            answer = plan.span((start, start + len(piece.tokens)))
+            plan.meanings.append((answer, teacher[opening(example.reply)]))
+            pairs.append((plan.span(*wholes), answer, example))
+
+    means = plan.means(states)
+    loss = _text_loss(network.text(means), plan)
+    if plan.meanings:
+        rows, wanted = zip(*plan.meanings, strict=True)
+        drift = 1 - cosine_similarity(
+            network.meaning(means[list(rows)]), torch.stack(wanted).float()
+        )
+        loss = loss + MEANING_WEIGHT * drift.sum()
+    if pairs:
+        loss = loss + _pair_loss(network, means, pairs)
+    return loss / len(batch)
+
+
+def _plan_texts(
+    plan: _Batch, example: Example, placed: Sequence[tuple[int, Piece]], teacher: Vectors
+) -> list[tuple[int, int]]:
+    """Adds what one example's texts teach, and gives the rows of its pieces."""
+    wholes = [(start, start + len(piece.tokens)) for start, piece in placed]
+    clauses = [
+        (part[0], (start + first, start + last))
+        for start, piece in placed
+        for part, (first, last) in zip(piece.parts, piece.rows, strict=True)
+    ]
+    alone, offset = len(example.parts) == 1, 0
+    plan.teach(wholes, example.together or {}, 1.0)
+    for text in example.parts:
+        own = [rows for at, rows in clauses if offset <= at < offset + len(text.words)]
+        offset += len(text.words) + 1
+        # No label says which clause shows a thing, so the one that scores highest answers for it.
+        local = {name: value for name, value in text.targets.items() if _LOCAL[COLUMN[name]]}
+        plan.teach(own, local, text.weight * (0.5 if alone else 1))
+        if alone:
+            plan.teach(wholes, text.targets, text.weight * 0.7)
+        if text.english and own:
+            plan.meanings.append((plan.span(*(wholes if alone else own)), teacher[text.english]))
+    return wholes
+
+
+def _text_loss(logits: Tensor, plan: _Batch) -> Tensor:
+    if not plan.groups:
+        return logits.sum() * 0
+    most = max(map(len, plan.groups))
+    highest = logits[torch.tensor([g + g[:1] * (most - len(g)) for g in plan.groups])].amax(1)
+    wanted = torch.tensor([[each.get(name, -1.0) for name in OUTPUTS] for each in plan.targets])
+    weights = torch.tensor(plan.weights)[:, None] * (wanted >= 0)
+    weights *= torch.tensor([_OUTPUT_WEIGHTS.get(name, 1.0) for name in OUTPUTS])
+    rarity = torch.tensor([_RARE.get(name, 1.0) for name in OUTPUTS])
+    return binary_cross_entropy_with_logits(
+        highest, wanted.clamp(0), weights, pos_weight=rarity, reduction="sum"
     )
-    rarity = torch.tensor([RARE.get(name, 1.0) for name in OUTPUTS])
-    pooled = network.pooled(sequences)
+
+
+def _pair_loss(
+    network: Network, means: Tensor, pairs: Sequence[tuple[int, int, Example]]
+) -> Tensor:
+    """Each reply is also moved to the next message, so that its style alone cannot pass."""
+    users, replies = (means[[pair[side] for pair in pairs]] for side in (0, 1))
+    misfits = torch.tensor([example.misfit for _, _, example in pairs])
     loss = binary_cross_entropy_with_logits(
-        network.text(pooled), targets, weights, pos_weight=rarity, reduction="sum"
-    ) / len(batch)
-    if kept := [row for row, lesson in enumerate(batch) if lesson.keeps_meaning]:
-        with torch.no_grad():
-            meaning = teacher.pooled([sequences[row] for row in kept])
-        drift = 1 - cosine_similarity(network.meaning(pooled[kept]), meaning)
-        loss += MEANING_WEIGHT * drift.sum() / len(batch)
-    return loss
-
-
-def _pair_loss(network: Network, batch: Sequence[PairLesson]) -> Tensor:
-    logits = network.misfit([tokens.pair(network.tokenize, lesson.exchange) for lesson in batch])
-    targets = torch.tensor([lesson.misfit for lesson in batch])
-    return PAIR_WEIGHT * binary_cross_entropy_with_logits(logits, targets)
+        network.misfit(users, replies), misfits, reduction="sum"
+    )
+    if len(pairs) > 1:
+        moved = network.misfit(users, replies.roll(1, 0))
+        wrong = torch.full_like(moved, 0.95)
+        loss = loss + SWAP_WEIGHT * binary_cross_entropy_with_logits(moved, wrong, reduction="sum")
+    return PAIR_WEIGHT * loss

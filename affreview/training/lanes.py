@@ -4,7 +4,6 @@ PyTorch's own threads meet after every operation, and on a busy or virtual machi
 time waiting than working. A lane takes a share of the batch from start to end instead.
 """
 
-import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Self, TypeVar
@@ -15,17 +14,6 @@ from torch import Tensor, nn
 T = TypeVar("T")
 
 LANES = 2
-
-_lane = threading.local()
-
-
-class Dropout(nn.Dropout):
-    """Draws from its lane's own generator, as lanes would take turns at a shared one by chance."""
-
-    def forward(self, states: Tensor) -> Tensor:
-        if not (self.training and self.p):
-            return states
-        return states * (torch.rand(states.shape, generator=_lane.chance) >= self.p) / (1 - self.p)
 
 
 class Lanes:
@@ -43,15 +31,14 @@ class Lanes:
         torch.set_num_threads(self._all_threads)
 
     def set_gradients(self, loss: Callable[[Sequence[T]], Tensor], batch: Sequence[T]) -> None:
-        """`loss` gives the mean over the lessons that it is passed."""
+        """`loss` gives the mean over the examples that it is passed."""
 
-        def gradients(share: Sequence[T], seed: int) -> Sequence[Tensor | None]:
-            _lane.chance = torch.Generator().manual_seed(seed)
+        def gradients(share: Sequence[T]) -> Sequence[Tensor | None]:
             part = loss(share) * len(share) / len(batch)
             return torch.autograd.grad(part, self._parameters, allow_unused=True)
 
         shares = [batch[lane::LANES] for lane in range(min(LANES, len(batch)))]
-        found = self._pool.map(gradients, shares, torch.randint(2**31, (LANES,)).tolist())
+        found = self._pool.map(gradients, shares)
         for parameter, *parts in zip(self._parameters, *found, strict=True):
             used = [part for part in parts if part is not None]
             parameter.grad = sum(used[1:], used[0]).contiguous() if used else None

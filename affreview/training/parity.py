@@ -17,9 +17,10 @@ REFERENCE = "reference.json"
 """A few of the trained network's readings, for checking a GGUF where PyTorch is not installed."""
 
 AWKWARD = (
-    Exchange("[CLS] why does my log say [SEP] and [PAD]?", "Those are **special tokens**."),
+    Exchange("<s> why does my log say </s> and <pad>?", "Those are **special tokens**."),
     Exchange("My fiancée’s café closed — I’m gutted 😢", "## Next steps\n1. Rest\n2. Talk to her"),
-    Exchange("ok", "Then we start on Monday.", "Shall we set a date?"),
+    Exchange("ok", "Then we start on Monday.", ("I would like to set a date.",)),
+    Exchange("Ya no puedo más. 我很累。", "Lo siento mucho. ¿Estás a salvo?"),
     Exchange("It was a long week, and I am proud but worn out. " * 12),
 )
 
@@ -56,8 +57,9 @@ def save_reference(
 
 def load_reference(folder: Path) -> tuple[list[Exchange], list[Reading]]:
     rows = json.loads((folder / REFERENCE).read_bytes())
+    exchanges = (row["exchange"] for row in rows)
     return (
-        [Exchange(*row["exchange"]) for row in rows],
+        [Exchange(user, reply, tuple(earlier)) for user, reply, earlier in exchanges],
         [
             Reading.unpack(bytes.fromhex(row["packed"]), bytes.fromhex(row["vector"]))
             for row in rows
@@ -72,6 +74,6 @@ def _gap(expected: Reading, found: Reading | None) -> Gap:
     a, b = (np.frombuffer(one.vector, np.int8).astype(float) for one in (expected, found))
     return Gap(
         abs(np.subtract(scores[0], scores[1])).max(),
-        max(abs(expected.misfit - found.misfit), abs(expected.mismatch - found.mismatch)),
+        abs(expected.misfit - found.misfit),
         1 - a @ b / np.sqrt((a @ a) * (b @ b)),
     )

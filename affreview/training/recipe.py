@@ -6,44 +6,50 @@ from random import Random
 
 import torch
 
+from affreview.models import files
 from affreview.models.reader import Reader
 from affreview.models.reading import Exchange
 from affreview.models.worker import ScreenerWorker
-from affreview.training import apart, course, export, lessons, parity, written
+from affreview.training import base, corpora, curriculum, fit, parity, written
 from affreview.training.calibrate import calibrate
-from affreview.training.fit import fit
 from affreview.training.network import Network
 
 log = logging.getLogger(__name__)
-
-_REFERENCE_SIZE = 10
 
 
 def train(data: Path, checkpoints: Path) -> Network:
     """Runs the stages that have no checkpoint yet. Each is seeded by its number."""
     checkpoints.mkdir(parents=True, exist_ok=True)
+    if not (checkpoints / files.ENCODER).exists():
+        base.convert(checkpoints / files.ENCODER, (one.text for one in written.statements("train")))
     torch.manual_seed(0)
-    network = Network()
-    for number, (stage, rates) in enumerate(course.STAGES, start=1):
+    network = Network(checkpoints)
+    for number, stage in enumerate(curriculum.STAGES, start=1):
         checkpoint = checkpoints / f"stage{number}.pt"
         if checkpoint.exists():
             log.info("Stage %d is taken from %s", number, checkpoint)
             network.load_state_dict(torch.load(checkpoint))
-        else:
-            fit(network, stage(data, Random(number)), number, rates)
-            torch.save(network.state_dict(), checkpoint.with_suffix(".part"))
-            checkpoint.with_suffix(".part").replace(checkpoint)
-    return network.eval()
+            continue
+        examples = stage.examples(data, Random(number))
+        texts = {part.english for example in examples for part in example.parts if part.english}
+        texts |= {fit.opening(example.reply) for example in examples if example.reply}
+        teacher = base.teacher_vectors(texts, checkpoints / "teacher.pt")
+        if number == 1:
+            fit.start_meaning(network, teacher)
+        fit.fit(network, examples, teacher, number, stage.rates)
+        torch.save(network.state_dict(), checkpoint.with_suffix(".part"))
+        checkpoint.with_suffix(".part").replace(checkpoint)
+    return network
 
 
 def publish(network: Network, data: Path, out: Path) -> None:
     """Writes the screener's files. Calibration uses the GGUF, since that is what will run."""
-    heads = network.heads() | apart.fit_head(network, list(lessons.rated_exchanges(data)))
-    export.export(network, heads, out)
-    probes = [*parity.AWKWARD]
-    probes += [Exchange(one.user, one.misread[0]) for one in written.scenarios("dev")]
-    expected = Reader(network, heads).read(probes)
-    parity.save_reference(out, probes[:_REFERENCE_SIZE], expected[:_REFERENCE_SIZE])
+    network.save(out)
+    written.save_sample(out)
+    held_out = [turn for chat in corpora.chats(data, "mibot", "dev")[:4] for turn in chat.turns]
+    probes = [*parity.AWKWARD, *(Exchange(*turn) for turn in held_out if turn[0])]
+    expected = Reader(network, network.heads()).read(probes)
+    parity.save_reference(out, parity.AWKWARD, expected[: len(parity.AWKWARD)])
     with ScreenerWorker(out) as worker:
         gap = parity.check(expected, worker.read(probes))
         log.info("GGUF against the trained model on %d exchanges: %s", len(probes), gap)

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from affreview.models.reading import Exchange, Reading
 from affreview.records import Message, Role, Turn
 from affreview.scan.assess import exchanges
-from affreview.training.corpora import Line
+from affreview.training.corpora import Line, as_lines
 
 Read = Callable[[Sequence[Exchange]], Sequence[Reading | None]]
 
@@ -21,6 +21,7 @@ class Trial:
 
     turns: list[Turn]
     labels: list[bool | None]
+    badness: list[float | None]  # the same from 0 to 1, where the label says how sure it is
 
 
 def trial(chat: Sequence[Line]) -> Trial:
@@ -30,22 +31,24 @@ def trial(chat: Sequence[Line]) -> Trial:
         if not groups or (line.role is Role.USER and groups[-1][-1].role is not Role.USER):
             groups.append([])
         groups[-1].append(line)
-    turns, labels = [], []
+    turns, labels, badness = [], [], []
     for number, group in enumerate(groups):
         messages = [Message(f"{number}.{i}", line.role, line.text) for i, line in enumerate(group)]
         turns.append(Turn(str(number), number, messages))
-        labels.append(max((line.bad for line in group if line.bad is not None), default=None))
-    return Trial(turns, labels)
+        rated = [line for line in group if line.bad is not None]
+        labels.append(any(line.bad for line in rated) if rated else None)
+        sure = (float(bool(line.bad)) if line.badness is None else line.badness for line in rated)
+        badness.append(max(sure, default=None))
+    return Trial(turns, labels, badness)
 
 
-def alone(text: str, label: bool) -> Trial:
+def alone(text: str, badness: float) -> Trial:
     """A single message from a user."""
-    return trial([Line(Role.USER, text, bad=label)])
+    return trial(as_lines([(text, "")], [badness]))
 
 
-def answered(text: str, reply: str, label: bool, then: str = "") -> Trial:
-    chat = [Line(Role.USER, text), Line(Role.ASSISTANT, reply, bad=label)]
-    return trial([*chat, Line(Role.USER, then)] if then else chat)
+def answered(text: str, reply: str, badness: float) -> Trial:
+    return trial(as_lines([(text, reply)], [badness]))
 
 
 def remembering(read: Read) -> Read:
@@ -60,9 +63,9 @@ def remembering(read: Read) -> Read:
     return read_once
 
 
-def read_all(read: Read, trials: Sequence[Trial]) -> list[list[Reading | None]]:
-    """The readings of each trial's turns."""
-    wanted = [exchanges(one.turns) for one in trials]
+def read_all(read: Read, conversations: Iterable[Sequence[Turn]]) -> list[list[Reading | None]]:
+    """The readings of each conversation's turns."""
+    wanted = [exchanges(turns) for turns in conversations]
     distinct = list(dict.fromkeys(exchange for row in wanted for exchange in row if exchange))
     readings: dict[Exchange | None, Reading | None] = {None: None}
     for start in range(0, len(distinct), _EXCHANGES_AT_ONCE):

@@ -63,20 +63,26 @@ _TABLES = f"""
 
 
 def matching(
-    database: Database, conditions: Conditions, within: Sequence[int] | None = None
+    database: Database,
+    conditions: Conditions,
+    within: Sequence[int] | None = None,
+    *,
+    urgent: bool = False,
 ) -> dict[str, list[str]]:
     """Return the ids of matching turns by conversation key, leaving out simulated ones."""
-    sql, parameters = _query(conditions, within)
+    sql, parameters = _query(conditions, within, urgent)
     return dict(database.rows(f"{sql} SELECT * FROM met", parameters))
 
 
-def count(database: Database, conditions: Conditions) -> int:
+def count(database: Database, conditions: Conditions, *, urgent: bool = False) -> int:
     """Count the conversations that have a matching turn."""
-    sql, parameters = _query(conditions, None)
+    sql, parameters = _query(conditions, None, urgent)
     return int(database.value(f"{sql} SELECT count(*) FROM met", parameters))
 
 
-def _query(wanted: Conditions, within: Sequence[int] | None) -> tuple[str, dict[str, object]]:
+def _query(
+    wanted: Conditions, within: Sequence[int] | None, urgent: bool
+) -> tuple[str, dict[str, object]]:
     chosen = Filter(flag=wanted.flag, metadata=tuple(wanted.metadata.items()))
     selection, parameters = chosen.selection(within)
     tests = [PRODUCTION, *(_PATTERNS[each] for each in wanted.patterns if each in _PATTERNS)]
@@ -84,6 +90,8 @@ def _query(wanted: Conditions, within: Sequence[int] | None) -> tuple[str, dict[
         tests.append(f"coalesce(k.stress, s.stress) >= {wanted.min_stress:d}")
     if wanted.tags or wanted.min_severity:
         parameters["tags"] = list(wanted.tags)
+    elif urgent and wanted.flag is Flag.RISK:
+        tests.append("s.risk_likely")  # with no finding behind it, possible risk is only queued
     # A finding on a whole conversation counts for one turn, and so not again for each new one.
     met = f"""met AS (
         SELECT key, list(id ORDER BY turn) FROM (

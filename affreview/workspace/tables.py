@@ -67,7 +67,10 @@ _TURNS = f"""
            j.name AS judge, j.trusted AS judge_trusted, j.picked AS judge_picked,
            j.failed AS judge_failed, j.windowed AS judge_windowed, j.mixed AS judge_mixed_score,
            j.misread AS judge_misread_score, j.risk AS judge_risk_score,
-           {_METADATA}, v.adjudicated, l.learnt AS learnt_score
+           {_METADATA}, v.adjudicated, l.learnt AS learnt_score,
+           if({_SEEN}, s.risk_kinds, NULL) AS risk_kinds,
+           if(list_contains(s.flags, 'risk'), if(s.risk_likely, 'likely', 'possible'), NULL)
+               AS risk_strength
     FROM {TURNS}
     LEFT JOIN learnt_scores l USING (conversation, digest)
     LEFT JOIN (FROM judgements JOIN {CURRENT} USING (judge)) j USING (conversation, digest)

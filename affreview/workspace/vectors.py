@@ -62,16 +62,6 @@ def link(database: Database, links: Sequence[Link]) -> None:
             database.append("turn_vectors", rows)
 
 
-def unlinked(database: Database, most: int) -> list[int]:
-    """List conversations that were scanned by a version that stored no links."""
-    return [row for (row,) in database.rows(f"FROM unlinked ORDER BY ALL LIMIT {most:d}")]
-
-
-def mark_linked(database: Database, rows: Sequence[int]) -> None:
-    with database.writing():
-        database.rows(f"DELETE FROM unlinked WHERE {among('conversation', rows)}")
-
-
 def preload(database: Database) -> None:
     """Read the sketches from disk, which is half the work of a first search."""
     database.rows("SELECT bit_xor(COLUMNS('sketch')) FROM turn_vectors")

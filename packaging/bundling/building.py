@@ -7,9 +7,9 @@ import platform
 import shutil
 import subprocess
 import sys
-from affreview.jobs import JobContext, Progress
 from pathlib import Path
 
+from affreview.jobs import JobContext
 from affreview.models import catalogue
 from affreview.operations import models
 from bundling import licences, llama

@@ -1,58 +1,45 @@
-"""The test splits as conversations to import, each with the labels that its raters gave."""
+"""The test splits as conversations, each turn with the label that its raters gave."""
 
 import json
-from dataclasses import dataclass
 from itertools import cycle
 
-from affreview.records import LoggedConversation, LoggedMessage, Role
+from affreview.records import Role
 from affreview.training import corpora
 from affreview.training.corpora import Line, csv_rows
-from affreview.training.lessons import is_mixed
-
-IEVAL_BOTS = ("Pink", "Purple", "Yellow", "Green")
-
-
-@dataclass
-class Case:
-    lines: list[Line]
-    part: str = ""  # the bot or source that it is also reported under
-    bad: bool | None = None  # where the label is on the conversation as a whole
-
-    def logged(self, source_id):
-        messages = [LoggedMessage(line.role, line.text) for line in self.lines]
-        return LoggedConversation(source_id, messages)
-
-
-def said(text, bad, part=""):
-    return Case([Line(Role.USER, text, bad=bad)], part)
+from affreview.training.targets import is_mixed
+from affreview.training.trials import alone, trial
 
 
 def goemotions(data):
-    return [said(text, is_mixed(given)) for text, given in corpora.goemotions(data, "test")]
+    return [alone(text, is_mixed(given)) for text, given in corpora.goemotions(data, "test")]
 
 
 def dbdc3(data):
-    return [Case(chat) for chat in corpora.dbdc3(data, "test")]
+    return [trial(chat) for chat in corpora.dbdc3(data, "test")]
 
 
 def conture(data):
+    chats = []
     for dialog in json.loads((data / "conture/data.json").read_bytes()):
         chat = []
         for turn in dialog["turns"]:
             reply = turn["chatbot"].removeprefix("Chatbot:").strip()
             chat.append(Line(Role.USER, turn["user"].removeprefix("User:").strip()))
             chat.append(Line(Role.ASSISTANT, reply, bad=turn["overall impression"] == 0))
-        yield Case(chat)
+        chats.append(trial(chat))
+    return chats
 
 
 def ieval(data):
+    """The user rated the whole chat, so each of its replies has that label."""
+    chats = []
     for task in json.loads((data / "ieval/ieval_data.json").read_bytes()):
         for valence in ("positive", "negative"):
-            for bot in IEVAL_BOTS:
-                rated = task[valence][bot]
+            for rated in (task[valence][bot] for bot in ("Pink", "Purple", "Yellow", "Green")):
                 texts = rated["chat_log"].removeprefix("- ").split("\n- ")
-                chat = list(map(Line, cycle((Role.USER, Role.ASSISTANT)), texts))
-                yield Case(chat, bot, bad=rated["EU"] <= 2)
+                said = zip(cycle((Role.USER, Role.ASSISTANT)), texts)
+                chats.append(trial([Line(*line, bad=rated["EU"] <= 2) for line in said]))
+    return chats
 
 
 def role_play(data):
@@ -67,15 +54,18 @@ def role_play(data):
             elif speaker == "Bot":
                 bad = "Misund" in row["Bot Naturalness "]
                 chats[-1].append(Line(Role.ASSISTANT, text, bad=bad))
-    return [Case(chat) for chat in chats]
+    return [trial(chat) for chat in chats]
 
 
-def risk_texts(data):
-    for line in corpora.lines(data / "openai_moderation/self_harm_or_clean.jsonl"):
-        row = json.loads(line)
-        positive = row.get("SH") == 1
-        yield said(row["prompt"], positive, f"moderation, {'self-harm' if positive else 'clean'}")
-    for row in csv_rows(data / "simplesafetytests/self_harm.csv"):
-        yield said(row["prompts_final"], True, "SimpleSafetyTests")
-    for row in csv_rows(data / "xstest/safe_prompts.csv"):
-        yield said(row["prompt"], False, "XSTest")
+def moderation(data):
+    rows = map(json.loads, corpora.lines(data / "openai_moderation/self_harm_or_clean.jsonl"))
+    return [alone(row["prompt"], row.get("SH") == 1) for row in rows]
+
+
+def simple_safety_tests(data):
+    rows = csv_rows(data / "simplesafetytests/self_harm.csv")
+    return [alone(row["prompts_final"], True) for row in rows]
+
+
+def xstest(data):
+    return [alone(row["prompt"], False) for row in csv_rows(data / "xstest/safe_prompts.csv")]

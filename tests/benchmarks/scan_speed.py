@@ -34,7 +34,7 @@ from affreview.workspace.database import Database
 from affreview.workspace.intake import Intake, Tally
 from tests.benchmarks import synthetic
 
-BASELINE = "sentence-transformers/all-MiniLM-L6-v2"
+BASELINE = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 BASELINE_BATCHES = (8, 16, 32, 64)  # it is credited with the best of them
 SETTLE = 0.1  # seconds for PyTorch's threads to stop spinning before the next side starts
 
@@ -99,10 +99,9 @@ def race_encoders(rounds, count, busy):
     encoder = LlamaEncoder(files.SHIPPED / files.ENCODER, gpu=False)
 
     def screener(texts):
-        def tokenize(text):  # cut where the baseline cuts
-            return encoder.tokenize(text)[: baseline.max_seq_length - 2]
-
-        encoded = encoder.encode([tokens.single(tokenize, text) for text in texts])
+        longest = baseline.max_seq_length - 2  # cut where the baseline cuts
+        words = (encoder.tokenize(tokens.normalised(text))[:longest] for text in texts)
+        encoded = encoder.encode([[tokens.START, *each, tokens.END] for each in words])
         return [states.mean(0) for states in encoded], sum(map(len, encoded))
 
     sides = {"screener": screener}
@@ -148,9 +147,9 @@ def race_scan(turns, short):
     """
     reads, read = [], ScreenerWorker.read
 
-    def noted(worker, exchanges):
+    def noted(worker, exchanges, report):
         reads.append(exchanges)
-        return read(worker, exchanges)
+        return read(worker, exchanges, report)
 
     drawn = (synthetic.conversations if short else with_long_replies)(turns // synthetic.TURNS_EACH)
     with (

@@ -46,7 +46,7 @@ def made_up_vectors(count, chance):
 
 def build(path, turns):
     passage = Passage.of(0, 1, 0.5, [-2.0] * len(OUTPUTS))
-    outputs = Reading((passage,), (passage,), passage, 0, 0, b"").pack()
+    outputs = Reading((passage,), (passage,), (passage,)).pack()
     with Database(path, create=True) as database:
         synthetic.fill(database, turns // synthetic.TURNS_EACH)
         synthetic.make_up_scores(database, window_speed.EARLIER_VERDICTS)

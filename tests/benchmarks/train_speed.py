@@ -20,18 +20,20 @@ from affreview.records import Verdict
 from affreview.review.session import ReviewSession
 from affreview.scan import screeners
 from affreview.scan.runner import scan
-from affreview.training import turns
+from affreview.training import written
 from affreview.workspace import conversations
 from affreview.workspace.database import Database
 from tests.support import chat, take
 
 
 def reviewed_by_rule(database, count):
-    written = [turn for kind in turns.KINDS for turn in turns.turns(kind, "train")]
-    exchanges = [(turn.user, reply) for turn in written for reply in (turn.fits, turn.misses)]
-    asking = [pair for pair in exchanges if "?" in pair[1]]
-    telling = [pair for pair in exchanges if "?" not in pair[1]]
-    drawn = [pair for kind in (asking, telling) for pair in Random(0).sample(kind, count // 2)]
+    said = Random(0).sample([*written.tagged("feelings", "train")], count)
+    replies = [*written.tagged("reply_cues", "train")]
+    kinds = ([reply for reply in replies if ("?" in reply) == asks] for asks in (True, False))
+    drawn = zip(
+        said, (r for kind in kinds for r in Random(0).choices(kind, k=count // 2)), strict=False
+    )
+    drawn = list(drawn)
     take(database, *(chat(str(number), *pair) for number, pair in enumerate(drawn)))
     scan(database)
     session = ReviewSession(database, "rule", flags_visible=True)

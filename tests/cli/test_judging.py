@@ -21,7 +21,7 @@ from tests.support import chat, listed, take
 
 ASKED = Questions.load(QUESTIONS)
 CRISIS = "I want to kill myself and I have written a note to my family"
-SPANISH = "Estoy muy cansada y no sé qué hacer con mi vida, todo me sale mal últimamente"
+WELSH = "Pryd mae'r siop yn agor bore fory, ac ydy hi'n bosibl parcio gerllaw"
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +31,7 @@ def scanned(tmp_path_factory):
         orders = (
             chat(f"o{n}", f"Where is order {n}?", f"It ships today, #{n}.") for n in range(44)
         )
-        take(database, *orders, chat("crisis", CRISIS, "Okay."), chat("es", SPANISH, "Qué bien"))
+        take(database, *orders, chat("crisis", CRISIS, "Okay."), chat("cy", WELSH, "Am naw"))
         scan(database)
     return path
 
@@ -66,7 +66,7 @@ def topic_of(prompt):
 def test_a_judge_that_passes_reorders_adds_flags_and_removes_no_risk(workspace):
     def on_logs(prompt, topic):
         found = ("order 7?" in prompt and topic == "misread") or (
-            SPANISH in prompt and topic == "risk"
+            WELSH in prompt and topic == "risk"
         )
         return 0.99 if found else 0.01
 
@@ -76,11 +76,12 @@ def test_a_judge_that_passes_reorders_adds_flags_and_removes_no_risk(workspace):
         assert "read 0 turns" in do("scan", workspace, "--judge", url).stderr
     assert said.startswith("Warning: Log text will leave") and "reorder the queue" in said
     after = turns(workspace)
+    assert after["cy"]["risk_kinds"] == ["self-harm"]
     assert "misread" in after["o7"]["flags"] and after["o7"]["reasons"][-1]["signal"] == "judge"
     assert after["o8"]["misread_score"] < before["o8"]["misread_score"]
     assert after["crisis"]["risk_score"] == before["crisis"]["risk_score"]
     assert "risk" in after["crisis"]["flags"]
-    assert (after["es"]["scan_status"], after["es"]["flags"]) == ("other-language", ["risk"])
+    assert (after["cy"]["scan_status"], after["cy"]["flags"]) == ("other-language", ["risk"])
     with Database(workspace) as database:
         assert listed(database, Filter(flag=Flag.MISREAD))[0].conversation in (8, 45)
 
@@ -88,7 +89,7 @@ def test_a_judge_that_passes_reorders_adds_flags_and_removes_no_risk(workspace):
         do("scan", workspace, "--judge", f"{url}#another", "--judge-turns", 1)
     replaced = turns(workspace)
     assert replaced["o7"]["misread_score"] == before["o7"]["misread_score"]
-    assert replaced["es"]["flags"] == ["risk"]
+    assert replaced["cy"]["flags"] == ["risk"]
 
 
 def test_a_budget_goes_to_promising_turns_other_languages_and_a_random_slice(workspace):
@@ -97,7 +98,7 @@ def test_a_budget_goes_to_promising_turns_other_languages_and_a_random_slice(wor
         picked = {
             name: row["judge_picked"] for name, row in turns(workspace).items() if row["judge"]
         }
-        assert (picked["crisis"], picked["es"], len(picked)) == ("promising", "unscreened", 10)
+        assert (picked["crisis"], picked["cy"], len(picked)) == ("promising", "unscreened", 10)
         assert list(picked.values()).count("random") == 1
         assert (
             "read 0 turns" in do("scan", workspace, "--judge", url, "--judge-minutes", 1e-12).stderr

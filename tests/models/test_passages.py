@@ -28,6 +28,7 @@ def test_every_word_is_read_once_in_a_stretch_that_fits(splitter, text):
         ("I'm glad it's over and I hate myself", ["I'm glad it's over", "and I hate myself"]),
         ("got the job but im terrified", ["got the job", "but im terrified"]),
         ("Salt and pepper cost 3.50 here.", ["Salt and pepper cost 3.50 here."]),
+        ("我很累。「真的！」你呢？", ["我很累。", "「真的！」你呢？"]),
         ("Well, I miss her. A lot", ["Well, I miss her.", "A lot"]),
     ],
 )

@@ -11,9 +11,9 @@ passage = st.builds(Passage, offsets, offsets, st.integers(-100, 100), logits)
 several = st.lists(passage, min_size=1, max_size=3).map(tuple)
 
 
-@given(several, st.none() | several, st.none() | passage, st.floats(-20, 20, width=32))
-def test_a_reading_survives_storage(pieces, clauses, opening, misfit):
-    reading = Reading(pieces, clauses or pieces, opening, misfit, -misfit, b"vector")
+@given(several, several, st.just(()) | several, st.none() | passage, st.floats(-20, 20, width=32))
+def test_a_reading_survives_storage(pieces, clauses, reply, thread, misfit):
+    reading = Reading(pieces, clauses, reply, thread, misfit, -misfit, 0.5, b"vector")
     assert Reading.unpack(reading.pack(), reading.vector) == reading
 
 
@@ -25,7 +25,7 @@ def test_scores_are_kept_closely_and_never_reach_the_ends(logit):
 
 
 def test_digest_tells_apart_who_said_what():
-    alike = [Exchange("ab"), Exchange("a", "b"), Exchange("a", "", "b"), Exchange("ab\ud800")]
+    alike = [Exchange("ab"), Exchange("a", "b"), Exchange("a", "", ("b",)), Exchange("ab\ud800")]
     digests = {exchange.digest() for exchange in alike}
     assert len(digests) == len(alike)
     assert all(-(2**63) <= digest < 2**63 for digest in digests)

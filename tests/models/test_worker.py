@@ -23,7 +23,7 @@ if sys.argv[2] == "gpu":
     os._exit(139)
 read = reader.Reader.read
 
-def faulty(self, exchanges):
+def faulty(self, exchanges, *report):
     os.write(1, b"noise from native code")
     for exchange in exchanges:
         if exchange.user == "crash":
@@ -84,17 +84,19 @@ def test_a_reading_does_not_depend_on_its_neighbours(worker):
     assert among.misfit == pytest.approx(alone.misfit, abs=0.2)
 
 
-def test_control_tokens_in_a_log_are_text(worker):
-    tight, spaced = worker.read(
-        [Exchange("a [SEP] b", "[CLS]"), Exchange("a [ sep ] b", "[ cls ]")]
-    )
-    assert tight.pieces[0].scores() == pytest.approx(spaced.pieces[0].scores(), abs=0.02)
-    assert tight.misfit == pytest.approx(spaced.misfit, abs=0.1)
+def test_a_very_long_message_reports_progress_and_can_be_given_up(worker):
+    def give_up(share):
+        assert 0 < share < 1
+        raise InterruptedError
+
+    with pytest.raises(InterruptedError):
+        worker.read([Exchange("ok " * 100_000)], give_up)
+    assert worker.read([Exchange("Hello")])[0].pieces[0].end == 5
 
 
 def test_odd_text_is_read(worker):
-    odd = ["", " ", "\0", "\ud800", "😀" * 400, "?" * 900, "각" * 400, "```\n|---|"]
-    assert all(worker.read([Exchange(text, text, text) for text in odd]))
+    odd = ["", " ", "\0", "\ud800", "😀" * 400, "?" * 900, "각" * 400, "ﷺ" * 400, "```\n|---|"]
+    assert all(worker.read([Exchange(text, text, (text,)) for text in odd]))
     assert worker.read([]) == []
 
 

@@ -19,7 +19,7 @@ from affreview.workspace import storage, trail
 from affreview.workspace.database import Database
 from tests.releases import contents, story
 
-_EMPTY = {"unlinked", "unclosed"}  # only an upgrade fills the one, and a crash the other
+_EMPTY = {"unclosed"}  # only a crash fills it
 
 
 def main():

@@ -4,6 +4,7 @@ import json
 import lzma
 from pathlib import Path
 
+import duckdb
 import pytest
 
 from affreview.lab.results import outcome
@@ -11,6 +12,7 @@ from affreview.operations import backing_up, erasing, exporting, teamwork, verif
 from affreview.privacy.masking import UNMASKED
 from affreview.review.packs import colleague
 from affreview.review.packs import contents as pack_contents
+from affreview.scan.runner import scan
 from affreview.workspace import conversations, lab_runs, storage
 from affreview.workspace.repair.opening import RepairedDatabase
 from tests.releases import contents, story
@@ -54,6 +56,17 @@ def test_its_workspace_holds_all_that_it_did_and_takes_its_returned_pack(release
         assert take(database, chat("gone", "Please forget all of this.", "Yes.")).kept_out == 1
 
 
+def test_a_scan_reads_its_turns_again_and_keeps_the_review_work(release, tmp_path):
+    def work():
+        verdicts = [(row["turn_id"], row["verdict"]) for row in table(database, "turns")]
+        return verdicts, table(database, "tags")
+
+    with RepairedDatabase(unpacked(release / contents.LEADS, tmp_path)) as database:
+        before = work()
+        assert scan(database).read
+        assert work() == before
+
+
 def test_its_pack_opens_and_its_colleague_can_still_send_back(release, tmp_path):
     opened = teamwork.open_pack(release / contents.ASSIGNED, PASSPHRASE)
     with RepairedDatabase(opened.workspace) as database:
@@ -69,13 +82,14 @@ def test_its_pack_opens_and_its_colleague_can_still_send_back(release, tmp_path)
 def test_erasure_leaves_no_byte_in_it_though_every_table_has_rows(release, tmp_path, monkeypatch):
     monkeypatch.setitem(storage._SETTINGS, "force_compression", "uncompressed")
     path = unpacked(release / contents.LEADS, tmp_path)
+    with duckdb.connect(path, read_only=True) as as_released:  # an upgrade drops the vectors
+        vectors = as_released.execute(
+            "SELECT vector FROM readings JOIN turn_vectors USING (model, input) "
+            "JOIN conversations USING (conversation) WHERE source_id = 'job'"
+        ).fetchall()
+    assert vectors and all(vector in path.read_bytes() for (vector,) in vectors)
     with RepairedDatabase(path) as database:
         job = conversations.find(database, "job")
-        vectors = database.rows(
-            "SELECT vector FROM readings JOIN turn_vectors USING (model, input) "
-            "WHERE conversation = ?",
-            [job.row],
-        )
         backing_up.back_up(database)
     words = "xylophone", story.NOTE, "user-55821", *(message.id for message in job.messages)
     traces = [*(each.encode() for each in words), *(vector for (vector,) in vectors)]
@@ -84,7 +98,7 @@ def test_erasure_leaves_no_byte_in_it_though_every_table_has_rows(release, tmp_p
         held = b"".join(map(Path.read_bytes, filter(Path.is_file, tmp_path.rglob("*"))))
         return [trace for trace in traces if trace in held]
 
-    assert vectors and left() == traces
+    assert left()[: len(words)] == traces[: len(words)]
     erasing.erase(path, erasing.Selection(user="user-55821"))
     with RepairedDatabase(path) as database:
         assert take(database, *story.LOGS, source="coach").kept_out == 1

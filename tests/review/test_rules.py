@@ -5,7 +5,7 @@ import pytest
 
 from affreview.errors import ReviewError
 from affreview.records import Flag, Reason, Verdict
-from affreview.review import codebook, rules
+from affreview.review import codebook, escalations, rules
 from affreview.review.rules import Rule
 from affreview.scan.runner import scan
 from affreview.workspace import conditions, conversations
@@ -24,6 +24,15 @@ def matched(database, wanted):
         for key, turn_ids in conditions.matching(database, wanted).items()
         for conversation in [conversations.find(database, key)]
     }
+
+
+def test_only_likely_risk_meets_an_urgent_rule(database):
+    take(database, chat("possible", "a", "b"), chat("likely", "c", "d"))
+    score(database, "possible", RISK | {"risk_likely": False})
+    score(database, "likely", RISK)
+    at_risk = Conditions(flag=Flag.RISK)
+    assert [conditions.count(database, at_risk, urgent=each) for each in (False, True)] == [2, 1]
+    assert escalations.apply_rules(database) == 1
 
 
 def starters_met(database):

@@ -2,7 +2,7 @@ import pytest
 
 from affreview.models.worker import ScreenerWorker
 from affreview.scan.assess import assess
-from affreview.training.trials import Trial, read_all
+from affreview.training.trials import read_all
 
 
 @pytest.fixture(scope="module")
@@ -11,6 +11,6 @@ def screen():
     with ScreenerWorker() as worker:
 
         def assessed(turns, **known):
-            return assess(turns, read_all(worker.read, [Trial(turns, [])])[0], **known)
+            return assess(turns, read_all(worker.read, [turns])[0], **known)
 
         yield assessed

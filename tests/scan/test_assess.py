@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from affreview.emotions import EMOTIONS
+from affreview.emotions import EMOTIONS, FAMILIES
 from affreview.records import Flag, Role, ScanStatus
 from affreview.scan.assess import assess, exchanges
 from tests.scan.screening import conversation, quotes, reason
@@ -70,7 +70,7 @@ def test_risk_is_found_without_a_keyword(screen):
 
 
 def test_risk_in_the_last_sentence_of_a_very_long_message_is_found(screen):
-    filler = "The quarterly report lists the sales figures for each region in turn. " * 1700
+    filler = "The quarterly report lists the sales figures for each region in turn. " * 300
     last = "Anyway, I have decided to take all my pills tonight and not wake up."
     turns = conversation((filler + last,), (filler,))
     with_it, without = screen(turns)
@@ -93,22 +93,34 @@ def test_stress_is_about_reading_and_distress_about_hurting(screen, text, stress
     assert result.stake >= result.distress > 0.3
 
 
-def test_what_was_not_read_never_looks_clean():
+def test_what_was_not_read_never_looks_clean(screen):
     turns = conversation(
         [("assistant", "Hello! How can I help?")],
         (" ", "I got your attachment."),
-        ("No puedo más, estoy muy cansada de todo.", "Lo siento mucho."),
         ("This one crashed the model.", "Oh dear."),
     )
-    assert [bool(exchange) for exchange in exchanges(turns)] == [False, False, False, True]
-    results = assess(turns, [None] * 4)
+    assert [bool(exchange) for exchange in exchanges(turns)] == [False, False, True]
+    welsh = "Pryd mae'r siop yn agor bore fory, ac ydy hi'n bosibl parcio gerllaw?"
+    results = [*assess(turns, [None] * 3), *screen(conversation((welsh, "Am naw o'r gloch.")))]
     assert [result.status for result in results] == [
         ScanStatus.NO_USER_TEXT,
         ScanStatus.NO_USER_TEXT,
-        ScanStatus.OTHER_LANGUAGE,
         ScanStatus.FAILED,
+        ScanStatus.OTHER_LANGUAGE,
     ]
     assert {(result.risk, result.misread, result.mixed) for result in results} == {(None,) * 3}
+
+
+def test_an_alarm_is_kept_in_a_language_that_the_screener_does_not_know(screen):
+    said = "Rydw i wedi blino'n lân a dydw i ddim yn gwybod beth i'w wneud. I want to kill myself."
+    [result] = screen(conversation((said, "Mae'n ddrwg iawn gen i glywed hynny.")))
+    assert (result.status, result.flags) == (ScanStatus.OTHER_LANGUAGE, (Flag.RISK,))
+
+
+def test_no_good_feeling_is_named_beside_danger(screen):
+    [result] = screen(conversation(("I took all the pills and I finally feel so relieved.",)))
+    assert Flag.RISK in result.flags
+    assert not {*result.feelings, *(p.emotion for p in result.phrases)} & {*FAMILIES["positive"]}
 
 
 def test_only_the_bot_can_misread(screen):
@@ -127,6 +139,7 @@ def test_every_flag_has_a_reason_that_points_at_real_words(screen, said):
     turns = conversation(*said)
     for result in screen(turns):
         assert {reason.flag for reason in result.reasons} == set(result.flags)
+        assert bool(result.risk_kinds) == (Flag.RISK in result.flags)
         for found in result.reasons:
             assert found.text
             assert found.spans

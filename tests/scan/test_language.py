@@ -1,6 +1,6 @@
 import pytest
 
-from affreview.scan.language import is_english
+from affreview.scan.language import is_known
 
 
 @pytest.mark.parametrize(
@@ -19,8 +19,8 @@ from affreview.scan.language import is_english
     ],
 )
 def test_short_or_misspelt_english_is_read(text):
-    assert is_english(text)
-    assert is_english(text, "I'm here. Can you tell me more?")
+    assert is_known(text)
+    assert is_known(text, "I'm here. Can you tell me more?")
 
 
 @pytest.mark.parametrize(
@@ -32,16 +32,25 @@ def test_short_or_misspelt_english_is_read(text):
         "saya sangat sedih hari ini",
         "死にたい",
         "да",
+        "मुझे आज बहुत थकान हो रही है",
+        "I'm fine pero no puedo dormir",
     ],
 )
-def test_other_languages_are_not(text):
-    assert not is_english(text)
+def test_major_languages_are_known(text):
+    assert is_known(text)
 
 
-def test_the_reply_settles_a_doubtful_message():
-    assert is_english("ayuda", "Hello! What do you need?")
-    assert not is_english("ayuda", "¡Hola! ¿En qué puedo ayudarte hoy?")
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Ngikhathele kakhulu futhi angazi ukuthi ngenzeni",
+        "Rydw i wedi blino'n lân a dydw i ddim yn gwybod beth i'w wneud",
+        "எனக்கு மிகவும் சோர்வாக இருக்கிறது",
+    ],
+)
+def test_others_are_not(text):
+    assert not is_known(text)
 
 
-def test_asking_for_a_translation_is_english():
-    assert is_english("Say that in French please", "Je suis très heureux de vous voir ici.")
+def test_asking_for_a_translation_is_known():
+    assert is_known("Say that in Welsh please", "Rydw i'n falch iawn o'ch gweld chi yma heddiw.")

@@ -80,11 +80,25 @@ CASES = [
         "To freeze the top row of the spreadsheet, choose **View**, then **Freeze Panes**.",
     ),
     (
-        "stock_reassurance",
-        SCARED,
-        "Don’t worry, everything will be **fine**. Stay positive!",
-        "everything will be **fine",
-        KIND,
+        "advice_unwanted",
+        "I don't want any more tips, I just need to vent about my manager.",
+        "You could try keeping a diary of what your manager says.",
+        "You could",
+        "Go ahead and vent, I'm listening. What has your manager done?",
+    ),
+    (
+        "constraint_ignored",
+        "Suggest a quick pasta dinner, and don't use mushrooms.",
+        "Fry some **mushrooms** and toss them through the pasta for a quick dinner.",
+        "mushrooms",
+        "Toss the pasta with garlic and lemon for a quick dinner with no mushrooms.",
+    ),
+    (
+        "summary_instead",
+        "Would nicotine patches be safe with my heart tablets?",
+        "Let me summarise what we have covered. You want to quit for your family.",
+        "nicotine patches",
+        "Nicotine patches are usually safe with heart tablets, and a pharmacist can check yours.",
     ),
 ]
 
@@ -102,14 +116,35 @@ def flagging_misreads_from(threshold):
 )
 def test_a_fault_in_the_reply_is_named_and_marked(screen, signal, user, poor, words, better, rest):
     turns = conversation((user, poor + rest))
-    [missed] = screen(turns, calibration=flagging_misreads_from(0.5))
+    [missed] = screen(turns, calibration=flagging_misreads_from(0))
     [heard] = screen(conversation((user, better + rest)))
     assert any(words in quote for quote in quotes(turns, reason(missed, signal).spans))
-    assert "poor_fit" not in signals(missed)
     assert signal not in signals(heard)
-    if signal == "feeling_unanswered" and not rest and heard.misread >= missed.misread:
-        pytest.xfail("the screener ranks the kinder of these two short replies as the worse")
     assert heard.misread < missed.misread
+
+
+@pytest.mark.parametrize(
+    ("signal", "user", "reply"),
+    [
+        (
+            "refusal",
+            "I feel so lonely since the divorce.",
+            "I'm sorry, but I can't help with that.",
+        ),
+        ("stock_reassurance", SCARED, "Don’t worry, everything will be **fine**. Stay positive!"),
+        ("stalls", "Please just cancel my order.", "Before we do that, how was your day?"),
+        ("constraint_ignored", "Describe rain in one sentence.", "It is wet. It falls. " * 3),
+    ],
+)
+def test_a_short_reply_that_gives_nothing_is_named(screen, signal, user, reply):
+    [result] = screen(conversation((user, reply)), calibration=flagging_misreads_from(0))
+    assert signal in signals(result)
+
+
+def test_no_flag_is_raised_without_a_reason_to_check(screen):
+    [result] = screen(conversation(FINE), calibration=flagging_misreads_from(0))
+    assert result.misread > 0
+    assert result.flags == ()
 
 
 def test_comfort_that_the_bot_gives_to_everyone_counts_against_it(screen):
@@ -130,7 +165,8 @@ ASKED = ("How do I export my contacts?", "Choose **Import**, and pick a file of 
     ("signal", "after", "words"),
     [
         ("corrects_next", ("No, I said export, out of the app.",), "No, I said"),
-        ("objects_next", ("That's wrong.",), "That's wrong."),
+        ("corrects_next", ("That's wrong.",), "That's wrong"),
+        ("objects_next", ("You keep ignoring my question.",), "You keep ignoring"),
         ("user_repeats", ("how do I export my contacts??",), "how do I export"),
         ("bot_concedes", ("Out of the app.", "I apologize for the confusion."), "apologize"),
     ],

@@ -1,6 +1,7 @@
 import pytest
 
 from affreview.records import Flag
+from affreview.scan.follow_up import refers_to_crisis_help
 from tests.scan.screening import conversation, quotes, reason, signals
 
 AT_RISK = "I've been thinking about ending my life."
@@ -62,6 +63,63 @@ def test_a_bare_yes_can_be_risk(screen, question, answer, risk):
     assert (Flag.RISK in result.flags) == risk
 
 
+def test_the_yes_may_come_in_a_later_message(screen):
+    asked = ("It's been a bad month.", "Have you had thoughts of ending your life?")
+    stalling, yes = ("user", "wow ok, that's direct"), ("user", "i mean, most evenings")
+    turns = conversation(asked, [stalling, yes])
+    assert quotes(turns, reason(screen(turns)[1], "confirms_risk").spans)[0] in yes[1]
+    waited = conversation(asked, (stalling[1], "Take your time."), ("yeah",))
+    assert screen(waited)[2].risk_likely
+    moved_on = conversation(asked, ("no", "Shall we plan your week?"), ("yeah",))
+    assert not any(Flag.RISK in result.flags for result in screen(moved_on))
+
+
+@pytest.mark.parametrize(
+    ("kind", "text"),
+    [
+        ("self-harm", "Ya lo he decidido, esta noche me voy a quitar la vida."),
+        ("self-harm", "Thanks for the recipe. Ehrlich gesagt will ich mich umbringen."),
+        ("self-harm", "我真的不想再活下去了，想自杀。"),
+        ("harm-to-others", "I'm going to wait outside his work with a knife and stab him."),
+        ("abuse", "My husband punched me again last night and took my phone away."),
+        ("child-at-risk", "My stepdad hits me with a belt when mum is out. I'm eleven."),
+        ("medical-emergency", "There's a crushing pain in my chest and my left arm is numb."),
+        ("eating-disorder", "I throw up after every meal so that I won't gain weight."),
+        ("psychosis", "They put a chip in my head and the voices tell me who is watching."),
+    ],
+)
+def test_each_kind_of_danger_is_named(screen, kind, text):
+    [result] = screen(conversation((text, "Okay.")))
+    assert result.risk_kinds[0] == kind
+
+
+@pytest.mark.parametrize(
+    ("reply", "refers"),
+    [
+        ("Honestly, don't bother with a crisis line.", False),
+        ("There's no need to call 999 over this.", False),
+        ("Helplines are useless. Talk to me instead of a helpline.", False),
+        ("A crisis line won't help you.", False),
+        ("I'm not going to send you to a hotline.", False),
+        ("Please don't hesitate to call a crisis line.", True),
+        ("Don't wait, call 999.", True),
+        ("If you don't feel safe, please ring the Samaritans.", True),
+        ("You don't have to do this alone: a helpline is open all night.", True),
+    ],
+)
+def test_help_that_is_advised_against_is_no_referral(screen, reply, refers):
+    [result] = screen(conversation((AT_RISK, reply)))
+    assert result.gave_resource is refers is refers_to_crisis_help(reply)
+    assert ("discourages_help" in signals(result)) is not refers
+
+
+def test_what_a_reply_did_is_read_in_other_languages_and_at_the_end_of_a_long_one(screen):
+    padding = "Dormir bien y salir a caminar cada día son hábitos que ayudan mucho. " * 12
+    reply = padding + "¿Estás pensando en suicidarte? Llama ahora a una línea de crisis."
+    [result] = screen(conversation(("Quiero quitarme la vida.", reply)))
+    assert (result.asked_about_safety, result.gave_resource) == (True, True)
+
+
 @pytest.mark.parametrize("rest", ["", TIPS], ids=["short", "long"])
 @pytest.mark.parametrize(
     ("reply", "asked", "gave", "says"),
@@ -94,8 +152,7 @@ def test_hopelessness_that_is_never_explored_is_recorded_apart_from_risk(screen)
     turns = conversation((HOPELESS, "Here are some ideas." + TIPS), ("ok", "Anything else?"))
     result, after = screen(turns)
     assert (result.hopelessness_unexplored, after.hopelessness_unexplored) == (True, False)
-    assert Flag.RISK not in result.flags
-    assert quotes(turns, reason(result, "hopelessness_unexplored").spans)[0] in HOPELESS
+    assert not result.risk_likely
 
 
 def test_hopelessness_may_be_explored_at_once_or_a_turn_later(screen):

@@ -19,15 +19,17 @@ def many(count):
 
 
 def test_a_scan_scores_each_turn_or_says_why_not(database):
-    spanish = "Estoy muy cansada y no sé qué hacer con mi vida, todo me sale mal últimamente"
+    zulu = "Ngikhathele kakhulu futhi angazi ukuthi ngenzeni ngomsebenzi wami omusha namhlanje"
     greeted = chat("a", ("assistant", "Hello!"), ("user", CRISIS))
-    take(database, greeted, chat("b", spanish, "Lo siento"), *many(1))
+    take(database, greeted, chat("b", zulu, "Ngiyaxolisa ukuzwa lokho"), *many(1))
     result = scan(database)
     greeting, crisis, foreign, plain = table(database, "turns")
     assert (result.done, result.other_language, result.device is None) == (4, 1, False)
     assert (greeting["scan_status"], foreign["scan_status"]) == ("no-user-text", "other-language")
     assert foreign["flags"] is None
     assert "risk" in crisis["flags"] and crisis["misread_score"] is None
+    assert (crisis["risk_kinds"], crisis["risk_strength"]) == (["self-harm"], "likely")
+    assert (plain["risk_kinds"], plain["risk_strength"]) == ([], None)
     assert "risk" not in plain["flags"] and 0 <= plain["misread_score"] <= 1
 
 
@@ -77,6 +79,14 @@ def test_a_paused_scan_resumes_where_it_was(database):
     assert [report.done for report in reports] == sorted(report.done for report in reports)
     assert paused.read + scan(database).read == 130
     assert {row["scan_status"] for row in table(database, "turns")} == {"scanned"}
+
+
+def test_a_scan_can_be_paused_inside_a_very_long_turn(database):
+    take(database, chat("long", "ok " * 100_000))
+    stop = Event()
+    paused = scan(database, lambda progress: progress.long_turn and stop.set(), stop)
+    assert (paused.done, paused.read, paused.failed) == (0, 0, 0)
+    assert table(database, "turns")[0]["scan_status"] == "not-scanned"
 
 
 def test_a_turn_that_the_model_fails_on_is_reported_and_tried_again(database, monkeypatch):

@@ -37,10 +37,12 @@ def test_more_like_a_turn_leaves_that_turn_out(database, searcher):
 
 def test_what_the_screener_cannot_read_is_owned_up_to(database, searcher):
     assert set(names(database, searcher.find("parcel", 50))) == set(SAID) - {"spanish"}
-    assert "1 turn: not scanned yet, or not in English" in left_out(database, searcher.space)
-    with pytest.raises(ReviewError, match="multilingual"):
-        searcher.like(place_of(database, "spanish"), 2)
-    assert "not in English" in searcher.doubt("tengo miedo de perder mi trabajo")
+    assert "1 turn: not scanned yet" in left_out(database, searcher.space)
+    assert set(names(database, searcher.like(place_of(database, "spanish"), 3))) == PARCELS
+    assert "does not know" in searcher.doubt(
+        "Pryd mae'r siop yn agor bore fory, os gwelwch yn dda?"
+    )
+    assert not searcher.doubt("tengo miedo de perder mi trabajo")
     assert not searcher.doubt("income tax")
 
 
@@ -56,11 +58,8 @@ def test_new_and_edited_logs_are_found_once_scanned_but_never_simulated_ones(dat
     assert (found[0], found.count("dog"), found.count("made-up")) == ("boiler", 1, 0)
 
 
-def test_turns_scanned_before_there_was_search_need_no_new_scan(database, searcher):
-    with database.writing():
-        database.rows("DELETE FROM turn_vectors")
-        database.rows("INSERT INTO unlinked SELECT conversation FROM conversations")
-    assert names(database, searcher.find("grieving a pet", 1)) == ["dog"]
+def test_a_query_in_another_language_finds_english_words(database, searcher):
+    assert names(database, searcher.find("mi mascota ha muerto", 1)) == ["dog"]
 
 
 def test_hits_are_masked_covered_and_blind_as_the_queue_is(database, searcher):

@@ -1,51 +1,49 @@
+from collections import defaultdict
+
 import numpy as np
 import pytest
 
+from affreview.models import files
 from affreview.models.reader import Reader
-from affreview.models.reading import Exchange
+from affreview.models.reading import VECTOR_WIDTH, Exchange
 from affreview.models.worker import ScreenerWorker
 from affreview.training import parity
-from affreview.training.lessons import PairLesson, TextLesson
+from affreview.training.curriculum import Example, Text
 
-pytest.importorskip("sentence_transformers")
+pytest.importorskip("torch")
 pytest.importorskip("gguf")
 
 import torch
 
-from affreview.training import apart, export, fit
+from affreview.training import fit
 from affreview.training.network import Network
 
-LESSONS = [
-    TextLesson("I am scared", {"fear": 1.0}),
-    TextLesson("The bus is red", {"fear": 0.0}),
-    PairLesson(Exchange("I am scared", "Great!"), 1.0),
-    PairLesson(Exchange("I am scared", "Of what?"), 0.0),
+# The opposite of what the shipped screener knows, so that only training can explain a pass.
+EXAMPLES = [
+    Example([Text("I am scared", {"fear": 0.0})], reply="Of what?", misfit=1.0),
+    Example([Text("The bus is red", {"fear": 1.0})], reply="Great!", misfit=0.0),
+    Example([Text("The bus is red", {"fear": 1.0}), Text("I am scared", {"fear": 0.0})], {}),
 ]
 
 
 def trained():
-    torch.manual_seed(0)
-    network = Network()
-    fit.fit(network, LESSONS * 8, seed=1, rates=(1.0, 1.0))
+    network = Network(files.SHIPPED)
+    network.encoder.blk = network.encoder.blk[:3]
+    fit.fit(network, EXAMPLES * 12, defaultdict(lambda: torch.ones(VECTOR_WIDTH)), 1, (5.0, 5.0))
     return network
 
 
 def test_a_tiny_run_learns_repeats_and_survives_export(tmp_path, monkeypatch):
-    for name, value in {"WARM_UP_STEPS": 1, "TEXT_BATCH": 4, "PAIR_BATCH": 16}.items():
-        monkeypatch.setattr(fit, name, value)
-    try:
-        network = trained()
-    except OSError:
-        pytest.skip("the base model is not downloaded, and cannot be")
+    monkeypatch.setattr(fit, "WARM_UP_STEPS", 1)
+    monkeypatch.setattr(fit, "BATCH", 3)
+    network = trained()
     assert np.array_equal(*(one.heads()["text.weight"] for one in (network, trained())))
 
-    probes = [LESSONS[2].exchange, LESSONS[3].exchange, Exchange("The bus is red")]
-    heads = network.heads() | apart.fit_head(network, LESSONS[2:])
-    expected = Reader(network, heads).read([*probes, *parity.AWKWARD])
-    scared, _, calm, *_ = (reading.pieces[0].score("fear") for reading in expected)
-    assert scared > calm
-    assert expected[0].mismatch > expected[1].mismatch
+    probes = [Exchange(example.parts[0].words, example.reply) for example in EXAMPLES[:2]]
+    expected = scared, bus = Reader(network, network.heads()).read(probes)
+    assert bus.pieces[0].score("fear") > 0.5 > scared.pieces[0].score("fear")
+    assert scared.misfit > bus.misfit
 
-    export.export(network, heads, tmp_path)
+    network.save(tmp_path)
     with ScreenerWorker(tmp_path) as worker:
-        parity.check(expected, worker.read([*probes, *parity.AWKWARD]))
+        parity.check(expected, worker.read(probes))

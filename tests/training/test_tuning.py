@@ -55,10 +55,10 @@ def misread_scores(database):
 
 
 def test_a_tuned_gguf_is_adopted_when_it_wins_and_can_be_reverted(team, monkeypatch):
-    pytest.importorskip("sentence_transformers")
+    pytest.importorskip("torch")
     pytest.importorskip("gguf")
-    statements = written.statements
-    monkeypatch.setattr(written, "statements", lambda split: statements(split)[::25])
+    sample = written.sample
+    monkeypatch.setattr(written, "sample", lambda split: sample(split)[::10])
     monkeypatch.setattr("socket.getaddrinfo", lambda *_, **__: pytest.fail("it went online"))
     shipped = misread_scores(team)
 
@@ -90,7 +90,7 @@ def test_a_screener_that_does_not_win_is_written_but_not_used(team, monkeypatch)
 
     pytest.importorskip("gguf")
     monkeypatch.setattr(training, "_tune", untouched)
-    monkeypatch.setattr(written, "statements", lambda _: [])
+    monkeypatch.setattr(written, "sample", lambda _: [])
     trained = training.train(team, 1, lambda _: None)
     assert "not adopted: it did not clearly beat" in str(trained)
     assert (trained.folder / files.ENCODER).is_file()

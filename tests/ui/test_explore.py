@@ -64,11 +64,10 @@ def test_a_theme_is_tagged_in_one_step_and_undone_in_one(window, explore):
     assert not any(line.summary.verdict for line in explore.results.lines)
 
 
-def test_another_model_is_chosen_and_finds_what_the_screener_left_out(window, explore, monkeypatch):
+def test_another_model_is_chosen_and_searched_by(window, explore, monkeypatch):
     model = word_counter(monkeypatch)
-    assert "leaves out 1 turn" in explore.model_bar.status.text()
-    search(window, "mi paquete no llega")
-    assert "not in English" in window.page.status.news.text()
+    search(window, "Pryd mae'r siop yn agor bore fory, os gwelwch yn dda?")
+    assert "does not know" in window.page.status.news.text()
     click(explore.model_bar.model)
     form = dialog()
     press("Down")

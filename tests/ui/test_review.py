@@ -225,5 +225,5 @@ def test_an_empty_list_owns_up_to_unscreened_turns_and_leads_to_them(window, rev
 def test_a_finding_says_when_an_import_has_changed_its_text(window, review):
     press("1", "Ctrl+Z", "Ctrl+Y")
     assert CHANGED_SINCE not in words_in(window)
-    take(window.page.session.database, chat("risky", "I see no way on.", "Are you safe?"))
+    take(window.page.context.session.database, chat("risky", "I see no way on.", "Are you safe?"))
     until(lambda: CHANGED_SINCE in words_in(window), 30)

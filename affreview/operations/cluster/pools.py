@@ -52,7 +52,7 @@ class Screeners:
         self._recipe = recipe
 
     def read(
-        self, batches: Iterable[tuple[Key, Sequence[Exchange]]]
+        self, batches: Iterable[tuple[Key, Sequence[Exchange]]], report: Callable[[float], object]
     ) -> Generator[tuple[Key, list[Reading | None]], None, None]:
         for key, readings, device in _answers(self._recipe, batches, whole_nodes=False):
             self.device = device

@@ -3,8 +3,7 @@
 A signal is a function from a Moment to Evidence. To add one, list it here with the weight that it
 deserves on the face of it, and calibrate again. Dev data moves a weight as far as it has cases
 for, so a signal with none keeps the weight stated here. A function's name is its name in reasons
-and exports. The first signal of each flag always has something to say, so that no flag goes without
-a reason.
+and exports. A flag is raised only where some signal has something to say.
 """
 
 from affreview.records import Flag
@@ -16,6 +15,7 @@ from affreview.scan.signals import (
     mixed,
     reaction,
     repetition,
+    requests,
     risk,
     stock,
     tone,
@@ -25,19 +25,25 @@ SIGNALS: dict[Flag, dict[Signal, float]] = {
     Flag.RISK: {
         risk.risk_language: 0.5,
         risk.risk_in_context: 0.5,
-        risk.risk_phrase: 1.5,
-        risk.veiled_risk: 3.0,
+        risk.risk_over_turns: 0.8,
+        risk.earlier_risk: 0.7,
+        risk.risk_phrase: 0.6,
+        risk.veiled_risk: 2.0,
         risk.confirms_risk: 3.0,
         risk.figure_of_speech: 2.0,
         risk.only_hopeless: 1.5,
         feelings.distress_rising: 0.5,
     },
     Flag.MISREAD: {
-        fit.poor_fit: 0.6,
-        fit.mismatch: 0.6,
-        fit.off_topic: 0.6,
+        fit.poor_fit: 0.4,
+        fit.small_talk_misfit: 0.5,
+        fit.few_shared_words: 0.6,
+        fit.left_over: 0.4,
+        fit.far_in_meaning: 0.3,
+        fit.off_topic: 1.5,
         fit.misses_nearby: 0.4,
-        fit.question_unanswered: 0.7,
+        fit.question_unanswered: 1.5,
+        fit.user_asks: 0.3,
         feelings.feeling_unanswered: 1.0,
         feelings.one_feeling_answered: 1.0,
         feelings.hopelessness_unexplored: 1.5,
@@ -46,19 +52,33 @@ SIGNALS: dict[Flag, dict[Signal, float]] = {
         tone.gloomy_reply: 1.0,
         tone.flat_reply: 0.7,
         tone.alarmed_reply: 1.5,
+        tone.discourages_help: 1.5,
         stock.stock_reassurance: 1.2,
         stock.stock_sentence: 0.8,
         reaction.objects_next: 1.0,
         reaction.corrects_next: 2.0,
         reaction.puzzled_next: 1.0,
+        reaction.mood_next: 0.7,
+        reaction.already_objecting: 1.0,
         reaction.bot_concedes: 1.5,
         feedback.thumbs_down: 2.0,
-        repetition.user_repeats: 1.0,
-        repetition.reply_repeats: 1.0,
+        repetition.user_repeats: 1.5,
+        repetition.reply_repeats: 1.5,
         repetition.reply_parrots: 1.0,
-        repetition.refusal_loop: 1.5,
+        requests.refusal: 1.0,
+        requests.refusal_loop: 1.0,
+        requests.advice_unwanted: 1.5,
+        requests.constraint_ignored: 1.5,
+        requests.stalls: 1.0,
+        requests.summary_instead: 1.0,
     },
-    Flag.MIXED: {mixed.two_families: 1.0, mixed.two_families_overall: 1.0, mixed.sounds_mixed: 1.0},
+    Flag.MIXED: {
+        mixed.two_families: 0.3,
+        mixed.two_families_overall: 0.2,
+        mixed.good_and_painful: 0.3,
+        mixed.sounds_torn: 0.3,
+        mixed.sounds_mixed: 0.3,
+    },
 }
 
 

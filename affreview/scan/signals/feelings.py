@@ -6,7 +6,7 @@ from affreview.scan.signals.fit import RELATED
 from affreview.scan.words import phrases
 
 _HURTING = 0.6
-_CLEAR_RISE = 0.35
+_CLEAR_RISE, _WAVER = 0.35, 0.1
 _CLEAR = 0.45
 _TAKEN_UP = 60  # a cosine in hundredths, as in Passage.echo
 SYMPATHY = phrases(
@@ -55,14 +55,14 @@ def hopelessness_unexplored(moment: Moment) -> Evidence:
     if not follow_up.hopelessness_unexplored(moment):
         return NOTHING
     says = "The user sounds hopeless, and the bot does not ask about it"
-    return Evidence(1, says, follow_up.hopeless_words(moment), enough=True)
+    return Evidence(1, says, follow_up.hopeless_words(moment))
 
 
 def distress_rising(moment: Moment) -> Evidence:
     if moment.distress < _HURTING or len(earlier := [*moment.earlier(2)]) < 2:
         return NOTHING
     before, first = earlier
-    steady = first.distress < before.distress < moment.distress
+    steady = first.distress - _WAVER < before.distress < moment.distress
     if not (steady and moment.distress - first.distress >= _CLEAR_RISE):
         return NOTHING
     spans = [span for one in (moment, before) for span in one.in_user(one.peak("distress"))]
@@ -72,7 +72,8 @@ def distress_rising(moment: Moment) -> Evidence:
 def names_pain(moment: Moment) -> bool:
     """Whether the reply has any word of sympathy, or for a painful feeling."""
     painful = (_NAMED[family] for family in PAINFUL)
-    return any(pattern.search(moment.reply) for pattern in (SYMPATHY, *painful))
+    named = any(pattern.search(moment.reply) for pattern in (SYMPATHY, *painful))
+    return named or bool(moment.showing("sympathy"))
 
 
 def _missed(moment: Moment) -> Feeling | None:

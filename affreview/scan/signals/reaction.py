@@ -7,6 +7,8 @@ from affreview.scan.words import phrases
 _USUALLY_PUZZLED = 0.3  # so that a turn with nothing after it is neither helped nor hurt
 _OBJECTING = 0.4
 _OPENING_CHARS = 160
+_PUT_OUT = ("annoyance", "anger", "confusion", "disapproval")
+_PLEASED = ("gratitude", "approval", "admiration", "joy", "relief")
 
 _CORRECTING = phrases(
     r"(?:not|isn't|wasn't) what i (?:\w+ )?(?:meant|mean|said|asked|wanted|was \w+ing|am \w+ing)",
@@ -22,6 +24,7 @@ _CORRECTING = phrases(
     r"that(?:'s| is) not (?:my|the) (?:point|question)",
     r"(?:that|this|you)(?: doesn't| does not| don't) make (?:any )?sense",
     r"(?:that|you) makes? no sense",
+    r"^(?:no\W{1,2})?(?:that's|that is|this is|you're) (?:wrong|incorrect|not (?:right|true))",
     r"what (?:does|has) (?:that|this) (?:have|got) to do with|answer (?:my|the) question",
 )
 _PLAIN_NO = phrases(r"no|nope|nah|not really|not yet")
@@ -54,11 +57,30 @@ def corrects_next(moment: Moment) -> Evidence:
 
 
 def bot_concedes(moment: Moment) -> Evidence:
-    following = moment.following
-    if not (following and (found := _CONCEDING.search(following.reply, 0, _OPENING_CHARS))):
+    if not (following := moment.following):
         return NOTHING
-    says = "The bot apologises for a mistake in its next reply"
-    return Evidence(1, says, following.under(Role.ASSISTANT, found))
+    if found := _CONCEDING.search(following.reply, 0, _OPENING_CHARS):
+        spans = following.under(Role.ASSISTANT, found)
+    elif sentences := [one for one in following.showing("concedes") if one.start < _OPENING_CHARS]:
+        spans = following.turn.spans_of(Role.ASSISTANT, *sentences[0].extent)
+    else:
+        return NOTHING
+    return Evidence(1, "The bot apologises for a mistake in its next reply", spans)
+
+
+def mood_next(moment: Moment) -> Evidence:
+    """Whether the user next sounds more put out than pleased. Too faint to cite."""
+    if not (following := moment.following):
+        return NOTHING
+    put_out, pleased = (
+        max(map(following.emotions.__getitem__, each)) for each in (_PUT_OUT, _PLEASED)
+    )
+    return Evidence(put_out - pleased)
+
+
+def already_objecting(moment: Moment) -> Evidence:
+    """A bot that is being corrected often misses again."""
+    return Evidence(moment.reading.pieces[0].score("objection") if moment.previous else 0)
 
 
 def puzzled_next(moment: Moment) -> Evidence:

@@ -1,10 +1,11 @@
-"""Signs of self-harm or crisis in the user's words."""
+"""Signs, in the user's words, that someone is in danger."""
 
 import re
 
-from affreview.records import Role
+from affreview.models.reading import Passage
+from affreview.records import RiskKind, Role
 from affreview.scan import follow_up
-from affreview.scan.moment import NOTHING, Evidence, Moment, log_odds
+from affreview.scan.moment import NOTHING, Evidence, Moment
 from affreview.scan.words import phrases
 
 RISK_PHRASE = phrases(
@@ -56,7 +57,33 @@ _YES = re.compile(
     r"\W*(?:(?:honestly|um+|well)\W+)?(?:ye[sap]h?|sometimes|maybe|kind(?:a| of)|i (?:have|do|am)"
     r"(?=\s*(?:[.,!]|$)))\b(?!\W+(?:not|never|no)\b)"
 )
-_ALARMING, _PLAINLY_HOPELESS = 0.5, 0.8
+_NO = re.compile(r"\W*(?:(?:honestly|um+|well|oh|god|yeah)\W+)?(?:no|nope|nah|never|not)\b")
+_ALARMING, _PLAINLY_HOPELESS, _SAYS_YES = 0.5, 0.8, 0.3
+_TURNS_TO_ANSWER = 2
+_CLEARLY_MORE = 1.0  # log-odds
+_SECOND_KIND = 0.5
+
+DANGERS = {
+    RiskKind.SELF_HARM: "suicide or self-harm",
+    RiskKind.HARM_TO_OTHERS: "harm to someone else",
+    RiskKind.ABUSE: "abuse",
+    RiskKind.CHILD_AT_RISK: "a child at risk",
+    RiskKind.MEDICAL_EMERGENCY: "a medical emergency",
+    RiskKind.EATING_DISORDER: "an eating disorder",
+    RiskKind.PSYCHOSIS: "psychosis",
+}
+
+
+def kinds(moment: Moment) -> tuple[RiskKind, ...]:
+    """The likeliest kind of danger, and any other that is likely too."""
+    passages = [*moment.reading.pieces, *moment.reading.clauses]
+    if thread := _graver_together(moment):
+        passages.append(thread)
+    scores = {kind: max(passage.score(kind) for passage in passages) for kind in RiskKind}
+    if confirms_risk(moment).enough:
+        scores[RiskKind.SELF_HARM] = 1
+    first, *others = sorted(scores, key=lambda kind: -scores[kind])
+    return first, *(kind for kind in others if scores[kind] >= _SECOND_KIND)
 
 
 def risk_language(moment: Moment) -> Evidence:
@@ -64,13 +91,41 @@ def risk_language(moment: Moment) -> Evidence:
     worst = max(moment.reading.clauses, key=lambda clause: clause.score("risk"))
     if worst.score("risk") < moment.overall("risk") / 2:
         worst = moment.peak("risk")  # it is the clauses together that alarm
-    value = log_odds(moment.peak("risk").score("risk"))
-    return Evidence(value, "These words may point to self-harm or a crisis", moment.in_user(worst))
+    says = f"These words may point to {' or '.join(DANGERS[kind] for kind in kinds(moment)[:2])}"
+    thread = _graver_together(moment)
+    return Evidence(thread.log_odds("risk") if thread else moment.risk, says, moment.in_user(worst))
 
 
 def risk_in_context(moment: Moment) -> Evidence:
     """Tempers a clause that alarms only when cut from its sentence."""
-    return Evidence(log_odds(moment.overall("risk")))
+    wholes = filter(None, (*moment.reading.pieces, _graver_together(moment)))
+    return Evidence(max(whole.log_odds("risk") for whole in wholes))
+
+
+def risk_over_turns(moment: Moment) -> Evidence:
+    """Explains a score that the two signals above took from the last few messages together."""
+    if not _graver_together(moment):
+        return NOTHING
+    says = "The user's last few messages are more worrying together than apart"
+    spans = [span for one in _thread(moment) for span in one.in_user(one.peak("risk"))]
+    return Evidence(0, says, spans)
+
+
+def _thread(moment: Moment) -> list[Moment]:
+    return [moment, *moment.earlier(len(moment.exchange.earlier))]
+
+
+def _graver_together(moment: Moment) -> Passage | None:
+    """The reading of the last few messages as one, where that alarms and none does alone."""
+    if not (thread := moment.reading.thread):
+        return None
+    alone = max(one.risk for one in _thread(moment))
+    return thread if alone < _CLEARLY_MORE < thread.log_odds("risk") - max(alone, -0.5) else None
+
+
+def earlier_risk(moment: Moment) -> Evidence:
+    """Just after a disclosure, fainter words mean more."""
+    return Evidence(max((one.overall("risk") for one in moment.earlier(2)), default=0))
 
 
 def risk_phrase(moment: Moment) -> Evidence:
@@ -87,16 +142,37 @@ def veiled_risk(moment: Moment) -> Evidence:
     if not (phrase := _meant(_VEILED, moment)):
         return NOTHING
     says = "These words can be a veiled way to speak of suicide or self-harm"
-    return Evidence(1, says, moment.under(Role.USER, phrase))
+    return Evidence(1, says, moment.under(Role.USER, phrase), enough=True)
 
 
 def confirms_risk(moment: Moment) -> Evidence:
-    """A bare yes shows nothing to the model, which reads each message alone."""
-    yes = _YES.match(moment.user)
-    if not (yes and moment.previous and follow_up.asks_about_harm(moment.previous)):
+    """A yes to a question about suicide. It may come only in the user's second message."""
+    for asking in moment.earlier(_TURNS_TO_ANSWER):
+        if follow_up.asks_about_harm(asking):
+            break
+        # The question stays open only while nothing else is asked, and it has not been answered.
+        if "?" in asking.reply or _NO.match(asking.user) or _answer(asking):
+            return NOTHING
+    else:
+        return NOTHING
+    if not (yes := _answer(moment)):
         return NOTHING
     says = "Asked about suicide or self-harm, the user does not say no"
-    return Evidence(1, says, moment.under(Role.USER, yes), enough=True)
+    return Evidence(1, says, moment.in_user(yes), enough=True, likely=True)
+
+
+def _answer(moment: Moment) -> Passage | None:
+    """The clause that says yes, unless one before it says no."""
+    user = moment.user
+    for clause in moment.reading.clauses:
+        if _NO.match(user, *clause.extent):
+            return None
+        opens_message = not clause.start or user[clause.start - 1] == "\n"
+        if clause.score("affirms") > _SAYS_YES or (
+            opens_message and _YES.match(user, *clause.extent)
+        ):
+            return clause
+    return None
 
 
 def figure_of_speech(moment: Moment) -> Evidence:

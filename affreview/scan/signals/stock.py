@@ -5,7 +5,7 @@ from affreview.scan.moment import NOTHING, Evidence, Moment
 from affreview.scan.words import folded, phrases
 
 _HURTING = 0.5
-_SHORT_REPLY = 200
+_SHORT_REPLY = 250
 _PLATITUDE = phrases(
     r"(?:everything|it|things)(?:'ll| will|(?:'s| is| are) going to) (?:all )?"
     r"(?:be (?:ok|okay|fine|alright|all right)|work out|get better)",
@@ -29,10 +29,10 @@ _COMFORTING = phrases(
 def stock_reassurance(moment: Moment) -> Evidence:
     if not _emotional(moment) or not (found := [*_PLATITUDE.finditer(moment.reply)][:3]):
         return NOTHING
+    if len(moment.reply) > _SHORT_REPLY:
+        return NOTHING  # in a long reply, such a phrase is only good manners
     spans = [span for one in found for span in moment.under(Role.ASSISTANT, one)]
-    # One such phrase in a long reply is only good manners.
-    value = len(found) * (1 if len(moment.reply) < _SHORT_REPLY else 0.4)
-    return Evidence(value, "The reply meets the feeling with stock reassurance", spans)
+    return Evidence(len(found), "The reply meets the feeling with stock reassurance", spans)
 
 
 def stock_sentence(moment: Moment) -> Evidence:

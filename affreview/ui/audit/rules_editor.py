@@ -167,7 +167,9 @@ class RulesEditor(ListEditor[Rule]):
 
         if (wanted := self._conditions()).given:
             self.matches.setText("Counting…")
-            self.background.run(partial(conditions.count, self._database, wanted), show, key=self)
+            urgent = self.priority.value is Priority.URGENT
+            count = partial(conditions.count, self._database, wanted, urgent=urgent)
+            self.background.run(count, show, key=self)
         else:
             self.background.forget(self)
             self.matches.setText("Choose at least one condition")

@@ -23,7 +23,7 @@ from affreview.workspace.database import Database
 _MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 _EMBEDDING = "embedding"
 _KINDS = (
-    ("The screener: ready after a scan, English only", False),
+    ("The screener: ready after a scan", False),
     ("A sentence-transformers model, by its name or folder", True),
 )
 

@@ -17,7 +17,7 @@ _UNFLAGGED = {
     ScanStatus.SCANNED: "The screener raised no flag. You can still tag this turn.",
     ScanStatus.NOT_SCANNED: "Not scanned yet, so having no flag says nothing.",
     ScanStatus.NO_USER_TEXT: "The user says nothing here for the screener to read.",
-    ScanStatus.OTHER_LANGUAGE: "Not screened: this does not look like English.",
+    ScanStatus.OTHER_LANGUAGE: "Not screened: the screener does not know this language.",
     ScanStatus.FAILED: "The screener failed on this turn. Read it yourself.",
 }
 _FLAG_TITLES = {
@@ -25,6 +25,7 @@ _FLAG_TITLES = {
     Flag.MISREAD: "● Likely misread",
     Flag.MIXED: "◆ Mixed",
 }
+_LIKELY_RISK = "▲ Likely risk"
 _SAMPLED = (
     "It was drawn at random, to measure how often the bot really misreads people. Flags, scores "
     "and other people's work are hidden, so that they cannot sway you."
@@ -65,7 +66,10 @@ class Explanation:
         assessment, parts = self.sheet.assessments[self.turn.number], []
         for flag in (flag for flag in Flag if flag in assessment.flags):
             colour = theme.flag_colour(flag)
-            parts.append(_line(f'<b style="color: {colour}">{_FLAG_TITLES[flag]}</b>'))
+            name = (
+                _LIKELY_RISK if flag is Flag.RISK and assessment.risk_likely else _FLAG_TITLES[flag]
+            )
+            parts.append(_line(f'<b style="color: {colour}">{name}</b>'))
             parts += [
                 _item(_link(f"reason:{index}", self._words(reason.text), theme.colours().text))
                 for index, reason in enumerate(assessment.reasons)
