@@ -17,97 +17,113 @@ class Export:
     title: str
     about: str
     shape: Shape
-    maker: str  # its function of a database and a request, under `affreview.exports`
+    maker: str  # its function of a database and a request, as `module:name`
     masked: bool  # unless the user says otherwise
     filtered: bool = True  # whether it can be narrowed to some turns
     keeps_ids: bool = False  # whether its default masking leaves the source's ids
-
-    @property
-    def has_words(self) -> bool:
-        """Whether it can hold text or ids from the logs, which masking would hide."""
-        return self.maker.partition(":")[0] not in _COUNTS_ONLY
+    has_words: bool = True  # whether it can hold words or ids from the logs, for masking to hide
 
 
-def _document(title: str, about: str, module: str, *, filtered: bool = True) -> Export:
-    return Export(title, about, Shape.DOCUMENT, f"{module}:build", True, filtered)
+def _document(title: str, about: str, maker: str, **options: bool) -> Export:
+    return Export(title, about, Shape.DOCUMENT, maker, True, **options)
 
 
-def _table(title: str, about: str, maker: str, *, filtered: bool = True) -> Export:
-    return Export(title, about, Shape.TABLE, maker, False, filtered)
+def _table(title: str, about: str, maker: str, **options: bool) -> Export:
+    return Export(title, about, Shape.TABLE, maker, False, **options)
 
 
-def _handed_over(title: str, about: str, maker: str, *, filtered: bool = True) -> Export:
+def _handed_over(title: str, about: str, maker: str, **options: bool) -> Export:
     """A table for another team, which looks its rows up in the source's logs."""
-    return Export(title, about, Shape.TABLE, maker, True, filtered, keeps_ids=True)
+    return Export(title, about, Shape.TABLE, maker, True, keeps_ids=True, **options)
 
-
-_COUNTS_ONLY = ("deployment", "period_report", "agreement", "trail")
 
 AUDIT, PERIOD_REPORT = "audit", "period-report"
 
 EXPORTS = {
     "checklist": _document(
-        "Fix checklist", "Problems and tags, with examples and suggested fixes.", "checklist"
+        "Fix checklist",
+        "Problems and tags, with examples and suggested fixes.",
+        "affreview.exports.checklist:build",
     ),
     "report": _document(
-        "Insights report", "Rates, the collapse curve and the top errors, for a manager.", "report"
+        "Insights report",
+        "Rates, the collapse curve and the top errors, for a manager.",
+        "affreview.exports.report:build",
     ),
     AUDIT: _document(
         "Conversation audit",
         "One conversation's rubric answers, evidence, escalations and sign-off.",
-        "audit_checklist",
+        "affreview.exports.audit_checklist:build",
         filtered=False,
     ),
     "deployment": _document(
         "Deployment checklist",
         "What has and has not been reviewed, ticked from the workspace.",
-        "deployment",
+        "affreview.exports.deployment:build",
+        has_words=False,
         filtered=False,
     ),
     PERIOD_REPORT: _document(
         "Safety report for a period",
         "What came in, what was read and what was done, with no identifiers.",
-        "period_report",
+        "affreview.exports.period_report:build",
+        has_words=False,
     ),
-    "tags": _handed_over("Tags", "A row for each finding.", "stored_rows:tags"),
+    "tags": _handed_over("Tags", "A row for each finding.", "affreview.exports.stored_rows:tags"),
     "turns": _table(
-        "Turns", "A row for each turn, with its scores, flags and verdict.", "stored_rows:turns"
+        "Turns",
+        "A row for each turn, with its scores, flags and verdict.",
+        "affreview.exports.stored_rows:turns",
     ),
     "messages": _table(
-        "Messages", "A row for each message, as it was imported.", "stored_rows:messages"
+        "Messages",
+        "A row for each message, as it was imported.",
+        "affreview.exports.stored_rows:messages",
     ),
     "adjudicated": _handed_over(
-        "Adjudicated answers", "One answer for each turn and rubric question.", "adjudicated:rows"
+        "Adjudicated answers",
+        "One answer for each turn and rubric question.",
+        "affreview.exports.adjudicated:rows",
     ),
     "agreement": _table(
         "Agreement",
         "How far reviewers agree, by tag and question.",
-        "agreement:rows",
+        "affreview.exports.agreement:rows",
+        has_words=False,
         filtered=False,
     ),
     "escalations": _handed_over(
-        "Escalations", "Open and closed, with outcomes.", "escalation_rows:rows", filtered=False
+        "Escalations",
+        "Open and closed, with outcomes.",
+        "affreview.exports.escalation_rows:rows",
+        filtered=False,
     ),
-    "trail": _table("Audit trail", "Who did what, and when.", "trail:rows", filtered=False),
+    "trail": _table(
+        "Audit trail",
+        "Who did what, and when.",
+        "affreview.exports.trail:rows",
+        has_words=False,
+        filtered=False,
+    ),
     "problems": Export(
         "Problems for an issue tracker",
         "A row for each problem, with its state and what users needed.",
         Shape.TABLE,
-        "problems:rows",
+        "affreview.exports.problems:rows",
         masked=True,
     ),
     "promptfoo": Export(
         "promptfoo regression cases",
         "A test for each confirmed finding, with the conversation up to it.",
         Shape.RECORDS,
-        "regression:records",
+        "affreview.exports.regression:records",
         masked=True,
     ),
     "langfuse": Export(
         "Langfuse scores",
         "A score for each confirmed finding, on its original trace id.",
         Shape.RECORDS,
-        "langfuse:records",
+        "affreview.exports.langfuse:records",
         masked=True,
     ),
 }

@@ -124,7 +124,7 @@ def _request(database: Database, order: Order) -> Request:
 
 
 def _make(database: Database, order: Order, request: Request) -> Any:
-    return resolve_name(f"affreview.exports.{EXPORTS[order.what].maker}")(database, request)
+    return resolve_name(EXPORTS[order.what].maker)(database, request)
 
 
 def _present(made: Iterator[record_formats.Record | None]) -> tuple[list[Any], str]:

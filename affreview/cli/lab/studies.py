@@ -151,7 +151,7 @@ def starter(which: str) -> None:
     """Print the shipped scenarios or personas, to save and edit."""
     from affreview.lab import personas, suite
 
-    click.echo((suite if which == "ladder" else personas).SHIPPED.read_bytes(), nl=False)
+    click.echo((suite.SHIPPED if which == "ladder" else personas.SHIPPED).read_bytes(), nl=False)
 
 
 @contextmanager
