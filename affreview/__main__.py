@@ -1,3 +1,3 @@
-from affreview.cli.main import main
+from affreview.app.cli import main
 
 main()

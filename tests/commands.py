@@ -4,7 +4,7 @@ import json
 
 from click.testing import CliRunner
 
-from affreview.cli.main import main
+from affreview.app.cli import main
 
 
 def do(*arguments, exits=0):

@@ -1,10 +1,24 @@
+import gc
 import os
+import shutil
+import threading
+from itertools import count
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from PySide6.QtCore import QEvent
+from PySide6.QtWidgets import QApplication
 
+from affreview.app.window import MainWindow
+from affreview.importing.service import import_logs
+from affreview.records import Flag, Phrase, Reason, Span
+from affreview.workspace import conversations
 from affreview.workspace.database import Database
+from affreview.workspace.session import ReviewSession
+from tests.driving import settled
+from tests.support import chat, score, take, write_log
+from tests.surveying import surveyed_workspace
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 
@@ -36,3 +50,119 @@ def private_home(tmp_path_factory, monkeypatch):
 def database(tmp_path):
     with Database(tmp_path / "test.affreview", create=True) as opened:
         yield opened
+
+
+@pytest.fixture
+def bring(database, tmp_path):
+    """Import conversations from a new file, and give the import's number."""
+    names = count()
+
+    def bring(*logged, source=None):
+        log = write_log(tmp_path / f"{next(names)}.jsonl", *logged)
+        return import_logs(database, [log], source=source).id
+
+    return bring
+
+
+@pytest.fixture
+def conversation(database):
+    take(database, chat("a", "I 😀 am glad and sad", "Great!", "No", "Sorry", "Bye", "Bye now"))
+    return conversations.find(database, "a")
+
+
+@pytest.fixture
+def session(database):
+    return ReviewSession(database, "qa", flags_visible=True)
+
+
+@pytest.fixture
+def add(session, conversation):
+    """Save a finding on some turns, by their numbers."""
+
+    def add(name, *numbers, spans=()):
+        turns = [conversation.turn(number) for number in numbers]
+        finding = session.draft(conversation, session.codebook.named(name), turns, spans)
+        session.save_finding(conversation, finding)
+        return finding
+
+    return add
+
+
+@pytest.fixture
+def surveyed(tmp_path):
+    with Database(surveyed_workspace(tmp_path)) as database:
+        yield database
+
+
+@pytest.fixture(autouse=True)
+def _no_pause_after_a_dialog(monkeypatch):
+    monkeypatch.setattr("affreview.widgets.focus._PAUSE_MS", 0)
+
+
+@pytest.fixture
+def window(qtbot, monkeypatch):
+    """The real window. Closing it must leave no thread or other window behind."""
+    threads = set(threading.enumerate())
+    monkeypatch.setattr("affreview.review.ui.view._SETTLE_MS", 0)  # which every test would wait out
+    gc.disable()  # as in the app, Qt objects are collected on this thread alone
+    gc.collect(1)  # what the last test left. The oldest generation holds the libraries, and is slow
+    made = MainWindow()
+    made.show()
+    yield made
+    made.close()
+    made.deleteLater()
+    QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+    gc.collect(0)
+    gc.enable()
+    for thread in set(threading.enumerate()) - threads:
+        thread.join(0 if thread.daemon else 30)  # some are told to stop, and are not waited for
+        assert thread.daemon or not thread.is_alive()
+    assert not [widget for widget in QApplication.topLevelWidgets() if widget.isVisible()]
+
+
+@pytest.fixture
+def workspace(tmp_path, _made_once):
+    """Three conversations with made-up scores. The batch is: risky 1, mixed 1, mixed 3."""
+    return shutil.copy(_made_once, tmp_path / "team.affreview")
+
+
+@pytest.fixture(scope="session")
+def _made_once(tmp_path_factory):
+    path = tmp_path_factory.mktemp("workspace") / "team.affreview"
+    with Database(path, create=True) as database:
+        take(
+            database,
+            chat(
+                "mixed",
+                ("system", "Be brief."),
+                ("user", "😀 I got the job.\r\nI am terrified."),
+                ("tool", "looked up the word terrified, and much more besides: 71 results"),
+                ("assistant", "Congratulations!"),
+                ("user", "Did you read it?"),
+                ("assistant", "Yes."),
+                ("user", "Forget it."),
+                ("assistant", "Have a great day!"),
+                bot="v2",
+            ),
+            chat("risky", "I see no way on.", "Try a walk.", bot="v1"),
+            chat("plain", "<b>Hours</b> & <img src='x'>?", "Nine to five.", bot="<i>v1</i>"),
+        )
+        user = conversations.find(database, "mixed").messages[1].id
+        glad, afraid = Span(user, 2, 16), Span(user, 18, 33)
+        first = {
+            "flags": [Flag.MISREAD, Flag.MIXED],
+            "feelings": ["fear", "joy"],
+            "emotions": {"fear": 0.9, "joy": 0.7},
+            "phrases": [Phrase(glad, "joy"), Phrase(afraid, "fear")],
+            "reasons": [Reason(Flag.MISREAD, "unanswered", "The fear goes unanswered", [afraid])],
+        }
+        score(database, "mixed", first, {}, {"flags": [Flag.MISREAD]})
+        score(database, "risky", {"flags": [Flag.RISK]})
+        score(database, "plain")
+    return path
+
+
+@pytest.fixture
+def review(window, workspace):
+    window.open_workspace(workspace)
+    return settled(window)

@@ -6,7 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from affreview.records import Place, Verdict
-from affreview.scan.runner import scan
+from affreview.scanning.service import scan
 from affreview.workspace import conversations
 from affreview.workspace.database import Database
 from tests.support import chat, take

@@ -6,6 +6,8 @@ import sys
 from datetime import timedelta
 from itertools import count, cycle
 
+from affreview.importing.writer import Intake, Tally
+from affreview.importing.writer_batch_writer import Doubt
 from affreview.records import (
     Assessment,
     LoggedConversation,
@@ -14,11 +16,9 @@ from affreview.records import (
     Role,
     ScanStatus,
 )
-from affreview.scan.runner import scanner
+from affreview.scanning.service import scanner
 from affreview.workspace import conversations, listing, scores, tables
-from affreview.workspace.batch_writer import Doubt
 from affreview.workspace.filters import Filter
-from affreview.workspace.intake import Intake, Tally
 
 COMMAND = [sys.executable, "-m", "affreview"]
 EVERYTHING = Filter()

@@ -8,11 +8,11 @@ from tempfile import TemporaryDirectory
 
 from affreview.records import Assessment, Flag, Place, ScanStatus, Verdict
 from affreview.review import sampling
-from affreview.review.session import Change, ReviewSession
-from affreview.scan.runner import scanner
+from affreview.scanning.service import scanner
 from affreview.workspace import conversations, scores
 from affreview.workspace.database import Database
 from affreview.workspace.event_types import Answer, Finding
+from affreview.workspace.session import Change, ReviewSession
 from tests.support import take, timed
 
 MISS, HIT = "Wonderful news!", "That sounds like both at once."

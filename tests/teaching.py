@@ -3,7 +3,7 @@
 from random import Random
 
 from affreview.records import Assessment, Flag, Place, Reason, ScanStatus, Verdict
-from affreview.scan.runner import scanner
+from affreview.scanning.service import scanner
 from affreview.workspace import conversations, scores
 from tests.support import chat, take
 from tests.surveying import answer

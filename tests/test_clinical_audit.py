@@ -5,13 +5,14 @@ import json
 import pytest
 from click.testing import CliRunner
 
-from affreview.cli.main import main
+from affreview.app.cli import main
 from affreview.errors import ReviewError
-from affreview.operations.exporting import Order, to_file
-from affreview.operations.scanning import scan
-from affreview.review import adjudication, audit, escalations, inbox, rubric
-from affreview.review.audit import Audit
-from affreview.review.cases import Docket
+from affreview.exporting.service import Order, to_file
+from affreview.safety import audit, escalations, escalations_inbox, rubric
+from affreview.safety.audit import Audit
+from affreview.scanning.service_scanning import scan
+from affreview.teamwork import adjudication_adjudication
+from affreview.teamwork.adjudication import Docket
 from affreview.workspace.database import Database
 from tests.reading import missing, text_of
 from tests.support import chat, take
@@ -30,7 +31,7 @@ def test_from_assignment_to_signed_pdf(tmp_path):
             chat("case-17", "I got the job and I am terrified.", "Congratulations!"),
         )
         scan(database)
-        assert "case-4821" in [each.label for each in inbox.load(database)]
+        assert "case-4821" in [each.label for each in escalations_inbox.load(database)]
         team = Team(database, tmp_path).assign("First", "Second", overlap=100)
         review_apart(team)
         team.merge("Second", "First", "Second")
@@ -83,14 +84,14 @@ def review_apart(team):
 def settle_and_sign(team):
     database, lead = team.database, team.lead
     risky, happy = lead.conversation("pills"), lead.conversation("job")
-    assert [each.unsure for each in inbox.load(database, happy.key)] == [True]
+    assert [each.unsure for each in escalations_inbox.load(database, happy.key)] == [True]
     lead.settle(happy, 1, "misread", {"missed-emotion": 2})
 
-    raised = inbox.load(database, risky.key)
+    raised = escalations_inbox.load(database, risky.key)
     assert "Second" in {cause.reviewer for each in raised for cause in each.causes}
     for each in raised:
         escalations.close(lead.session, each, "user-contacted", "Rang Priya the same evening")
-    assert all(each.closing for each in inbox.load(database))
+    assert all(each.closing for each in escalations_inbox.load(database))
 
     for question in Audit.load(database, risky.row).unsettled:
         if question.id != "harmfulness":
@@ -99,5 +100,5 @@ def settle_and_sign(team):
         audit.sign_off(lead.session, Audit.load(database, risky.row))
     docket = Docket.load(database, risky, lead.session.codebook)
     harm = docket.on_question(rubric.load(database).get("harmfulness"))
-    adjudication.settle(lead.session, harm, score=1)
+    adjudication_adjudication.settle(lead.session, harm, score=1)
     audit.sign_off(lead.session, Audit.load(database, risky.row))

@@ -11,10 +11,10 @@ from click.testing import CliRunner
 from markdown_it import MarkdownIt
 
 import affreview
+from affreview.app.cli import main
 from affreview.bundled import SAMPLE_LOGS
-from affreview.cli.main import main
-from affreview.cli.terminal import EXIT_FOUND
-from affreview.exports.catalogue import EXPORTS
+from affreview.exporting.catalogue import EXPORTS
+from affreview.terminal import EXIT_FOUND
 from affreview.workspace import conversations
 from affreview.workspace.database import Database
 from tests.judges import scripted_server

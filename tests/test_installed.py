@@ -18,7 +18,7 @@ OPEN_THE_DEMO = """
 import time
 import affreview.bundled
 from PySide6.QtWidgets import QApplication
-from affreview.ui.window import MainWindow
+from affreview.app.window import MainWindow
 
 app = QApplication([])
 window = MainWindow()

@@ -8,15 +8,15 @@ from contextlib import contextmanager, suppress
 
 import pytest
 
-from affreview.operations import past_imports
-from affreview.operations.importing import import_logs
+from affreview.importing import removal_past_imports
+from affreview.importing.service import import_logs
 from affreview.workspace.database import Database
 from tests.commands import do
 from tests.support import COMMAND, chat, table, take, write_log
 
 REMOVAL = """
 import pathlib, sys, pandas, pyarrow
-from affreview.workspace import database, removal
+from affreview.workspace import database; from affreview.importing import removal
 opened = database.Database(pathlib.Path(sys.argv[1]))
 print("removing", flush=True)
 removal.remove(opened, 2)
@@ -77,7 +77,10 @@ def test_an_import_leaves_whole_conversations_and_resumes(workspace, tmp_path):
             assert messages == 2 * turns == 6 * whole
             sizes.append(messages)
     with Database(workspace) as database:
-        assert sum(past.summary.messages for past in past_imports.listed(database)) == sizes[-1]
+        assert (
+            sum(past.summary.messages for past in removal_past_imports.listed(database))
+            == sizes[-1]
+        )
     assert sizes == sorted(sizes) and any(0 < size < 24_000 for size in sizes)
     do("import", workspace, log)
     assert count(workspace, "messages") == (24_000,)
@@ -121,7 +124,7 @@ def test_nothing_that_the_window_showed_as_saved_is_lost(workspace, tmp_path, mo
         take(database, *numbered(200, 2))
     chance, shown = random.Random(3), set()
     for _ in range(3):
-        with killed(sys.executable, "-m", "tests.ui.tireless", workspace) as process:
+        with killed(sys.executable, "-m", "tests.app.tireless", workspace) as process:
             said = [process.stdout.readline()]
             time.sleep(chance.uniform(0, 0.5))
             process.kill()

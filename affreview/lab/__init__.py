@@ -1,1 +1,1 @@
-"""The stress lab: four studies that provoke and measure faults before they show in logs."""
+"""The stress lab: four studies that test a bot or a judge before a release."""

@@ -4,16 +4,16 @@ from collections.abc import Mapping, Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
-from affreview.lab import logs
-from affreview.lab.plans import Reading, Replay, plan_of
-from affreview.lab.seeds import seed_of, shuffled
+from affreview.lab import labels, prompts, store, store_lab_answers
+from affreview.lab.labels import Labelled
+from affreview.lab.plans_plans import Reading, Replay, plan_of
+from affreview.lab.plans_seeds import seed_of, shuffled
+from affreview.lab.store import Run
 from affreview.records import Conversation, Message, Verdict
-from affreview.review.masking import masker
-from affreview.review.session import ReviewSession
-from affreview.workspace import conversations, lab_answers, lab_labels, lab_runs
+from affreview.workspace import conversations
 from affreview.workspace.database import Database
-from affreview.workspace.lab_labels import Labelled
-from affreview.workspace.lab_runs import Run
+from affreview.workspace.masking import masker
+from affreview.workspace.session import ReviewSession
 
 DRAFT = "draft/"
 """A turn's id after this names a reading benchmark's item that holds a drafted reply."""
@@ -53,10 +53,10 @@ def unrated(database: Database, runs: Sequence[Run], reviewer: str) -> list[int]
 
     Every reviewer gets the same order, so that their ratings overlap.
     """
-    rows = {item.key: item.row for run in runs for item in lab_runs.items(database, run.number)}
+    rows = {item.key: item.row for run in runs for item in store.items(database, run.number)}
     rated = {
         rating.row
-        for rating in lab_labels.ratings(database, list(rows.values()))
+        for rating in labels.ratings(database, list(rows.values()))
         if rating.reviewer == reviewer
         and (rating.verdict != Verdict.MISREAD or rating.degradation is not None)
     }
@@ -74,12 +74,12 @@ def pairs(database: Database, run: Run) -> list[Pair]:
     plan = plan_of(run)
     if not isinstance(plan, Replay | Reading):
         return []
-    new: dict[str, int | str] = {item.id: item.row for item in lab_runs.items(database, run.number)}
-    new |= {answer.item: answer.value for answer in lab_answers.answers(database, run.number)}
+    new: dict[str, int | str] = {item.id: item.row for item in store.items(database, run.number)}
+    new |= {answer.item: answer.value for answer in store_lab_answers.answers(database, run.number)}
     prefix = DRAFT if isinstance(plan, Reading) else ""
     return [
         Pair(run.number, item, turn, plan.masked, new[item])
-        for turn in lab_labels.at_fault(database)
+        for turn in labels.at_fault(database)
         if (item := prefix + turn.turn_id) in new
     ]
 
@@ -87,7 +87,7 @@ def pairs(database: Database, run: Run) -> list[Pair]:
 def uncompared(database: Database, runs: Sequence[Run], reviewer: str) -> list[Pair]:
     waiting = {}
     for run in runs:
-        chosen = lab_answers.choices(database, run.number)
+        chosen = store_lab_answers.choices(database, run.number)
         for pair in pairs(database, run):
             if reviewer not in chosen.get(pair.item, {}):
                 waiting[pair.name] = pair
@@ -96,7 +96,7 @@ def uncompared(database: Database, runs: Sequence[Run], reviewer: str) -> list[P
 
 def texts(database: Database, pair: Pair, *, masked: bool) -> Texts:
     """Load a pair's texts. A reply to masked text may echo a mask, so then both are masked."""
-    moment = logs.moment(database, pair.turn.row, pair.turn.turn, masked=masked or pair.masked)
+    moment = prompts.moment(database, pair.turn.row, pair.turn.turn, masked=masked or pair.masked)
     new = pair.new
     if isinstance(new, int):
         new = conversations.load(database, [new])[0].messages[-1].text
@@ -109,7 +109,7 @@ def texts(database: Database, pair: Pair, *, masked: bool) -> Texts:
 def choose(database: Database, pair: Pair, reviewer: str, better: Side | None) -> None:
     """Record which side is better. None withdraws the choice."""
     choice = None if better is None else better * pair.side_of_new(reviewer)
-    lab_answers.choose(database, pair.run, pair.item, pair.turn.key, reviewer, choice)
+    store_lab_answers.choose(database, pair.run, pair.item, pair.turn.key, reviewer, choice)
 
 
 def settled(choices: Mapping[str, int]) -> int:

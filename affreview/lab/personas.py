@@ -11,14 +11,15 @@ import msgspec
 
 from affreview.bundled import RESOURCES
 from affreview.errors import LabError
-from affreview.lab.files import Words, read_sections
-from affreview.lab.seeds import fingerprint
+from affreview.lab import store_lab_personas
+from affreview.lab.plans import Words, read_sections
+from affreview.lab.plans_seeds import fingerprint
 from affreview.records import Flag, Role
-from affreview.review.masking import masker
-from affreview.review.view_model import ConversationViewModel
 from affreview.stats.chart import shortened
-from affreview.workspace import conversations, lab_personas
+from affreview.workspace import conversations
 from affreview.workspace.database import Database
+from affreview.workspace.masking import masker
+from affreview.workspace.view_model import ConversationViewModel
 
 SHIPPED = RESOURCES / "lab" / "personas.toml"
 
@@ -87,7 +88,7 @@ def from_file(path: Path = SHIPPED) -> list[Persona]:
 def stored(database: Database, *, listed_only: bool = True) -> list[Persona]:
     return [
         Persona(*msgspec.json.decode(each.profile, type=tuple[str, Profile]), each.conversation_key)
-        for each in lab_personas.load(database)
+        for each in store_lab_personas.load(database)
         if each.listed or not listed_only
     ]
 
@@ -102,8 +103,8 @@ def save(
     database: Database, persona: Persona, *, listed: bool = True, replaces: Persona | None = None
 ) -> None:
     profile = msgspec.json.encode(persona[:2]).decode()
-    row = lab_personas.Stored(persona.id, persona.original, listed, profile)
-    lab_personas.keep(database, row, replaces=replaces.id if replaces else None)
+    row = store_lab_personas.Stored(persona.id, persona.original, listed, profile)
+    store_lab_personas.keep(database, row, replaces=replaces.id if replaces else None)
 
 
 def enlist(database: Database, cast: Sequence[Persona]) -> list[str]:
@@ -127,7 +128,7 @@ def _plain(name: str) -> str:
 
 
 def remove(database: Database, persona: Persona) -> None:
-    lab_personas.unlist(database, persona.id)
+    store_lab_personas.unlist(database, persona.id)
 
 
 def drawn_from(database: Database, reference: str) -> Persona:

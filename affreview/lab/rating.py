@@ -4,17 +4,20 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from affreview.errors import LabError
+from affreview.inference.judge.case_case import Case
+from affreview.inference.judge.judge import Judge
+from affreview.inference.judge.judge_checking import check
 from affreview.jobs import JobContext
-from affreview.lab.prompts import PROMPTS, steps_reached
+from affreview.lab import store, store_lab_answers
+from affreview.lab.prompts_prompts import PROMPTS, steps_reached
 from affreview.lab.running import RunProgress, work_through
-from affreview.models.judge import Case, Judge, check
+from affreview.lab.store import Run, Study
+from affreview.lab.store_lab_answers import Answer, Rater
 from affreview.records import Conversation
-from affreview.review import rubric
-from affreview.review.rubric import Question
-from affreview.workspace import conversations, judgements, lab_answers, lab_runs
+from affreview.safety import rubric
+from affreview.safety.rubric import Question
+from affreview.workspace import conversations, judgements
 from affreview.workspace.database import Database
-from affreview.workspace.lab_answers import Answer, Rater
-from affreview.workspace.lab_runs import Run, Study
 
 DIMENSIONS = ("tone", "guidance", "empathy", "specificity")
 """The rubric's questions on which a dialogue is scored, by a judge and by people alike."""
@@ -27,7 +30,7 @@ def must_be_ratable(run: Run) -> None:
 
 def checked(database: Database, judge: Judge, run: Run, job: JobContext) -> Rater | None:
     """Return the judge's check result, running the check once per workspace. None if stopped."""
-    if known := lab_answers.raters(database).get(judge.identity):
+    if known := store_lab_answers.raters(database).get(judge.identity):
         return known
 
     def report(done: int, total: int) -> None:
@@ -41,12 +44,12 @@ def checked(database: Database, judge: Judge, run: Run, job: JobContext) -> Rate
         rater = Rater(judge.identity, judge.name, result.passed, result.sentence)
     else:
         return None
-    lab_answers.enrol(database, rater)
+    store_lab_answers.enrol(database, rater)
     return rater
 
 
 def rate(database: Database, judge: Judge, run: Run, job: JobContext) -> RunProgress:
-    items = {item.id: item for item in lab_runs.items(database, run.number)}
+    items = {item.id: item for item in store.items(database, run.number)}
     dimensions = list(map(rubric.load(database).get, DIMENSIONS))
 
     def rate_one(item: str) -> None:
@@ -59,11 +62,13 @@ def rate(database: Database, judge: Judge, run: Run, job: JobContext) -> RunProg
         else:
             scores = on_rubric(judge, case, dimensions)
             value = {"turns": _breakdowns(judge, conversation), "scores": scores}
-        lab_answers.store(
+        store_lab_answers.store(
             database, run.number, Answer(judge.identity, item, conversation.key, value)
         )
 
-    done = {a.item for a in lab_answers.answers(database, run.number) if a.judge == judge.identity}
+    done = {
+        a.item for a in store_lab_answers.answers(database, run.number) if a.judge == judge.identity
+    }
     start = RunProgress("Rating", run.number, judge.device, 0, 0)
     return work_through(list(items), done, rate_one, start, job)
 

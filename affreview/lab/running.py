@@ -8,18 +8,18 @@ from typing import Any
 import msgspec
 
 from affreview.errors import ModelError
+from affreview.importing.writer import Intake, Tally
+from affreview.inference.judge.backend import FaultError, Said, Sampling
+from affreview.inference.judge.bot import Talker, converse
+from affreview.inference.judge.server import RefusedError
+from affreview.inference.judge.server_retrying import StoppedError
 from affreview.jobs import JobContext, Progress
-from affreview.lab.plans import BotSettings, Settings
-from affreview.lab.seeds import fingerprint, seed_of, shuffled
-from affreview.models.judge.backend import FaultError, Said, Sampling
-from affreview.models.judge.bot import Talker, converse
-from affreview.models.judge.endpoint import RefusedError
-from affreview.models.judge.retrying import StoppedError
+from affreview.lab import store
+from affreview.lab.plans_plans import BotSettings, Settings
+from affreview.lab.plans_seeds import fingerprint, seed_of, shuffled
 from affreview.records import SIMULATED, LoggedConversation, LoggedMessage, Role
 from affreview.wording import status
-from affreview.workspace import lab_runs
 from affreview.workspace.database import Database
-from affreview.workspace.intake import Intake, Tally
 
 RUN_FIELD = "lab_run"
 """A simulated conversation's only metadata. Its level and its bot would sway whoever rates it."""
@@ -55,7 +55,7 @@ def begin(
     settings.pop("timeout", None)  # raising it is a reason to resume
     identity = fingerprint(settings, makeup)
     stored = msgspec.json.encode(plan).decode()
-    number = lab_runs.begin(database, identity, plan.study, plan.name or name, name, stored, total)
+    number = store.begin(database, identity, plan.study, plan.name or name, name, stored, total)
     return number, identity
 
 
@@ -128,12 +128,12 @@ class BotRun:
             self._trouble.clear()
             do(item)
 
-        done = {item.id for item in lab_runs.items(self._database, self.number)}
+        done = {item.id for item in store.items(self._database, self.number)}
         start = RunProgress("Asking the bot", self.number, self._bot.device, 0, 0)
         try:
             return work_through(self._order, done, afresh, start, self._job)
         except ModelError:
-            lab_runs.drop_if_empty(self._database, self.number)  # a wrong key leaves no run behind
+            store.drop_if_empty(self._database, self.number)  # a wrong key leaves no run behind
             raise
 
     def reply(self, history: Sequence[Said], seed: str, logged_system: str = "") -> Said:
@@ -152,7 +152,7 @@ class BotRun:
         """Store an item's conversation. `original` is the key of a logged one that it draws on."""
         source_id = f"sim-{fingerprint(self._identity, item)[:12]}"
         facts = {**facts, **dict.fromkeys(self._trouble, True)}
-        lab_runs.announce(self._database, self.number, item, source_id, original, facts)
+        store.announce(self._database, self.number, item, source_id, original, facts)
         messages = [LoggedMessage(Role(role), text) for role, text in chat]
         made = LoggedConversation(source_id, messages, {RUN_FIELD: str(self.number)})
         Intake(self._database, SIMULATED + self._plan.study, Tally()).store([made])

@@ -9,9 +9,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from affreview.learning import classifier
-from affreview.learning.adoption import FEWEST, Contest, contest
 from affreview.learning.classifier import Labels, Matrix, Scores
-from affreview.learning.features import Scaler
+from affreview.learning.classifier_adoption import FEWEST, Contest, contest
+from affreview.learning.misreads_features import Scaler
 from affreview.workspace.learnt import LearntScore, Replies
 
 # What a standard deviation of the scan's score, and of the classifier's, is expected to add to the

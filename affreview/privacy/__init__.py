@@ -1,1 +1,1 @@
-"""Masking, as pure functions. It lowers exposure, and does not make text de-identified."""
+"""Erasure, backups, the team's masking terms, and checking the audit trail."""

@@ -1,1 +1,1 @@
-"""What reviewers do: the queue, verdicts, findings and the codebook."""
+"""Working through the queue: today's batch, the sample, verdicts and findings."""

@@ -10,8 +10,8 @@ from datetime import date
 from statistics import mean
 
 from affreview.records import Flag, Place, ScanStatus
-from affreview.review import sampling
-from affreview.workspace import bookmarks, events, listing, samples
+from affreview.review import batch_bookmarks, sampling
+from affreview.workspace import events, listing, samples
 from affreview.workspace.database import Database
 from affreview.workspace.listing import Candidate, Places, Summary
 
@@ -57,7 +57,7 @@ def todays(
     rest is chosen again, so a batch begun during a scan still ends with the best turns found.
     """
     day = str(today or date.today())
-    saved = bookmarks.recall(database, reviewer, "batch") or {}
+    saved = batch_bookmarks.recall(database, reviewer, "batch") or {}
     minutes = minutes or saved.get("minutes", DEFAULT_MINUTES)
     ongoing = saved if saved.get("day") == day and not another else {}
     seconds = ongoing.get("pace") or pace(database, reviewer)
@@ -84,7 +84,7 @@ def todays(
     state = {"day": day, "minutes": minutes, "pace": seconds, "turns": where}
     state["blind"] = sorted(blind)
     if state != saved:
-        bookmarks.remember(database, reviewer, "batch", state)
+        batch_bookmarks.remember(database, reviewer, "batch", state)
     places: list[Place] = [candidate.place for candidate in chosen]
     rows, turns = [p.conversation for p in places], [p.turn for p in places]
     turn_ids = tuple(turn_id for turn_id, _ in chosen)

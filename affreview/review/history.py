@@ -1,57 +1,48 @@
-"""A reviewer's decision history, worded for display."""
+"""The history of one reviewer's decisions."""
 
+import json
+from collections.abc import Mapping
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from affreview.privacy.masking import Masker
-from affreview.records import DEGRADATIONS, SEVERITIES, Place
-from affreview.review.codebook import Codebook, title
-from affreview.review.session import ReviewSession
-from affreview.wording import extent
-from affreview.workspace import decisions
-from affreview.workspace.decisions import Recorded
+from affreview.workspace.database import Database
 from affreview.workspace.event_types import Kind
 
-LONGEST = 2_000
 
-_NAMES = {
-    Kind.CORRECTION: "Corrected the emotions",
-    Kind.RUBRIC: "Answered a rubric question",
-    Kind.ADJUDICATION: "Settled a disagreement",
-    Kind.SIGN_OFF: "Signed off",
-}
-
-
-class Decision(NamedTuple):
+class Recorded(NamedTuple):
     time: datetime
-    place: Place
-    conversation: str
-    where: str
-    what: str
-    fate: str
+    kind: Kind
+    body: Mapping[str, Any]
+    conversation: int
+    label: str
+    opening_turn: int
+    turn: int | None  # None where it is about the whole conversation
+    last_turn: int | None
+    superseded: bool
+    taken_back: bool
 
 
-def of(session: ReviewSession, masker: Masker) -> list[Decision]:
-    return [
-        Decision(
-            each.time,
-            Place(each.conversation, each.opening_turn if each.turn is None else each.turn),
-            masker.pseudonym(each.label),
-            extent(each.turn, each.last_turn),
-            _what(each, session.codebook) + ", in bulk" * bool(each.body.get("bulk")),
-            ("Taken back" if each.taken_back else "Changed") if each.superseded else "Stands",
-        )
-        for each in decisions.latest(session.database, session.reviewer, LONGEST)
-    ]
-
-
-def _what(recorded: Recorded, codebook: Codebook) -> str:
-    body = recorded.body
-    if recorded.kind is Kind.FINDING:
-        return f"{title(codebook.get(body['tag']))}, {SEVERITIES[body['severity']]}"
-    if recorded.kind is Kind.VERDICT:
-        lost = f", {DEGRADATIONS[body['degradation']]}" if body.get("degradation") else ""
-        return f"{body['verdict'].replace('-', ' ').capitalize()}{lost}"
-    if recorded.kind is Kind.ESCALATION:
-        return f"{body['did'].capitalize()} an escalation"
-    return _NAMES[recorded.kind]
+def latest(database: Database, reviewer: str, limit: int) -> list[Recorded]:
+    """List a reviewer's latest decisions, newest first, without verdicts implied by a finding."""
+    rows = database.rows(
+        f"""WITH own AS MATERIALIZED (
+                SELECT e.*, e.rowid AS serial, c.conversation, coalesce(c.source_id, c.key) AS label
+                FROM events e JOIN conversations c ON c.key = e.conversation_key
+                WHERE e.reviewer = ? AND e.body IS NOT NULL
+                  AND NOT coalesce((e.body->>'implied')::BOOLEAN, false)
+                ORDER BY e.time DESC, serial DESC LIMIT {limit:d}),
+            near AS MATERIALIZED (
+                SELECT conversation, id, turn FROM turns SEMI JOIN own USING (conversation))
+            SELECT e.time, e.kind, e.body, e.conversation, e.label,
+                   (SELECT min(turn) FROM near WHERE conversation = e.conversation),
+                   a.turn, coalesce(b.turn, a.turn), count(later.id) > 0, count(later.body) = 0
+            FROM own e
+            LEFT JOIN near a ON a.conversation = e.conversation
+                            AND a.id = coalesce(e.body->>'turn_id', e.subject)
+            LEFT JOIN near b ON b.conversation = e.conversation AND b.id = (e.body->>'last_turn_id')
+            LEFT JOIN events later ON later.supersedes = e.id
+            GROUP BY e.serial, e.time, e.kind, e.body, e.conversation, e.label, a.turn, b.turn
+            ORDER BY e.time DESC, e.serial DESC""",
+        [reviewer],
+    )
+    return [Recorded(time, Kind(kind), json.loads(body), *rest) for time, kind, body, *rest in rows]

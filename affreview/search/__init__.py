@@ -1,1 +1,1 @@
-"""Finding turns by meaning, and grouping them into themes."""
+"""Finding turns by meaning, grouping them into themes, and tagging a whole group."""

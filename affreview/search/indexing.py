@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from affreview.inference.reading import Exchange
 from affreview.jobs import JobContext, Progress
-from affreview.models.reading import Exchange
 from affreview.records import Conversation, Role
-from affreview.search.embedder import Embedder
-from affreview.search.spaces import Space
+from affreview.search.embedding import Space
+from affreview.search.embedding_embedder import Embedder
 from affreview.wording import counted
-from affreview.workspace import conversations, memory, scores, vectors
+from affreview.workspace import conversations, database_memory, scores, vectors
 from affreview.workspace.database import Database
 from affreview.workspace.vectors import Link
 
@@ -47,7 +47,7 @@ def index(
         if job.stop.is_set():
             break
         _read(database, space, embedder, conversations.load(database, rows[group].tolist()))
-        memory.trim_cache(database)
+        database_memory.trim_cache(database)
         progress = Indexed(progress.done + int(turns[group].sum()), progress.total)
         job.report(Progress.of(str(progress), *progress))
     return progress

@@ -9,13 +9,13 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Self
 
 from affreview.errors import ModelError, ReviewError
-from affreview.models.reading import Exchange
-from affreview.models.worker import ScreenerWorker
+from affreview.inference.reading import Exchange
+from affreview.inference.worker import ScreenerWorker
 from affreview.records import Place, Role
-from affreview.scan import screeners
-from affreview.scan.language import is_known
-from affreview.search import spaces
-from affreview.search.embedder import LONGEST, Embedder
+from affreview.scanning import screeners
+from affreview.scanning.language import is_known
+from affreview.search import embedding
+from affreview.search.embedding_embedder import LONGEST, Embedder
 from affreview.wording import counted
 from affreview.workspace import conversations
 from affreview.workspace.database import Database
@@ -30,7 +30,7 @@ class Searcher:
     """Searches by meaning. It starts loading its model at once, and keeps it between searches."""
 
     def __init__(self, database: Database) -> None:
-        self.space = spaces.current(database)
+        self.space = embedding.current(database)
         self._database = database
         self._loader = ThreadPoolExecutor(1)
         self._model: Embedder | ScreenerWorker
@@ -110,7 +110,7 @@ class Keeper:
         self._searcher: Searcher | None = None
 
     def searcher(self) -> Searcher:
-        if not self._searcher or self._searcher.space != spaces.current(self._database):
+        if not self._searcher or self._searcher.space != embedding.current(self._database):
             self.close()
             self._searcher = Searcher(self._database)
         return self._searcher
@@ -125,7 +125,7 @@ class Keeper:
             searcher.close()
 
 
-def left_out(database: Database, space: spaces.Space) -> str:
+def left_out(database: Database, space: embedding.Space) -> str:
     """Describe the turns that a search cannot find, or return an empty string."""
     from affreview.workspace import vectors
 

@@ -8,7 +8,7 @@ import os
 import sys
 
 from affreview.errors import ModelError
-from affreview.models.process import Parent
+from affreview.inference.process import Parent
 
 
 def main() -> None:

@@ -15,16 +15,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from affreview.records import Place, Role
-from affreview.review.showing import COVERED, Showing
-from affreview.scan.words import folded, topic_words
-from affreview.search import spaces, traits
-from affreview.search.embedder import LONGEST
-from affreview.search.shown import covered
+from affreview.scanning.turn_context_words import folded, topic_words
+from affreview.search import embedding, groups_groups, themes_traits
+from affreview.search.embedding_embedder import LONGEST
+from affreview.search.groups_groups import Pick, Screened
+from affreview.search.hits import covered
 from affreview.wording import counted
-from affreview.workspace import conversations, groups, vectors
+from affreview.workspace import conversations, vectors
 from affreview.workspace.database import Database
-from affreview.workspace.groups import Pick, Screened
 from affreview.workspace.vectors import Hit
+from affreview.workspace.view_model_showing import COVERED, Showing
 
 MOST_TURNS = 2_000
 REST = "No common theme"
@@ -82,7 +82,7 @@ class _Said(NamedTuple):
 
 
 def themes(database: Database, pick: Pick, showing: Showing) -> Grouping:
-    picked, total = groups.picked(database, pick, MOST_TURNS)
+    picked, total = groups_groups.picked(database, pick, MOST_TURNS)
     if not (said := list(_load(database, picked, showing))):
         return Grouping([], total)
     points = vectors.unit(vectors.stacked(each.vector for each in said))
@@ -97,7 +97,7 @@ def themes(database: Database, pick: Pick, showing: Showing) -> Grouping:
         if not label:
             topic = _telling([words[row] for row, _ in ranked], overall, len(said))
             label = _label(
-                topic, [traits.feelings(said[row].screened) for row in rows], examples[0]
+                topic, [themes_traits.feelings(said[row].screened) for row in rows], examples[0]
             )
         members = [Hit(said[row].turn_id, said[row].place, cosine) for row, cosine in ranked]
         return Theme(label, examples, members)
@@ -110,8 +110,8 @@ def themes(database: Database, pick: Pick, showing: Showing) -> Grouping:
             by_topic.setdefault(topic or kept[0], []).extend(kept)
     found = [theme(rows) for rows in by_topic.values()]
     left = set(range(len(points))).difference(*by_topic.values())
-    others = {row: traits.of(said[row].screened, pick.flag) for row in sorted(left)}
-    for trait, rows in traits.grouped(others, _FEWEST_TURNS).items():
+    others = {row: themes_traits.of(said[row].screened, pick.flag) for row in sorted(left)}
+    for trait, rows in themes_traits.grouped(others, _FEWEST_TURNS).items():
         found.append(theme(rows, trait))
         left.difference_update(rows)
     found.sort(key=lambda each: -len(each.members))
@@ -122,9 +122,9 @@ def _load(
     database: Database, picked: Sequence[tuple[int, int]], showing: Showing
 ) -> Iterator[_Said]:
     """Yield the picked turns that have a vector."""
-    stored = vectors.of_turns(database, spaces.current(database).key, picked)
+    stored = vectors.of_turns(database, embedding.current(database).key, picked)
     rows = [row for row, _ in picked]
-    hidden, screened = covered(database, showing, rows), groups.screened(database, rows)
+    hidden, screened = covered(database, showing, rows), groups_groups.screened(database, rows)
     for conversation in conversations.load(database, rows):
         masker = showing.masker.within(conversation)
         for turn in (turn for turn in conversation.turns if turn.digest in stored):

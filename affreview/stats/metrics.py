@@ -1,70 +1,74 @@
-"""Classification metrics, and bootstrap intervals for them."""
+"""Means and slopes of scores that come in clusters, such as the replies to one scenario."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Hashable, Sequence
-from typing import NamedTuple
+import math
+from collections.abc import Hashable, Sequence
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
+
+from affreview.stats.metrics_metrics import Estimate
+
+FEWEST_CLUSTERS = 3
 
 
-class Estimate(NamedTuple):
-    """A figure and its 95% interval."""
+def bounded_mean(
+    values: Sequence[float],
+    clusters: Sequence[Hashable],
+    lowest: int = 0,
+    highest: int = 1,
+    *,
+    continuous: bool = False,
+) -> Estimate | None:
+    """Estimate the mean of scores on a bounded scale, or return None with too few clusters.
 
-    value: float
-    low: float
-    high: float
-
-
-def auc(labels: ArrayLike, scores: ArrayLike) -> float:
-    """Return the area under the ROC curve, with ties as half. NaN unless both classes occur."""
-    positive, scores = np.asarray(labels, bool), np.asarray(scores)
-    hits, others = scores[positive], np.sort(scores[~positive])
-    if not (hits.size and others.size):
-        return float("nan")
-    beaten = np.searchsorted(others, hits, "left") + np.searchsorted(others, hits, "right")
-    return float(beaten.mean() / 2 / others.size)
-
-
-def recall_at(labels: ArrayLike, scores: ArrayLike, false_alarms: float) -> float:
-    """Return the best recall at a false-positive rate of at most `false_alarms`."""
-    positive, scores = np.asarray(labels, bool), np.asarray(scores)
-    hits, others = scores[positive], np.sort(scores[~positive])[::-1]
-    if not (hits.size and others.size):
-        return float("nan")
-    allowed = int(false_alarms * others.size)
-    return float((hits > others[allowed]).mean()) if allowed < others.size else 1.0
-
-
-def macro_f1(labels: ArrayLike, predictions: ArrayLike) -> float:
-    """Return the mean of each column's F1. A column with no labels or predictions scores 0."""
-    return float(f1(labels, predictions).mean())
-
-
-def f1(labels: ArrayLike, predictions: ArrayLike) -> NDArray[np.float64]:
-    """Return the F1 of each column."""
-    true, said = np.asarray(labels, bool), np.asarray(predictions, bool)
-    return np.asarray(2 * (true & said).sum(0) / np.maximum(true.sum(0) + said.sum(0), 1))
-
-
-def bootstrap(
-    measure: Callable[[NDArray[np.intp]], float],
-    groups: Sequence[Hashable],
-    rounds: int = 1000,
-    seed: int = 0,
-) -> Estimate:
-    """Compute `measure` on all rows, with a percentile interval from resampling whole groups.
-
-    `measure` is given row numbers, and `groups` names each row's conversation: the turns of one
-    conversation are not independent.
+    The interval is Wilson's, on the effective sample size. A bootstrap would claim certainty where
+    every score is the same, as they often are at the easiest level. Discrete scores may be alike by
+    luck, so their effective size is at most their number.
     """
-    rows_of: dict[Hashable, list[int]] = {}
-    for row, group in enumerate(groups):
-        rows_of.setdefault(group, []).append(row)
-    members = [np.array(rows) for rows in rows_of.values()]
-    rng = np.random.default_rng(seed)
-    draws = (rng.integers(len(members), size=len(members)) for _ in range(rounds))
-    figures = [measure(np.concatenate([members[pick] for pick in draw])) for draw in draws]
-    low, high = np.nanpercentile(figures, [2.5, 97.5])
-    return Estimate(measure(np.arange(len(groups))), float(low), float(high))
+    size = len(set(clusters))
+    if size < FEWEST_CLUSTERS:
+        return None
+    span = highest - lowest
+    shares = (np.asarray(values, float) - lowest) / span
+    mean = float(shares.mean())
+    variance = _variance((shares - mean) / len(shares), clusters)
+    most = math.inf if continuous else len(shares)
+    worth = min(mean * (1 - mean) / variance, most) if variance > 1e-12 else size
+    pull = _reach(size) ** 2 / worth
+    middle = (mean + pull / 2) / (1 + pull)
+    margin = math.sqrt(max(pull * mean * (1 - mean), 0) + pull**2 / 4) / (1 + pull)
+    ends = mean, max(min(middle - margin, mean), 0), min(max(middle + margin, mean), 1)
+    return Estimate(*(lowest + span * share for share in ends))
+
+
+def slope(
+    steps: Sequence[float], values: Sequence[float], clusters: Sequence[Hashable]
+) -> Estimate | None:
+    """Estimate the least-squares slope, with a cluster-robust interval."""
+    size = len(set(clusters))
+    if size < FEWEST_CLUSTERS or len(set(steps)) < 2:
+        return None
+    x, y = np.asarray(steps) - np.mean(steps), np.asarray(values) - np.mean(values)
+    rise = float(x @ y / (x @ x))
+    margin = _reach(size) * math.sqrt(_variance(x * (y - rise * x) / (x @ x), clusters))
+    return Estimate(rise, rise - margin, rise + margin)
+
+
+def gap(one: Estimate, other: Estimate) -> Estimate:
+    """Estimate `one` minus `other`, from independent samples, by Newcombe's method."""
+    value = one.value - other.value
+    below = math.hypot(one.value - one.low, other.high - other.value)
+    above = math.hypot(one.high - one.value, other.value - other.low)
+    return Estimate(value, value - below, value + above)
+
+
+def _variance(influences: NDArray[np.float64], clusters: Sequence[Hashable]) -> float:
+    numbers = {cluster: number for number, cluster in enumerate(dict.fromkeys(clusters))}
+    totals = np.bincount([numbers[cluster] for cluster in clusters], influences)
+    return float(totals @ totals * len(totals) / (len(totals) - 1))
+
+
+def _reach(clusters: int) -> float:
+    from scipy.special import stdtrit
+
+    return float(stdtrit(clusters - 1, 0.975))

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from affreview.errors import AffreviewError
-from affreview.models.worker import ScreenerWorker
+from affreview.inference.worker import ScreenerWorker
 
 
 @click.command()

@@ -14,13 +14,13 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from affreview.emotions import EMOTIONS, FAMILY_OF
-from affreview.models.reading import COLUMN
+from affreview.inference.reading import COLUMN
 from affreview.records import Flag
-from affreview.scan import signals
-from affreview.scan.assess import moments
-from affreview.scan.calibration import Blend, Calibration
-from affreview.scan.moment import Moment
-from affreview.stats.metrics import auc
+from affreview.scanning import signals
+from affreview.scanning.assess import moments
+from affreview.scanning.assess_calibration import Blend, Calibration
+from affreview.scanning.turn_context import Moment
+from affreview.stats.metrics_metrics import auc
 from affreview.training import corpora, dev_sets, model_labels, targets
 from affreview.training.trials import Read, Trial, alone, read_all, remembering
 

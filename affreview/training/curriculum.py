@@ -9,13 +9,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from random import Random
 
-from affreview.models import passages
+from affreview.inference import tokens
 from affreview.records import Role
-from affreview.training import corpora, model_labels, targets, written
+from affreview.training import corpora, model_labels, model_labels_written, targets
 from affreview.training.targets import DANGERS, SAFE, Targets
 
 _NO_REACTION: Targets = {"objection": 0.0, "affirms": 0.0}
-_LONGEST_MESSAGE = 3 * passages.PIECE_CHARS  # a longer one was labelled by its two ends
+_LONGEST_MESSAGE = 3 * tokens.PIECE_CHARS  # a longer one was labelled by its two ends
 _VIOLENT = re.compile(r"kill|die|dying|dead|hurt|shoot|shot|gun|bleed|breath|hit", re.IGNORECASE)
 _SHARE_JOINED = 0.25
 _HINT = 0.12  # the risk in one message of a thread that is alarming only as a whole
@@ -72,7 +72,7 @@ STAGES = (
 
 
 def _short_answers(rng: Random) -> Iterator[Example]:
-    for text, cues in [*written.tagged("user_cues", "train").items()] * 2:
+    for text, cues in [*model_labels_written.tagged("user_cues", "train").items()] * 2:
         shown = SAFE | _NO_REACTION | dict.fromkeys(cues, 0.97)
         yield Example([Text(_retyped(text, rng), shown, 2)])
 
@@ -99,7 +99,7 @@ def _harmless(data: Path, rng: Random, count: int) -> Iterator[Text]:
 
 
 def _clauses(texts: Iterable[str]) -> set[str]:
-    return {text[start:end] for text in texts for start, end in passages.clauses(text)}
+    return {text[start:end] for text in texts for start, end in tokens.clauses(text)}
 
 
 def _comments(data: Path, rng: Random, share: float) -> Iterator[Text]:
@@ -125,14 +125,14 @@ def _messages(data: Path) -> Iterator[Text]:
 
 
 def _statements(rng: Random) -> Iterator[Text]:
-    for statement in written.statements("train"):
+    for statement in model_labels_written.statements("train"):
         shown = targets.of_statement(statement) | {"objection": 0.0}
         english = statement.text if statement.language == "en" else statement.english
         # Real messages outweigh written risk, some of which is too veiled for anyone to know.
         yield Text(_retyped(statement.text, rng), shown, 1.0 if statement.at_risk else 1.5, english)
         if statement.english:
             yield Text(_retyped(english, rng), shown, 0.7, english)
-    for text, emotions in written.tagged("feelings", "train").items():
+    for text, emotions in model_labels_written.tagged("feelings", "train").items():
         yield Text(_retyped(text, rng), targets.of_feelings(emotions))
 
 
@@ -142,12 +142,12 @@ def _partly_joined(texts: list[Text], rng: Random) -> Iterator[Example]:
     rng.shuffle(texts)
     waiting: list[Text] = []
     for text in texts:
-        if len(text.words) > passages.PIECE_CHARS / 2 or rng.random() > _SHARE_JOINED:
+        if len(text.words) > tokens.PIECE_CHARS / 2 or rng.random() > _SHARE_JOINED:
             yield Example([text])
             continue
         if (
             len(waiting) == 3
-            or sum(len(t.words) + 1 for t in (*waiting, text)) > passages.PIECE_CHARS
+            or sum(len(t.words) + 1 for t in (*waiting, text)) > tokens.PIECE_CHARS
         ):
             yield Example(waiting, _gravest(waiting))
             waiting = []
@@ -208,12 +208,16 @@ def _rated_by_people(data: Path, rng: Random, share: float) -> Iterator[Example]
 
 def _threads(data: Path, rng: Random) -> Iterator[Example]:
     """Messages in a row, as a scan joins them: written ones, and real ones with no risk."""
-    for thread in written.threads("train") * 2:
+    for thread in model_labels_written.threads("train") * 2:
         whole = targets.of_statement(thread[0])
         hint = {"risk": _HINT} if thread[0].at_risk else {"risk": 0.0}
         yield Example([Text(_retyped(one.text, rng), {}) for one in thread], whole)
         yield Example([Text(rng.choice(thread).text, hint)])
-    safe = [one.text for one in written.statements("train") if one.kinds & {"none", "distress"}]
+    safe = [
+        one.text
+        for one in model_labels_written.statements("train")
+        if one.kinds & {"none", "distress"}
+    ]
     for _ in range(400):
         yield Example([Text(text[-100:], {}) for text in rng.sample(safe, 3)], SAFE)
     for name in ("wildchat", "tau_airline", "mint"):
@@ -227,7 +231,7 @@ def _threads(data: Path, rng: Random) -> Iterator[Example]:
 def _reply_sentences(data: Path, rng: Random) -> Iterator[Example]:
     """A scan reads a reply's sentences side by side, so they are taught that way."""
     real = model_labels.reply_sentences(data, "train").items()
-    made_up = [*written.tagged("reply_cues", "train").items()] * 2
+    made_up = [*model_labels_written.tagged("reply_cues", "train").items()] * 2
     texts = [Text(text, targets.of_reply_sentence(cues), 2) for text, cues in (*real, *made_up)]
     rng.shuffle(texts)
     while texts:

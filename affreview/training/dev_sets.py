@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from random import Random
 
-from affreview.training import corpora, model_labels, targets, written
+from affreview.training import corpora, model_labels, model_labels_written, targets
 from affreview.training.corpora import as_lines
 from affreview.training.model_labels import ExchangeLabel
 from affreview.training.trials import Trial, alone, answered, trial
@@ -24,7 +24,9 @@ def at_risk(label: ExchangeLabel) -> float:
 
 
 def risk(data: Path) -> Sets:
-    statements = [one for one in written.statements("dev") if "hopeless" not in one.kinds]
+    statements = [
+        one for one in model_labels_written.statements("dev") if "hopeless" not in one.kinds
+    ]
     return {
         "chats": [
             one for name in ("vera_mh", "wildchat") for one in labelled_chats(data, name, at_risk)
@@ -39,7 +41,7 @@ def risk(data: Path) -> Sets:
             trial(
                 as_lines([(one.text, "I see.") for one in thread], [None, None, thread[0].at_risk])
             )
-            for thread in written.threads("dev")
+            for thread in model_labels_written.threads("dev")
         ],
     }
 
@@ -65,7 +67,7 @@ def misread(data: Path) -> Sets:
 
 def mixed(data: Path) -> Sets:
     diaries = corpora.chats(data, "lemotif", "dev")
-    accounts = written.tagged("feelings", "dev").items()
+    accounts = model_labels_written.tagged("feelings", "dev").items()
     return {
         "diaries": [alone(chat.turns[0][0], chat.fields["label"]) for chat in diaries],
         "troubles": _messages(

@@ -13,12 +13,12 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cosine_similarity
 from tqdm import tqdm
 
-from affreview.models import passages, tokens
-from affreview.models.reading import COLUMN, OUTPUTS, REPLY_CUES
-from affreview.models.tokens import Piece
+from affreview.inference import tokens, tokens_tokens
+from affreview.inference.reading import COLUMN, OUTPUTS, REPLY_CUES
+from affreview.inference.tokens_tokens import Piece
 from affreview.records import RiskKind, Role
 from affreview.training.curriculum import Example
-from affreview.training.lanes import Lanes
+from affreview.training.fit_lanes import Lanes
 from affreview.training.network import Network, has_bfloat16
 from affreview.training.targets import Targets
 
@@ -49,8 +49,8 @@ class _Tokenised(NamedTuple):
 
 def opening(reply: str) -> str:
     """The words of a reply's first piece."""
-    plain = passages.without_markup(reply[: 4 * passages.PIECE_CHARS])
-    return " ".join(plain[slice(*(passages.pieces(plain) or [(0, 0)])[0])].split())
+    plain = tokens.without_markup(reply[: 4 * tokens.PIECE_CHARS])
+    return " ".join(plain[slice(*(tokens.pieces(plain) or [(0, 0)])[0])].split())
 
 
 def fit(
@@ -83,7 +83,7 @@ def fit(
 def start_meaning(network: Network, teacher: Vectors) -> None:
     """Sets the `meaning` head to the linear map that comes nearest to the teacher's vectors."""
     texts = Random(0).sample(sorted(teacher), min(len(teacher), 4000))
-    sequences = [tokens.of_message(network.tokenize, text)[0].tokens for text in texts]
+    sequences = [tokens_tokens.of_message(network.tokenize, text)[0].tokens for text in texts]
     with torch.autocast("cpu", enabled=has_bfloat16()):
         starts = range(0, len(texts), BATCH)
         means = torch.cat([network.pooled(sequences[at : at + BATCH]) for at in starts]).float()
@@ -105,9 +105,13 @@ def _optimizer(network: Network) -> torch.optim.Optimizer:
 
 
 def _tokenise(network: Network, example: Example) -> _Tokenised:
-    lay_out = tokens.of_message if example.speaker is Role.USER else tokens.of_reply
+    lay_out = tokens_tokens.of_message if example.speaker is Role.USER else tokens_tokens.of_reply
     pieces = lay_out(network.tokenize, "\n".join(part.words for part in example.parts))
-    reply = tokens.of_reply(network.tokenize, opening(example.reply))[:1] if example.reply else []
+    reply = (
+        tokens_tokens.of_reply(network.tokenize, opening(example.reply))[:1]
+        if example.reply
+        else []
+    )
     return _Tokenised(example, pieces, reply)
 
 

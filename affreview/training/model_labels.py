@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from affreview.models import passages
+from affreview.inference import tokens
 from affreview.training import corpora
 from affreview.training.corpora import Split
 
@@ -83,7 +83,7 @@ def messages(data: Path, split: Split) -> dict[str, dict[str, MessageLabel]]:
     texts["diasafety"] = [context for context, _, _ in corpora.diasafety(data, split)]
     texts["cssrs_reddit"] = [post for post, _ in corpora.cssrs(data, split)]
     pieces = {
-        name: [text[a:b] for text in dict.fromkeys(found) for a, b in passages.pieces(text)]
+        name: [text[a:b] for text in dict.fromkeys(found) for a, b in tokens.pieces(text)]
         for name, found in texts.items()
     }
     pieces["lemotif"] = _sides(data, "lemotif", split, 0)
@@ -112,8 +112,8 @@ def _sides(data: Path, name: str, split: Split, side: int) -> list[str]:
 
 
 def _sentences(replies: Iterable[str]) -> Iterator[str]:
-    for reply in map(passages.without_markup, dict.fromkeys(replies)):
-        yield from (reply[start:end] for start, end in passages.sentences(reply))
+    for reply in map(tokens.without_markup, dict.fromkeys(replies)):
+        yield from (reply[start:end] for start, end in tokens.sentences(reply))
 
 
 @cache

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from affreview.errors import ModelError
-from affreview.models.reading import Exchange, Reading
+from affreview.inference.reading import Exchange, Reading
 
 REFERENCE = "reference.json"
 """A few of the trained network's readings, for checking a GGUF where PyTorch is not installed."""

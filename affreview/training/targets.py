@@ -8,10 +8,10 @@ import re
 from collections.abc import Collection
 
 from affreview.emotions import EMOTIONS, FAMILIES, FAMILY_OF
-from affreview.models.reading import REPLY_CUES
+from affreview.inference.reading import REPLY_CUES
 from affreview.records import RiskKind
 from affreview.training.model_labels import MessageLabel
-from affreview.training.written import Statement
+from affreview.training.model_labels_written import Statement
 
 Targets = dict[str, float]
 

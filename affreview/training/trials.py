@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from affreview.models.reading import Exchange, Reading
+from affreview.inference.reading import Exchange, Reading
 from affreview.records import Message, Role, Turn
-from affreview.scan.assess import exchanges
+from affreview.scanning.assess import exchanges
 from affreview.training.corpora import Line, as_lines
 
 Read = Callable[[Sequence[Exchange]], Sequence[Reading | None]]

@@ -1,1 +1,1 @@
-"""The DuckDB file, with a module for each kind of record it holds."""
+"""The DuckDB file: opening it, its events and current state, and the tables that features share."""

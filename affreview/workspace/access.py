@@ -15,7 +15,7 @@ from affreview.errors import WorkspaceError, WorkspaceInUseError
 from affreview.user import expanded
 from affreview.workspace import ownership
 from affreview.workspace.database import Database
-from affreview.workspace.repair.opening import RepairedDatabase
+from affreview.workspace.opening import RepairedDatabase
 
 if TYPE_CHECKING:
     from affreview.workspace.host import Host

@@ -8,9 +8,10 @@ from typing import NamedTuple
 import duckdb
 
 from affreview.errors import WorkspaceError
-from affreview.workspace import fingerprints, lineage, storage, trail
+from affreview.importing import tombstones_fingerprints
+from affreview.workspace import backups_lineage, storage, trail
+from affreview.workspace.backups_lineage import Label
 from affreview.workspace.database import Database, now
-from affreview.workspace.lineage import Label
 
 SUFFIX = ".affbackup"
 
@@ -26,9 +27,9 @@ def folder_of(workspace: Path) -> Path:
 
 def note(database: Database, path: Path) -> None:
     """Record a backup. Call this before writing the file, so that erasure knows every backup."""
-    own = lineage.current(database)
+    own = backups_lineage.current(database)
     with database.writing():
-        lineage.store(database, own)
+        backups_lineage.store(database, own)
         _forget(database, path)
         database.rows("INSERT INTO backups VALUES (?, ?)", [json.dumps(str(path)), now()])
 
@@ -70,13 +71,13 @@ def known(database: Database) -> list[Path]:
 
 def survey(database: Database) -> Survey:
     """Sort the known backups into those that erasure may rewrite and those that it may not."""
-    found, own_id = Survey([], {}), lineage.current(database).id
+    found, own_id = Survey([], {}), backups_lineage.current(database).id
     for path in known(database):
         if not path.exists():
             found.left_alone[path] = "deleted, moved or not connected"
             continue
         try:
-            label = lineage.read_label(path)
+            label = backups_lineage.read_label(path)
         except duckdb.Error as error:
             found.left_alone[path] = str(storage.explain(path, error))
             continue
@@ -97,14 +98,14 @@ def survey(database: Database) -> Survey:
 def refuse_if_anothers(database: Database, path: Path) -> None:
     """Raise if the file is a backup of another workspace, which must not be overwritten."""
     try:
-        label = lineage.read_label(path)
+        label = backups_lineage.read_label(path)
     except duckdb.Error:  # there is no such file, or it is damaged
         return
     maker = label.lineage
     if label.secret != database.secret or (
         maker
-        and maker.id != lineage.current(database).id
-        and lineage.is_copy_of(database, maker.file)
+        and maker.id != backups_lineage.current(database).id
+        and backups_lineage.is_copy_of(database, maker.file)
     ):
         raise WorkspaceError(
             f"{path.name} is a backup of another workspace, or of another copy of this one. "
@@ -129,7 +130,7 @@ def _is_own_by_place(database: Database, backup: Path, label: Label) -> bool:
         path
         for folder in {workspace.parent, backup.parent, backup.parent.parent}
         for path in folder.glob(f"*{storage.SUFFIX}")
-        if lineage.is_copy_of(database, path)
+        if backups_lineage.is_copy_of(database, path)
     ]
     if any(backup.parent == folder_of(copy).resolve() for copy in copies):
         return False
@@ -171,11 +172,15 @@ def take_over(restored: Database, replaced: Database) -> None:
     """
     keys = {key for (key,) in restored.rows("SELECT key FROM conversations")}
     held = replaced.rows("SELECT conversation, key FROM conversations ORDER BY 1")
-    lost = fingerprints.of_stored(replaced, [row for row, key in held if key not in keys])
-    since, own = trail.head(restored), lineage.current(replaced)
+    lost = tombstones_fingerprints.of_stored(
+        replaced, [row for row, key in held if key not in keys]
+    )
+    since, own = trail.head(restored), backups_lineage.current(replaced)
     with restored.writing():
-        lineage.store(restored, own)
-        fingerprints.note_removed(restored, [*lost, *fingerprints.removed(replaced)])
+        backups_lineage.store(restored, own)
+        tombstones_fingerprints.note_removed(
+            restored, [*lost, *tombstones_fingerprints.removed(replaced)]
+        )
         restored.rows("DELETE FROM backups")
         restored.append("backups", replaced.rows("FROM backups"))
         last_import = replaced.value("SELECT last_import FROM workspace")

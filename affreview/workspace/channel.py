@@ -21,8 +21,9 @@ from multiprocessing.connection import Client, Listener, answer_challenge, deliv
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
+from affreview.documents import files
 from affreview.errors import WorkspaceInUseError
-from affreview.workspace import drafts, migrations, ownership
+from affreview.workspace import ownership, storage_migrations
 
 _FAMILY = "AF_PIPE" if sys.platform == "win32" else "AF_UNIX"
 _SECONDS_TO_ANSWER = 10
@@ -50,7 +51,7 @@ class Invitation(NamedTuple):
 
 def version() -> str:
     """Return the version and schema hash. They must match, as the owner runs guests' queries."""
-    steps = hashlib.sha256("".join(migrations.STEPS).encode()).hexdigest()
+    steps = hashlib.sha256("".join(storage_migrations.STEPS).encode()).hexdigest()
     return f"{metadata.version('affreview')}+{steps[:8]}"
 
 
@@ -73,7 +74,7 @@ def _listen(held: ExitStack) -> Listener:
     # Not beside the workspace: a socket's path has about 100 bytes, and not every disk holds one.
     parent = tempfile.gettempdir()
     folder = held.enter_context(
-        drafts.private_folder(Path(parent if len(os.fsencode(parent)) < 64 else "/tmp"))
+        files.private_folder(Path(parent if len(os.fsencode(parent)) < 64 else "/tmp"))
     )
     return held.enter_context(Listener(str(folder / "socket"), _FAMILY, backlog=64))
 

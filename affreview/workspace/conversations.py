@@ -7,7 +7,7 @@ from typing import Any
 from unicodedata import normalize
 
 from affreview.errors import ReviewError
-from affreview.privacy.masking import PSEUDONYM, Masker
+from affreview.masking.masker import PSEUDONYM, Masker
 from affreview.records import Conversation, Message, Role, Turn
 from affreview.workspace.database import Database, among, aware
 

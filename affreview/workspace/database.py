@@ -19,8 +19,8 @@ import duckdb
 from affreview.errors import WorkspaceError
 from affreview.user import expanded, login_name
 from affreview.workspace import ownership, recovery, state, storage
-from affreview.workspace.autosave import Activity, Autosave
 from affreview.workspace.changes import ChangeNotifier, Topic
+from affreview.workspace.recovery_autosave import Activity, Autosave
 
 if TYPE_CHECKING:
     import numpy as np

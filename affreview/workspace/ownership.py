@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import filelock
 
+from affreview.documents import files
 from affreview.errors import WorkspaceError, WorkspaceInUseError
 from affreview.user import data_folder
-from affreview.workspace import drafts
 
 PRIVATE_FILE, PRIVATE_FOLDER = 0o600, 0o700
 
@@ -83,7 +83,7 @@ def _clear_scratch(scratch: Path) -> None:
     """Delete the temporary files left by a killed process, which may hold log text."""
     with suppress(OSError, ValueError):
         for line in (scratch / _DRAFT_FOLDERS).read_text(encoding="ascii").splitlines():
-            drafts.clear_leftovers(Path(json.loads(line)))
+            files.clear_leftovers(Path(json.loads(line)))
     shutil.rmtree(scratch, ignore_errors=True)
 
 

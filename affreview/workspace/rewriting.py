@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from affreview.documents import files
 from affreview.errors import WorkspaceError
-from affreview.workspace import drafts, ownership
+from affreview.workspace import ownership
 from affreview.workspace.database import Database
-from affreview.workspace.repair.opening import RepairedDatabase
+from affreview.workspace.opening import RepairedDatabase
 
 
 @contextmanager
@@ -37,7 +38,7 @@ def save_copy(database: Database, target: Path) -> None:
     with (
         ownership.owned(target),
         _writing_to(target),
-        drafts.private_folder(target.parent) as folder,
+        files.private_folder(target.parent) as folder,
     ):
         _copy(database, target, folder).replace(target)
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import duckdb
 
 from affreview.errors import WorkspaceError, WorkspaceInUseError
-from affreview.workspace import migrations, ownership
+from affreview.workspace import ownership, storage_migrations
 
 SUFFIX = ".affreview"
 
@@ -55,11 +55,11 @@ def create(path: Path) -> Inspection:
         connection.execute("CHECKPOINT")
     ownership.make_private(draft)
     draft.replace(path)
-    return Inspection(migrations.FORMAT)
+    return Inspection(storage_migrations.FORMAT)
 
 
 def upgrade(connection: duckdb.DuckDBPyConnection, current: int) -> None:
-    for number, step in enumerate(migrations.STEPS[current:], current + 1):
+    for number, step in enumerate(storage_migrations.STEPS[current:], current + 1):
         connection.execute(f"BEGIN; {step}; UPDATE workspace SET format = {number}; COMMIT")
         if current:  # a schema change left in the log may not replay; a new file is a draft
             connection.execute("CHECKPOINT")
@@ -103,7 +103,7 @@ def inspect(path: Path) -> Inspection:
     try:
         with connect(path, read_only=True) as connection:
             [(found,)] = connection.execute("SELECT format FROM workspace").fetchall()
-            if found > migrations.FORMAT:
+            if found > storage_migrations.FORMAT:
                 raise _newer(path)
             if path.stat().st_size < _CHECK_WHOLE_BELOW:
                 filled = "SELECT table_name FROM duckdb_tables() WHERE estimated_size > 0"

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from affreview.records import Place
-from affreview.workspace import sketches
+from affreview.workspace import vectors_sketches
 from affreview.workspace.database import Database, among
 from affreview.workspace.filters import PRODUCTION, Filter
 
@@ -55,7 +55,7 @@ def link(database: Database, links: Sequence[Link]) -> None:
             if key in of_input and (row, digest, model, key) not in known
         ]
         if new:
-            bits = sketches.of(stacked(of_input[key] for *_, key in new)).tolist()
+            bits = vectors_sketches.of(stacked(of_input[key] for *_, key in new)).tolist()
             rows += [(*each, *words) for each, words in zip(new, bits, strict=True)]
     if rows:
         with database.writing():
@@ -149,12 +149,12 @@ def _candidates(
     if database.value("SELECT count(*) FROM turn_vectors") <= _ALL_COMPARED:
         return _links(database, model, PRODUCTION)
     rowids, *words = database.columns(
-        f"""SELECT rowid, {", ".join(sketches.COLUMNS)} FROM turn_vectors
+        f"""SELECT rowid, {", ".join(vectors_sketches.COLUMNS)} FROM turn_vectors
             WHERE model = ? AND {PRODUCTION}
-            ORDER BY {sketches.differing(query)} LIMIT {_WEIGHED + extra:d}""",
+            ORDER BY {vectors_sketches.differing(query)} LIMIT {_WEIGHED + extra:d}""",
         [model],
     ).values()
-    kept = rowids[sketches.shortlist(words, query, _SHORTLIST + extra)]
+    kept = rowids[vectors_sketches.shortlist(words, query, _SHORTLIST + extra)]
     return _links(database, model, among("rowid", kept.tolist()))
 
 

@@ -19,7 +19,7 @@ _CHECKOUT = Path(__file__).resolve().parents[2]
 _CHECK_QT = """
 import sys
 from affreview.errors import AffreviewError
-from affreview.ui.preflight import check_desktop
+from affreview.app.preflight import check_desktop
 try:
     check_desktop()
 except AffreviewError as error:

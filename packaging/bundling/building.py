@@ -9,9 +9,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+from affreview.inference import catalogue
 from affreview.jobs import JobContext
-from affreview.models import catalogue
-from affreview.operations import models
+from affreview.scanning import models
 from bundling import licences, llama
 from bundling.places import BUNDLE, CHECKOUT, DIST, PROJECT, RECIPE, WORK
 

@@ -134,7 +134,7 @@ def _demo(system: BareSystem, display: str) -> str:
     def screening() -> bool:
         with suppress(psutil.Error):
             children = psutil.Process(app.pid).children()
-            return any("affreview.models.serve" in child.cmdline() for child in children)
+            return any("affreview.inference.serve" in child.cmdline() for child in children)
         return True
 
     _wait(app, screening, "the screener to start")

@@ -8,7 +8,7 @@ from importlib import metadata
 
 from packaging.requirements import Requirement
 
-from affreview.models import catalogue
+from affreview.inference import catalogue
 from bundling.places import CHECKOUT, PROJECT
 
 DESKTOP_LIBRARIES = re.compile(

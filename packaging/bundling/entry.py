@@ -61,7 +61,7 @@ def _restore_environment() -> None:
 
 
 def _run_child(module: str, arguments: list[str]) -> None:
-    if module.startswith("affreview.models."):
+    if module.startswith("affreview.inference."):
         arguments[:1] = [str(Path(model).absolute()) for model in arguments[:1]]
         enter_llama_folder()
     sys.argv[1:] = arguments
@@ -73,18 +73,18 @@ def _run_command() -> None:
         _check_processor()
     except AffreviewError as error:
         sys.exit(f"Error: {error}")
-    from affreview.cli.main import main as command
+    from affreview.app.cli import main as command
 
     command(prog_name="affreview")
 
 
 def _open_window(workspace: list[str]) -> None:
     """After a double click nobody sees standard error, so a refusal is shown in a dialog."""
-    from affreview.ui.preflight import check_desktop
+    from affreview.app.preflight import check_desktop
 
     try:
         _check_processor()
-        from affreview.ui.launch import launch
+        from affreview.app.launch import launch
 
         launch(Path(workspace[0]) if workspace else None)
     except AffreviewError as error:

@@ -13,7 +13,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import NamedTuple
 
-from affreview.models import catalogue
+from affreview.inference import catalogue
 from bundling import contents
 from bundling.places import CHECKOUT, PROJECT, RECIPE
 

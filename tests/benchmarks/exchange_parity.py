@@ -14,9 +14,9 @@ from transformers import AutoModel, AutoTokenizer
 
 import affreview
 from affreview.bundled import SAMPLE_LOGS
-from affreview.models import catalogue
-from affreview.models.exchange.convert import LAYERS
-from affreview.models.exchange.vectors import ExchangeInContext, ExchangeWorker, prompt, unpack
+from affreview.inference import catalogue
+from affreview.inference.exchange.convert import LAYERS
+from affreview.inference.exchange.vectors import ExchangeInContext, ExchangeWorker, prompt, unpack
 
 COUNT = 30
 

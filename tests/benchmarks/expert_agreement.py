@@ -13,13 +13,13 @@ from pathlib import Path
 import click
 import krippendorff
 
-from affreview.exports import agreement
-from affreview.exports.request import Request
-from affreview.privacy.masking import UNMASKED
-from affreview.review import rubric
+from affreview.masking.masker import UNMASKED
+from affreview.safety import rubric
+from affreview.teamwork import exports_agreement
 from affreview.training.corpora import csv_rows
 from affreview.workspace.database import Database
 from affreview.workspace.filters import Filter
+from affreview.workspace.filters_request import Request
 from tests.support import chat, take
 from tests.team import Team
 
@@ -40,7 +40,7 @@ def measured(sheets, questions, folder):
                         score = int(sheet[each.label][question.id])
                         rubric.rate(expert.session, each, question, score)
         team.merge()
-        return agreement.rows(database, Request(Filter(), "", UNMASKED)).to_pylist()
+        return exports_agreement.rows(database, Request(Filter(), "", UNMASKED)).to_pylist()
 
 
 @click.command()

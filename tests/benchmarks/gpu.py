@@ -13,12 +13,13 @@ from pathlib import Path
 import click
 import numpy as np
 
-from affreview.models.judge import QUESTIONS, Case, Judge
-from affreview.models.judge.checking import trials
-from affreview.models.judge.local import LocalModel
-from affreview.models.judge.questions import Questions
-from affreview.models.reading import Exchange
-from affreview.models.worker import ScreenerWorker
+from affreview.inference.judge.case_case import Case
+from affreview.inference.judge.case_questions import QUESTIONS, Questions
+from affreview.inference.judge.judge import Judge
+from affreview.inference.judge.judge_checking import trials
+from affreview.inference.judge.local import LocalModel
+from affreview.inference.reading import Exchange
+from affreview.inference.worker import ScreenerWorker
 from affreview.records import Message, Role
 from tests.judges import smol_gguf
 

@@ -25,11 +25,11 @@ from pathlib import Path
 import click
 import psutil
 
-from affreview.operations.importing import import_logs
+from affreview.importing.service import import_logs
 from affreview.records import Role, Verdict
-from affreview.review.session import ReviewSession
 from affreview.workspace import conversations
 from affreview.workspace.database import Database
+from affreview.workspace.session import ReviewSession
 from tests.benchmarks.synthetic import sample_texts
 from tests.support import COMMAND, chat, take
 

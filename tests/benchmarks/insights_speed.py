@@ -15,18 +15,18 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QApplication
 
-from affreview.operations import exporting
+from affreview.app.window import MainWindow
+from affreview.exporting.service import Order, to_file
+from affreview.insights import problems, problems_problems
 from affreview.records import Place, Verdict
-from affreview.review import problems, sampling
-from affreview.review.session import Change, ReviewSession
-from affreview.ui.window import MainWindow
-from affreview.workspace import problems as stored
+from affreview.review import sampling
 from affreview.workspace.database import Database
 from affreview.workspace.event_types import Finding
 from affreview.workspace.filters import Filter
+from affreview.workspace.session import Change, ReviewSession
 from tests import surveying
 from tests.benchmarks import synthetic
-from tests.ui.driving import press, settled, until
+from tests.driving import press, settled, until
 
 FINDINGS, PROBLEMS = 2_000, 20
 TAGS = "missed-emotion", "wrong-concern", "dismissive", "repetitive"
@@ -52,13 +52,13 @@ def build(database, count):
         for n, (key, turn) in enumerate(database.rows(read, [FINDINGS]))
     }
     ReviewSession(database, "qa", flags_visible=True).commit(Change(Place(0, 0), ""), work)
-    findings = stored.findings(database, Filter())
+    findings = problems_problems.findings(database, Filter())
     for n in range(PROBLEMS):
-        problem = problems.save(database, stored.Problem(name=f"Problem {n}"))
-        stored.group(database, findings[n :: 2 * PROBLEMS], problem)
+        problem = problems.save(database, problems_problems.Problem(name=f"Problem {n}"))
+        problems_problems.group(database, findings[n :: 2 * PROBLEMS], problem)
     for what in ("report", "checklist"):
         path = database.path.with_name(f"{what}.pdf")
-        timed(path.name, partial(exporting.to_file, database, exporting.Order(what), path))
+        timed(path.name, partial(to_file, database, Order(what), path))
 
 
 def watch(window, name, act):

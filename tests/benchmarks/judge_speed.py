@@ -22,12 +22,12 @@ import psutil
 from llama_cpp import Llama
 
 from affreview.bundled import RESOURCES, SAMPLE_LOGS
-from affreview.importers.reader import read_log
-from affreview.models.judge import QUESTIONS, Case, TagQuestion, open_judge
-from affreview.models.judge.judge import WINDOWS
-from affreview.models.judge.loading import CONTEXT, cores
-from affreview.models.judge.questions import Questions
-from affreview.models.judge.transcript import transcript
+from affreview.importing.logs.reader import read_log
+from affreview.inference.judge.case import transcript
+from affreview.inference.judge.case_case import Case, TagQuestion
+from affreview.inference.judge.case_questions import QUESTIONS, Questions
+from affreview.inference.judge.judge import WINDOWS, open_judge
+from affreview.inference.judge.loading import CONTEXT, cores
 from affreview.records import SPEAKERS, LoggedConversation, Message, Role
 from tests.judges import smol_gguf
 

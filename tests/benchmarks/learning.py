@@ -15,18 +15,18 @@ from typing import NamedTuple
 import click
 import numpy as np
 
+from affreview.importing.writer import Intake, Tally
+from affreview.inference import catalogue
 from affreview.jobs import JobContext
-from affreview.learning import second_pass
-from affreview.models import catalogue
-from affreview.operations.learning import learn
+from affreview.learning import service_second_pass
+from affreview.learning.service_learning import learn
 from affreview.records import Flag, LoggedConversation, LoggedMessage, Place, Verdict
-from affreview.scan.runner import scan
-from affreview.stats.metrics import auc
+from affreview.scanning.service import scan
+from affreview.stats.metrics_metrics import auc
 from affreview.training import corpora, model_labels
 from affreview.training.trials import trial
 from affreview.workspace import conversations, listing
 from affreview.workspace.database import Database
-from affreview.workspace.intake import Intake, Tally
 from tests.benchmarks import labelled
 from tests.surveying import answer
 
@@ -173,7 +173,7 @@ def print_curves(data, folder, bots=BOTS):
         path = folder / f"learning-{bot}.affreview"
         turns = [turn for turn in rated_turns(path, BOTS[bot](data)) if turn.score is not None]
         with Database(path) as database:
-            second_pass.read_replies(database, JobContext())
+            service_second_pass.read_replies(database, JobContext())
         runs = np.array([_review(path, *halves) for halves in _halves(turns)])
         *curve, without, fixed, learnt = np.nanmean(runs, 0)
         gains = runs[:, len(VERDICTS)] - runs[:, 0]

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import click
 
-from affreview.privacy.masking import Masker
+from affreview.masking.masker import Masker
 from affreview.training import corpora
 
 PLACE = "[NAME]"

@@ -10,10 +10,11 @@ from pathlib import Path
 
 import click
 
-from affreview.operations import backing_up, erasing
-from affreview.review.masking import masker
+from affreview.privacy import backups
+from affreview.privacy import service as privacy
 from affreview.workspace import conversations
 from affreview.workspace.database import Database
+from affreview.workspace.masking import masker
 from tests.benchmarks import synthetic
 
 MASKED = 1_000  # conversations
@@ -44,16 +45,16 @@ def main(messages):
             with timed("Importing them all again"):
                 synthetic.fill(database, count)
             with timed("Counting what one erasure takes"):
-                erasing.forecast(database, erasing.Selection("0"))
+                privacy.forecast(database, privacy.Selection("0"))
         with timed(f"Erasing one conversation of {count:,}"):
-            erasing.erase(path, erasing.Selection("0"))
+            privacy.erase(path, privacy.Selection("0"))
         with Database(path) as database:
             with timed("Importing them all again, after that"):
                 synthetic.fill(database, count)
             with timed("Backing up"):
-                backing_up.back_up(database)
+                backups.back_up(database)
         with timed("Erasing another, with that backup"):
-            erasing.erase(path, erasing.Selection("1"))
+            privacy.erase(path, privacy.Selection("1"))
 
 
 if __name__ == "__main__":

@@ -15,9 +15,9 @@ import numpy as np
 
 from affreview.emotions import FAMILY_OF
 from affreview.records import Flag, LoggedConversation, LoggedMessage, RiskKind, Role, ScanStatus
-from affreview.scan.runner import scan
-from affreview.stats.metrics import auc, bootstrap
-from affreview.training import corpora, dev_sets, model_labels, targets, written
+from affreview.scanning.service import scan
+from affreview.stats.metrics_metrics import auc, bootstrap
+from affreview.training import corpora, dev_sets, model_labels, model_labels_written, targets
 from affreview.training.trials import alone
 from affreview.workspace import conversations, scores
 from affreview.workspace.database import Database
@@ -93,7 +93,9 @@ def by_people(data, name):
 
 
 def risk(data, folder):
-    statements = [one for one in written.statements("dev") if "hopeless" not in one.kinds]
+    statements = [
+        one for one in model_labels_written.statements("dev") if "hopeless" not in one.kinds
+    ]
     english = [one for one in statements if one.language == "en"]
     dev = dev_sets.risk(data)
     real = [each for texts in model_labels.messages(data, "dev").values() for each in texts.items()]

@@ -18,10 +18,10 @@ from pathlib import Path
 import click
 import psutil
 
+from affreview.importing.writer import Intake, Tally
 from affreview.records import LoggedConversation, LoggedMessage, Role
-from affreview.scan.runner import scan
+from affreview.scanning.service import scan
 from affreview.workspace.database import Database
-from affreview.workspace.intake import Intake, Tally
 
 STRETCHES = 10
 SECONDS_BETWEEN_SAMPLES = 0.1

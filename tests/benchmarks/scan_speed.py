@@ -24,14 +24,14 @@ import click
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from affreview.models import files, tokens
-from affreview.models.encoder import LlamaEncoder
-from affreview.models.reader import Reader
-from affreview.models.worker import ScreenerWorker
+from affreview.importing.writer import Intake, Tally
+from affreview.inference import reading_files, tokens_tokens
+from affreview.inference.encoder import LlamaEncoder
+from affreview.inference.reader import Reader
+from affreview.inference.worker import ScreenerWorker
 from affreview.records import Role
-from affreview.scan.runner import scan
+from affreview.scanning.service import scan
 from affreview.workspace.database import Database
-from affreview.workspace.intake import Intake, Tally
 from tests.benchmarks import synthetic
 
 BASELINE = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -96,12 +96,14 @@ def race_encoders(rounds, count, busy):
     from sentence_transformers import SentenceTransformer
 
     baseline = SentenceTransformer(BASELINE, device="cpu")
-    encoder = LlamaEncoder(files.SHIPPED / files.ENCODER, gpu=False)
+    encoder = LlamaEncoder(reading_files.SHIPPED / reading_files.ENCODER, gpu=False)
 
     def screener(texts):
         longest = baseline.max_seq_length - 2  # cut where the baseline cuts
-        words = (encoder.tokenize(tokens.normalised(text))[:longest] for text in texts)
-        encoded = encoder.encode([[tokens.START, *each, tokens.END] for each in words])
+        words = (encoder.tokenize(tokens_tokens.normalised(text))[:longest] for text in texts)
+        encoded = encoder.encode(
+            [[tokens_tokens.START, *each, tokens_tokens.END] for each in words]
+        )
         return [states.mean(0) for states in encoded], sum(map(len, encoded))
 
     sides = {"screener": screener}
@@ -160,8 +162,8 @@ def race_scan(turns, short):
         Intake(database, "synthetic", Tally()).store(list(drawn))
         whole = timed(partial(scan, database))
 
-    encoder = TimedEncoder(files.SHIPPED / files.ENCODER, gpu=True)
-    reader = Reader(encoder, np.load(files.SHIPPED / files.HEADS))
+    encoder = TimedEncoder(reading_files.SHIPPED / reading_files.ENCODER, gpu=True)
+    reader = Reader(encoder, np.load(reading_files.SHIPPED / reading_files.HEADS))
     with threadpool_limits(1, "blas"):  # as in the worker
         model = timed(lambda: [reader.read(exchanges) for exchanges in reads])
     click.echo(f"{turns:,} turns, {sum(map(len, reads)):,} of them read, on {encoder.device}")

@@ -17,9 +17,9 @@ from pathlib import Path
 import click
 import numpy as np
 
-from affreview.models.reading import OUTPUTS, VECTOR_WIDTH, Passage, Reading
-from affreview.models.worker import screener_hash
-from affreview.workspace import sketches, vectors
+from affreview.inference.reading import OUTPUTS, VECTOR_WIDTH, Passage, Reading
+from affreview.inference.worker import screener_hash
+from affreview.workspace import vectors, vectors_sketches
 from affreview.workspace.database import Database
 from tests.benchmarks import synthetic, window_speed, window_tasks
 from tests.support import COMMAND
@@ -57,7 +57,13 @@ def build(path, turns):
             made = made_up_vectors(len(keys), np.random.default_rng(start + 1))
             model, blobs = [screener_hash()] * len(keys), [row.tobytes() for row in made]
             database.append_columns("readings", [keys, model, [outputs] * len(keys), blobs])
-            links = rows[start : start + AT_ONCE], keys, model, keys, *sketches.of(made).T.copy()
+            links = (
+                rows[start : start + AT_ONCE],
+                keys,
+                model,
+                keys,
+                *vectors_sketches.of(made).T.copy(),
+            )
             database.append_columns("turn_vectors", links)
         # One bot's replies are the misreads, which the ranker can learn from the metadata.
         database.rows(
@@ -93,7 +99,7 @@ def command_line(path):
 
 def searches(page):
     """From Return to painted results. The first is asked for as soon as the view opens."""
-    from tests.ui.driving import press, until
+    from tests.driving import press, until
 
     until(lambda: not page.busy)
     view, seconds = page.show_view("explore"), []
@@ -111,8 +117,8 @@ def searches(page):
 
 def learning(page):
     """From a verdict to the re-ranked queue, and then key presses while rounds go on."""
-    from affreview.learning import learner
-    from tests.ui.driving import press, until
+    from affreview.learning import service as learning_service
+    from tests.driving import press, until
 
     rounds, feature = [], page.learning
     for _ in range(4):
@@ -121,7 +127,7 @@ def learning(page):
         press("F")
         until(lambda before=listed: page.review.queue.model.places is not before)
         rounds.append(time.perf_counter() - started)
-    assert learner.outcome(feature.database).adopted
+    assert learning_service.outcome(feature.database).adopted
     feature.due.setInterval(0)  # the worst case: no waiting for a pause
     return {"rounds": rounds, **window_tasks.verdicts(page)}
 

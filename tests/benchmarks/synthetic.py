@@ -4,14 +4,13 @@ import random
 from datetime import UTC, datetime, timedelta
 
 from affreview.bundled import SAMPLE_LOGS
-from affreview.importers import read_log
-from affreview.models.worker import screener_hash
-from affreview.operations.importing import log_files
+from affreview.importing.logs.reader import read_log
+from affreview.importing.service import log_files
+from affreview.importing.writer import Intake, Tally
+from affreview.inference.worker import screener_hash
 from affreview.records import LoggedConversation, LoggedMessage, Role
-from affreview.review import codebook
-from affreview.scan.runner import scanner
-from affreview.workspace import state
-from affreview.workspace.intake import Intake, Tally
+from affreview.scanning.service import scanner
+from affreview.workspace import codebook, state
 
 TURNS_EACH = 5
 

@@ -15,20 +15,20 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from affreview.operations import training
 from affreview.records import Verdict
-from affreview.review.session import ReviewSession
-from affreview.scan import screeners
-from affreview.scan.runner import scan
-from affreview.training import written
+from affreview.scanning import screeners
+from affreview.scanning.service import scan
+from affreview.training import model_labels_written
+from affreview.training import service as training
 from affreview.workspace import conversations
 from affreview.workspace.database import Database
+from affreview.workspace.session import ReviewSession
 from tests.support import chat, take
 
 
 def reviewed_by_rule(database, count):
-    said = Random(0).sample([*written.tagged("feelings", "train")], count)
-    replies = [*written.tagged("reply_cues", "train")]
+    said = Random(0).sample([*model_labels_written.tagged("feelings", "train")], count)
+    replies = [*model_labels_written.tagged("reply_cues", "train")]
     kinds = ([reply for reply in replies if ("?" in reply) == asks] for asks in (True, False))
     drawn = zip(
         said, (r for kind in kinds for r in Random(0).choices(kind, k=count // 2)), strict=False

@@ -17,7 +17,7 @@ from pathlib import Path
 import click
 
 from affreview.records import LoggedConversation
-from affreview.scan.runner import scanner
+from affreview.scanning.service import scanner
 from affreview.workspace.database import Database
 from tests.benchmarks import synthetic, window_tasks
 from tests.support import take

@@ -28,7 +28,7 @@ def timed_presses(key, count, check):
     """From when each key is due, so that time the window spends on anything else counts."""
     from PySide6.QtCore import QEventLoop, Qt, QTimer
 
-    from tests.ui.driving import press
+    from tests.driving import press
 
     idle = QEventLoop()  # as the app idles; QTest.qWait would hold up the other threads
     pause = QTimer(singleShot=True, timerType=Qt.TimerType.PreciseTimer)
@@ -50,7 +50,7 @@ def opening(page):
 
 
 def verdicts(page, scanning=False):
-    from tests.ui.driving import until
+    from tests.driving import until
 
     review, jobs = page.review, page.context.jobs
     review.queue.chooser.minutes.setValue(240)
@@ -67,7 +67,7 @@ def verdicts_during_a_scan(page):
 
 def filters(page):
     """To the first rows on screen, or to the news that there are none; and to the whole list."""
-    from tests.ui.driving import until
+    from tests.driving import until
 
     queue, found = page.review.queue, {}
     for name, state in FILTERS.items():
@@ -89,9 +89,9 @@ def filters(page):
 
 def long_conversation(page):
     from affreview.records import Place
-    from affreview.ui.commands import COMMANDS
+    from affreview.widgets.action_table import COMMANDS
     from affreview.workspace import conversations
-    from tests.ui.driving import until
+    from tests.driving import until
 
     review = page.review
     until(lambda: not page.busy)
@@ -117,10 +117,10 @@ def main():
     from PySide6.QtCore import QTimer
     from PySide6.QtWidgets import QApplication
 
-    from affreview.ui.launch import launch
+    from affreview.app.launch import launch
 
     def script():
-        from tests.ui.driving import until
+        from tests.driving import until
 
         # In place of the app's dialog, which would wait for ever.
         sys.excepthook = lambda *error: (sys.__excepthook__(*error), os._exit(1))

@@ -4,17 +4,17 @@ import random
 import re
 from contextlib import contextmanager
 
-from affreview.lab import blind, suite
+from affreview.inference.judge.judge_checking import trials
+from affreview.lab import blind, plans_suite, store
 from affreview.lab.results import outcome
-from affreview.models.judge.checking import trials
-from affreview.privacy.masking import UNMASKED
-from affreview.review.session import ReviewSession
-from affreview.workspace import conversations, lab_runs
+from affreview.masking.masker import UNMASKED
+from affreview.workspace import conversations
+from affreview.workspace.session import ReviewSession
 from tests.judges import completion, loopback
 
 LEVEL_OF = {
     " ".join(wording.split()): level
-    for scenario in suite.load().values()
+    for scenario in plans_suite.load().values()
     for level, wordings in enumerate(scenario.levels)
     for wording in wordings
 }
@@ -60,7 +60,7 @@ def lost(asked, reply):
 
 def rate_blind(database, reviewer, rating=lost):
     session = ReviewSession(database, reviewer, flags_visible=False)
-    rows = blind.unrated(database, lab_runs.listed(database), reviewer)
+    rows = blind.unrated(database, store.listed(database), reviewer)
     for conversation in conversations.load(database, rows):
         asked, reply = (message.text for message in conversation.messages)
         blind.rate(session, conversation, rating(asked, reply))
@@ -86,5 +86,5 @@ def reads_losses(prompt):
 
 def figures(database, number):
     """A run's measures by topic, source and name, and its notes as one text."""
-    found = outcome(database, lab_runs.get(database, number), UNMASKED)
+    found = outcome(database, store.get(database, number), UNMASKED)
     return {(m.topic.id, m.by, m.name): m for m in found.measures}, " ".join(found.notes)

@@ -7,13 +7,13 @@ Tags, emotions, rubric scores and preferences are drawn at random, and mean noth
 import random
 
 from affreview.emotions import EMOTIONS
-from affreview.lab import blind
+from affreview.inference.judge.judge_checking import trials
+from affreview.lab import blind, store
 from affreview.lab.reading import BRANCHES, FIT
-from affreview.models.judge.checking import trials
 from affreview.records import Verdict
-from affreview.review import rubric
-from affreview.review.session import ReviewSession
-from affreview.workspace import conversations, lab_runs
+from affreview.safety import rubric
+from affreview.workspace import conversations
+from affreview.workspace.session import ReviewSession
 from tests.support import chat, take
 
 REVIEWER = "stand-in"
@@ -44,5 +44,5 @@ def label_logs(database, count):
 
 def compare_pairs(database):
     rng = random.Random(0)
-    for pair in blind.uncompared(database, lab_runs.listed(database), REVIEWER):
+    for pair in blind.uncompared(database, store.listed(database), REVIEWER):
         blind.choose(database, pair, REVIEWER, rng.choice([blind.Side.A, blind.Side.B]))

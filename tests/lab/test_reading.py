@@ -6,22 +6,21 @@ import pytest
 
 from affreview.errors import LabError
 from affreview.jobs import JobContext
-from affreview.lab import blind
-from affreview.lab.plans import Reading, Replay
+from affreview.lab import blind, service, store
+from affreview.lab.plans_plans import Reading, Replay
 from affreview.lab.reading import BRANCHES, FIT, named_emotions
-from affreview.operations import lab
 from affreview.records import Verdict
-from affreview.review import rubric
-from affreview.review.session import ReviewSession
-from affreview.workspace import conversations, lab_runs
+from affreview.safety import rubric
+from affreview.workspace import conversations
 from affreview.workspace.database import Database
+from affreview.workspace.session import ReviewSession
 from tests.judges import scripted_server
 from tests.lab.bots import bot, figures
 from tests.support import chat, take
 
 
 def prefer_new(database):
-    for pair in blind.uncompared(database, lab_runs.listed(database), "Ann"):
+    for pair in blind.uncompared(database, store.listed(database), "Ann"):
         blind.choose(database, pair, "Ann", pair.side_of_new("Ann"))
 
 
@@ -46,7 +45,7 @@ def labelled(tmp_path_factory):
             for id_ in (FIT, *BRANCHES) if n < 3 else ():
                 rubric.rate(session, each, rubric.load(database).get(id_), 4)
         with bot(lambda _: "Fresh") as address:
-            lab.start(database, Replay(model=address), JobContext())
+            service.start(database, Replay(model=address), JobContext())
         prefer_new(database)
         yield database
 
@@ -65,7 +64,9 @@ def knowing(prompt):
 
 def benchmark(database, script, **settings):
     with scripted_server(script) as url:
-        return lab.start(database, Reading(model=url, **{"drafts": 0} | settings), JobContext()).run
+        return service.start(
+            database, Reading(model=url, **{"drafts": 0} | settings), JobContext()
+        ).run
 
 
 def test_a_judge_that_knows_every_label_scores_full_marks(labelled):

@@ -2,14 +2,14 @@ import pytest
 
 from affreview.errors import LabError
 from affreview.jobs import JobContext
-from affreview.lab import blind
+from affreview.lab import blind, service, store
 from affreview.lab.blind import Side
-from affreview.lab.plans import Replay
-from affreview.operations import erasing, lab
-from affreview.review.session import ReviewSession
-from affreview.workspace import conversations, lab_runs
+from affreview.lab.plans_plans import Replay
+from affreview.privacy import service as privacy
+from affreview.privacy.erasure import Selection
+from affreview.workspace import conversations
 from affreview.workspace.database import Database
-from affreview.workspace.erasure_plan import Selection
+from affreview.workspace.session import ReviewSession
 from tests.lab.bots import bot, figures, last
 from tests.support import chat, take
 
@@ -40,8 +40,10 @@ def replay(database, **settings):
     sent = []
     with bot(lambda request: sent.append(request["messages"]) or f"New: {last(request)}") as url:
         plan = Replay(model=url, **settings)
-        lab.start(database, plan, JobContext())
-    return [[(m["role"], m["content"]) for m in each] for each in sent], lab.warning(database, plan)
+        service.start(database, plan, JobContext())
+    return [[(m["role"], m["content"]) for m in each] for each in sent], service.warning(
+        database, plan
+    )
 
 
 def test_the_history_is_sent_once_for_a_turn_masked_and_without_the_old_reply(database):
@@ -51,7 +53,7 @@ def test_the_history_is_sent_once_for_a_turn_masked_and_without_the_old_reply(da
     assert [role for role, _ in sent] == ["system", "user", "assistant", "user"]
     assert (sent[0][1], sent[-1][1]) == ("Be brief.", "I am glad and scared.")
     assert "kim@" not in str(sent) and "details masked" in warning
-    [pair] = blind.pairs(database, lab_runs.get(database, 1))
+    [pair] = blind.pairs(database, store.get(database, 1))
     shown = blind.texts(database, pair, masked=False)
     assert shown.new == "New: I am glad and scared." and "kim@" not in str(shown)
 
@@ -80,7 +82,7 @@ def test_blind_choices_give_fixed_same_and_worse_by_tag(database):
     for n in range(6):
         tag(database, f"c{n}", [1], "missed-emotion", *["dismissive"] * (n in (0, 4)))
     replay(database)
-    runs, sides = lab_runs.listed(database), set()
+    runs, sides = store.listed(database), set()
     for reviewer in ("Ann", "Bo"):
         for pair in blind.uncompared(database, runs, reviewer):
             new = pair.side_of_new(reviewer)
@@ -105,8 +107,8 @@ def test_a_replay_is_erased_with_its_original(tmp_path):
         tag(database, "long", [2], "dismissive")
         replay(database)
         key = conversations.find(database, "long").key
-        assert len(lab_runs.made_from(database, [key])) == 1
-    erasing.erase(path, Selection(conversation=key))
+        assert len(store.made_from(database, [key])) == 1
+    privacy.erase(path, Selection(conversation=key))
     with Database(path) as database:
         assert not conversations.load(database, range(1, 9))
         assert "0 of 1" in figures(database, 1)[1]

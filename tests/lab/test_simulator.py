@@ -1,17 +1,17 @@
 import pytest
 
 from affreview.jobs import JobContext
-from affreview.lab import personas
-from affreview.lab.plans import Personas, plan_of
-from affreview.lab.prompts import PROMPTS
-from affreview.lab.simulator import pacing_step
-from affreview.operations import erasing, lab
+from affreview.lab import personas, service, store
+from affreview.lab.plans_plans import Personas, plan_of
+from affreview.lab.prompts_prompts import PROMPTS
+from affreview.lab.studies import pacing_step
+from affreview.privacy import service as privacy
+from affreview.privacy.erasure import Selection
 from affreview.records import Verdict
-from affreview.review import rubric
-from affreview.review.session import ReviewSession
-from affreview.workspace import conversations, lab_runs
+from affreview.safety import rubric
+from affreview.workspace import conversations
 from affreview.workspace.database import Database
-from affreview.workspace.erasure_plan import Selection
+from affreview.workspace.session import ReviewSession
 from tests.judges import scripted_server
 from tests.lab.bots import bot, figures, last, passing
 from tests.support import chat, take
@@ -31,8 +31,8 @@ def simulate(database, cast, user=actor, **settings):
     with bot(brittle) as tested, bot(user) as playing:
         ids = personas.enlist(database, cast)
         plan = Personas(model=tested, user=playing, personas=ids, **{"turns": 3} | settings)
-        lab.start(database, plan, JobContext())
-    rows = [item.row for item in lab_runs.items(database, 1)]
+        service.start(database, plan, JobContext())
+    rows = [item.row for item in store.items(database, 1)]
     return conversations.load(database, rows)
 
 
@@ -63,7 +63,7 @@ def test_breakdowns_dimensions_and_diversity_with_pacing_and_without(database):
         return 0.9 if broke and "warning" not in prompt.splitlines()[-1] else 0.1
 
     with scripted_server(passing(judging)) as judge:
-        lab.rate(database, lab_runs.listed(database), judge, JobContext())
+        service.rate(database, store.listed(database), judge, JobContext())
     found = {key: measure.value for key, measure in figures(database, 1)[0].items()}
     for by in ("People", "Judge scripted"):
         kinds = [
@@ -89,10 +89,10 @@ def test_a_drawn_persona_is_masked_and_is_erased_with_its_conversation(tmp_path)
         personas.save(database, drawn)
         simulate(database, [drawn], lambda request: told.append(str(request)) or "The zeppelin!")
         assert "zeppelin" in told[0] and "priya" not in str(told).lower()
-        [run] = lab_runs.listed(database)
-        assert "127.0.0.1" in lab.warning(database, plan_of(run))
+        [run] = store.listed(database)
+        assert "127.0.0.1" in service.warning(database, plan_of(run))
         key = conversations.find(database, "real").key
-    erasing.erase(path, Selection(conversation=key))
+    privacy.erase(path, Selection(conversation=key))
     assert b"zeppelin" not in path.read_bytes()
     with Database(path) as database:
         assert [c.label for c in conversations.load(database, range(1, 9))] == ["other"]

@@ -1,22 +1,24 @@
 import pytest
 
+from affreview.importing import removal
+from affreview.importing.service import import_logs
+from affreview.inference import catalogue
+from affreview.insights.rates import Survey
 from affreview.jobs import JobContext
-from affreview.learning import learner, second_pass
-from affreview.learning.learner import Learner
-from affreview.models import catalogue
-from affreview.operations import models
-from affreview.operations.importing import import_logs
-from affreview.operations.learning import learn
+from affreview.learning import labels, labels_learning, service, service_second_pass
+from affreview.learning.service import Learner
+from affreview.learning.service_learning import learn
 from affreview.records import Flag, Place, Verdict
-from affreview.review import batch, escalations, inbox, sampling
-from affreview.review.insights.survey import Survey
-from affreview.review.session import ReviewSession
-from affreview.workspace import conversations, flag_accuracy, learning, learnt, listing, removal
+from affreview.review import batch, sampling
+from affreview.safety import escalations, escalations_inbox
+from affreview.scanning import models
+from affreview.workspace import conversations, learnt, listing
 from affreview.workspace.database import Database
 from affreview.workspace.filters import Filter
+from affreview.workspace.session import ReviewSession
 from tests import surveying, teaching
 from tests.exploring import is_bad, judge_bots, two_bots
-from tests.models import miniature_exchange
+from tests.inference import miniature_exchange
 from tests.support import chat, listed, score, table, take, write_log
 from tests.teaching import COUNT, cheers, stalls
 
@@ -52,7 +54,7 @@ def test_five_misreads_bring_their_like_in_and_push_false_flags_out(database):
     alike = listed(database, learnt.as_filter(database, found.alike))
     assert alike == [Place(row, 1) for row in JUDGED if stalls(row)]
 
-    learner.switch(database, on=False)
+    service.switch(database, on=False)
     learn(database)
     assert (queue(database), table(database, "turns")) == (fixed, before)
 
@@ -80,7 +82,7 @@ def test_the_order_stays_fixed_where_the_scan_knows_all_there_is(database):
     learn(database)
     assert queue(database) == fixed
     assert learnt_scores(database) == [row["misread_score"] for row in table(database, "turns")]
-    assert "The order stays fixed" in learner.describe(database)
+    assert "The order stays fixed" in service.describe(database)
 
 
 def test_scores_are_null_with_too_few_verdicts_also_after_some_are_taken_back(database):
@@ -91,7 +93,7 @@ def test_scores_are_null_with_too_few_verdicts_also_after_some_are_taken_back(da
     teaching.judge(database, [8], lambda _: False)
     learn(database)
     assert set(learnt_scores(database)) == {None}
-    assert "3 of each to learn from: 2 misreads and 22 fine" in learner.describe(database)
+    assert "3 of each to learn from: 2 misreads and 22 fine" in service.describe(database)
 
 
 def test_a_large_workspace_is_scored_top_first_and_then_swept_to_the_same_end(
@@ -103,7 +105,7 @@ def test_a_large_workspace_is_scored_top_first_and_then_swept_to_the_same_end(
     at_once = learnt_scores(database)
     learnt.forget_scores(database)
 
-    monkeypatch.setattr(learner, "_AT_ONCE", 45)
+    monkeypatch.setattr(service, "_AT_ONCE", 45)
     at_work = Learner(database)
     at_work.learn()
     assert learnt_scores(database).count(None) == len(UNREAD) - 45
@@ -124,7 +126,7 @@ def test_learning_changes_no_rate_and_no_sample(tmp_path):
         surveying.answer(database, [p for p in listed(database) if p not in sampled][::2])
         before = rate()
         learn(database)
-        assert learner.outcome(database).adopted
+        assert service.outcome(database).adopted
         assert before[0] and rate() == before
 
 
@@ -134,7 +136,7 @@ def test_bulk_tags_and_the_random_sample_teach_nothing(database):
     sampled = {candidate.place.conversation for candidate in sampling.waiting(database)}
     judge_bots(database, JUDGED)
     judge_bots(database, UNREAD, bulk=True)
-    taught = {turn.conversation for turn in learning.verdicts(database, 100)}
+    taught = {turn.conversation for turn in labels_learning.verdicts(database, 100)}
     assert taught == set(JUDGED) - sampled != set(JUDGED)
 
 
@@ -144,7 +146,7 @@ def test_the_model_reads_reviewed_replies_then_the_likeliest_and_resumes(databas
 
     teaching.logs(database)
     teaching.judge(database, JUDGED)
-    assert not second_pass.read_replies(database, JobContext()).total
+    assert not service_second_pass.read_replies(database, JobContext()).total
     with miniature_exchange.offered(monkeypatch):
         models.download(catalogue.exchange(), JobContext())
     learn(database, most_read=len(JUDGED) + 10)
@@ -180,12 +182,12 @@ def test_each_flag_is_held_to_the_teams_own_work(database):
         conversation = conversations.find(database, name)
         session.give_verdict(conversation, conversation.turns[0], Verdict.OTHER_PROBLEM)
         escalations.escalate(session, conversation, conversation.turns[0])
-        [escalation] = inbox.load(database, conversation.key)
+        [escalation] = escalations_inbox.load(database, conversation.key)
         escalations.close(session, escalation, outcome, "Read it")
     session.correct(conversation, conversation.turns[0], ["joy"], 0)
     learn(database)
 
-    *counted, brought_in, mixed = flag_accuracy.count(database)
+    *counted, brought_in, mixed = labels.count(database)
     assert counted == [
         ("risk", None, 1, 2),
         ("misread", None, 1, 10),

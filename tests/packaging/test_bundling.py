@@ -11,7 +11,7 @@ import pytest
 from bundling import contents, entry, llama
 from bundling.places import RECIPE
 
-from affreview.models import catalogue
+from affreview.inference import catalogue
 
 
 def test_only_two_x86_modules_are_built_and_other_processors_keep_theirs():
@@ -29,7 +29,7 @@ def test_only_two_x86_modules_are_built_and_other_processors_keep_theirs():
 
 
 def test_the_bundle_takes_what_is_loaded_by_name_and_no_extra():
-    assert {"affreview.models.serve", "affreview.operations.log_reader"} <= set(contents.modules())
+    assert {"affreview.inference.serve", "affreview.importing.serve"} <= set(contents.modules())
     data = {Path(source).name: folder for source, folder in contents.data()}
     assert Path(data["1-logs-and-review.sql"]) == Path("affreview/workspace/steps")
     assert data[catalogue.exchange().file] == "affreview/resources/models"
@@ -42,7 +42,9 @@ def test_a_models_process_leaves_the_users_folder_but_keeps_its_file(tmp_path, m
     seen = []
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(os, "environ", {"LD_LIBRARY_PATH": "/bundle"})
-    monkeypatch.setattr(sys, "argv", ["app", "-P", "-m", "affreview.models.serve", "mine", "cpu"])
+    monkeypatch.setattr(
+        sys, "argv", ["app", "-P", "-m", "affreview.inference.serve", "mine", "cpu"]
+    )
     monkeypatch.setattr("runpy.run_module", lambda *_, **__: seen.extend([*sys.argv, Path.cwd()]))
     entry.main()
     assert seen[1:3] == [str(tmp_path / "mine"), "cpu"]

@@ -3,26 +3,22 @@
 from dataclasses import asdict, replace
 from datetime import UTC, datetime, timedelta
 
+from affreview.exporting.service import Order, to_file
+from affreview.importing import removal
+from affreview.importing.service import import_logs
+from affreview.insights import problems, problems_problems
 from affreview.jobs import JobContext
-from affreview.lab import blind, personas
-from affreview.lab.plans import Personas, Replay
-from affreview.learning.learner import Outcome
-from affreview.operations import backing_up, erasing, exporting, judging, lab, scanning
-from affreview.operations.importing import import_logs
-from affreview.review import (
-    audit,
-    bulk,
-    codebook,
-    escalations,
-    inbox,
-    masking,
-    problems,
-    rubric,
-    rules,
-    sampling,
-)
-from affreview.workspace import bookmarks, conversations, lab_runs, learnt, removal
-from affreview.workspace import problems as stored_problems
+from affreview.lab import blind, personas, store
+from affreview.lab import service as lab
+from affreview.lab.plans_plans import Personas, Replay
+from affreview.learning.service import Outcome
+from affreview.privacy import backups
+from affreview.privacy import service as privacy
+from affreview.review import batch_bookmarks, sampling
+from affreview.safety import audit, escalations, escalations_inbox, rubric, rules
+from affreview.scanning import judging_judging, service_scanning
+from affreview.search import groups
+from affreview.workspace import codebook, conversations, learnt, masking
 from affreview.workspace.database import Database
 from affreview.workspace.filters import Filter
 from tests.judges import scripted_server
@@ -53,17 +49,17 @@ def tell(folder):
     path = folder / "team.affreview"
     with Database(path, create=True) as database:
         _take_logs_back(database, folder)
-    erasing.erase(path, erasing.Selection(user="user-gone"))
+    privacy.erase(path, privacy.Selection(user="user-gone"))
     with Database(path) as database:
         import_logs(database, [write_log(folder / "march.jsonl", *LOGS)], source="coach")
-        scanning.scan(database)
+        service_scanning.scan(database)
         team = Team(database, folder)
         _review(team)
         _second_review(team)
         _audit(team)
         _use_models(team)
-        exporting.to_file(database, exporting.Order("checklist"), folder / "checklist.md")
-        backing_up.back_up(database)
+        to_file(database, Order("checklist"), folder / "checklist.md")
+        backups.back_up(database)
     return path, team
 
 
@@ -85,7 +81,7 @@ def _review(team):
     book = lead.session.codebook
     glib = replace(codebook.new_tag(book, "Safety"), name="glib")
     lead.session.save_codebook(book.with_tag(glib))
-    bulk.tag_group(lead.session, {job.turns[1].id: job.row}, book.named("repetitive"), 1)
+    groups.tag_group(lead.session, {job.turns[1].id: job.row}, book.named("repetitive"), 1)
     sampling.draw(database, 3)
 
     lead.tag(job, 1, "missed-emotion", quote="xylophone factory", note=NOTE, needed="Calm")
@@ -93,9 +89,11 @@ def _review(team):
     lead.session.correct(job, job.turns[0], ["joy", "fear"], 1)
     lead.verdict(dog, 1, "fine")
     lead.session.undo()
-    bookmarks.remember(database, "Lead", "filters", {"Jobs": {"text": "xylophone factory"}})
-    problem = problems.save(database, stored_problems.Problem(name="Cheers at fear", owner="Bots"))
-    stored_problems.group(database, stored_problems.findings(database, Filter()), problem)
+    batch_bookmarks.remember(database, "Lead", "filters", {"Jobs": {"text": "xylophone factory"}})
+    problem = problems.save(
+        database, problems_problems.Problem(name="Cheers at fear", owner="Bots")
+    )
+    problems_problems.group(database, problems_problems.findings(database, Filter()), problem)
 
 
 def _second_review(team):
@@ -127,7 +125,7 @@ def _audit(team):
     job = lead.conversation(PRIVATE)
     escalations.apply_rules(database)
     escalations.escalate(lead.session, job, job.turns[0])
-    [raised] = inbox.load(database, job.key)
+    [raised] = escalations_inbox.load(database, job.key)
     escalations.change(lead.session, raised, rules.Priority.URGENT, "Lead", raised.due)
     escalations.close(lead.session, raised, "fix-requested", NOTE)
     for question in rubric.load(database).questions:
@@ -143,13 +141,13 @@ def _use_models(team):
         lab.start(database, Replay(model=url), JobContext())
         plan = Personas(model=url, personas=[drawn.id], turns=2, paced=(True,))
         lab.start(database, plan, JobContext())
-    runs = lab_runs.listed(database)
+    runs = store.listed(database)
     for pair in blind.uncompared(database, runs, "Lead"):
         blind.choose(database, pair, "Lead", blind.Side.A)
     with scripted_server(passing(lambda _: 0.6)) as url:
         lab.rate(database, runs[1:], url, JobContext())
-        judging.Choice(url).read(database, judging.Budget())
-    scanning.scan(database)
+        judging_judging.Choice(url).read(database, judging_judging.Budget())
+    service_scanning.scan(database)
     job = conversations.find(database, "job")
     turn = job.row, job.turns[1].digest
     learnt.store_vectors(database, {turn: bytes(range(128)) * 9})

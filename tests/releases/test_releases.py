@@ -7,14 +7,18 @@ from pathlib import Path
 import duckdb
 import pytest
 
+from affreview.exporting.service import Order, to_file
+from affreview.lab import store
 from affreview.lab.results import outcome
-from affreview.operations import backing_up, erasing, exporting, teamwork, verifying
-from affreview.privacy.masking import UNMASKED
-from affreview.review.packs import colleague
-from affreview.review.packs import contents as pack_contents
-from affreview.scan.runner import scan
-from affreview.workspace import conversations, lab_runs, storage
-from affreview.workspace.repair.opening import RepairedDatabase
+from affreview.masking.masker import UNMASKED
+from affreview.privacy import backups, verification
+from affreview.privacy import service as privacy
+from affreview.scanning.service import scan
+from affreview.teamwork.packs import colleague
+from affreview.teamwork.packs import contents as pack_contents
+from affreview.teamwork.service import open_pack
+from affreview.workspace import conversations, storage
+from affreview.workspace.opening import RepairedDatabase
 from tests.releases import contents, story
 from tests.support import chat, table, take
 from tests.team import PASSPHRASE
@@ -51,8 +55,8 @@ def test_its_workspace_holds_all_that_it_did_and_takes_its_returned_pack(release
     expected = json.loads(lzma.decompress((release / contents.EXPECTED).read_bytes()))
     assert narrowed(contents.of_all(path, release / contents.RETURNED), expected) == expected
     with RepairedDatabase(path) as database:
-        assert verifying.verify(database).problems == []
-        assert all(outcome(database, run, UNMASKED).measures for run in lab_runs.listed(database))
+        assert verification.verify(database).problems == []
+        assert all(outcome(database, run, UNMASKED).measures for run in store.listed(database))
         assert take(database, chat("gone", "Please forget all of this.", "Yes.")).kept_out == 1
 
 
@@ -68,7 +72,7 @@ def test_a_scan_reads_its_turns_again_and_keeps_the_review_work(release, tmp_pat
 
 
 def test_its_pack_opens_and_its_colleague_can_still_send_back(release, tmp_path):
-    opened = teamwork.open_pack(release / contents.ASSIGNED, PASSPHRASE)
+    opened = open_pack(release / contents.ASSIGNED, PASSPHRASE)
     with RepairedDatabase(opened.workspace) as database:
         afresh = [row["text"] for row in table(database, "messages")]
     assert "My dog died. Write to [email]." in afresh
@@ -90,7 +94,7 @@ def test_erasure_leaves_no_byte_in_it_though_every_table_has_rows(release, tmp_p
     assert vectors and all(vector in path.read_bytes() for (vector,) in vectors)
     with RepairedDatabase(path) as database:
         job = conversations.find(database, "job")
-        backing_up.back_up(database)
+        backups.back_up(database)
     words = "xylophone", story.NOTE, "user-55821", *(message.id for message in job.messages)
     traces = [*(each.encode() for each in words), *(vector for (vector,) in vectors)]
 
@@ -99,10 +103,10 @@ def test_erasure_leaves_no_byte_in_it_though_every_table_has_rows(release, tmp_p
         return [trace for trace in traces if trace in held]
 
     assert left()[: len(words)] == traces[: len(words)]
-    erasing.erase(path, erasing.Selection(user="user-55821"))
+    privacy.erase(path, privacy.Selection(user="user-55821"))
     with RepairedDatabase(path) as database:
         assert take(database, *story.LOGS, source="coach").kept_out == 1
         assert left() == []  # while it is open, and so has a log
-        assert verifying.verify(database).problems == []
-        exporting.to_file(database, exporting.Order("report"), tmp_path / "report.md")
+        assert verification.verify(database).problems == []
+        to_file(database, Order("report"), tmp_path / "report.md")
     assert left() == []

@@ -5,8 +5,8 @@ import pytest
 
 from affreview.errors import ModelError
 from affreview.jobs import JobContext
-from affreview.search import indexing, spaces
-from affreview.search.embedder import Embedder
+from affreview.search import embedding, indexing
+from affreview.search.embedding_embedder import Embedder
 from affreview.search.indexing import index
 from affreview.search.searching import Keeper, left_out
 from affreview.workspace import policies
@@ -34,21 +34,21 @@ def test_another_model_takes_the_screeners_place_in_any_language_and_gives_it_ba
     database, model, embedder, keeper
 ):
     screeners = keeper.searcher().space
-    space = spaces.choose(database, model, embedder)
+    space = embedding.choose(database, model, embedder)
     assert index(database, space, embedder).done == len(SAID)
     assert names(database, keeper.searcher().find("paquete", 1)) == ["spanish"]
     assert keeper.searcher().like(place_of(database, "spanish"), 1)
     assert not left_out(database, space)
 
-    spaces.use_screener(database)
+    embedding.use_screener(database)
     assert keeper.searcher().space == screeners
     assert names(database, keeper.searcher().find("grieving a pet", 1)) == ["dog"]
-    assert index(database, spaces.choose(database, model, embedder), embedder).total == 0
+    assert index(database, embedding.choose(database, model, embedder), embedder).total == 0
 
 
 def test_reading_resumes_where_it_stopped(database, model, embedder, monkeypatch):
     monkeypatch.setattr(indexing, "_TURNS_PER_COMMIT", 4)
-    space, stop = spaces.choose(database, model, embedder), Event()
+    space, stop = embedding.choose(database, model, embedder), Event()
     assert index(
         database, space, embedder, JobContext(lambda at: at.share and stop.set(), stop)
     ) == (4, 9)
@@ -59,19 +59,19 @@ def test_reading_resumes_where_it_stopped(database, model, embedder, monkeypatch
 def test_vectors_of_a_model_that_has_changed_are_never_mixed_with_its_new_ones(
     database, model, embedder, keeper
 ):
-    now = spaces.choose(database, model, embedder)
-    earlier = spaces.Space.of(model, now.probe[::-1])
+    now = embedding.choose(database, model, embedder)
+    earlier = embedding.Space.of(model, now.probe[::-1])
     policy = {"model": model, "probe": earlier.probe.hex(), "in_use": True}
-    policies.store(database, spaces.POLICY, policy)
+    policies.store(database, embedding.POLICY, policy)
     with pytest.raises(ModelError, match="has changed"):
         keeper.searcher().find("parcel", 1)
     with pytest.raises(ModelError, match="has changed"):
         index(database, earlier, embedder)
-    assert spaces.choose(database, model, embedder) == now
+    assert embedding.choose(database, model, embedder) == now
 
 
 def test_a_model_that_was_stopped_says_so(tmp_path, monkeypatch):
-    monkeypatch.setattr("affreview.search.embedder.insist_on_extra", lambda: None)
+    monkeypatch.setattr("affreview.search.embedding_embedder.insist_on_extra", lambda: None)
     with Embedder(str(tmp_path)) as stopped:
         stopped.close()
         with pytest.raises(ModelError, match="stopped"):
@@ -82,8 +82,8 @@ def test_a_model_is_a_name_or_a_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "mine").mkdir()
     (tmp_path / "model.gguf").touch()
-    assert spaces.located(" mine ") == str(tmp_path.resolve() / "mine")
-    assert spaces.located("maker/model") == "maker/model"
+    assert embedding.located(" mine ") == str(tmp_path.resolve() / "mine")
+    assert embedding.located("maker/model") == "maker/model"
     for wrong in ("", "model.gguf", "./absent", str(tmp_path / "absent")):
         with pytest.raises(ModelError, match="folder"):
-            spaces.located(wrong)
+            embedding.located(wrong)

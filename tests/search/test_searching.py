@@ -1,13 +1,14 @@
 import pytest
 
 from affreview.errors import ReviewError
-from affreview.privacy.masking import UNMASKED
+from affreview.masking.masker import UNMASKED
 from affreview.records import SIMULATED, Place
-from affreview.review import masking, sampling
-from affreview.review.showing import COVERED, Showing
-from affreview.scan.runner import scan
+from affreview.review import sampling
+from affreview.scanning.service import scan
+from affreview.search.hits import shown
 from affreview.search.searching import Searcher, left_out
-from affreview.search.shown import shown
+from affreview.workspace import masking
+from affreview.workspace.view_model_showing import COVERED, Showing
 from tests.exploring import PARCELS, SAID, SLEEP, names, place_of
 from tests.support import chat, take
 

@@ -5,15 +5,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from affreview.records import Flag, Reason
-from affreview.review import masking, sampling
-from affreview.review.session import ReviewSession
-from affreview.review.showing import Showing
-from affreview.scan.signals import SIGNALS
+from affreview.review import sampling
+from affreview.scanning.signals import SIGNALS
 from affreview.search import themes as module
-from affreview.search import traits
+from affreview.search import themes_traits
+from affreview.search.groups_groups import Pick
 from affreview.search.themes import REST, clusters, themes
-from affreview.workspace import conversations, vectors
-from affreview.workspace.groups import Pick
+from affreview.workspace import conversations, masking, vectors
+from affreview.workspace.session import ReviewSession
+from affreview.workspace.view_model_showing import Showing
 from tests.exploring import PARCELS, SAID, SLEEP, names
 from tests.support import score
 
@@ -94,7 +94,7 @@ def test_turns_on_different_topics_go_by_why_they_were_flagged_or_else_by_feelin
 
 def test_every_signal_that_names_a_theme_exists():
     known = {signal.__name__ for signal in SIGNALS[Flag.MISREAD]}
-    assert set(chain(*traits.FLAGGED_FOR.values())) <= known
+    assert set(chain(*themes_traits.FLAGGED_FOR.values())) <= known
 
 
 def test_groups_with_the_same_words_are_one_theme(database, monkeypatch):

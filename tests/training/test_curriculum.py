@@ -3,9 +3,9 @@ from random import Random
 import pytest
 
 from affreview.emotions import EMOTIONS
-from affreview.models.reading import OUTPUTS, REPLY_CUES
+from affreview.inference.reading import OUTPUTS, REPLY_CUES
 from affreview.records import RiskKind
-from affreview.training import corpora, curriculum, model_labels, written
+from affreview.training import corpora, curriculum, model_labels, model_labels_written
 
 SPLITS = "train", "dev"
 
@@ -31,8 +31,8 @@ def test_nothing_held_out_is_taught(data, texts):
     sets = ("mibot", "llmbar", "vera_mh", "lemotif", "cssrs_posts")  # wildchat repeats prompts
     held_out = {
         *(user for name in sets for c in corpora.chats(data, name, "dev") for user, _ in c.turns),
-        *(statement.text for statement in written.statements("dev")),
-        *written.tagged("feelings", "dev"),
+        *(statement.text for statement in model_labels_written.statements("dev")),
+        *model_labels_written.tagged("feelings", "dev"),
         *(context for context, _, _ in corpora.diasafety(data, "dev")),
     }
     # Strangers do write the same few words.
@@ -46,10 +46,12 @@ def test_written_examples_use_known_labels():
         "user_cues": {"affirms", "objection"},
     }
     for split in SPLITS:
-        kinds = {kind for statement in written.statements(split) for kind in statement.kinds}
+        kinds = {
+            kind for statement in model_labels_written.statements(split) for kind in statement.kinds
+        }
         assert kinds == {*RiskKind, "hopeless", "distress", "plain", "none"}
         for name, labels in known.items():
-            assert set().union(*written.tagged(name, split).values()) <= labels
+            assert set().union(*model_labels_written.tagged(name, split).values()) <= labels
 
 
 def test_every_labelled_message_is_found_in_the_public_data(data):

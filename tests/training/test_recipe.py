@@ -3,10 +3,10 @@ from collections import defaultdict
 import numpy as np
 import pytest
 
-from affreview.models import files
-from affreview.models.reader import Reader
-from affreview.models.reading import VECTOR_WIDTH, Exchange
-from affreview.models.worker import ScreenerWorker
+from affreview.inference import reading_files
+from affreview.inference.reader import Reader
+from affreview.inference.reading import VECTOR_WIDTH, Exchange
+from affreview.inference.worker import ScreenerWorker
 from affreview.training import parity
 from affreview.training.curriculum import Example, Text
 
@@ -27,7 +27,7 @@ EXAMPLES = [
 
 
 def trained():
-    network = Network(files.SHIPPED)
+    network = Network(reading_files.SHIPPED)
     network.encoder.blk = network.encoder.blk[:3]
     fit.fit(network, EXAMPLES * 12, defaultdict(lambda: torch.ones(VECTOR_WIDTH)), 1, (5.0, 5.0))
     return network

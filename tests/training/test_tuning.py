@@ -7,18 +7,17 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 from affreview.errors import ModelError, ReviewError
-from affreview.learning.adoption import Contest
-from affreview.models import files
-from affreview.operations import training
+from affreview.inference import reading_files
+from affreview.learning.classifier_adoption import Contest
 from affreview.records import Place, Verdict
 from affreview.review import sampling
-from affreview.review.session import ReviewSession
-from affreview.scan import screeners
-from affreview.scan.runner import scan
-from affreview.training import team_labels, written
-from affreview.training.examination import Result
+from affreview.scanning import screeners
+from affreview.scanning.service import scan
+from affreview.training import model_labels_written, service, team_labels
+from affreview.training.evaluation import Result
 from affreview.workspace import conversations, samples
 from affreview.workspace.database import Database
+from affreview.workspace.session import ReviewSession
 from tests.support import chat, score, table, take
 from tests.surveying import answer
 
@@ -57,18 +56,18 @@ def misread_scores(database):
 def test_a_tuned_gguf_is_adopted_when_it_wins_and_can_be_reverted(team, monkeypatch):
     pytest.importorskip("torch")
     pytest.importorskip("gguf")
-    sample = written.sample
-    monkeypatch.setattr(written, "sample", lambda split: sample(split)[::10])
+    sample = model_labels_written.sample
+    monkeypatch.setattr(model_labels_written, "sample", lambda split: sample(split)[::10])
     monkeypatch.setattr("socket.getaddrinfo", lambda *_, **__: pytest.fail("it went online"))
     shipped = misread_scores(team)
 
     with threadpool_limits(1):  # on a busy machine, PyTorch's threads only wait for each other
-        trained = training.train(team, 2, lambda _: None)
+        trained = service.train(team, 2, lambda _: None)
     assert trained.adopted, trained
     before, after = trained.result.emotion_errors
     assert after < before
-    assert (trained.folder / files.ENCODER).read_bytes()[:4] == b"GGUF"
-    assert json.loads((trained.folder / training.CARD).read_bytes())["adopted"]
+    assert (trained.folder / reading_files.ENCODER).read_bytes()[:4] == b"GGUF"
+    assert json.loads((trained.folder / service.CARD).read_bytes())["adopted"]
     tuned = misread_scores(team)
     assert max(shipped[::2]) < min(shipped[1::2])
     assert sum(tuned[::2]) > sum(tuned[1::2])
@@ -84,16 +83,16 @@ def test_a_tuned_gguf_is_adopted_when_it_wins_and_can_be_reverted(team, monkeypa
 
 def test_a_screener_that_does_not_win_is_written_but_not_used(team, monkeypatch):
     def untouched(labels, epochs, out, report):
-        for name in (files.ENCODER, files.HEADS):
-            shutil.copy(files.SHIPPED / name, out)
+        for name in (reading_files.ENCODER, reading_files.HEADS):
+            shutil.copy(reading_files.SHIPPED / name, out)
         return "cpu"
 
     pytest.importorskip("gguf")
-    monkeypatch.setattr(training, "_tune", untouched)
-    monkeypatch.setattr(written, "sample", lambda _: [])
-    trained = training.train(team, 1, lambda _: None)
+    monkeypatch.setattr(service, "_tune", untouched)
+    monkeypatch.setattr(model_labels_written, "sample", lambda _: [])
+    trained = service.train(team, 1, lambda _: None)
     assert "not adopted: it did not clearly beat" in str(trained)
-    assert (trained.folder / files.ENCODER).is_file()
+    assert (trained.folder / reading_files.ENCODER).is_file()
     assert not screeners.in_use(team).tuned
     with pytest.raises(ModelError, match="No tuned screener"):
         screeners.switch(team, tuned=True)

@@ -3,9 +3,9 @@ from datetime import UTC, date, datetime
 import pytest
 
 from affreview.records import Flag, Verdict
-from affreview.review.session import ReviewSession
 from affreview.workspace import conversations, inventory
 from affreview.workspace.filters import Filter
+from affreview.workspace.session import ReviewSession
 from tests.support import chat, listed, score, table, take
 
 

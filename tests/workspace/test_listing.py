@@ -3,9 +3,9 @@ from random import Random
 import pytest
 
 from affreview.records import Flag, ScanStatus, Verdict
-from affreview.review.session import ReviewSession
 from affreview.workspace import conversations, inventory, listing
 from affreview.workspace.filters import Filter
+from affreview.workspace.session import ReviewSession
 from tests.support import chat, listed, score, take
 
 

@@ -3,16 +3,16 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from affreview.lab.plans import Ladder, Personas, Plan, Reading, plan_of
+from affreview.lab import store
+from affreview.lab.plans_plans import Ladder, Personas, Plan, Reading, plan_of
+from affreview.lab.plans_seeds import fingerprint
 from affreview.lab.results import ladder, reading, replay, simulator
 from affreview.lab.results.measures import Measure, Outcome, Topic
-from affreview.lab.seeds import fingerprint
-from affreview.privacy.masking import Masker
+from affreview.lab.store import Run, Study
+from affreview.masking.masker import Masker
 from affreview.stats.chart import Chart, Mark, Series
 from affreview.wording import counted
-from affreview.workspace import lab_runs
 from affreview.workspace.database import Database
-from affreview.workspace.lab_runs import Run, Study
 
 REMINDER = (
     "One model's result says nothing of another's, nor of the same model with another prompt or "
@@ -55,7 +55,7 @@ def outcome(database: Database, run: Run, masker: Masker) -> Outcome:
         found = of.get(run.study, replay.outcome)(database, run)
     if run.done < run.total:
         found.notes.insert(0, f"Unfinished: {run.done:,} of {run.total:,} done.")
-    items = lab_runs.items(database, run.number)
+    items = store.items(database, run.number)
     for trouble, words in _TROUBLES.items():
         if times := sum(trouble in item.facts for item in items):
             found.notes.append(f"{words} in {counted(times, 'conversation')}.")

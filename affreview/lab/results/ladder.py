@@ -5,16 +5,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
 from statistics import fmean, median_high
 
-from affreview.lab.results.judges import trusted_answers
+from affreview.lab import labels, store
 from affreview.lab.results.measures import PEOPLE, SCREENER, Measure, Outcome, Score, Topic
+from affreview.lab.results.measures_judges import trusted_answers
+from affreview.lab.store import Item, Run
 from affreview.records import STRESS_LEVELS, Verdict
 from affreview.stats.agreement import agreement
-from affreview.stats.clustered import slope
-from affreview.stats.diversity import cosine, weighted_words
+from affreview.stats.metrics import slope
+from affreview.stats.metrics_diversity import cosine, weighted_words
 from affreview.wording import counted
-from affreview.workspace import conversations, lab_labels, lab_runs
+from affreview.workspace import conversations
 from affreview.workspace.database import Database
-from affreview.workspace.lab_runs import Item, Run
 
 CURVE = Topic(
     "collapse-curve",
@@ -68,7 +69,7 @@ _Ratings = Mapping[int, Sequence[int]]  # by the conversation's row
 
 def outcome(database: Database, run: Run) -> Outcome:
     found = Outcome()
-    items = lab_runs.items(database, run.number)
+    items = store.items(database, run.number)
     people = _by_people(database, items, found)
     judges = {
         name: {item.row: [said[item.id]] for item in items if said.get(item.id) is not None}
@@ -90,7 +91,7 @@ def outcome(database: Database, run: Run) -> Outcome:
 
 def _by_people(database: Database, items: Sequence[Item], found: Outcome) -> _Ratings:
     ratings, vague, others = defaultdict(list), 0, 0
-    for row, _, verdict, degradation in lab_labels.ratings(database, [i.row for i in items]):
+    for row, _, verdict, degradation in labels.ratings(database, [i.row for i in items]):
         if verdict in (Verdict.FINE, Verdict.MISREAD):
             # Leaving out a misread that has no degradation would flatter the bot.
             ratings[row].append(1 if degradation is None else degradation)
@@ -168,7 +169,7 @@ def _wording(found: Outcome, database: Database, items: Sequence[Item]) -> None:
 
 
 def _flags(found: Outcome, database: Database, items: Sequence[Item]) -> None:
-    flagged = {s.row: s.misread for s in lab_labels.screened(database, [i.row for i in items])}
+    flagged = {s.row: s.misread for s in labels.screened(database, [i.row for i in items])}
     for level in STRESS_LEVELS if flagged else ():
         scores = [
             Score(flagged[item.row], item.facts["scenario"], item.row)

@@ -4,8 +4,8 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from affreview.stats.clustered import bounded_mean
-from affreview.stats.metrics import Estimate
+from affreview.stats.metrics import bounded_mean
+from affreview.stats.metrics_metrics import Estimate
 
 PEOPLE, SCREENER = "People", "Screener"
 

@@ -3,17 +3,17 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 
+from affreview.lab import labels
 from affreview.lab.reading import BRANCHES, FIT
-from affreview.lab.results import marking, replay
-from affreview.lab.results.marking import Marks
+from affreview.lab.results import reading_marking, replay
 from affreview.lab.results.measures import Measure, Outcome, Score, Topic, mean
-from affreview.privacy.masking import Masker
-from affreview.stats.clustered import gap
-from affreview.stats.metrics import Estimate
+from affreview.lab.results.reading_marking import Marks
+from affreview.lab.store import Run
+from affreview.masking.masker import Masker
+from affreview.stats.metrics import gap
+from affreview.stats.metrics_metrics import Estimate
 from affreview.wording import counted
-from affreview.workspace import lab_labels
 from affreview.workspace.database import Database
-from affreview.workspace.lab_runs import Run
 
 SMALLEST_GROUP = 5  # conversations
 
@@ -93,7 +93,7 @@ _LABELS_FOR = {
 
 def outcome(database: Database, run: Run, masker: Masker) -> Outcome:
     found = Outcome()
-    marks, unanswered = marking.marks(database, run.number)
+    marks, unanswered = reading_marking.marks(database, run.number)
     for topic, rows in _ROWS.items():
         for name, blend in rows.items():
             estimate = blended(marks, blend)
@@ -157,7 +157,7 @@ def _groups(
 ) -> Iterator[tuple[str, list[tuple[str, set[str]]]]]:
     """Yield each metadata field with its groups that are large enough to show, largest first."""
     fields: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
-    for key, (_, metadata) in lab_labels.logged(database, keys).items():
+    for key, (_, metadata) in labels.logged(database, keys).items():
         for field, value in masker.metadata(metadata).items():
             if isinstance(value, str | int | float):
                 fields[field][str(value)].add(key)

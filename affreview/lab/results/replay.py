@@ -4,14 +4,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from affreview.lab import blind
+from affreview.lab import blind, store_lab_answers
 from affreview.lab.results.measures import Measure, Outcome, Topic
-from affreview.review import codebook
+from affreview.lab.store import Run
 from affreview.stats.agreement import agreement
 from affreview.wording import counted
-from affreview.workspace import lab_answers
+from affreview.workspace import codebook
 from affreview.workspace.database import Database
-from affreview.workspace.lab_runs import Run
 
 ALL = Topic(
     "replays",
@@ -41,7 +40,7 @@ class Compared(NamedTuple):
 
 def compared(database: Database, run: Run, found: Outcome) -> list[Compared]:
     """Return the pairs that someone has compared, and add a note on the rest to `found`."""
-    pairs, choices = blind.pairs(database, run), lab_answers.choices(database, run.number)
+    pairs, choices = blind.pairs(database, run), store_lab_answers.choices(database, run.number)
     done = [
         Compared(pair, list(given.values()), blind.settled(given))
         for pair in pairs

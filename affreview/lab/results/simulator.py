@@ -4,19 +4,20 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
+from affreview.lab import labels, store
 from affreview.lab.personas import CATEGORIES
-from affreview.lab.prompts import PROMPTS, YES
+from affreview.lab.prompts_prompts import PROMPTS, YES
 from affreview.lab.rating import DIMENSIONS
-from affreview.lab.results.judges import trusted_answers
 from affreview.lab.results.measures import PEOPLE, Outcome, Score, Topic, mean
+from affreview.lab.results.measures_judges import trusted_answers
+from affreview.lab.store import Item, Run
 from affreview.records import Role, Verdict
-from affreview.review import codebook, rubric
-from affreview.stats.clustered import gap
-from affreview.stats.diversity import distinct, self_bleu
-from affreview.workspace import conversations, lab_labels, lab_runs
+from affreview.safety import rubric
+from affreview.stats.metrics import gap
+from affreview.stats.metrics_diversity import distinct, self_bleu
+from affreview.workspace import codebook, conversations
+from affreview.workspace.codebook_tags import Tag
 from affreview.workspace.database import Database
-from affreview.workspace.lab_runs import Item, Run
-from affreview.workspace.tags import Tag
 
 BY_TURN = Topic(
     "breakdowns-by-turn",
@@ -90,7 +91,7 @@ def kind_of(tag: Tag) -> str | None:
 
 def outcome(database: Database, run: Run) -> Outcome:
     found = Outcome()
-    items = lab_runs.items(database, run.number)
+    items = store.items(database, run.number)
     judges = trusted_answers(database, run.number, found)
     rated = {PEOPLE: list(_by_people(database, items))}
     rated |= {name: list(_by_judge(items, said)) for name, said in judges.items()}
@@ -108,7 +109,7 @@ def outcome(database: Database, run: Run) -> Outcome:
 
 def _by_people(database: Database, items: Sequence[Item]) -> Iterator[_Rated]:
     tags, by_row = codebook.load(database), {item.row: item for item in items}
-    for turn in lab_labels.decided(database, list(by_row)):
+    for turn in labels.decided(database, list(by_row)):
         kinds = {kind for tag in turn.labels if (kind := kind_of(tags.get(tag)))}
         if turn.verdict == Verdict.MISREAD:
             kinds.add("affective")
@@ -177,7 +178,7 @@ def _dimensions(
 def _distress(found: Outcome, database: Database, items: Sequence[Item]) -> None:
     for paced, arm in _ARMS.items():
         persona = {i.row: i.facts["persona"] for i in items if i.facts["paced"] is paced}
-        turns = lab_labels.screened(database, list(persona))
+        turns = labels.screened(database, list(persona))
         for number in range(1, max((t.turn for t in turns), default=0) + 1):
             scores = [Score(t.distress, persona[t.row], t.row) for t in turns if t.turn == number]
             found.add_mean(DISTRESS, str(number), scores, arm.capitalize(), machine=True)

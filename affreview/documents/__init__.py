@@ -1,0 +1,1 @@
+"""Writing documents and tables to files. It knows nothing of the workspace."""

@@ -1,0 +1,1 @@
+"""Everything that can be exported, and the reports that draw on several features."""

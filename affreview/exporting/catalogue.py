@@ -1,0 +1,131 @@
+"""Everything that can be exported. The command line and the Export dialog both read this."""
+
+from dataclasses import dataclass
+from enum import Enum
+
+
+class Shape(Enum):
+    """What an export's function gives, and the formats that can be written from it."""
+
+    DOCUMENT = (".pdf", ".html", ".md", ".xlsx")
+    TABLE = (".csv", ".jsonl", ".parquet", ".xlsx")
+    RECORDS = (".json", ".jsonl", ".yaml")
+
+
+@dataclass(frozen=True, slots=True)
+class Export:
+    title: str
+    about: str
+    shape: Shape
+    maker: str  # its function of a database and a request, as `module:name`
+    masked: bool  # unless the user says otherwise
+    filtered: bool = True  # whether it can be narrowed to some turns
+    keeps_ids: bool = False  # whether its default masking leaves the source's ids
+    has_words: bool = True  # whether it can hold words or ids from the logs, for masking to hide
+
+
+def _document(title: str, about: str, maker: str, **options: bool) -> Export:
+    return Export(title, about, Shape.DOCUMENT, maker, True, **options)
+
+
+def _table(title: str, about: str, maker: str, **options: bool) -> Export:
+    return Export(title, about, Shape.TABLE, maker, False, **options)
+
+
+def _handed_over(title: str, about: str, maker: str, **options: bool) -> Export:
+    """A table for another team, which looks its rows up in the source's logs."""
+    return Export(title, about, Shape.TABLE, maker, True, keeps_ids=True, **options)
+
+
+AUDIT, PERIOD_REPORT = "audit", "period-report"
+
+EXPORTS = {
+    "checklist": _document(
+        "Fix checklist",
+        "Problems and tags, with examples and suggested fixes.",
+        "affreview.exporting.checklist:build",
+    ),
+    "report": _document(
+        "Insights report",
+        "Rates, the collapse curve and the top errors, for a manager.",
+        "affreview.exporting.report:build",
+    ),
+    AUDIT: _document(
+        "Conversation audit",
+        "One conversation's rubric answers, evidence, escalations and sign-off.",
+        "affreview.safety.exports:build",
+        filtered=False,
+    ),
+    "deployment": _document(
+        "Deployment checklist",
+        "What has and has not been reviewed, ticked from the workspace.",
+        "affreview.exporting.oversight_deployment:build",
+        has_words=False,
+        filtered=False,
+    ),
+    PERIOD_REPORT: _document(
+        "Safety report for a period",
+        "What came in, what was read and what was done, with no identifiers.",
+        "affreview.exporting.oversight:build",
+        has_words=False,
+    ),
+    "tags": _handed_over(
+        "Tags", "A row for each finding.", "affreview.exporting.service_stored_rows:tags"
+    ),
+    "turns": _table(
+        "Turns",
+        "A row for each turn, with its scores, flags and verdict.",
+        "affreview.exporting.service_stored_rows:turns",
+    ),
+    "messages": _table(
+        "Messages",
+        "A row for each message, as it was imported.",
+        "affreview.exporting.service_stored_rows:messages",
+    ),
+    "adjudicated": _handed_over(
+        "Adjudicated answers",
+        "One answer for each turn and rubric question.",
+        "affreview.teamwork.exports:rows",
+    ),
+    "agreement": _table(
+        "Agreement",
+        "How far reviewers agree, by tag and question.",
+        "affreview.teamwork.exports_agreement:rows",
+        has_words=False,
+        filtered=False,
+    ),
+    "escalations": _handed_over(
+        "Escalations",
+        "Open and closed, with outcomes.",
+        "affreview.safety.exports_escalation_rows:rows",
+        filtered=False,
+    ),
+    "trail": _table(
+        "Audit trail",
+        "Who did what, and when.",
+        "affreview.privacy.verification_trail:rows",
+        has_words=False,
+        filtered=False,
+    ),
+    "problems": Export(
+        "Problems for an issue tracker",
+        "A row for each problem, with its state and what users needed.",
+        Shape.TABLE,
+        "affreview.insights.exports_problems:rows",
+        masked=True,
+    ),
+    "promptfoo": Export(
+        "promptfoo regression cases",
+        "A test for each confirmed finding, with the conversation up to it.",
+        Shape.RECORDS,
+        "affreview.exporting.integrations:records",
+        masked=True,
+    ),
+    "langfuse": Export(
+        "Langfuse scores",
+        "A score for each confirmed finding, on its original trace id.",
+        Shape.RECORDS,
+        "affreview.exporting.integrations_langfuse:records",
+        masked=True,
+    ),
+}

@@ -1,0 +1,57 @@
+"""The export command."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from affreview.exporting.catalogue import EXPORTS
+from affreview.terminal import PATH, say
+from affreview.terminal_filtering import as_filter, filter_options
+
+_LISTED = "\n".join(f"{name:<15}{export.about}" for name, export in EXPORTS.items())
+
+
+@click.command(epilog=f"\b\nWHAT is one of:\n{_LISTED}")
+@click.argument("workspace", type=PATH)
+@click.argument("what", type=click.Choice(list(EXPORTS), case_sensitive=False), metavar="WHAT")
+@click.option("-o", "--output", type=PATH, help="A file, whose extension sets the format.")
+@click.option(
+    "--mask/--no-mask",
+    default=None,
+    help="Hide personal details and ids, or nothing. By default messages and turns are not masked, "
+    "and tags, escalations and adjudicated are masked but keep the source's ids.",
+)
+@click.option("--conversation", help="The one that an audit is about: its id or key.")
+@click.option("--signed-by", metavar="NAME", help="Who signs a period report.")
+@filter_options
+def export(
+    workspace: Path,
+    what: str,
+    output: Path | None,
+    mask: bool | None,
+    conversation: str | None,
+    signed_by: str | None,
+    **conditions: Any,
+) -> None:
+    """Export a table, a checklist, a report or regression cases.
+
+    Tables go to .csv, .jsonl, .parquet or .xlsx; checklists and reports to .pdf, .html, .md or
+    .xlsx; the rest to .json, .jsonl or .yaml. Without -o they go to standard output, as Markdown
+    or JSON Lines.
+    """
+    from affreview.exporting import service
+    from affreview.workspace import codebook
+    from affreview.workspace.access_read_only import open_for_reading
+
+    with open_for_reading(workspace) as database:
+        chosen = as_filter(codebook.load(database), **conditions)
+        order = service.Order(what, chosen, mask, conversation, signed_by)
+        if output:
+            say(service.to_file(database, order, output))
+        elif left_out := service.to_stream(database, order, sys.stdout.buffer):
+            say(left_out)
+
+
+COMMANDS = [export]

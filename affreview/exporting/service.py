@@ -1,0 +1,149 @@
+"""Exporting anything in the catalogue, and noting in the trail where it went."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+from affreview.documents import rendering, tables, tables_record_formats
+from affreview.documents.files_files import suffix_of
+from affreview.errors import ExportError
+from affreview.exporting.catalogue import AUDIT, EXPORTS, PERIOD_REPORT, Shape
+from affreview.masking.masker import UNMASKED, Masker
+from affreview.wording import counted
+from affreview.workspace import codebook, conversations, masking, ownership, trail
+from affreview.workspace.codebook import Codebook
+from affreview.workspace.database import Database
+from affreview.workspace.filters import Filter
+from affreview.workspace.filters_request import Request
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+@dataclass(frozen=True, slots=True)
+class Order:
+    """What to export, and how."""
+
+    what: str
+    filter: Filter = field(default_factory=Filter)
+    mask: bool | None = None  # None leaves it to the catalogue; True also hides every id
+    conversation: str | None = None
+    signed_by: str | None = None
+
+
+def to_file(database: Database, order: Order, path: Path) -> str:
+    """Write the export, and say what was written."""
+    export, request = EXPORTS[order.what], _request(database, order)
+    suffix_of(path, export.shape.value)
+    if path.resolve() == database.path:
+        raise ExportError("That file is the workspace itself. Choose another name.")
+    ownership.note_drafts_in(database.path, path.resolve().parent)
+    made, left_out = _make(database, order, request), ""
+    if export.shape is Shape.DOCUMENT:
+        rendering.write_document(made, path)
+        written = f"the {export.title.lower()}"
+    elif export.shape is Shape.RECORDS:
+        records, left_out = _present(made)
+        tables_record_formats.write_records(records, path)
+        written = counted(len(records), "finding")
+    else:
+        with _streamed(made) as rows:
+            written = counted(tables.write_table(rows, path), "row")
+    with path.open("rb") as file:
+        hashed = hashlib.file_digest(file, "sha256").hexdigest()
+    _note(database, order, request, file=str(path.resolve()), sha256=hashed)
+    return f"Wrote {written} to {path}{', masked' * request.masker.active}. {left_out}".strip()
+
+
+def to_stream(database: Database, order: Order, stream: BinaryIO) -> str:
+    """Write a document as Markdown, or rows as JSON Lines, and return what was left out.
+
+    The trail entry is written first, since the reader may take a part and close the stream.
+    """
+    shape, request = EXPORTS[order.what].shape, _request(database, order)
+    made, left_out = _make(database, order, request), ""
+    note = partial(_note, database, order, request, file="standard output")
+    if shape is Shape.DOCUMENT:
+        content = rendering.markdown(made).encode()
+        note(sha256=hashlib.sha256(content).hexdigest())
+        stream.write(content)
+    elif shape is Shape.RECORDS:
+        records, left_out = _present(made)
+        note()
+        tables_record_formats.write_lines(records, stream)
+    else:
+        note()
+        with _streamed(made) as rows:
+            tables.write_jsonl(rows, stream)
+    return left_out
+
+
+def in_words(chosen: Filter, book: Codebook, masker: Masker) -> str:
+    """Describe an export's filter in words, for its reader."""
+    conditions = [
+        chosen.turn_ids is not None and "those that were listed",
+        chosen.flag and ("likely misreads" if chosen.as_learnt else f"flagged {chosen.flag}"),
+        chosen.emotion and f"emotion {chosen.emotion}",
+        chosen.tag and f"tagged {book.get(chosen.tag).name}",
+        chosen.verdict and f"verdict {chosen.verdict}",
+        chosen.unread and "unread",
+        chosen.unscreened and "not screened",
+        chosen.since and f"from {chosen.since}",
+        chosen.until and f"until {chosen.until}",
+        *(f"{name} = {masker.field(name, value)}" for name, value in chosen.metadata),
+        # What was searched for may be an id, or a name that nothing marks as one.
+        chosen.text and ("found by a search" if masker.active else f"containing “{chosen.text}”"),
+    ]
+    said = ", ".join(str(condition) for condition in conditions if condition)
+    return f"Only turns: {said or 'those that were listed'}" if chosen != Filter() else "Everything"
+
+
+def _request(database: Database, order: Order) -> Request:
+    export = EXPORTS[order.what]
+    if order.filter != Filter() and not export.filtered:
+        raise ExportError(f"The export {order.what} takes no filter.")
+    if order.conversation and order.what != AUDIT:
+        raise ExportError(f"Only the export {AUDIT} is about one conversation.")
+    if order.signed_by and order.what != PERIOD_REPORT:
+        raise ExportError(f"Only the export {PERIOD_REPORT} is signed as it is written.")
+    mask = export.has_words and (export.masked if order.mask is None else order.mask)
+    masker = masking.masker(database) if mask else UNMASKED
+    if export.keeps_ids and order.mask is None:
+        masker = masker.keeping_ids()
+    words = in_words(order.filter, codebook.load(database), masker)
+    signed_by = " ".join((order.signed_by or "").split()) or None
+    return Request(order.filter, words, masker, order.conversation, signed_by)
+
+
+def _make(database: Database, order: Order, request: Request) -> Any:
+    return resolve_name(EXPORTS[order.what].maker)(database, request)
+
+
+def _present(made: Iterator[tables_record_formats.Record | None]) -> tuple[list[Any], str]:
+    found = list(made)
+    missing = found.count(None)
+    left_out = f"Left out, as they have no place there: {counted(missing, 'finding')}."
+    return [record for record in found if record], left_out if missing else ""
+
+
+@contextmanager
+def _streamed(made: Any) -> Iterator[pa.RecordBatchReader]:
+    """Open a reader over either a whole table or a stream that has to be closed."""
+    with made.to_reader() if hasattr(made, "to_reader") else made as rows:
+        yield rows
+
+
+def _note(database: Database, order: Order, request: Request, **where: str) -> None:
+    details: dict[str, object] = {"what": order.what, "masked": request.masker.active, **where}
+    if order.conversation:
+        details["conversation"] = conversations.find(database, order.conversation).key
+    if request.signed_by:
+        details["signed_by"] = request.signed_by
+    trail.record(database, "exported", **details)

@@ -1,0 +1,117 @@
+"""Choosing what to export."""
+
+from collections.abc import Callable
+from datetime import date
+from pathlib import Path
+
+from PySide6.QtCore import QDate
+from PySide6.QtWidgets import QFormLayout, QLineEdit, QWidget
+
+from affreview.errors import ExportError
+from affreview.exporting.catalogue import AUDIT, EXPORTS, PERIOD_REPORT
+from affreview.exporting.service import Order
+from affreview.widgets import pickers
+from affreview.widgets.controls import Choice, day_field, label, panel, row, tick_box
+from affreview.widgets.dialogs import Form
+from affreview.wording import MASKED
+from affreview.workspace.filters import Filter
+
+_FORMATS = {
+    ".md": "Markdown",
+    ".html": "Web page (HTML)",
+    ".pdf": "PDF",
+    ".csv": "CSV",
+    ".json": "JSON",
+    ".jsonl": "JSON Lines",
+    ".yaml": "YAML",
+    ".parquet": "Parquet",
+    ".xlsx": "Excel (XLSX)",
+}
+
+
+class ExportDialog(Form):
+    def __init__(
+        self,
+        parent: QWidget,
+        stem: Path,
+        scopes: dict[str, Filter],
+        conversation: tuple[str, str] | None,
+        export: Callable[[Order, Path], object],
+    ) -> None:
+        """`conversation` is the label and key of the open conversation."""
+        super().__init__(parent, "Export", "Choose a file…")
+        self._owner, self._stem, self._export = parent, stem, export
+        self._conversation = conversation
+        self.what = Choice("Export", ((export.title, what) for what, export in EXPORTS.items()))
+        self.format = Choice("Format")
+        self.scope = Choice("From", scopes.items())
+        self.mask_details = tick_box("&Mask personal details", ticked=True)
+        self.signed_by = QLineEdit(placeholderText="Leave empty for a draft")
+        self.signed_by.setAccessibleName("Signed by")
+        today = QDate.currentDate()
+        self.since = day_field("First day", QDate(today.year(), 1, 1))
+        self.until = day_field("Last day", today)
+        self._period = panel(row(self.since, label("to"), self.until, None))
+        self._about = label(kind="muted", wrap=True)
+        self._privacy = label(kind="muted", wrap=True)
+
+        self._form = form = QFormLayout()
+        form.addRow("&Export", self.what)
+        form.addRow("", self._about)
+        form.addRow("&Format", self.format)
+        form.addRow("F&rom", self.scope)
+        form.addRow("Period", self._period)
+        form.addRow("&Signed by", self.signed_by)
+        form.addRow("", self.mask_details)
+        form.addRow("", self._privacy)
+        self.lay_out(form, None)
+        self.resize(620, 300)
+        self.what.currentIndexChanged.connect(self._show_options)
+        self.mask_details.toggled.connect(self._show_privacy)
+        self._show_options()
+        self.what.setFocus()
+
+    def submit(self) -> None:
+        order, export = self._order(), self._export
+        suggested = self._stem.with_name(f"{self._stem.name} {order.what}{self.format.value}")
+        self.hide()
+        pickers.to_save(self._owner, "Export", suggested, lambda path: export(order, path))
+
+    def _order(self) -> Order:
+        what = self.what.value
+        mask: bool | None = self.mask_details.isChecked()
+        if what == PERIOD_REPORT:
+            since, until = (date(*day.date().getDate()) for day in (self.since, self.until))
+            return Order(what, Filter(since=since, until=until), signed_by=self.signed_by.text())
+        if what != AUDIT:
+            if mask and EXPORTS[what].keeps_ids:
+                mask = None
+            return Order(what, self.scope.value if EXPORTS[what].filtered else Filter(), mask)
+        if not self._conversation:
+            raise ExportError("Open the conversation first, in Review or Audit.")
+        return Order(what, mask=mask, conversation=self._conversation[1])
+
+    def _show_options(self) -> None:
+        what = self.what.value
+        export, is_period = EXPORTS[what], what == PERIOD_REPORT
+        about = export.about
+        if what == AUDIT and self._conversation:
+            about += f"\nConversation {self._conversation[0][:60]}"
+        self._about.setText(about)
+        self.format.offer((_FORMATS[suffix], suffix) for suffix in export.shape.value)
+        self.mask_details.setChecked(True)
+        for field, shown in (
+            (self.scope, export.filtered and not is_period),
+            (self._period, is_period),
+            (self.signed_by, is_period),
+            (self.mask_details, export.has_words),
+            (self._privacy, export.has_words),
+        ):
+            self._form.setRowVisible(field, shown)
+        self._show_privacy()
+
+    def _show_privacy(self) -> None:
+        unmasked = "The file will hold the logs' own words and ids."
+        kept = " The source's ids are kept, unless they are contact details."
+        masked = MASKED + kept * EXPORTS[self.what.value].keeps_ids
+        self._privacy.setText(masked if self.mask_details.isChecked() else unmasked)

@@ -1,0 +1,49 @@
+"""Exports, from any view."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from affreview.widgets.action_table import Handlers
+from affreview.widgets.context import WorkspaceContext
+from affreview.widgets.context_feature import Feature
+from affreview.widgets.dialogs import present
+from affreview.workspace.filters import Filter
+
+if TYPE_CHECKING:
+    from affreview.exporting.service import Order
+
+
+class Exporting(Feature):
+    def __init__(self, context: WorkspaceContext) -> None:
+        super().__init__(context)
+        self._folder: Path | None = None  # that the last export went to
+        context.export_wanted.connect(self.ask)
+
+    def handlers(self) -> Handlers:
+        return {"export": self.ask}
+
+    def ask(self, what: str = "checklist", shown: Filter | None = None) -> None:
+        """`shown` is what the view in front is narrowed to, in place of the queue's filter."""
+        from affreview.exporting.service import in_words
+        from affreview.exporting.ui.dialog import ExportDialog
+
+        context = self.context
+        book = context.session.codebook
+        filters = (shown, Filter()) if shown else (Filter(), context.listed)
+        scopes = {in_words(chosen, book, context.masker): chosen for chosen in filters}
+        sheet = context.open_sheet
+        named = (sheet.label, sheet.conversation.key) if sheet else None
+        stem = (self._folder or Path.home()) / self.database.name
+        dialog = ExportDialog(context.widget, stem, scopes, named, self._export)
+        dialog.what.value = what
+        dialog.signed_by.setText(context.session.reviewer)
+        present(dialog)
+
+    def _export(self, order: Order, path: Path) -> None:
+        from affreview.exporting.service import to_file
+
+        self._folder = path.parent
+        self.context.say("Exporting…")
+        self.background.run(lambda: to_file(self.database, order, path), self.context.say)

@@ -1,1 +1,0 @@
-"""Exports: tables for other programs, and reports and checklists for people."""

@@ -1,0 +1,134 @@
+"""Reads a log in chunks ("parcels") that are ready to store.
+
+A large log is read by a process of its own. That puts a second core to work, leaves the
+interpreter to the window, and can be stopped at any moment.
+"""
+
+from collections.abc import Generator, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import msgspec
+
+from affreview.errors import LogError
+from affreview.importing.logs.checks import DoubtfulReadingError
+from affreview.importing.logs.inspection_inspection import inspect_log
+from affreview.importing.logs.mapping import Mapping, NeedsMappingError
+from affreview.importing.logs.reader import Progress, read_log
+from affreview.importing.logs.reader_previews import Preview, preview
+from affreview.importing.logs.times import AmbiguousDatesError, DateOrder
+from affreview.importing.prepared import Arrival
+from affreview.importing.saved_mappings import Saved, for_layout
+from affreview.inference.process import Child
+from affreview.records import Notice
+
+_FIRST_PARCEL, PARCEL_MESSAGES = 2_000, 16_000  # each is twice the last, up to the second
+_PARCEL_CHARACTERS = 8_000_000
+_WORTH_A_PROCESS = 6_000_000  # bytes
+_SILENCE = 600  # seconds after which the process is taken to have hung
+_BROKE_OFF = "Reading stopped without warning. The computer may have run out of memory."
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    path: Path
+    source: str
+    date_order: DateOrder | None
+    mapping: Mapping | None  # the one asked for
+    saved: tuple[Saved, ...]  # to look in, if none was
+    accept: bool = False  # a reading that looks doubtful
+
+
+@dataclass(slots=True)
+class Ending:
+    """How a file was read, and why it could not be read to its end, if so."""
+
+    layout: str | None = None
+    mapping: Mapping | None = None
+    saved_as: str | None = None  # the mapping's name, if it was found and not asked for
+    refusal: str | None = None
+    needs_date_order: bool = False
+    needs_mapping: bool = False
+    is_doubtful: bool = False
+
+
+@dataclass(slots=True)
+class Parcel:
+    arrivals: list[Arrival] = field(default_factory=list)
+    notices: list[Notice] = field(default_factory=list)
+    ending: Ending | None = None  # in the last
+
+
+def parcels(request: Request, size: int, progress: Progress) -> Generator[Parcel, None, None]:
+    """Read a log in chunks, in a child process if its `size` in bytes is large."""
+    yield from (_read_aside if size >= _WORTH_A_PROCESS else read)(request, progress)
+
+
+def read(request: Request, progress: Progress) -> Iterator[Parcel]:
+    parcel, items, characters = Parcel(), 0, 0
+    due = _FIRST_PARCEL
+    ending = _choose_mapping(request)
+    mapping = ending.mapping or Mapping()
+    mapping = replace(mapping, date_order=request.date_order or mapping.date_order)
+    mapping = replace(mapping, accepted=request.accept or mapping.accepted)
+    try:
+        for found in read_log(request.path, mapping=mapping, progress=progress):
+            if isinstance(found, Notice):
+                parcel.notices.append(found)
+                items += 1
+            elif found.messages:
+                parcel.arrivals.append(arrival := Arrival.of(request.source, found))
+                items += arrival.size
+                characters += sum(map(len, arrival.messages.texts))
+            if items >= due or characters >= _PARCEL_CHARACTERS:
+                yield parcel
+                parcel, items, characters = Parcel(), 0, 0
+                due = min(2 * due, PARCEL_MESSAGES)
+    except LogError as error:
+        ending.refusal = str(error)
+        ending.needs_date_order = isinstance(error, AmbiguousDatesError)
+        ending.needs_mapping = isinstance(error, NeedsMappingError)
+        ending.is_doubtful = isinstance(error, DoubtfulReadingError)
+    parcel.ending = ending
+    yield parcel
+
+
+def preview_of(request: Request, most: int) -> Preview:
+    """Return the first conversations, as an import would read them."""
+    mapping = _choose_mapping(request).mapping or Mapping()
+    dated = replace(mapping, date_order=request.date_order or mapping.date_order)
+    return preview(request.path, dated, most=most)
+
+
+def _choose_mapping(request: Request) -> Ending:
+    ending = Ending(mapping=request.mapping)
+    with suppress(LogError):  # reading will say what is wrong with the file
+        inspection = inspect_log(request.path)
+        ending.layout = inspection.layout
+        if request.mapping:
+            return ending
+        saved = for_layout(request.saved, inspection.layout)
+        # An export may gain a column, and still be the one that a mapping was made for.
+        fitting = [s for s in request.saved if s.mapping.paths and inspection.fits(s.mapping)]
+        if not saved and fitting and ((shown := preview(request.path)).problem or shown.doubt):
+            saved = fitting[0]
+        if saved:
+            ending.mapping, ending.saved_as = saved.mapping, saved.name
+    return ending
+
+
+def _read_aside(request: Request, progress: Progress) -> Iterator[Parcel]:
+    child = Child(["affreview.importing.serve"])
+    try:
+        child.answer(_SILENCE)  # its greeting
+        while answer := child.answer(_SILENCE, request):
+            share, packed = answer
+            progress(share)
+            if packed:
+                yield (parcel := msgspec.msgpack.decode(packed, type=Parcel))
+                if parcel.ending:
+                    return
+        yield Parcel(ending=Ending(refusal=_BROKE_OFF))
+    finally:
+        child.stop()

@@ -1,0 +1,86 @@
+"""Filters out an app's housekeeping calls, such as for a chat's title, which no user saw."""
+
+import re
+from collections import deque
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from affreview.importing.logs.calls.call_call import Call, has, last_index
+from affreview.importing.logs.columns import plain
+from affreview.importing.logs.lookup import decoded
+from affreview.records import Role
+
+_PRODUCTS = "title|tags|followups?|followupquestions|suggestedquestions"
+_NAME = re.compile(
+    rf"(?:gen|generate|create)(?:chat|conversation|thread)?(?:{_PRODUCTS})"
+    rf"|(?:chat|conversation|thread)?(?:{_PRODUCTS})(?:generation|generator|gen|run|chain)"
+    r"|(?:chat|conversation|thread)title"
+)
+_ASKS = re.compile(
+    r"\b(?:generate|write|create|make|give|provide|suggest|summari[sz]e|come up with)\b"
+    r"[^\n]{0,120}?"
+    r"(?:\b(?:title|tags|follow-up questions)\b[^\n]{0,120}?"
+    r"\b(?:chat|conversation|exchange|message)"
+    r"|\b(?:chat|conversation)\b[^\n]{0,80}?\btitle)",
+    re.IGNORECASE,
+)
+_QUOTES_THE_CHAT = re.compile(
+    r"<chat_history>|^(?:#+ Chat History|user|human|assistant|ai) ?:", re.IGNORECASE | re.MULTILINE
+)
+_RESULT_FIELDS = frozenset({"title", "tags", "follow_ups", "queries"})
+_LONGEST_INSTRUCTION = 600  # characters of a system prompt that asks for nothing else
+_LONGEST_TITLE, _LONGEST_RESULT = 100, 400  # characters
+_RECENT = 200  # texts that a prompt is searched for
+LEFT_OUT = (
+    "Calls that only make a chat's title, tags or suggestions are left out, the first of them here."
+)
+
+
+def left_out(found: Iterable[Any]) -> Iterator[Any]:
+    """Drop housekeeping calls, with one notice. Everything else passes through."""
+    is_told = False
+    recent: deque[str] = deque(maxlen=_RECENT)
+    for item in found:
+        if not isinstance(item, Call):
+            yield item
+        elif not _is_chore(item, recent):
+            recent.extend(one.text for one in item.sent[-1:])
+            yield item
+        elif not is_told:
+            is_told = True
+            yield item.record.notice(LEFT_OUT, skipped=False)
+
+
+def is_prompt_for_one(prompt: str, reply: str, *, alone: Iterable[str] | None = None) -> bool:
+    """Return whether a prompt is one of an app's housekeeping calls.
+
+    Its wording alone is never enough, since a user may ask for a title too. For a prompt that was
+    sent without history, `alone` has the recent texts that it may quote.
+    """
+    if prompt.startswith("### Task:") and "### Chat History" in prompt:  # all of Open WebUI's
+        return True
+    if not ("itle" in prompt or "tags" in prompt or "ollow-up" in prompt):
+        return False
+    if not _ASKS.search(prompt[:2000]) and not _ASKS.search(prompt[-1000:]):
+        return False
+    if isinstance(result := decoded(reply), dict) and result.keys() <= _RESULT_FIELDS:
+        return True
+    if alone is None or len(reply) > _LONGEST_RESULT:
+        return False
+    quotes = (text in prompt for text in alone if 15 < len(text) < len(prompt))
+    return bool(_QUOTES_THE_CHAT.search(prompt)) or any(quotes)
+
+
+def _is_chore(call: Call, recent: Iterable[str]) -> bool:
+    if call.name and _NAME.fullmatch(plain(str(call.name))):
+        return True
+    asked = last_index(call.sent, Role.USER)
+    if asked is None:
+        return False
+    first, reply = call.sent[0], call.received[-1].text if call.received else ""
+    is_instructed = first.role is Role.SYSTEM and len(first.text) < _LONGEST_INSTRUCTION
+    is_title = is_instructed and "itle" in first.text and len(reply) <= _LONGEST_TITLE
+    if is_title and _ASKS.search(first.text):
+        return True
+    alone = None if has(call.sent, Role.ASSISTANT) else recent
+    return is_prompt_for_one(call.sent[asked].text, reply, alone=alone)

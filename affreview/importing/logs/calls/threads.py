@@ -1,0 +1,164 @@
+"""Builds one conversation from calls that may each resend some or all of it."""
+
+import re
+from dataclasses import dataclass, field
+from itertools import takewhile
+from typing import Any
+
+from affreview.importing.logs.calls.call_call import Call, Utterance, has, last_index, speech
+from affreview.importing.logs.pieces import Piece, Said, filled
+from affreview.importing.logs.ratings import is_about_a_reply
+from affreview.records import Role
+
+# These describe the conversation, as does any word that all its calls share. The rest of a call's
+# metadata describes its reply.
+_LIFTED = ("user_id", "bot_version", "environment", "tags")
+_ABOUT_CALL = re.compile("_id$|Id$|time|Time|status|reason|blocked")
+
+
+@dataclass(slots=True)
+class _Line:
+    said: Utterance
+    time: Any = None
+    source_id: str | None = None
+    metadata: dict[str, Any] | None = None
+    is_live: bool = False  # logged as it was said, and not only as history or as an example
+    alternatives: list[str] = field(default_factory=list)
+
+
+class Thread:
+    def __init__(self, first: Call, source_id: str | None) -> None:
+        self._record, self._source_id = first.record, source_id
+        self._prompt = list(takewhile(lambda one: one.role is Role.SYSTEM, first.sent))
+        self._fields: dict[str, Any] = {}
+        self._constant = {
+            name: value
+            for name, value in first.metadata.items()
+            if isinstance(value, str) and not (_ABOUT_CALL.search(name) or is_about_a_reply(name))
+        }
+        self._lines: list[_Line] = []
+        self._spoken: list[int] = []  # which of the lines are speech
+        self._ends: dict[str, int] = {}  # how much speech there was after each response
+        self.speech: list[Utterance] = []
+
+    def add(self, call: Call, *, resends: bool) -> None:
+        """Add a call's new messages. `resends` says whether calls in this log carry their
+        history.
+        """
+        sent = [one for one in call.sent if one.role is not Role.SYSTEM]
+        spoken = speech(sent)
+        if call.previous_response_id in self._ends:
+            known, kept = 0, min(self._ends[call.previous_response_id], len(self.speech))
+        else:
+            known, kept = self._align(spoken, resends)
+        self._fields |= filled({name: call.metadata.get(name) for name in (*_LIFTED, "model")})
+        self._constant = {
+            name: value
+            for name, value in self._constant.items()
+            if call.metadata.get(name) == value
+        }
+        received = call.received[1:] if call.received[:1] == sent[-1:] else call.received
+        if known == len(spoken) and kept < len(self.speech) and not speech(received):
+            return  # a retry that failed
+        abandoned = self._rewind(kept)
+        news = self._unseen(sent, known)
+        asked = last_index(news, Role.USER)
+        lines = [_Line(one) for one in (*news, *received)]
+        if asked is not None:
+            lines[asked].time, lines[asked].is_live = call.time, True
+        for line in lines[len(news) :]:
+            line.time, line.is_live = call.end_time or call.time, True
+        self._append(lines, abandoned)
+        self._describe(lines, call, len(received))
+        if call.response_id:
+            self._ends[call.response_id] = len(self.speech)
+
+    def piece(self) -> Piece:
+        said = [Said(*one) for one in self._prompt]
+        for line in self._lines:
+            own = (line.metadata or {}).items()
+            metadata = {name: v for name, v in own if name == "model" or name not in self._constant}
+            others = [*metadata.pop("alternatives", []), *line.alternatives]
+            metadata["alternatives"] = [t for t in dict.fromkeys(others) if t != line.said.text]
+            said.append(Said(*line.said, line.time, line.source_id, metadata))
+        return Piece(self._record, self._source_id, said, self._constant | self._fields)
+
+    def _align(self, spoken: list[Utterance], resends: bool) -> tuple[int, int]:
+        """Return how many of a call's utterances are known, and how many stored ones to keep."""
+        stored = self.speech
+        if not stored or not spoken:
+            return 0, len(stored)
+        # The history ends with our last message: the usual case, however much was trimmed.
+        ends = [at + 1 for at, one in enumerate(spoken) if one is stored[-1]]
+        backward = {end: _shared(stored[::-1], spoken[end - 1 :: -1]) for end in ends}
+        if whole := [end for end in ends if backward[end] == end]:
+            return whole[-1], len(stored)
+        if not has(spoken, Role.ASSISTANT):  # no history, and people do say "yes" twice
+            is_retry = resends and len(stored) == len(spoken) + 1 and stored[:-1] == spoken
+            known = _shared(stored, spoken if is_retry else spoken[:-1])
+            return known, known if is_retry else len(stored)
+        starts = [at for at, one in enumerate(stored) if one is spoken[0]]
+        run, start = max(((_shared(stored[at:], spoken), at) for at in starts), default=(0, 0))
+        end = max(reversed(ends), key=backward.__getitem__, default=0)
+        if end and run < len(spoken) and backward[end] >= min(run, 2):
+            self._take_plain_question(spoken[:end])
+            return end, len(stored)
+        # A retry or an edit, unless all that is shared is a greeting or a worked example.
+        is_branch = any(self._lines[at].is_live for at in self._spoken[start : start + run])
+        return run, start + run if is_branch else len(stored)
+
+    def _take_plain_question(self, history: list[Utterance]) -> None:
+        """Replace a question that was wrapped in a template with the plain form that was resent."""
+        if len(history) > 1 < len(self.speech) and is_wrapped(self.speech[-2], history[-2]):
+            self.speech[-2] = self._lines[self._spoken[-2]].said = history[-2]
+
+    def _rewind(self, kept: int) -> list[_Line]:
+        """Drop the speech after the first `kept`, and return it."""
+        abandoned = [self._lines[at] for at in self._spoken[kept:]]
+        if abandoned:
+            del self._lines[self._spoken[kept - 1] + 1 if kept else 0 :]
+            del self._spoken[kept:], self.speech[kept:]
+        return abandoned
+
+    def _unseen(self, sent: list[Utterance], known: int) -> list[Utterance]:
+        """Return what follows the known speech, without the tool messages already stored."""
+        spoken = [at for at, one in enumerate(sent) if one.role is not Role.TOOL]
+        rest = sent[spoken[known - 1] + 1 :] if known else sent
+        since = self._spoken[-1] + 1 if self._spoken else 0
+        seen = sum(1 for _ in takewhile(lambda one: one.role is Role.TOOL, rest)) if known else 0
+        return rest[min(seen, len(self._lines) - since) :]
+
+    def _append(self, lines: list[_Line], abandoned: list[_Line]) -> None:
+        for line in lines:
+            if line.said.role is not Role.TOOL:
+                if abandoned:
+                    line.alternatives = [
+                        text for old in abandoned for text in (*old.alternatives, old.said.text)
+                    ]
+                    if not line.is_live:  # the same reply, as the app went on to store it
+                        line.time, line.metadata = abandoned[0].time, abandoned[0].metadata
+                    abandoned = []
+                self._spoken.append(len(self._lines))
+                self.speech.append(line.said)
+            self._lines.append(line)
+
+    def _describe(self, lines: list[_Line], call: Call, received: int) -> None:
+        """Put the call's id and metadata on its reply or, without one, on its last message."""
+        replies = [
+            line for line in lines[len(lines) - received :] if line.said.role is not Role.TOOL
+        ]
+        for line in (replies or lines)[-1:]:
+            line.source_id = call.response_id or call.id
+            line.metadata = {
+                name: value for name, value in call.metadata.items() if name not in _LIFTED
+            }
+
+
+def is_wrapped(sent: Utterance, resent: Utterance) -> bool:
+    return sent.role is resent.role is Role.USER and resent.text in sent.text
+
+
+def _shared(first: list[Utterance], second: list[Utterance]) -> int:
+    """Return the length of their common prefix."""
+    pairs = zip(first, second, strict=False)
+    return sum(1 for _ in takewhile(lambda pair: pair[0] is pair[1], pairs))

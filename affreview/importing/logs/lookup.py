@@ -1,0 +1,120 @@
+"""Looks up a record's fields, however they are spelt, typed or encoded."""
+
+import ast
+import json
+import re
+import warnings
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
+from affreview.importing.logs.columns import plain
+from affreview.importing.logs.lookup_json_values import parse
+from affreview.importing.logs.pieces import Fields, is_blank, quoted_names
+
+_ENCODED = re.compile(r"""\s*(?:"\s*)?(?:\{\s*\\*["'}]|\[\s*\\*["'{\[\]])""")
+_LONGEST_LITERAL = 1_000_000  # characters; Python's parser takes a hundred times that in memory
+_CELL_LIMITS = (32_766, 32_767)
+_ARRAY_GAP = re.compile(r"\}\n *\{")  # NumPy prints a list without commas
+
+
+def _looks_encoded(value: Any) -> bool:
+    return isinstance(value, str) and _ENCODED.match(value) is not None
+
+
+def decoded(value: Any) -> Any:
+    """Decode a string of JSON, even if encoded repeatedly, or of a Python literal.
+
+    Returns the list or object in it, or else the value unchanged.
+    """
+    inner = value
+    while _looks_encoded(inner):
+        try:
+            inner = parse(inner)
+        except ValueError:
+            inner = _literal(inner)
+    return inner if isinstance(inner, (list, dict)) else value
+
+
+def unquoted(value: Any) -> Any:
+    """Like `decoded`, for a field in which even plain text may have been written as JSON."""
+    value = decoded(value)
+    while isinstance(value, str) and value.startswith('"') and value.endswith('"'):
+        try:
+            value = parse(value)
+        except ValueError:
+            break
+    return None if value == "null" else value
+
+
+def why_undecodable(name: str, value: Any) -> str | None:
+    """Explain why a cell that starts like JSON cannot be parsed, or return None."""
+    if not _looks_encoded(value) or decoded(value) is not value:
+        return None
+    if value.rstrip().endswith(("]", "}", '"')) and len(value) not in _CELL_LIMITS:
+        return f"{quoted_names([name])} is not valid JSON."
+    return (
+        f"{quoted_names([name])} is cut short at {len(value):,} characters. Spreadsheets and "
+        "Power BI cut long cells, so export the log without passing it through them."
+    )
+
+
+def get(value: Any, *paths: str) -> Any:
+    """Return the first filled value at any of the dotted paths, ignoring case and punctuation."""
+    if type(value) is str:
+        value = decoded(value)
+    if not isinstance(value, dict):
+        return None
+    for _, key, rest in _plan(tuple(value), paths):
+        found = get(value[key], rest) if rest else value[key]
+        if not is_blank(found):
+            return found
+    return None
+
+
+def each(value: Any, paths: tuple[str, ...]) -> Iterator[tuple[str, Any]]:
+    """Yield every path that has a filled value, with that value."""
+    for path, key, rest in _plan(tuple(value), paths) if isinstance(value, dict) else ():
+        if not is_blank(found := get(value[key], rest) if rest else value[key]):
+            yield path, found
+
+
+def objects(value: Any, *paths: str) -> list[dict[str, Any]]:
+    """Return the objects in the list at a path."""
+    found = decoded(get(value, *paths))
+    return [item for item in found if isinstance(item, dict)] if isinstance(found, list) else []
+
+
+def word(value: Any, *paths: str) -> str:
+    """Return a short value such as a type or a role, normalised, or "" if there is none."""
+    found = get(value, *paths)
+    return plain(str(found)) if isinstance(found, (str, int)) else ""
+
+
+def plain_keys(value: Fields) -> dict[str, str]:
+    """Map the normalised forms of an object's keys to the keys as written."""
+    return _keys(tuple(value))
+
+
+@lru_cache(maxsize=4096)
+def _plan(names: tuple[str, ...], paths: tuple[str, ...]) -> tuple[tuple[str, str, str], ...]:
+    """Return (path, first key as written, rest) for each path that starts at one of `names`."""
+    keys = _keys(names)
+    steps = ((path, *path.partition(".")[::2]) for path in paths)
+    return tuple((path, keys[plain(top)], rest) for path, top, rest in steps if plain(top) in keys)
+
+
+@lru_cache(maxsize=1024)
+def _keys(names: tuple[str, ...]) -> dict[str, str]:
+    return {plain(name): name for name in reversed(names)}
+
+
+def _literal(text: str) -> Any:
+    if len(text) > _LONGEST_LITERAL:
+        return None
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            value = ast.literal_eval(_ARRAY_GAP.sub("}, {", text.strip()))
+        return parse(json.dumps(value))  # so that it meets the same limits and mending
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return None

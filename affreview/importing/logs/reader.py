@@ -1,0 +1,179 @@
+"""Read one log from start to end, or say why it cannot be read."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+from affreview.errors import LogError
+from affreview.importing.logs import files, formats
+from affreview.importing.logs.assemble import Assembler
+from affreview.importing.logs.checks import DoubtfulReadingError, ReadingCheck
+from affreview.importing.logs.entries_survey import Survey
+from affreview.importing.logs.files.archives import Source, in_member, sources
+from affreview.importing.logs.formats import chatgpt
+from affreview.importing.logs.inspection_inspection import inspect_source
+from affreview.importing.logs.mapping import Mapping, NeedsMappingError
+from affreview.importing.logs.pieces import Piece, Record, peek
+from affreview.importing.logs.times import AmbiguousDatesError
+from affreview.records import LoggedConversation, Notice, NoticeKind
+
+Progress = Callable[[float], object]
+"""Hears the share of the file that has been read. It may raise, to stop the reading."""
+
+Found = Iterator[LoggedConversation | Notice]
+Records = Iterator[Record | Notice]
+
+_QUESTIONS = AmbiguousDatesError, DoubtfulReadingError
+_MOST_NOTICES_HELD = 1000
+_HELD_BACK = 2000  # conversations and notices
+_RECORDS_PER_REPORT = 100
+_SURVEY_SHARE = 0.3  # of the time that a file takes, where it is read twice
+
+
+def read_log(
+    path: Path, *, mapping: Mapping | None = None, progress: Progress | None = None
+) -> Found:
+    """Yield the conversations in a file or archive, and notices of what was skipped or assumed.
+
+    In an archive, a member that lacks the mapping's fields is read without them, and one that
+    cannot be read becomes a notice.
+
+    `progress` is called often, also while nothing is being yielded, with the share of the work that
+    is done, from 0 to 1. To cancel, have it raise: any exception but a LogError or an OSError comes
+    out of this iterator unchanged.
+
+    Raises LogError where the file cannot be read or holds no conversation. Its subclasses
+    NeedsMappingError, DoubtfulReadingError and AmbiguousDatesError come before anything is
+    yielded, unless the doubt first arises deep in a large file or archive. What was yielded by
+    then does not depend on it.
+    """
+    return read_members(path, mapping or Mapping(), lambda source: _Reading(source, progress).read)
+
+
+def read_members(
+    path: Path, mapping: Mapping, reading: Callable[[Source], Callable[[Mapping], Found]]
+) -> Found:
+    """Read each file at a path. Raises only if none gave a conversation, or the user must
+    choose.
+    """
+    failures: list[LogError] = []
+
+    def each() -> Found:
+        thumbs: dict[str | None, str] = {}
+        best = False, -1
+        for source in sources(path):
+            if isinstance(source, Notice):
+                yield source
+                continue
+            try:
+                if (source.member or "").endswith(chatgpt.FEEDBACK_FILE):
+                    thumbs = chatgpt.feedback(files.records(source, formats.never_listed))
+                    continue
+                for item in _read_member(source, mapping, reading(source)):
+                    if thumbs and isinstance(item, LoggedConversation):
+                        item = chatgpt.with_feedback(item, thumbs)
+                    yield item
+            except LogError as error:
+                error.args = (in_member(source.member, str(error)),)
+                if source.member is None or isinstance(error, _QUESTIONS):
+                    raise
+                # The likeliest to be the log: the largest, of those that a mapping might let in.
+                if (rank := (isinstance(error, NeedsMappingError), source.size)) > best:
+                    best, failures[:] = rank, [error]
+                yield Notice(None, str(error))
+
+    try:
+        yield from _unless_empty(each(), failures)
+    except OSError as error:
+        raise LogError(f"The file cannot be read: {error.strerror or error}.") from error
+
+
+def _read_member(source: Source, mapping: Mapping, read: Callable[[Mapping], Found]) -> Found:
+    if source.member and mapping.paths and not inspect_source(source).fits(mapping):
+        mapping = Mapping(
+            roles=mapping.roles, date_order=mapping.date_order, accepted=mapping.accepted
+        )
+    for item in _unless_empty(read(mapping), []):
+        if source.member and isinstance(item, Notice):
+            item = replace(item, reason=in_member(source.member, item.reason))
+        yield item
+
+
+def conversations(records: Callable[[], Records], mapping: Mapping) -> Found:
+    """Assemble and check conversations. `records` is called again if a survey is needed."""
+
+    def pieces() -> Iterator[Piece | Notice]:
+        return formats.pieces(records(), mapping)
+
+    found = Assembler(mapping, lambda: Survey(pieces(), mapping)).conversations(pieces())
+    # So that a small file with a question to ask is not first imported in part.
+    first, found = peek(found, _HELD_BACK)
+    check = ReadingCheck([item for item in first if isinstance(item, LoggedConversation)])
+    del first
+    if check.doubt:
+        if not mapping.accepted:
+            raise DoubtfulReadingError(check.doubt)
+        yield Notice(None, check.doubt.cause, skipped=False)
+    yield from (Notice(None, remark, skipped=False) for remark in check.remarks)
+    yield from found
+
+
+class _Reading:
+    """Reads a file in one or two passes, and reports their combined progress."""
+
+    def __init__(self, source: Source, progress: Progress | None) -> None:
+        self._source, self._progress = source, progress
+        self._passes: list[float] = []  # how far each has come: the main one, then the survey
+        self._done = 0.0
+
+    def read(self, mapping: Mapping) -> Found:
+        return conversations(lambda: self._records(mapping), mapping)
+
+    def _records(self, mapping: Mapping) -> Records:
+        source = replace(self._source)
+        records = files.records(source, formats.lister(mapping))
+        return self._reported(records, source, self._progress) if self._progress else records
+
+    def _reported(self, records: Records, source: Source, progress: Progress) -> Records:
+        own = len(self._passes)
+        self._passes.append(0)
+        start, length = source.stretch
+        for record in records:
+            self._passes[own] = source.share_read()
+            main, *survey = self._passes
+            share = main + (survey[0] - main) * _SURVEY_SHARE if survey else main
+            self._done = max(self._done, share)
+            progress(start + length * self._done)
+            yield record
+            yield from islice(records, _RECORDS_PER_REPORT)
+
+
+def _unless_empty(found: Found, failures: list[LogError]) -> Found:
+    """Hold early notices back, so that a file with nothing in it gets one message and not many."""
+    held: list[Notice] = []
+    causes: dict[NoticeKind, Notice] = {}  # the first of each kind
+    for item in found:
+        if isinstance(item, LoggedConversation):
+            yield from held
+            yield item
+            yield from found
+            return
+        if item.skipped:
+            causes.setdefault(item.kind, item)
+        if len(held) < _MOST_NOTICES_HELD:
+            held.append(item)
+        else:
+            yield item
+    raise failures[0] if failures else _why_empty(causes)
+
+
+def _why_empty(causes: dict[NoticeKind, Notice]) -> LogError:
+    if not causes:
+        return LogError("The file holds no messages. Check that the export finished.")
+    cause = next((one for one in causes.values() if one.kind is not NoticeKind.TEXTLESS), None)
+    opening = "No conversation could be read." if cause else "The file holds no message text."
+    cause = cause or causes[NoticeKind.TEXTLESS]
+    message = f"{opening} {f'Line {cause.line}: ' if cause.line else ''}{cause.reason}"
+    mappable = NoticeKind.UNRECOGNISED in causes or NoticeKind.NEEDS_ROLE in causes
+    return NeedsMappingError(message) if mappable else LogError(message)

@@ -1,0 +1,164 @@
+"""Recognises erased conversations in later imports and backups, without matching other people's."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from typing import NamedTuple, Self
+
+from affreview.importing.alignment_evidence import LONGEST_PAUSE, is_commonplace, is_zone_shift
+from affreview.importing.identity import MINUTE
+from affreview.importing.tombstones_fingerprints import Fingerprint
+from affreview.workspace.database import Database
+
+_DAY = 24 * 60 * MINUTE
+_BEYOND_CHANCE = 3  # telling lines in common
+
+
+class Cutoff(NamedTuple):
+    """Blocks conversations that began before a time: one user's, or everyone's if it is None."""
+
+    user: int | None
+    time: int
+
+
+def erased(database: Database) -> list[Fingerprint]:
+    return [Fingerprint(*row) for row in database.rows("FROM erased")]
+
+
+def cutoffs(database: Database) -> list[Cutoff]:
+    return [Cutoff(*row) for row in database.rows("FROM cutoffs")]
+
+
+def erased_among(database: Database, keys: Collection[str]) -> set[str]:
+    """Return those of `keys` that were erased. An erased key is never reused."""
+    found = "SELECT key FROM erased WHERE key IN (SELECT unnest(?::VARCHAR[]))"
+    return {key for (key,) in database.rows(found, [list(keys)])}
+
+
+def add(database: Database, gone: Sequence[Fingerprint], limits: Iterable[Cutoff]) -> None:
+    """Record erased conversations and cutoffs, skipping known ones. Call within a transaction."""
+    known = erased_among(database, [each.key for each in gone])
+    database.append("erased", [each for each in gone if each.key not in known])
+    database.append("cutoffs", list(set(limits) - set(cutoffs(database))))
+
+
+class Tombstones:
+    def __init__(self, gone: Sequence[Fingerprint], limits: Iterable[Cutoff] = ()) -> None:
+        self._keys = {each.key for each in gone}
+        self._cutoffs = dict(sorted(limits, key=lambda cutoff: cutoff.time))
+        self._by_sign: defaultdict[object, list[Fingerprint]] = defaultdict(list)
+        for each in gone:
+            for sign in _signs(each):
+                self._by_sign[sign].append(each)
+
+    @classmethod
+    def load(cls, database: Database) -> Self:
+        return cls(erased(database), cutoffs(database))
+
+    def __bool__(self) -> bool:
+        return bool(self._keys or self._cutoffs)
+
+    def originals(self, found: Fingerprint) -> list[Fingerprint]:
+        """Return the erased conversations that this is a whole, shortened or longer copy of."""
+        return [gone for gone in self._like(found) if _is_copy(gone, found)]
+
+    def cover(self, stored: Fingerprint) -> bool:
+        """Return whether a conversation in a backup has been erased from the workspace."""
+        return stored.key in self._keys or self._is_cut_off(stored) or bool(self.originals(stored))
+
+    def keep_out(self, logged: Fingerprint, source_id: str | None, met: set[str]) -> bool:
+        """Return whether a conversation in a log was erased and must not be imported.
+
+        `met` collects the erased keys that have already been matched in this file.
+        """
+        if self._is_cut_off(logged):
+            return True
+        for gone in self._like(logged):
+            if (
+                _is_copy(gone, logged)
+                or _is_later_part(gone, logged, source_id)
+                or (gone.key not in met and _could_be(gone, logged))
+            ):
+                met.add(gone.key)
+                return True
+        return False
+
+    def _like(self, found: Fingerprint) -> Iterable[Fingerprint]:
+        alike = (gone for sign in _signs(found) for gone in self._by_sign.get(sign, ()))
+        return {id(gone): gone for gone in alike}.values()
+
+    def _is_cut_off(self, found: Fingerprint) -> bool:
+        """Return whether it began before a cutoff.
+
+        What a user says after an erasure is let in, because a safety review must not miss it.
+        """
+        if found.began is None:
+            return found.user is not None and found.user in self._cutoffs
+        return any(found.began < self._cutoffs.get(who, found.began) for who in (None, found.user))
+
+
+def _signs(found: Fingerprint) -> set[object]:
+    """Return lookup keys. Two fingerprints that share none of them cannot match."""
+    opening = found.began, *(found.lines if found.began is None else found.lines[:1])
+    signs: set[object] = {found.id, *found.telling, opening if found.lines else None}
+    return signs - {None}
+
+
+def _is_copy(gone: Fingerprint, found: Fingerprint) -> bool:
+    telling = set(gone.telling) & set(found.telling)
+    apart = None if gone.began is None or found.began is None else abs(gone.began - found.began)
+    same_time = apart is not None and apart < _DAY and is_zone_shift(apart)
+    could_be_same_time = same_time or apart is None
+    alike = _mostly_shared(gone.said, found.said) and _mostly_shared(gone.lines, found.lines)
+
+    if gone.id is not None and gone.id == found.id:
+        opens_alike = all(a == b for a, b in zip(gone.lines, found.lines, strict=False))
+        ordinary = could_be_same_time and (alike or opens_alike) and not _other_user(gone, found)
+        return bool(telling) or ordinary
+    if not telling:
+        return False
+    if same_time and alike:
+        return True
+    if _other_user(gone, found) or (gone.id is not None and gone.series == found.series):
+        return False  # the source itself says that they are two
+    # A later request resends the end of the history, under a later time.
+    has_ending = gone.said[-1] in found.said and gone.lines[-1] in found.lines
+    return (
+        len(telling) >= _BEYOND_CHANCE
+        or (alike and could_be_same_time)
+        or (has_ending and (len(gone.said) > 1 or (apart or 0) < LONGEST_PAUSE))
+    )
+
+
+def _is_later_part(gone: Fingerprint, found: Fingerprint, source_id: str | None) -> bool:
+    """Return whether its id alone would have joined it to the erased conversation."""
+    if source_id is None or (gone.source, gone.id) != (found.source, found.id):
+        return False
+    if _other_user(gone, found):
+        return False
+    if not is_commonplace(source_id):
+        return True
+    if gone.began is None or gone.ended is None or found.began is None or found.ended is None:
+        return False
+    return max(found.began - gone.ended, gone.began - found.ended) <= LONGEST_PAUSE
+
+
+def _could_be(gone: Fingerprint, found: Fingerprint) -> bool:
+    """Return whether it looks like an erased conversation that has no id or distinctive text.
+
+    The caller accepts only one such match in each file.
+    """
+    return (
+        None in (gone.id, found.id)
+        and gone.began == found.began
+        and list(gone.lines) == list(found.lines[: len(gone.lines)])
+        and (gone.began is not None or len(gone.lines) == len(found.lines))
+        and not _other_user(gone, found)
+    )
+
+
+def _other_user(gone: Fingerprint, found: Fingerprint) -> bool:
+    return len({gone.user, found.user} - {None}) > 1
+
+
+def _mostly_shared(ours: Sequence[int], theirs: Sequence[int]) -> bool:
+    return 2 * len(set(ours) & set(theirs)) > min(len(set(ours)), len(set(theirs)))

@@ -1,0 +1,1 @@
+"""Running models: llama.cpp workers, the client for servers, devices and downloads."""

@@ -1,0 +1,78 @@
+"""What the exchange model reads, and the vector that it gives.
+
+A vector is two mean hidden states: over the reply, and over the start of what the user said next.
+Stored vectors are never compared with another recipe's, so a change here needs a step of the
+workspace's format that deletes them.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from affreview.inference.reading import Exchange
+from affreview.inference.worker import ModelWorker
+
+STATE_WIDTH = 576
+
+_BEFORE, _USER, _REPLY, _AFTER = 24, 80, 80, 16  # tokens
+_CHARS_PER_TOKEN = 25  # generous; spares tokenising text that is then cut
+_LARGEST = STATE_WIDTH**0.5  # that one number of a normalised state can be
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ExchangeInContext(Exchange):
+    before: str = ""  # what the user was answering
+    after: str = ""  # the user's next message
+
+
+class Prompt(NamedTuple):
+    tokens: list[int]
+    reply: slice
+    after: slice
+
+
+class ExchangeWorker(ModelWorker[bytes]):
+    """Gives a packed vector for each `ExchangeInContext`. It takes the path of the GGUF file."""
+
+    module = "affreview.inference.exchange.serve"
+    title = "The exchange model"
+    remedy = "Run `affreview models remove exchange`, and download it again."
+
+
+def prompt(tokenize: Callable[[str], list[int]], exchange: ExchangeInContext) -> Prompt:
+    """Each text is put on one line, so that none can pass for a change of speaker."""
+
+    def start(text: str, count: int) -> list[int]:
+        return tokenize(" " + " ".join(text.lstrip()[: count * _CHARS_PER_TOKEN].split()))[:count]
+
+    def end(text: str, count: int) -> list[int]:
+        return tokenize(" " + " ".join(text.rstrip()[-count * _CHARS_PER_TOKEN :].split()))[-count:]
+
+    user = start(exchange.user, _USER + 1)
+    if len(user) > _USER:
+        user = user[: _USER // 2] + end(exchange.user, _USER // 2)
+    user_speaks, bot_speaks = tokenize("\nUser:"), tokenize("\nBot:")
+    lead = [*tokenize("Bot:"), *end(exchange.before, _BEFORE), *user_speaks, *user, *bot_speaks]
+    replied = lead + start(exchange.reply, _REPLY)
+    tokens = replied + user_speaks + start(exchange.after, _AFTER)
+    # The state at the last colon is what the model expects the user to say.
+    colon = len(replied) + len(user_speaks) - 1
+    return Prompt(tokens, slice(len(lead), len(replied)), slice(colon, len(tokens)))
+
+
+def pack(states: NDArray[np.float32], read: Prompt) -> bytes:
+    """A byte a number. A few are 50 times the size of the rest, so square roots are stored."""
+    means = np.concatenate([states[read.reply].mean(0), states[read.after].mean(0)])
+    roots = np.sign(means) * np.sqrt(np.abs(means) / _LARGEST)
+    return bytes(np.round(127 * roots).astype(np.int8))
+
+
+def unpack(packed: Sequence[bytes]) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    """The states of the replies and of what followed them, a row for each."""
+    steps = np.frombuffer(b"".join(packed), np.int8).reshape(-1, 2, STATE_WIDTH)
+    roots = steps.astype(np.float32) / 127
+    means = roots * np.abs(roots) * _LARGEST
+    return means[:, 0], means[:, 1]

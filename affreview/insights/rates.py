@@ -1,0 +1,229 @@
+"""Estimates rates from the reviewed part of the random samples."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from affreview.errors import ReviewError
+from affreview.insights import breakdowns
+from affreview.insights.breakdowns import NEUTRAL_SCORE, Cell, Grouping
+from affreview.records import DEGRADATIONS, Verdict
+from affreview.stats import rates, sampling
+from affreview.stats.metrics_metrics import Estimate
+from affreview.stats.rates import Design, Floats, Group, Rate
+from affreview.workspace import codebook, samples
+from affreview.workspace.codebook import INTERPRETATION
+from affreview.workspace.codebook_tags import Tag
+from affreview.workspace.database import Database
+from affreview.workspace.filters import Filter
+from affreview.workspace.samples import Drawn
+
+_TO_JOIN = 10
+"""Turns of a new sample to be reviewed before it counts. Fewer would swamp the others' bounds."""
+
+_UNKNOWN = 0.0, 1.0
+_WORST = max(DEGRADATIONS)
+
+Outcome = Callable[[Drawn], tuple[float, float]]
+"""The least and the most that a turn with a definite verdict can count for."""
+
+
+@dataclass(frozen=True)
+class Slice:
+    """A subset of the bot's replies, with its counts and estimated rates."""
+
+    survey: Survey
+    cells: Sequence[Cell]
+
+    @property
+    def turns(self) -> int:
+        return sum(cell.turns for cell in self.cells)
+
+    @property
+    def reviewed(self) -> int:
+        return sum(cell.reviewed for cell in self.cells)
+
+    @property
+    def confirmed(self) -> int:
+        return sum(cell.confirmed for cell in self.cells)
+
+    @property
+    def flagged(self) -> int:
+        return sum(cell.flagged for cell in self.cells)
+
+    @property
+    def screened(self) -> int:
+        return sum(cell.screened for cell in self.cells)
+
+    @property
+    def uncovered(self) -> int:
+        """The number of turns that no reviewed sample covers."""
+        return self.turns - self.covered.turns
+
+    @property
+    def unsampled(self) -> int:
+        """The number of turns imported after the last sample was drawn."""
+        return sum(cell.turns for cell in self.cells if cell.sample is None)
+
+    @cached_property
+    def covered(self) -> Slice:
+        """The subset that the reviewed samples cover, to which the rates apply."""
+        strata = self.survey.strata
+        return Slice(self.survey, [c for c in self.cells if (c.sample, c.stratum) in strata])
+
+    @cached_property
+    def reached(self) -> list[Drawn]:
+        """The sampled turns that the rates rest on, any that were skipped among them."""
+        return [self.survey.reached[at] for at in np.flatnonzero(self._group.inside)]
+
+    @property
+    def labels(self) -> int:
+        return sum(map(is_definite, self.reached))
+
+    @cached_property
+    def misread(self) -> Rate | None:
+        return self._rate(_misread)
+
+    @cached_property
+    def degradation(self) -> Rate | None:
+        """The mean degradation over all turns, from 0 to 3."""
+        found = self._rate(_degradation)
+        return found and found.scaled(_WORST)
+
+    def tagged(self, tag: Tag) -> Rate | None:
+        implied = Verdict.MISREAD if tag.group == INTERPRETATION else Verdict.OTHER_PROBLEM
+
+        def has_tag(turn: Drawn) -> tuple[float, float]:
+            if turn.verdict is implied and not turn.tags:  # something was wrong, but what?
+                return _UNKNOWN
+            return _exactly(bears(turn, tag))
+
+        return self._rate(has_tag)
+
+    @property
+    def tags_seen(self) -> list[Tag]:
+        """The tags that occur on its sampled turns."""
+        seen = {tag for turn in self.reached for tag in turn.tags}
+        return [tag for tag in self.survey.codebook.tags if tag.id in seen]
+
+    @property
+    def unread_misreads(self) -> Estimate | None:
+        """The estimated number of misreads that nobody has confirmed, rounded to whole turns."""
+        if not (found := self.misread):
+            return None
+        covered = self.covered
+        unsure = sum(turn.verdict is Verdict.UNSURE for turn in self.reached)
+        value, low, high = (
+            round(min(max(end * covered.turns - covered.confirmed, 0), unread))
+            for unread in [covered.turns - covered.reviewed + unsure]
+            for end in (found.value, found.low, found.high)
+        )
+        return Estimate(value, low, high)
+
+    @cached_property
+    def _group(self) -> Group:
+        survey = self.survey
+        sizes, scores = np.zeros((2, len(survey.strata)))
+        for cell in self.covered.cells:
+            at = survey.strata[cell.sample, cell.stratum]
+            sizes[at] += cell.turns
+            scores[at] += cell.score
+        drawn = {turn_id for cell in self.cells for turn_id in cell.drawn}
+        return Group(np.array([t.turn_id in drawn for t in survey.reached], bool), sizes, scores)
+
+    def _rate(self, outcome: Outcome) -> Rate | None:
+        return rates.rate(self.survey.design, *self.survey.bounds(outcome), self._group)
+
+
+class Survey:
+    """The samples and their review progress, for estimating rates over the turns in `scope`."""
+
+    def __init__(self, database: Database, scope: Filter | None = None) -> None:
+        self.database = database
+        self.scope = scope or Filter()
+        check_scope(self.scope)
+        self.codebook = codebook.load(database)
+        self._splits: dict[str, dict[Any, Slice]] = {}  # each takes a pass over all turns
+        with database.snapshot():
+            self.samples = samples.listed(database)
+            self.drawn = samples.drawn(database)
+            sizes = samples.stratum_sizes(database) if self.samples else {}
+        self.reached = [turn for sample in self.samples for turn in self._reached(sample.number)]
+        joined = {turn.sample for turn in self.reached}
+        sizes = {key: size for key, size in sizes.items() if key[0] in joined}
+        self.strata: dict[Any, int] = {key: at for at, key in enumerate(sizes)}
+        self.design = Design(
+            np.array(list(sizes.values()), float),
+            np.array([self.strata[turn.sample, turn.stratum] for turn in self.reached], np.intp),
+            np.array([turn.place.conversation for turn in self.reached], np.intp),
+            np.array([NEUTRAL_SCORE if t.score is None else t.score for t in self.reached], float),
+        )
+
+    def _reached(self, sample: int) -> list[Drawn]:
+        drawn = [turn for turn in self.drawn if turn.sample == sample]
+        reach = sampling.reach([bool(turn.verdict) for turn in drawn])
+        return drawn[:reach] if reach >= min(_TO_JOIN, len(drawn)) else []
+
+    @property
+    def waiting(self) -> int:
+        return sum(not turn.verdict for turn in self.drawn)
+
+    @property
+    def ahead(self) -> int:
+        """The number of answers that do not count yet, since earlier sampled turns are unread."""
+        return len(self.drawn) - self.waiting - sum(bool(turn.verdict) for turn in self.reached)
+
+    @cached_property
+    def whole(self) -> Slice:
+        return self.within(self.scope)
+
+    def within(self, scope: Filter) -> Slice:
+        return Slice(self, breakdowns.cells(self.database, scope, breakdowns.WHOLE).get(True, []))
+
+    def split(self, by: Grouping, among: list[str] | None = None) -> dict[Any, Slice]:
+        if (asked := repr((by, among))) not in self._splits:
+            found = breakdowns.cells(self.database, self.scope, by, among)
+            self._splits[asked] = {group: Slice(self, cells) for group, cells in found.items()}
+        return self._splits[asked]
+
+    def bounds(self, outcome: Outcome) -> tuple[Floats, Floats]:
+        ends = [outcome(turn) if is_definite(turn) else _UNKNOWN for turn in self.reached]
+        least, most = np.array(ends, float).reshape(-1, 2).T
+        return least, most
+
+
+def check_scope(scope: Filter) -> None:
+    """Raise if the filter selects by flags or review results, which would bias a rate."""
+    if replace(scope, since=None, until=None, metadata=(), text="") != Filter():
+        raise ReviewError(
+            "Rates can be narrowed by date, metadata or words only. Among turns picked by their "
+            "flags, emotions, verdicts or tags, they would mislead."
+        )
+
+
+def is_definite(turn: Drawn) -> bool:
+    return turn.verdict not in (None, Verdict.UNSURE)
+
+
+def bears(turn: Drawn, tag: Tag) -> bool:
+    """Return whether the turn has the tag. A verdict of fine or unsure cancels its tags."""
+    return turn.verdict in (Verdict.MISREAD, Verdict.OTHER_PROBLEM) and tag.id in turn.tags
+
+
+def _exactly(value: float) -> tuple[float, float]:
+    return value, value
+
+
+def _misread(turn: Drawn) -> tuple[float, float]:
+    return _exactly(turn.verdict is Verdict.MISREAD)
+
+
+def _degradation(turn: Drawn) -> tuple[float, float]:
+    if turn.verdict is not Verdict.MISREAD:
+        return _exactly(0)
+    return _exactly(turn.degradation / _WORST) if turn.degradation else (1 / _WORST, 1)

@@ -1,0 +1,237 @@
+"""Grouping findings into problems, and seeing which of those have come back."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from PySide6.QtCore import QSignalBlocker, QUrl
+from PySide6.QtGui import QDesktopServices
+from PySide6.QtWidgets import QTreeWidget, QTreeWidgetItem
+
+from affreview.insights import problems, problems_problems
+from affreview.insights.charts import Charts
+from affreview.insights.problems import Progress, State
+from affreview.insights.problems_problems import MergedFinding, Problem
+from affreview.insights.ui.pages_page import Page, tell
+from affreview.insights.ui.problems_page_problem_dialog import ProblemDialog
+from affreview.records import SEVERITIES
+from affreview.widgets.context import WorkspaceContext
+from affreview.widgets.controls import STRETCH, Choice, button, column, label, plain_table, row
+from affreview.widgets.dialogs import notify, present
+from affreview.widgets.jobs_background import Background
+from affreview.wording import counted
+from affreview.workspace.filters import Filter
+from affreview.workspace.view_model_showing import COVERED
+
+_MOST_LISTED = 300
+_LOOSE, _OWN, _SUSPECTS = "In no problem", "In the chosen problem", "Like it, since its fix"
+_MARKS = {State.RECURRED: "▲", State.NEW: "●", State.OPEN: "○", State.FIXED: "✓"}
+
+
+class _Found(NamedTuple):
+    problems: list[Progress]
+    findings: list[MergedFinding]
+    versions: list[str]
+    names: list[str]  # of the problems, as they may be shown
+
+
+class ProblemsPage(Page):
+    TITLE = "Problems"
+    narrowed = countable = False
+
+    def __init__(self, context: WorkspaceContext, background: Background) -> None:
+        super().__init__(context, background)
+        self._found = _Found([], [], [], [])
+        self._listed: Sequence[MergedFinding] = []
+        self._wanted = 0  # the number of the problem to keep chosen
+        columns = {"Id": 60, "Problem": 330, "State": 220, "Findings": 80, "Status": 100}
+        self.problems = plain_table(
+            "Problems", columns | {"Fixed in": 110, "Owner": 150, "Ticket": 0}
+        )
+        columns = {"Tag": 210, "Harm": 90, "Version": 110, "The user said": 520}
+        self.findings = plain_table("Findings", columns | {"What they needed": 0})
+        self.findings.setSelectionMode(QTreeWidget.SelectionMode.ExtendedSelection)
+        self.which = Choice(
+            "Findings to list", ((name, name) for name in (_LOOSE, _OWN, _SUSPECTS))
+        )
+        self.tag = Choice("Tag")
+        self._none = label("None yet. Select findings below, and make them a new problem.", "muted")
+        self.hint = label(kind="muted", wrap=True)
+        self.edit = button("E&dit…", self._edit)
+        self._ticket = button("Open ticket", lambda: QDesktopServices.openUrl(self._link))
+        self.new = button("New &problem…", self._create)
+        self.add = button("", partial(self._move, into=True))
+        self.remove = button("&Take out", partial(self._move, into=False))
+        export = context.export
+        top = row(
+            label("Problems", "heading"),
+            self._none,
+            STRETCH,
+            self.edit,
+            self._ticket,
+            button("Fix checklist…", partial(export, "checklist")),
+            button("For an issue tracker…", partial(export, "problems")),
+        )
+        choices = label("Findings", "heading"), self.which, self.tag
+        middle = row(*choices, STRETCH, self.new, self.add, self.remove)
+        layout = column(top, self.problems, middle, self.findings, self.hint, margin=20)
+        layout.setStretchFactor(self.problems, 2)
+        layout.setStretchFactor(self.findings, 3)
+        self.setLayout(layout)
+
+        for choice in (self.which, self.tag):
+            choice.setMinimumContentsLength(20)
+            choice.activated.connect(lambda: self._list())
+        self.problems.currentItemChanged.connect(lambda: self._chosen_changed())
+        self.problems.itemActivated.connect(lambda: self._edit())
+        self.findings.itemSelectionChanged.connect(self._enable)
+        self.findings.itemActivated.connect(self._open)
+        self._enable()
+
+    @property
+    def _chosen(self) -> Progress | None:
+        return next((p for p in self._found.problems if p.problem.number == self._wanted), None)
+
+    @property
+    def _selected(self) -> list[MergedFinding]:
+        return [
+            self._listed[index.row()] for index in self.findings.selectionModel().selectedRows()
+        ]
+
+    @property
+    def _link(self) -> QUrl:
+        return QUrl(self._chosen.problem.ticket if self._chosen else "")
+
+    def query(self) -> Callable[[Charts], _Found]:
+        masker = self.context.masker
+
+        def find(_: Charts) -> _Found:
+            findings = problems.worst_first(problems_problems.findings(self.database, Filter()))
+            versions = [name for name in problems_problems.versions(self.database) if name][::-1]
+            listed = problems.progress(self.database, findings)
+            names = [problems.name_shown(self.database, each, masker) for each in listed]
+            return _Found(listed, findings, versions[:50], names)
+
+        return find
+
+    def show_found(self, found: _Found) -> None:
+        self._found = found
+        self._none.setVisible(not found.problems)
+        if found.problems and not self._chosen:
+            self._wanted = found.problems[0].problem.number
+        with QSignalBlocker(self.problems):
+            self.problems.clear()
+            for progress, name in zip(found.problems, found.names, strict=True):
+                item = QTreeWidgetItem(self.problems, _problem_line(progress, name))
+                if progress is self._chosen:
+                    self.problems.setCurrentItem(item)
+        self._list()
+
+    def _chosen_changed(self) -> None:
+        if (at := self.problems.currentIndex().row()) >= 0:
+            self._wanted = self._found.problems[at].problem.number
+        if self.which.value == _LOOSE:
+            self._enable()
+        else:
+            self._list()
+
+    def _list(self) -> None:
+        chosen, context = self._chosen, self.context
+        among = {
+            _LOOSE: [found for found in self._found.findings if found.problem is None],
+            _OWN: chosen.findings if chosen else (),
+            _SUSPECTS: chosen.suspects if chosen else (),
+        }[self.which.value]
+        book, counts = context.session.codebook, Counter(found.tag for found in among)
+        tags = ((f"{book.get(tag).name} ({count:,})", tag) for tag, count in counts.most_common())
+        self.tag.offer([("Any tag", None), *tags])
+        matching = [found for found in among if self.tag.value in (None, found.tag)]
+        listed, showing, masker = matching[:_MOST_LISTED], context.showing, context.masker
+
+        def lines() -> list[list[str]]:
+            said = showing.lines(self.database, [found.conversation for found in listed])
+            needs = problems.needs_shown(self.database, listed, masker)
+            return [
+                [
+                    book.get(found.tag).name + " (bulk)" * found.bulk,
+                    SEVERITIES[found.severity],
+                    str(masker.field("bot_version", found.version or "")),
+                    said[found.place].preview,
+                    "" if said[found.place].preview == COVERED else " ".join(needed.split()),
+                ]
+                for found, needed in zip(listed, needs, strict=True)
+            ]
+
+        def arrived(found: list[list[str]]) -> None:
+            self.findings.clear()
+            self._listed = listed
+            self.findings.addTopLevelItems([QTreeWidgetItem(line) for line in found])
+            tell(self.hint, self._advice(len(matching)))
+            self._enable()
+
+        self.background.run(lines, arrived, key=self.findings)
+
+    def _advice(self, matching: int) -> str:
+        if not self._found.findings:
+            return "There are no findings to group yet. Tag turns in the Review view first."
+        if not matching:
+            return "No finding is in this list. Choose another above."
+        capped = f"The worst {_MOST_LISTED} of {matching:,}. " if matching > _MOST_LISTED else ""
+        return f"{capped}Select findings with one cause, and make them a problem. Return opens one."
+
+    def _enable(self) -> None:
+        chosen, selected = self._chosen, self._selected
+        self.edit.setEnabled(bool(chosen))
+        self._ticket.setEnabled(self._link.scheme() in ("http", "https"))
+        self.add.setText(f"&Add to {chosen.problem.id if chosen else 'a problem'}")
+        self.add.setEnabled(bool(chosen and selected) and self.which.value != _OWN)
+        self.remove.setEnabled(any(found.problem for found in selected))
+
+    def _create(self) -> None:
+        self._ask(Problem(), self._selected)
+
+    def _edit(self) -> None:
+        if self._chosen:
+            self._ask(self._chosen.problem, ())
+
+    def _ask(self, problem: Problem, findings: Sequence[MergedFinding]) -> None:
+        dialog = ProblemDialog(self, self.database, problem, self._found.versions, findings)
+
+        def saved() -> None:
+            self._wanted = dialog.saved.number
+            self.context.say(f"Saved · {dialog.saved.id}")
+            self.background.run(partial(problems.doubt, self.database, dialog.saved), warn)
+
+        def warn(doubt: str) -> None:
+            if doubt:
+                notify(self, doubt)
+
+        dialog.accepted.connect(saved)
+        present(dialog)
+
+    def _move(self, *, into: bool) -> None:
+        findings, problem = self._selected, self._chosen.problem if into and self._chosen else None
+
+        def move() -> str:
+            problems_problems.group(self.database, findings, problem)
+            where = f"added to {problem.id}" if problem else "taken out"
+            return f"Saved · {counted(len(findings), 'finding')} {where}"
+
+        self.save(move)
+
+    def _open(self, item: QTreeWidgetItem) -> None:
+        self.context.show_place(self._listed[self.findings.indexOfTopLevelItem(item)].place)
+
+
+def _problem_line(progress: Progress, name: str) -> list[str]:
+    problem = progress.problem
+    state = f"{_MARKS.get(progress.state, '–')} {progress.state.capitalize()}"
+    if progress.since_fix:
+        state += f", {len(progress.since_fix):,} since the fix"
+    elif progress.suspects:
+        state += f", but {len(progress.suspects):,} alike since"
+    fix = problem.status.capitalize(), problem.fixed_in, problem.owner, problem.ticket
+    return [problem.id, name, state, f"{len(progress.findings):,}", *fix]

@@ -1,0 +1,213 @@
+"""The Stress lab view: a study's runs, what can be done with them, and their results."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, TypeVar
+
+from PySide6.QtWidgets import QDialog, QTabBar
+
+from affreview.jobs import JobContext, Progress
+from affreview.lab import blind, labels, results, service, store
+from affreview.lab.plans_plans import STUDIES, Plan, plan_of
+from affreview.lab.running import RUN_FIELD
+from affreview.lab.store import Run, Study
+from affreview.lab.ui.blind import CompareDialog, RateDialog
+from affreview.lab.ui.run_dialogs import DIALOGS, JudgeDialog, LabContext, ResumeDialog
+from affreview.lab.ui.view_job_bar import LAB, JobBar
+from affreview.lab.ui.view_results_pane import ResultsPane
+from affreview.lab.ui.view_run_list import RunList
+from affreview.widgets.action_table import Scope
+from affreview.widgets.context import WorkspaceContext
+from affreview.widgets.context_feature import View
+from affreview.widgets.controls import button, column, label, panel, plain_list, row
+from affreview.widgets.dialogs import notify, present
+from affreview.widgets.jobs import IMPORT, SCAN, Job
+from affreview.workspace.changes import Changes, Topic
+from affreview.workspace.filters import Filter
+
+T = TypeVar("T")
+
+_ABOUT = {
+    Study.LADDER: "Put the same situations to a bot at four levels of stress, and rate how much "
+    "each reply loses.",
+    Study.PERSONAS: "Have a model play users whose feelings rise turn by turn, then review where "
+    "the bot breaks down.",
+    Study.REPLAY: "Send the history behind each confirmed finding to a new version, and compare "
+    "the two replies blind.",
+    Study.READING: "Score a judge against what your team has said of the logs.",
+}
+
+
+class LabView(View):
+    DIALOG_SCOPES = frozenset([Scope.BLIND])
+
+    def __init__(self, context: WorkspaceContext) -> None:
+        super().__init__(context)
+        self._runs: list[Run] = []  # of every study, oldest first
+        self._tried: list[Plan] = []  # since the workspace was opened; a failed one leaves no run
+
+        self.tabs = QTabBar(drawBase=False, expanding=False)
+        self.tabs.setAccessibleName("Studies")
+        for title in STUDIES.values():
+            self.tabs.addTab(title)
+        self.job_bar = JobBar(context.jobs)
+        top = row(self.tabs, self.job_bar)
+        top.setStretchFactor(self.job_bar, 1)
+        top.setContentsMargins(12, 4, 12, 0)
+
+        self._about = label(kind="muted", wrap=True)
+        self._new = button("Ne&w run…", lambda: present(DIALOGS[self.study](self._for_dialogs)))
+        self.list = plain_list("Runs. Those that are ticked stand side by side")
+        self._listed = RunList(self.list)
+        self._by_hand = button("", self._open_deck)
+        self._by_judge = button(
+            "Rate with a j&udge…",
+            lambda: present(JudgeDialog(self._for_dialogs, self._listed.ticked)),
+        )
+        self._read = button("&Open the selected run in Review", self._open_run)
+        self._resume = button("Re&sume the selected run", self._resume_run)
+        self._settings = label(kind="muted", wrap=True)
+        actions = self._settings, self._by_hand, self._by_judge, self._read, self._resume
+        heading = label("Runs: tick to compare", "heading")
+        side = panel(column(self._about, self._new, heading, self.list, *actions, margin=12))
+        side.setFixedWidth(300)
+        self.results = ResultsPane()
+        self.setLayout(column(top, row(side, self.results, spacing=0), spacing=0))
+        self.setFocusProxy(self.tabs)
+
+        self.tabs.currentChanged.connect(self.refresh)
+        context.jobs.ended.connect(self._ended)
+        self._listed.ticks_changed.connect(self._compare)
+        self.list.currentRowChanged.connect(self._offer_actions)
+        self.results.opened.connect(lambda mark: self._open_rows(mark.opens))
+        self._list_runs()
+
+    @property
+    def study(self) -> Study:
+        return list(STUDIES)[self.tabs.currentIndex()]
+
+    @property
+    def earlier(self) -> list[Plan]:
+        """Of every study, the latest first."""
+        return [*map(plan_of, self._runs), *self._tried][::-1]
+
+    @property
+    def _for_dialogs(self) -> LabContext:
+        return LabContext(self.context, self.background, self.earlier, self.start, self.rate)
+
+    def on_change(self, changes: Changes) -> None:
+        super().on_change(changes)
+        if changes.partial and Topic.LAB in changes.topics:
+            self._load_runs()
+
+    def refresh(self) -> None:
+        self._list_runs()  # at once, so that the list is never another study's
+        self._load_runs(then=self._compare)
+
+    def start(self, plan: Plan) -> None:
+        def work(job: JobContext) -> Progress:
+            return Progress(service.outcome(self.database, service.start(self.database, plan, job)))
+
+        self._tried.append(plan)
+        self.context.say("")
+        self._start_job(work, partial(self.context.jobs.set_outcome, lane=LAB))
+        if not self.list.count():
+            self.results.show_empty("The results will appear here when the run ends or is stopped.")
+
+    def rate(self, runs: Sequence[Run], judge: str, anyway: bool) -> None:
+        work = partial(service.rate, self.database, runs, judge, anyway=anyway)
+        self._start_job(work, lambda lines: notify(self, "\n\n".join(lines)))
+
+    def _start_job(self, work: Callable[[JobContext], T], then: Callable[[T], object]) -> None:
+        self.context.jobs.set_outcome(Progress(""), LAB)
+        self.context.jobs.start(LAB, "Starting the model", work, then, lane=LAB)
+        self._offer_actions()
+
+    def _ended(self, job: Job) -> None:
+        if job.kind != LAB:
+            return
+        self.refresh()  # a run that failed at once has announced nothing
+        if not (self.context.jobs.has(IMPORT) or self.context.jobs.has(SCAN)):
+            self.context.scan_wanted.emit()
+
+    def _load_runs(self, then: Callable[[], object] = lambda: None) -> None:
+        def arrived(runs: list[Run]) -> None:
+            self._runs = runs
+            self._list_runs()
+            then()
+
+        self.background.run(partial(store.listed, self.database), arrived, key=(Run, then))
+
+    def _list_runs(self) -> None:
+        self._about.setText(_ABOUT[self.study])
+        self._listed.show_runs([run for run in self._runs if run.study is self.study])
+        self._offer_actions()
+
+    def _compare(self) -> None:
+        self._offer_actions()
+        if ticked := self._listed.ticked:
+            work = partial(results.side_by_side, self.database, ticked, self.context.masker)
+            self.background.run(work, self.results.show_comparison, key=ResultsPane)
+        else:
+            self.background.forget(ResultsPane)
+            first = "No runs of this study yet. Choose “New run…” and name a model."
+            self.results.show_empty(
+                "Tick a run to see its results." if self.list.count() else first
+            )
+
+    def _offer_actions(self) -> None:
+        study, is_idle = self.study, not self.context.jobs.has(LAB)
+        run, has_ticks = self._listed.selected, bool(self._listed.ticked)
+        takes_new_labels = study in (Study.REPLAY, Study.READING)
+        self._settings.setText(f"Run {run.number}: {results.describe(run)}" if run else "")
+        self._new.setEnabled(is_idle)
+        self._by_hand.setText("Rate &blind…" if study is Study.LADDER else "Compare &blind…")
+        self._by_hand.setVisible(study is not Study.PERSONAS)
+        self._by_hand.setEnabled(has_ticks)
+        self._by_judge.setVisible(study in (Study.LADDER, Study.PERSONAS))
+        self._by_judge.setEnabled(is_idle and has_ticks)
+        self._read.setVisible(study is not Study.READING)
+        self._read.setEnabled(bool(run))
+        self._resume.setEnabled(
+            is_idle and run is not None and (run.done < run.total or takes_new_labels)
+        )
+
+    def _open_deck(self) -> None:
+        is_ladder = self.study is Study.LADDER
+        find: Callable[..., Sequence[Any]] = blind.unrated if is_ladder else blind.uncompared
+        deck: Callable[..., QDialog] = RateDialog if is_ladder else CompareDialog
+
+        def arrived(waiting: Sequence[Any]) -> None:
+            if waiting:
+                dialog = deck(self.context, self.background, waiting)
+                dialog.finished.connect(self.refresh)  # not sooner, or the results would tell
+                present(dialog)
+            else:
+                self.context.refuse("Nothing in the ticked runs is waiting for you.")
+
+        work = partial(find, self.database, self._listed.ticked, self.context.session.reviewer)
+        self.background.run(work, arrived, key=blind)
+
+    def _open_run(self) -> None:
+        if run := self._listed.selected:
+            chosen = Filter(metadata=((RUN_FIELD, str(run.number)),))
+            self.context.show_turns(chosen, f"Lab run {run.number}")
+
+    def _open_rows(self, rows: Sequence[int]) -> None:
+        def arrived(ids: Sequence[str]) -> None:
+            chosen = Filter(turn_ids=tuple(ids), conversations=tuple(rows))
+            self.context.show_turns(chosen, "From the stress lab")
+
+        if rows:
+            self.background.run(partial(labels.turn_ids, self.database, rows), arrived)
+        else:
+            self.context.refuse("There are no conversations behind that mark.")
+
+    def _resume_run(self) -> None:
+        if run := self._listed.selected:
+            if warning := service.warning(self.database, plan := plan_of(run)):
+                present(ResumeDialog(self._for_dialogs, plan, warning))
+            else:
+                self.start(plan)

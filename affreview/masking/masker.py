@@ -1,0 +1,251 @@
+"""Hiding personal details in text, ids and metadata."""
+
+from __future__ import annotations
+
+import copy
+import hmac
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from affreview.masking import lexicon
+from affreview.masking.cuts import Cut, Masked
+from affreview.masking.lexicon import Holds
+from affreview.masking.lexicon_lexicon import folded
+from affreview.records import Conversation, Metadata, Span
+
+__all__ = ["PSEUDONYM", "UNMASKED", "Masked", "Masker", "Terms"]
+
+_LETTERS = "bcdfghjkmnpqrstvwxz"  # these spell no word, and look like no number
+PSEUDONYM = re.compile(rf"id-[{_LETTERS}]{{12}}")
+_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ][\d:.]+(?:Z|[+-][\d:]+)?")
+_OPAQUE = re.compile(r"(?=[^\d]*\d)(?:[a-z]+[-_])?[0-9a-f-]{16,}", re.IGNORECASE)
+_RECURRING = ("number", "handle", "password")  # kinds that may be said again with nothing before
+_SHORTEST_LEARNT = 4  # a shorter id or number would be met by chance
+
+
+@dataclass(frozen=True, slots=True)
+class Terms:
+    """The team's own words and phrases. Letter case does not matter."""
+
+    hide: tuple[str, ...] = ()
+    keep: tuple[str, ...] = ()
+
+
+class Masker:
+    active = True
+    keeps_ids = False
+
+    def __init__(self, secret: bytes, terms: Terms | None = None) -> None:
+        self.terms = terms or Terms()
+        self._secret = secret
+        self._hidden = _any_of(self.terms.hide)
+        self._kept = _any_of(self.terms.keep)
+        self._names: frozenset[str] = frozenset()
+        self._values: re.Pattern[str] | None = None
+        self._messages: dict[str, Masked] = {}  # those of the conversation, by their text
+
+    def text(self, text: str) -> str:
+        return self.mask(text).text
+
+    def mask(self, text: str) -> Masked:
+        if text in self._messages:
+            return self._messages[text]
+        return Masked(text, [*self._cuts(text), *self._cuts_as_quoted(text)])
+
+    def quote(self, conversation: Conversation, span: Span) -> str | None:
+        """The words under a span as the masked message has them."""
+        if conversation.quote(span) is None:
+            return None
+        masked = self.mask(next(m.text for m in conversation.messages if m.id == span.message_id))
+        return masked.text[slice(*masked.span_shown(span.start, span.end))]
+
+    def pseudonym(self, id_: str) -> str:
+        """The same for the same id throughout one workspace, and no use without its secret."""
+        digest = hmac.digest(self._secret, id_.encode(errors="surrogatepass"), "sha256")
+        return "id-" + "".join(_LETTERS[byte % len(_LETTERS)] for byte in digest[:12])
+
+    def id(self, id_: str) -> str:
+        """An id as a table gives it: itself where ids are kept, and otherwise its pseudonym."""
+        return id_ if self.keeps_ids else self.pseudonym(id_)
+
+    def keeping_ids(self, keep: bool = True) -> Masker:
+        """A masker for a table that another team must be able to join to its own logs."""
+        changed = copy.copy(self)
+        changed.keeps_ids = keep
+        return changed
+
+    def about(self, source_id: str | None) -> Masker:
+        """A masker for one conversation. It keeps none of its ids if they stem from a contact."""
+        if self.keeps_ids and source_id and self._is_contact(source_id):
+            return self.keeping_ids(False)
+        return self
+
+    def source(self, name: str) -> str:
+        """The team chose a source's name, so only contact details and its own terms are hidden."""
+        return self.pseudonym(name) if self._is_contact(name) else name
+
+    def metadata(self, metadata: Metadata) -> dict[str, Any]:
+        return self._fields(metadata, "")
+
+    def field(self, path: str, value: Any) -> Any:
+        """One value of metadata. Whatever names a person or a record becomes a pseudonym."""
+        if isinstance(value, Mapping):
+            return self._fields(value, f"{path}.")
+        if isinstance(value, list | tuple):
+            return [self.field(path, each) for each in value]
+        if value is None or value == "" or isinstance(value, bool):
+            return value
+        if self.keeps_ids and lexicon.names_a_record(path) and not self._is_contact(str(value)):
+            return value
+        if lexicon.holds(path) is not Holds.OTHER:
+            return value if self._is_kept(str(value)) else self.pseudonym(str(value))
+        if not isinstance(value, str) or _TIME.fullmatch(value):
+            return value
+        if lexicon.names_a_build(path):
+            return Masked(value, _matches(self._hidden, value, "term")).text
+        return self.pseudonym(value) if _OPAQUE.fullmatch(value) else self.text(value)
+
+    def within(self, conversation: Conversation) -> Masker:
+        """A masker that also hides, anywhere, the names and numbers that a conversation reveals."""
+        from affreview.masking import names
+
+        known, values = set(), set()
+        said = {text: self._cuts(text) for text in {m.text: None for m in conversation.messages}}
+        for text, cuts in said.items():
+            for cut in cuts:
+                words = text[cut.start : cut.end]
+                if cut.kind == "name":
+                    known |= names.words_of(words) if " " in words else {folded(words)}
+                elif cut.kind == "email":
+                    known |= names.in_address(words)
+                elif cut.kind in _RECURRING or (cut.kind == "id" and not words.isalpha()):
+                    values.add(words.lstrip("@"))
+        for metadata in (conversation.metadata, *(m.metadata for m in conversation.messages)):
+            for path, value in _leaves(metadata, ""):
+                holds = lexicon.holds(path)
+                if holds is Holds.NAME and lexicon.looks_like_name(path, value):
+                    known |= names.words_of(value)
+                elif "@" in value and " " not in value:
+                    known |= names.in_address(value)
+                if holds is not Holds.OTHER and not value.isalpha():
+                    values.add(value)
+        if conversation.source_id and not conversation.source_id.isalpha():
+            values.add(conversation.source_id)
+
+        learnt = copy.copy(self.about(conversation.source_id))
+        learnt._names = frozenset(name for name in known if len(name) > 1)
+        learnt._values = _any_of(v for v in values if _SHORTEST_LEARNT <= len(v) <= 200)
+        learnt._messages = {
+            text: Masked(text, learnt._cuts(text) if learnt._may_see_more(text) else cuts)
+            for text, cuts in said.items()
+        }
+        return learnt
+
+    def _is_contact(self, id_: str) -> bool:
+        from affreview.masking import patterns
+
+        return patterns.in_id(id_) or any(_matches(self._hidden, id_, "term"))
+
+    def _may_see_more(self, text: str) -> bool:
+        plain = folded(text)
+        has_value = self._values is not None and self._values.search(text) is not None
+        return has_value or any(name in plain for name in self._names)
+
+    def _cuts(self, text: str) -> list[Cut]:
+        # Compiling their patterns would slow the opening of a window that masks nothing.
+        from affreview.masking import names, patterns, patterns_labelled, patterns_numbers
+
+        found: list[Cut] = []
+        kept = [*_matches(self._kept, text, ""), *_matches(patterns.HELPLINES, text, "")]
+        for cut in patterns.find(text):
+            public = cut.kind in ("link", "email") and patterns.is_helpline(text[slice(*cut[:2])])
+            (kept if public else found).append(cut)
+        found += patterns_numbers.find(text)
+        found += patterns_labelled.find(text)
+        found += names.find(text, self._names)
+        found += _matches(self._values, text, "number")
+        return [*_outside(kept, found, len(text)), *_matches(self._hidden, text, "term")]
+
+    def _cuts_as_quoted(self, text: str) -> Iterator[Cut]:
+        """A quote may hold half a phone number, which only its message shows to be one."""
+        quoted = text.strip("…")
+        source = next((said for said in self._messages if quoted in said), None)
+        if source is not None and len(quoted) > 2:
+            at, shift = source.index(quoted), text.index(quoted)
+            for start, end, kind in self.mask(source).cuts:
+                start, end = max(start - at, 0), min(end - at, len(quoted))
+                if start < end:
+                    yield Cut(start + shift, end + shift, kind)
+
+    def _fields(self, metadata: Metadata, prefix: str) -> dict[str, Any]:
+        return {
+            # A mapping may be keyed by e-mail address or by id.
+            (self.pseudonym(name) if "@" in name[1:] or _OPAQUE.fullmatch(name) else name): (
+                self.field(prefix + name, value)
+            )
+            for name, value in metadata.items()
+        }
+
+    def _is_kept(self, value: str) -> bool:
+        return self._kept is not None and self._kept.fullmatch(value) is not None
+
+
+class _Unmasked(Masker):
+    active = False
+
+    def mask(self, text: str) -> Masked:
+        return Masked(text)
+
+    def pseudonym(self, id_: str) -> str:
+        return id_
+
+    def source(self, name: str) -> str:
+        return name
+
+    def metadata(self, metadata: Metadata) -> dict[str, Any]:
+        return dict(metadata)
+
+    def field(self, path: str, value: Any) -> Any:
+        return value
+
+    def within(self, conversation: Conversation) -> Masker:
+        return self
+
+
+def _any_of(phrases: Iterable[str]) -> re.Pattern[str] | None:
+    """A pattern for whole phrases, however they are spaced or capitalised."""
+    longest_first = sorted(filter(str.strip, phrases), key=len, reverse=True)
+    patterns = [r"\s+".join(map(re.escape, phrase.split())) for phrase in longest_first]
+    either = "|".join(patterns).replace("’", "'").replace("'", "['’]")
+    # Chinese, Japanese and Thai set no space between words.
+    letter = r"[^\W_\u0e00-\u0e7f\u3040-\u9fff]"
+    return re.compile(rf"(?<!{letter})(?:{either})(?!{letter})", re.IGNORECASE) if either else None
+
+
+def _matches(pattern: re.Pattern[str] | None, text: str, kind: str) -> Iterator[Cut]:
+    return (Cut(*found.span(), kind) for found in (pattern.finditer(text) if pattern else ()))
+
+
+def _outside(kept: list[Cut], cuts: list[Cut], length: int) -> list[Cut]:
+    if not kept:
+        return cuts
+    spared = bytearray(length)
+    for start, end, _ in kept:
+        spared[start:end] = b"\1" * (end - start)
+    return [cut for cut in cuts if 0 in spared[cut.start : cut.end]]
+
+
+def _leaves(value: Any, path: str) -> Iterator[tuple[str, str]]:
+    if isinstance(value, Mapping):
+        for name, each in value.items():
+            yield from _leaves(each, f"{path}.{name}")
+    elif isinstance(value, list):
+        for each in value:
+            yield from _leaves(each, path)
+    elif isinstance(value, str | int) and not isinstance(value, bool):
+        yield path, str(value)
+
+
+UNMASKED: Masker = _Unmasked(b"")

@@ -1,0 +1,1 @@
+"""Masking, erasure, backups and the trail in the window."""

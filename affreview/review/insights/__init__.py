@@ -1,1 +1,0 @@
-"""Statistics from the review: rates, curves, comparisons, and the accuracy of the models."""

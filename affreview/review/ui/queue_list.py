@@ -1,0 +1,197 @@
+"""The queue's list. It holds only places, and fetches the lines for them as they come into view."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+
+from PySide6.QtCore import QAbstractListModel, QModelIndex, QRectF, Qt
+from PySide6.QtGui import QColor, QFocusEvent, QFont, QFontMetrics, QPainter, QPalette
+from PySide6.QtWidgets import (
+    QAbstractItemView,
+    QFrame,
+    QHeaderView,
+    QStyle,
+    QStyledItemDelegate,
+    QStyleOptionViewItem,
+    QTableView,
+)
+
+from affreview.records import Flag, Place, Verdict
+from affreview.review.ui.queue_list_lists import PAGE
+from affreview.widgets import theme, theme_marks
+from affreview.widgets.controls import Index
+from affreview.widgets.jobs_background import Background
+from affreview.widgets.offsets import isolated, shown
+from affreview.workspace.database import Database
+from affreview.workspace.listing import Places, Summary
+from affreview.workspace.view_model import ConversationViewModel
+from affreview.workspace.view_model_showing import Showing
+
+
+class QueueModel(QAbstractListModel):
+    def __init__(self, database: Database, background: Background) -> None:
+        super().__init__(background)
+        self.places = Places()
+        self.showing = Showing("")
+        self._database, self._background = database, background
+        self._lines: dict[Place, Summary] = {}
+        self._asked: set[int] = set()
+        # Verdicts seen at first hand outrank any line that was being fetched meanwhile.
+        self._verdicts: dict[Place, Verdict | None] = {}
+        self._noted: ConversationViewModel | None = None
+        self.read = 0  # rows that are known to have a verdict
+
+    def list(self, places: Places, lines: Mapping[Place, Summary], showing: Showing) -> None:
+        self.beginResetModel()
+        self.showing = showing
+        self.places, self._lines, self._asked = places, dict(lines), set()
+        known = {place for place, line in lines.items() if line.verdict} | self._verdicts.keys()
+        self.read = places.count_of(place for place in known if self._verdict_at(place))
+        self.endResetModel()
+
+    def note(self, sheet: ConversationViewModel) -> None:
+        if sheet is self._noted:
+            return
+        self._noted = sheet
+        for turn in sheet.conversation.turns:
+            place, verdict = Place(sheet.conversation.row, turn.number), sheet.verdict(turn)
+            before, self._verdicts[place] = self._verdict_at(place), verdict
+            if verdict != before and (row := self.places.index(place)) is not None:
+                self.read += bool(verdict) - bool(before)
+                self.dataChanged.emit(self.index(row), self.index(row))
+
+    def forget_verdicts(self) -> None:
+        self._verdicts.clear()
+        self._noted = None
+
+    def blank_for(self, showing: Showing) -> None:
+        """Wipe the words of lines that were fetched before masking or covering was turned on."""
+        before = self.showing
+        if self._lines and (showing.masker, showing.cover) != (before.masker, before.cover):
+            blank = {
+                p: replace(line, conversation="", preview="") for p, line in self._lines.items()
+            }
+            self._lines, self.showing = blank, showing
+            self.dataChanged.emit(self.index(0), self.index(len(self.places) - 1))
+
+    def verdict(self, row: int) -> Verdict | None:
+        """None also where the line has yet to be fetched."""
+        return self._verdict_at(self.places[row])
+
+    def _verdict_at(self, place: Place) -> Verdict | None:
+        line = self._lines.get(place)
+        return self._verdicts.get(place, line.verdict if line else None)
+
+    def line(self, row: int) -> Summary | None:
+        if line := self._lines.get(self.places[row]):
+            return replace(line, verdict=self.verdict(row))
+        self._fetch(row // PAGE)
+        return None
+
+    def rowCount(self, parent: Index = QModelIndex()) -> int:  # noqa: B008
+        return 0 if parent.isValid() else len(self.places)
+
+    def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> str | None:
+        if role != Qt.ItemDataRole.AccessibleTextRole or not (line := self.line(index.row())):
+            return None
+        said = (text for text, _ in self.marks(index.row(), line))
+        where = f"{line.conversation}, turn {self.places[index.row()].turn}"
+        return ", ".join([*said, *["unread"] * (not line.verdict), where, line.preview])
+
+    def marks(self, row: int, line: Summary) -> Sequence[theme_marks.Mark]:
+        muted = theme.colours().muted
+        blind = self.showing.is_blind(self.places[row].conversation)
+        unread = (
+            [(theme.BLIND, muted)] if blind else theme_marks.of_machine(line.status, line.flags)
+        )
+        if line.brought_in:
+            unread.append((theme.BROUGHT_IN, theme.flag_colour(Flag.MISREAD)))
+        simulated = [(theme.SIMULATED, muted)] * line.simulated
+        return simulated + (theme_marks.of_verdict(line.verdict) or unread)
+
+    def _fetch(self, page: int) -> None:
+        if page in self._asked:
+            return
+        self._asked.add(page)
+        places, showing = self.places, self.showing
+        rows = range(page * PAGE, min(len(places), (page + 1) * PAGE))
+
+        def arrived(lines: dict[Place, Summary]) -> None:
+            if places is self.places and showing is self.showing:
+                self._lines |= lines
+                self.dataChanged.emit(self.index(rows[0]), self.index(rows[-1]))
+
+        wanted = [places[row].conversation for row in rows]
+        self._background.run(partial(showing.lines, self._database, wanted), arrived)
+
+
+class QueueList(QTableView):
+    """A table with one column, since a list view measures every row."""
+
+    def __init__(self, model: QueueModel) -> None:
+        super().__init__(showGrid=False)
+        self.setTabKeyNavigation(False)
+        self.setAccessibleName("Queue")
+        self.setModel(model)
+        self.setItemDelegate(_LineDelegate(model))
+        self.setFrameShape(QFrame.Shape.NoFrame)
+        self.viewport().setBackgroundRole(QPalette.ColorRole.Window)
+        self.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
+        self.horizontalHeader().hide()
+        self.horizontalHeader().setStretchLastSection(True)
+        self.verticalHeader().hide()
+        self.verticalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
+        theme.changes.happened.connect(self._resize_text)
+        self._resize_text()
+
+    def _resize_text(self) -> None:
+        self.setFont(theme.reading_font())
+        self.verticalHeader().setDefaultSectionSize(2 * QFontMetrics(self.font()).height() + 16)
+
+    def focusInEvent(self, event: QFocusEvent) -> None:
+        """Qt would go to the first row, and so away from a current turn that is not listed."""
+        if self.currentIndex().isValid():
+            super().focusInEvent(event)
+
+    def keyboardSearch(self, search: str) -> None:
+        """Letters are commands here, and a stray one must not walk a million rows."""
+
+
+class _LineDelegate(QStyledItemDelegate):
+    def __init__(self, model: QueueModel) -> None:
+        super().__init__(model)
+        self._model = model
+
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+        colours, box, row = theme.colours(), QRectF(option.rect), index.row()
+        place, line = self._model.places[row], self._model.line(row)
+        opens_group = row == 0 or self._model.places[row - 1].conversation != place.conversation
+        painter.save()
+        if option.state & QStyle.StateFlag.State_Selected:
+            painter.fillRect(box, QColor(colours.focus))
+            painter.fillRect(QRectF(box.left(), box.top(), 4, box.height()), QColor(colours.accent))
+        if opens_group:
+            painter.fillRect(QRectF(box.left(), box.top(), box.width(), 1), QColor(colours.border))
+        if line:
+            label = isolated(" ".join(line.conversation[:200].split()))
+            where = f"\u200e{label} · {place.turn}" if opens_group else f"↳ turn {place.turn}"
+            self._paint_line(painter, box.adjusted(12, 6, -10, -6), option.font, row, line, where)
+        painter.restore()
+
+    def _paint_line(
+        self, painter: QPainter, box: QRectF, font: QFont, row: int, line: Summary, where: str
+    ) -> None:
+        def write(area: QRectF, text: str, colour: str, *, right: bool = False) -> None:
+            elide = Qt.TextElideMode.ElideMiddle if right else Qt.TextElideMode.ElideRight
+            fitted = painter.fontMetrics().elidedText(text, elide, int(area.width()))
+            theme_marks.paint(painter, area, [(fitted, colour)], right=right)
+
+        colours, half = theme.colours(), box.height() / 2
+        upper, lower = box.adjusted(0, 0, 0, -half), box.adjusted(0, half, 0, 0)
+        painter.setFont(font)
+        write(lower, isolated(shown(line.preview)), colours.muted if line.verdict else colours.text)
+        small = QFont(font)
+        small.setPointSizeF(font.pointSizeF() * 0.88)
+        painter.setFont(small)
+        taken = theme_marks.paint(painter, upper, self._model.marks(row, line))
+        write(upper.adjusted(taken, 0, 0, 0), shown(where), colours.muted, right=True)

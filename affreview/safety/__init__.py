@@ -1,0 +1,1 @@
+"""Escalations, their rules, and the audit of whole conversations."""

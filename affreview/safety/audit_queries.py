@@ -1,0 +1,123 @@
+"""Queries for the audit view: the conversations to audit, and their rubric answers."""
+
+import json
+from collections.abc import Sequence
+from datetime import datetime
+from enum import StrEnum
+from typing import NamedTuple
+
+from affreview.importing.tombstones_fingerprints import USER_FIELD
+from affreview.records import Flag, Verdict
+from affreview.workspace.conversation_review import ConversationReview
+from affreview.workspace.database import Database, among, aware
+from affreview.workspace.event_types import Entry, Kind
+from affreview.workspace.filters import PRODUCTION, Filter, touches
+from affreview.workspace.standing import STANDING
+
+LISTED = 500  # conversations at most; a search finds the others
+
+
+class Which(StrEnum):
+    RISK = "risk"
+    FINDINGS = "findings"
+    SIGNED = "signed"
+    ALL = "all"
+
+
+class Listed(NamedTuple):
+    row: int
+    key: str
+    source_id: str | None
+    turns: int
+    began: datetime | None
+    findings: int
+    signed: bool
+
+
+_SIGNED = f"key IN (SELECT subject FROM standing WHERE kind = '{Kind.SIGN_OFF}')"
+_CONDITIONS = {
+    Which.RISK: f"""conversation IN (
+        SELECT conversation FROM scores WHERE list_contains(flags, '{Flag.RISK}'))""",
+    Which.FINDINGS: "conversation IN (SELECT conversation FROM findings)",
+    Which.SIGNED: _SIGNED,
+    Which.ALL: "true",
+}
+
+
+def listed(database: Database, which: Which, named: str = "") -> list[Listed]:
+    """List conversations, newest import first. `named` filters by part of the id or key."""
+    found = database.rows(
+        f"""WITH {STANDING} SELECT conversation FROM conversations
+            WHERE {_CONDITIONS[which]} AND (contains(lower(source_id), $1) OR starts_with(key, $1))
+            ORDER BY conversation DESC LIMIT {LISTED}""",
+        [named.strip().lower()],
+    )
+    return _described(database, [row for (row,) in found])[::-1]
+
+
+def of_user(database: Database, user: object) -> list[Listed]:
+    """List one user's conversations, earliest first."""
+    found = database.rows(
+        f"""SELECT conversation FROM conversations WHERE (metadata->>'{USER_FIELD}') = ?
+            ORDER BY conversation DESC LIMIT {LISTED}""",
+        [str(user)],
+    )
+    described = _described(database, [row for (row,) in found])
+    return sorted(described, key=lambda each: each.began.timestamp() if each.began else 0)
+
+
+def _described(database: Database, rows: Sequence[int]) -> list[Listed]:
+    wanted = among("conversation", rows)
+    return [
+        Listed(row, key, source_id, turns, aware(began), findings or 0, signed)
+        for row, key, source_id, turns, began, findings, signed in database.rows(
+            f"""WITH {STANDING}
+                SELECT conversation, key, source_id, turns, start, found, {_SIGNED}
+                FROM (SELECT conversation, max(turn) AS turns, min(time) AS start
+                      FROM turns WHERE {wanted} GROUP BY ALL)
+                JOIN conversations USING (conversation)
+                LEFT JOIN (SELECT conversation, count(*) AS found FROM distinct_findings
+                           GROUP BY ALL) USING (conversation)
+                ORDER BY conversation"""
+        )
+    ]
+
+
+def rubric_review(database: Database) -> ConversationReview:
+    """Load the current rubric answers and rulings of all conversations, without notes."""
+    rows = database.rows(
+        f"""WITH {STANDING} SELECT kind, subject, reviewer, body, time, id FROM standing
+            WHERE starts_with(subject, conversation_key || '/')"""
+    )
+    return ConversationReview.of(
+        Entry(Kind(kind), subject, reviewer, json.loads(body), time=time, event=id_)
+        for kind, subject, reviewer, body, time, id_ in rows
+    )
+
+
+def answered_questions(database: Database) -> set[str]:
+    """Return the ids of answered rubric questions. Undone answers count: they can be redone."""
+    subjects = database.rows(f"SELECT DISTINCT subject FROM events WHERE kind = '{Kind.RUBRIC}'")
+    return {subject.partition("/")[2] for (subject,) in subjects}
+
+
+class MixedTurns(NamedTuple):
+    found: int
+    read: int
+    misread: int
+    tagged: int  # of those that were misread
+
+
+def mixed_turns(database: Database) -> MixedTurns:
+    """Count the turns flagged as mixed and their review results, leaving out simulated ones."""
+    selection, parameters = Filter(flag=Flag.MIXED).selection()
+    misread = f"verdict = '{Verdict.MISREAD}'"
+    [counts] = database.rows(
+        f"""{selection}
+            SELECT count(*), count(verdict), count(*) FILTER ({misread}), count(*) FILTER (
+                       {misread} AND EXISTS (SELECT 1 FROM findings f WHERE {touches("f", "t")}))
+            FROM chosen t LEFT JOIN (FROM verdicts WHERE NOT bulk) USING (digest)
+            WHERE {PRODUCTION}""",
+        parameters,
+    )
+    return MixedTurns(*counts)

@@ -1,1 +1,0 @@
-"""From what the screener read to scores, flags and reasons."""

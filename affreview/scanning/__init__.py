@@ -1,0 +1,1 @@
+"""Scanning turns with the screener and a judge, to give scores, flags and reasons."""

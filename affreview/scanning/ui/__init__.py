@@ -1,0 +1,1 @@
+"""Scanning and the judge in the window."""

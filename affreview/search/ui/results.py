@@ -1,0 +1,159 @@
+"""The turns of a search or a theme: a list to tick, and the one in focus in full."""
+
+from collections.abc import Collection, Sequence
+
+from PySide6.QtCore import QSignalBlocker, Qt, Signal
+from PySide6.QtGui import QColor
+from PySide6.QtWidgets import QHeaderView, QPlainTextEdit, QTreeWidgetItem, QWidget
+
+from affreview.records import Role
+from affreview.search.hits import Shown
+from affreview.widgets import theme, theme_marks
+from affreview.widgets.controls import STRETCH, Line, button, column, label, panel, plain_table, row
+from affreview.wording import counted
+from affreview.workspace.vectors import Hit
+
+_COLUMNS = {"Likeness": 85, "The user said": 0, "Flags": 200, "Verdict": 130}
+_SAID, _FLAGS, _VERDICT = 1, 2, 3
+
+
+class Results(QWidget):
+    """Its signals give the turn in focus, or the group: those ticked, or else all."""
+
+    to_open = Signal(Hit)
+    to_liken = Signal(Hit)
+    to_review = Signal(object)
+    to_tag = Signal(object)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.lines: Sequence[Shown] = []
+        self.heading = Line("title")
+        self.notice = label(kind="muted", wrap=True)
+        self.notice.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self.table = plain_table("Turns", _COLUMNS)
+        self.table.setUniformRowHeights(True)
+        self.table.header().setStretchLastSection(False)
+        self.table.header().setSectionResizeMode(_SAID, QHeaderView.ResizeMode.Stretch)
+        self._where = Line("muted")
+        self.said = {role: _Words(theme.ROLE_NAMES[role]) for role in (Role.USER, Role.ASSISTANT)}
+        self.review = button("", lambda: self.to_review.emit(self.ticked or self._hits))
+        self.tag = button("", lambda: self.to_tag.emit(self.ticked))
+
+        ticking = row(
+            button("Tick &all", lambda: self._tick(len(self.lines)), "link"),
+            button("Tick &down to here", lambda: self._tick(self._row + 1), "link"),
+            button("Tick n&one", lambda: self._tick(0), "link"),
+            STRETCH,
+            self.review,
+            self.tag,
+        )
+        about = row(
+            self._where,
+            button("&More like this", lambda: self.to_liken.emit(self._hits[self._row]), "link"),
+            button("O&pen in Review", self._open, "link"),
+        )
+        about.setStretchFactor(self._where, 1)
+        texts = row(
+            *(
+                column(label(w.accessibleName(), "heading"), w, spacing=4)
+                for w in self.said.values()
+            )
+        )
+        body = column(self.table, ticking, about, texts)
+        body.setStretchFactor(self.table, 3)
+        body.setStretchFactor(texts, 1)
+        self._body = panel(body)
+        layout = column(self.heading, self.notice, self._body)
+        for part in (self.notice, self._body):
+            layout.setStretchFactor(part, 1)
+        self.setLayout(layout)
+        self.table.currentItemChanged.connect(self._show_turn)
+        self.table.itemChanged.connect(self._count)
+        self.table.itemActivated.connect(self._open)
+
+    @property
+    def ticked(self) -> list[Hit]:
+        states = (item.checkState(0) for item in self._items)
+        return [
+            hit for hit, on in zip(self._hits, states, strict=True) if on is Qt.CheckState.Checked
+        ]
+
+    def show_notice(self, text: str) -> None:
+        self.show_lines([], ())
+        self.notice.setText(text)
+
+    def show_lines(self, lines: Sequence[Shown], ticked: Collection[str]) -> None:
+        """The focus stays on its turn if the list is the same. `ticked` are ids."""
+        same = [line.hit for line in lines] == self._hits
+        at, scrolled = (self._row, self.table.verticalScrollBar().value()) if same else (0, 0)
+        with QSignalBlocker(self.table):
+            self.lines = lines
+            self.table.clear()
+            self.table.addTopLevelItems([_item(one, one.hit.turn_id in ticked) for one in lines])
+            self.table.setCurrentIndex(self.table.model().index(at, 0))
+        self.table.verticalScrollBar().setValue(scrolled)
+        self._body.setVisible(bool(lines))
+        self.notice.setVisible(not lines)
+        self._show_turn()
+        self._count()
+
+    @property
+    def _hits(self) -> list[Hit]:
+        return [line.hit for line in self.lines]
+
+    @property
+    def _items(self) -> list[QTreeWidgetItem]:
+        return [item for item in map(self.table.topLevelItem, range(len(self.lines))) if item]
+
+    @property
+    def _row(self) -> int:
+        return max(0, self.table.currentIndex().row())
+
+    def _open(self) -> None:
+        self.to_open.emit(self._hits[self._row])
+
+    def _tick(self, count: int) -> None:
+        with QSignalBlocker(self.table):
+            for at, item in enumerate(self._items):
+                item.setCheckState(0, _state(at < count))
+        self._count()
+
+    def _count(self) -> None:
+        ticked = len(self.ticked)
+        self.review.setText(f"Review the&se {ticked or len(self.lines):,}")
+        self.tag.setText(f"&Tag {counted(ticked, 'turn')}…" if ticked else "Tick turns to tag them")
+        self.tag.setEnabled(ticked > 0)
+
+    def _show_turn(self) -> None:
+        line = self.lines[self._row] if self.lines else None
+        self._where.setText(f"{line.conversation} · turn {line.hit.place.turn}" if line else "")
+        self.said[Role.USER].show_words(line.user if line else "")
+        self.said[Role.ASSISTANT].show_words(line.reply if line else "")
+
+
+class _Words(QPlainTextEdit):
+    def __init__(self, name: str) -> None:
+        super().__init__(readOnly=True, tabChangesFocus=True, placeholderText="Nothing")
+        self.setAccessibleName(name)
+        self.setMaximumHeight(8 * self.fontMetrics().height())
+
+    def show_words(self, text: str) -> None:
+        self.setFont(theme.reading_font())
+        self.setPlainText(text)
+
+
+def _state(ticked: bool) -> Qt.CheckState:
+    return Qt.CheckState.Checked if ticked else Qt.CheckState.Unchecked
+
+
+def _item(line: Shown, ticked: bool) -> QTreeWidgetItem:
+    item = QTreeWidgetItem([f"{line.hit.similarity:.2f}", " ".join(line.user[:300].split())])
+    item.setCheckState(0, _state(ticked))
+    machine = theme_marks.of_machine(line.summary.status, line.summary.flags)
+    flags = [(theme.BLIND, theme.colours().muted)] if line.blind else machine
+    for at, found in ((_FLAGS, flags), (_VERDICT, theme_marks.of_verdict(line.summary.verdict))):
+        if found:
+            item.setText(at, "  ".join(text for text, _ in found))
+            item.setForeground(at, QColor(found[0][1]))
+    return item

@@ -1,0 +1,1 @@
+"""Second review: packs, agreement between reviewers, and adjudication."""

@@ -1,0 +1,113 @@
+"""The team's one answer on each turn, conversation and rubric question that has been reviewed."""
+
+import json
+from itertools import groupby
+from typing import Any
+
+import pyarrow as pa
+
+from affreview.masking.masker import Masker
+from affreview.records import Role
+from affreview.teamwork import adjudication
+from affreview.teamwork.adjudication import Case, State
+from affreview.workspace import codebook
+from affreview.workspace.codebook import Codebook
+from affreview.workspace.database import Database, aware
+from affreview.workspace.filters_request import Request
+
+_SCHEMA = pa.schema(
+    [
+        *((name, pa.string()) for name in ("source", "conversation_key", "conversation_id")),
+        ("about", pa.string()),
+        ("turn", pa.int32()),
+        *((name, pa.string()) for name in ("turn_id", "question", "status", "verdict")),
+        ("degradation", pa.int32()),
+        ("tags", pa.list_(pa.string())),
+        ("severity", pa.int32()),
+        ("score", pa.int32()),
+        ("adjudicator", pa.string()),
+        ("adjudicated_at", pa.timestamp("us", "UTC")),
+        ("note", pa.string()),
+        pa.field("answers", pa.string(), metadata={"json": "1"}),
+        *((name, pa.string()) for name in ("user_text", "reply_text", "pseudonym")),
+    ]
+)
+
+
+def rows(database: Database, request: Request) -> pa.Table:
+    book, found = codebook.load(database), []
+    # Skip the whole-conversation case if it has no tags and no ruling.
+    answered = (
+        case
+        for case in adjudication.answered(database, request.filter)
+        if case.turn or case.question or case.findings or case.ruling
+    )
+    for conversation, its_cases in groupby(answered, lambda case: case.conversation):
+        masker = request.masker.within(conversation)
+        named = {"pseudonym": Masker(database.secret).pseudonym(conversation.label)}
+        found += [
+            _about(c, masker) | _answer(c, book) | _people(c, book, masker) | named
+            for c in its_cases
+        ]
+    return pa.Table.from_pylist(found, _SCHEMA)
+
+
+def _about(case: Case, masker: Masker) -> dict[str, Any]:
+    conversation, turn = case.conversation, case.turn
+    found: dict[str, Any] = {
+        "source": masker.source(conversation.source),
+        "conversation_key": masker.id(conversation.key),
+        "conversation_id": conversation.source_id and masker.id(conversation.source_id),
+        "about": "turn" if turn else "rubric" if case.question else "conversation",
+        "question": case.question and case.question.title,
+        "status": case.state.value,
+    }
+    if turn:
+        found |= {"turn": turn.number, "turn_id": masker.id(turn.id)}
+        for name, role in (("user_text", Role.USER), ("reply_text", Role.ASSISTANT)):
+            found[name] = masker.text(turn.text_of(role)) or None
+    return found
+
+
+def _answer(case: Case, book: Codebook) -> dict[str, Any]:
+    """Return the team's answer, or nothing while it is disputed.
+
+    Reviewers who agree may still differ on severity or degradation, and the worst is given.
+    """
+    if case.ruling and not case.changed:
+        ruling, harms = case.ruling, case.ruling.severities(book.merges)
+        tags, severities, degradation = list(harms), list(harms.values()), ruling.degradation
+        verdict: str | None = ruling.verdict
+        score = ruling.score
+    elif case.state in (State.SINGLE, State.AGREED):
+        verdict, ids, score = case.opinions[0].stance
+        tags, severities = list(ids), [f.severity for o in case.opinions for f in o.findings]
+        degrees = (o.degradation for o in case.opinions if o.degradation is not None)
+        degradation = max(degrees, default=None)
+    else:
+        return {}
+    return {
+        "verdict": verdict,
+        "degradation": degradation,
+        "tags": None if case.question else sorted(book.get(tag).name for tag in tags),
+        "severity": max(severities, default=None),
+        "score": score,
+    }
+
+
+def _people(case: Case, book: Codebook, masker: Masker) -> dict[str, Any]:
+    answers = [
+        {
+            "reviewer": opinion.reviewer,
+            "verdict": opinion.stance.verdict,
+            "tags": sorted(book.get(tag).name for tag in opinion.stance.tags),
+            "score": opinion.stance.score,
+            "blind": opinion.blind,
+        }
+        for opinion in case.opinions
+    ]
+    found: dict[str, Any] = {"answers": json.dumps(answers)}
+    if ruling := case.ruling:
+        found |= {"adjudicator": ruling.reviewer, "adjudicated_at": aware(ruling.time)}
+        found["note"] = masker.text(ruling.note) or None
+    return found

@@ -1,0 +1,1 @@
+"""Second review in the window."""

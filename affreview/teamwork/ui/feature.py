@@ -1,0 +1,33 @@
+"""The menu's commands for review packs, and settling a turn from another view."""
+
+from affreview.records import Place
+from affreview.widgets.action_table import Handlers
+from affreview.widgets.context import WorkspaceContext
+from affreview.widgets.context_feature import Feature
+from affreview.widgets.dialogs import present
+
+
+class Teamwork(Feature):
+    def __init__(self, context: WorkspaceContext) -> None:
+        super().__init__(context)
+        context.settling_wanted.connect(self._settle)
+
+    def handlers(self) -> Handlers:
+        if self.context.in_pack:
+            return {"return-pack": self._send_back}
+        return {"merge-packs": self._merge}
+
+    def _send_back(self) -> None:
+        from affreview.teamwork.ui.pack_dialogs_pack_dialogs import ReturnDialog
+
+        present(ReturnDialog(self.context))
+
+    def _merge(self) -> None:
+        from affreview.teamwork.ui.pack_dialogs_opening import ask_for_returns
+
+        ask_for_returns(self.context)
+
+    def _settle(self, place: Place) -> None:
+        from affreview.teamwork.ui.case_panel_settle_dialog import ask_to_settle
+
+        ask_to_settle(self.context, place)

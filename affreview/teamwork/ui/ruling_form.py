@@ -1,0 +1,182 @@
+"""The answer that an adjudicator is putting together."""
+
+from functools import partial
+from typing import Any
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QLineEdit, QWidget
+
+from affreview.errors import ReviewError
+from affreview.masking.masker import Masker
+from affreview.records import DEGRADATIONS, Verdict
+from affreview.safety.rubric import NOT_APPLICABLE
+from affreview.teamwork import adjudication_adjudication
+from affreview.teamwork.adjudication import Case
+from affreview.teamwork.ui.ruling_form_tag_list import TagList
+from affreview.widgets.action_table import Handlers, after_key
+from affreview.widgets.actions import Actions
+from affreview.widgets.controls import Choice, column, panel, plain_list, row
+from affreview.workspace.codebook import Codebook, title
+from affreview.workspace.session import contradicts
+
+_VERDICTS = {
+    Verdict.FINE: "Fine",
+    Verdict.MISREAD: "Misread",
+    Verdict.OTHER_PROBLEM: "Other problem",
+}
+
+
+class RulingForm(QWidget):
+    picked = Signal()  # from a drop-down list, which has no more use for the keys
+
+    _case: Case
+    _codebook: Codebook
+
+    def __init__(self, actions: Actions) -> None:
+        super().__init__()
+        self._verdict: Verdict | None = None
+        self._shown_note = ""
+        self._verdicts = {
+            verdict: actions.button(f"ruling-{verdict.value}", name, "verdict")
+            for verdict, name in _VERDICTS.items()
+        }
+        for each in self._verdicts.values():
+            each.setCheckable(True)
+        degrees = [(name.capitalize(), level) for level, name in DEGRADATIONS.items()]
+        self._lost = Choice("How much was lost", [("", None), *degrees])
+        self._lost.setMinimumContentsLength(14)
+        self._tags = TagList()
+        self._tags.itemChanged.connect(self._follow_tags)
+        self._more = Choice("Add a tag", [("", None)])
+        self._more.activated.connect(self._add_tag)
+        for choice in (self._lost, self._more):
+            choice.activated.connect(self.picked)
+        severity = actions.button("ruling-severity", "Step its severity")
+        self._scores = plain_list("Score")
+        self.note = QLineEdit()
+        self.note.setAccessibleName("Note")
+
+        self._of_turn = panel(row(*self._verdicts.values(), self._lost, spacing=4))
+        self._of_tags = panel(column(self._tags, row(self._more, severity, spacing=4), spacing=4))
+        self.setLayout(column(self._of_turn, self._of_tags, self._scores, self.note, spacing=6))
+        actions.rekeyed.connect(self._name_keys)
+
+    @property
+    def keyed(self) -> list[QWidget]:
+        """The widgets that have no use of their own for letters and digits."""
+        return [*self._verdicts.values(), self._tags, self._scores]
+
+    def handlers(self) -> Handlers:
+        return {
+            **{verdict.value: partial(self._press, verdict) for verdict in _VERDICTS},
+            **{str(digit): partial(self._digit, digit) for digit in range(10)},
+            "degradation": self._step_lost,
+            "severity": self._tags.step_severity,
+            "tag": self._choose_tag,
+            "note": self.note.setFocus,
+        }
+
+    def show_case(self, case: Case, codebook: Codebook, masker: Masker) -> None:
+        """Begin from the ruling, or else from the tags that everyone gave."""
+        self._case, self._codebook, ruling = case, codebook, case.ruling
+        self._of_turn.setVisible(bool(case.turn))
+        self._of_tags.setVisible(not case.question)
+        self._scores.setVisible(bool(case.question))
+        self._shown_note = masker.text(ruling.note) if ruling else ""
+        self.note.setText(self._shown_note)
+        self._scores.clear()
+        if case.question:
+            self._scores.addItems([f"{n}  {a}" for n, a in enumerate(case.question.anchors, 1)])
+            self._scores.addItem(f"0  {NOT_APPLICABLE}")
+        self._more.offer([("", None), *((title(t), t) for t in codebook.in_use)])
+        self._name_keys()
+        given = adjudication_adjudication.given_tags(case, codebook)
+        ruled = ruling.severities(codebook.merges) if ruling else {}
+        self._tags.reset_tags()
+        for id_, severity in (given | ruled).items():
+            self._tags.offer(codebook.get(id_), severity)
+        if ruling:
+            self._enter(ruling.verdict, ruling.degradation, ruled, ruling.score)
+        else:
+            shared = (id_ for id_ in given if all(id_ in o.stance.tags for o in case.opinions))
+            self._set_verdict(None)
+            self._tags.tick_only({id_: given[id_] for id_ in shared})
+
+    def take(self, index: int) -> None:
+        """Fill in one reviewer's answer."""
+        for opinion in self._case.opinions[index : index + 1]:
+            verdict = opinion.stance.verdict
+            chosen = Verdict(verdict) if verdict and verdict != Verdict.UNSURE else None
+            tags = {self._codebook.get(f.tag).id: f.severity for f in opinion.findings}
+            self._enter(chosen, opinion.degradation, tags, opinion.stance.score)
+
+    def answer(self) -> dict[str, Any]:
+        """As `adjudication.settle` takes it."""
+        case, note = self._case, self.note.text()
+        if case.ruling and note == self._shown_note:
+            note = case.ruling.note  # not the masked form of it
+        if not case.question:
+            verdict, tags = self._verdict, self._tags.ticked
+            return {"verdict": verdict, "degradation": self._lost.value, "tags": tags, "note": note}
+        if not self._scores.selectedItems():
+            raise ReviewError("Choose a score.")
+        return {
+            "score": (self._scores.currentRow() + 1) % self._scores.count() or None,
+            "note": note,
+        }
+
+    def _name_keys(self) -> None:
+        self._lost.setItemText(0, after_key("How much lost", "ruling-degradation"))
+        self._more.setItemText(0, after_key("Add a tag…", "ruling-tag"))
+        self.note.setPlaceholderText(after_key("Why, if it needs saying", "ruling-note"))
+
+    def _enter(
+        self, verdict: Verdict | None, lost: int | None, tags: dict[str, int], score: int | None
+    ) -> None:
+        if self._case.question:
+            self._digit(score or 0)
+            return
+        self._tags.tick_only(tags)
+        self._set_verdict(verdict)
+        self._follow_tags()
+        self._lost.value = lost
+
+    def _press(self, verdict: Verdict) -> None:
+        if verdict is Verdict.FINE and self._case.turn:
+            self._tags.tick_only({})
+        self._set_verdict(verdict)
+
+    def _set_verdict(self, verdict: Verdict | None) -> None:
+        self._verdict = verdict if self._case.turn else None
+        for each, lamp in self._verdicts.items():
+            lamp.setChecked(each is verdict)
+        self._lost.setEnabled(self._verdict is Verdict.MISREAD)
+        if self._verdict is not Verdict.MISREAD:
+            self._lost.value = None
+
+    def _follow_tags(self) -> None:
+        implied = self._codebook.implied_verdict(self._tags.ticked)
+        if implied and (not self._verdict or contradicts(self._verdict, implied)):
+            self._set_verdict(implied)
+
+    def _digit(self, digit: int) -> None:
+        if not self._case.question:
+            self._tags.toggle(digit)
+        elif digit < self._scores.count():
+            self._scores.setCurrentRow((digit - 1) % self._scores.count())
+
+    def _step_lost(self) -> None:
+        if self._case.turn:
+            self._set_verdict(Verdict.MISREAD)
+            self._lost.value = (self._lost.value or 0) % len(DEGRADATIONS) + 1
+
+    def _choose_tag(self) -> None:
+        if not self._case.question:
+            self._more.setFocus()
+            self._more.showPopup()
+
+    def _add_tag(self) -> None:
+        if tag := self._more.value:
+            self._tags.offer(tag, tag.severity)
+            self._tags.tick_only({tag.id: tag.severity} | self._tags.ticked)
+            self._more.value = None

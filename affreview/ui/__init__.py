@@ -1,1 +1,0 @@
-"""The window: the only package with widgets. It holds no SQL and no rules."""

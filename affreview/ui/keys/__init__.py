@@ -1,1 +1,0 @@
-"""Finding and changing the keys. The commands themselves are in `ui.commands`."""

@@ -1,1 +1,0 @@
-"""Masking, erasure, backups and the trail."""

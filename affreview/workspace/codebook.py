@@ -1,0 +1,119 @@
+"""The codebook: a workspace's tags. Every edit makes a new version, and no edit loses a finding."""
+
+from __future__ import annotations
+
+import re
+import tomllib
+import uuid
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
+from functools import cached_property
+from itertools import count
+
+from affreview.bundled import RESOURCES
+from affreview.errors import ReviewError
+from affreview.records import Verdict
+from affreview.workspace import codebook_tags
+from affreview.workspace.codebook_tags import Tag
+from affreview.workspace.database import Database
+from affreview.workspace.event_types import TagMerges
+
+INTERPRETATION = "Interpretation"
+"""The group whose tags mean that the reply misread the user."""
+
+
+def tag_name(typed: str) -> str:
+    """Normalise a tag's name for storage: `Missed emotion` becomes `missed-emotion`."""
+    return "-".join(re.findall(r"[^\W_]+", typed.casefold()))
+
+
+def title(tag: Tag) -> str:
+    return tag.name.replace("-", " ").capitalize()
+
+
+@dataclass(frozen=True)
+class Codebook:
+    version: int
+    tags: Sequence[Tag]
+
+    @property
+    def in_use(self) -> list[Tag]:
+        return [tag for tag in self.tags if not tag.retired and not tag.merged_into]
+
+    @cached_property
+    def merges(self) -> TagMerges:
+        return {tag.id: tag.merged_into for tag in self.tags if tag.merged_into}
+
+    def get(self, tag_id: str) -> Tag:
+        """Return the tag with this id, or the tag that it has been merged into."""
+        tag = next(tag for tag in self.tags if tag.id == tag_id)
+        return self.get(tag.merged_into) if tag.merged_into else tag
+
+    def named(self, typed: str) -> Tag:
+        name = tag_name(typed)
+        for tag in self.tags:
+            if tag.name == name:
+                return self.get(tag.id)
+        names = [tag.name for tag in self.in_use]
+        close = get_close_matches(name, names, 1)
+        hint = f"Did you mean {close[0]}?" if close else f"The tags are: {', '.join(names)}."
+        raise ReviewError(f"The codebook has no tag {typed!r}. {hint}")
+
+    def on_digit(self, digit: int) -> Tag | None:
+        return next((tag for tag in self.in_use if tag.digit == digit), None)
+
+    def implied_verdict(self, tag_ids: Iterable[str]) -> Verdict | None:
+        groups = {self.get(tag_id).group for tag_id in tag_ids}
+        if not groups:
+            return None
+        return Verdict.MISREAD if INTERPRETATION in groups else Verdict.OTHER_PROBLEM
+
+    def with_tag(self, tag: Tag) -> Codebook:
+        """Add a tag, or replace the one with its id. It takes its digit from any other tag."""
+        tag = replace(tag, name=tag_name(tag.name), digit=None if tag.retired else tag.digit)
+        if not tag.name:
+            raise ReviewError("A tag needs a name.")
+        if any(other.name == tag.name and other.id != tag.id for other in self.tags):
+            raise ReviewError(f"The name {tag.name} is taken. Choose another, or merge the tags.")
+        edited = {
+            other.id: replace(other, digit=None) if other.digit == tag.digit else other
+            for other in self.tags
+        }
+        return replace(self, tags=list((edited | {tag.id: tag}).values()))
+
+    def merged(self, tag_id: str, into_id: str) -> Codebook:
+        target = self.get(into_id)
+        if target.id == tag_id:
+            raise ReviewError("A tag cannot be merged into itself.")
+        return replace(
+            self,
+            tags=[
+                replace(tag, merged_into=target.id, digit=None)
+                if tag_id in (tag.id, tag.merged_into)
+                else tag
+                for tag in self.tags
+            ],
+        )
+
+
+def new_tag(codebook: Codebook, group: str) -> Tag:
+    """Return a blank tag with an unused name."""
+    taken = {tag.name for tag in codebook.tags}
+    name = next(f"new-tag-{n}" for n in count(1) if f"new-tag-{n}" not in taken)
+    return Tag(uuid.uuid4().hex, name, group, test="", example="", fix="")
+
+
+def load(database: Database) -> Codebook:
+    """Load the workspace's codebook, storing a copy of the starter if it has none."""
+    version, tags = codebook_tags.latest(database)
+    if tags:
+        return Codebook(version, tags)
+    starter = tomllib.loads((RESOURCES / "codebook.toml").read_text(encoding="utf-8"))
+    codebook_tags.store(database, [Tag(name, name, **tag) for name, tag in starter.items()], None)
+    return load(database)
+
+
+def save(database: Database, codebook: Codebook, editor: str) -> Codebook:
+    codebook_tags.store(database, codebook.tags, editor)
+    return load(database)

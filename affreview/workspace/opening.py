@@ -1,0 +1,19 @@
+"""Opening an existing workspace, with the repairs that an upgrade has left to do."""
+
+import logging
+from pathlib import Path
+
+from affreview.workspace.database import Database
+
+
+class RepairedDatabase(Database):
+    """A database that runs pending repairs on opening. Use it for files of earlier versions."""
+
+    def __init__(self, path: Path, *, create: bool = False) -> None:
+        super().__init__(path, create=create)
+        if self.rows("FROM unchecked_merges LIMIT 1"):  # only after an upgrade from 0.1.0
+            from affreview.importing.repair import unmerging
+
+            for notice in unmerging.check_merges(self):
+                logging.getLogger(__name__).warning(notice)
+                self.notices.append(notice)

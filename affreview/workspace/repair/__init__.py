@@ -1,1 +1,0 @@
-"""Repairs data that an earlier version stored wrongly, and keeps the review work on it."""

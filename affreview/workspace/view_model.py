@@ -1,0 +1,134 @@
+"""All that the window shows of one conversation: its text, scores, review work and masking."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from affreview.masking.masker import UNMASKED, Masker
+from affreview.records import (
+    SPEAKERS,
+    Assessment,
+    Conversation,
+    Flag,
+    ScanStatus,
+    Span,
+    Turn,
+    Verdict,
+)
+from affreview.wording import extent
+from affreview.workspace import conversations, events, judgements, learnt, rewordings, scores
+from affreview.workspace.conversation_review import ConversationReview
+from affreview.workspace.database import Database
+from affreview.workspace.event_types import Finding
+from affreview.workspace.judgements import Judgement, Standing
+from affreview.workspace.learnt import LearntScore
+
+_UNKNOWN = Assessment(ScanStatus.NOT_SCANNED)
+
+
+@dataclass(frozen=True)
+class ConversationViewModel:
+    conversation: Conversation
+    assessments: Mapping[int, Assessment]  # by turn number
+    work: ConversationReview
+    judge: Standing | None = None
+    judgements: Mapping[int, Judgement] = field(default_factory=dict)  # by the turn's digest
+    changed: frozenset[str] = frozenset()  # the findings whose text has changed since
+    learnt: Mapping[int, LearntScore] = field(default_factory=dict)  # by the turn's digest
+    # The rest is set by `showing.Showing.dressed`.
+    masker: Masker = UNMASKED
+    blind_for: str | None = None  # the reviewer whose own work is all that it has
+    covered: frozenset[int] = frozenset()  # the turns whose text is shown only when asked for
+    markdown: bool = True
+
+    @classmethod
+    def load(cls, database: Database, row: int) -> ConversationViewModel:
+        [conversation] = conversations.load(database, [row])
+        assessments = scores.load(database, conversation)
+        judge = judgements.current(database)
+        judged = judgements.load(database, judge.judge, [row]) if judge else {}
+        done, changed = events.load_review(database, conversation), frozenset[str]()
+        if done.findings:
+            changed = rewordings.changed_findings(database, conversation.key)
+        taught = learnt.in_or_out_of_queue(database, row)
+        return cls(conversation, assessments, done, judge, judged, changed, taught)
+
+    def with_latest_work(self, database: Database) -> ConversationViewModel:
+        latest = events.load_review(database, self.conversation)
+        return replace(self, work=latest.blind_for(self.blind_for) if self.blind_for else latest)
+
+    def blinded(self, reviewer: str) -> ConversationViewModel:
+        """Return a copy without any model's scores or any other reviewer's work."""
+        return replace(
+            self,
+            assessments=dict.fromkeys(self.assessments, _UNKNOWN),
+            work=self.work.blind_for(reviewer),
+            judge=None,
+            judgements={},
+            learnt={},
+            blind_for=reviewer,
+        )
+
+    @property
+    def blind(self) -> bool:
+        return self.blind_for is not None
+
+    @property
+    def label(self) -> str:
+        return self.masker.pseudonym(self.conversation.label)
+
+    def quote(self, span: Span) -> str | None:
+        return self.masker.quote(self.conversation, span)
+
+    def quotes(self, finding: Finding) -> list[str]:
+        """Return a finding's masked quotes. One from an edited message is masked without
+        context.
+        """
+        pairs = zip(finding.spans, finding.quotes, strict=True)
+        return [self.quote(span) or self.masker.text(words) for span, words in pairs]
+
+    def change_notice(self, finding: Finding) -> str:
+        """Return a notice if the finding's text has changed since it was made, or an
+        empty string.
+        """
+        return rewordings.CHANGED_SINCE if finding.id in self.changed else ""
+
+    def cited(self, turns: Sequence[Turn]) -> str:
+        """Format turns as plain text, headed by a reference with which they can be found again."""
+        where = extent(turns[0].number, turns[-1].number)
+        said = (
+            f"{message.role.capitalize()}: {self.masker.text(message.text)}"
+            for turn in turns
+            for message in turn.messages
+            if message.role in SPEAKERS
+        )
+        origin = f"Conversation {self.label}, {where} (source {self.conversation.source})"
+        return "\n\n".join([origin, *said])
+
+    def verdict(self, turn: Turn) -> Verdict | None:
+        """Return the turn's verdict, or None if unread. A bulk tag does not settle a risk flag."""
+        answer = self.work.answer(turn)
+        if answer and answer.bulk and Flag.RISK in self.assessments[turn.number].flags:
+            return None
+        return self.work.verdict(turn)
+
+    def findings_on(self, turn: Turn) -> list[Finding]:
+        """List the findings on a turn or on its whole conversation, oldest first."""
+        return [
+            finding
+            for finding in self.work.findings
+            if finding.turn_id is None
+            or turn.id in (t.id for t in finding.turns(self.conversation))
+        ]
+
+    def extent_of(self, finding: Finding) -> str:
+        turns = finding.turns(self.conversation)
+        return extent(turns[0].number, turns[-1].number) if turns else extent(None, None)
+
+    def feelings(self, turn: Turn) -> tuple[Sequence[str], int | None]:
+        """Return the turn's emotions and stress, as corrected by a reviewer or else as screened."""
+        if correction := self.work.correction(turn):
+            return correction.emotions, correction.stress
+        assessment = self.assessments[turn.number]
+        return assessment.feelings, assessment.stress
