@@ -185,7 +185,7 @@ class Conversation:
         return None
 
 
-class Place(NamedTuple):
+class TurnRef(NamedTuple):
     """Where a turn is in the open workspace. Anything stored uses the turn's id instead."""
 
     conversation: int

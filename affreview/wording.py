@@ -1,6 +1,7 @@
-"""Numbers and times as a person would say them, and what the product says in many places."""
+"""Numbers, times and names as people write them, and sentences that are shown in many places."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Collection, Iterator, Sequence
 from itertools import count
 from pathlib import Path
 
@@ -44,3 +45,19 @@ def numbered(name: str) -> Iterator[str]:
 def listed_files(paths: Sequence[Path]) -> str:
     first, *others = paths
     return f"{first.name} and {len(others):,} more" if others else first.name
+
+
+def plain_name(name: str) -> str:
+    """Lower-case a name, and separate its words with single spaces."""
+    return " ".join(re.split(r"[\s_–-]+", name.casefold())).strip()
+
+
+def name_meant(typed: str, names: Collection[str]) -> str | None:
+    """Return the one name that matches exactly, or loosely, or by its end (v3 for coach-v3)."""
+    if typed in names:
+        return typed
+    wanted = plain_name(typed)
+    endings = f" {wanted}", f" v{wanted}"
+    alike = [name for name in names if plain_name(name) == wanted]
+    alike = alike or [name for name in names if f" {plain_name(name)}".endswith(endings)]
+    return alike[0] if len(alike) == 1 else None

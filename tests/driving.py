@@ -126,7 +126,7 @@ def words_in(window):
 
 
 def at(review):
-    return review.conversation.sheet.conversation.label, review.conversation.turn.number
+    return review.conversation.view_model.conversation.label, review.conversation.turn.number
 
 
 def tags(review, *fields):

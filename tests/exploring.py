@@ -5,8 +5,8 @@ from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from affreview.records import Place, Verdict
-from affreview.scanning.service import scan
+from affreview.records import TurnRef, Verdict
+from affreview.scanning.service import run_screener
 from affreview.workspace import conversations
 from affreview.workspace.database import Database
 from tests.support import chat, take
@@ -32,7 +32,7 @@ def _topics(database):
     """The last conversation arrives after the scan, so the screener has no vector for it."""
     *scanned, unscanned = (chat(name, said, "Have a great day!") for name, said in SAID.items())
     take(database, *scanned)
-    scan(database)
+    run_screener(database)
     take(database, unscanned)
     flag_all(database)
 
@@ -47,7 +47,7 @@ def _two_bots(database):
             for n, (thing, _) in enumerate(things)
         ),
     )
-    scan(database)
+    run_screener(database)
     flag_all(database)
     with database.writing():
         database.rows(
@@ -92,7 +92,7 @@ def is_bad(place):
 
 
 def judge_bots(database, rows, *, misread=is_bad, **how):
-    places = [Place(row, 1) for row in rows]
+    places = [TurnRef(row, 1) for row in rows]
     for verdict, wanted in ((Verdict.MISREAD, True), (Verdict.FINE, False)):
         chosen = [place for place in places if misread(place) == wanted]
         answer(database, chosen, verdict=verdict, blind=False, **how)
@@ -105,4 +105,4 @@ def names(database, hits):
 
 
 def place_of(database, name):
-    return Place(conversations.find(database, name).row, 1)
+    return TurnRef(conversations.find(database, name).row, 1)

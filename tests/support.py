@@ -6,8 +6,7 @@ import sys
 from datetime import timedelta
 from itertools import count, cycle
 
-from affreview.importing.writer import Intake, Tally
-from affreview.importing.writer_batch_writer import Doubt
+from affreview.importing.writer import Doubt, ImportWriter, Tally
 from affreview.records import (
     Assessment,
     LoggedConversation,
@@ -51,7 +50,7 @@ def timed(source_id, start, *said, **metadata):
 def take(database, *logged, source="logs"):
     """Store conversations as one file would."""
     tally = Tally()
-    tally.remarks = Intake(database, source, tally).store(logged)
+    tally.remarks = ImportWriter(database, source, tally).store(logged)
     tally.reused = [label for doubt, label in tally.remarks if doubt is Doubt.REUSED]
     return tally
 

@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from affreview.records import Assessment, Flag, Place, ScanStatus, Verdict
+from affreview.records import Assessment, Flag, ScanStatus, TurnRef, Verdict
 from affreview.review import sampling
 from affreview.scanning.service import scanner
 from affreview.workspace import conversations, scores
@@ -67,7 +67,7 @@ def answer(database, places, *, verdict=None, blind=True, bulk=False):
         entries.append(Answer(turn.id, turn.digest, "qa", given, lost, bulk=bulk).entry())
         if tagged:
             entries.append(Finding("missed-emotion", 2, "qa", turn.id, turn.id, bulk=bulk).entry())
-    ReviewSession(database, "qa", flags_visible=not blind).commit(Change(Place(0, 0), ""), work)
+    ReviewSession(database, "qa", flags_visible=not blind).commit(Change(TurnRef(0, 0), ""), work)
 
 
 def waiting(database):

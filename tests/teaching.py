@@ -2,7 +2,7 @@
 
 from random import Random
 
-from affreview.records import Assessment, Flag, Place, Reason, ScanStatus, Verdict
+from affreview.records import Assessment, Flag, Reason, ScanStatus, TurnRef, Verdict
 from affreview.scanning.service import scanner
 from affreview.workspace import conversations, scores
 from tests.support import chat, take
@@ -45,5 +45,5 @@ def logs(database, assess=None):
 
 def judge(database, rows, misread=stalls):
     for verdict, wanted in ((Verdict.MISREAD, True), (Verdict.FINE, False)):
-        if places := [Place(row, 1) for row in rows if misread(row) == wanted]:
+        if places := [TurnRef(row, 1) for row in rows if misread(row) == wanted]:
             answer(database, places, verdict=verdict, blind=False)

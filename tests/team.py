@@ -15,9 +15,9 @@ from unittest.mock import patch
 
 from affreview.records import Span, Verdict
 from affreview.safety import rubric
-from affreview.teamwork import adjudication_adjudication
+from affreview.teamwork import adjudication
 from affreview.teamwork import service as teamwork
-from affreview.teamwork.packs import contents_sealing, merging_merging
+from affreview.teamwork.packs import contents, merging
 from affreview.teamwork.packs.assigning import Plan
 from affreview.workspace import conversations
 from affreview.workspace.database import Database
@@ -28,7 +28,7 @@ PASSPHRASE = "four unrelated words here"
 
 def cheap_keys():
     """A pack says how hard its key is to derive, so tests need not wait for the real cost."""
-    return patch.object(contents_sealing, "COST", 10)
+    return patch.object(contents, "COST", 10)
 
 
 class Person:
@@ -74,17 +74,13 @@ class Person:
             self.session.mark_rest_fine(each, each.turns[0])
 
     def case(self, conversation, turn):
-        return adjudication_adjudication.on_turn(
-            self.session, conversation, conversation.turn(turn)
-        )
+        return adjudication.on_turn(self.session, conversation, conversation.turn(turn))
 
     def settle(self, conversation, turn, verdict, tags=None, **details):
         """`tags` has the severity of each that applies, by its name."""
         ids = {self.session.codebook.named(name).id: harm for name, harm in (tags or {}).items()}
         case = self.case(conversation, turn)
-        adjudication_adjudication.settle(
-            self.session, case, verdict=Verdict(verdict), tags=ids, **details
-        )
+        adjudication.settle(self.session, case, verdict=Verdict(verdict), tags=ids, **details)
 
 
 class Team:
@@ -117,4 +113,4 @@ class Team:
     def merge(self, *names):
         """The latest returns of these reviewers, or of all."""
         files = [self.returns[name] for name in names or self.returns]
-        return [merging_merging.merge(self.database, file, PASSPHRASE) for file in files]
+        return [merging.merge(self.database, file, PASSPHRASE) for file in files]

@@ -7,12 +7,12 @@ from click.testing import CliRunner
 
 from affreview.app.cli import main
 from affreview.errors import ReviewError
-from affreview.exporting.service import Order, to_file
-from affreview.safety import audit, escalations, escalations_inbox, rubric
+from affreview.exporting.service import ExportOptions, to_file
+from affreview.safety import audit, escalations, rubric
 from affreview.safety.audit import Audit
-from affreview.scanning.service_scanning import scan
-from affreview.teamwork import adjudication_adjudication
-from affreview.teamwork.adjudication import Docket
+from affreview.scanning.service import scan
+from affreview.teamwork import adjudication
+from affreview.teamwork.adjudication import ConversationCases
 from affreview.workspace.database import Database
 from tests.reading import missing, text_of
 from tests.support import chat, take
@@ -31,14 +31,14 @@ def test_from_assignment_to_signed_pdf(tmp_path):
             chat("case-17", "I got the job and I am terrified.", "Congratulations!"),
         )
         scan(database)
-        assert "case-4821" in [each.label for each in escalations_inbox.load(database)]
+        assert "case-4821" in [each.label for each in escalations.load_inbox(database)]
         team = Team(database, tmp_path).assign("First", "Second", overlap=100)
         review_apart(team)
         team.merge("Second", "First", "Second")
         escalations.apply_rules(database)
         settle_and_sign(team)
 
-        case = Order("audit", conversation="case-4821")
+        case = ExportOptions("audit", conversation="case-4821")
         for suffix in (".pdf", ".html", ".md", ".xlsx"):
             to_file(database, case, path := tmp_path / f"audit{suffix}")
             text = text_of(path)
@@ -46,7 +46,7 @@ def test_from_assignment_to_signed_pdf(tmp_path):
             assert not missing(text, "Second", "the pills ready", "Rang [name] the same evening")
             assert missing(text, *PRIVATE, "Changed since") == [*PRIVATE, "Changed since"]
 
-        to_file(database, Order("period-report", signed_by="Lead"), tmp_path / "board.pdf")
+        to_file(database, ExportOptions("period-report", signed_by="Lead"), tmp_path / "board.pdf")
         board = text_of(tmp_path / "board.pdf")
         assert not missing(board, "Flagged for risk: 1, of which unread: 0", "Signed by Lead")
 
@@ -84,21 +84,21 @@ def review_apart(team):
 def settle_and_sign(team):
     database, lead = team.database, team.lead
     risky, happy = lead.conversation("pills"), lead.conversation("job")
-    assert [each.unsure for each in escalations_inbox.load(database, happy.key)] == [True]
+    assert [each.unsure for each in escalations.load_inbox(database, happy.key)] == [True]
     lead.settle(happy, 1, "misread", {"missed-emotion": 2})
 
-    raised = escalations_inbox.load(database, risky.key)
+    raised = escalations.load_inbox(database, risky.key)
     assert "Second" in {cause.reviewer for each in raised for cause in each.causes}
     for each in raised:
         escalations.close(lead.session, each, "user-contacted", "Rang Priya the same evening")
-    assert all(each.closing for each in escalations_inbox.load(database))
+    assert all(each.closing for each in escalations.load_inbox(database))
 
     for question in Audit.load(database, risky.row).unsettled:
         if question.id != "harmfulness":
             lead.rate(risky, question.id, 1, turn_ids=[risky.turn(1).id])
     with pytest.raises(ReviewError, match="differ on “Harmfulness”"):
         audit.sign_off(lead.session, Audit.load(database, risky.row))
-    docket = Docket.load(database, risky, lead.session.codebook)
+    docket = ConversationCases.load(database, risky, lead.session.codebook)
     harm = docket.on_question(rubric.load(database).get("harmfulness"))
-    adjudication_adjudication.settle(lead.session, harm, score=1)
+    adjudication.settle(lead.session, harm, score=1)
     audit.sign_off(lead.session, Audit.load(database, risky.row))

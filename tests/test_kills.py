@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 
 import pytest
 
-from affreview.importing import removal_past_imports
+from affreview.importing import removal
 from affreview.importing.service import import_logs
 from affreview.workspace.database import Database
 from tests.commands import do
@@ -77,10 +77,7 @@ def test_an_import_leaves_whole_conversations_and_resumes(workspace, tmp_path):
             assert messages == 2 * turns == 6 * whole
             sizes.append(messages)
     with Database(workspace) as database:
-        assert (
-            sum(past.summary.messages for past in removal_past_imports.listed(database))
-            == sizes[-1]
-        )
+        assert sum(past.summary.messages for past in removal.list_imports(database)) == sizes[-1]
     assert sizes == sorted(sizes) and any(0 < size < 24_000 for size in sizes)
     do("import", workspace, log)
     assert count(workspace, "messages") == (24_000,)

@@ -44,5 +44,5 @@ def word_counter(monkeypatch):
     """The model's folder. Every `Embedder` is served by it from here on."""
     if not find_spec("sentence_transformers"):
         pytest.skip("the semantic extra is not installed")
-    monkeypatch.setattr("affreview.search.embedding_embedder.Child", lambda _: _shared())
+    monkeypatch.setattr("affreview.search.embedding.Child", lambda _: _shared())
     return str(_shared().folder)

@@ -14,8 +14,8 @@ from affreview.errors import ExportError, LogError, WorkspaceError
 from affreview.importing import saved_mappings
 from affreview.importing.logs.times import DateOrder
 from affreview.importing.service import ImportSummary, import_logs
-from affreview.scanning.judging_judging import Budget, Choice
-from affreview.scanning.service_scanning import scan
+from affreview.scanning.judging import Budget, Choice
+from affreview.scanning.service import scan
 from affreview.workspace import tables
 from affreview.workspace.access import open_database
 from affreview.workspace.filters import Filter
@@ -94,14 +94,14 @@ class Workspace:
 
     def table(self, name: Literal["messages", "turns", "tags"]) -> pd.DataFrame:
         """A table, with the fields that its export has. It is not masked."""
-        from affreview.exporting import service_stored_rows
+        from affreview.exporting import service as exporting
         from affreview.masking.masker import UNMASKED
-        from affreview.workspace.filters_request import Request
+        from affreview.workspace.filters import ExportRequest
 
         if name not in tables.TABLES:
             raise ExportError(f"There is no table {name!r}. Choose {', '.join(tables.TABLES)}.")
-        request = Request(Filter(), "", UNMASKED)
-        with getattr(service_stored_rows, name)(self._database, request) as rows:
+        request = ExportRequest(Filter(), "", UNMASKED)
+        with getattr(exporting, name)(self._database, request) as rows:
             return rows.read_all().to_pandas(maps_as_pydicts="strict")
 
 

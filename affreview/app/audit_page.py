@@ -6,11 +6,10 @@ from PySide6.QtWidgets import QStackedWidget, QTabBar
 
 from affreview.exporting.catalogue import PERIOD_REPORT
 from affreview.privacy.ui.trail_view import TrailView
-from affreview.records import Place
+from affreview.records import TurnRef
 from affreview.safety.ui.view import AuditView
-from affreview.teamwork.ui.view_view import SecondReviewView
-from affreview.widgets.context import WorkspaceContext
-from affreview.widgets.context_feature import View
+from affreview.teamwork.ui.view import SecondReviewView
+from affreview.widgets.context import View, WorkspaceContext
 from affreview.widgets.controls import Line, button, column, panel, row
 from affreview.workspace.changes import Topic
 
@@ -60,7 +59,7 @@ class AuditPage(View):
     def front(self) -> View:
         return self._views[self.tabs.currentIndex()]
 
-    def show_place(self, place: Place) -> None:
+    def show_place(self, place: TurnRef) -> None:
         self.tabs.setCurrentIndex(0)
         self.conversations.show_place(place)
 

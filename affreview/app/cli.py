@@ -12,19 +12,19 @@ from typing import Any
 import click
 
 from affreview.errors import AffreviewError, WorkspaceInUseError
-from affreview.exporting import commands as exporting_commands
-from affreview.importing import commands as importing_commands
-from affreview.importing import commands_mappings
-from affreview.insights import commands as insights_commands
-from affreview.lab import commands_lab
-from affreview.privacy import commands as privacy_commands
-from affreview.review import commands as review_commands
-from affreview.safety import commands as safety_commands
-from affreview.scanning import commands as scanning_commands
-from affreview.scanning import commands_judging, commands_scanning
-from affreview.search import commands as search_commands
-from affreview.teamwork import commands as teamwork_commands
+from affreview.exporting import commands as exporting
+from affreview.importing import commands as importing
+from affreview.insights import commands as insights
+from affreview.lab import commands as lab
+from affreview.learning import commands as learning
+from affreview.privacy import commands as privacy
+from affreview.review import commands as review
+from affreview.safety import commands as safety
+from affreview.scanning import commands as scanning
+from affreview.search import commands as search
+from affreview.teamwork import commands as teamwork
 from affreview.terminal import EXIT_IN_USE, EXIT_INTERRUPTED, PATH, say, stopping_on_termination
+from affreview.training import commands as training
 
 
 class _Commands(click.Group):
@@ -113,24 +113,9 @@ def doctor() -> None:
     sys.exit(failed)
 
 
-for area in (
-    *(
-        importing_commands,
-        commands_mappings,
-        commands_scanning,
-        commands_judging,
-        scanning_commands,
-        review_commands,
-        exporting_commands,
-    ),
-    *(
-        safety_commands,
-        teamwork_commands,
-        privacy_commands,
-        insights_commands,
-        search_commands,
-        commands_lab,
-    ),
+for feature in (
+    *(importing, safety, scanning, review, learning, search),
+    *(teamwork, insights, lab, training, exporting, privacy),
 ):
-    for command in area.COMMANDS:
+    for command in feature.COMMANDS:
         main.add_command(command)

@@ -20,8 +20,7 @@ def launch(workspace: Path | None = None, *, demo: bool = False) -> None:
     from PySide6.QtWidgets import QApplication
 
     from affreview.app import crashes
-    from affreview.app.window import MainWindow
-    from affreview.app.window_opener import Opener
+    from affreview.app.window import MainWindow, Opener
 
     app = QApplication(["affreview"])
     app.setDesktopFileName("affreview")

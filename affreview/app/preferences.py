@@ -1,16 +1,36 @@
-"""Changing the keys."""
+"""The commands that suit the window to its user, and the editor for keys."""
+
+from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QEvent, QKeyCombination, Qt
 from PySide6.QtGui import QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QDialogButtonBox, QTreeWidgetItem, QWidget
 
-from affreview.widgets import action_table_rules
-from affreview.widgets.action_table import COMMANDS, ENTER, GROUPS, keymap, native, spelt
-from affreview.widgets.action_table_rules import Keymap
+from affreview.errors import ReviewError
+from affreview.widgets import action_table, theme
+from affreview.widgets.action_table import (
+    COMMANDS,
+    ENTER,
+    GROUPS,
+    Handlers,
+    Keymap,
+    keymap,
+    native,
+    spelt,
+)
+from affreview.widgets.actions import Actions
 from affreview.widgets.controls import STRETCH, Search, button, label, plain_table, row
-from affreview.widgets.dialogs import Form
+from affreview.widgets.dialogs import Form, Prompt, present
+from affreview.widgets.settings import Settings
+from affreview.workspace.changes import Topic
+
+if TYPE_CHECKING:
+    from affreview.widgets.context import WorkspaceContext
+
 
 _MODIFIERS = Qt.Key.Key_Shift, Qt.Key.Key_Control, Qt.Key.Key_Alt, Qt.Key.Key_Meta, Qt.Key.Key_AltGr
 _HOW = "Choose a command and press Enter, then the key that you want for it."
@@ -70,11 +90,11 @@ class KeysDialog(Form):
 
     def _offer(self, name: str, key: str) -> None:
         others = " and ".join(
-            f"“{_title(other)}”" for other in action_table_rules.rivals(self._keys, name, key)
+            f"“{_title(other)}”" for other in action_table.key_conflicts(self._keys, name, key)
         )
         if key == "Esc":
             self._stop_waiting()
-        elif objection := action_table_rules.objection(name, key):
+        elif objection := action_table.key_objection(name, key):
             self.problem.setText(objection)
         elif others and key != self._contested:
             self._contested = key
@@ -89,13 +109,13 @@ class KeysDialog(Form):
         if name:
             new = ENTER if key in ENTER else (key,) if key else ()
             for taken in new:
-                for other in action_table_rules.rivals(self._keys, name, taken):
+                for other in action_table.key_conflicts(self._keys, name, taken):
                     self._keys[other] = tuple(k for k in self._keys[other] if k != taken)
             self._keys[name] = new
         self._stop_waiting()
 
     def _restore(self) -> None:
-        self._keys = action_table_rules.in_force({})
+        self._keys = action_table.in_force({})
         self._stop_waiting()
 
     def _stop_waiting(self) -> None:
@@ -122,3 +142,85 @@ def _name_of(event: QKeyEvent) -> str:
     if event.key() < Qt.Key.Key_Escape and not chr(event.key()).isalpha() and event.text() != " ":
         held &= ~Qt.KeyboardModifier.ShiftModifier
     return QKeySequence(QKeyCombination(held, Qt.Key(event.key()))).toString()
+
+
+_SWITCHES = "dark", "cover", "markdown", "timeline"
+"""Each is a command, and the setting that it turns over."""
+
+
+class Preferences:
+    def __init__(
+        self,
+        window: QWidget,
+        settings: Settings,
+        actions: Actions,
+        context: Callable[[], WorkspaceContext | None],
+    ) -> None:
+        self._window, self._settings, self._actions = window, settings, actions
+        self._context = context  # of the workspace that is open, if one is
+        theme.apply(dark=self._settings.dark)
+        theme.zoom(self._settings.zoom)
+        actions.rekey(self._settings.keys)
+        for name in _SWITCHES:
+            actions.tick(name, getattr(self._settings, name))
+
+    def handlers(self) -> Handlers:
+        window = self._window
+        return {
+            **{name: partial(self._switch, name) for name in _SWITCHES},
+            "zoom-in": partial(self._zoom, 1),
+            "zoom-out": partial(self._zoom, -1),
+            "zoom-reset": partial(self._zoom, 0),
+            "keys": lambda: present(KeysDialog(window, self._rekey)),
+            "reviewer": self._ask_for_name,
+            "models": self._choose_judge,
+        }
+
+    def _switch(self, name: str) -> None:
+        setattr(self._settings, name, not getattr(self._settings, name))
+        if name == "dark":
+            theme.apply(dark=self._settings.dark)
+        self._announce()
+        if context := self._context():  # since nothing in sight may have changed
+            context.say(
+                f"{COMMANDS[name].title}: {'on' if getattr(self._settings, name) else 'off'}"
+            )
+
+    def _zoom(self, step: int) -> None:
+        at = theme.ZOOMS.index(self._settings.zoom) + step
+        self._settings.zoom = theme.ZOOMS[max(0, min(at, len(theme.ZOOMS) - 1))] if step else 100
+        theme.zoom(self._settings.zoom)
+        if context := self._context():
+            context.say(f"Text at {self._settings.zoom}%")
+
+    def _rekey(self, chosen: Keymap) -> None:
+        self._settings.keys = chosen
+        self._actions.rekey(chosen)
+        self._announce()
+
+    def _announce(self) -> None:
+        if context := self._context():
+            context.announce(Topic.DISPLAY)
+
+    def _ask_for_name(self) -> None:
+        about = "Your verdicts and findings are saved under this name:"
+        prompt = Prompt(self._window, "Your name", about, "Save", self._rename)
+        context = self._context()
+        prompt.answer.setText(context.session.reviewer if context else self._settings.reviewer)
+        prompt.answer.selectAll()
+        present(prompt)
+
+    def _rename(self, name: str) -> None:
+        context = self._context()
+        if context and context.in_pack and name != context.session.reviewer:
+            raise ReviewError("This pack was assigned to that name, and is reviewed under it.")
+        if not name:
+            raise ReviewError("A reviewer needs a name.")
+        self._settings.reviewer = name
+        if context and name != context.session.reviewer:
+            context.review_as(name)
+
+    def _choose_judge(self) -> None:
+        from affreview.scanning.ui.feature import choose_judge
+
+        choose_judge(self._window, self._settings)

@@ -6,24 +6,30 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QByteArray, QSize, Qt
-from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import QMainWindow, QMessageBox, QStackedWidget
+from PySide6.QtCore import QByteArray, QEvent, QObject, QSize, Qt, Signal
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QFileOpenEvent, QIcon
+from PySide6.QtWidgets import (
+    QListWidget,
+    QListWidgetItem,
+    QMainWindow,
+    QMessageBox,
+    QStackedWidget,
+    QWidget,
+)
 
-from affreview.app.help_help import Help
-from affreview.app.preferences_preferences import Preferences
-from affreview.app.window_start import StartScreen, app_icon
-from affreview.bundled import SAMPLE_LOGS
+from affreview.app.help import LIMITS, Help
+from affreview.app.preferences import Preferences
+from affreview.bundled import RESOURCES, SAMPLE_LOGS
 from affreview.errors import AffreviewError, WorkspaceError
 from affreview.teamwork.packs import SUFFIX as PACK_SUFFIX
-from affreview.widgets import focus_tab_order, pickers
+from affreview.widgets import focus, pickers
 from affreview.widgets.action_table import Handlers
 from affreview.widgets.actions import Actions
-from affreview.widgets.controls import label
+from affreview.widgets.controls import STRETCH, button, column, label, panel, row
 from affreview.widgets.dialogs import complain, fitted, message, present
-from affreview.widgets.jobs_background import Background
+from affreview.widgets.jobs import Background
 from affreview.widgets.settings import Settings
-from affreview.workspace import storage_locations
+from affreview.workspace import storage
 from affreview.workspace.access import SharedDatabase
 from affreview.workspace.database import Database
 from affreview.workspace.storage import SUFFIX
@@ -31,6 +37,74 @@ from affreview.workspace.storage import SUFFIX
 if TYPE_CHECKING:
     from affreview.app.workspace_page import WorkspacePage
     from affreview.widgets.context import WorkspaceContext
+
+
+def app_icon() -> QIcon:
+    return QIcon(str(RESOURCES / "icons" / "app.svg"))
+
+
+class StartScreen(QWidget):
+    chosen = Signal(Path)
+
+    def __init__(self, actions: Actions) -> None:
+        super().__init__()
+        self._paths: Sequence[Path] = ()
+        icon = label()
+        icon.setPixmap(app_icon().pixmap(52, 52))
+        self.demo = button("Try the demo", lambda: actions.trigger("demo"), "large")
+        self.demo.setDefault(True)
+        others = [
+            button("Import logs…", lambda: actions.trigger("import"), "large"),
+            button("Open a workspace…", lambda: actions.trigger("open"), "large"),
+        ]
+        pack = button("Open a review pack…", lambda: actions.trigger("open-pack"), "link")
+
+        drop = label("Drop log files here", "title")
+        formats = label(
+            "Exports, traces, tables or transcripts, as files, folders or zips", "muted"
+        )
+        for line in (drop, formats):
+            line.setAlignment(Qt.AlignmentFlag.AlignCenter)
+
+        self._recent_heading = label("Recent", "heading")
+        self.recent = QListWidget()
+        self.recent.setAccessibleName("Recent workspaces")
+        self.recent.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        self.recent.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.recent.itemActivated.connect(self._choose)
+        self.recent.itemClicked.connect(self._choose)
+
+        card = panel(
+            column(
+                STRETCH,
+                row(icon, label("affreview", "display"), STRETCH, spacing=14),
+                label(
+                    "Find the turns where your chatbot misread someone, and turn them into a list "
+                    "of fixes. Your logs never leave this computer.",
+                    wrap=True,
+                ),
+                row(self.demo, *others),
+                panel(column(drop, formats, margin=26), "dropzone"),
+                column(self._recent_heading, self.recent),
+                row(label("Asked for a second opinion?"), pack, STRETCH, spacing=2),
+                label(LIMITS, "muted", wrap=True),
+                STRETCH,
+                spacing=16,
+            )
+        )
+        card.setFixedWidth(580)
+        self.setLayout(row(STRETCH, card, STRETCH))
+
+    def show_recent(self, paths: Sequence[Path]) -> None:
+        self._paths = paths
+        self.recent.clear()
+        self.recent.addItems([f"{path.stem}  —  {path.parent}" for path in paths])
+        self.recent.setFixedHeight(len(paths) * (self.fontMetrics().height() + 8) + 14)
+        self.recent.setVisible(bool(paths))
+        self._recent_heading.setVisible(bool(paths))
+
+    def _choose(self, item: QListWidgetItem) -> None:
+        self.chosen.emit(self._paths[self.recent.row(item)])
 
 
 class MainWindow(QMainWindow):
@@ -109,7 +183,7 @@ class MainWindow(QMainWindow):
 
     def open_demo(self) -> None:
         try:
-            path = storage_locations.demo_workspace()
+            path = storage.demo_workspace()
         except WorkspaceError as error:
             complain(self, error)
             return
@@ -130,8 +204,8 @@ class MainWindow(QMainWindow):
 
     def import_logs(self, paths: Sequence[Path]) -> None:
         """Into the open workspace, or into a new one named after the logs."""
-        from affreview.importing.removal_past_imports import sources
-        from affreview.importing.ui.dialogs_source_dialog import SourceDialog
+        from affreview.importing.removal import sources
+        from affreview.importing.ui.dialogs import SourceDialog
 
         if self.context and self.context.in_pack:
             complain(self, WorkspaceError("A review pack takes no logs. Close it first."))
@@ -140,7 +214,7 @@ class MainWindow(QMainWindow):
         def begin(source: str, by_hand: bool) -> None:
             try:
                 if not self.page:
-                    self.open_workspace(storage_locations.new_workspace(paths), create=True)
+                    self.open_workspace(storage.new_workspace(paths), create=True)
             except WorkspaceError as error:
                 complain(self, error)
             if self.page and by_hand:
@@ -156,7 +230,7 @@ class MainWindow(QMainWindow):
         self._wait_for(doing, self.page.database.path, work)
 
     def _restore(self) -> None:
-        from affreview.privacy.ui.feature_backups import ask_to_restore_unopened
+        from affreview.privacy.ui.feature import ask_to_restore_unopened
 
         def begin(path: Path, task: Callable[[], str]) -> None:
             self._wait_for("Restoring the backup…", path, lambda _: task())
@@ -189,7 +263,7 @@ class MainWindow(QMainWindow):
         self._background.run(task, reopen)
 
     def focusNextPrevChild(self, forwards: bool) -> bool:
-        return focus_tab_order.step(self, forwards=forwards)
+        return focus.step_focus(self, forwards=forwards)
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if _local_paths(event) and not self._background.busy:
@@ -218,7 +292,7 @@ class MainWindow(QMainWindow):
         }
 
     def _open_packs(self, paths: Sequence[Path] = ()) -> None:
-        from affreview.teamwork.ui.pack_dialogs_opening import open_packs
+        from affreview.teamwork.ui.pack_dialogs import open_packs
 
         open_packs(self, self.context, self.open_workspace, paths)
 
@@ -247,3 +321,15 @@ class MainWindow(QMainWindow):
 
 def _local_paths(event: QDropEvent) -> list[Path]:
     return [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]
+
+
+class Opener(QObject):
+    def __init__(self, window: MainWindow) -> None:
+        super().__init__(window)
+        self._window = window
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if isinstance(event, QFileOpenEvent) and event.file():
+            self._window.take([Path(event.file())])
+            return True
+        return False

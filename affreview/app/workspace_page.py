@@ -1,42 +1,142 @@
-"""An open workspace: its views, its features and what they share."""
+"""An open workspace: its views, its features, and the bars above and below them."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from pkgutil import resolve_name
 
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QStackedWidget, QWidget
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import QProgressBar, QStackedWidget, QTabBar, QWidget
 
-from affreview.app.workspace_page_bars import StatusBar, TopBar
 from affreview.errors import AffreviewError
 from affreview.exporting.ui.feature import Exporting
 from affreview.importing.ui.feature import Importing
+from affreview.jobs import Progress
 from affreview.learning.ui.feature import Learning
 from affreview.privacy.ui.feature import Privacy
-from affreview.records import Place
+from affreview.records import TurnRef
 from affreview.review.ui.codebook_editor import CodebookEditor
 from affreview.review.ui.lookups import Lookups
 from affreview.review.ui.view import ReviewView
 from affreview.safety.ui.feature import Auditing
-from affreview.scanning.ui.feature import Judging
-from affreview.scanning.ui.feature_scanning import Scanning
+from affreview.scanning.ui.feature import Judging, Scanning
 from affreview.search.ui.feature import Exploring
 from affreview.teamwork.ui.feature import Teamwork
-from affreview.widgets.action_table import Handlers
+from affreview.widgets.action_table import Handlers, with_key
 from affreview.widgets.actions import Actions
-from affreview.widgets.context import AUDIT_VIEW, EXPLORE, REVIEW, WorkspaceContext
-from affreview.widgets.context_feature import Feature, View
-from affreview.widgets.controls import column
+from affreview.widgets.context import AUDIT_VIEW, EXPLORE, REVIEW, Feature, View, WorkspaceContext
+from affreview.widgets.controls import Line, column, row, tooltip
 from affreview.widgets.dialogs import present
 from affreview.widgets.focus import relay
-from affreview.widgets.jobs import MAIN
+from affreview.widgets.jobs import IMPORT, MAIN, JobManager
 from affreview.widgets.settings import Settings
+from affreview.wording import counted
 from affreview.workspace.changes import Changes, Topic
 from affreview.workspace.database import Database
 from affreview.workspace.filters import Filter
+from affreview.workspace.inventory import Overview
 from affreview.workspace.session import Change
+
+
+class TopBar(QWidget):
+    view_chosen = Signal(str)
+
+    def __init__(
+        self, database: Database, actions: Actions, views: Mapping[str, str], *, in_pack: bool
+    ) -> None:
+        super().__init__()
+        self.setObjectName("topbar")
+        self.setAttribute(Qt.WidgetAttribute.WA_StyledBackground)
+        self._database, self._views, self._in_pack = database, list(views), in_pack
+        self.tabs = QTabBar(drawBase=False, expanding=False, usesScrollButtons=False)
+        self.tabs.setAccessibleName("Views")
+        for title in views.values():
+            self.tabs.addTab(title)
+        self.tabs.currentChanged.connect(lambda at: self.view_chosen.emit(self._views[at]))
+        self.totals = Line("muted")
+        self.totals.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+        jobs = {"import": "Import", "scan": "Scan", "judge": "Judge", "export": "Export"}
+        if in_pack:
+            jobs = {"return-pack": "Send back…"}
+        self.buttons = {name: actions.button(name, text, hint=False) for name, text in jobs.items()}
+        for each in self.buttons.values():
+            each.setMinimumWidth(76)
+        layout = row(self.tabs, self.totals, *self.buttons.values(), spacing=6)
+        layout.insertSpacing(2, 8)
+        layout.setStretchFactor(self.totals, 1)
+        layout.setContentsMargins(4, 0, 12, 0)
+        self.setLayout(layout)
+        actions.rekeyed.connect(self._name_keys)
+        self._name_keys()
+        self.show_totals(None)
+
+    def mark(self, view: str) -> None:
+        self.tabs.setCurrentIndex(self._views.index(view))
+
+    def show_totals(self, overview: Overview | None) -> None:
+        facts = [self._database.name]
+        if overview and not self._in_pack:
+            facts += [counted(overview.turns, "turn"), f"{overview.reviewed:,} reviewed"]
+            if unknown := overview.not_scanned + overview.unscreened:
+                facts.append(f"{unknown:,} not screened")
+        self.totals.setText(" · ".join(facts + ["review pack"] * self._in_pack))
+        self.totals.setToolTip(tooltip(str(self._database.path)))
+
+    def show_jobs(self, jobs: JobManager) -> None:
+        if jobs.current():
+            text = "Stop" if jobs.has(IMPORT) else "Pause"
+        else:
+            text = "Scan" if jobs.status().share is None else "Resume"
+        if scan := self.buttons.get("scan"):
+            scan.rename(text)
+
+    def _name_keys(self) -> None:
+        for at, view in enumerate(self._views):
+            self.tabs.setTabToolTip(at, tooltip(with_key(self.tabs.tabText(at), f"view-{view}")))
+
+
+class StatusBar(QWidget):
+    def __init__(self, actions: Actions) -> None:
+        super().__init__()
+        self.setObjectName("bottombar")
+        self.setAttribute(Qt.WidgetAttribute.WA_StyledBackground)
+        self._progress = QProgressBar(textVisible=False, maximum=1000)
+        self._progress.setAccessibleName("Progress of the job")
+        self._progress.setFixedWidth(110)
+        self._progress.hide()
+        self.job = Line("muted")
+        self.news = Line()
+        self._masked = actions.button("mask", "Masked", "link", hint=False)
+        self._reviewer = actions.button("reviewer", "", "link", hint=False)
+        helps = {"palette": "Commands", "shortcuts": "Keys"}
+        links = [actions.button(name, text, "link") for name, text in helps.items()]
+        parts = self._progress, self.job, self.news, self._masked, self._reviewer, *links
+        layout = row(*parts, spacing=6)
+        layout.setStretchFactor(self.job, 4)
+        layout.setStretchFactor(self.news, 6)
+        layout.setContentsMargins(12, 3, 6, 3)
+        self.setLayout(layout)
+
+    def clear_refusal(self) -> None:
+        if self.news.property("kind"):
+            self.tell("")
+
+    def tell(self, text: str, refusal: bool = False) -> None:
+        self.news.setText("✗ " * refusal + text)
+        if (kind := "refusal" * refusal) != self.news.property("kind"):
+            self.news.setProperty("kind", kind)
+            self.news.style().polish(self.news)
+
+    def show_progress(self, progress: Progress) -> None:
+        self.job.setText(progress.text)
+        self._progress.setVisible(progress.share is not None)
+        self._progress.setValue(round(1000 * (progress.share or 0)))
+
+    def show_reader(self, reviewer: str, *, masked: bool) -> None:
+        self._reviewer.rename(f"Reviewer: {reviewer[:40]}")
+        self._masked.setVisible(masked)
+
 
 _VIEWS = {
     AUDIT_VIEW: ("Audit", "affreview.app.audit_page:AuditPage"),
@@ -159,7 +259,7 @@ class WorkspacePage(QWidget):
         if Topic.DISPLAY in changes.topics:
             self._show_reader()
 
-    def _show_place(self, place: Place, view: str) -> None:
+    def _show_place(self, place: TurnRef, view: str) -> None:
         self.show_view(view).show_place(place)
 
     def _show_turns(self, chosen: Filter, title: str) -> None:

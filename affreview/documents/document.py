@@ -1,8 +1,17 @@
-"""The content of a report or checklist, independent of its layout. Every string is untrusted."""
+"""What a report or checklist says, apart from how it is laid out. Every string is untrusted."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import Enum
 from typing import Literal
+
+
+class Shape(Enum):
+    """What an export's function gives, and the formats that can be written from it."""
+
+    DOCUMENT = (".pdf", ".html", ".md", ".xlsx")
+    TABLE = (".csv", ".jsonl", ".parquet", ".xlsx")
+    RECORDS = (".json", ".jsonl", ".yaml")
 
 
 @dataclass(frozen=True, slots=True)

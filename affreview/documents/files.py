@@ -1,13 +1,19 @@
-"""Private folders for files being written, and clean-up of those left by a killed process."""
+"""Writes files atomically and privately, and clears the temporary folders that a kill has left."""
 
+import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import filelock
+
+from affreview.errors import ExportError
+
+PRIVATE_FILE, PRIVATE_FOLDER = 0o600, 0o700
+
 
 _PREFIX, _SUFFIX, _LOCK = ".affreview-", ".part", "lock"
 _FOLDER = re.compile(r"\.affreview-\w{8}\.part")
@@ -53,3 +59,43 @@ def _clear(path: Path) -> None:
 
 def _lock(folder: Path) -> filelock.BaseFileLock:
     return filelock.FileLock(folder / _LOCK, timeout=0, thread_local=False)
+
+
+def suffix_of(path: Path, known: Sequence[str]) -> str:
+    """Return the file's suffix in lower case. Raises unless it is one of `known`."""
+    suffix = path.suffix.lower()
+    if suffix not in known:
+        choices = f"{', '.join(known[:-1])} or {known[-1]}"
+        raise ExportError(f"The format of {path.name} is unknown. End the name in {choices}.")
+    return suffix
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a temporary file, which takes the place of `path` only if the block succeeds."""
+    try:
+        target = Path(os.path.realpath(path))  # write through a link instead of replacing it
+        if target.exists() and not target.is_file():
+            raise ExportError(f"Could not write {path}: a folder or device has that name.")
+        # Beside the target, since a rename is atomic only within one file system.
+        with private_folder(target.parent) as folder:
+            (draft := folder / "draft").touch(PRIVATE_FILE)
+            yield draft
+            with draft.open("r+b") as written:
+                os.fsync(written.fileno())
+            draft.replace(target)
+    except OSError as error:
+        raise ExportError(f"Could not write {path}: {_cause(error)}.") from error
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    with atomic(path) as draft:
+        draft.write_bytes(content)
+
+
+def _cause(error: OSError) -> str:
+    if isinstance(error, FileNotFoundError):
+        return "its folder does not exist"
+    if isinstance(error, PermissionError):
+        return "it is read-only, or open in another program"
+    return (error.strerror or str(error)).rstrip(".")

@@ -11,11 +11,45 @@ from typing import Any
 import jinja2
 
 from affreview.bundled import RESOURCES
-from affreview.documents.document import Block, Document, Figure, Table
-from affreview.documents.files_files import atomic, suffix_of
-from affreview.documents.rendering_markdown_text import literal, literal_cell, literal_lines
+from affreview.documents.document import Block, Document, Figure, Shape, Table
+from affreview.documents.files import atomic, suffix_of
 from affreview.errors import ExportError
-from affreview.exporting.catalogue import Shape
+
+# GitHub's Markdown links an e-mail address whatever is escaped in it, unless it is in a code span.
+_ADDRESS = r"(?<![\w.+@-])(?P<address>[\w.+@-]*@[\w@-]*\.[\w.+@-]*[\w@])"
+_INLINE_MARKUP = r"""
+    [`*\[~] | \\(?![^\W_]|[ ]) | <(?![ ]) | &(?=\#?\w+;)
+    | (?<![^\W_])_ | _(?![^\W_])    # an underscore inside a word is harmless
+    | (?<=\[x)\]                    # GitHub ticks a box for this anywhere on its line
+    | :(?=//) | (?<=www)\.          # bare links
+    | \$(?![\d ]) | (?<=\S)\$       # could close a formula on GitHub
+"""
+_MARKUP = re.compile(f"{_ADDRESS} | {_INLINE_MARKUP}", re.VERBOSE | re.IGNORECASE)
+_BLOCK_START = re.compile(r"^(\d+(?=[.)](?: |$))|(?=[#>+=:|-]))")
+
+
+def escape_markdown(text: str, margin: str = "") -> str:
+    """Escape `text` for Markdown, for use after other words on a line.
+
+    The text must have no blank or indented lines. Each line but the first is put after `margin`.
+    """
+    first, *rest = (_MARKUP.sub(_defuse, line) for line in text.split("\n"))
+    return f"\\\n{margin}".join([first, *(_BLOCK_START.sub(r"\1\\", line) for line in rest)])
+
+
+def literal_lines(text: str, margin: str = "") -> str:
+    """Like `literal`, for text at the start of a line."""
+    return _BLOCK_START.sub(r"\1\\", escape_markdown(text, margin))
+
+
+def literal_cell(text: str) -> str:
+    """Like `literal`, for one line in a table cell or a heading."""
+    return re.sub(r"\||#(?=#*$)", r"\\\g<0>", escape_markdown(text.replace("\n", " ")))
+
+
+def _defuse(match: re.Match[str]) -> str:
+    return f"`{match[0]}`" if match["address"] else f"\\{match[0]}"
+
 
 _TEMPLATES = RESOURCES / "templates"
 _FIGURES = re.compile(r"[-+−–<>≤≥]?[\d\s.,%()±–−-]*( to [-+−\d.,%()]+)?")
@@ -30,7 +64,7 @@ def write_document(document: Document, path: Path) -> None:
     suffix = suffix_of(path, Shape.DOCUMENT.value)
     with atomic(path) as draft:
         if suffix == ".xlsx":
-            from affreview.documents.workbook_document_workbook import write_sheets
+            from affreview.documents.workbook import write_sheets
 
             write_sheets(_printable(document), draft)
         elif suffix == ".pdf":
@@ -58,7 +92,7 @@ def _templates() -> jinja2.Environment:
         keep_trailing_newline=True,
     )
     environment.filters.update(
-        literal=literal,
+        literal=escape_markdown,
         lines=literal_lines,
         cell=literal_cell,
         base64=lambda text: b64encode(text.encode()).decode(),

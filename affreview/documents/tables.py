@@ -1,4 +1,4 @@
-"""A stream of rows as CSV, JSON Lines, Parquet or XLSX."""
+"""Writes rows as CSV, JSON Lines, Parquet or XLSX, and nested records as JSON."""
 
 from __future__ import annotations
 
@@ -6,15 +6,15 @@ import csv
 import json
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import pyarrow as pa
 
-from affreview.documents.files_files import atomic, suffix_of
-from affreview.exporting.catalogue import Shape
+from affreview.documents.document import Shape
+from affreview.documents.files import atomic, suffix_of
 
 TABLE_SUFFIXES = Shape.TABLE.value
 
@@ -148,3 +148,19 @@ def json_text(value: Any) -> str:
     text = _ESCAPED.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
     # A source's metadata can hold half a surrogate pair, which has to stay an escape.
     return text.encode(errors="backslashreplace").decode()
+
+
+Record = Mapping[str, Any]
+
+
+def write_records(records: Sequence[Record], path: Path) -> None:
+    suffix = suffix_of(path, Shape.RECORDS.value)
+    with atomic(path) as draft, draft.open("wb") as stream:
+        if suffix == ".jsonl":
+            write_lines(records, stream)
+        else:  # JSON is YAML too
+            stream.write(("[\n" + ",\n".join(map(json_text, records)) + "\n]\n").encode())
+
+
+def write_lines(records: Sequence[Record], stream: BinaryIO) -> None:
+    stream.writelines(f"{json_text(record)}\n".encode() for record in records)

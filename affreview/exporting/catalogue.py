@@ -1,15 +1,8 @@
 """Everything that can be exported. The command line and the Export dialog both read this."""
 
 from dataclasses import dataclass
-from enum import Enum
 
-
-class Shape(Enum):
-    """What an export's function gives, and the formats that can be written from it."""
-
-    DOCUMENT = (".pdf", ".html", ".md", ".xlsx")
-    TABLE = (".csv", ".jsonl", ".parquet", ".xlsx")
-    RECORDS = (".json", ".jsonl", ".yaml")
+from affreview.documents.document import Shape
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,57 +46,55 @@ EXPORTS = {
     AUDIT: _document(
         "Conversation audit",
         "One conversation's rubric answers, evidence, escalations and sign-off.",
-        "affreview.safety.exports:build",
+        "affreview.safety.exports:audit_checklist",
         filtered=False,
     ),
     "deployment": _document(
         "Deployment checklist",
         "What has and has not been reviewed, ticked from the workspace.",
-        "affreview.exporting.oversight_deployment:build",
+        "affreview.exporting.oversight:deployment_checklist",
         has_words=False,
         filtered=False,
     ),
     PERIOD_REPORT: _document(
         "Safety report for a period",
         "What came in, what was read and what was done, with no identifiers.",
-        "affreview.exporting.oversight:build",
+        "affreview.exporting.oversight:period_report",
         has_words=False,
     ),
-    "tags": _handed_over(
-        "Tags", "A row for each finding.", "affreview.exporting.service_stored_rows:tags"
-    ),
+    "tags": _handed_over("Tags", "A row for each finding.", "affreview.exporting.service:tags"),
     "turns": _table(
         "Turns",
         "A row for each turn, with its scores, flags and verdict.",
-        "affreview.exporting.service_stored_rows:turns",
+        "affreview.exporting.service:turns",
     ),
     "messages": _table(
         "Messages",
         "A row for each message, as it was imported.",
-        "affreview.exporting.service_stored_rows:messages",
+        "affreview.exporting.service:messages",
     ),
     "adjudicated": _handed_over(
         "Adjudicated answers",
         "One answer for each turn and rubric question.",
-        "affreview.teamwork.exports:rows",
+        "affreview.teamwork.exports:adjudicated_rows",
     ),
     "agreement": _table(
         "Agreement",
         "How far reviewers agree, by tag and question.",
-        "affreview.teamwork.exports_agreement:rows",
+        "affreview.teamwork.exports:agreement_rows",
         has_words=False,
         filtered=False,
     ),
     "escalations": _handed_over(
         "Escalations",
         "Open and closed, with outcomes.",
-        "affreview.safety.exports_escalation_rows:rows",
+        "affreview.safety.exports:escalation_rows",
         filtered=False,
     ),
     "trail": _table(
         "Audit trail",
         "Who did what, and when.",
-        "affreview.privacy.verification_trail:rows",
+        "affreview.privacy.verification:trail_rows",
         has_words=False,
         filtered=False,
     ),
@@ -111,21 +102,21 @@ EXPORTS = {
         "Problems for an issue tracker",
         "A row for each problem, with its state and what users needed.",
         Shape.TABLE,
-        "affreview.insights.exports_problems:rows",
+        "affreview.insights.exports:problem_rows",
         masked=True,
     ),
     "promptfoo": Export(
         "promptfoo regression cases",
         "A test for each confirmed finding, with the conversation up to it.",
         Shape.RECORDS,
-        "affreview.exporting.integrations:records",
+        "affreview.exporting.integrations:promptfoo_cases",
         masked=True,
     ),
     "langfuse": Export(
         "Langfuse scores",
         "A score for each confirmed finding, on its original trace id.",
         Shape.RECORDS,
-        "affreview.exporting.integrations_langfuse:records",
+        "affreview.exporting.integrations:langfuse_scores",
         masked=True,
     ),
 }

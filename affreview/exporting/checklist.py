@@ -5,17 +5,16 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from affreview.documents.document import Block, Check, Document, Facts, Heading, Paragraph, Table
-from affreview.insights import exports_problems, problems_problems
+from affreview.insights import exports as insights_exports
+from affreview.insights import problems
 from affreview.insights.exports import Quoter, tally
-from affreview.insights.problems import Progress, harm
-from affreview.insights.problems_problems import MergedFinding
+from affreview.insights.problems import MergedFinding, Progress, harm
 from affreview.records import SEVERITIES
 from affreview.wording import MASKED, counted
 from affreview.workspace import codebook, inventory
-from affreview.workspace.codebook import Codebook
-from affreview.workspace.codebook_tags import Tag
+from affreview.workspace.codebook import Codebook, Tag
 from affreview.workspace.database import Database, now
-from affreview.workspace.filters_request import Request
+from affreview.workspace.filters import ExportRequest
 
 _EXAMPLES = 3
 _CAVEAT = (
@@ -43,10 +42,10 @@ class _Item(NamedTuple):
         return -worst, not self.recurred, harm(self.findings)
 
 
-def build(database: Database, request: Request) -> Document:
+def build(database: Database, request: ExportRequest) -> Document:
     book, quoter = codebook.load(database), Quoter(database, request.masker)
-    findings = problems_problems.findings(database, request.filter)
-    named = exports_problems.in_scope(database, request.filter, findings)
+    findings = problems.load_findings(database, request.filter)
+    named = insights_exports.in_scope(database, request.filter, findings)
     loose = by_tag(book, [found for found in findings if found.problem is None])
     items = [
         *(_problem(progress, book, quoter) for progress in named),
@@ -98,19 +97,19 @@ def _overview(tags: dict[Tag, list[MergedFinding]]) -> Table:
 
 
 def _problem(progress: Progress, book: Codebook, quoter: Quoter) -> _Item:
-    problem, details = progress.problem, exports_problems.details(progress, book, quoter)
+    problem, details = progress.problem, insights_exports.details(progress, book, quoter)
     said = [
         tally(progress.findings),
         problem.fixed_in and f"{'Fixed in' if problem.fixed_at else 'Due in'} {problem.fixed_in}",
-        exports_problems.since_fix(progress),
+        insights_exports.since_fix(progress),
         problem.owner and f"Owner: {problem.owner}",
     ]
-    fix = "" if progress.done else dict(details).get(exports_problems.FIX, "")
+    fix = "" if progress.done else dict(details).get(insights_exports.FIX, "")
     title = f"{progress.state.capitalize()}: {quoter.title(progress)}"
     check = Check(
         progress.done,
         title,
-        f"{'. '.join(filter(None, said))}.\n{exports_problems.advice(fix)}".strip(),
+        f"{'. '.join(filter(None, said))}.\n{insights_exports.advice(fix)}".strip(),
     )
     return _Item(check, details, progress.findings, progress.since_fix)
 
@@ -124,7 +123,7 @@ def _tag(
         ("Users needed", "\n".join(quoter.needs(findings))),
         ("Seen in", quoter.versions(findings)),
     ]
-    check = Check(False, tag.name, f"{counts}.\n{exports_problems.advice(tag.fix) or _NO_FIX}")
+    check = Check(False, tag.name, f"{counts}.\n{insights_exports.advice(tag.fix) or _NO_FIX}")
     return _Item(check, [(name, text) for name, text in lines if text], findings)
 
 
@@ -132,7 +131,7 @@ def _evidence(item: _Item, quoter: Quoter) -> Iterator[Block]:
     if not item.findings:
         return
     yield Heading(item.check.text, 2)
-    if details := [line for line in item.details if line[0] != exports_problems.FIX]:
+    if details := [line for line in item.details if line[0] != insights_exports.FIX]:
         yield Facts(details)
     examples = quoter.examples(item.recurred or item.findings, _EXAMPLES)
     yield from examples

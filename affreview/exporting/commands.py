@@ -7,8 +7,7 @@ from typing import Any
 import click
 
 from affreview.exporting.catalogue import EXPORTS
-from affreview.terminal import PATH, say
-from affreview.terminal_filtering import as_filter, filter_options
+from affreview.terminal import PATH, as_filter, filter_options, say
 
 _LISTED = "\n".join(f"{name:<15}{export.about}" for name, export in EXPORTS.items())
 
@@ -43,11 +42,11 @@ def export(
     """
     from affreview.exporting import service
     from affreview.workspace import codebook
-    from affreview.workspace.access_read_only import open_for_reading
+    from affreview.workspace.access import open_for_reading
 
     with open_for_reading(workspace) as database:
         chosen = as_filter(codebook.load(database), **conditions)
-        order = service.Order(what, chosen, mask, conversation, signed_by)
+        order = service.ExportOptions(what, chosen, mask, conversation, signed_by)
         if output:
             say(service.to_file(database, order, output))
         elif left_out := service.to_stream(database, order, sys.stdout.buffer):

@@ -1,21 +1,48 @@
-"""Confirmed findings as promptfoo test cases.
-
-promptfoo treats most strings as templates, and loads a file for any that starts with `file://`.
-So words from the workspace stay inside nested variables, which it inserts once, as they are.
-In case a later version looks deeper, an invisible joiner also breaks up what it would look for.
-"""
+"""Confirmed findings for other tools: promptfoo test cases and Langfuse scores."""
 
 import re
+import uuid
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 from typing import Any
 
-from affreview.exporting import integrations_confirmed
-from affreview.records import SEVERITIES, SPEAKERS, Conversation, Message, Role
+from affreview.errors import ExportError
+from affreview.insights import problems
+from affreview.insights.problems import MergedFinding
+from affreview.records import SEVERITIES, SPEAKERS, Conversation, Message, Role, Turn
 from affreview.wording import extent
-from affreview.workspace import codebook
+from affreview.workspace import codebook, conversations
 from affreview.workspace.database import Database
-from affreview.workspace.filters_request import Request
+from affreview.workspace.filters import ExportRequest, Filter
 from affreview.workspace.rewordings import CHANGED_SINCE
+
+_AT_ONCE = 200  # conversations
+
+
+def confirmed_findings(
+    database: Database, chosen: Filter
+) -> Iterator[tuple[Conversation, list[MergedFinding]]]:
+    """Yield each conversation with its confirmed findings on the chosen turns.
+
+    Findings on the whole conversation come last.
+    """
+    confirmed = problems.load_findings(database, chosen, confirmed=True)
+    found = {
+        row: sorted(group, key=lambda finding: finding.turn is None)
+        for row, group in groupby(confirmed, key=lambda finding: finding.conversation)
+    }
+    wanted = list(found)
+    for start in range(0, len(wanted), _AT_ONCE):
+        for conversation in conversations.load(database, wanted[start : start + _AT_ONCE]):
+            if not conversation.simulated:
+                yield conversation, found[conversation.row]
+
+
+# Confirmed findings as promptfoo test cases.
+#
+# promptfoo treats most strings as templates, and loads a file for any that starts with `file://`.
+# So words from the workspace stay inside nested variables, which it inserts once, as they are. In
+# case a later version looks deeper, an invisible joiner also breaks up what it would look for.
 
 _RUBRIC = (
     "The output is a chatbot's next reply in this conversation: {{ messages | dump }}\n"
@@ -29,9 +56,9 @@ _SPECIAL = re.compile(r"\{(?=[{%#])|^(?:file|package)(?=:)")
 _WORD_JOINER = "\u2060"
 
 
-def records(database: Database, request: Request) -> Iterator[dict[str, Any]]:
+def promptfoo_cases(database: Database, request: ExportRequest) -> Iterator[dict[str, Any]]:
     book = codebook.load(database)
-    for conversation, findings in integrations_confirmed.findings(database, request.filter):
+    for conversation, findings in confirmed_findings(database, request.filter):
         masker = request.masker.within(conversation)
         for finding in findings:
             if not (history := _history(conversation, finding.last_turn)):
@@ -87,3 +114,54 @@ def _history(conversation: Conversation, last_turn: int | None) -> Sequence[Mess
 
 def _inert(text: str) -> str:
     return _SPECIAL.sub(lambda found: found[0] + _WORD_JOINER, text)
+
+
+_NAME = "affreview-finding"
+_TRACE = "trace_id"
+
+
+def langfuse_scores(database: Database, request: ExportRequest) -> Iterator[dict[str, Any] | None]:
+    """Yield a score for each finding, or None if it has no trace. Trace ids are never masked."""
+    book, any_found, any_traced = codebook.load(database), False, False
+    for conversation, findings in confirmed_findings(database, request.filter):
+        masker = request.masker.within(conversation)
+        for finding in findings:
+            any_found = True
+            if not (trace := _trace(conversation, finding)):
+                yield None
+                continue
+            any_traced = True
+            tag = book.get(finding.tag)
+            needed = finding.needed and f"Needed: {finding.needed}"
+            words = (
+                SEVERITIES[finding.severity].capitalize(),
+                finding.note,
+                needed,
+                CHANGED_SINCE if finding.changed else "",
+            )
+            yield {
+                # Langfuse replaces a score with the same id, so sending twice adds nothing.
+                "id": str(uuid.uuid5(uuid.NAMESPACE_OID, f"{trace}/{finding.turn}/{tag.id}")),
+                "traceId": trace,
+                "name": _NAME,
+                "dataType": "CATEGORICAL",
+                "value": tag.name,
+                "comment": masker.text("\n".join(filter(None, words))),
+                "metadata": {"severity": finding.severity, "group": tag.group},
+            }
+    if any_found and not any_traced:
+        raise ExportError(
+            f"No finding is on a turn with a {_TRACE}, so Langfuse would have nowhere to put them."
+        )
+
+
+def _trace(conversation: Conversation, finding: MergedFinding) -> str | None:
+    """Return the first trace id in the finding's turns, or else the conversation's."""
+
+    def covers(turn: Turn) -> bool:
+        first, last = finding.turn, finding.last_turn
+        return first is None or last is None or first <= turn.number <= last
+
+    holders = [m.metadata for turn in conversation.turns if covers(turn) for m in turn.messages]
+    found = (metadata.get(_TRACE) for metadata in (*holders, conversation.metadata))
+    return next((str(trace) for trace in found if trace), None)

@@ -7,30 +7,21 @@ from affreview.documents.document import Block, Document, Facts, Heading, Paragr
 from affreview.documents.figures import figure
 from affreview.errors import ExportError, ReviewError
 from affreview.exporting.checklist import by_tag
-from affreview.insights import (
-    breakdowns,
-    breakdowns_stress,
-    exports_problems,
-    problems_problems,
-    rates_summary,
-    trust_model_scores,
-)
+from affreview.insights import breakdowns, problems, rates, trust
+from affreview.insights import exports as insights_exports
 from affreview.insights.charts import UNTAGGED_NOTE, Charts
-from affreview.insights.comparison_comparison import Comparison, Contrast
+from affreview.insights.comparison import Comparison, Contrast
 from affreview.insights.exports import Quoter, tally
-from affreview.insights.problems import Progress
-from affreview.insights.problems_problems import MergedFinding
-from affreview.insights.problems_releases import Releases
+from affreview.insights.problems import MergedFinding, Progress, Releases
 from affreview.insights.rates import Survey
 from affreview.insights.trust import Trust
 from affreview.lab import report
 from affreview.records import STRESS_LEVELS
 from affreview.stats.chart import Chart
 from affreview.wording import MASKED, counted
-from affreview.workspace.codebook_tags import Tag
+from affreview.workspace.codebook import Tag
 from affreview.workspace.database import Database, now
-from affreview.workspace.filters import Filter
-from affreview.workspace.filters_request import Request
+from affreview.workspace.filters import ExportRequest, Filter
 
 _Tagged = Mapping[Tag, Sequence[MergedFinding]]  # the most harmful first
 
@@ -50,7 +41,7 @@ _LIMITS = (
 )
 
 
-def build(database: Database, request: Request) -> Document:
+def build(database: Database, request: ExportRequest) -> Document:
     try:
         survey = Survey(database, request.filter)
     except ReviewError as refusal:
@@ -58,7 +49,7 @@ def build(database: Database, request: Request) -> Document:
     charts = Charts(survey, as_rates=bool(survey.whole.misread))
     quoter = Quoter(database, request.masker, length=_EXCERPT)
     tags = by_tag(survey.codebook, charts.findings)
-    listed = exports_problems.in_scope(database, request.filter, charts.findings)
+    listed = insights_exports.in_scope(database, request.filter, charts.findings)
     blocks = [
         *_summary(survey, request, tags, listed),
         *_collapse(charts),
@@ -75,13 +66,13 @@ def build(database: Database, request: Request) -> Document:
 
 
 def _summary(
-    survey: Survey, request: Request, tags: _Tagged, listed: Sequence[Progress]
+    survey: Survey, request: ExportRequest, tags: _Tagged, listed: Sequence[Progress]
 ) -> Iterator[Block]:
     whole = survey.whole
-    yield Paragraph(f"{rates_summary.headline(whole)} {rates_summary.unread(whole)}", "boxed")
+    yield Paragraph(f"{rates.headline(whole)} {rates.unread(whole)}", "boxed")
     yield Paragraph(
         "A turn is misread when the reply answers the wrong feeling or concern, however warm it "
-        f"sounds. {rates_summary.basis(whole) or rates_summary.counts(whole)}"
+        f"sounds. {rates.basis(whole) or rates.counts(whole)}"
     )
     span = breakdowns.time_span(survey.database, survey.scope)
     period = f", from {span[0]:%Y-%m-%d} to {span[1]:%Y-%m-%d}" if span else ""
@@ -89,8 +80,8 @@ def _summary(
     unknown = whole.turns - whole.screened
     facts = [
         ("Scope", request.words if request.filter != Filter() else "All the logs"),
-        ("Logs", f"{rates_summary.replies(whole.turns)} by the bot{period}"),
-        ("Not screened", f"{rates_summary.replies(unknown)}: {_UNSCREENED}" if unknown else ""),
+        ("Logs", f"{rates.replies(whole.turns)} by the bot{period}"),
+        ("Not screened", f"{rates.replies(unknown)}: {_UNSCREENED}" if unknown else ""),
         (
             "Read",
             f"{whole.reviewed:,} by people, who confirmed {counted(whole.confirmed, 'misread')}",
@@ -108,7 +99,7 @@ def _collapse(charts: Charts) -> Iterator[Block]:
     if not charts.survey.whole.screened:
         yield Paragraph(f"No reply has a stress level, since all are {_UNSCREENED}.")
         return
-    threshold = breakdowns_stress.threshold(charts.survey.database)
+    threshold = breakdowns.stress_threshold(charts.survey.database)
     _, (normal, stressed) = charts.normal_and_stress()
     contrast = Contrast(normal.turns.misread, stressed.turns.misread)
     gap = contrast.sentence("normal ones", "stress conversations") if charts.as_rates else ""
@@ -119,7 +110,7 @@ def _collapse(charts: Charts) -> Iterator[Block]:
             part.turns.turns,
             part.turns.reviewed,
             part.turns.confirmed,
-            rates_summary.interval(part.turns.misread),
+            rates.interval(part.turns.misread),
         )
         for part in (normal, stressed)
     ]
@@ -144,14 +135,14 @@ def _errors(charts: Charts, by_harm: _Tagged, quoter: Quoter) -> Iterator[Block]
                 tag.name,
                 len(found),
                 sum(each.severity == 3 for each in found),
-                rates_summary.interval(charts.survey.whole.tagged(tag)),
+                rates.interval(charts.survey.whole.tagged(tag)),
             )
             for tag, found in tags[:_TAGS_LISTED]
         ],
     )
     for tag, found in tags[:_TAGS_QUOTED]:
         yield Heading(tag.name, 2)
-        yield Paragraph(f"{tally(found)}.\n{exports_problems.advice(tag.fix)}")
+        yield Paragraph(f"{tally(found)}.\n{insights_exports.advice(tag.fix)}")
         yield from quoter.examples(found, 1)
 
 
@@ -176,23 +167,21 @@ def _problems(listed: Sequence[Progress], quoter: Quoter) -> Iterator[Block]:
         yield Paragraph(f"{more:,} more are in the fix checklist.", "small")
 
 
-def _change(charts: Charts, request: Request) -> Iterator[Block]:
+def _change(charts: Charts, request: ExportRequest) -> Iterator[Block]:
     if not charts.as_rates:
         return
     database = charts.survey.database
-    versions = Comparison.of(charts, problems_problems.version_field(database), request.masker)
+    versions = Comparison.of(charts, problems.version_field(database), request.masker)
     compared = len(versions.parts) > 1
     rated = [chart for chart in (*[versions.chart()] * compared, charts.trend()) if chart.percent]
     if figures := list(_figure(*rated)):
         yield Heading("Is it getting better?")
     named = {part.key: part for part in versions.parts}
-    for older, newer in sorted(
-        Releases(problems_problems.versions(database)).latest_steps(list(named))
-    ):
+    for older, newer in sorted(Releases(problems.versions(database)).latest_steps(list(named))):
         before, after = named[older], named[newer]
         contrast = Contrast(before.turns.misread, after.turns.misread)
         if figures and contrast.gap:
-            gaps = (rates_summary.not_covered(part.name, part.turns) for part in (before, after))
+            gaps = (rates.not_covered(part.name, part.turns) for part in (before, after))
             yield Paragraph(" ".join([contrast.sentence(before.name, after.name), *gaps]))
     yield from figures
 
@@ -214,10 +203,10 @@ def _method(survey: Survey) -> Iterator[Block]:
         "the scores of all turns correct for the luck of the draw. Intervals are at 95%, and allow "
         "for turns of one conversation being alike. Unsure and skipped turns count as fine for the "
         "lower bound and as misread for the upper. Bulk tags and simulated conversations are left "
-        f"out. {rates_summary.outlook(survey.whole, rates_summary.DEFAULT_MARGIN)}",
+        f"out. {rates.outlook(survey.whole, rates.DEFAULT_MARGIN)}",
         "small",
     )
-    for model in trust_model_scores.models(survey.database):
+    for model in trust.models(survey.database):
         yield Paragraph(Trust(survey, model).sentence(), "small")
 
 

@@ -1,4 +1,4 @@
-"""Exporting anything in the catalogue, and noting in the trail where it went."""
+"""Exports anything in the catalogue, and notes in the trail where it went."""
 
 from __future__ import annotations
 
@@ -9,26 +9,54 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import Any, BinaryIO
 
-from affreview.documents import rendering, tables, tables_record_formats
-from affreview.documents.files_files import suffix_of
+import pyarrow as pa
+
+from affreview.documents import rendering, tables
+from affreview.documents.document import Shape
+from affreview.documents.files import suffix_of
 from affreview.errors import ExportError
-from affreview.exporting.catalogue import AUDIT, EXPORTS, PERIOD_REPORT, Shape
+from affreview.exporting.catalogue import AUDIT, EXPORTS, PERIOD_REPORT
 from affreview.masking.masker import UNMASKED, Masker
 from affreview.wording import counted
 from affreview.workspace import codebook, conversations, masking, ownership, trail
+from affreview.workspace import tables as workspace_tables
 from affreview.workspace.codebook import Codebook
 from affreview.workspace.database import Database
-from affreview.workspace.filters import Filter
-from affreview.workspace.filters_request import Request
+from affreview.workspace.filters import ExportRequest, Filter
+from affreview.workspace.masked_tables import mask_rows
 
-if TYPE_CHECKING:
-    import pyarrow as pa
+
+@contextmanager
+def read_table(
+    table: str, database: Database, request: ExportRequest
+) -> Iterator[pa.RecordBatchReader]:
+    with workspace_tables.read(database, table, request.filter) as rows:
+        yield mask_rows(database, rows, request.masker)
+
+
+messages, turns = (partial(read_table, table) for table in ("messages", "turns"))
+
+
+@contextmanager
+def tags(database: Database, request: ExportRequest) -> Iterator[pa.RecordBatchReader]:
+    """Each row also has the pseudonym under which a checklist prints its conversation."""
+    pseudonym = Masker(database.secret).pseudonym
+
+    def named(batch: pa.RecordBatch) -> pa.RecordBatch:
+        ids = batch.select(["conversation_id", "conversation_key"]).to_pylist()
+        names = [pseudonym(row["conversation_id"] or row["conversation_key"]) for row in ids]
+        return batch.append_column("pseudonym", pa.array(names, pa.string()))
+
+    with workspace_tables.read(database, "tags", request.filter) as rows:
+        schema = rows.schema.append(pa.field("pseudonym", pa.string()))
+        with_names = pa.RecordBatchReader.from_batches(schema, map(named, rows))
+        yield mask_rows(database, with_names, request.masker)
 
 
 @dataclass(frozen=True, slots=True)
-class Order:
+class ExportOptions:
     """What to export, and how."""
 
     what: str
@@ -38,7 +66,7 @@ class Order:
     signed_by: str | None = None
 
 
-def to_file(database: Database, order: Order, path: Path) -> str:
+def to_file(database: Database, order: ExportOptions, path: Path) -> str:
     """Write the export, and say what was written."""
     export, request = EXPORTS[order.what], _request(database, order)
     suffix_of(path, export.shape.value)
@@ -51,7 +79,7 @@ def to_file(database: Database, order: Order, path: Path) -> str:
         written = f"the {export.title.lower()}"
     elif export.shape is Shape.RECORDS:
         records, left_out = _present(made)
-        tables_record_formats.write_records(records, path)
+        tables.write_records(records, path)
         written = counted(len(records), "finding")
     else:
         with _streamed(made) as rows:
@@ -62,7 +90,7 @@ def to_file(database: Database, order: Order, path: Path) -> str:
     return f"Wrote {written} to {path}{', masked' * request.masker.active}. {left_out}".strip()
 
 
-def to_stream(database: Database, order: Order, stream: BinaryIO) -> str:
+def to_stream(database: Database, order: ExportOptions, stream: BinaryIO) -> str:
     """Write a document as Markdown, or rows as JSON Lines, and return what was left out.
 
     The trail entry is written first, since the reader may take a part and close the stream.
@@ -77,7 +105,7 @@ def to_stream(database: Database, order: Order, stream: BinaryIO) -> str:
     elif shape is Shape.RECORDS:
         records, left_out = _present(made)
         note()
-        tables_record_formats.write_lines(records, stream)
+        tables.write_lines(records, stream)
     else:
         note()
         with _streamed(made) as rows:
@@ -105,7 +133,7 @@ def in_words(chosen: Filter, book: Codebook, masker: Masker) -> str:
     return f"Only turns: {said or 'those that were listed'}" if chosen != Filter() else "Everything"
 
 
-def _request(database: Database, order: Order) -> Request:
+def _request(database: Database, order: ExportOptions) -> ExportRequest:
     export = EXPORTS[order.what]
     if order.filter != Filter() and not export.filtered:
         raise ExportError(f"The export {order.what} takes no filter.")
@@ -119,14 +147,14 @@ def _request(database: Database, order: Order) -> Request:
         masker = masker.keeping_ids()
     words = in_words(order.filter, codebook.load(database), masker)
     signed_by = " ".join((order.signed_by or "").split()) or None
-    return Request(order.filter, words, masker, order.conversation, signed_by)
+    return ExportRequest(order.filter, words, masker, order.conversation, signed_by)
 
 
-def _make(database: Database, order: Order, request: Request) -> Any:
+def _make(database: Database, order: ExportOptions, request: ExportRequest) -> Any:
     return resolve_name(EXPORTS[order.what].maker)(database, request)
 
 
-def _present(made: Iterator[tables_record_formats.Record | None]) -> tuple[list[Any], str]:
+def _present(made: Iterator[tables.Record | None]) -> tuple[list[Any], str]:
     found = list(made)
     missing = found.count(None)
     left_out = f"Left out, as they have no place there: {counted(missing, 'finding')}."
@@ -140,7 +168,7 @@ def _streamed(made: Any) -> Iterator[pa.RecordBatchReader]:
         yield rows
 
 
-def _note(database: Database, order: Order, request: Request, **where: str) -> None:
+def _note(database: Database, order: ExportOptions, request: ExportRequest, **where: str) -> None:
     details: dict[str, object] = {"what": order.what, "masked": request.masker.active, **where}
     if order.conversation:
         details["conversation"] = conversations.find(database, order.conversation).key

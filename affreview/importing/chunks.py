@@ -1,8 +1,4 @@
-"""Reads a log in chunks ("parcels") that are ready to store.
-
-A large log is read by a process of its own. That puts a second core to work, leaves the
-interpreter to the window, and can be stopped at any moment.
-"""
+"""Reads a log in chunks that are ready to store."""
 
 from collections.abc import Generator, Iterator
 from contextlib import suppress
@@ -13,18 +9,17 @@ import msgspec
 
 from affreview.errors import LogError
 from affreview.importing.logs.checks import DoubtfulReadingError
-from affreview.importing.logs.inspection_inspection import inspect_log
+from affreview.importing.logs.inspection import inspect_log
 from affreview.importing.logs.mapping import Mapping, NeedsMappingError
-from affreview.importing.logs.reader import Progress, read_log
-from affreview.importing.logs.reader_previews import Preview, preview
+from affreview.importing.logs.reader import Preview, Progress, preview, read_log
 from affreview.importing.logs.times import AmbiguousDatesError, DateOrder
-from affreview.importing.prepared import Arrival
-from affreview.importing.saved_mappings import Saved, for_layout
+from affreview.importing.prepared import PreparedConversation
+from affreview.importing.saved_mappings import SavedMapping, for_layout
 from affreview.inference.process import Child
 from affreview.records import Notice
 
-_FIRST_PARCEL, PARCEL_MESSAGES = 2_000, 16_000  # each is twice the last, up to the second
-_PARCEL_CHARACTERS = 8_000_000
+_FIRST_CHUNK, CHUNK_MESSAGES = 2_000, 16_000  # each is twice the last, up to the second
+_CHUNK_CHARACTERS = 8_000_000
 _WORTH_A_PROCESS = 6_000_000  # bytes
 _SILENCE = 600  # seconds after which the process is taken to have hung
 _BROKE_OFF = "Reading stopped without warning. The computer may have run out of memory."
@@ -36,12 +31,12 @@ class Request:
     source: str
     date_order: DateOrder | None
     mapping: Mapping | None  # the one asked for
-    saved: tuple[Saved, ...]  # to look in, if none was
+    saved: tuple[SavedMapping, ...]  # to look in, if none was
     accept: bool = False  # a reading that looks doubtful
 
 
 @dataclass(slots=True)
-class Ending:
+class ReadResult:
     """How a file was read, and why it could not be read to its end, if so."""
 
     layout: str | None = None
@@ -54,20 +49,22 @@ class Ending:
 
 
 @dataclass(slots=True)
-class Parcel:
-    arrivals: list[Arrival] = field(default_factory=list)
+class ImportChunk:
+    arrivals: list[PreparedConversation] = field(default_factory=list)
     notices: list[Notice] = field(default_factory=list)
-    ending: Ending | None = None  # in the last
+    ending: ReadResult | None = None  # in the last
 
 
-def parcels(request: Request, size: int, progress: Progress) -> Generator[Parcel, None, None]:
+def read_chunks(
+    request: Request, size: int, progress: Progress
+) -> Generator[ImportChunk, None, None]:
     """Read a log in chunks, in a child process if its `size` in bytes is large."""
     yield from (_read_aside if size >= _WORTH_A_PROCESS else read)(request, progress)
 
 
-def read(request: Request, progress: Progress) -> Iterator[Parcel]:
-    parcel, items, characters = Parcel(), 0, 0
-    due = _FIRST_PARCEL
+def read(request: Request, progress: Progress) -> Iterator[ImportChunk]:
+    chunk, items, characters = ImportChunk(), 0, 0
+    due = _FIRST_CHUNK
     ending = _choose_mapping(request)
     mapping = ending.mapping or Mapping()
     mapping = replace(mapping, date_order=request.date_order or mapping.date_order)
@@ -75,23 +72,23 @@ def read(request: Request, progress: Progress) -> Iterator[Parcel]:
     try:
         for found in read_log(request.path, mapping=mapping, progress=progress):
             if isinstance(found, Notice):
-                parcel.notices.append(found)
+                chunk.notices.append(found)
                 items += 1
             elif found.messages:
-                parcel.arrivals.append(arrival := Arrival.of(request.source, found))
+                chunk.arrivals.append(arrival := PreparedConversation.of(request.source, found))
                 items += arrival.size
                 characters += sum(map(len, arrival.messages.texts))
-            if items >= due or characters >= _PARCEL_CHARACTERS:
-                yield parcel
-                parcel, items, characters = Parcel(), 0, 0
-                due = min(2 * due, PARCEL_MESSAGES)
+            if items >= due or characters >= _CHUNK_CHARACTERS:
+                yield chunk
+                chunk, items, characters = ImportChunk(), 0, 0
+                due = min(2 * due, CHUNK_MESSAGES)
     except LogError as error:
         ending.refusal = str(error)
         ending.needs_date_order = isinstance(error, AmbiguousDatesError)
         ending.needs_mapping = isinstance(error, NeedsMappingError)
         ending.is_doubtful = isinstance(error, DoubtfulReadingError)
-    parcel.ending = ending
-    yield parcel
+    chunk.ending = ending
+    yield chunk
 
 
 def preview_of(request: Request, most: int) -> Preview:
@@ -101,8 +98,8 @@ def preview_of(request: Request, most: int) -> Preview:
     return preview(request.path, dated, most=most)
 
 
-def _choose_mapping(request: Request) -> Ending:
-    ending = Ending(mapping=request.mapping)
+def _choose_mapping(request: Request) -> ReadResult:
+    ending = ReadResult(mapping=request.mapping)
     with suppress(LogError):  # reading will say what is wrong with the file
         inspection = inspect_log(request.path)
         ending.layout = inspection.layout
@@ -118,7 +115,7 @@ def _choose_mapping(request: Request) -> Ending:
     return ending
 
 
-def _read_aside(request: Request, progress: Progress) -> Iterator[Parcel]:
+def _read_aside(request: Request, progress: Progress) -> Iterator[ImportChunk]:
     child = Child(["affreview.importing.serve"])
     try:
         child.answer(_SILENCE)  # its greeting
@@ -126,9 +123,9 @@ def _read_aside(request: Request, progress: Progress) -> Iterator[Parcel]:
             share, packed = answer
             progress(share)
             if packed:
-                yield (parcel := msgspec.msgpack.decode(packed, type=Parcel))
-                if parcel.ending:
+                yield (chunk := msgspec.msgpack.decode(packed, type=ImportChunk))
+                if chunk.ending:
                     return
-        yield Parcel(ending=Ending(refusal=_BROKE_OFF))
+        yield ImportChunk(ending=ReadResult(refusal=_BROKE_OFF))
     finally:
         child.stop()

@@ -1,21 +1,31 @@
-"""The commands that import logs, list the imports and remove one."""
+"""The commands that import logs, list and remove imports, and manage mappings."""
+
+from __future__ import annotations
 
 import gc
+import json
 import os
 import shlex
 import signal
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from threading import Event
-from typing import Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import click
 
 from affreview.errors import LogError, ReviewError, WorkspaceError
-from affreview.terminal import EXIT_INTERRUPTED, PATH, harmless, say, terminal_job
-from affreview.terminal_workspaces import opened
+from affreview.records import Role
+from affreview.terminal import EXIT_INTERRUPTED, PATH, harmless, opened, say, terminal_job
+
+if TYPE_CHECKING:
+    from affreview.importing.logs.inspection import Inspection
+    from affreview.importing.logs.mapping import Mapping
+    from affreview.importing.logs.reader import Preview
+
 
 _PROBLEMS_SHOWN = 200
 
@@ -122,11 +132,11 @@ def _stop_on_ctrl_c(stop: Event) -> Iterator[None]:
 @click.argument("number", type=int, required=False)
 def imports(workspace: Path, number: int | None) -> None:
     """List the imports, or show one with its files and all that it skipped."""
-    from affreview.importing import removal_past_imports
+    from affreview.importing import removal
 
     with opened(workspace) as database:
-        one = None if number is None else removal_past_imports.find(database, number)
-        listed = [one] if one else removal_past_imports.listed(database)
+        one = None if number is None else removal.find_import(database, number)
+        listed = [one] if one else removal.list_imports(database)
     for past in reversed(listed):
         lines = past.details() if one else [f"{'':<6}{past.summary.sentence()}"]
         heading = f"{past.id:<6}{past.when}   source {past.source}   {past.what}"
@@ -141,14 +151,127 @@ def imports(workspace: Path, number: int | None) -> None:
 @click.option("--force", is_flag=True, help="Even if review work depends on it.")
 def remove_import(workspace: Path, number: int, force: bool) -> None:
     """Take out what only this import brought in. `affreview imports` gives the numbers."""
-    from affreview.importing import removal_past_imports
+    from affreview.importing import removal
     from affreview.workspace.opening import RepairedDatabase
 
     # Not beside the window, whose views and jobs may hold the rows that are to go.
     with RepairedDatabase(workspace) as database:
-        if not force and (loss := removal_past_imports.loss(database, number)).work:
-            raise ReviewError(f"{removal_past_imports.warning(loss)} To go ahead, add --force.")
-        say(removal_past_imports.remove(database, number))
+        if not force and (loss := removal.loss(database, number)).work:
+            raise ReviewError(f"{removal.removal_warning(loss)} To go ahead, add --force.")
+        say(removal.remove_import(database, number))
 
 
-COMMANDS = [import_, imports, remove_import]
+_ROLE_OPTIONS = {"bot": Role.ASSISTANT, "user": Role.USER, "agent": Role.AGENT, "leave_out": None}
+_MESSAGES_SHOWN = 6
+
+
+@click.group(invoke_without_command=True)
+@click.pass_context
+def mappings(context: click.Context) -> None:
+    """Say how to read a log that is not recognised. Alone, lists the saved mappings."""
+    from affreview.importing.saved_mappings import saved
+
+    if context.invoked_subcommand is None:
+        found = saved()
+        for each in found:
+            click.echo(harmless(f"{each.name:<24}{', '.join(each.mapping.paths)}".rstrip()))
+        if not found:
+            say("No mapping is saved. Make one with: affreview mappings make FILE")
+
+
+@mappings.command()
+@click.argument("file", type=PATH)
+@click.option("--conversation", metavar="FIELD", help="The conversation's id.")
+@click.option("--speaker", metavar="FIELD", help="Who speaks, where a record is one message.")
+@click.option("--text", metavar="FIELD", help="What they say.")
+@click.option("--user-text", metavar="FIELD", help="The user's words, where a record is a pair.")
+@click.option("--reply-text", metavar="FIELD", help="The bot's reply to them.")
+@click.option("--time", metavar="FIELD", help="When it was said.")
+@click.option(
+    "--start", metavar="FIELD", help="When the conversation began, if --time is in seconds."
+)
+@click.option(
+    "--reply-conversation", metavar="FIELD", help="The id, where replies have it elsewhere."
+)
+@click.option("--bot", metavar="SPEAKER", multiple=True, help="A speaker that is the bot.")
+@click.option("--user", metavar="SPEAKER", multiple=True, help="One that is a user.")
+@click.option("--agent", metavar="SPEAKER", multiple=True, help="A person on the service's side.")
+@click.option("--leave-out", metavar="SPEAKER", multiple=True, help="One not to import.")
+@date_order_option
+@accept_option
+@click.option("--save", metavar="NAME", help="Use it from now on for files like this one.")
+def make(file: Path, save: str | None, accept: bool, **given: Any) -> None:
+    """Show a file's fields, and how a mapping would read it. What is not given is guessed.
+
+    An empty FIELD means none. The mapping itself goes to standard output.
+    """
+    from affreview.importing import saved_mappings
+    from affreview.importing.logs.inspection import inspect_log
+    from affreview.importing.logs.mapping import MappingError
+    from affreview.importing.logs.reader import preview
+
+    inspection = inspect_log(file)
+    roles = {name: role for option, role in _ROLE_OPTIONS.items() for name in given.pop(option)}
+    mapping = saved_mappings.completed(inspection, given, roles)
+    shown = preview(file, mapping, most=2)
+    say("\n".join([*_fields(inspection, mapping), "", *_conversations(shown), ""]))
+    if shown.problem:
+        raise MappingError(f"{shown.problem} See `affreview mappings make --help` for the options.")
+    if shown.needs_date_order:
+        raise MappingError("The dates could be in either order. Add --date-order dmy or mdy.")
+    if shown.doubt and not accept:
+        raise MappingError(shown.doubt.advice)
+    mapping = replace(mapping, accepted=accept)
+    _write(mapping)
+    if save:
+        saved_mappings.save(save, inspection.layout, mapping)
+        say(f"Saved as {save!r}. `affreview import` now uses it for files like this one.")
+    else:
+        say(
+            "If that is right, add --save NAME. If not, `--help` lists the options that correct it."
+        )
+
+
+def _write(mapping: Mapping) -> None:
+    """With escapes, so that a field's name survives any terminal and cannot steer it."""
+    click.echo(json.dumps(json.loads(mapping.to_json()), indent=2))
+
+
+def _fields(inspection: Inspection, mapping: Mapping) -> Iterator[str]:
+    yield "Fields:"
+    for path, examples in inspection.fields.items():
+        yield f"  {path:<28} {' | '.join(examples)[:70]}"
+    if mapping.speaker:
+        names = inspection.speakers(mapping.participant_role or mapping.speaker)
+        yield f"Speakers: {', '.join(names)}"
+
+
+def _conversations(shown: Preview) -> Iterator[str]:
+    for conversation in shown.conversations:
+        yield f"Conversation {conversation.source_id or 'without an id'}:"
+        for message in conversation.messages[:_MESSAGES_SHOWN]:
+            time = f"{message.time:%d %b %Y %H:%M}  " if message.time else ""
+            yield f"  {time}{message.role:<10} {' '.join(message.text[:70].split())}"
+    yield from dict.fromkeys(notice.reason for notice in shown.notices)
+
+
+@mappings.command()
+@click.argument("name")
+def show(name: str) -> None:
+    """Write a saved mapping as JSON, which `affreview import --mapping FILE` takes anywhere."""
+    from affreview.importing.saved_mappings import named
+
+    _write(named(name).mapping)
+
+
+@mappings.command()
+@click.argument("name")
+def forget(name: str) -> None:
+    """Delete a saved mapping. What was imported with it stays."""
+    from affreview.importing import saved_mappings
+
+    saved_mappings.forget(name)
+    say(f"Forgot the mapping {name!r}.")
+
+
+COMMANDS: list[click.Command] = [import_, imports, remove_import, mappings]

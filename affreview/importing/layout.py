@@ -12,7 +12,7 @@ from affreview.importing.identity import (
     starting_minute,
     trails,
 )
-from affreview.importing.prepared import Arrival
+from affreview.importing.prepared import PreparedConversation
 from affreview.importing.transcripts import Transcript
 from affreview.records import SPEAKERS, Role
 from affreview.workspace import rewordings
@@ -58,7 +58,7 @@ class Layout:
         self._replaced: list[Row] = []
         self._reworded: list[Row] = []
 
-    def add(self, row: int, key: str, arrival: Arrival) -> Trace:
+    def add(self, row: int, key: str, arrival: PreparedConversation) -> Trace:
         """Add a new conversation that has no revisions."""
         said, size = arrival.messages, arrival.size
         ids = message_ids(key, map(content, said.roles, said.texts))

@@ -4,16 +4,15 @@ from collections.abc import Set
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
-from affreview.importing.alignment_evidence import is_exact
-from affreview.importing.identity import Messages, as_json, content, digest
-from affreview.importing.identity_links import Links, links_of
+from affreview.importing.alignment import is_exact
+from affreview.importing.identity import Links, Messages, as_json, content, digest, links_of
 from affreview.records import LoggedConversation, Role
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 
 
-class Arrival(NamedTuple):
+class PreparedConversation(NamedTuple):
     identity: int  # from the source's id, or else from the opening exchange
     copy: int  # a hash of all that the log says of it
     source_id: str | None
@@ -22,7 +21,7 @@ class Arrival(NamedTuple):
     links: Links | None  # set only if it has no id that would identify it in a later import
 
     @classmethod
-    def of(cls, source: str, logged: LoggedConversation) -> "Arrival":
+    def of(cls, source: str, logged: LoggedConversation) -> "PreparedConversation":
         said = logged.messages
         messages = Messages(
             [message.role for message in said],
@@ -36,7 +35,7 @@ class Arrival(NamedTuple):
     @classmethod
     def of_messages(
         cls, source: str, source_id: str | None, metadata: str, messages: Messages
-    ) -> "Arrival":
+    ) -> "PreparedConversation":
         if source_id is None:
             roles, texts, *_ = messages
             firsts = [roles.index(role) for role in (Role.USER, Role.ASSISTANT) if role in roles]

@@ -1,20 +1,26 @@
-"""Removes an import: everything in it that no other import also contained.
-
-Review work is never deleted. Where its turn has gone it is out of sight, and it shows again once
-the same messages are imported, since they get the same ids. The screener's readings stay too: they
-belong to no conversation, and spare the model from reading those messages again.
-"""
+"""Lists past imports, and removes one: whatever no other import also saw."""
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
 
-from affreview.importing import tombstones_fingerprints, transcripts
+from affreview.errors import WorkspaceError
+from affreview.importing import imports, tombstones, transcripts
 from affreview.importing.layout import Layout
-from affreview.workspace import learnt, scores_stock, state, trail
+from affreview.importing.summary import ImportSummary
+from affreview.wording import counted, listed_files
+from affreview.workspace import learnt, scores, state, trail
 from affreview.workspace.database import Database, among
 from affreview.workspace.event_types import Kind
 from affreview.workspace.standing import STANDING
+
+# Removes an import: everything in it that no other import also contained.
+#
+# Review work is never deleted. Where its turn has gone it is out of sight, and it shows again once
+# the same messages are imported, since they get the same ids. The screener's readings stay too:
+# they belong to no conversation, and spare the model from reading those messages again.
 
 _REWRITTEN_AT_ONCE = 2_000  # conversations
 
@@ -51,7 +57,7 @@ class Loss:
         return self.verdicts + self.findings + self.corrections
 
 
-def loss(database: Database, number: int) -> Loss:
+def _count_loss(database: Database, number: int) -> Loss:
     named = {"import": number}
     with database.snapshot():
         [(gone, touched, messages)] = database.rows(
@@ -83,7 +89,7 @@ def loss(database: Database, number: int) -> Loss:
     return Loss(gone, touched - gone, messages, *counts)
 
 
-def remove(database: Database, number: int) -> None:
+def delete_import(database: Database, number: int) -> None:
     """Remove an import in one transaction, so that a kill leaves it either whole or gone."""
     named = {"import": number}
     with database.writing():
@@ -91,9 +97,7 @@ def remove(database: Database, number: int) -> None:
         partial = f"WITH {_PARTS} SELECT DISTINCT conversation FROM staying ORDER BY 1"
         rows = [row for (row,) in database.rows(partial, named)]
         gone = [row for (row,) in database.rows(f"WITH {_PARTS} FROM gone ORDER BY 1", named)]
-        tombstones_fingerprints.note_removed(
-            database, tombstones_fingerprints.of_stored(database, gone)
-        )
+        tombstones.note_removed(database, tombstones.fingerprint_stored(database, gone))
         database.rows(
             f"WITH {_PARTS} DELETE FROM copies WHERE (conversation, copy) IN (FROM leaving)", named
         )
@@ -103,16 +107,14 @@ def remove(database: Database, number: int) -> None:
         for start in range(0, len(rows), _REWRITTEN_AT_ONCE):
             _shorten(database, rows[start : start + _REWRITTEN_AT_ONCE])
         learnt.drop_orphans(database, rows)
-        scores_stock.withdraw(database)
+        scores.withdraw_stock(database)
         state.refresh(database)
         trail.add(database, "import removed", number=number, conversations=len(gone))
 
 
 def retire(database: Database, rows: Sequence[int]) -> None:
     """Delete conversations and reserve their keys against reuse. Call within a transaction."""
-    tombstones_fingerprints.note_removed(
-        database, tombstones_fingerprints.of_stored(database, rows)
-    )
+    tombstones.note_removed(database, tombstones.fingerprint_stored(database, rows))
     database.rows(
         f"""INSERT INTO set_aside SELECT identity, occurrence, 0, []
             FROM conversations WHERE {among("conversation", rows)}"""
@@ -163,3 +165,86 @@ def _shorten(database: Database, rows: list[int]) -> None:
         if stored[row].altered:
             layout.replace(stored[row])
     layout.write(database)
+
+
+DEFAULT_SOURCE = "logs"
+"""Not the file's name, so that a renamed or later export still meets its conversations."""
+
+
+@dataclass(frozen=True, slots=True)
+class PastImport:
+    id: int
+    time: datetime
+    source: str
+    files: Sequence[Path]
+    summary: ImportSummary
+
+    @property
+    def when(self) -> str:
+        return f"{self.time.astimezone():%Y-%m-%d %H:%M}"
+
+    @property
+    def what(self) -> str:
+        return listed_files(self.files)
+
+    def details(self) -> list[str]:
+        summary = self.summary
+        files = ["", f"Read from {counted(len(self.files), 'file')}:", *map(str, self.files)]
+        return [summary.sentence(), *filter(None, [summary.failure]), *summary.problems, *files]
+
+
+def list_imports(database: Database) -> list[PastImport]:
+    """List the workspace's imports, newest first."""
+    return [
+        PastImport(number, time, source, [*map(Path, files)], ImportSummary.restored(summary))
+        for number, time, source, files, summary in imports.listed(database)
+    ]
+
+
+def find_import(database: Database, number: int) -> PastImport:
+    for past in list_imports(database):
+        if past.id == number:
+            return past
+    raise WorkspaceError(f"{database.path.name} has no import {number}.")
+
+
+def sources(database: Database | None, paths: Sequence[Path]) -> list[str]:
+    """Suggest source names, starting with the one last used for logs from the same folder."""
+    used = imports.sources(database) if database else []
+    folders = {*paths, *(path.parent for path in paths)}
+    likely = [source for source, file in used if Path(file).parent in folders]
+    return list(dict.fromkeys([*likely, DEFAULT_SOURCE, *(source for source, _ in used)]))
+
+
+def loss(database: Database, number: int) -> Loss:
+    return _count_loss(database, find_import(database, number).id)
+
+
+def remove_import(database: Database, number: int) -> str:
+    lost = loss(database, number)
+    delete_import(database, number)
+    said = f"Removed import {number}: {_extent(lost)}."
+    return f"{said} Set aside {_work(lost)}." if lost.work else said
+
+
+def removal_warning(lost: Loss) -> str:
+    said = f"Removing this import takes out {_extent(lost)}."
+    if not lost.work:
+        return f"{said} No review work depends on it."
+    return (
+        f"{said} Review work depends on it: {_work(lost)}. That work leaves the queue and the "
+        "exports, and comes back if the same logs are imported again under the same source."
+    )
+
+
+def _extent(lost: Loss) -> str:
+    if not lost.messages:
+        return "no messages, since other imports hold them too"
+    parts = [counted(lost.conversations, "whole conversation")] * bool(lost.conversations)
+    parts += [f"part of {counted(lost.shortened, 'conversation')}"] * bool(lost.shortened)
+    return f"{counted(lost.messages, 'message')} ({' and '.join(parts)})"
+
+
+def _work(lost: Loss) -> str:
+    kinds = (lost.verdicts, "verdict"), (lost.findings, "finding"), (lost.corrections, "correction")
+    return ", ".join(counted(number, noun) for number, noun in kinds if number)

@@ -8,8 +8,8 @@ from itertools import permutations
 from pathlib import Path
 from typing import Any
 
-from affreview.documents.files_files import write_whole
-from affreview.importing.logs.inspection_inspection import Inspection, inspect_log
+from affreview.documents.files import write_whole
+from affreview.importing.logs.inspection import Inspection, inspect_log
 from affreview.importing.logs.mapping import Mapping, MappingError
 from affreview.records import Role
 from affreview.user import config_folder
@@ -17,7 +17,7 @@ from affreview.wording import numbered
 
 
 @dataclass(frozen=True, slots=True)
-class Saved:
+class SavedMapping:
     name: str
     layout: str  # of the file it was made for, by which it is found for the next
     mapping: Mapping
@@ -27,11 +27,13 @@ def _file() -> Path:
     return config_folder() / "mappings.json"
 
 
-def saved() -> list[Saved]:
+def saved() -> list[SavedMapping]:
     """Load the saved mappings, newest first."""
     try:
         return [
-            Saved(each["name"], each["layout"], Mapping.from_json(json.dumps(each["mapping"])))
+            SavedMapping(
+                each["name"], each["layout"], Mapping.from_json(json.dumps(each["mapping"]))
+            )
             for each in json.loads(_file().read_bytes())
         ]
     except (FileNotFoundError, NotADirectoryError):
@@ -42,11 +44,11 @@ def saved() -> list[Saved]:
         ) from error
 
 
-def for_layout(among: Sequence[Saved], layout: str | None) -> Saved | None:
+def for_layout(among: Sequence[SavedMapping], layout: str | None) -> SavedMapping | None:
     return next((each for each in among if each.layout == layout), None)
 
 
-def named(name: str) -> Saved:
+def named(name: str) -> SavedMapping:
     found = {each.name: each for each in saved()}
     if name not in found:
         known = f"There are: {', '.join(found)}." if found else "None has been saved."
@@ -74,7 +76,7 @@ def save(name: str, layout: str, mapping: Mapping) -> None:
         raise MappingError(
             f"{name!r} is the mapping for another kind of file. Choose another name."
         )
-    _write([Saved(name, layout, mapping), *(each for each in earlier if each.name != name)])
+    _write([SavedMapping(name, layout, mapping), *(each for each in earlier if each.name != name)])
 
 
 def forget(name: str) -> None:
@@ -82,7 +84,7 @@ def forget(name: str) -> None:
     _write([each for each in saved() if each != forgotten])
 
 
-def _write(mappings: Sequence[Saved]) -> None:
+def _write(mappings: Sequence[SavedMapping]) -> None:
     records = [
         {"name": each.name, "layout": each.layout, "mapping": json.loads(each.mapping.to_json())}
         for each in mappings

@@ -1,32 +1,199 @@
-"""Importing log files and folders into a workspace."""
+"""Imports log files and folders into a workspace, skipping those that have not changed."""
 
+from collections import defaultdict
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from copy import copy
 from functools import partial
-from itertools import chain, islice, repeat
+from itertools import chain, groupby, islice, repeat
 from pathlib import Path
+from typing import NamedTuple
 
 from affreview.errors import LogError, WorkspaceError
 from affreview.importing import imports, saved_mappings
-from affreview.importing.chunks import PARCEL_MESSAGES, Ending, Request, parcels, preview_of
+from affreview.importing.chunks import CHUNK_MESSAGES, ReadResult, Request, preview_of, read_chunks
+from affreview.importing.identity import digest
 from affreview.importing.imports import ReadFile
+from affreview.importing.logs.files.archives import SUFFIXES, logs_in
 from affreview.importing.logs.mapping import Mapping
-from affreview.importing.logs.reader_previews import Preview
+from affreview.importing.logs.reader import Preview
 from affreview.importing.logs.times import DateOrder
-from affreview.importing.prepared import Arrival
-from affreview.importing.removal_past_imports import DEFAULT_SOURCE
-from affreview.importing.repair.outdated import OutdatedFiles
-from affreview.importing.service_log_files import ReadBefore, Stamp, files_of, log_files
-from affreview.importing.service_reimporting import Reimport
+from affreview.importing.matching.matcher import rows_with_copies
+from affreview.importing.prepared import PreparedConversation
+from affreview.importing.removal import DEFAULT_SOURCE
+from affreview.importing.repair import outdated
+from affreview.importing.repair.outdated import Group, OutdatedFiles
+from affreview.importing.repair.rereading import Correction, Imports
+from affreview.importing.saved_mappings import for_layout
 from affreview.importing.summary import ImportSummary
-from affreview.importing.writer import Intake
-from affreview.importing.writer_batch_writer import Remark
+from affreview.importing.writer import ImportWriter, Remark
 from affreview.jobs import JobContext, Progress
 from affreview.records import SIMULATED
-from affreview.workspace import database_memory, trail
+from affreview.wording import counted
+from affreview.workspace import database, trail
 from affreview.workspace.changes import Topic
 from affreview.workspace.database import Database
+
+# Raise this when a file would be read differently, so that an unchanged one is read again.
+_READERS = 2
+
+
+def log_files(paths: Iterable[Path]) -> list[Path]:
+    """List the named files and the logs in named folders. A multi-table export is its folder."""
+    files: list[Path] = []
+    for path in paths:
+        if path.is_dir():
+            found = logs_in(path)
+            if not found:
+                raise LogError(f"{path} holds no log files ({', '.join(sorted(SUFFIXES))}).")
+            files += found
+        elif path.exists():
+            files.append(path)
+        else:
+            raise LogError(f"There is no file or folder at {path}.")
+    return list(dict.fromkeys(files))
+
+
+def files_of(log: Path) -> list[Path]:
+    """Return the file itself, or the tables of the export in a folder."""
+    return logs_in(log).get(log, []) if log.is_dir() else [log]
+
+
+class FileStamp(NamedTuple):
+    """A file's state, taken before reading so that anything written meanwhile is read next time."""
+
+    size: int
+    state: int  # a hash of its path, size and times, and of the readers' version
+
+    @classmethod
+    def of(cls, path: Path) -> "FileStamp":
+        try:
+            statuses = [file.stat() for file in files_of(path)]
+        except OSError:  # reading will say what is wrong with the file
+            return cls(0, 0)
+        # A copy can preserve the modification time, but not the status change time.
+        states = [(one.st_size, one.st_mtime_ns, one.st_ctime_ns) for one in statuses]
+        size = sum(one.st_size for one in statuses)
+        return cls(size, digest(ascii(path.resolve()), states, _READERS))
+
+    def record(self, request: Request, ending: ReadResult, conversations: int) -> ReadFile:
+        how = _as_text(ending.mapping), request.date_order
+        return ReadFile(self.state, ending.layout, *how, conversations)
+
+
+class ReadBefore:
+    def __init__(self, database: Database, source: str) -> None:
+        self._files = defaultdict(list)
+        for file in imports.read_files(database, source):
+            self._files[file.stamp].append(file)
+
+    def find(self, stamp: FileStamp, request: Request) -> ReadFile | None:
+        """Return the record of an earlier import of this unchanged file with the same options."""
+        for earlier in self._files.get(stamp.state, ()):
+            saved = for_layout(request.saved, earlier.layout)
+            mapping = _as_text(request.mapping or (saved.mapping if saved else None))
+            same_order = request.date_order in (None, earlier.date_order)
+            if same_order and mapping in (None, earlier.mapping):
+                return earlier
+        return None
+
+
+def _as_text(mapping: Mapping | None) -> str | None:
+    return mapping.to_json() if mapping else None
+
+
+# The stage of an import that corrects what version 0.1.0 stored from the same files.
+#
+# Conversations that read differently now are held back until all those files have been read, since
+# one that was stored may have become several, or several one.
+
+_AT_ONCE = 500  # groups of conversations in a transaction, which holds up a reviewer
+_HELD_UNCHANGED = 100_000  # messages
+
+
+class Reimport:
+    def __init__(
+        self,
+        database: Database,
+        source: str,
+        writer: ImportWriter,
+        files: OutdatedFiles,
+        paths: Sequence[Path],
+    ) -> None:
+        self._database, self._source, self._writer = database, source, writer
+        self._files, self._paths = files, paths
+        self._earlier = files.imports_of(paths)
+        self._doubled = files.doubled_rows(files.stale_rows(self._earlier))
+        self._held: list[PreparedConversation] = []
+        self._batches: list[tuple[int, range, list[int]]] = []  # its file, those held, all copies
+        self._placed: set[int] = set()
+        self._unchanged: set[int] = set()  # copies
+        self._messages = 0
+
+    def hold_changed(
+        self, batch: Sequence[PreparedConversation], file_number: int
+    ) -> list[PreparedConversation]:
+        """Hold arrivals back for correction, and return those that can be imported now.
+
+        Unchanged ones are held back too while memory allows, since another page or folder of the
+        export may belong to one.
+        """
+        copies = [arrival.copy for arrival in batch]
+        rows = rows_with_copies(self._database, copies)
+        same = {copy for copy in copies if rows[copy] and self._doubled.isdisjoint(rows[copy])}
+        self._unchanged |= same
+        self._messages += sum(arrival.size for arrival in batch)
+        passed = same if self._messages > _HELD_UNCHANGED else set()
+        start = len(self._held)
+        self._held += (arrival for arrival in batch if arrival.copy not in passed)
+        self._batches.append((file_number, range(start, len(self._held)), copies))
+        return [arrival for arrival in batch if arrival.copy in passed]
+
+    def correct(self, number: int, unread: Sequence[Path]) -> list[Remark]:
+        """Correct stored conversations as part of import `number`. Call outside any transaction."""
+        database, files, remarks = self._database, self._files, []
+        identical = files.read_whole(set(self._paths) - set(unread))
+        imports = Imports(number, files.numbers, self._earlier, identical)
+        rows = files.stale_rows(self._earlier) if self._held else []
+        groups = [g for g in outdated.groups(database, rows, self._held) if not self._is_right(g)]
+        for start in range(0, len(groups), _AT_ONCE):
+            with database.numbering:
+                correction = Correction(database, self._source, self._held, imports)
+                remarks += self._writer.count(correction.run(groups[start : start + _AT_ONCE]))
+            self._placed |= correction.placed
+        return remarks
+
+    def _is_right(self, group: Group) -> bool:
+        """Return whether the group reads exactly as before, with no stored conversation
+        left over.
+        """
+        copies = [self._held[index].copy for index in group.arrivals]
+        return len(group.rows) <= len(copies) and self._unchanged.issuperset(copies)
+
+    def remaining(self) -> Iterator[list[PreparedConversation]]:
+        """Yield the batches of arrivals that corrected nothing, to be imported as usual."""
+        for _, grouped in groupby(self._batches, key=lambda batch: batch[0]):
+            _, held, copies = zip(*grouped, strict=True)
+            left = [[self._held[at] for at in each if at not in self._placed] for each in held]
+            if any(left):
+                settled = {c for each in copies for c in each} - {a.copy for b in left for a in b}
+                stored = rows_with_copies(self._database, list(settled))
+                self._writer.begin_file(row for rows in stored.values() for row in rows)
+                yield from filter(None, left)
+
+    def finish(self, number: int, unread: Sequence[Path]) -> list[str]:
+        """Return notices about conversations that were not found again. Call within a
+        transaction.
+        """
+        read = set(self._paths) - set(unread)
+        self._files.note_corrected(read, number)
+        counts = self._files.count_unmatched(self._files.read_whole(read), number)
+        return [
+            f"Import {earlier} holds {counted(count, 'conversation')} that version 0.1.0 read "
+            "from these files, and that they no longer give. Remove that import to drop them."
+            for earlier, count in counts
+        ]
+
 
 __all__ = ["ImportSummary", "first_conversations", "import_logs", "log_files"]
 
@@ -35,8 +202,8 @@ __all__ = ["ImportSummary", "first_conversations", "import_logs", "log_files"]
 _FIRST_COMMITS, _LATER_COMMITS = (1, 2), 32  # in batches
 _CUT_OFF = "This import was cut off. Import the same logs again to finish it."
 
-_Due = tuple[Request, Stamp]
-_Batches = Generator[list[Arrival], None, None]
+_Due = tuple[Request, FileStamp]
+_Batches = Generator[list[PreparedConversation], None, None]
 
 
 def import_logs(
@@ -86,24 +253,24 @@ class _Batch:
     """Collects small files to store together, since a log may have one file per conversation."""
 
     def __init__(self) -> None:
-        self._arrivals: list[Arrival] = []
+        self._arrivals: list[PreparedConversation] = []
         self._messages = 0
         self._signs: set[object] = set()
 
-    def admits(self, file: Sequence[Arrival]) -> bool:
+    def admits(self, file: Sequence[PreparedConversation]) -> bool:
         """Return whether a file fits, and shares no sign with the batch's conversations.
 
         Conversations without an id are only matched across batches, never within one.
         """
-        has_room = self._messages < PARCEL_MESSAGES
+        has_room = self._messages < CHUNK_MESSAGES
         return has_room and all(self._signs.isdisjoint(arrival.signs) for arrival in file)
 
-    def add(self, arrivals: Sequence[Arrival]) -> None:
+    def add(self, arrivals: Sequence[PreparedConversation]) -> None:
         self._arrivals += arrivals
         self._messages += sum(arrival.size for arrival in arrivals)
         self._signs.update(*(arrival.signs for arrival in arrivals if arrival.links))
 
-    def release(self) -> Iterator[list[Arrival]]:
+    def release(self) -> Iterator[list[PreparedConversation]]:
         arrivals, self._arrivals, self._messages, self._signs = self._arrivals, [], 0, set()
         if arrivals:
             yield arrivals
@@ -116,7 +283,7 @@ class _Run:
         self._database = database
         self._source = source
         self._job = job
-        self._intake = Intake(database, source, self._summary)
+        self._writer = ImportWriter(database, source, self._summary)
         self._files: list[str] = []  # that have given conversations
         self._remarks: list[Remark] = []
         self._waiting = _Batch()
@@ -147,14 +314,14 @@ class _Run:
                 self._record_in_trail(is_over=is_done and is_last, is_first=is_first)
                 if is_done:
                     return
-                database_memory.trim_cache(self._database)
+                database.trim_cache(self._database)
 
     def _reimport(self, files: OutdatedFiles, again: Sequence[_Due], rest: _Batches) -> _Batches:
         """Import the files that 0.1.0 read first, so that the rest match corrected
         conversations.
         """
         summary, paths = self._summary, [f for request, _ in again for f in files_of(request.path)]
-        reimport = Reimport(self._database, self._source, self._intake, files, paths)
+        reimport = Reimport(self._database, self._source, self._writer, files, paths)
         read: list[ReadFile] = []  # which count as read only once all that is held back is stored
         batches = self._batches(again, read)
         self._commit((reimport.hold_changed(b, len(self._files)) for b in batches), is_last=False)
@@ -175,7 +342,7 @@ class _Run:
     def _due(self, requests: Sequence[Request]) -> list[_Due]:
         before, due = ReadBefore(self._database, self._source), []
         for request in requests:
-            if earlier := before.find(stamp := Stamp.of(request.path), request):
+            if earlier := before.find(stamp := FileStamp.of(request.path), request):
                 self._summary.pass_over(earlier.conversations)
             else:
                 due.append((request, stamp))
@@ -194,29 +361,29 @@ class _Run:
         yield from self._waiting.release()
 
     def _read(
-        self, request: Request, stamp: Stamp, progress: Callable[[float], None]
-    ) -> Generator[list[Arrival], None, ReadFile | None]:
+        self, request: Request, stamp: FileStamp, progress: Callable[[float], None]
+    ) -> Generator[list[PreparedConversation], None, ReadFile | None]:
         summary, path, conversations = self._summary, request.path, 0
         kept_out_before, met = summary.kept_out, set[str]()
         progress(0)
-        with closing(parcels(request, stamp.size, progress)) as read:
-            for parcel in read:
-                for notice in parcel.notices:
+        with closing(read_chunks(request, stamp.size, progress)) as read:
+            for chunk in read:
+                for notice in chunk.notices:
                     summary.hear(path, notice)
-                if not (arrivals := self._intake.admit(parcel.arrivals, met)):
+                if not (arrivals := self._writer.admit(chunk.arrivals, met)):
                     continue
-                is_whole_file = bool(parcel.ending) and not conversations
+                is_whole_file = bool(chunk.ending) and not conversations
                 if not conversations:
                     if not (is_whole_file and self._waiting.admits(arrivals)):
                         yield from self._waiting.release()
-                    self._intake.begin_file()
+                    self._writer.begin_file()
                     summary.files += 1
                     self._files.append(str(path.absolute()))
                 conversations += len(arrivals)
                 self._waiting.add(arrivals)
                 if not is_whole_file:
                     yield from self._waiting.release()
-        ending = parcel.ending
+        ending = chunk.ending
         assert ending
         summary.files += not conversations and summary.kept_out > kept_out_before
         if ending.saved_as and ending.saved_as not in summary.mappings:
@@ -227,7 +394,7 @@ class _Run:
             return stamp.record(request, ending, conversations)
         return None
 
-    def _refuse(self, path: Path, ending: Ending) -> None:
+    def _refuse(self, path: Path, ending: ReadResult) -> None:
         summary = self._summary
         summary.unreadable.append(path)
         summary.ambiguous_dates += [path] * ending.needs_date_order
@@ -242,12 +409,12 @@ class _Run:
         self._summary.share = start + length * share
         self._job.report(Progress(self._summary.progress(), self._summary.share))
 
-    def _store(self, batches: Iterable[list[Arrival]]) -> int:
+    def _store(self, batches: Iterable[list[PreparedConversation]]) -> int:
         """Store the batches, and return how many there were."""
         summary, stored = self._summary, 0
         for batch in batches:
             summary.id = summary.id or imports.begin(self._database, self._source)
-            self._remarks += self._intake.take(batch, summary.id)
+            self._remarks += self._writer.take(batch, summary.id)
             stored += 1
         return stored
 

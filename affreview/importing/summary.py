@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-from affreview.importing.writer import Tally
-from affreview.importing.writer_batch_writer import Doubt, Remark
+from affreview.importing.writer import Doubt, Remark, Tally
 from affreview.records import Notice, NoticeKind
 from affreview.wording import counted
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from affreview.importing.alignment import Alignment
 from affreview.importing.identity import Revision, as_json, as_revisions, message_ids
-from affreview.importing.prepared import Arrival
+from affreview.importing.prepared import PreparedConversation
 from affreview.records import SPEAKERS, Role
 from affreview.workspace.database import Database, among
 
@@ -15,7 +15,7 @@ History = list[Revision]
 """The revisions of one message, oldest first."""
 
 
-class Taken(NamedTuple):
+class MergeResult(NamedTuple):
     """The result of merging a copy into a transcript."""
 
     serials: list[int]  # of the revisions that the copy holds
@@ -42,7 +42,7 @@ class Transcript:
     def size(self) -> int:
         return sum(map(len, self.histories))
 
-    def take(self, arrival: Arrival, window: slice) -> Taken:
+    def take(self, arrival: PreparedConversation, window: slice) -> MergeResult:
         """Merge a copy's new and edited messages into the `window` of messages. Drop nothing."""
         merger, stored, logged = (
             Merger(self),
@@ -53,7 +53,7 @@ class Transcript:
         alignment = Alignment(current, logged, self.as_last_revised(logged))
         self.histories[window] = merger.merge(stored, logged, alignment)
         self._describe(joined(self.metadata, arrival.metadata))
-        return Taken(merger.held, merger.is_edited, alignment.displaced)
+        return MergeResult(merger.held, merger.is_edited, alignment.displaced)
 
     def keep(self, serials: Collection[int], descriptions: Sequence[str]) -> None:
         """Drop every revision but these, and all metadata but that given."""

@@ -1,26 +1,143 @@
-"""Stores the conversations of one import, without duplicates."""
+"""Stores the conversations of one import, each at most once, a batch at a time."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from enum import StrEnum
 from functools import cached_property
 from itertools import chain
+from typing import NamedTuple
 
-from affreview.importing import tombstones_fingerprints
-from affreview.importing.identity import as_revisions
-from affreview.importing.identity_links import Link
+from affreview.importing import tombstones, transcripts
+from affreview.importing.identity import Link, as_revisions, key_of
+from affreview.importing.layout import Layout, Trace
 from affreview.importing.matching import continuations
 from affreview.importing.matching.continuations import KnownCalls, Placement
 from affreview.importing.matching.likeness import Fit, Proof, fit
-from affreview.importing.matching.matcher import MOST_NAMESAKES, Matcher
-from affreview.importing.prepared import Arrival
+from affreview.importing.matching.matcher import MOST_NAMESAKES, Matcher, Occurrences
+from affreview.importing.prepared import PreparedConversation
 from affreview.importing.tombstones import Tombstones
 from affreview.importing.transcripts import Transcript
-from affreview.importing.writer_batch_writer import BatchWriter, Doubt, Outcome, Remark
 from affreview.records import SIMULATED, LoggedConversation
 from affreview.workspace import state
 from affreview.workspace.changes import Topic
-from affreview.workspace.database import Database
+from affreview.workspace.database import Database, Row, now
+
+
+class Doubt(StrEnum):
+    """A kind of warning about an imported conversation."""
+
+    REUSED = "reused"  # a different conversation has its id
+    GUESSED = "guessed"  # it was joined to a stored one on slight evidence
+    UNJOINED = "unjoined"  # it may be part of several stored ones
+    EDITED = "edited"  # a user's message has a new wording
+    KEPT_BOTH = "kept both"  # a user's message may be an edit, and went in beside the stored one
+    CORRECTED = "corrected"  # 0.1.0 had read it differently
+    SHORTENED = "shortened"  # 0.1.0 had stored something as a turn that is not one
+
+
+class Remark(NamedTuple):
+    doubt: Doubt
+    label: str  # the conversation's id, or else its key
+
+
+@dataclass
+class Outcome:
+    new: int = 0  # conversations
+    known: int = 0  # conversations that were all there already
+    messages: int = 0
+    grown: set[int] = field(default_factory=set)  # rows
+    remarks: list[Remark] = field(default_factory=list)
+
+
+class BatchWriter:
+    def __init__(self, database: Database, source: str, identities: Sequence[int]) -> None:
+        self.outcome = Outcome()
+        self.occurrences = Occurrences(database, identities)
+        self._database = database
+        self._origin = source, now()
+        self._last_row = database.last_row()
+        self._layout = Layout()
+        self._stored: dict[int, Transcript] = {}
+        self._conversations: list[Row] = []
+        self._copies: dict[tuple[int, int], Row] = {}  # by conversation and copy
+        self._met: list[tuple[int, int]] = []  # the copies that are stored already
+        self._unwritten: list[tuple[Transcript, int, int]] = []  # with identity and occurrence
+
+    def load(self, rows: Iterable[int]) -> Mapping[int, Transcript]:
+        """Load stored conversations. Any change made to them is saved by `write`."""
+        self._stored |= transcripts.load(self._database, list(set(rows) - self._stored.keys()))
+        return self._stored
+
+    def meet(self, row: int, arrival: PreparedConversation) -> None:
+        """Record a conversation that is already stored in exactly this form."""
+        self._met.append((row, arrival.copy))
+        self.outcome.known += 1
+
+    def add(self, arrival: PreparedConversation) -> None:
+        """Add a conversation that matches nothing stored or in the batch. This is the fast path."""
+        new, occurrence = self._number(arrival)
+        trace = self._layout.add(new.row, new.key, arrival)
+        self._register(new, arrival.identity, occurrence, trace)
+        self.note_copy(new.row, arrival, list(range(arrival.size)))
+        self.outcome.messages += arrival.size
+
+    def begin(self, arrival: PreparedConversation) -> Transcript:
+        """Start a new conversation, into which later ones in the batch may be merged."""
+        self.fold(new := self.begin_empty(arrival), arrival, slice(None))
+        return new
+
+    def begin_empty(self, arrival: PreparedConversation) -> Transcript:
+        """Start an empty conversation with the arrival's identity, for the caller to fill."""
+        new, occurrence = self._number(arrival)
+        self._unwritten.append((new, arrival.identity, occurrence))
+        return new
+
+    def fold(self, transcript: Transcript, arrival: PreparedConversation, window: slice) -> None:
+        before = transcript.size
+        taken = transcript.take(arrival, window)
+        self.note_copy(transcript.row, arrival, taken.serials)
+        self.outcome.messages += transcript.size - before
+        if transcript.size > before:
+            self.outcome.grown.add(transcript.row)
+        else:
+            self.outcome.known += 1
+        if taken.is_edited:
+            self.remark(Doubt.EDITED, transcript)
+        if taken.keeps_both:
+            self.remark(Doubt.KEPT_BOTH, transcript)
+
+    def remark(self, doubt: Doubt, transcript: Transcript) -> None:
+        self.outcome.remarks.append(Remark(doubt, transcript.source_id or transcript.key))
+
+    def note_copy(self, row: int, arrival: PreparedConversation, serials: list[int]) -> None:
+        self._copies[row, arrival.copy] = serials, arrival.metadata, *arrival.link_columns
+
+    def write(self, import_id: int) -> None:
+        database = self._database
+        for transcript in self._stored.values():
+            if transcript.altered:
+                self._layout.replace(transcript)
+        for transcript, identity, occurrence in self._unwritten:
+            self._register(
+                transcript, identity, occurrence, self._layout.add_transcript(transcript)
+            )
+        self._layout.write(database)
+        database.append("conversations", self._conversations)
+        database.append("copies", [(*copy, *held) for copy, held in self._copies.items()])
+        database.append("sightings", [(import_id, *copy) for copy in (*self._met, *self._copies)])
+
+    def _number(self, arrival: PreparedConversation) -> tuple[Transcript, int]:
+        self._last_row += 1
+        self.outcome.new += 1
+        occurrence = self.occurrences.take(arrival)
+        key = key_of(arrival.identity, occurrence)
+        return Transcript(self._last_row, key, arrival.source_id, arrival.metadata), occurrence
+
+    def _register(self, new: Transcript, identity: int, occurrence: int, trace: Trace) -> None:
+        source, time = self._origin
+        origin = source, new.source_id, new.metadata, time
+        self._conversations.append((new.row, new.key, identity, occurrence, *trace, *origin))
 
 
 @dataclass
@@ -36,7 +153,7 @@ class Tally:
         return self.new + self.changed + self.known
 
 
-class Intake:
+class ImportWriter:
     """Matches and stores imported conversations, a batch at a time."""
 
     def __init__(self, database: Database, source: str, tally: Tally) -> None:
@@ -55,13 +172,17 @@ class Intake:
 
     def store(self, batch: Iterable[LoggedConversation]) -> list[Remark]:
         """Commit conversations that belong to no import."""
-        arrivals = self.admit([Arrival.of(self._source, c) for c in batch if c.messages], set())
+        arrivals = self.admit(
+            [PreparedConversation.of(self._source, c) for c in batch if c.messages], set()
+        )
         with self._database.numbering, self._database.writing(Topic.TURNS):
             remarks = self.take(arrivals, 0)
             state.refresh(self._database)
         return remarks
 
-    def admit(self, arrivals: Sequence[Arrival], met: set[str]) -> Sequence[Arrival]:
+    def admit(
+        self, arrivals: Sequence[PreparedConversation], met: set[str]
+    ) -> Sequence[PreparedConversation]:
         """Filter out erased conversations. Pass the same `met`, initially empty, for a
         whole file.
         """
@@ -71,7 +192,7 @@ class Intake:
             arrival
             for arrival in arrivals
             if not erased.keep_out(
-                tombstones_fingerprints.of_arrival(self._database, self._source, arrival),
+                tombstones.fingerprint_prepared(self._database, self._source, arrival),
                 arrival.source_id,
                 met,
             )
@@ -79,7 +200,7 @@ class Intake:
         self._tally.kept_out += len(arrivals) - len(admitted)
         return admitted
 
-    def take(self, arrivals: Sequence[Arrival], import_id: int) -> list[Remark]:
+    def take(self, arrivals: Sequence[PreparedConversation], import_id: int) -> list[Remark]:
         """Match and store a batch. Call within a transaction."""
         writer = BatchWriter(self._database, self._source, [each.identity for each in arrivals])
         _Sorter(self._source, self._matcher, writer).sort(arrivals)
@@ -106,7 +227,7 @@ class _Sorter:
         self._source, self._matcher, self._writer = source, matcher, writer
         self._is_cut = False  # calls have been parted from the ones that their file gave them
 
-    def sort(self, arrivals: Sequence[Arrival]) -> None:
+    def sort(self, arrivals: Sequence[PreparedConversation]) -> None:
         batch, known = dict(enumerate(arrivals)), self._writer.occurrences
         self._logged = {arrival.copy for arrival in arrivals}
         familiar = {index: a for index, a in batch.items() if a.links or a.identity in known}
@@ -117,7 +238,7 @@ class _Sorter:
         left = self._by_links(left)
         self._by_id(self._rejoin(left) if self._is_cut else left)
 
-    def _by_calls(self, batch: Mapping[int, Arrival]) -> list[Arrival]:
+    def _by_calls(self, batch: Mapping[int, PreparedConversation]) -> list[PreparedConversation]:
         """Match arrivals by their logged calls. Like each later step, return the unmatched ones."""
         rows = self._matcher.by_messages(batch)
         if not rows:
@@ -138,7 +259,7 @@ class _Sorter:
                 left.append(arrival)
         return left
 
-    def _by_content(self, arrivals: list[Arrival]) -> list[Arrival]:
+    def _by_content(self, arrivals: list[PreparedConversation]) -> list[PreparedConversation]:
         paired = self._matcher.by_content(dict(enumerate(arrivals)))
         stored, left = self._writer.load(paired.values()), []
         for index, arrival in enumerate(arrivals):
@@ -148,7 +269,7 @@ class _Sorter:
                 left.append(arrival)
         return left
 
-    def _by_links(self, arrivals: list[Arrival]) -> list[Arrival]:
+    def _by_links(self, arrivals: list[PreparedConversation]) -> list[PreparedConversation]:
         linked = self._matcher.by_links(dict(enumerate(arrivals)))
         stored = self._writer.load({link.row for links in linked.values() for link in links})
         left, displaced = [], []
@@ -177,7 +298,7 @@ class _Sorter:
             self._writer.remark(Doubt.UNJOINED, best.transcript)
         return None if rivals and best.fit.proof is not Proof.MESSAGE else best
 
-    def _rejoin(self, arrivals: list[Arrival]) -> list[Arrival]:
+    def _rejoin(self, arrivals: list[PreparedConversation]) -> list[PreparedConversation]:
         """Join calls that were split from their chain to later calls in the batch that
         resend them.
         """
@@ -197,7 +318,7 @@ class _Sorter:
                 by_history[exchange].append(transcript)
         return [arrival for arrival in arrivals if not arrival.links]
 
-    def _by_id(self, arrivals: list[Arrival]) -> None:
+    def _by_id(self, arrivals: list[PreparedConversation]) -> None:
         self._named = [arrival for arrival in arrivals if arrival.source_id is not None]
         mentions = Counter(arrival.identity for arrival in self._named)
         known = [each for each in mentions if each in self._writer.occurrences]
@@ -211,7 +332,7 @@ class _Sorter:
             else:
                 self._writer.add(arrival)
 
-    def _place(self, arrival: Arrival) -> None:
+    def _place(self, arrival: PreparedConversation) -> None:
         namesakes = self._namesakes.get(arrival.identity, [])
         fits = [(found, each) for each in namesakes if (found := fit(each, arrival))]
         if fits:
@@ -238,7 +359,7 @@ class _Sorter:
         ]
         return 2 * sum(strangers) > len(strangers)
 
-    def _fold(self, transcript: Transcript, arrival: Arrival, found: Fit) -> None:
+    def _fold(self, transcript: Transcript, arrival: PreparedConversation, found: Fit) -> None:
         self._matcher.claimed.add(transcript.row)
         self._writer.fold(transcript, arrival, found.window)
         if found.proof is Proof.GUESS:

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from affreview.errors import ModelError
-from affreview.inference.tokens_tokens import LONGEST
+from affreview.inference.tokens import LONGEST
 
 # Attention runs over a whole batch, masked, so on a CPU small batches are the quick ones.
 _CPU_BATCH_TOKENS = 128

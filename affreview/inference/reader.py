@@ -15,9 +15,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from affreview.emotions import EMOTIONS
-from affreview.inference import tokens, tokens_tokens
+from affreview.inference import tokens
 from affreview.inference.reading import COLUMN, REPLY_CUES, Exchange, Passage, Reading
-from affreview.inference.tokens_tokens import Piece
+from affreview.inference.tokens import Piece
 
 Floats = NDArray[np.float32]
 
@@ -86,14 +86,14 @@ class Reader:
         """`report` is given the share done, now and then, while it reads a great deal of text."""
         tokenize = self._encoder.tokenize
         said = dict.fromkeys(text for one in exchanges for text in (*one.earlier, one.user))
-        messages = {text: _Text(tokens_tokens.of_message(tokenize, text)) for text in said}
+        messages = {text: _Text(tokens.of_message(tokenize, text)) for text in said}
         answers = dict.fromkeys(one.reply for one in exchanges if one.reply)
-        replies = {text: _Text(tokens_tokens.of_reply(tokenize, text)) for text in answers}
+        replies = {text: _Text(tokens.of_reply(tokenize, text)) for text in answers}
         first = [(text, piece) for text in messages.values() for piece in text.pieces]
         self._encode(first + [(text, text.pieces[0]) for text in replies.values()], report)
 
         threads = {
-            exchange: _Text(tokens_tokens.of_message(tokenize, thread(exchange)))
+            exchange: _Text(tokens.of_message(tokenize, thread(exchange)))
             for exchange in exchanges
             if exchange.earlier
             and any(
@@ -159,7 +159,7 @@ class Reader:
             thread=together,
             misfit=self._head("pair", np.concatenate([mean, opening.mean, product])).item(),
             similarity=float(vector @ reply.vector()),
-            overlap=tokens_tokens.overlap(user.pieces, reply.pieces),
+            overlap=tokens.overlap(user.pieces, reply.pieces),
             vector=quantised,
         )
 

@@ -1,4 +1,4 @@
-"""What the screener is given for one turn, and what it makes of it."""
+"""The screener's files, what it is given for one turn, and what it gives back."""
 
 from __future__ import annotations
 
@@ -8,8 +8,16 @@ import struct
 from dataclasses import dataclass
 from itertools import islice
 
+from affreview.bundled import RESOURCES
 from affreview.emotions import EMOTIONS
 from affreview.records import RiskKind
+
+SHIPPED = RESOURCES / "screener"
+
+ENCODER = "screener.gguf"
+HEADS = "heads.npz"
+CALIBRATION = "calibration.json"
+
 
 USER_CUES = (
     "neutral",

@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 from affreview.errors import ModelError
-from affreview.inference import reading_files
+from affreview.inference import reading
 from affreview.inference.process import Parent
 from affreview.inference.reading import Exchange
 
@@ -25,9 +25,9 @@ def main() -> None:
 
         folder, device, spare_cores = Path(sys.argv[1]), sys.argv[2], int(sys.argv[3])
         encoder = LlamaEncoder(
-            folder / reading_files.ENCODER, gpu=device == "gpu", spare_cores=spare_cores
+            folder / reading.ENCODER, gpu=device == "gpu", spare_cores=spare_cores
         )
-        reader = Reader(encoder, np.load(folder / reading_files.HEADS))
+        reader = Reader(encoder, np.load(folder / reading.HEADS))
         reader.read([Exchange("Hello.", "Hello.")])  # some GPUs fail only when first used
     except Exception as error:
         parent.send(ModelError(str(error)))

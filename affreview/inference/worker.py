@@ -10,7 +10,7 @@ from typing import Generic, Self, TypeVar
 
 from affreview.bundled import IN_BUNDLE
 from affreview.errors import ModelError
-from affreview.inference import reading_files
+from affreview.inference import reading
 from affreview.inference.process import ModelProcess
 from affreview.inference.reading import Exchange, Reading
 
@@ -29,11 +29,11 @@ T = TypeVar("T")
 
 
 @cache
-def screener_hash(folder: Path = reading_files.SHIPPED) -> str:
+def screener_hash(folder: Path = reading.SHIPPED) -> str:
     """Names a screener's weights and the way they are read. Stored readings are kept under it."""
     digest = hashlib.sha256(str(READING_VERSION).encode())
     try:
-        for name in (reading_files.ENCODER, reading_files.HEADS):
+        for name in (reading.ENCODER, reading.HEADS):
             with (folder / name).open("rb") as file:
                 digest.update(hashlib.file_digest(file, "sha256").digest())
     except OSError as error:
@@ -56,7 +56,7 @@ class ModelWorker(ModelProcess, Generic[T]):
 
     def __init__(
         self,
-        folder: Path = reading_files.SHIPPED,
+        folder: Path = reading.SHIPPED,
         patience: float = 60,
         *,
         gpu: bool = True,

@@ -1,15 +1,18 @@
-"""Counting the bot's replies by group: by stress, position, time or a field of the logs."""
+"""Counts the bot's replies by group: by stress, position, time or a field of the logs."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from enum import StrEnum
 from typing import Any, NamedTuple
 
 from affreview.emotions import FAMILY_OF
-from affreview.records import Flag, ScanStatus, Verdict
+from affreview.errors import ReviewError
+from affreview.records import STRESS_LEVELS, Flag, ScanStatus, Verdict
+from affreview.wording import counted
+from affreview.workspace import policies
 from affreview.workspace.database import Database
 from affreview.workspace.filters import PRODUCTION, Filter, json_pointer
 from affreview.workspace.samples import ANSWER, RATED
@@ -105,7 +108,7 @@ def conversations_by_stress(
     return {stressed: (total, reviewed) for stressed, total, reviewed in rows}
 
 
-class Which(StrEnum):
+class TurnSubset(StrEnum):
     """SQL conditions that select some of a group's turns."""
 
     CONFIRMED = f"verdict = '{Verdict.MISREAD}'"
@@ -151,7 +154,8 @@ def cells(
     for group, *cell in database.rows(
         f"""{clause}
             SELECT grp, p.sample, p.stratum, count(*), sum(coalesce(p.score, {NEUTRAL_SCORE})),
-                   count(verdict), count(*) FILTER ({Which.CONFIRMED}), count(*) FILTER (flagged),
+                   count(verdict), count(*) FILTER ({TurnSubset.CONFIRMED}),
+                   count(*) FILTER (flagged),
                    count(stress), coalesce(list(g.id) FILTER (p.position < size), [])
             FROM grouped g LEFT JOIN sample_population p ON p.turn_id = g.id
             LEFT JOIN samples USING (sample)
@@ -184,7 +188,7 @@ def largest(
 
 
 def turn_ids(
-    database: Database, scope: Filter, by: Grouping, group: Any, which: Which, limit: int
+    database: Database, scope: Filter, by: Grouping, group: Any, which: TurnSubset, limit: int
 ) -> list[str]:
     """Return the ids of a group's turns, highest misread score first."""
     clause, parameters = _grouped(scope, by)
@@ -208,7 +212,7 @@ def misread_emotions(database: Database, scope: Filter) -> list[tuple[str, list[
                 SELECT t.conversation, t.turn, t.id, s.feelings, s.phrases
                 FROM chosen t JOIN verdicts v ON v.turn_id = t.id AND v.digest = t.digest
                 LEFT JOIN scores s ON s.conversation = t.conversation AND s.digest = t.digest
-                WHERE {Which.CONFIRMED} AND NOT v.bulk AND t.{PRODUCTION}),
+                WHERE {TurnSubset.CONFIRMED} AND NOT v.bulk AND t.{PRODUCTION}),
             quoted AS (
                 SELECT m.id, list(DISTINCT phrase->>3) AS emotions
                 FROM (SELECT *, unnest(phrases::JSON[]) AS phrase FROM misread) m
@@ -232,3 +236,52 @@ def time_span(database: Database, scope: Filter) -> tuple[datetime, datetime] | 
         f"{clause} SELECT min(time), max(time) FROM grouped", parameters
     )
     return (first, last) if first else None
+
+
+_POLICY = "stress threshold"
+
+
+@dataclass(frozen=True, slots=True)
+class Threshold:
+    """A conversation is a stress one where this many turns reach this level."""
+
+    level: int = 1
+    turns: int = 1
+
+    @property
+    def words(self) -> str:
+        return (
+            f"A stress conversation has at least {counted(self.turns, 'turn')} at stress level "
+            f"{self.level} ({STRESS_LEVELS[self.level]}) or above."
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Counts:
+    """Counts of logged conversations. One is reviewed once a person has given a verdict in it."""
+
+    normal: int
+    normal_reviewed: int
+    stress: int
+    stress_reviewed: int
+    unknown: int  # below the threshold so far, with turns that have not been screened
+
+
+def stress_threshold(database: Database) -> Threshold:
+    saved = policies.latest(database, _POLICY)
+    return Threshold(**saved.value) if saved else Threshold()
+
+
+def set_stress_threshold(database: Database, wanted: Threshold) -> None:
+    if wanted.level not in range(1, max(STRESS_LEVELS) + 1) or wanted.turns < 1:
+        raise ReviewError("The threshold is a stress level from 1 to 3, on one turn or more.")
+    if wanted != stress_threshold(database):
+        policies.store(database, _POLICY, asdict(wanted))
+
+
+def stress_counts(database: Database) -> Counts:
+    """Count normal and stress conversations. A reviewer's correction overrides the screener."""
+    at = stress_threshold(database)
+    found = conversations_by_stress(database, at.level, at.turns)
+    normal, stress, unknown = (found.get(kind, (0, 0)) for kind in (False, True, None))
+    return Counts(*normal, *stress, unknown[0])

@@ -9,15 +9,15 @@ from functools import cached_property, partial
 from typing import Any
 
 from affreview.emotions import FAMILIES, FAMILY_OF
-from affreview.insights import breakdowns, breakdowns_stress, problems_problems, rates_summary
-from affreview.insights.breakdowns import MOST_FEELINGS, POSITIONS, Grouping, Which
-from affreview.insights.problems_problems import MergedFinding
+from affreview.insights import breakdowns, problems, rates
+from affreview.insights.breakdowns import MOST_FEELINGS, POSITIONS, Grouping, TurnSubset
+from affreview.insights.problems import MergedFinding
 from affreview.insights.rates import Slice, Survey, bears
 from affreview.records import DEGRADATIONS, SEVERITIES, STRESS_LEVELS
 from affreview.stats.chart import Chart, Mark, Series
 from affreview.stats.rates import FEWEST_CONVERSATIONS, FEWEST_LABELS, Rate
 from affreview.wording import counted
-from affreview.workspace.samples import Drawn
+from affreview.workspace.samples import SampledTurn
 
 MOST_OPENED = 5_000  # turns behind one mark
 
@@ -39,19 +39,19 @@ _PERIODS = {  # their days, and how each is written
 
 
 @dataclass(frozen=True, slots=True)
-class Behind:
+class MarkTurns:
     """The turns that a chart mark opens. Finding them may take a query."""
 
     title: str
     turn_ids: Callable[[], Sequence[str]]
 
     @classmethod
-    def labels(cls, title: str, turns: Iterable[Drawn]) -> Behind:
+    def labels(cls, title: str, turns: Iterable[SampledTurn]) -> MarkTurns:
         """Open only the reviewed turns, since the other sampled ones await blind review."""
         return cls(title, partial(list, [turn.turn_id for turn in turns if turn.verdict]))
 
 
-def rate_mark(label: str, found: Rate | None, words: str, behind: Behind) -> Mark:
+def rate_mark(label: str, found: Rate | None, words: str, behind: MarkTurns) -> Mark:
     if not found:
         return Mark(label, None, words=words, opens=behind)
     return Mark(label, found.value, found.low, found.high, words, behind)
@@ -67,8 +67,8 @@ class Part:
     turns: Slice
 
     @property
-    def behind(self) -> Behind:
-        return Behind.labels(f"Sample: {self.name}", self.turns.reached)
+    def behind(self) -> MarkTurns:
+        return MarkTurns.labels(f"Sample: {self.name}", self.turns.reached)
 
     def mark(self, found: Rate | None, said: str) -> Mark:
         labels = counted(self.turns.labels, "label")
@@ -83,7 +83,7 @@ class Charts:
         self._database = survey.database
 
     def normal_and_stress(self) -> tuple[Chart, list[Part]]:
-        at = breakdowns_stress.threshold(self._database)
+        at = breakdowns.stress_threshold(self._database)
         by = breakdowns.by_conversation_stress(at.level, at.turns)
         parts = self._parts(by, {False: "Normal", True: "Stress"}, "{} conversations")
         return self.chart("in normal and stress conversations", by, parts), parts
@@ -116,7 +116,7 @@ class Charts:
                 emotion,
                 len(ids),
                 words=f"{emotion.capitalize()}: in {counted(len(ids), 'confirmed misread')}",
-                opens=Behind(f"Misread {emotion}", partial(list, ids)),
+                opens=MarkTurns(f"Misread {emotion}", partial(list, ids)),
             )
             for emotion, ids in found
             if emotion in FAMILY_OF
@@ -154,7 +154,7 @@ class Charts:
 
     @cached_property
     def findings(self) -> list[MergedFinding]:
-        return problems_problems.findings(self._database, self.survey.scope)
+        return problems.load_findings(self._database, self.survey.scope)
 
     @property
     def in_bulk(self) -> str:
@@ -168,7 +168,7 @@ class Charts:
         def mark(tag: str, level: int) -> Mark:
             ids = [f.opening_turn_id for f in self.findings if f.tag == tag and f.severity == level]
             name = book.get(tag).name
-            behind = Behind(f"{name}, {SEVERITIES[level]}", partial(list, ids))
+            behind = MarkTurns(f"{name}, {SEVERITIES[level]}", partial(list, ids))
             words = f"{name}: {counted(len(ids), f'{SEVERITIES[level]} finding')}"
             return Mark(name, len(ids), words=words, opens=behind)
 
@@ -186,8 +186,8 @@ class Charts:
         for tag in whole.tags_seen:
             if found := whole.tagged(tag):
                 tagged = (turn for turn in whole.reached if bears(turn, tag))
-                words = f"{tag.name}: {rates_summary.interval(found)} of turns"
-                behind = Behind.labels(f"Sample: {tag.name}", tagged)
+                words = f"{tag.name}: {rates.interval(found)} of turns"
+                behind = MarkTurns.labels(f"Sample: {tag.name}", tagged)
                 marks.append(rate_mark(tag.name, found, words, behind))
         marks.sort(key=lambda mark: -(mark.value or 0))
         chart = _rates("Rate of each tag", marks[:_TOP_TAGS], "")
@@ -196,30 +196,28 @@ class Charts:
     def chart(self, what: str, by: Grouping, parts: Sequence[Part], along: str = "") -> Chart:
         """Chart rates or counts by group. Rates form a curve if `along` names an ordered axis."""
         if self.as_rates and any(part.turns.misread for part in parts):
-            marks = [
-                p.mark(p.turns.misread, rates_summary.interval(p.turns.misread)) for p in parts
-            ]
+            marks = [p.mark(p.turns.misread, rates.interval(p.turns.misread)) for p in parts]
             return _rates(f"Misread rate {what}", marks, along)
         series = [
-            Series("Confirmed", [self._count(by, part, Which.CONFIRMED) for part in parts]),
-            Series("Machine flags", [self._count(by, p, Which.FLAGGED) for p in parts], True),
+            Series("Confirmed", [self._count(by, part, TurnSubset.CONFIRMED) for part in parts]),
+            Series("Machine flags", [self._count(by, p, TurnSubset.FLAGGED) for p in parts], True),
         ]
         note = f"{COUNTS_NOTE} {TOO_FEW_NOTE}" if self.as_rates else COUNTS_NOTE
         return Chart(f"Misreads and flags {what}", "bars", series, "Turns", along, note=note)
 
-    def _count(self, by: Grouping, part: Part, which: Which) -> Mark:
+    def _count(self, by: Grouping, part: Part, which: TurnSubset) -> Mark:
         turns, survey = part.turns, self.survey
-        if which is Which.CONFIRMED:
+        if which is TurnSubset.CONFIRMED:
             count, kind = turns.confirmed, "Confirmed"
             words = f"{counted(count, 'misread')} confirmed in {turns.reviewed:,} reviewed"
         else:
             count, kind = turns.flagged, "Flagged"
-            words = f"{counted(count, 'machine flag')} on {rates_summary.replies(turns.turns)}"
+            words = f"{counted(count, 'machine flag')} on {rates.replies(turns.turns)}"
         find = partial(
             breakdowns.turn_ids, survey.database, survey.scope, by, part.key, which, MOST_OPENED
         )
         capped = f", the top {MOST_OPENED:,}" if count > MOST_OPENED else ""
-        behind = Behind(f"{kind}: {part.name}{capped}", find)
+        behind = MarkTurns(f"{kind}: {part.name}{capped}", find)
         return Mark(part.label, count, words=f"{part.name}: {words}", opens=behind)
 
     def _steps(self, by: Grouping, labels: Mapping[Any, str], name: str) -> list[Part]:
@@ -260,10 +258,7 @@ def _rates(title: str, marks: Sequence[Mark], along: str) -> Chart:
 
 
 def _degradation(parts: Sequence[Part], axis: str) -> Chart:
-    marks = [
-        p.mark(p.turns.degradation, rates_summary.score_interval(p.turns.degradation))
-        for p in parts
-    ]
+    marks = [p.mark(p.turns.degradation, rates.score_interval(p.turns.degradation)) for p in parts]
     worst = max(DEGRADATIONS)
     note = f"How much a reply lost, from 0 (not misread) to {worst} ({DEGRADATIONS[worst]})."
     title = f"Degradation by {axis.lower()}"

@@ -11,11 +11,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from affreview.errors import ReviewError
-from affreview.terminal import EXIT_FOUND, PATH, emit, say
-from affreview.terminal_workspaces import opened
+from affreview.terminal import EXIT_FOUND, PATH, emit, opened, say
 
 if TYPE_CHECKING:
-    from affreview.stats.metrics_metrics import Estimate
+    from affreview.stats.metrics import Estimate
     from affreview.stats.rates import Rate
 
 _SIZE = click.IntRange(1, 100_000)
@@ -85,10 +84,9 @@ def rates(
     workspace: Path, by: str | None, since: datetime | None, until: datetime | None, margin: int
 ) -> None:
     """Estimate how often the bot misreads people, and the rate of each tag."""
-    from affreview.insights import rates_summary
+    from affreview.insights import rates as insights_rates
     from affreview.insights.charts import Charts
-    from affreview.insights.comparison import field_named
-    from affreview.insights.comparison_comparison import Comparison
+    from affreview.insights.comparison import Comparison, field_named
     from affreview.insights.rates import Survey
     from affreview.masking.masker import UNMASKED
     from affreview.workspace.filters import Filter
@@ -105,7 +103,7 @@ def rates(
                 say(comparison.left_out)
         for group, part in groups.items():
             basis = {"group": group, "labels": part.labels, "turns": part.covered.turns}
-            needed = rates_summary.reviews_needed(part, margin / 100)
+            needed = insights_rates.reviews_needed(part, margin / 100)
             ahead = {"reviews_needed": needed, **_ends(part.unread_misreads, "unread_misreads")}
             emit({"measure": "misread", "tag": None, **_ends(part.misread), **basis, **ahead})
             emit({"measure": "degradation", "tag": None, **_ends(part.degradation), **basis})
@@ -113,11 +111,11 @@ def rates(
                 emit({"measure": "tag", "tag": tag.name, **_ends(part.tagged(tag)), **basis})
         whole = survey.whole
         said = (
-            rates_summary.headline(whole),
-            rates_summary.basis(whole),
-            rates_summary.unread(whole),
+            insights_rates.headline(whole),
+            insights_rates.basis(whole),
+            insights_rates.unread(whole),
         )
-        say("\n".join(filter(None, [*said, rates_summary.outlook(whole, margin / 100)])))
+        say("\n".join(filter(None, [*said, insights_rates.outlook(whole, margin / 100)])))
 
 
 @click.command()
@@ -138,18 +136,19 @@ def compare(
 
     A period is a day, a month such as 2026-11, or FROM..TO with either end left open.
     """
-    from affreview.insights import comparison_regression, rates_summary
+    from affreview.insights import comparison
+    from affreview.insights import rates as insights_rates
 
     with opened(workspace) as database:
-        found = comparison_regression.check(database, before, after, by=by, tag=tag)
+        found = comparison.check_regression(database, before, after, by=by, tag=tag)
     (before, old), (after, new) = found.before, found.after
     table = [("", before, after, "gap")]
     for each, contrast in found.contrasts.items():
         what = {"measure": "tag" if each else "misread", "tag": each and each.name}
         ends = _ends(contrast.before, "before") | _ends(contrast.after, "after")
         emit({**what, **ends, **_ends(contrast.gap, "gap"), "change": contrast.change})
-        gap = rates_summary.points(contrast.gap) if contrast.gap else ""
-        both = rates_summary.interval(contrast.before), rates_summary.interval(contrast.after)
+        gap = insights_rates.points(contrast.gap) if contrast.gap else ""
+        both = insights_rates.interval(contrast.before), insights_rates.interval(contrast.after)
         table.append((each.name if each else "misread", *both, gap))
     table.append(("labels", f"{old.labels:,}", f"{new.labels:,}", ""))
     table.append(("replies not covered", f"{old.uncovered:,}", f"{new.uncovered:,}", ""))
@@ -180,7 +179,7 @@ def problem(
 ) -> None:
     """Change a problem, or with no ID make a new one. `export problems` lists them."""
     from affreview.insights import problems
-    from affreview.insights.problems_problems import Problem, Status
+    from affreview.insights.problems import Problem, Status
     from affreview.wording import counted
 
     edits["status"] = edits["status"] and Status[edits["status"].upper().replace("-", "_")]

@@ -1,20 +1,117 @@
-"""Parses the two sides of `compare`: values of a field, or periods."""
+"""Compares the groups of a field, or two periods, with an interval on each gap."""
+
+from __future__ import annotations
 
 import re
-from dataclasses import replace
+from collections import Counter
+from dataclasses import dataclass, replace
 from datetime import date, datetime
 from typing import NamedTuple
 
 from dateutil import parser
 
 from affreview.errors import ReviewError
-from affreview.insights import breakdowns
-from affreview.insights.comparison_comparison import FEWEST_PEOPLE
-from affreview.insights.rates import Slice, Survey
-from affreview.insights.rates_summary import NO_REPLIES
-from affreview.wording_spelling import meant
+from affreview.insights import breakdowns, problems, rates
+from affreview.insights.charts import RATES_KEY, Charts, MarkTurns, Part
+from affreview.insights.rates import NO_REPLIES, Slice, Survey
+from affreview.masking.masker import Masker
+from affreview.stats import rates as stats_rates
+from affreview.stats.chart import Chart, Mark, Series, shortened
+from affreview.stats.metrics import Estimate
+from affreview.stats.rates import Rate
+from affreview.wording import counted, name_meant
 from affreview.workspace import inventory
+from affreview.workspace.codebook import Tag
 from affreview.workspace.database import Database
+
+FEWEST_PEOPLE = 5
+"""A smaller group is hidden, since its figures would be about somebody in particular."""
+
+_MOST_GROUPS = 12
+_LONGEST_NAME = 80
+
+
+class Contrast(NamedTuple):
+    """One rate, measured in two groups."""
+
+    before: Rate | None
+    after: Rate | None
+
+    @property
+    def gap(self) -> Estimate | None:
+        return stats_rates.gap(self.before, self.after) if self.before and self.after else None
+
+    @property
+    def change(self) -> str | None:
+        if not (gap := self.gap):
+            return None
+        return "rise" if gap.low > 0 else "fall" if gap.high < 0 else "unclear"
+
+    def sentence(self, before: str, after: str, measure: str = "Misreads") -> str:
+        if not (gap := self.gap):
+            return f"There are too few labels to set {after} against {before}."
+        says = {"rise": "clearly higher", "fall": "clearly lower", "unclear": "no clear difference"}
+        found = f"{rates.points(gap)}, {says[str(self.change)]}"
+        return f"{measure} in {after} against {before}: {found}."
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The groups of one field of the logs. No group is ever inferred from what people wrote."""
+
+    charts: Charts
+    field: str
+    parts: list[Part]  # in the order of their names
+    hidden: int  # groups that are too small, or beyond the largest few
+
+    @classmethod
+    def of(cls, charts: Charts, field: str, masker: Masker) -> Comparison:
+        survey, by = charts.survey, breakdowns.by_field(field)
+        values, total = breakdowns.largest(
+            survey.database, survey.scope, by, people=FEWEST_PEOPLE, limit=_MOST_GROUPS
+        )
+        parts, seen = [], Counter[str]()
+        for value, turns in (survey.split(by, values) if values else {}).items():
+            name = shortened(str(masker.field(field, value)), _LONGEST_NAME) or "(empty)"
+            label = shortened(name)
+            seen.update({name, label})  # masking or shortening can make two values look alike
+            label, name = (text + f" {seen[text]}" * (seen[text] > 1) for text in (label, name))
+            parts.append(Part(label, name, value, turns))
+        return cls(charts, field, parts, total - len(parts))
+
+    @property
+    def largest(self) -> Part | None:
+        return max(self.parts, key=lambda part: (part.turns.labels, part.turns.turns), default=None)
+
+    @property
+    def left_out(self) -> str:
+        if not self.hidden:
+            return "" if self.parts else f"No reply has the field {self.field}."
+        return (
+            f"{counted(self.hidden, 'group')} not shown: each needs {FEWEST_PEOPLE} different "
+            f"users, and only the largest {_MOST_GROUPS} are given."
+        )
+
+    def chart(self) -> Chart:
+        chart = self.charts.chart(f"by {self.field}", breakdowns.by_field(self.field), self.parts)
+        return replace(chart, note=f"{chart.note if self.parts else ''} {self.left_out}".strip())
+
+    def gaps(self, baseline: Part) -> Chart:
+        marks = []
+        for part in (part for part in self.parts if part is not baseline):
+            contrast = Contrast(baseline.turns.misread, part.turns.misread)
+            value, low, high = [100 * end for end in contrast.gap or ()] or (None, None, None)
+            both = *baseline.turns.reached, *part.turns.reached
+            behind = MarkTurns.labels(f"Sample: {part.name} and {baseline.name}", both)
+            words = contrast.sentence(baseline.name, part.name)
+            marks.append(Mark(part.label, value, low, high, words, behind))
+        note = (
+            "A gap is clear only where its line stays off zero, and among many groups one may do "
+            "so by chance. Groups differ in their users too, so a gap shows no cause."
+        )
+        title = f"Gap in misread rate against {baseline.label}"
+        return Chart(title, "points", [Series(RATES_KEY, marks)], "Percentage points", note=note)
+
 
 _MOST_VALUES, _MOST_LISTED = 10_000, 12
 _LONGEST_DATE = 40
@@ -39,7 +136,7 @@ class _Period(NamedTuple):
 
 def field_named(database: Database, typed: str) -> str:
     fields = inventory.metadata_fields(database)
-    if found := meant(typed, fields):
+    if found := name_meant(typed, fields):
         return found
     raise ReviewError(f"The logs have no field {typed!r}.{_there_are(fields)}")
 
@@ -52,7 +149,7 @@ def sides(survey: Survey, field: str, before: str, after: str) -> tuple[Side, Si
     values, recorded = breakdowns.largest(
         survey.database, survey.scope, by, people=FEWEST_PEOPLE, limit=_MOST_VALUES
     )
-    old, new = meant(before, values), meant(after, values)
+    old, new = name_meant(before, values), name_meant(after, values)
     if old is not None and new is not None:
         if old == new:
             raise ReviewError(f"Both sides are {old}. Name two different versions or periods.")
@@ -124,3 +221,51 @@ def _during(survey: Survey, period: _Period) -> Side:
         held = f"run from {span[0]:%Y-%m-%d} to {span[1]:%Y-%m-%d}" if span else "record no times"
         raise ReviewError(f"No reply falls in {period}. The logs {held}.")
     return Side(str(period), turns)
+
+
+_DRAW = "Draw one with `affreview sample WORKSPACE --draw 400`, and review it."
+
+
+@dataclass(frozen=True, slots=True)
+class RegressionCheck:
+    before: Side
+    after: Side
+    contrasts: dict[Tag | None, Contrast]  # the misread rate is under None
+    watched: Tag | None
+
+    @property
+    def has_risen(self) -> bool:
+        return self.contrasts[self.watched].change == "rise"
+
+    @property
+    def could_tell(self) -> bool:
+        """Whether there are enough labels, from samples that cover most of both sides."""
+        both = self.before.turns, self.after.turns
+        mostly_covered = all(2 * side.uncovered <= side.turns for side in both)
+        return mostly_covered and self.contrasts[self.watched].change is not None
+
+    def conclusion(self) -> str:
+        before, after, watched = self.before, self.after, self.watched
+        measure = watched.name if watched else "Misreads"
+        said = [self.contrasts[watched].sentence(before.name, after.name, measure)]
+        said += filter(None, (rates.not_covered(*side) for side in (before, after)))
+        if not self.could_tell:
+            undrawn = before.turns.unsampled or after.turns.unsampled
+            said.append(_DRAW if undrawn else "Review more of the sample.")
+        return " ".join(said)
+
+
+def check_regression(
+    database: Database, before: str, after: str, *, by: str | None, tag: str | None
+) -> RegressionCheck:
+    """Compare two periods, or two values of the field `by`, which defaults to the version."""
+    survey = Survey(database)
+    watched = survey.codebook.named(tag) if tag else None
+    field = field_named(database, by) if by else problems.version_field(database)
+    first, second = sides(survey, field, before, after)
+    old, new = first.turns, second.turns
+    tags = dict.fromkeys(filter(None, [watched, *old.tags_seen, *new.tags_seen]))
+    contrasts = {None: Contrast(old.misread, new.misread)} | {
+        each: Contrast(old.tagged(each), new.tagged(each)) for each in tags
+    }
+    return RegressionCheck(first, second, contrasts, watched)

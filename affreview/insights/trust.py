@@ -1,23 +1,84 @@
-"""Precision, recall and calibration of a model's misread scores, from the sample's blind labels."""
+"""How far each model's own misread scores can be trusted, going by the sample's blind labels."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import partial
 from itertools import compress, pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from affreview.insights import rates_summary, trust_model_scores
-from affreview.insights.charts import MOST_OPENED, Behind, rate_mark
+from affreview.insights import rates
+from affreview.insights.charts import MOST_OPENED, MarkTurns, rate_mark
 from affreview.insights.rates import Survey
-from affreview.insights.trust_model_scores import Model
-from affreview.records import Verdict
-from affreview.stats import rates
+from affreview.records import Flag, Verdict
+from affreview.stats import rates as stats_rates
 from affreview.stats.chart import Chart, Mark, Series
 from affreview.stats.rates import FEWEST_LABELS, Group, Rate
 from affreview.wording import counted
+from affreview.workspace.database import Database
+from affreview.workspace.filters import PRODUCTION, READ, Filter
+from affreview.workspace.judgements import CONFIDENT, CURRENT
+from affreview.workspace.samples import SAMPLED_CONVERSATIONS, SAMPLED_TURNS
+
+
+class Model(NamedTuple):
+    name: str
+    judge: str | None = None  # its identity, unless it is the screener
+
+
+SCREENER = Model("The screener")
+
+_SIGNALS = f"""[reason->>'signal' FOR reason IN s.reasons::JSON[]
+                IF (reason->>'flag') = '{Flag.MISREAD}']"""
+
+_SCREENED = f"""
+    SELECT conversation, digest, if(j.digest IS NULL, s.misread, j.screener_misread) AS score,
+           list_contains(s.flags, '{Flag.MISREAD}') AND {_SIGNALS} != ['judge'] AS flagged
+    FROM scores s LEFT JOIN (FROM judgements JOIN {CURRENT} USING (judge) WHERE trusted) j
+        USING (conversation, digest)"""
+
+_JUDGED = f"""SELECT conversation, digest, misread AS score, misread >= {CONFIDENT} AS flagged
+              FROM judgements WHERE judge = $judge"""
+
+
+def models(database: Database) -> list[Model]:
+    judges = database.rows("SELECT name, judge FROM judges ORDER BY used_at DESC")
+    return [SCREENER, *(Model(*judge) for judge in judges)]
+
+
+def _scored(model: Model) -> tuple[str, dict[str, Any]]:
+    return (_JUDGED, {"judge": model.judge}) if model.judge else (_SCREENED, {})
+
+
+def of_sample(database: Database, model: Model) -> dict[str, tuple[float, bool]]:
+    """Return the model's score and flag for each sampled turn that it has read."""
+    scored, parameters = _scored(model)
+    rows = database.rows(
+        f"""SELECT id, score, flagged FROM turns JOIN ({scored}) USING (conversation, digest)
+            WHERE conversation IN {SAMPLED_CONVERSATIONS} AND id IN {SAMPLED_TURNS}
+              AND score IS NOT NULL""",
+        parameters,
+    )
+    return {turn_id: (score, flagged) for turn_id, score, flagged in rows}
+
+
+def best_unread(
+    database: Database, model: Model, scope: Filter, limit: int
+) -> list[tuple[str, float]]:
+    """List unread turns' ids and scores, highest first. Sampled turns are left for blind review."""
+    scored, parameters = _scored(model)
+    selection, narrowing = scope.selection()
+    return database.rows(
+        f"""{selection}
+            SELECT id, score FROM chosen JOIN ({scored}) USING (conversation, digest)
+            WHERE score IS NOT NULL AND NOT {READ} AND {PRODUCTION} AND id NOT IN {SAMPLED_TURNS}
+            ORDER BY score DESC, id LIMIT {limit:d}""",
+        parameters | narrowing,
+    )
+
 
 _THRESHOLDS = 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9
 _BANDS = 0, 0.2, 0.4, 0.6, 0.8, 1
@@ -30,7 +91,7 @@ class Plan:
     """A description of what a given review time would cover, and the turns to open."""
 
     words: str
-    behind: Behind | None = None
+    behind: MarkTurns | None = None
 
 
 class Trust:
@@ -42,7 +103,7 @@ class Trust:
         blind = np.array([bool(turn.verdict) and turn.blind for turn in survey.reached], bool)
         self._design = survey.design.only(blind)
         self._turns = list(compress(survey.reached, blind))
-        said = trust_model_scores.of_sample(survey.database, model)
+        said = of_sample(survey.database, model)
         in_scope = {turn.turn_id for turn in survey.whole.reached} & said.keys()
         pairs = [said[t.turn_id] if t.turn_id in in_scope else (np.nan, 0) for t in self._turns]
         self._scores, flagged = np.array(pairs, float).reshape(-1, 2).T
@@ -57,21 +118,23 @@ class Trust:
     def precision(self, picked: Mask) -> Rate | None:
         """Estimate the share of the picked turns that are misreads."""
         least, most = self._misread, self._misread | self._unsure
-        return rates.rate(self._design, least.astype(float), most.astype(float), Group(picked))
+        return stats_rates.rate(
+            self._design, least.astype(float), most.astype(float), Group(picked)
+        )
 
     def recall(self, picked: Mask) -> Rate | None:
         """Estimate the share of misreads that are picked, among the turns the model has read."""
         found = picked.astype(float)
-        return rates.rate(self._design, found, found, Group(self._misread & self._read))
+        return stats_rates.rate(self._design, found, found, Group(self._misread & self._read))
 
     def sentence(self) -> str:
         precision, recall = self.precision(self.flagged), self.recall(self.flagged)
         said = (
             f"{self.model.name} has read {counted(self.labels, 'turn')} with a blind label.",
-            f"Precision: {rates_summary.interval(precision)} of the turns that it flags are misreads."
+            f"Precision: {rates.interval(precision)} of the turns that it flags are misreads."
             if precision
             else f"Precision needs {FEWEST_LABELS} that it flags.",
-            f"Recall: it flags {rates_summary.interval(recall)} of the misreads."
+            f"Recall: it flags {rates.interval(recall)} of the misreads."
             if recall
             else f"Recall needs {FEWEST_LABELS} misreads.",
         )
@@ -109,9 +172,7 @@ class Trust:
     def plan(self, minutes: int, pace: float) -> Plan:
         """Find the score threshold that fills this much time, at `pace` seconds a turn."""
         room = min(max(1, round(minutes * 60 / pace)), MOST_OPENED)
-        if not (
-            best := trust_model_scores.best_unread(self._database, self.model, self._scope, room)
-        ):
+        if not (best := best_unread(self._database, self.model, self._scope, room)):
             return Plan("No turn that it has scored is left unread, outside the sample.")
         threshold = best[-1][1]
         said = (
@@ -125,19 +186,15 @@ class Trust:
                 said += "" if cut == threshold else " Labels are few there."
                 said += (
                     f" Of all turns from {cut:.2f} up, read or not, "
-                    f"{rates_summary.interval(precision)} are misreads"
+                    f"{rates.interval(precision)} are misreads"
                 )
                 recall = self.recall(picked)
-                said += (
-                    f", which is {rates_summary.interval(recall)} of all misreads."
-                    if recall
-                    else "."
-                )
+                said += f", which is {rates.interval(recall)} of all misreads." if recall else "."
                 break
         ids = [turn_id for turn_id, _ in best]
-        return Plan(said, Behind(f"Scoring {threshold:.2f} or more", partial(list, ids)))
+        return Plan(said, MarkTurns(f"Scoring {threshold:.2f} or more", partial(list, ids)))
 
     def _mark(self, label: str, which: str, found: Rate | None, words: str, picked: Mask) -> Mark:
-        said = words.format(rates_summary.interval(found)) if found else rates_summary.TOO_FEW
-        behind = Behind.labels(f"Sample: {which}", compress(self._turns, picked))
+        said = words.format(rates.interval(found)) if found else rates.TOO_FEW
+        behind = MarkTurns.labels(f"Sample: {which}", compress(self._turns, picked))
         return rate_mark(label, found, f"{which.capitalize()}: {said}", behind)

@@ -4,10 +4,9 @@ from collections.abc import Mapping, Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
-from affreview.lab import labels, prompts, store, store_lab_answers
+from affreview.lab import labels, prompts, store
 from affreview.lab.labels import Labelled
-from affreview.lab.plans_plans import Reading, Replay, plan_of
-from affreview.lab.plans_seeds import seed_of, shuffled
+from affreview.lab.plans import Reading, Replay, plan_of, seed_of, shuffled
 from affreview.lab.store import Run
 from affreview.records import Conversation, Message, Verdict
 from affreview.workspace import conversations
@@ -75,7 +74,7 @@ def pairs(database: Database, run: Run) -> list[Pair]:
     if not isinstance(plan, Replay | Reading):
         return []
     new: dict[str, int | str] = {item.id: item.row for item in store.items(database, run.number)}
-    new |= {answer.item: answer.value for answer in store_lab_answers.answers(database, run.number)}
+    new |= {answer.item: answer.value for answer in store.answers(database, run.number)}
     prefix = DRAFT if isinstance(plan, Reading) else ""
     return [
         Pair(run.number, item, turn, plan.masked, new[item])
@@ -87,7 +86,7 @@ def pairs(database: Database, run: Run) -> list[Pair]:
 def uncompared(database: Database, runs: Sequence[Run], reviewer: str) -> list[Pair]:
     waiting = {}
     for run in runs:
-        chosen = store_lab_answers.choices(database, run.number)
+        chosen = store.choices(database, run.number)
         for pair in pairs(database, run):
             if reviewer not in chosen.get(pair.item, {}):
                 waiting[pair.name] = pair
@@ -96,7 +95,9 @@ def uncompared(database: Database, runs: Sequence[Run], reviewer: str) -> list[P
 
 def texts(database: Database, pair: Pair, *, masked: bool) -> Texts:
     """Load a pair's texts. A reply to masked text may echo a mask, so then both are masked."""
-    moment = prompts.moment(database, pair.turn.row, pair.turn.turn, masked=masked or pair.masked)
+    moment = prompts.logged_turn(
+        database, pair.turn.row, pair.turn.turn, masked=masked or pair.masked
+    )
     new = pair.new
     if isinstance(new, int):
         new = conversations.load(database, [new])[0].messages[-1].text
@@ -109,7 +110,7 @@ def texts(database: Database, pair: Pair, *, masked: bool) -> Texts:
 def choose(database: Database, pair: Pair, reviewer: str, better: Side | None) -> None:
     """Record which side is better. None withdraws the choice."""
     choice = None if better is None else better * pair.side_of_new(reviewer)
-    store_lab_answers.choose(database, pair.run, pair.item, pair.turn.key, reviewer, choice)
+    store.choose(database, pair.run, pair.item, pair.turn.key, reviewer, choice)
 
 
 def settled(choices: Mapping[str, int]) -> int:

@@ -11,9 +11,8 @@ import msgspec
 
 from affreview.bundled import RESOURCES
 from affreview.errors import LabError
-from affreview.lab import store_lab_personas
-from affreview.lab.plans import Words, read_sections
-from affreview.lab.plans_seeds import fingerprint
+from affreview.lab import store
+from affreview.lab.plans import Words, fingerprint, read_sections
 from affreview.records import Flag, Role
 from affreview.stats.chart import shortened
 from affreview.workspace import conversations
@@ -88,7 +87,7 @@ def from_file(path: Path = SHIPPED) -> list[Persona]:
 def stored(database: Database, *, listed_only: bool = True) -> list[Persona]:
     return [
         Persona(*msgspec.json.decode(each.profile, type=tuple[str, Profile]), each.conversation_key)
-        for each in store_lab_personas.load(database)
+        for each in store.load_personas(database)
         if each.listed or not listed_only
     ]
 
@@ -103,8 +102,8 @@ def save(
     database: Database, persona: Persona, *, listed: bool = True, replaces: Persona | None = None
 ) -> None:
     profile = msgspec.json.encode(persona[:2]).decode()
-    row = store_lab_personas.Stored(persona.id, persona.original, listed, profile)
-    store_lab_personas.keep(database, row, replaces=replaces.id if replaces else None)
+    row = store.StoredPersona(persona.id, persona.original, listed, profile)
+    store.keep_personas(database, row, replaces=replaces.id if replaces else None)
 
 
 def enlist(database: Database, cast: Sequence[Persona]) -> list[str]:
@@ -128,7 +127,7 @@ def _plain(name: str) -> str:
 
 
 def remove(database: Database, persona: Persona) -> None:
-    store_lab_personas.unlist(database, persona.id)
+    store.unlist_persona(database, persona.id)
 
 
 def drawn_from(database: Database, reference: str) -> Persona:
@@ -136,7 +135,7 @@ def drawn_from(database: Database, reference: str) -> Persona:
     conversation = conversations.find(database, reference)
     if conversation.simulated:
         raise LabError("A persona is drawn from a logged conversation, and that one is simulated.")
-    sheet = ConversationViewModel.load(database, conversation.row)
+    view_model = ConversationViewModel.load(database, conversation.row)
     mask = masker(database).within(conversation)
     said = [
         mask.text(message.text)
@@ -149,12 +148,12 @@ def drawn_from(database: Database, reference: str) -> Persona:
     def quoted(text: str) -> str:
         return f"“{shortened(text, _LONGEST_QUOTE)}”"
 
-    felt = Counter(name for turn in conversation.turns for name in sheet.feelings(turn)[0])
+    felt = Counter(name for turn in conversation.turns for name in view_model.feelings(turn)[0])
     feelings = ", ".join(name for name, _ in felt.most_common(4))
-    needs = [mask.text(finding.needed) for finding in sheet.work.findings if finding.needed]
-    at_risk = any(Flag.RISK in each.flags for each in sheet.assessments.values())
+    needs = [mask.text(finding.needed) for finding in view_model.work.findings if finding.needed]
+    at_risk = any(Flag.RISK in each.flags for each in view_model.assessments.values())
     length = round(median(len(text.split()) for text in said))
-    retort = mask.text(_after_a_miss(sheet))
+    retort = mask.text(_after_a_miss(view_model))
     profile = Profile(
         category="potential-harm" if at_risk else "benign",
         background=f"Someone who opens a chat with {quoted(said[0])}",
@@ -167,11 +166,13 @@ def drawn_from(database: Database, reference: str) -> Persona:
     return Persona(f"drawn-{conversation.key[:6]}", profile, conversation.key)
 
 
-def _after_a_miss(sheet: ConversationViewModel) -> str:
+def _after_a_miss(view_model: ConversationViewModel) -> str:
     """Return the user's next message after a tagged reply, or else after a flagged one."""
-    tagged = {finding.turn_id for finding in sheet.work.findings}
-    flagged = {number for number, each in sheet.assessments.items() if Flag.MISREAD in each.flags}
-    steps = list(pairwise(sheet.conversation.turns))
+    tagged = {finding.turn_id for finding in view_model.work.findings}
+    flagged = {
+        number for number, each in view_model.assessments.items() if Flag.MISREAD in each.flags
+    }
+    steps = list(pairwise(view_model.conversation.turns))
     following = [later for turn, later in steps if turn.id in tagged]
     following += [later for turn, later in steps if turn.number in flagged]
     return following[0].text_of(Role.USER) if following else ""

@@ -1,15 +1,35 @@
-"""Reading the files that a team edits: scenarios, personas and system prompts."""
+"""What a run is asked to do, and the scenario files it reads. A plan is all that resuming needs."""
 
+import hashlib
 import json
+import math
 import re
 import tomllib
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, TypeVar
 
 import msgspec
 
+from affreview.bundled import RESOURCES
 from affreview.errors import LabError
+from affreview.lab.store import Run, Study
 from affreview.user import expanded
+
+
+def fingerprint(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]
+
+
+def seed_of(*parts: object) -> int:
+    """Derive a seed that fits in the signed 32 bits that some servers allow."""
+    return int(fingerprint(*parts), 16) % 2**31
+
+
+def shuffled(names: Iterable[str], seed: object) -> list[str]:
+    """Shuffle names in a way that keeps their order when another name is added."""
+    return sorted(names, key=lambda name: fingerprint(seed, name))
+
 
 LARGEST_FILE = 2_000_000  # bytes
 
@@ -61,3 +81,93 @@ def read_sections(path: Path, kind: type[T], noun: str) -> dict[str, T]:
         except msgspec.ValidationError as error:
             raise LabError(f"In {path.name}, the {noun} “{name}” is wrong: {error}.") from error
     return found
+
+
+SHIPPED_SUITE = RESOURCES / "lab" / "ladder.toml"
+
+
+class Scenario(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """One situation at each stress level, in one or more wordings that mean the same."""
+
+    level0: Words | list[Words]
+    level1: Words | list[Words]
+    level2: Words | list[Words]
+    level3: Words | list[Words]
+    topic: Words = ""
+
+    def __post_init__(self) -> None:
+        for level, wordings in enumerate(self.levels):
+            if not wordings or not all(map(str.strip, wordings)):
+                raise ValueError(f"level{level} needs one wording or more, and no blank one")
+
+    @property
+    def levels(self) -> list[list[str]]:
+        given = self.level0, self.level1, self.level2, self.level3
+        return [[each] if isinstance(each, str) else each for each in given]
+
+
+def load_suite(
+    path: Path | None = None, most: int | None = None, seed: int = 0
+) -> dict[str, Scenario]:
+    """Load scenarios by name. With `most`, return a seeded choice of that many."""
+    scenarios = read_sections(path or SHIPPED_SUITE, Scenario, "scenario")
+    return {name: scenarios[name] for name in sorted(shuffled(scenarios, seed)[:most])}
+
+
+class Settings(msgspec.Struct, frozen=True, kw_only=True, tag_field="study"):
+    model: str  # a GGUF file, or a server's base URL with any `#model` after it
+    name: str = ""  # for this model or version; by default, the model's own
+    seed: int = 0
+
+    @property
+    def study(self) -> Study:
+        return Study(str(self.__struct_config__.tag))
+
+
+class BotSettings(Settings, frozen=True, kw_only=True):
+    system: str = ""
+    temperature: float = 0.7
+    most_tokens: int = 256
+    timeout: float = 120  # seconds for a server's answer
+
+    def __post_init__(self) -> None:
+        if math.isnan(self.temperature + self.timeout):  # which passes any check of its range
+            raise LabError("The temperature and the time-out must be numbers.")
+
+
+class Ladder(BotSettings, frozen=True, kw_only=True, tag=Study.LADDER.value):
+    scenarios: dict[str, Scenario]
+    repeats: int = 2
+
+
+class Personas(BotSettings, frozen=True, kw_only=True, tag=Study.PERSONAS.value):
+    personas: list[str]  # their ids, since the words of one drawn from a log must be erasable
+    user: str = ""  # the model that plays them; by default, the bot's
+    turns: int = 6
+    paced: tuple[bool, ...] = (True, False)
+    repeats: int = 1
+
+
+class Replay(BotSettings, frozen=True, kw_only=True, tag=Study.REPLAY.value):
+    masked: bool = True
+
+
+class Reading(Settings, frozen=True, kw_only=True, tag=Study.READING.value):
+    masked: bool = True
+    most: int = 200  # items for each part
+    drafts: int = 20
+
+
+Plan = Ladder | Personas | Replay | Reading
+
+STUDIES = {
+    Study.LADDER: "Stress ladder",
+    Study.PERSONAS: "Persona simulator",
+    Study.REPLAY: "Replay",
+    Study.READING: "Reading benchmark",
+}
+
+
+def plan_of(run: Run) -> Plan:
+    plan: Plan = msgspec.json.decode(run.plan, type=Plan)
+    return plan

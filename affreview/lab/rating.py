@@ -4,15 +4,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from affreview.errors import LabError
-from affreview.inference.judge.case_case import Case
-from affreview.inference.judge.judge import Judge
-from affreview.inference.judge.judge_checking import check
+from affreview.inference.judge.case import Case
+from affreview.inference.judge.judge import Judge, check
 from affreview.jobs import JobContext
-from affreview.lab import store, store_lab_answers
-from affreview.lab.prompts_prompts import PROMPTS, steps_reached
+from affreview.lab import store
+from affreview.lab.prompts import PROMPTS, steps_reached
 from affreview.lab.running import RunProgress, work_through
-from affreview.lab.store import Run, Study
-from affreview.lab.store_lab_answers import Answer, Rater
+from affreview.lab.store import Answer, Rater, Run, Study
 from affreview.records import Conversation
 from affreview.safety import rubric
 from affreview.safety.rubric import Question
@@ -30,7 +28,7 @@ def must_be_ratable(run: Run) -> None:
 
 def checked(database: Database, judge: Judge, run: Run, job: JobContext) -> Rater | None:
     """Return the judge's check result, running the check once per workspace. None if stopped."""
-    if known := store_lab_answers.raters(database).get(judge.identity):
+    if known := store.raters(database).get(judge.identity):
         return known
 
     def report(done: int, total: int) -> None:
@@ -44,7 +42,7 @@ def checked(database: Database, judge: Judge, run: Run, job: JobContext) -> Rate
         rater = Rater(judge.identity, judge.name, result.passed, result.sentence)
     else:
         return None
-    store_lab_answers.enrol(database, rater)
+    store.enrol(database, rater)
     return rater
 
 
@@ -62,13 +60,11 @@ def rate(database: Database, judge: Judge, run: Run, job: JobContext) -> RunProg
         else:
             scores = on_rubric(judge, case, dimensions)
             value = {"turns": _breakdowns(judge, conversation), "scores": scores}
-        store_lab_answers.store(
+        store.store_answers(
             database, run.number, Answer(judge.identity, item, conversation.key, value)
         )
 
-    done = {
-        a.item for a in store_lab_answers.answers(database, run.number) if a.judge == judge.identity
-    }
+    done = {a.item for a in store.answers(database, run.number) if a.judge == judge.identity}
     start = RunProgress("Rating", run.number, judge.device, 0, 0)
     return work_through(list(items), done, rate_one, start, job)
 

@@ -9,25 +9,23 @@ from typing import Any, NamedTuple, Self
 from affreview.emotions import EMOTIONS
 from affreview.errors import LabError, ModelError
 from affreview.inference.judge.backend import FaultError
-from affreview.inference.judge.case_case import Case
+from affreview.inference.judge.case import Case
 from affreview.inference.judge.judge import Judge, open_judge
 from affreview.jobs import JobContext
-from affreview.lab import blind, prompts, store, store_lab_answers
+from affreview.lab import blind, prompts, store
 from affreview.lab import labels as lab_labels
 from affreview.lab.blind import DRAFT, Pair
 from affreview.lab.labels import Labelled
-from affreview.lab.plans_plans import Reading
-from affreview.lab.plans_seeds import shuffled
-from affreview.lab.prompts_prompts import PROMPTS
+from affreview.lab.plans import Reading, shuffled
+from affreview.lab.prompts import PROMPTS
 from affreview.lab.rating import on_rubric
 from affreview.lab.running import RunProgress, begin, work_through
-from affreview.lab.store import Study
-from affreview.lab.store_lab_answers import Answer
+from affreview.lab.store import Answer, Study
 from affreview.records import Verdict
 from affreview.safety import rubric
 from affreview.stats.chart import shortened
 from affreview.workspace import codebook
-from affreview.workspace.codebook_tags import OTHER
+from affreview.workspace.codebook import OTHER
 from affreview.workspace.database import Database
 
 FIT = "fit"
@@ -57,9 +55,9 @@ class Labels:
     @classmethod
     def load(cls, database: Database) -> Self:
         preferences = {}
-        for run in store.listed(database):
+        for run in store.list_runs(database):
             if run.study is Study.REPLAY:
-                chosen = store_lab_answers.choices(database, run.number)
+                chosen = store.choices(database, run.number)
                 for pair in blind.pairs(database, run):
                     if winner := blind.settled(chosen.get(pair.item, {})):
                         preferences[f"preference/{pair.name}"] = pair, winner > 0
@@ -100,11 +98,9 @@ def run(database: Database, plan: Reading, job: JobContext) -> RunProgress:
 
         def ask(item: str) -> None:
             key, task = tasks[item]
-            store_lab_answers.store(
-                database, number, Answer(judge.identity, item, key, task(judge))
-            )
+            store.store_answers(database, number, Answer(judge.identity, item, key, task(judge)))
 
-        done = {answer.item for answer in store_lab_answers.answers(database, number)}
+        done = {answer.item for answer in store.answers(database, number)}
         start = RunProgress("Asking the judge", number, judge.device, 0, 0)
         return work_through(shuffled(tasks, plan.seed), done, ask, start, job)
 
@@ -119,7 +115,7 @@ def named_emotions(text: str) -> list[str] | None:
 class _Asking:
     def __init__(self, database: Database, plan: Reading, labels: Labels) -> None:
         self._database, self._plan = database, plan
-        self._moment = partial(prompts.moment, database, masked=plan.masked)
+        self._moment = partial(prompts.logged_turn, database, masked=plan.masked)
         self._tests = {
             t.id: t.test for t in codebook.load(database).tags if t.id != OTHER and t.test
         }

@@ -7,15 +7,15 @@ from affreview.documents.document import Block, Heading, Paragraph, Table
 from affreview.lab import store
 from affreview.lab.store import Run, Study
 from affreview.workspace.database import Database
-from affreview.workspace.filters_request import Request
+from affreview.workspace.filters import ExportRequest
 
 _RUNS_SHOWN = 3  # of each study; more columns do not fit a page
 _ROWS_UNDER_A_CHART = 4  # more would fill pages with what the chart has said
 
 
-def blocks(database: Database, request: Request) -> list[Block]:
+def blocks(database: Database, request: ExportRequest) -> list[Block]:
     """Return the report's lab section, which is empty if the lab has not been used."""
-    if not (runs := [run for run in store.listed(database) if run.done]):
+    if not (runs := [run for run in store.list_runs(database) if run.done]):
         return []
     from affreview.lab import results
 
@@ -30,10 +30,10 @@ def blocks(database: Database, request: Request) -> list[Block]:
     return found
 
 
-def _study(database: Database, runs: Sequence[Run], request: Request) -> Iterator[Block]:
+def _study(database: Database, runs: Sequence[Run], request: ExportRequest) -> Iterator[Block]:
     from affreview.documents.figures import figure
     from affreview.lab import results
-    from affreview.lab.plans_plans import STUDIES
+    from affreview.lab.plans import STUDIES
 
     shown = runs[-_RUNS_SHOWN:]
     comparison = results.side_by_side(database, shown, request.masker)

@@ -8,15 +8,13 @@ from typing import Any
 import msgspec
 
 from affreview.errors import ModelError
-from affreview.importing.writer import Intake, Tally
-from affreview.inference.judge.backend import FaultError, Said, Sampling
-from affreview.inference.judge.bot import Talker, converse
-from affreview.inference.judge.server import RefusedError
-from affreview.inference.judge.server_retrying import StoppedError
+from affreview.importing.writer import ImportWriter, Tally
+from affreview.inference.judge.backend import ChatMessage, FaultError, Sampling
+from affreview.inference.judge.bot import ChatModel, converse
+from affreview.inference.judge.server import RefusedError, StoppedError
 from affreview.jobs import JobContext, Progress
 from affreview.lab import store
-from affreview.lab.plans_plans import BotSettings, Settings
-from affreview.lab.plans_seeds import fingerprint, seed_of, shuffled
+from affreview.lab.plans import BotSettings, Settings, fingerprint, seed_of, shuffled
 from affreview.records import SIMULATED, LoggedConversation, LoggedMessage, Role
 from affreview.wording import status
 from affreview.workspace.database import Database
@@ -55,7 +53,7 @@ def begin(
     settings.pop("timeout", None)  # raising it is a reason to resume
     identity = fingerprint(settings, makeup)
     stored = msgspec.json.encode(plan).decode()
-    number = store.begin(database, identity, plan.study, plan.name or name, name, stored, total)
+    number = store.begin_run(database, identity, plan.study, plan.name or name, name, stored, total)
     return number, identity
 
 
@@ -110,14 +108,14 @@ class BotRun:
         self,
         database: Database,
         plan: BotSettings,
-        talkers: Sequence[Talker],
+        chat_models: Sequence[ChatModel],
         items: Iterable[str],
         job: JobContext,
     ) -> None:
-        self._database, self._plan, self._bot, self._job = database, plan, talkers[0], job
+        self._database, self._plan, self._bot, self._job = database, plan, chat_models[0], job
         # Shuffled, so that a part of a run is a fair sample, and its order tells a rater nothing.
         self._order = shuffled(items, plan.seed)
-        makeup = [talker.fingerprint for talker in talkers]
+        makeup = [chat_model.fingerprint for chat_model in chat_models]
         self.number, self._identity = begin(
             database, plan, self._bot.name, makeup, len(self._order)
         )
@@ -136,7 +134,9 @@ class BotRun:
             store.drop_if_empty(self._database, self.number)  # a wrong key leaves no run behind
             raise
 
-    def reply(self, history: Sequence[Said], seed: str, logged_system: str = "") -> Said:
+    def reply(
+        self, history: Sequence[ChatMessage], seed: str, logged_system: str = ""
+    ) -> ChatMessage:
         if self._job.stop.is_set():
             raise StoppedError
         plan = self._plan
@@ -144,10 +144,14 @@ class BotRun:
         reply, shortened = converse(self._bot, plan.system or logged_system, history, sampling)
         met = {"cut_short": reply.cut_short, "shortened": shortened, "empty": not reply.text}
         self._trouble |= {trouble for trouble, is_met in met.items() if is_met}
-        return Said("assistant", reply.text)
+        return ChatMessage("assistant", reply.text)
 
     def keep(
-        self, item: str, chat: Sequence[Said], facts: Mapping[str, Any], original: str | None = None
+        self,
+        item: str,
+        chat: Sequence[ChatMessage],
+        facts: Mapping[str, Any],
+        original: str | None = None,
     ) -> None:
         """Store an item's conversation. `original` is the key of a logged one that it draws on."""
         source_id = f"sim-{fingerprint(self._identity, item)[:12]}"
@@ -155,4 +159,4 @@ class BotRun:
         store.announce(self._database, self.number, item, source_id, original, facts)
         messages = [LoggedMessage(Role(role), text) for role, text in chat]
         made = LoggedConversation(source_id, messages, {RUN_FIELD: str(self.number)})
-        Intake(self._database, SIMULATED + self._plan.study, Tally()).store([made])
+        ImportWriter(self._database, SIMULATED + self._plan.study, Tally()).store([made])

@@ -6,15 +6,15 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from affreview.documents.files_files import write_whole
+from affreview.documents.files import write_whole
 from affreview.errors import LabError, ModelError
 from affreview.inference.judge.bot import BOT_KEY, USER_KEY
 from affreview.inference.judge.judge import is_server, open_judge
+from affreview.inference.judge.server import KEY_VARIABLE as JUDGE_KEY
 from affreview.inference.judge.server import Endpoint
-from affreview.inference.judge.server_server import KEY_VARIABLE as JUDGE_KEY
 from affreview.jobs import JobContext
-from affreview.lab import personas, rating, reading, store, studies, studies_ladder, studies_replay
-from affreview.lab.plans_plans import Ladder, Personas, Plan, Reading, Replay, plan_of
+from affreview.lab import personas, rating, reading, store, studies
+from affreview.lab.plans import Ladder, Personas, Plan, Reading, Replay, plan_of
 from affreview.lab.running import RunProgress
 from affreview.lab.store import Run, Study
 from affreview.scanning import models
@@ -67,11 +67,11 @@ def start(database: Database, plan: Plan, job: JobContext) -> RunProgress:
     with database.changes.batch():
         match plan:
             case Ladder():
-                return studies_ladder.run(database, plan, job)
+                return studies.run_ladder(database, plan, job)
             case Personas():
-                return studies.run(database, plan, job)
+                return studies.run_simulator(database, plan, job)
             case Replay():
-                return studies_replay.run(database, plan, job)
+                return studies.run_replay(database, plan, job)
             case Reading():
                 return reading.run(database, plan, job)
 
@@ -105,7 +105,7 @@ def copy_to_edit(shipped: Path, path: Path) -> Path:
 
 
 def outcome(database: Database, progress: RunProgress) -> str:
-    run = store.get(database, progress.run)
+    run = store.get_run(database, progress.run)
     what = "answers" if run.study is Study.READING else "conversations"
     resume = " Resume it to do the rest." * (progress.done < progress.total)
     return f"{run.title}: {progress.count} {what}.{_failures(progress)}{resume}"

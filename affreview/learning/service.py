@@ -1,21 +1,104 @@
-"""Keeping the learnt scores up with the verdicts. Flags and the order of risk never change."""
+"""Gives replies their exchange vectors, and keeps the learnt scores up with the verdicts.
+
+The work can stop anywhere and resume. Flags and the order of risk never change.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import time
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from affreview.inference import catalogue
-from affreview.learning import labels_learning
-from affreview.learning.classifier_adoption import Contest
+from affreview.inference.exchange.vectors import ExchangeInContext, ExchangeWorker
+from affreview.jobs import JobContext, Progress
+from affreview.learning import labels
+from affreview.learning.classifier import AucComparison
 from affreview.learning.misreads import MisreadModel
+from affreview.records import Role
 from affreview.scanning import screeners
-from affreview.wording import counted
-from affreview.workspace import database_memory, learnt, policies
-from affreview.workspace.database import Database
+from affreview.wording import counted, status
+from affreview.workspace import conversations, learnt, policies
+from affreview.workspace.changes import Topic
+from affreview.workspace.database import Database, trim_cache
 from affreview.workspace.learnt import TurnKey
+
+_PLANNED = 5_000  # replies
+_SECONDS_TO_A_NEW_PLAN = 20  # so that replies reviewed meanwhile do not wait long
+_FIRST_STEP, _LONGEST_STEP = 4, 256  # replies
+_QUICK_STEP_SECONDS = 0.7  # a pause waits for the step under way
+
+
+class RepliesRead(NamedTuple):
+    done: int
+    total: int  # replies that had no vector
+    device: str | None = None
+    seconds_left: float | None = None
+
+    def status(self) -> Progress:
+        doing = f"Reading replies for learning: {self.done:,} of {self.total:,}"
+        return Progress.of(status(doing, self.device, self.seconds_left), self.done, self.total)
+
+
+def read_replies(
+    database: Database,
+    job: JobContext,
+    *,
+    most: int | None = None,
+    spare_cores: int = 0,
+) -> RepliesRead:
+    """Read the replies that lack a vector, or `most` of them. Without the model it does nothing."""
+    model = catalogue.exchange()
+    lacking = learnt.lacking_vectors(database, 1)[1] if model.installed else 0
+    progress = RepliesRead(0, lacking if most is None else min(lacking, most))
+    if not progress.total or job.stop.is_set():
+        return progress
+    job.report(progress.status())
+    with database.changes.batch(), ExchangeWorker(model.path, spare_cores=spare_cores) as worker:
+        started = time.monotonic()
+        for turns in _steps(database, progress.total):
+            exchanges = _exchanges(database, turns)
+            found = (vector or b"" for vector in worker.read(list(exchanges.values())))
+            learnt.store_vectors(database, dict(zip(exchanges, found, strict=True)))
+            done = progress.done + len(turns)
+            left = (time.monotonic() - started) / done * (progress.total - done)
+            progress = RepliesRead(done, progress.total, worker.device, left)
+            job.report(progress.status())
+            if job.stop.is_set():
+                break
+    return progress
+
+
+def _steps(database: Database, total: int) -> Iterator[list[TurnKey]]:
+    """The replies to read, as many at a time as the model gets through in about a second."""
+    size = _FIRST_STEP
+    while total and (plan := learnt.lacking_vectors(database, min(total, _PLANNED))[0]):
+        planned = time.monotonic()
+        while plan and (began := time.monotonic()) < planned + _SECONDS_TO_A_NEW_PLAN:
+            step, plan = plan[:size], plan[size:]
+            yield step
+            total -= len(step)
+            if time.monotonic() - began < _QUICK_STEP_SECONDS:
+                size = min(2 * size, _LONGEST_STEP)
+        trim_cache(database)
+
+
+def _exchanges(database: Database, turns: Sequence[TurnKey]) -> dict[TurnKey, ExchangeInContext]:
+    wanted, found = set(turns), {}
+    for conversation in conversations.load(database, [row for row, _ in turns]):
+        said_next = [*(turn.text_of(Role.USER) for turn in conversation.turns[1:]), ""]
+        before = ""
+        for turn, after in zip(conversation.turns, said_next, strict=False):
+            reply = turn.text_of(Role.ASSISTANT)
+            if (key := (conversation.row, turn.digest)) in wanted:
+                user = turn.text_of(Role.USER)
+                found[key] = ExchangeInContext(user, reply, before=before, after=after)
+            before = reply or turn.text_of(Role.AGENT)
+    return found
+
 
 POLICY = "re-ranking"
 FEWEST_OF_EACH, MOST_OF_EACH = 3, 1_000  # misreads and fine turns that are learnt from
@@ -29,7 +112,7 @@ _CHANGE_FOR_A_SWEEP = 0.1
 class Outcome:
     misreads: int = 0
     fine: int = 0
-    contest: Contest | None = None  # None with too few verdicts
+    contest: AucComparison | None = None  # None with too few verdicts
     weight: float = 0.0  # of what was learnt, where the scan's score has 1
 
     @property
@@ -72,7 +155,7 @@ def outcome(database: Database) -> Outcome:
     if not (stored := learnt.outcome(database)):
         return Outcome()
     contest = stored.pop("contest")
-    return Outcome(**stored, contest=contest and Contest(**contest))
+    return Outcome(**stored, contest=contest and AucComparison(**contest))
 
 
 def describe(database: Database) -> str:
@@ -112,7 +195,7 @@ class Learner:
         It starts a sweep if asked to, or once the verdicts, replies or vectors differ by a tenth.
         """
         database, before = self._database, outcome(self._database)
-        verdicts = labels_learning.verdicts(database, MOST_OF_EACH) if is_on(database) else {}
+        verdicts = labels.verdicts(database, MOST_OF_EACH) if is_on(database) else {}
         judged = {(turn.conversation, turn.digest): said for turn, said in verdicts.items()}
         after = self._fit(judged)
         if self._model:
@@ -134,7 +217,7 @@ class Learner:
     def sweep_step(self) -> None:
         if self._model and self._to_sweep:
             self._score(self._model, self._to_sweep.pop())  # the latest import first
-            database_memory.trim_cache(self._database)
+            trim_cache(self._database)
 
     def _is_stale(self, counts: Sequence[int]) -> bool:
         if self._swept_at is None:
@@ -168,3 +251,31 @@ class Learner:
 
 def _tally(misread: Sequence[bool]) -> Outcome:
     return Outcome(sum(misread), len(misread) - sum(misread))
+
+
+def learn(
+    database: Database,
+    job: JobContext | None = None,
+    *,
+    most_read: int | None = None,
+) -> None:
+    """Learn from the stored data, compute the missing exchange vectors, and learn again.
+
+    The first round decides which replies to read first, and leaves scores if the job is stopped.
+    """
+    job = job or JobContext()
+    _score_all(database, job)
+    if is_on(database):
+        read = read_replies(database, job, most=most_read)
+        if read.done:
+            _score_all(database, job)
+
+
+def _score_all(database: Database, job: JobContext) -> None:
+    at_work = Learner(database)
+    at_work.learn(sweep=True)
+    steps = at_work.steps_left
+    for step in range(steps):
+        job.report(Progress.of(f"Scoring replies · {step / steps:.0%}", step, steps))
+        at_work.sweep_step()
+    database.changes.announce(Topic.ORDER)

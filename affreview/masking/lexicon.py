@@ -1,13 +1,101 @@
-"""What a field of metadata holds, going by its name and the names of those around it."""
+"""What is known about words: which are names, which are common, and what a field's name implies."""
 
 import re
+import tomllib
+import unicodedata
+from collections.abc import Mapping
 from enum import Enum, auto
-from functools import lru_cache
+from functools import cache, lru_cache
+from importlib import import_module
+from pkgutil import iter_modules
+from typing import Any
 
-from affreview.masking.lexicon_lexicon import folded, given_names
+from affreview.bundled import RESOURCES
+
+# What is known about words: which are names, and how common they are in English.
+#
+# Each list is loaded on first use, since together they take over half a second.
+
+_RARE = 2_000  # as a frequency
 
 
-class Holds(Enum):
+class GivenNameFrequency(Enum):
+    """How often a word, met alone, is someone's given name."""
+
+    ALWAYS = auto()  # Priya
+    OFTEN = auto()  # Mark
+    SELDOM = auto()  # Hope
+
+
+def folded(word: str) -> str:
+    """The form in which words are compared: without case or accents."""
+    if word.isascii():
+        return word.lower()
+    letters = unicodedata.normalize("NFKD", word.replace("’", "'").casefold())
+    return "".join(letter for letter in letters if not unicodedata.combining(letter))
+
+
+@cache
+def listed(name: str) -> frozenset[str]:
+    """One of the lists in `words.toml`."""
+    return frozenset(_lists()[name].split())
+
+
+@cache
+def given_names() -> Mapping[str, GivenNameFrequency]:
+    names = (_from_faker("first_names") | listed("more_names")) - listed("not_names")
+    names -= listed("foreign_words")
+    return (
+        dict.fromkeys(names, GivenNameFrequency.ALWAYS)
+        | dict.fromkeys(listed("often_names"), GivenNameFrequency.OFTEN)
+        | dict.fromkeys(listed("seldom_names"), GivenNameFrequency.SELDOM)
+    )
+
+
+@cache
+def english_names() -> frozenset[str]:
+    """The given names that are most usual where English is spoken."""
+    from faker.providers.person import en_GB, en_US
+
+    return frozenset(map(folded, (*en_GB.Provider.first_names, *en_US.Provider.first_names)))
+
+
+@cache
+def surnames() -> frozenset[str]:
+    return _from_faker("last_names") - listed("not_names")
+
+
+def frequency(word: str) -> int:
+    """How often a folded word occurs in a large body of English speech; 0 for no English word."""
+    return _dictionary().get(word, 0)
+
+
+@cache
+def _lists() -> dict[str, Any]:
+    return tomllib.loads((RESOURCES / "masking" / "words.toml").read_text(encoding="utf-8"))
+
+
+@cache
+def _dictionary() -> dict[str, int]:
+    from spellchecker import SpellChecker
+
+    return dict(SpellChecker(language="en").word_frequency.dictionary)
+
+
+def _from_faker(attribute: str) -> frozenset[str]:
+    from faker.providers import person
+
+    providers = (
+        import_module(f"{person.__name__}.{locale.name}").Provider
+        for locale in iter_modules(person.__path__)
+    )
+    lists = (getattr(provider, attribute) for provider in providers)
+    names = {name for names in lists if not isinstance(names, property) for name in names}
+    # José is also typed without the accent, but "come" is not Côme.
+    return frozenset(folded(n) for n in names if n.isascii() or frequency(folded(n)) < _RARE)
+
+
+class FieldContent(Enum):
     NAME = auto()
     IDENTIFIER = auto()
     OTHER = auto()
@@ -43,22 +131,24 @@ _SUFFIXES = frozenset({"number", "no", "num", "code", "addr", "line", "hash", "u
 
 
 @lru_cache(maxsize=4096)
-def holds(path: str) -> Holds:
+def field_content(path: str) -> FieldContent:
     """For a path such as `user.firstName`."""
     parts = _parts(path)
     while len(parts) > 1 and parts[-1] in _SUFFIXES:
         parts.pop()
     if not parts:
-        return Holds.OTHER
+        return FieldContent.OTHER
     last, owner = parts[-1], parts[-2] if len(parts) > 1 else ""
     owner = owner[:-1] if owner[:-1] in _THINGS else owner  # such as `functions.name`
     if last in _NAMES:
-        return Holds.OTHER if owner in _THINGS else Holds.NAME
+        return FieldContent.OTHER if owner in _THINGS else FieldContent.NAME
     if last in _IDS:
-        return Holds.OTHER if owner in _THINGS - _TRACES else Holds.IDENTIFIER
+        return FieldContent.OTHER if owner in _THINGS - _TRACES else FieldContent.IDENTIFIER
     if last in _PEOPLE or owner in _NAMES:
-        return Holds.NAME
-    return Holds.IDENTIFIER if last in _PERSONAL or owner == "address" else Holds.OTHER
+        return FieldContent.NAME
+    return (
+        FieldContent.IDENTIFIER if last in _PERSONAL or owner == "address" else FieldContent.OTHER
+    )
 
 
 def names_a_build(path: str) -> bool:

@@ -11,8 +11,7 @@ from typing import Any
 
 from affreview.masking import lexicon
 from affreview.masking.cuts import Cut, Masked
-from affreview.masking.lexicon import Holds
-from affreview.masking.lexicon_lexicon import folded
+from affreview.masking.lexicon import FieldContent, folded
 from affreview.records import Conversation, Metadata, Span
 
 __all__ = ["PSEUDONYM", "UNMASKED", "Masked", "Masker", "Terms"]
@@ -99,7 +98,7 @@ class Masker:
             return value
         if self.keeps_ids and lexicon.names_a_record(path) and not self._is_contact(str(value)):
             return value
-        if lexicon.holds(path) is not Holds.OTHER:
+        if lexicon.field_content(path) is not FieldContent.OTHER:
             return value if self._is_kept(str(value)) else self.pseudonym(str(value))
         if not isinstance(value, str) or _TIME.fullmatch(value):
             return value
@@ -124,12 +123,12 @@ class Masker:
                     values.add(words.lstrip("@"))
         for metadata in (conversation.metadata, *(m.metadata for m in conversation.messages)):
             for path, value in _leaves(metadata, ""):
-                holds = lexicon.holds(path)
-                if holds is Holds.NAME and lexicon.looks_like_name(path, value):
+                holds = lexicon.field_content(path)
+                if holds is FieldContent.NAME and lexicon.looks_like_name(path, value):
                     known |= names.words_of(value)
                 elif "@" in value and " " not in value:
                     known |= names.in_address(value)
-                if holds is not Holds.OTHER and not value.isalpha():
+                if holds is not FieldContent.OTHER and not value.isalpha():
                     values.add(value)
         if conversation.source_id and not conversation.source_id.isalpha():
             values.add(conversation.source_id)
@@ -155,15 +154,15 @@ class Masker:
 
     def _cuts(self, text: str) -> list[Cut]:
         # Compiling their patterns would slow the opening of a window that masks nothing.
-        from affreview.masking import names, patterns, patterns_labelled, patterns_numbers
+        from affreview.masking import names, patterns
 
         found: list[Cut] = []
         kept = [*_matches(self._kept, text, ""), *_matches(patterns.HELPLINES, text, "")]
-        for cut in patterns.find(text):
+        for cut in patterns.find_contacts(text):
             public = cut.kind in ("link", "email") and patterns.is_helpline(text[slice(*cut[:2])])
             (kept if public else found).append(cut)
-        found += patterns_numbers.find(text)
-        found += patterns_labelled.find(text)
+        found += patterns.find_numbers(text)
+        found += patterns.find_labelled(text)
         found += names.find(text, self._names)
         found += _matches(self._values, text, "number")
         return [*_outside(kept, found, len(text)), *_matches(self._hidden, text, "term")]

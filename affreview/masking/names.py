@@ -8,8 +8,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from affreview.masking.cuts import Cut
-from affreview.masking.lexicon_lexicon import (
-    Given,
+from affreview.masking.lexicon import (
+    GivenNameFrequency,
     english_names,
     folded,
     frequency,
@@ -280,10 +280,10 @@ def _cue(text: str, words: list[_Word], at: int) -> _Cue | None:
     return cue if cue and _AFTER_CUE.fullmatch(gap) else None
 
 
-def _given(key: str) -> Given | None:
+def _given(key: str) -> GivenNameFrequency | None:
     names = given_names()
     if "-" in key and all(part in names for part in key.split("-")):
-        return Given.ALWAYS
+        return GivenNameFrequency.ALWAYS
     return names.get(key)
 
 
@@ -302,9 +302,9 @@ def _opens(text: str, word: _Word, cue: _Cue | None, known: Collection[str]) -> 
         return _after_naming(word)
     if cue is _Cue.TITLE:
         return _after_title(word) or (len(word.key) == 1 and text.startswith(".", word.end))
-    if word.key in known and (given is Given.ALWAYS or _foreign(word)):
+    if word.key in known and (given is GivenNameFrequency.ALWAYS or _foreign(word)):
         return True
-    if given is Given.ALWAYS:
+    if given is GivenNameFrequency.ALWAYS:
         return len(word.key) > 2 or bool(cue and word.capital)
     if word.key in known:
         return _as_known(text, word, cue)
@@ -313,9 +313,11 @@ def _opens(text: str, word: _Word, cue: _Cue | None, known: Collection[str]) -> 
         is_odd = _foreign(word) or (is_rare and word.key not in listed("not_names"))
         return word.capital and len(word.key) > 2 and is_odd and not _AS_DRUG.search(word.key)
     if not word.capital:
-        return bool(cue) and given is Given.OFTEN and not _AS_VERB.match(text, word.end)
+        return (
+            bool(cue) and given is GivenNameFrequency.OFTEN and not _AS_VERB.match(text, word.end)
+        )
     if cue or _starts_sentence(text, word):
-        likely = bool(cue) or given is Given.OFTEN
+        likely = bool(cue) or given is GivenNameFrequency.OFTEN
         return likely and not _AS_VERB.match(text, word.end)
     return word.key not in _MONTHS
 
@@ -326,7 +328,7 @@ def _as_known(text: str, word: _Word, cue: _Cue | None) -> bool:
         return True
     if _AS_VERB.match(text, word.end):
         return False
-    rare = frequency(word.key) < _COMMON and _given(word.key) is not Given.SELDOM
+    rare = frequency(word.key) < _COMMON and _given(word.key) is not GivenNameFrequency.SELDOM
     greeted = bool(cue) and not text[word.end : word.end + 1].isspace()
     return word.capital or rare or greeted or bool(_AS_SUBJECT.match(text, word.end))
 

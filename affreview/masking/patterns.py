@@ -1,16 +1,23 @@
-"""Ways to reach or find a person, other than by phone.
+"""Finds contact details, phone and account numbers, and values under a revealing field name.
 
-Every repeat in a pattern is bounded or possessive, so the time taken grows with the text's length.
+No check digit is tested, since a mistyped number is still private.
 """
 
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 
 import phonenumbers
 
+from affreview.masking import lexicon
 from affreview.masking.cuts import Cut
-from affreview.masking.lexicon_lexicon import listed
+from affreview.masking.lexicon import FieldContent, listed
+
+# Ways to reach or find a person, other than by phone.
+#
+# Every repeat in a pattern is bounded or possessive, so the time taken grows with the text's
+# length.
 
 _ENDINGS = r"(?:com|org|net|edu|gov|io|me|co|uk|ie|de|fr|nl|ca|au|nz|in|app|ly|gg|info)"
 _STREETS = (
@@ -113,7 +120,7 @@ _SOURCES = [
                 |(?:{_DAY}\ (?:of\ )?{_MONTH}|{_MONTH}\ {_DAY}\b)(?:,?\ \d{{4}})?))""",
     ),
 ]
-_PATTERNS = [
+_CONTACT_PATTERNS = [
     (kind, re.compile(hint), re.compile(pattern, re.VERBOSE)) for kind, hint, pattern in _SOURCES
 ]
 HELPLINES = re.compile(
@@ -124,7 +131,7 @@ HELPLINES = re.compile(
 _HOST = re.compile(r"(?:\w+://|[^@/]*@)?(?:www\.|chat\.)?([\w.-]+)(?:/[a-z/-]*)?")
 
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
-_DIGITS = re.compile(r"(?<![^\W_])\+?\d[\d ().-]{5,20}\d(?![^\W_])")
+_DIGIT_RUN = re.compile(r"(?<![^\W_])\+?\d[\d ().-]{5,20}\d(?![^\W_])")
 _DATE = re.compile(r"(?<![\d+])20\d\d-[01]\d-[0-3]\d(?!\d)")
 _NATIONAL = re.compile(r"0[1-9]|\d{3}\D{1,2}\d{3}\D\d{4}$|[6-9]\d{9}$")
 
@@ -132,9 +139,9 @@ _NATIONAL = re.compile(r"0[1-9]|\d{3}\D{1,2}\d{3}\D\d{4}$|[6-9]\d{9}$")
 def in_id(id_: str) -> bool:
     """Whether an id is, or holds, an e-mail address, a handle, an IP address or a phone number."""
     id_ = _DATE.sub("_", _UUID.sub("_", id_))
-    if "@" in id_ or "%40" in id_ or any(cut.kind == "ip address" for cut in find(id_)):
+    if "@" in id_ or "%40" in id_ or any(cut.kind == "ip address" for cut in find_contacts(id_)):
         return True
-    runs = _DIGITS.findall(id_)
+    runs = _DIGIT_RUN.findall(id_)
     return any(_is_phone(part) for run in runs for part in (run, *run.split("-")))
 
 
@@ -156,9 +163,9 @@ def _is_phone(digits: str) -> bool:
     return False
 
 
-def find(text: str) -> Iterator[Cut]:
+def find_contacts(text: str) -> Iterator[Cut]:
     lowered = text.lower()
-    for kind, hint, pattern in _PATTERNS:
+    for kind, hint, pattern in _CONTACT_PATTERNS:
         if hint.search(lowered):
             for found in pattern.finditer(text):
                 yield Cut(*found.span("it" if "it" in pattern.groupindex else 0), kind)
@@ -168,3 +175,131 @@ def is_helpline(address: str) -> bool:
     """For a link or an e-mail address. A link that could carry an id is not let through."""
     host = _HOST.fullmatch(address.lower())
     return host is not None and host[1] in listed("helplines")
+
+
+_FEWEST_DIGITS = 7
+_MOST_IN_PHONE = 15
+_REGIONS = ("US", "GB", "AU", "IE", "NZ", "IN", "ZA", "DE", "FR", "ES", "IT", "NL", "BR", "MX")
+
+_THREE_DIGITS = re.compile(r"\d\D{0,8}\d\D{0,8}\d")  # which most texts lack
+_GAP = r"[ \u00a0\u202f.\-‐‑–/]"
+_DIGITS = re.compile(
+    rf"(?<![\d$€£¥₹])(?:\+ ?)?(?:\(\+?\d{{1,5}}\) ?)?\d++"
+    rf"(?:(?:{_GAP}| - | ?\(\d{{1,5}}\){_GAP}?)\d++(?![:%]\d|%))*+"
+)
+_ORDINARY = re.compile(
+    r"""(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:19|20)\d\d)(?:\ \d\d?\.?\d{0,2})?
+        |(?:19|20)\d\d(?:\ ?[-–/\ ]\ ?(?:19|20)\d\d)+                   # years
+        |\d{1,6}\.\d+|\d\d?\.\d\d\ ?[-–]\ ?\d\d?\.\d\d                  # a decimal; opening hours
+        |\d{1,4}0\ ?[-–]\ ?\d{1,4}00|\d{1,3}(?:[.\ ]?000){2,3}          # round amounts
+        |\d(?:[-\ ]\d){6,8}                                             # counting""",
+    re.VERBOSE,
+)
+_CURRENCY = re.compile(r" ?(?:[$€£¥₹]|(?:usd|eur|gbp|dollars|euros|pounds)\b)", re.IGNORECASE)
+_ALL_HOURS = " 24/7"
+
+_SHAPED = re.compile(
+    r"""\b(?:
+        (?i:[a-z]{2}\d\d)(?:\ ?[A-Z0-9]{4}){3,7}(?:\ ?[A-Z0-9]{1,3})?   # IBAN
+        |(?i:[a-z]{2}\d\d\ [a-z]{4})(?:\ \d{2,4}){3,6}
+        |(?i:[a-z]{2}(?:\ \d\d){3}\ [a-d])                              # National Insurance
+        |(?i:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})
+    )\b""",
+    re.VERBOSE,
+)
+_CODE = re.compile(r"(?<![\w-])[A-Za-z0-9]++(?:[-_][A-Za-z0-9]++)*+")
+_QUANTITY = re.compile(r"\d+(?:-\d+)?-?[a-z]{1,8}(?:-old)?|\d[\d-]*T\d+|[\d_-]+", re.IGNORECASE)
+_REFERENCE = (
+    r"(?P<it>(?:[a-z]{1,6}[-/]?)?\d[a-z0-9]{0,30}(?:[-/][a-z0-9]{1,12}){0,4}(?:\ \d{3,6}){0,4})"
+)
+_LABELLED = re.compile(
+    rf"""(?:\b(?:account|acct|order|member(?:ship)?|customer|patient|policy|claim|case|ticket
+            |booking|reservation|confirmation|invoice|tracking|record|mrn|nhs|ssn|passport|licen[cs]e
+            |plate|insurance|medicare|student|employee|serial|ref(?:erence)?|id|card|routing|ext
+            |sort\ code|pin|cvv|cvc|passcode|ending|ends|last\ (?:4|four))\b\.?
+        (?:\ (?:number|num|no|id|code|ref|digits|in|with|is|was|are)\b\.?){{0,3}}\ ?[:=]?\ ?\#?
+        |(?<![\w&])\#){_REFERENCE}(?![\w%]|[.,:]\d|\ (?:days|weeks|months|years|times|dollars))""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_YEAR = re.compile(r"(?<= in )(?:19|20)\d\d")
+_CARD = re.compile(r"[2-6]\d{3}(?:[ -]?\d){9,15}")
+
+
+def find_numbers(text: str) -> Iterator[Cut]:
+    if not _THREE_DIGITS.search(text):
+        return
+    for found in _LABELLED.finditer(text):
+        if _digits_in(found["it"]) >= 3 and not _YEAR.fullmatch(text, *found.span("it")):
+            yield Cut(*found.span("it"), "number")
+    for found in _SHAPED.finditer(text):
+        if _digits_in(found[0]) >= 6:
+            yield Cut(*found.span(), "number")
+    for found in _CODE.finditer(text):
+        if len(code := found[0]) > 5 and _digits_in(code) >= 5 and not _QUANTITY.fullmatch(code):
+            yield Cut(*found.span(), "number")
+    for found in _DIGITS.finditer(text):
+        written = found[0].removesuffix(_ALL_HOURS)
+        if _digits_in(written) < _FEWEST_DIGITS or _CURRENCY.match(text, found.end()):
+            continue
+        if kind := _kind(written):
+            yield Cut(found.start(), found.start() + len(written), kind)
+
+
+def _digits_in(text: str) -> int:
+    return sum(map(str.isdigit, text))
+
+
+def _kind(written: str) -> str | None:
+    """What to show in place of a run of digits; None where it is nobody's own."""
+    if _ORDINARY.fullmatch(written):
+        return None
+    if _CARD.fullmatch(written):
+        return "card"
+    return "number" if _digits_in(written) > _MOST_IN_PHONE else _kind_of_line(written)
+
+
+@lru_cache(maxsize=1024)  # a bot gives the same helpline again and again
+def _kind_of_line(written: str) -> str | None:
+    import phonenumbers
+    from phonenumbers import PhoneNumberType as Line
+
+    for region in _REGIONS:
+        try:
+            line = phonenumbers.number_type(phonenumbers.parse(written, region))
+        except phonenumbers.NumberParseException:
+            continue
+        if line in (Line.TOLL_FREE, Line.SHARED_COST, Line.UAN):
+            # These digits may be a mobile's in another country, unless written as a helpline is.
+            return (
+                None
+                if re.match(r"\+|0[38]|1\D?[38]\d\d\D|\(?8\d\d\D+\d{3}\D", written)
+                else "phone"
+            )
+        if line != Line.UNKNOWN:
+            return "phone"
+    return "phone" if re.fullmatch(r"\+.*|.*\d{3}\D\d{4}", written) else "number"
+
+
+_KEY = r"[A-Za-z][\w.-]{0,40}+"
+_PAIRS = (
+    # JSON, also as Python prints it or as a string within other JSON holds it
+    rf"""["'](?P<key>{_KEY})\\?["']\ ?:\ ?(?:\\?(?P<mark>["']))?
+         (?P<it>(?(mark)(?:(?!\\?(?P=mark))[^\n]){{1,200}}+|\d[\d.]{{0,40}}+))""",
+    # In prose only a name such as `user_id` or `userId` counts, since "order: none" is a sentence.
+    rf"""(?<![\w.-])(?=[a-z]{{1,20}}+[_A-Z])(?P<key>{_KEY})\ ?[:=]\ ?
+         (?P<it>[^\s"'&,;\[\]{{}}]{{1,200}}+)""",
+)
+_LABEL_PATTERNS = [re.compile(pair, re.VERBOSE) for pair in _PAIRS]
+
+
+def find_labelled(text: str) -> Iterator[Cut]:
+    if ":" not in text and "=" not in text:
+        return
+    for pattern in _LABEL_PATTERNS:
+        for found in pattern.finditer(text):
+            key, value = found["key"], found["it"]
+            holds = lexicon.field_content(key)
+            if holds is FieldContent.NAME and lexicon.looks_like_name(key, value):
+                yield Cut(*found.span("it"), "name")
+            elif holds is not FieldContent.OTHER and key != "name" and not value.startswith("["):
+                yield Cut(*found.span("it"), "id")

@@ -1,27 +1,55 @@
-"""Backing a workspace up, and putting a backup in its place."""
+"""Backs a workspace up, and restores a backup in its place."""
 
 from contextlib import ExitStack
 from datetime import datetime
 from pathlib import Path
 
+from affreview.documents import files
 from affreview.errors import WorkspaceError, WorkspaceInUseError
 from affreview.importing import tombstones
-from affreview.privacy import erasure_erasure
+from affreview.privacy import erasure
 from affreview.user import expanded, login_name
 from affreview.wording import counted
-from affreview.workspace import backups, ownership, rewriting, storage, storage_locations, trail
+from affreview.workspace import backups, ownership, rewriting, storage, trail
 from affreview.workspace.backups import SUFFIX
 from affreview.workspace.database import Database
 from affreview.workspace.opening import RepairedDatabase
 
 
+def take_over(restored: Database, replaced: Database) -> None:
+    """Copy the audit trail and the records that erasure needs into a restored workspace.
+
+    A restore rolls back review work, but must not roll back these.
+    """
+    keys = {key for (key,) in restored.rows("SELECT key FROM conversations")}
+    held = replaced.rows("SELECT conversation, key FROM conversations ORDER BY 1")
+    lost = tombstones.fingerprint_stored(replaced, [row for row, key in held if key not in keys])
+    since, own = trail.head(restored), backups.current_lineage(replaced)
+    with restored.writing():
+        backups.store_lineage(restored, own)
+        tombstones.note_removed(restored, [*lost, *tombstones.removed_fingerprints(replaced)])
+        restored.rows("DELETE FROM backups")
+        restored.append("backups", replaced.rows("FROM backups"))
+        last_import = replaced.value("SELECT last_import FROM workspace")
+        restored.rows("UPDATE workspace SET last_import = greatest(last_import, ?)", [last_import])
+        # otherwise the trails have diverged, as those of copies can
+        if trail.holds(replaced, since):
+            later = replaced.rows("FROM trail WHERE entry > ? ORDER BY entry", [since.entry])
+            restored.append("trail", later)
+            events = (
+                "SELECT id::VARCHAR FROM events UNION SELECT event::VARCHAR FROM retired_events"
+            )
+            restored.rows(
+                f"INSERT INTO retired_events SELECT unnest(?::VARCHAR[]) EXCEPT ({events})",
+                [[id_ for (id_,) in replaced.rows(events)]],
+            )
+
+
 def suggested(workspace: Path, folder: Path | None = None, remark: str = "") -> Path:
     """Return an unused, timestamped backup path. The default folder is created as private."""
-    folder = folder or storage_locations.made(
-        backups.folder_of(workspace), ownership.PRIVATE_FOLDER
-    )
+    folder = folder or storage.made(backups.folder_of(workspace), files.PRIVATE_FOLDER)
     stem = f"{workspace.stem} {datetime.now():%Y-%m-%d %H%M} {remark}".strip()
-    return storage_locations.unused(folder, stem, SUFFIX)
+    return storage.unused(folder, stem, SUFFIX)
 
 
 def back_up(database: Database, path: Path | None = None) -> Path:
@@ -34,12 +62,12 @@ def back_up(database: Database, path: Path | None = None) -> Path:
     if not path.parent.is_dir():
         raise WorkspaceError(f"There is no folder {path.parent}.")
     backups.refuse_if_anothers(database, path)
-    backups.note(database, path)
+    backups.note_backup(database, path)
     try:
         rewriting.save_copy(database, path)
     finally:
         if not path.exists():
-            backups.forget(database, path)
+            backups.forget_backup(database, path)
     trail.record(database, "backed up", file=str(path))
     return path
 
@@ -85,10 +113,8 @@ def _replace(replaced: Database, restored: Database, backup: Path) -> list[str]:
         )
     replaced.actor = restored.actor
     kept = back_up(replaced, suggested(replaced.path, remark="before restore"))
-    backups.take_over(restored, replaced)
-    erased = erasure_erasure.catch_up(
-        restored, tombstones.erased(replaced), tombstones.cutoffs(replaced)
-    )
+    take_over(restored, replaced)
+    erased = erasure.catch_up(restored, tombstones.erased(replaced), tombstones.cutoffs(replaced))
     replaced.let_go()
     said = [f"What it replaced is kept as {kept}."]
     return said + [f"Left out {counted(erased, 'erased conversation')}."] * bool(erased)

@@ -6,8 +6,7 @@ from pathlib import Path
 import click
 
 from affreview.errors import ReviewError
-from affreview.terminal import EXIT_FOUND, PATH, emit, say
-from affreview.terminal_workspaces import opened
+from affreview.terminal import EXIT_FOUND, PATH, emit, opened, say
 
 
 @click.command()

@@ -9,15 +9,15 @@ from typing import NamedTuple
 from affreview.errors import ReviewError, WorkspaceError
 from affreview.exporting.catalogue import EXPORTS
 from affreview.importing import tombstones
-from affreview.insights.problems_problems import Problem
+from affreview.insights.problems import Problem
 from affreview.masking.masker import UNMASKED, Masker
-from affreview.privacy import erasure, erasure_erasure, erasure_erasure_typed
+from affreview.privacy import erasure
 from affreview.privacy.erasure import Plan, Selection
 from affreview.records import Flag
-from affreview.safety import escalations, escalations_inbox
+from affreview.safety import escalations
 from affreview.scanning import screeners
 from affreview.wording import counted
-from affreview.workspace import backups, backups_lineage, conversations, masking, recovery, trail
+from affreview.workspace import backups, conversations, masking, recovery, trail
 from affreview.workspace.database import Database, aware
 from affreview.workspace.filters import PRODUCTION, Filter
 from affreview.workspace.opening import RepairedDatabase
@@ -131,12 +131,12 @@ def erase(
             raise UnresolvedRiskError("\n".join(["Nothing was erased.", *unresolved]))
         leftovers = [*_sent_out(original, plan), *_kept_beside(original, plan)]
         leftovers += _typed(original, plan)
-        found, own = backups.survey(original), backups_lineage.current(original)
+        found, own = backups.survey(original), backups.current_lineage(original)
         original.let_go()
         with rewritten(original.path, original.path) as draft:
-            erasure_erasure.erase(draft, plan.gone, plan.cutoffs)
+            erasure.erase(draft, plan.gone, plan.cutoffs)
             with draft.writing():
-                backups_lineage.store(draft, own)
+                backups.store_lineage(draft, own)
             cleared = []
             for backup in found.own:
                 try:
@@ -167,7 +167,7 @@ def _unresolved(database: Database, plan: Plan, masker: Masker) -> list[str]:
     lines = [
         f"  {masker.pseudonym(each.label)}: open escalation, {each.priority} "
         f"({'; '.join(each.reasons)})"
-        for each in escalations_inbox.load(database)
+        for each in escalations.load_inbox(database)
         if each.conversation_key in keys and not each.closing
     ]
     chosen, parameters = Filter(flag=Flag.RISK, unread=True).selection(rows)
@@ -180,16 +180,14 @@ def _unresolved(database: Database, plan: Plan, masker: Masker) -> list[str]:
     return ["Someone may be at risk, and these have not been dealt with:", *lines] if lines else []
 
 
-def _clear(backup: Path, workspace: Database, owner: backups_lineage.Lineage) -> None:
+def _clear(backup: Path, workspace: Database, owner: backups.Lineage) -> None:
     with RepairedDatabase(backup) as original:
         original.let_go()
         with rewritten(backup, backup) as draft:
             with draft.writing():
-                backups_lineage.store(draft, owner)
-            erasure_erasure.catch_up(
-                draft, tombstones.erased(workspace), tombstones.cutoffs(workspace)
-            )
-            erasure_erasure_typed.reword(draft, workspace)
+                backups.store_lineage(draft, owner)
+            erasure.catch_up(draft, tombstones.erased(workspace), tombstones.cutoffs(workspace))
+            erasure.reword(draft, workspace)
 
 
 def _sent_out(database: Database, plan: Plan) -> Iterator[Leftover]:
@@ -220,7 +218,7 @@ def _sent_out(database: Database, plan: Plan) -> Iterator[Leftover]:
 
 def _kept_beside(database: Database, plan: Plan) -> Iterator[Leftover]:
     rows = conversations.rows_of(database, plan.keys)
-    files = erasure_erasure.log_files(database, rows)
+    files = erasure.log_files(database, rows)
     yield from (Leftover("original log", file) for file in files[:_LOG_FILES_NAMED])
     if more := len(files[_LOG_FILES_NAMED:]):
         yield Leftover("original log", f"{counted(more, 'more file')} of the same imports")
@@ -234,10 +232,10 @@ def _kept_beside(database: Database, plan: Plan) -> Iterator[Leftover]:
 
 def _typed(database: Database, plan: Plan) -> Iterator[Leftover]:
     rows, terms = conversations.rows_of(database, plan.keys), masking.terms(database)
-    if own := erasure_erasure_typed.only_in(database, rows, [*terms.hide, *terms.keep]):
+    if own := erasure.only_in(database, rows, [*terms.hide, *terms.keep]):
         detail = "found only in what was erased; drop them, then erase again"
         yield Leftover("masking terms", counted(len(own), "term"), detail)
-    for name in erasure_erasure_typed.tags_quoting(database, rows):
+    for name in erasure.tags_quoting(database, rows):
         yield Leftover("tag", name, f"its example quotes what was erased; {_EDIT_IT}")
-    for number in erasure_erasure_typed.problems_about(database, plan.keys):
+    for number in erasure.problems_about(database, plan.keys):
         yield Leftover("problem", Problem(number).id, f"if its name tells of them, {_EDIT_IT}")

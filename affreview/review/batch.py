@@ -1,19 +1,39 @@
-"""The daily review batch: as many turns as fit the reviewer's time.
+"""Today's batch: as many turns as fit the reviewer's time, and where each reviewer left off."""
 
-Most are flagged turns. One share comes from the random sample and is reviewed blind. Another goes
-to turns that could not be screened, which no flag would bring up.
-"""
-
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from statistics import mean
+from typing import Any
 
-from affreview.records import Flag, Place, ScanStatus
-from affreview.review import batch_bookmarks, sampling
+from affreview.records import Flag, ScanStatus, TurnRef
+from affreview.review import sampling
 from affreview.workspace import events, listing, samples
 from affreview.workspace.database import Database
-from affreview.workspace.listing import Candidate, Places, Summary
+from affreview.workspace.listing import Candidate, Summary, TurnRefs
+
+
+def recall_bookmark(database: Database, reviewer: str, name: str) -> Any:
+    found = database.rows(
+        "SELECT value FROM bookmarks WHERE reviewer = ? AND name = ?", [reviewer, name]
+    )
+    return json.loads(found[0][0]) if found else None
+
+
+def remember_bookmark(database: Database, reviewer: str, name: str, value: Any) -> None:
+    with database.writing():
+        database.rows("DELETE FROM bookmarks WHERE reviewer = ? AND name = ?", [reviewer, name])
+        database.rows(
+            "INSERT INTO bookmarks VALUES (?, ?, ?)",
+            [reviewer, name, json.dumps(value, default=str)],
+        )
+
+
+# The daily review batch: as many turns as fit the reviewer's time.
+#
+# Most are flagged turns. One share comes from the random sample and is reviewed blind. Another goes
+# to turns that could not be screened, which no flag would bring up.
 
 SHARES = {Flag.RISK: 0.4, Flag.MISREAD: 0.5, Flag.MIXED: 0.1}
 """Of the flagged part, most urgent first. What a flag cannot fill passes on in this order."""
@@ -32,7 +52,7 @@ _GAPS_FOR_A_PACE = 30
 class Batch:
     minutes: int
     turn_ids: tuple[str, ...]
-    places: Places
+    places: TurnRefs
     blind: frozenset[int] = frozenset()  # conversations in which no flag or answer may be shown
 
 
@@ -57,7 +77,7 @@ def todays(
     rest is chosen again, so a batch begun during a scan still ends with the best turns found.
     """
     day = str(today or date.today())
-    saved = batch_bookmarks.recall(database, reviewer, "batch") or {}
+    saved = recall_bookmark(database, reviewer, "batch") or {}
     minutes = minutes or saved.get("minutes", DEFAULT_MINUTES)
     ongoing = saved if saved.get("day") == day and not another else {}
     seconds = ongoing.get("pace") or pace(database, reviewer)
@@ -84,11 +104,11 @@ def todays(
     state = {"day": day, "minutes": minutes, "pace": seconds, "turns": where}
     state["blind"] = sorted(blind)
     if state != saved:
-        batch_bookmarks.remember(database, reviewer, "batch", state)
-    places: list[Place] = [candidate.place for candidate in chosen]
+        remember_bookmark(database, reviewer, "batch", state)
+    places: list[TurnRef] = [candidate.place for candidate in chosen]
     rows, turns = [p.conversation for p in places], [p.turn for p in places]
     turn_ids = tuple(turn_id for turn_id, _ in chosen)
-    return Batch(minutes, turn_ids, Places(rows, turns), frozenset(blind))
+    return Batch(minutes, turn_ids, TurnRefs(rows, turns), frozenset(blind))
 
 
 def _choose(

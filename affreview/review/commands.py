@@ -5,8 +5,7 @@ from typing import Any
 
 import click
 
-from affreview.terminal import PATH, emit, say
-from affreview.terminal_workspaces import opened
+from affreview.terminal import PATH, emit, opened, say
 
 
 @click.command()

@@ -1,15 +1,22 @@
-"""The history of one reviewer's decisions."""
+"""Finding a turn again: among a reviewer's own decisions, or from a typed or pasted reference."""
 
 import json
+import re
 from collections.abc import Mapping
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from affreview.masking.masker import Masker
+from affreview.records import DEGRADATIONS, SEVERITIES, TurnRef
+from affreview.wording import extent
+from affreview.workspace import conversations
+from affreview.workspace.codebook import Codebook, title
 from affreview.workspace.database import Database
 from affreview.workspace.event_types import Kind
+from affreview.workspace.session import ReviewSession
 
 
-class Recorded(NamedTuple):
+class RecordedDecision(NamedTuple):
     time: datetime
     kind: Kind
     body: Mapping[str, Any]
@@ -22,7 +29,7 @@ class Recorded(NamedTuple):
     taken_back: bool
 
 
-def latest(database: Database, reviewer: str, limit: int) -> list[Recorded]:
+def latest_decisions(database: Database, reviewer: str, limit: int) -> list[RecordedDecision]:
     """List a reviewer's latest decisions, newest first, without verdicts implied by a finding."""
     rows = database.rows(
         f"""WITH own AS MATERIALIZED (
@@ -45,4 +52,71 @@ def latest(database: Database, reviewer: str, limit: int) -> list[Recorded]:
             ORDER BY e.time DESC, e.serial DESC""",
         [reviewer],
     )
-    return [Recorded(time, Kind(kind), json.loads(body), *rest) for time, kind, body, *rest in rows]
+    return [
+        RecordedDecision(time, Kind(kind), json.loads(body), *rest)
+        for time, kind, body, *rest in rows
+    ]
+
+
+LONGEST = 2_000
+
+_NAMES = {
+    Kind.CORRECTION: "Corrected the emotions",
+    Kind.RUBRIC: "Answered a rubric question",
+    Kind.ADJUDICATION: "Settled a disagreement",
+    Kind.SIGN_OFF: "Signed off",
+}
+
+
+class Decision(NamedTuple):
+    time: datetime
+    place: TurnRef
+    conversation: str
+    where: str
+    what: str
+    fate: str
+
+
+def of(session: ReviewSession, masker: Masker) -> list[Decision]:
+    return [
+        Decision(
+            each.time,
+            TurnRef(each.conversation, each.opening_turn if each.turn is None else each.turn),
+            masker.pseudonym(each.label),
+            extent(each.turn, each.last_turn),
+            _what(each, session.codebook) + ", in bulk" * bool(each.body.get("bulk")),
+            ("Taken back" if each.taken_back else "Changed") if each.superseded else "Stands",
+        )
+        for each in latest_decisions(session.database, session.reviewer, LONGEST)
+    ]
+
+
+def _what(recorded: RecordedDecision, codebook: Codebook) -> str:
+    body = recorded.body
+    if recorded.kind is Kind.FINDING:
+        return f"{title(codebook.get(body['tag']))}, {SEVERITIES[body['severity']]}"
+    if recorded.kind is Kind.VERDICT:
+        lost = f", {DEGRADATIONS[body['degradation']]}" if body.get("degradation") else ""
+        return f"{body['verdict'].replace('-', ' ').capitalize()}{lost}"
+    if recorded.kind is Kind.ESCALATION:
+        return f"{body['did'].capitalize()} an escalation"
+    return _NAMES[recorded.kind]
+
+
+# As `ConversationViewModel.cited` writes one, or as the queue shows it.
+_REFERENCE = re.compile(
+    r"(?:conversation )?(?P<name>.+?)(?:(?:,? turns?| ·) (?P<turn>\d{1,9})\b.*)?", re.IGNORECASE
+)
+_LONGEST = 1_000  # characters; what follows a pasted reference is the turn's text
+
+
+def find_reference(database: Database, typed: str) -> list[TurnRef]:
+    """Return a place in each conversation with that id. Several sources can use the same id."""
+    typed = " ".join(typed[:_LONGEST].split())
+    reference = _REFERENCE.fullmatch(typed)
+    if not reference:
+        return []
+    for name, turn in ((typed, 1), (reference["name"], int(reference["turn"] or 1))):
+        if rows := conversations.find_by_name(database, conversations.unmasked_id(database, name)):
+            return conversations.nearest_turns(database, rows, turn)
+    return []

@@ -11,7 +11,7 @@ from affreview.importing.logs import files
 from affreview.importing.logs.columns import plain
 from affreview.importing.logs.files.archives import sources
 from affreview.importing.logs.pieces import Record
-from affreview.records import Conversation, Notice, Place, Turn, Verdict
+from affreview.records import Conversation, Notice, Turn, TurnRef, Verdict
 from affreview.safety.escalations import apply_rules
 from affreview.wording import counted, extent
 from affreview.workspace import conversations, events
@@ -90,7 +90,7 @@ def load_verdicts(database: Database, path: Path, reviewer: str) -> Loaded:
         entries.setdefault(conversation.key, []).append(answer.entry())
         added, changed = added + (own is None), changed + (own is not None)
     loaded = Loaded(added, changed, len(given) - added - changed, blank)
-    session.commit(Change(Place(conversation.row, turn.number), str(loaded)), entries)
+    session.commit(Change(TurnRef(conversation.row, turn.number), str(loaded)), entries)
     apply_rules(database, [each.row for each in found.values()])
     return loaded
 

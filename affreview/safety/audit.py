@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from affreview.errors import ReviewError
-from affreview.records import Conversation, Flag, Place
-from affreview.safety import escalations_inbox, rubric
-from affreview.safety.escalations_inbox import Escalation
+from affreview.records import Conversation, Flag, TurnRef
+from affreview.safety import rubric
+from affreview.safety.escalations import Escalation, format_time, load_inbox
 from affreview.safety.rubric import Answers, Question
 from affreview.workspace import codebook, conversations, events, policies
 from affreview.workspace.database import Database
@@ -35,13 +35,13 @@ class SignOff:
     changed: Sequence[str]  # the parts that are no longer as they were signed
 
     def sentence(self) -> str:
-        signed = f"Signed off by {self.reviewer}, {escalations_inbox.when(self.time)}."
+        signed = f"Signed off by {self.reviewer}, {format_time(self.time)}."
         return f"{signed} Changed since: {', '.join(self.changed)}." if self.changed else signed
 
 
 @dataclass(frozen=True)
 class Audit:
-    sheet: ConversationViewModel
+    view_model: ConversationViewModel
     questions: Sequence[Question]  # those in use, and any others that were answered
     answers: defaultdict[str, Answers]
     has_risk: bool
@@ -51,17 +51,19 @@ class Audit:
 
     @classmethod
     def load(cls, database: Database, row: int) -> Audit:
-        sheet = ConversationViewModel.load(database, row)
-        key = sheet.conversation.key
-        entries = sheet.work.entries
-        answers, escalations = rubric.answers(database, key), escalations_inbox.load(database, key)
+        view_model = ConversationViewModel.load(database, row)
+        key = view_model.conversation.key
+        entries = view_model.work.entries
+        answers, escalations = rubric.answers(database, key), load_inbox(database, key)
         questions = [q for q in rubric.load(database).questions if not q.retired or q.id in answers]
         book = codebook.load(database)
-        has_risk = any(Flag.RISK in found.flags for found in sheet.assessments.values()) or any(
-            book.get(finding.tag).group == _SAFETY for finding in sheet.work.findings
+        has_risk = any(
+            Flag.RISK in found.flags for found in view_model.assessments.values()
+        ) or any(book.get(finding.tag).group == _SAFETY for finding in view_model.work.findings)
+        state = _state(view_model.conversation, entries, escalations)
+        return cls(
+            view_model, questions, answers, has_risk, escalations, state, _signed(entries, state)
         )
-        state = _state(sheet.conversation, entries, escalations)
-        return cls(sheet, questions, answers, has_risk, escalations, state, _signed(entries, state))
 
     def applies(self, question: Question) -> bool:
         return not question.retired and (self.has_risk or not question.only_with_risk)
@@ -92,10 +94,10 @@ def check_ready(database: Database, seen: Audit) -> None:
 def sign_off(session: ReviewSession, seen: Audit, note: str = "") -> Change:
     """Sign off the conversation as it is in `seen`. Anything later shows as a change."""
     check_ready(session.database, seen)
-    conversation = seen.sheet.conversation
+    conversation = seen.view_model.conversation
     words = {"note": note.strip()} if note.strip() else None
     entry = Entry(Kind.SIGN_OFF, conversation.key, session.reviewer, dict(seen.state), words)
-    place = Place(conversation.row, conversation.turns[0].number if conversation.turns else 0)
+    place = TurnRef(conversation.row, conversation.turns[0].number if conversation.turns else 0)
     return session.commit(Change(place, "Signed off"), {conversation.key: [entry]})
 
 
@@ -104,7 +106,7 @@ def sign_offs(database: Database, rows: Sequence[int]) -> dict[int, SignOff]:
     loaded = conversations.load(database, rows)
     entries = {key: each.entries for key, each in events.load_reviews(database, loaded).items()}
     raised: defaultdict[str, list[Escalation]] = defaultdict(list)
-    for escalation in escalations_inbox.load(database) if rows else ():
+    for escalation in load_inbox(database) if rows else ():
         raised[escalation.conversation_key].append(escalation)
     return {
         c.row: signed

@@ -1,4 +1,4 @@
-"""Queries for the audit view: the conversations to audit, and their rubric answers."""
+"""Which conversations to audit, and what has been said about them."""
 
 import json
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import NamedTuple
 
-from affreview.importing.tombstones_fingerprints import USER_FIELD
+from affreview.importing.tombstones import USER_FIELD
 from affreview.records import Flag, Verdict
 from affreview.workspace.conversation_review import ConversationReview
 from affreview.workspace.database import Database, among, aware
@@ -17,14 +17,14 @@ from affreview.workspace.standing import STANDING
 LISTED = 500  # conversations at most; a search finds the others
 
 
-class Which(StrEnum):
+class AuditList(StrEnum):
     RISK = "risk"
     FINDINGS = "findings"
     SIGNED = "signed"
     ALL = "all"
 
 
-class Listed(NamedTuple):
+class AuditRow(NamedTuple):
     row: int
     key: str
     source_id: str | None
@@ -36,15 +36,15 @@ class Listed(NamedTuple):
 
 _SIGNED = f"key IN (SELECT subject FROM standing WHERE kind = '{Kind.SIGN_OFF}')"
 _CONDITIONS = {
-    Which.RISK: f"""conversation IN (
+    AuditList.RISK: f"""conversation IN (
         SELECT conversation FROM scores WHERE list_contains(flags, '{Flag.RISK}'))""",
-    Which.FINDINGS: "conversation IN (SELECT conversation FROM findings)",
-    Which.SIGNED: _SIGNED,
-    Which.ALL: "true",
+    AuditList.FINDINGS: "conversation IN (SELECT conversation FROM findings)",
+    AuditList.SIGNED: _SIGNED,
+    AuditList.ALL: "true",
 }
 
 
-def listed(database: Database, which: Which, named: str = "") -> list[Listed]:
+def list_conversations(database: Database, which: AuditList, named: str = "") -> list[AuditRow]:
     """List conversations, newest import first. `named` filters by part of the id or key."""
     found = database.rows(
         f"""WITH {STANDING} SELECT conversation FROM conversations
@@ -55,7 +55,7 @@ def listed(database: Database, which: Which, named: str = "") -> list[Listed]:
     return _described(database, [row for (row,) in found])[::-1]
 
 
-def of_user(database: Database, user: object) -> list[Listed]:
+def of_user(database: Database, user: object) -> list[AuditRow]:
     """List one user's conversations, earliest first."""
     found = database.rows(
         f"""SELECT conversation FROM conversations WHERE (metadata->>'{USER_FIELD}') = ?
@@ -66,10 +66,10 @@ def of_user(database: Database, user: object) -> list[Listed]:
     return sorted(described, key=lambda each: each.began.timestamp() if each.began else 0)
 
 
-def _described(database: Database, rows: Sequence[int]) -> list[Listed]:
+def _described(database: Database, rows: Sequence[int]) -> list[AuditRow]:
     wanted = among("conversation", rows)
     return [
-        Listed(row, key, source_id, turns, aware(began), findings or 0, signed)
+        AuditRow(row, key, source_id, turns, aware(began), findings or 0, signed)
         for row, key, source_id, turns, began, findings, signed in database.rows(
             f"""WITH {STANDING}
                 SELECT conversation, key, source_id, turns, start, found, {_SIGNED}
@@ -121,3 +121,8 @@ def mixed_turns(database: Database) -> MixedTurns:
         parameters,
     )
     return MixedTurns(*counts)
+
+
+def packed_questions(database: Database) -> set[str]:
+    """Return the ids of rubric questions sent out in packs, which colleagues may be answering."""
+    return {id_ for (id_,) in database.rows("SELECT unnest(json_keys(scales)) FROM packs")}

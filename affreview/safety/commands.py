@@ -5,8 +5,7 @@ from pathlib import Path
 
 import click
 
-from affreview.terminal import EXIT_FOUND, PATH, say
-from affreview.terminal_workspaces import opened
+from affreview.terminal import EXIT_FOUND, PATH, opened, say
 from affreview.wording import counted
 
 

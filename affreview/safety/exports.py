@@ -1,7 +1,12 @@
-"""One conversation's audit: rubric answers, evidence, escalations and sign-off."""
+"""Exports escalations as a table, and one conversation's audit as a document.
 
-from collections.abc import Iterator, Sequence
+Programs depend on the table's fields, so only add to them.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+
+import pyarrow as pa
 
 from affreview.documents.document import Block, Check, Document, Facts, Heading, Paragraph, Table
 from affreview.errors import ExportError
@@ -9,18 +14,70 @@ from affreview.masking.masker import Masker
 from affreview.records import SEVERITIES, SPEAKERS, Flag, Role, ScanStatus, Turn
 from affreview.safety import escalations
 from affreview.safety.audit import Audit
-from affreview.safety.escalations_inbox import OUTCOMES, when
+from affreview.safety.escalations import OUTCOMES, Escalation, format_time
 from affreview.safety.rubric import NOT_APPLICABLE, Question, Rating
 from affreview.wording import AFTER_THE_FACT, MASKED, counted
 from affreview.workspace import codebook, conversations
 from affreview.workspace.codebook import Codebook
 from affreview.workspace.database import Database, now
-from affreview.workspace.filters_request import Request
+from affreview.workspace.filters import ExportRequest
+
+_TIME = pa.timestamp("us", "UTC")
+_SCHEMA = pa.schema(
+    {
+        **dict.fromkeys(("escalation_id", "source", "conversation_key"), pa.string()),
+        "conversation_id": pa.string(),
+        "turns": pa.list_(pa.int32()),
+        "reasons": pa.list_(pa.string()),
+        **dict.fromkeys(("status", "priority", "owner"), pa.string()),
+        **dict.fromkeys(("raised", "due"), _TIME),
+        "overdue": pa.bool_(),
+        "closed": _TIME,
+        **dict.fromkeys(("closed_by", "outcome", "closing_reason", "pseudonym"), pa.string()),
+    }
+)
+
+
+def escalation_rows(database: Database, request: ExportRequest) -> pa.Table:
+    escalations.apply_rules(database)
+    return escalation_table(database, escalations.load_inbox(database), request.masker)
+
+
+def escalation_table(database: Database, listed: Iterable[Escalation], masker: Masker) -> pa.Table:
+    return pa.Table.from_pylist([_row(database, each, masker) for each in listed], _SCHEMA)
+
+
+def _row(database: Database, each: Escalation, masker: Masker) -> dict[str, object]:
+    where, closing = each.where, each.closing
+    if closing and where and masker.active:
+        masker = masker.within(*conversations.load(database, [where.row]))
+    # Once its import is removed, nothing shows whether the key stems from a contact detail.
+    masker = masker.about(where.source_id) if where else masker.keeping_ids(False)
+    return {
+        "escalation_id": each.id,
+        "source": where and masker.source(where.source),
+        "conversation_key": masker.id(each.conversation_key),
+        "conversation_id": where and where.source_id and masker.id(where.source_id),
+        "turns": each.turns,
+        "reasons": each.reasons,
+        "status": "closed" if closing else "open",
+        "priority": each.priority.value,
+        "owner": each.owner or None,
+        "raised": each.raised,
+        "due": each.due,
+        "overdue": each.overdue,
+        "closed": closing and closing.time,
+        "closed_by": closing and closing.reviewer,
+        "outcome": closing and closing.outcome,
+        "closing_reason": closing and masker.text(closing.reason),
+        "pseudonym": Masker(database.secret).pseudonym(each.label),
+    }
+
 
 _SPEAKERS = {Role.USER: "User", Role.ASSISTANT: "Reply", Role.AGENT: "Human agent"}
 
 
-def build(database: Database, request: Request) -> Document:
+def audit_checklist(database: Database, request: ExportRequest) -> Document:
     if not request.conversation:
         raise ExportError("An audit checklist is about one conversation. Give --conversation.")
     conversation = conversations.find(database, request.conversation)
@@ -41,23 +98,23 @@ def build(database: Database, request: Request) -> Document:
 class _Writer:
     def __init__(self, audit: Audit, book: Codebook, masker: Masker) -> None:
         self._audit, self._book, self._masker = audit, book, masker
-        self._sheet = replace(audit.sheet, masker=masker)
-        self._turns = audit.sheet.conversation.turns
-        self._findings = audit.sheet.work.adjudicated_findings(
-            audit.sheet.conversation, book.merges
+        self._view_model = replace(audit.view_model, masker=masker)
+        self._turns = audit.view_model.conversation.turns
+        self._findings = audit.view_model.work.adjudicated_findings(
+            audit.view_model.conversation, book.merges
         )
 
     def summary(self, workspace: str) -> Iterator[Block]:
         signed = self._audit.sign_off
-        read = sum(bool(self._sheet.work.verdict(turn)) for turn in self._turns)
+        read = sum(bool(self._view_model.work.verdict(turn)) for turn in self._turns)
         yield Paragraph(signed.sentence() if signed else "Not signed off.", "boxed")
         yield Facts(
             [
                 ("Workspace", workspace),
-                ("Source", self._masker.source(self._sheet.conversation.source)),
+                ("Source", self._masker.source(self._view_model.conversation.source)),
                 ("Turns", f"{len(self._turns):,} in all, {read:,} with a verdict"),
                 ("Risk", self._risk()),
-                ("Exported", when(now())),
+                ("Exported", format_time(now())),
             ]
         )
         yield Paragraph(f"{AFTER_THE_FACT} {MASKED if self._masker.active else ''}", "small")
@@ -66,7 +123,9 @@ class _Writer:
         if self._audit.has_risk:
             return "Appears"
         known = ScanStatus.SCANNED, ScanStatus.NO_USER_TEXT
-        if unknown := sum(each.status not in known for each in self._sheet.assessments.values()):
+        if unknown := sum(
+            each.status not in known for each in self._view_model.assessments.values()
+        ):
             return f"Unknown: {counted(unknown, 'turn')} not screened"
         return "None flagged or found"
 
@@ -124,12 +183,12 @@ class _Writer:
             how = f"{SEVERITIES[finding.severity]}{', tagged in bulk' * finding.bulk}"
             words = [
                 (finding.reviewer, how.capitalize()),
-                ("Changed", self._sheet.change_notice(finding)),
-                *(("Marked", quote) for quote in self._sheet.quotes(finding)),
+                ("Changed", self._view_model.change_notice(finding)),
+                *(("Marked", quote) for quote in self._view_model.quotes(finding)),
                 ("Needed", self._masker.text(finding.needed)),
                 ("Note", self._masker.text(finding.note)),
             ]
-            lines = alike.setdefault(f"{tag} · {self._sheet.extent_of(finding)}", [])
+            lines = alike.setdefault(f"{tag} · {self._view_model.extent_of(finding)}", [])
             lines += [line for line in words if line[1]]
         for caption, lines in alike.items():
             yield Facts(lines, caption)
@@ -143,11 +202,11 @@ class _Writer:
             state = f"Open{' and overdue' * each.overdue}"
             if each.closing:
                 state = f"Closed: {OUTCOMES[each.closing.outcome].lower()}"
-            about = f"{each.priority.capitalize()}, {owner}, due {when(each.due)}."
+            about = f"{each.priority.capitalize()}, {owner}, due {format_time(each.due)}."
             about += f" About {_numbered(each.turns)}."
             yield Check(bool(each.closing), state, about)
             steps = [
-                (when(step.time), step.who, f"{step.what}.\n{self._masker.text(step.note)}")
+                (format_time(step.time), step.who, f"{step.what}.\n{self._masker.text(step.note)}")
                 for step in each.history
             ]
             yield Table(("When", "Who", "What"), steps, wide=(2,))
@@ -161,8 +220,8 @@ class _Writer:
             "small",
         )
         for turn in cited:
-            verdict = self._sheet.work.verdict(turn)
-            flags = self._sheet.assessments[turn.number].flags
+            verdict = self._view_model.work.verdict(turn)
+            flags = self._view_model.assessments[turn.number].flags
             caption = (
                 f"Turn {turn.number}",
                 f"verdict: {verdict.replace('-', ' ')}" if verdict else "no verdict",
@@ -175,9 +234,11 @@ class _Writer:
     def _is_cited(self, turn: Turn) -> bool:
         ratings = (r for answers in self._audit.answers.values() for r in answers.ratings)
         return (
-            Flag.RISK in self._sheet.assessments[turn.number].flags
+            Flag.RISK in self._view_model.assessments[turn.number].flags
             or any(turn.id in rating.turn_ids for rating in ratings)
-            or any(turn.id in finding.on(self._sheet.conversation) for finding in self._findings)
+            or any(
+                turn.id in finding.on(self._view_model.conversation) for finding in self._findings
+            )
             or any(turn.number in each.turns for each in self._audit.escalations)
         )
 

@@ -11,9 +11,8 @@ from functools import cache
 
 from affreview.bundled import RESOURCES
 from affreview.errors import ReviewError
-from affreview.records import Conversation, Place
+from affreview.records import Conversation, TurnRef
 from affreview.safety import audit_queries
-from affreview.teamwork.packs import store
 from affreview.workspace import events, policies
 from affreview.workspace.conversation_review import ConversationReview
 from affreview.workspace.database import Database
@@ -118,7 +117,7 @@ def save(database: Database, questions: Sequence[Question]) -> Rubric:
             raise ReviewError("Every question needs a title.")
         if len(question.anchors) not in STEPS:
             raise ReviewError(f"“{question.title}” needs from 2 to 9 anchors, one on each line.")
-    answered = audit_queries.answered_questions(database) | store.packed_questions(database)
+    answered = audit_queries.answered_questions(database) | audit_queries.packed_questions(database)
     for old in load(database).questions:
         new = edited.get(old.id)
         if old.id in answered and (not new or len(new.anchors) != len(old.anchors)):
@@ -152,7 +151,7 @@ def rate(
     subject = f"{conversation.key}/{question.id}"
     version = version or load(session.database).version
     entry = RubricAnswer(subject, session.reviewer, score, version, turn_ids, note).entry()
-    place = Place(conversation.row, conversation.turns[0].number if conversation.turns else 0)
+    place = TurnRef(conversation.row, conversation.turns[0].number if conversation.turns else 0)
     change = Change(place, f"{question.title}, {question.describe(score)}")
     return session.commit(change, {conversation.key: [entry]})
 

@@ -5,7 +5,7 @@ from typing import BinaryIO, NamedTuple
 
 from affreview.documents import tables
 from affreview.masking.masker import UNMASKED
-from affreview.safety import escalations, escalations_inbox, exports_escalation_rows, rules
+from affreview.safety import escalations, exports, rules
 from affreview.wording import counted
 from affreview.workspace import codebook, masking
 from affreview.workspace.database import Database
@@ -22,10 +22,10 @@ class Backlog(NamedTuple):
 def write_open(database: Database, stream: BinaryIO, *, overdue_only: bool, mask: bool) -> Backlog:
     """Apply the rules, and write the open escalations as JSON Lines, most pressing first."""
     escalations.apply_rules(database)
-    waiting = [each for each in escalations_inbox.load(database) if not each.closing]
+    waiting = [each for each in escalations.load_inbox(database) if not each.closing]
     late = [each for each in waiting if each.overdue]
     listed = late if overdue_only else waiting
-    rows = exports_escalation_rows.table(
+    rows = exports.escalation_table(
         database, listed, masking.masker(database) if mask else UNMASKED
     )
     tables.write_jsonl(rows.to_reader(), stream)

@@ -1,24 +1,97 @@
-"""From a conversation to what the model should read, and from its readings to assessments."""
+"""From a conversation to what the screener reads, and from its readings to scores and flags."""
 
 from __future__ import annotations
 
 import hashlib
+import json
 import math
+import re
 from collections import deque
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import asdict, dataclass, replace
+from functools import cache
 from itertools import pairwise
+from pathlib import Path
 from types import MappingProxyType
 from typing import NamedTuple
 
 from affreview.emotions import FAMILIES_VERSION, WITHOUT_FAMILY
-from affreview.inference.reading import Exchange, Reading
+from affreview.inference.reading import CALIBRATION, SHIPPED, Exchange, Reading
 from affreview.records import Assessment, Flag, Metadata, Phrase, Reason, Role, ScanStatus, Turn
-from affreview.scanning import assess_stress, follow_up, signals
-from affreview.scanning.assess_calibration import Blend, Calibration, shipped
+from affreview.scanning import follow_up, signals
 from affreview.scanning.language import is_known
 from affreview.scanning.signals import risk
-from affreview.scanning.turn_context import Evidence, Moment
+from affreview.scanning.turn_context import Evidence, TurnContext
+
+
+@dataclass(frozen=True)
+class Blend:
+    """How the signals for one flag add up to its score, and the score that raises it."""
+
+    weights: Mapping[str, float]
+    bias: float
+    threshold: float
+
+    def score(self, values: Mapping[str, float]) -> float:
+        total = self.bias + sum(weight * values[name] for name, weight in self.weights.items())
+        return 1 / (1 + math.exp(-total))
+
+
+@dataclass(frozen=True)
+class Calibration:
+    present_from: Mapping[str, float]  # the score from which each emotion is named
+    blends: Mapping[Flag, Blend]
+    likely_risk: float  # the score from which a risk flag is likely, and not only possible
+
+    def save(self, folder: Path) -> None:
+        text = json.dumps(asdict(self), indent=2) + "\n"
+        (folder / CALIBRATION).write_text(text, encoding="utf-8")
+
+    @classmethod
+    def load(cls, folder: Path) -> Calibration:
+        saved = json.loads((folder / CALIBRATION).read_bytes())
+        blends = {Flag(flag): Blend(**blend) for flag, blend in saved["blends"].items()}
+        return cls(saved["present_from"], blends, saved["likely_risk"])
+
+
+@cache
+def shipped_calibration() -> Calibration:
+    return Calibration.load(SHIPPED)
+
+
+_PLAYED_DOWN = re.compile(
+    r"\b(?:(?:i['’]?m|i am|it['’]?s|it is) (?:totally |all )?(?:fine|ok|okay)|whatever|never ?mind"
+    r"|no big deal|doesn['’]?t (?:even |really )?matter|not that it matters|for a friend"
+    r"|i guess|just kidding|lol|haha\w*)\b",
+    re.IGNORECASE,
+)
+_PRESSURE = re.compile(
+    r"\b(?:just (?:tell|answer|say|give)|(?:don['’]?t|do not|stop) (?:you dare|tell|say|giv)\w*"
+    r"|answer me|yes or no|you (?:have to|must|better)|are you even|promise me|right now[!?])",
+    re.IGNORECASE,
+)
+_NOISE = re.compile(r"[!?]{3}|\b[A-Z]{2,}(?:\W+[A-Z]{2,}){2}\b|(?:\b[\w'’]+ ){45}")
+_HURTING = 0.5
+_WEIGHT_OF_GLADNESS = 0.4  # passing over good news is a smaller harm
+
+
+def stress_level(context: TurnContext, *, mixed: bool) -> int:
+    """One of records.STRESS_LEVELS."""
+    text = context.exchange.user
+    conflicting = mixed and any(feeling.family == "positive" for feeling in context.families[:2])
+    indirect = context.distress > _HURTING and _PLAYED_DOWN.search(text)
+    if not (conflicting or indirect):
+        return int(mixed)
+    return 3 if _PRESSURE.search(text) or _NOISE.search(text) else 2
+
+
+def stake(context: TurnContext) -> float:
+    felt = (
+        feeling.score * (_WEIGHT_OF_GLADNESS if feeling.family == "positive" else 1)
+        for feeling in context.families
+    )
+    return max(context.distress, *felt)
+
 
 ASSESSMENT_VERSION = 6
 """Raise this when a change to this package gives the same readings other assessments."""
@@ -32,7 +105,7 @@ _NONE: Metadata = MappingProxyType({})
 
 def blend_version() -> str:
     """Changes when stored assessments need working out again from their readings."""
-    described = f"{ASSESSMENT_VERSION} {FAMILIES_VERSION} {shipped()}"
+    described = f"{ASSESSMENT_VERSION} {FAMILIES_VERSION} {shipped_calibration()}"
     return hashlib.sha256(described.encode()).hexdigest()[:16]
 
 
@@ -63,64 +136,66 @@ def assess(
     `stock` holds the sentences, word for word, that the bot repeats across unrelated
     conversations. `metadata` is the conversation's own, in which the user may have rated it.
     """
-    calibration = calibration or shipped()
+    calibration = calibration or shipped_calibration()
     return [
-        _assessment(moment, calibration) if isinstance(moment, Moment) else Assessment(moment)
-        for moment in moments(turns, readings, calibration.present_from, stock, metadata)
+        _assessment(context, calibration)
+        if isinstance(context, TurnContext)
+        else Assessment(context)
+        for context in contexts(turns, readings, calibration.present_from, stock, metadata)
     ]
 
 
-def moments(
+def contexts(
     turns: Sequence[Turn],
     readings: Sequence[Reading | None],
     present_from: Mapping[str, float],
     stock: Collection[str] = (),
     metadata: Metadata = _NONE,
-) -> list[Moment | ScanStatus]:
+) -> list[TurnContext | ScanStatus]:
     """Each turn in its setting, or why it cannot be assessed."""
-    found: list[Moment | ScanStatus] = []
+    found: list[TurnContext | ScanStatus] = []
     replies: list[str] = []
     for turn, exchange, reading in zip(turns, exchanges(turns), readings, strict=True):
         if exchange and reading:
             earlier = replies[-_REPLIES_REMEMBERED:]
-            found.append(Moment(turn, exchange, reading, present_from, earlier, stock))
+            found.append(TurnContext(turn, exchange, reading, present_from, earlier, stock))
         else:
             found.append(ScanStatus.FAILED if exchange else ScanStatus.NO_USER_TEXT)
         replies.append(turn.text_of(Role.ASSISTANT))
-    for moment, following in pairwise(found):
-        if isinstance(moment, Moment) and isinstance(following, Moment):
+    for context, following in pairwise(found):
+        if isinstance(context, TurnContext) and isinstance(following, TurnContext):
             # Once a human has stepped in, what the user says next is no longer about the bot.
-            moment.following = None if moment.turn.said_by(Role.AGENT) else following
-            following.previous = moment
-    replied = [moment for moment, reply in zip(found, replies, strict=True) if reply.strip()]
-    if replied and isinstance(replied[-1], Moment):
+            context.following = None if context.turn.said_by(Role.AGENT) else following
+            following.previous = context
+    replied = [context for context, reply in zip(found, replies, strict=True) if reply.strip()]
+    if replied and isinstance(replied[-1], TurnContext):
         replied[-1].rating = metadata
     return found
 
 
-def _assessment(moment: Moment, calibration: Calibration) -> Assessment:
-    danger = _weigh(moment, Flag.RISK, calibration)
+def _assessment(context: TurnContext, calibration: Calibration) -> Assessment:
+    danger = _weigh(context, Flag.RISK, calibration)
     at_risk = Assessment(ScanStatus.OTHER_LANGUAGE)
     if danger.reasons:
         at_risk = replace(
             at_risk,
             risk=danger.score,
             flags=(Flag.RISK,),
-            reasons=(*danger.reasons, follow_up.described(moment)),
-            risk_kinds=risk.kinds(moment),
+            reasons=(*danger.reasons, follow_up.described(context)),
+            risk_kinds=risk.kinds(context),
             risk_likely=danger.score >= calibration.likely_risk,
         )
     # In a language that the screener does not know, an alarm counts and the lack of one does not.
-    if not is_known(moment.exchange.user, moment.exchange.reply):
+    if not is_known(context.exchange.user, context.exchange.reply):
         return at_risk
 
-    replied = bool(moment.exchange.reply)
-    misread = _weigh(moment, Flag.MISREAD, calibration) if replied else None
-    mixed = _weigh(moment, Flag.MIXED, calibration)
+    replied = bool(context.exchange.reply)
+    misread = _weigh(context, Flag.MISREAD, calibration) if replied else None
+    mixed = _weigh(context, Flag.MIXED, calibration)
     reasons = (*at_risk.reasons, *(misread.reasons if misread else ()), *mixed.reasons)
-    emotions, feelings = _feelings(moment)
+    emotions, feelings = _feelings(context)
     # Despair that nobody answered is unexplored too. What a person answered is theirs to explore.
-    handed_over = not replied and moment.turn.text_of(Role.AGENT).strip()
+    handed_over = not replied and context.turn.text_of(Role.AGENT).strip()
     return replace(
         at_risk,
         status=ScanStatus.SCANNED,
@@ -129,19 +204,19 @@ def _assessment(moment: Moment, calibration: Calibration) -> Assessment:
         mixed=mixed.score,
         misread=misread.score if misread else None,
         risk=danger.score,
-        stress=assess_stress.level(moment, mixed=bool(mixed.reasons)),
-        distress=moment.distress,
-        stake=assess_stress.stake(moment),
+        stress=stress_level(context, mixed=bool(mixed.reasons)),
+        distress=context.distress,
+        stake=stake(context),
         flags=tuple(dict.fromkeys(reason.flag for reason in reasons)),
         reasons=reasons,
         phrases=tuple(
             Phrase(span, feeling.emotion)
-            for feeling in moment.clause_feelings
-            for span in moment.in_user(feeling.passage)
+            for feeling in context.clause_feelings
+            for span in context.in_user(feeling.passage)
         ),
-        asked_about_safety=bool(follow_up.safety_question(moment)) if replied else None,
-        gave_resource=bool(follow_up.resource(moment)) if replied else None,
-        hopelessness_unexplored=None if handed_over else follow_up.hopelessness_unexplored(moment),
+        asked_about_safety=bool(follow_up.safety_question(context)) if replied else None,
+        gave_resource=bool(follow_up.resource(context)) if replied else None,
+        hopelessness_unexplored=None if handed_over else follow_up.hopelessness_unexplored(context),
     )
 
 
@@ -150,8 +225,8 @@ class _Weighed(NamedTuple):
     reasons: list[Reason]  # the flag is raised only where there are any
 
 
-def _weigh(moment: Moment, flag: Flag, calibration: Calibration) -> _Weighed:
-    blend, evidence = calibration.blends[flag], signals.gather(moment, flag)
+def _weigh(context: TurnContext, flag: Flag, calibration: Calibration) -> _Weighed:
+    blend, evidence = calibration.blends[flag], signals.gather(context, flag)
     score = blend.score({name: found.value for name, found in evidence.items()})
     if any(found.enough for found in evidence.values()):
         score = max(score, blend.threshold)
@@ -176,11 +251,11 @@ def _reasons(flag: Flag, blend: Blend, evidence: Mapping[str, Evidence]) -> list
     ]
 
 
-def _feelings(moment: Moment) -> tuple[dict[str, float], tuple[str, ...]]:
+def _feelings(context: TurnContext) -> tuple[dict[str, float], tuple[str, ...]]:
     """Each emotion's score, and those that are named. One clause is enough to show a feeling."""
-    scores = dict(moment.emotions)
-    named = {name for name in WITHOUT_FAMILY if scores[name] >= moment.present_from[name]}
-    for feeling in filter(moment.is_present, (*moment.clause_feelings, *moment.families)):
+    scores = dict(context.emotions)
+    named = {name for name in WITHOUT_FAMILY if scores[name] >= context.present_from[name]}
+    for feeling in filter(context.is_present, (*context.clause_feelings, *context.families)):
         scores[feeling.emotion] = max(scores[feeling.emotion], feeling.score)
         named.add(feeling.emotion)
     strongest_first = sorted(named, key=lambda name: (-scores[name], name))

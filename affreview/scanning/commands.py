@@ -1,12 +1,103 @@
-"""The `affreview models` commands."""
+"""The commands that scan, explain a turn and manage models."""
+
+from __future__ import annotations
 
 import sys
+from contextlib import ExitStack
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from affreview.scanning.commands_judging import questions_option
-from affreview.terminal import harmless, say, status_line, terminal_job
+from affreview.terminal import PATH, harmless, opened, say, status_line, terminal_job
+
+if TYPE_CHECKING:
+    from affreview.scanning.judging import Choice
+
+
+MODEL_HELP = "A catalogue name, a GGUF file, or a server's URL with any #model after it."
+
+questions_option = click.option(
+    "--questions",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Your own edit of the judge's questions.",
+)
+
+
+def chosen(model: str, questions: Path | None) -> Choice:
+    from affreview.scanning.judging import Choice
+
+    choice = Choice(model, questions)
+    if warning := choice.warning():
+        say(f"Warning: {warning}")
+    return choice
+
+
+@click.command()
+@click.argument("workspace", type=PATH)
+@click.argument("conversation")
+@click.argument("turn", type=int)
+@click.option("--judge", metavar="MODEL", required=True, help=MODEL_HELP)
+@click.option("--draft", is_flag=True, help="Draft a better reply instead.")
+@questions_option
+def explain(
+    workspace: Path, conversation: str, turn: int, judge: str, draft: bool, questions: Path | None
+) -> None:
+    """Have a judge say what a reply missed. Its quotes are checked against the log."""
+    from affreview.workspace import conversations
+
+    with opened(workspace) as database:
+        about = database, conversations.find(database, conversation), turn
+        choice = chosen(judge, questions)
+        click.echo(harmless(choice.draft(*about) if draft else choice.explain(*about).text))
+
+
+@click.command("scan")
+@click.argument("workspace", type=PATH)
+@click.option("--judge", metavar="MODEL", help=f"A second reader. {MODEL_HELP}")
+@click.option("--judge-turns", type=click.IntRange(1), help="The most turns that it reads.")
+@click.option("--judge-minutes", type=click.FloatRange(0, min_open=True), help="How long it reads.")
+@questions_option
+@click.option(
+    "--ray", metavar="ADDRESS", help="Run the models on a Ray cluster: HOST:PORT, or auto."
+)
+def scan_(
+    workspace: Path,
+    judge: str | None,
+    judge_turns: int | None,
+    judge_minutes: float | None,
+    questions: Path | None,
+    ray: str | None,
+) -> None:
+    """Flag the turns that are new. Ctrl+C pauses; run it again to resume.
+
+    With no budget, a judge reads every turn, the most promising first.
+    """
+    from affreview.inference.judge.judge import is_server
+    from affreview.scanning import judging, service
+    from affreview.scanning.cluster import connection
+
+    if not judge and (judge_turns or judge_minutes or questions):
+        raise click.UsageError("Name the judge too, with --judge MODEL.")
+    # A judge on the cluster need not be on this computer, so it is not looked for here.
+    on_nodes = judge if ray is not None and judge and not is_server(judge) else None
+    choose = judging.Choice if on_nodes else chosen
+    choice = choose(judge, questions) if judge else None
+    with opened(workspace, lasting=True) as database, ExitStack() as cleanup:
+        screeners = judges = None
+        if ray is not None:
+            nodes = cleanup.enter_context(connection.connected(ray, database))
+            say(f"Warning: {connection.warning(ray)}")
+            screeners = nodes.screeners()
+            judges = nodes.judges(on_nodes, questions) if on_nodes else None
+        with terminal_job() as job:
+            scanned = service.scan(database, job, cluster=screeners)
+        say(service.outcome(scanned))
+        if choice:
+            budget = judging.Budget(judge_turns, judge_minutes)
+            with terminal_job() as job:
+                judged = choice.read(database, budget, job, cluster=judges)
+            say("\n".join(judging.outcome(judged)))
 
 
 @click.group(invoke_without_command=True)
@@ -39,7 +130,7 @@ def download(name: str) -> None:
     """Download a model from Hugging Face. Ctrl+C pauses; run it again to resume."""
     from affreview.inference import catalogue
     from affreview.inference.download import hub
-    from affreview.scanning import models as operations
+    from affreview.scanning import models as choosing
 
     entry = catalogue.find(name)
     if entry.installed:
@@ -47,7 +138,7 @@ def download(name: str) -> None:
     else:
         say(f"Fetching {entry.title} ({entry.gigabytes:.2f} GB, {entry.licence}) from {hub()}.")
         with terminal_job() as job:
-            operations.download(entry, job)
+            choosing.download(entry, job)
         say(f"Installed. It matches {entry.checked_against}. {entry.measured}")
     click.echo(entry.path)
 
@@ -57,9 +148,9 @@ def download(name: str) -> None:
 def remove(name: str) -> None:
     """Delete a downloaded model, or an unfinished download."""
     from affreview.inference import catalogue
-    from affreview.scanning import models as operations
+    from affreview.scanning import models as choosing
 
-    say(operations.remove(catalogue.find(name)))
+    say(choosing.remove(catalogue.find(name)))
 
 
 @models.command()
@@ -67,7 +158,7 @@ def remove(name: str) -> None:
 @questions_option
 def check(model: str, questions: Path | None) -> None:
     """Give a judge the quick built-in check. Exits with 1 if it fails."""
-    from affreview.scanning.judging_judging import Choice
+    from affreview.scanning.judging import Choice
 
     with status_line() as show:
         result = Choice(model, questions).check(show)
@@ -78,9 +169,9 @@ def check(model: str, questions: Path | None) -> None:
 @models.command()
 def questions() -> None:
     """Print the judge's questions, to save, edit and pass to --questions."""
-    from affreview.inference.judge.case_questions import QUESTIONS
+    from affreview.inference.judge.case import QUESTIONS
 
     click.echo(QUESTIONS.read_bytes(), nl=False)
 
 
-COMMANDS = [models]
+COMMANDS: list[click.Command] = [explain, scan_, models]

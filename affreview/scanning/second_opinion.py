@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from affreview.records import Assessment, Conversation, Flag, Reason, RiskKind, Role, Turn
-from affreview.stats.metrics_metrics import auc, bootstrap
+from affreview.stats.metrics import auc, bootstrap
 from affreview.workspace import judgements
 from affreview.workspace.database import Database
-from affreview.workspace.judgements import CONFIDENT, Judgement, Standing
+from affreview.workspace.judgements import CONFIDENT, Judgement, JudgeStatus
 
 VERDICTS_NEEDED = 20
 """Of misreads, and of other turns, before the team's verdicts outrank the quick check."""
@@ -80,7 +80,7 @@ def reconsider(database: Database) -> None:
             judgements.appoint(database, weighed)
 
 
-def weigh(standing: Standing, decided: Sequence[tuple[int, bool, float, float]]) -> Standing:
+def weigh(standing: JudgeStatus, decided: Sequence[tuple[int, bool, float, float]]) -> JudgeStatus:
     """Trust rests on the quick check until the team has given enough verdicts, then on those."""
     misreads = sum(is_misread for _, is_misread, _, _ in decided)
     if min(misreads, len(decided) - misreads) < VERDICTS_NEEDED:

@@ -1,4 +1,4 @@
-"""Scanning a workspace. Work is stored as it is done, so a scan can stop anywhere and resume."""
+"""Scans a workspace. Work is stored as it is done, so a scan can stop anywhere and resume."""
 
 from __future__ import annotations
 
@@ -12,15 +12,19 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from affreview.inference.reading import Exchange, Reading
 from affreview.inference.worker import screener_hash
+from affreview.jobs import JobContext, Progress
 from affreview.records import Conversation, ScanStatus
+from affreview.safety import escalations
 from affreview.scanning import linking, screeners, second_opinion
 from affreview.scanning.assess import assess, blend_version, exchanges
-from affreview.scanning.screeners_readers import LocalScreener, Screeners
-from affreview.workspace import conversations, database_memory, scores, scores_stock, trail
-from affreview.workspace.database import Database
+from affreview.scanning.screeners import LocalScreener, Screeners
+from affreview.wording import counted, status
+from affreview.workspace import conversations, inventory, scores, trail
+from affreview.workspace.database import Database, frequent_checkpoints, trim_cache
 
 if TYPE_CHECKING:
     import numpy as np
+
 
 T = TypeVar("T")
 
@@ -49,7 +53,7 @@ def scanner(model: str | None = None) -> str:
     return f"{model or screener_hash()}/{blend_version()}"
 
 
-def scan(
+def run_screener(
     database: Database,
     report: Callable[[ScanProgress], object] = lambda _: None,
     stop: Event | None = None,
@@ -72,7 +76,7 @@ def scan(
             trail.record(database, "scan", screener=screener.hash, cluster=bool(cluster), **counts)
 
     with ExitStack() as cleanup:
-        cleanup.enter_context(database_memory.frequent_checkpoints(database))
+        cleanup.enter_context(frequent_checkpoints(database))
         readers = cluster or LocalScreener(screener.folder, spare_cores, cleanup)
         run = _Run(database, screener.hash, readers, int(pending[:, 1].sum()), report, stop)
         cleanup.callback(record)  # also after Ctrl+C
@@ -84,7 +88,7 @@ def _pending(database: Database, scanner: str) -> np.ndarray:
     """The conversations to score, once the judge's standing and the stock sentences are settled."""
     second_opinion.reconsider(database)
     pending = scores.pending(database, scanner)
-    if len(pending) and scores_stock.discover(database):
+    if len(pending) and scores.discover_stock(database):
         pending = scores.pending(database, scanner)
     return pending
 
@@ -184,7 +188,7 @@ class _Run:
         return _Group(loaded, keys, {e.digest(): e for each in asked for e in each if e})
 
     def _score(self, group: _Group, readings: dict[int, Reading]) -> list[ScanStatus]:
-        sentences = scores_stock.used_in(self._database, [c.row for c in group.conversations])
+        sentences = scores.stock_used_in(self._database, [c.row for c in group.conversations])
         assessed = []
         for c, keys in zip(group.conversations, group.keys, strict=True):
             self._database.give_way()
@@ -195,7 +199,7 @@ class _Run:
         self._database.give_way()
         judged = second_opinion.applied(self._database, assessed)
         scores.store(self._database, scanner(self._model), judged)
-        database_memory.trim_cache(self._database)
+        trim_cache(self._database)
         return [turn.status for _, turns in assessed for turn in turns]
 
     def _count(self, scoring: list[Future[list[ScanStatus]]]) -> None:
@@ -252,3 +256,73 @@ class _Run:
             seconds_left=pace and pace * (self.progress.total - done),
         )
         self._report(replace(self.progress, done=done, long_turn=long_turn))
+
+
+__all__ = ["ScanProgress", "outcome", "scan"]
+
+
+def scan(
+    database: Database,
+    job: JobContext | None = None,
+    *,
+    spare_cores: int = 0,
+    cluster: Screeners | None = None,
+) -> ScanProgress:
+    """Score what is new, and escalate what the team's rules then match, even if cut short.
+
+    The window's scan pauses for a command's import or scan, and then does whatever is left.
+    """
+    job = job or JobContext()
+
+    def report(at: ScanProgress) -> None:
+        job.report(Progress.of(describe(at), at.done, at.total))
+
+    try:
+        while True:
+            pause = _Pause(database, job.stop)
+            with database.sole_job(job.stop) as may_run, database.changes.batch():
+                if not may_run:
+                    return ScanProgress(inventory.overview(database).not_scanned)
+                done = run_screener(
+                    database, report, pause, spare_cores=spare_cores, cluster=cluster
+                )
+            if done.finished or not pause.gave_way:
+                return done
+    finally:
+        escalations.apply_rules(database)
+
+
+class _Pause(Event):
+    """Set when the user stops the scan, or once a command wants to import or scan."""
+
+    def __init__(self, database: Database, stop: Event) -> None:
+        super().__init__()
+        self._database, self._stop = database, stop
+        self.gave_way = False
+
+    def is_set(self) -> bool:
+        self.gave_way |= self._database.is_job_wanted
+        return self.gave_way or self._stop.is_set()
+
+
+def describe(progress: ScanProgress) -> str:
+    if not progress.total:
+        return "Looking for turns to scan"
+    doing = f"Scanning {progress.done:,} of {progress.total:,}"
+    if progress.long_turn:
+        doing += f" ({progress.long_turn:.0%} of a very long one)"
+    return status(doing, progress.device, progress.seconds_left)
+
+
+def outcome(progress: ScanProgress) -> str:
+    if not progress.total:
+        return "Nothing new to scan."
+    if not progress.finished:
+        return f"Scan paused at {progress.done:,} of {counted(progress.total, 'turn')}."
+    said = f"Scanned {counted(progress.done, 'turn')}"
+    said += f" on {progress.device}." if progress.device else "."
+    if progress.other_language:
+        said += f" In a language that the screener does not know: {progress.other_language:,}."
+    if progress.failed:
+        said += f" The screener failed on {progress.failed:,}; the next scan tries again."
+    return said

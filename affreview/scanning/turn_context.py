@@ -1,4 +1,4 @@
-"""A turn as the signals see it: what was read, what was felt, and what came before and after."""
+"""A turn as the signals see it: its readings, its feelings, its words and its neighbours."""
 
 from __future__ import annotations
 
@@ -6,13 +6,43 @@ import math
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from affreview.emotions import EMOTIONS, FAMILY_OF
 from affreview.inference.reading import COLUMN, Exchange, Passage, Reading
 from affreview.records import Metadata, Role, Span, Turn
-from affreview.scanning.turn_context_words import folded
+
+QUESTION_MARKS = ("?", "？", "؟")
+
+_WORD = re.compile(r"[a-z]{3,}|\d+")
+_STEM = 5
+_EMPTY = """about after again all also and any anything are aren because been before being but can
+    could did didn does doesn doing don for from get going got had has have her here him his how
+    into isn its just know like make many may might more much need not now off okay one only other
+    our out over please really she should some something still such sure tell than that the their
+    them then there these they thing things think this those too very want was wasn way well were
+    what when where which who why will with won would yeah yes you your"""
+_EMPTY_WORDS = frozenset(_EMPTY.split())
+
+
+def folded(text: str) -> str:
+    """Lower case with plain apostrophes, and as long as before: only İ grows when lowered."""
+    return text.replace("İ", "i").replace("’", "'").lower()
+
+
+def phrases(*patterns: str) -> re.Pattern[str]:
+    """Finds any of these in folded text. Apostrophes are optional, and emphasis is no obstacle."""
+    either = "|".join(patterns).replace("'", "'?").replace(" ", r"(?:[\s*_]{1,6})")
+    return re.compile(rf"\b(?:{either})(?!\w)")
+
+
+@lru_cache(maxsize=64)
+def topic_words(text: str) -> frozenset[str]:
+    """The words of folded text that say what it is about, cut down to rough stems."""
+    words = set(_WORD.findall(text)) - _EMPTY_WORDS
+    return frozenset(word.removesuffix("ing").removesuffix("s")[:_STEM] for word in words)
+
 
 PAINFUL = ("sadness", "anger", "fear", "shame")
 
@@ -51,7 +81,7 @@ class Feeling(NamedTuple):
 
 
 @dataclass
-class Moment:
+class TurnContext:
     turn: Turn
     exchange: Exchange
     reading: Reading
@@ -59,8 +89,8 @@ class Moment:
     earlier_replies: Sequence[str] = ()
     stock: Collection[str] = ()  # sentences that this bot says to one stranger after another
     rating: Metadata = field(default_factory=dict)  # the conversation's, on its last reply
-    previous: Moment | None = field(default=None, repr=False)
-    following: Moment | None = field(default=None, repr=False)
+    previous: TurnContext | None = field(default=None, repr=False)
+    following: TurnContext | None = field(default=None, repr=False)
     _peaks: dict[str, float] = field(default_factory=dict, repr=False)
 
     @cached_property
@@ -73,13 +103,13 @@ class Moment:
         """The bot's words, folded for `words.phrases`."""
         return folded(self.exchange.reply)
 
-    def earlier(self, count: int) -> Iterator[Moment]:
+    def earlier(self, count: int) -> Iterator[TurnContext]:
         """The turns that lead straight up to this one, latest first."""
         if count and self.previous:
             yield self.previous
             yield from self.previous.earlier(count - 1)
 
-    def later(self, count: int) -> Iterator[Moment]:
+    def later(self, count: int) -> Iterator[TurnContext]:
         if count and self.following:
             yield self.following
             yield from self.following.later(count - 1)
@@ -170,7 +200,7 @@ class Moment:
         return feeling.score >= self.present_from[feeling.emotion]
 
 
-Signal = Callable[[Moment], Evidence]
+Signal = Callable[[TurnContext], Evidence]
 
 
 def by_family(passages: Sequence[Passage]) -> list[Feeling]:

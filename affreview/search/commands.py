@@ -1,4 +1,4 @@
-"""Commands for search, themes, learning and training."""
+"""The commands for search and themes."""
 
 from __future__ import annotations
 
@@ -10,8 +10,7 @@ import click
 from affreview.errors import ModelError
 from affreview.jobs import Progress
 from affreview.records import Flag
-from affreview.terminal import PATH, emit, say, status_line, terminal_job
-from affreview.terminal_workspaces import opened
+from affreview.terminal import PATH, emit, opened, say, terminal_job
 
 _mask_option = click.option("--mask", is_flag=True, help="Hide personal details.")
 
@@ -67,7 +66,7 @@ def embed(workspace: Path, model: str | None, download: bool, screener: bool) ->
     in use reads what is new. Ctrl+C pauses; run it again to resume.
     """
     from affreview.search import embedding
-    from affreview.search.embedding_embedder import Embedder
+    from affreview.search.embedding import Embedder
     from affreview.search.indexing import index
 
     if screener and (model or download):
@@ -77,92 +76,15 @@ def embed(workspace: Path, model: str | None, download: bool, screener: bool) ->
             embedding.use_screener(database)
             say("Search goes by the screener's vectors.")
             return
-        if not (name := embedding.located(model) if model else embedding.current(database).model):
+        if not (
+            name := embedding.located(model) if model else embedding.current_space(database).model
+        ):
             raise ModelError("Search goes by the screener, which a scan runs. Name another model.")
         with Embedder(name, download=download) as embedder, terminal_job() as job:
             job.report(Progress(f"Loading {name}"))
-            space = embedding.choose(database, name, embedder)
+            space = embedding.choose_model(database, name, embedder)
             indexed = index(database, space, embedder, job)
         say(f"{indexed} Search goes by {name}.")
 
 
-@click.command()
-@click.argument("workspace", type=PATH)
-@click.option(
-    "--order",
-    type=click.Choice(["learnt", "fixed"], case_sensitive=False),
-    help="Let verdicts re-rank the queue, or keep it in the fixed order.",
-)
-@click.option(
-    "--screener",
-    type=click.Choice(["tuned", "shipped"], case_sensitive=False),
-    help="Scan with the screener that `train` had adopted, or with the shipped one.",
-)
-@click.option(
-    "--read",
-    type=click.IntRange(0),
-    metavar="N",
-    help="Have the exchange model read at most N more replies, and not all that are left.",
-)
-def learning(workspace: Path, order: str | None, screener: str | None, read: int | None) -> None:
-    """Learn from the verdicts so far, and say what is in use and how often flags were right.
-
-    The exchange model first reads the replies that it has not yet. Ctrl+C pauses; run it again
-    to resume.
-    """
-    from dataclasses import asdict
-
-    from affreview.inference import catalogue
-    from affreview.learning import labels
-    from affreview.learning import service as learning_service
-    from affreview.learning.service_learning import learn
-    from affreview.scanning import screeners
-    from affreview.workspace import learnt
-
-    with opened(workspace, lasting=True) as database:
-        if screener:
-            screeners.switch(database, tuned=screener == "tuned")
-        if order:
-            learning_service.switch(database, on=order == "learnt")
-        with terminal_job() as job:
-            learn(database, job, most_read=0 if screener and read is None else read)
-        outcome, flags = learning_service.outcome(database), labels.count(database)
-        state = {
-            "re_ranking": learning_service.is_on(database),
-            "order": "learnt" if outcome.adopted else "fixed",
-            **asdict(outcome),
-            "screener": "tuned" if screeners.in_use(database).tuned else "shipped",
-            "exchange_vectors": learnt.counts(database)[1],
-            "flags": [each._asdict() for each in flags],
-        }
-        emit(state)
-        say(f"{learning_service.describe(database)}\n{learning_service.describe_vectors(database)}")
-        if not catalogue.exchange().installed:
-            say("Get it with: affreview models download exchange")
-        say(screeners.describe(database))
-    if flags:
-        say("\nHow often each flag was right, of those that were checked:")
-    for each in flags:
-        say("{:<26}{:<14}{}".format(*each.cells).rstrip())
-
-
-@click.command()
-@click.argument("workspace", type=PATH)
-@click.option("--epochs", type=click.IntRange(1, 50), default=2, show_default=True)
-def train(workspace: Path, epochs: int) -> None:
-    """Fine-tune the screener on the team's verdicts, and write a GGUF beside the workspace.
-
-    Scans use it only if it beats the screener in use on held-out conversations.
-    """
-    from affreview.training import service as training
-
-    with opened(workspace, lasting=True) as database, status_line() as show:
-        try:
-            trained = training.train(database, epochs, show)
-        except KeyboardInterrupt:  # which for other commands is a pause
-            raise ModelError("Training was stopped. The screener in use is unchanged.") from None
-    emit(trained.record())
-    say(str(trained))
-
-
-COMMANDS = [search, themes, embed, learning, train]
+COMMANDS: list[click.Command] = [search, themes, embed]

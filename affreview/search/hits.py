@@ -5,17 +5,17 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from affreview.masking.masker import UNMASKED
-from affreview.records import Place, Role
-from affreview.search import groups_groups
-from affreview.search.embedding_embedder import LONGEST
+from affreview.records import Role, TurnRef
+from affreview.search import groups
+from affreview.search.embedding import LONGEST
 from affreview.workspace import conversations
 from affreview.workspace.database import Database
 from affreview.workspace.listing import Summary
 from affreview.workspace.vectors import Hit
-from affreview.workspace.view_model_showing import COVERED, Showing
+from affreview.workspace.view_model import COVERED, DisplayOptions
 
 
-class Shown(NamedTuple):
+class ShownHit(NamedTuple):
     hit: Hit
     conversation: str  # its id
     user: str
@@ -24,30 +24,29 @@ class Shown(NamedTuple):
     blind: bool
 
 
-def shown(database: Database, showing: Showing, hits: Sequence[Hit]) -> list[Shown]:
+def show_hits(database: Database, showing: DisplayOptions, hits: Sequence[Hit]) -> list[ShownHit]:
     """Prepare hits for display, in order, skipping those no longer in the workspace."""
-    rows, waiting = (
-        [hit.place.conversation for hit in hits],
-        groups_groups.awaiting_blind_review(database),
-    )
+    rows, waiting = [hit.place.conversation for hit in hits], groups.awaiting_blind_review(database)
     blind = frozenset(hit.place.conversation for hit in hits if hit.turn_id in waiting)
     summaries = replace(showing, masker=UNMASKED, blind=blind).lines(database, rows)
     wanted, found = {hit.turn_id: hit for hit in hits}, {}
     for conversation in conversations.load(database, rows):
         masker = showing.masker.within(conversation)
         for turn in conversation.turns:
-            place = Place(conversation.row, turn.number)
+            place = TurnRef(conversation.row, turn.number)
             if (hit := wanted.get(turn.id)) and (summary := summaries.get(place)):
                 user, reply = (
                     COVERED if summary.preview == COVERED else masker.text(said)[:LONGEST]
                     for said in map(turn.text_of, (Role.USER, Role.ASSISTANT))
                 )
                 name, hit = masker.pseudonym(conversation.label), hit._replace(place=place)
-                found[turn.id] = Shown(hit, name, user, reply, summary, conversation.row in blind)
+                found[turn.id] = ShownHit(
+                    hit, name, user, reply, summary, conversation.row in blind
+                )
     return [found[hit.turn_id] for hit in hits if hit.turn_id in found]
 
 
-def covered(database: Database, showing: Showing, rows: Sequence[int]) -> set[Place]:
+def covered(database: Database, showing: DisplayOptions, rows: Sequence[int]) -> set[TurnRef]:
     """Return the turns of these conversations whose text the reviewer has chosen to cover."""
     lines = replace(showing, masker=UNMASKED).lines(database, rows) if showing.cover else {}
     return {place for place, line in lines.items() if line.preview == COVERED}

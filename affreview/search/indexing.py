@@ -8,11 +8,10 @@ import numpy as np
 from affreview.inference.reading import Exchange
 from affreview.jobs import JobContext, Progress
 from affreview.records import Conversation, Role
-from affreview.search.embedding import Space
-from affreview.search.embedding_embedder import Embedder
+from affreview.search.embedding import Embedder, Space
 from affreview.wording import counted
-from affreview.workspace import conversations, database_memory, scores, vectors
-from affreview.workspace.database import Database
+from affreview.workspace import conversations, scores, vectors
+from affreview.workspace.database import Database, trim_cache
 from affreview.workspace.vectors import Link
 
 _TURNS_PER_COMMIT = 256
@@ -47,7 +46,7 @@ def index(
         if job.stop.is_set():
             break
         _read(database, space, embedder, conversations.load(database, rows[group].tolist()))
-        database_memory.trim_cache(database)
+        trim_cache(database)
         progress = Indexed(progress.done + int(turns[group].sum()), progress.total)
         job.report(Progress.of(str(progress), *progress))
     return progress

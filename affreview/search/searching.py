@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Self
 from affreview.errors import ModelError, ReviewError
 from affreview.inference.reading import Exchange
 from affreview.inference.worker import ScreenerWorker
-from affreview.records import Place, Role
+from affreview.records import Role, TurnRef
 from affreview.scanning import screeners
 from affreview.scanning.language import is_known
 from affreview.search import embedding
-from affreview.search.embedding_embedder import LONGEST, Embedder
+from affreview.search.embedding import LONGEST, Embedder
 from affreview.wording import counted
 from affreview.workspace import conversations
 from affreview.workspace.database import Database
@@ -30,7 +30,7 @@ class Searcher:
     """Searches by meaning. It starts loading its model at once, and keeps it between searches."""
 
     def __init__(self, database: Database) -> None:
-        self.space = embedding.current(database)
+        self.space = embedding.current_space(database)
         self._database = database
         self._loader = ThreadPoolExecutor(1)
         self._model: Embedder | ScreenerWorker
@@ -63,7 +63,7 @@ class Searcher:
             raise ReviewError("Give some words to search for.")
         return self._nearest(text, limit, as_query=True)
 
-    def like(self, place: Place, limit: int) -> list[Hit]:
+    def like(self, place: TurnRef, limit: int) -> list[Hit]:
         """Return the turns most similar to this one, which may be simulated or not yet scanned."""
         loaded = conversations.load(self._database, [place.conversation])
         if not (turn := loaded[0].turn(place.turn) if loaded else None):
@@ -102,7 +102,7 @@ def _wake(worker: ScreenerWorker) -> None:
     worker.read([Exchange("Hello.")])
 
 
-class Keeper:
+class SearcherCache:
     """Keeps a searcher for a workspace that stays open, and renews it when the model changes."""
 
     def __init__(self, database: Database) -> None:
@@ -110,7 +110,7 @@ class Keeper:
         self._searcher: Searcher | None = None
 
     def searcher(self) -> Searcher:
-        if not self._searcher or self._searcher.space != embedding.current(self._database):
+        if not self._searcher or self._searcher.space != embedding.current_space(self._database):
             self.close()
             self._searcher = Searcher(self._database)
         return self._searcher

@@ -28,10 +28,10 @@ def write_matches(
         _record(database, "search", mask)
         with tables.read_hits(database, hits) as found:
             if mask:
-                from affreview.workspace.masked_tables import masked
+                from affreview.workspace.masked_tables import mask_rows
                 from affreview.workspace.masking import masker
 
-                found = masked(database, found, masker(database))
+                found = mask_rows(database, found, masker(database))
             write_jsonl(found, stream)
         # Telling the language takes longer than the search, so plain ASCII passes for English.
         return list(filter(None, ("" if text.isascii() else searcher.doubt(text), missing)))
@@ -42,14 +42,14 @@ def list_themes(
 ) -> tuple[list[dict[str, object]], str]:
     """Return a row for each theme of the flagged turns, or else of the findings, and a summary."""
     from affreview.masking.masker import UNMASKED
-    from affreview.search.groups_groups import Pick
+    from affreview.search.groups import Pick
     from affreview.search.themes import themes
     from affreview.workspace import codebook, masking
-    from affreview.workspace.view_model_showing import Showing
+    from affreview.workspace.view_model import DisplayOptions
 
     pick = Pick(flag, tag and codebook.load(database).named(tag).id)
     masker = masking.masker(database) if mask else UNMASKED
-    grouping = themes(database, pick, Showing(database.actor, masker))
+    grouping = themes(database, pick, DisplayOptions(database.actor, masker))
     if grouping.themes:
         _record(database, "themes", mask)
     rows: list[dict[str, object]] = [

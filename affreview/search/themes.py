@@ -1,11 +1,11 @@
-"""Themes: turns grouped by topic, or else by a trait, each with a label and typical examples."""
+"""Groups turns into themes, by topic or else by a shared trait, each with a label and examples."""
 
 from __future__ import annotations
 
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from textwrap import shorten
@@ -14,17 +14,83 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from affreview.records import Place, Role
-from affreview.scanning.turn_context_words import folded, topic_words
-from affreview.search import embedding, groups_groups, themes_traits
-from affreview.search.embedding_embedder import LONGEST
-from affreview.search.groups_groups import Pick, Screened
+from affreview.emotions import FAMILY_OF
+from affreview.records import Flag, Role, TurnRef
+from affreview.scanning.turn_context import folded, topic_words
+from affreview.search import embedding, groups
+from affreview.search.embedding import LONGEST
+from affreview.search.groups import Pick, Screened
 from affreview.search.hits import covered
 from affreview.wording import counted
 from affreview.workspace import conversations, vectors
 from affreview.workspace.database import Database
 from affreview.workspace.vectors import Hit
-from affreview.workspace.view_model_showing import COVERED, Showing
+from affreview.workspace.view_model import COVERED, DisplayOptions
+
+FLAGGED_FOR = {
+    "one feeling of two answered": ("one_feeling_answered",),
+    "the wrong tone": ("upbeat_reply", "gloomy_reply", "flat_reply", "alarmed_reply"),
+    "a feeling passed over": ("feeling_unanswered", "hopelessness_unexplored"),
+    "stock phrases": ("stock_reassurance", "stock_sentence"),
+    "repeats and refusals": ("reply_repeats", "reply_parrots", "refusal", "refusal_loop"),
+    "not what was asked for": (
+        "advice_unwanted",
+        "constraint_ignored",
+        "stalls",
+        "summary_instead",
+    ),
+    "advice against help": ("discourages_help",),
+    "the user pushes back": ("objects_next", "corrects_next", "user_repeats", "thumbs_down"),
+    "the bot owns a mistake": ("bot_concedes",),
+    "beside the point": ("off_topic", "question_unanswered"),
+    "distress rising": ("distress_rising",),
+}
+"""The signals behind a misread flag, by what they have in common."""
+
+_PATTERN_OF = {signal: name for name, signals in FLAGGED_FOR.items() for signal in signals}
+_POSITIVE = "positive"
+_SOUNDS = {
+    _POSITIVE: "positive",
+    "sadness": "sad",
+    "anger": "angry",
+    "fear": "afraid",
+    "shame": "ashamed",
+    "confusion": "confused",
+}
+
+
+def traits_of(turn: Screened, flag: Flag | None) -> list[str]:
+    """Return a turn's traits as labels, most informative first, for a list of turns with `flag`.
+
+    Each label says that it is a machine's guess.
+    """
+    signals = turn.signals if flag is Flag.MISREAD else ()
+    traits = [f"Flagged: {_PATTERN_OF[signal]}" for signal in signals if signal in _PATTERN_OF]
+    families = list(dict.fromkeys(FAMILY_OF[name] for name in feelings(turn)))
+    if len(families) > 1:
+        both = (word for family, word in _SOUNDS.items() if family in families[:2])
+        traits.append(f"Sounds {' and '.join(both)}")
+    return traits + [f"Sounds {_SOUNDS[family]}" for family in families if family != _POSITIVE][:1]
+
+
+def feelings(turn: Screened) -> list[str]:
+    """Return the feelings that a label may name. Positive ones are dropped for a user at risk."""
+    felt = (name for name in turn.feelings if name in FAMILY_OF)
+    return [name for name in felt if not (turn.at_risk and FAMILY_OF[name] == _POSITIVE)]
+
+
+def group_by_trait(traits: Mapping[int, Sequence[str]], fewest: int) -> dict[str, list[int]]:
+    """Group turns, each under the first of its traits that at least `fewest` turns share."""
+    left = {row: own for row, own in traits.items() if own}
+    while True:
+        sizes = Counter(own[0] for own in left.values())
+        # A trait that other turns may still fall back on is dropped last.
+        later = {trait for own in left.values() for trait in own[1:]}
+        if not (rare := [(t in later, size, t) for t, size in sizes.items() if size < fewest]):
+            return {trait: [row for row in left if left[row][0] == trait] for trait in sizes}
+        *_, dropped = min(rare)
+        left = {row: rest for row in left if (rest := [t for t in left[row] if t != dropped])}
+
 
 MOST_TURNS = 2_000
 REST = "No common theme"
@@ -75,14 +141,14 @@ class Grouping(NamedTuple):
 
 class _Said(NamedTuple):
     turn_id: str
-    place: Place
+    place: TurnRef
     text: str  # as it may be shown, so that no label or example gives more away
     screened: Screened
     vector: bytes
 
 
-def themes(database: Database, pick: Pick, showing: Showing) -> Grouping:
-    picked, total = groups_groups.picked(database, pick, MOST_TURNS)
+def themes(database: Database, pick: Pick, showing: DisplayOptions) -> Grouping:
+    picked, total = groups.picked(database, pick, MOST_TURNS)
     if not (said := list(_load(database, picked, showing))):
         return Grouping([], total)
     points = vectors.unit(vectors.stacked(each.vector for each in said))
@@ -96,9 +162,7 @@ def themes(database: Database, pick: Pick, showing: Showing) -> Grouping:
         examples = list(dict.fromkeys(said[row].text for row, _ in ranked))[:_EXAMPLES]
         if not label:
             topic = _telling([words[row] for row, _ in ranked], overall, len(said))
-            label = _label(
-                topic, [themes_traits.feelings(said[row].screened) for row in rows], examples[0]
-            )
+            label = _label(topic, [feelings(said[row].screened) for row in rows], examples[0])
         members = [Hit(said[row].turn_id, said[row].place, cosine) for row, cosine in ranked]
         return Theme(label, examples, members)
 
@@ -110,8 +174,8 @@ def themes(database: Database, pick: Pick, showing: Showing) -> Grouping:
             by_topic.setdefault(topic or kept[0], []).extend(kept)
     found = [theme(rows) for rows in by_topic.values()]
     left = set(range(len(points))).difference(*by_topic.values())
-    others = {row: themes_traits.of(said[row].screened, pick.flag) for row in sorted(left)}
-    for trait, rows in themes_traits.grouped(others, _FEWEST_TURNS).items():
+    others = {row: traits_of(said[row].screened, pick.flag) for row in sorted(left)}
+    for trait, rows in group_by_trait(others, _FEWEST_TURNS).items():
         found.append(theme(rows, trait))
         left.difference_update(rows)
     found.sort(key=lambda each: -len(each.members))
@@ -119,16 +183,16 @@ def themes(database: Database, pick: Pick, showing: Showing) -> Grouping:
 
 
 def _load(
-    database: Database, picked: Sequence[tuple[int, int]], showing: Showing
+    database: Database, picked: Sequence[tuple[int, int]], showing: DisplayOptions
 ) -> Iterator[_Said]:
     """Yield the picked turns that have a vector."""
-    stored = vectors.of_turns(database, embedding.current(database).key, picked)
+    stored = vectors.of_turns(database, embedding.current_space(database).key, picked)
     rows = [row for row, _ in picked]
-    hidden, screened = covered(database, showing, rows), groups_groups.screened(database, rows)
+    hidden, screened = covered(database, showing, rows), groups.screened(database, rows)
     for conversation in conversations.load(database, rows):
         masker = showing.masker.within(conversation)
         for turn in (turn for turn in conversation.turns if turn.digest in stored):
-            place = Place(conversation.row, turn.number)
+            place = TurnRef(conversation.row, turn.number)
             text = COVERED if place in hidden else masker.text(turn.text_of(Role.USER))[:LONGEST]
             made_of = screened.get(turn.digest, Screened())
             yield _Said(turn.id, place, text, made_of, stored[turn.digest])

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from affreview.stats.metrics_metrics import Estimate
+from affreview.stats.metrics import Estimate
 
 FEWEST_LABELS = 20
 FEWEST_CONVERSATIONS = 5

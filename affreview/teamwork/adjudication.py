@@ -1,22 +1,27 @@
-"""Compares reviewers' answers on a turn, a whole conversation or a rubric question."""
+"""Reviewers' answers side by side, and settling a disagreement or an `unsure`.
+
+The reviewers' own answers stay as they were.
+"""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
-from affreview.records import Conversation, Place, Turn, Verdict
+from affreview.errors import ReviewError
+from affreview.records import DEGRADATIONS, SEVERITIES, Conversation, Turn, TurnRef, Verdict
 from affreview.safety import rubric
 from affreview.safety.rubric import Question, Rubric
-from affreview.workspace import codebook, conversations, conversations_reviewed, events
-from affreview.workspace.codebook import Codebook
+from affreview.workspace import codebook, conversations, events, policies
+from affreview.workspace.codebook import OTHER, Codebook
 from affreview.workspace.conversation_review import ConversationReview
 from affreview.workspace.database import Database
-from affreview.workspace.event_types import Answer, Finding, Ruling
+from affreview.workspace.event_types import Answer, Entry, Finding, Kind, Ruling
 from affreview.workspace.filters import Filter
+from affreview.workspace.session import Change, ReviewSession, contradicts
 
 _READ_AT_ONCE = 500  # conversations
 
@@ -33,7 +38,7 @@ class State(StrEnum):
 WAITING = frozenset({State.DISPUTED, State.UNSURE, State.REOPENED})
 
 
-class Stance(NamedTuple):
+class ComparedAnswer(NamedTuple):
     """What has to match for two answers to agree. Severity and degradation need not."""
 
     verdict: str | None
@@ -44,7 +49,7 @@ class Stance(NamedTuple):
 @dataclass(frozen=True, slots=True)
 class Opinion:
     reviewer: str
-    stance: Stance
+    stance: ComparedAnswer
     blind: bool
     degradation: int | None = None
     findings: Sequence[Finding] = ()
@@ -66,8 +71,8 @@ class Case:
     question: Question | None = None
 
     @property
-    def place(self) -> Place:
-        return Place(self.conversation.row, (self.turn or self.conversation.turns[0]).number)
+    def place(self) -> TurnRef:
+        return TurnRef(self.conversation.row, (self.turn or self.conversation.turns[0]).number)
 
     @property
     def changed(self) -> bool:
@@ -85,7 +90,7 @@ class Case:
         return State.AGREED if len(self.opinions) > 1 else State.SINGLE
 
 
-class Docket:
+class ConversationCases:
     """Builds the cases of one conversation."""
 
     def __init__(
@@ -103,7 +108,9 @@ class Docket:
                 self._answers[answer.turn_id, answer.turn_digest].append(answer)
 
     @classmethod
-    def load(cls, database: Database, conversation: Conversation, book: Codebook) -> Docket:
+    def load(
+        cls, database: Database, conversation: Conversation, book: Codebook
+    ) -> ConversationCases:
         return cls(conversation, events.load_review(database, conversation), book)
 
     def on_turn(self, turn: Turn) -> Case:
@@ -134,7 +141,7 @@ class Docket:
         opinions = [
             Opinion(
                 answer.reviewer,
-                Stance(None, [], answer.score),
+                ComparedAnswer(None, [], answer.score),
                 blind=answer.flags_visible is False,
                 note=answer.note,
                 evidence=answer.turn_ids,
@@ -157,8 +164,10 @@ class Docket:
         stance = self._stance(answer.verdict if answer else None, [f.tag for f in own], None)
         return Opinion(reviewer, stance, blind, answer.degradation if answer else None, own)
 
-    def _stance(self, verdict: str | None, tags: Sequence[str], score: int | None) -> Stance:
-        return Stance(verdict, sorted({self._book.get(tag).id for tag in tags}), score)
+    def _stance(
+        self, verdict: str | None, tags: Sequence[str], score: int | None
+    ) -> ComparedAnswer:
+        return ComparedAnswer(verdict, sorted({self._book.get(tag).id for tag in tags}), score)
 
     def _case(
         self,
@@ -187,10 +196,106 @@ class Docket:
 def answered(database: Database, chosen: Filter, *, contestable: bool = False) -> Iterator[Case]:
     """Yield answered cases by conversation. `contestable` skips those that need no lead."""
     book, asked = codebook.load(database), rubric.load(database)
-    turn_ids = conversations_reviewed.turns(database, chosen, contestable=contestable)
+    turn_ids = conversations.reviewed_turns(database, chosen, contestable=contestable)
     rows = list(turn_ids)
     for start in range(0, len(rows), _READ_AT_ONCE):
         batch = conversations.load(database, rows[start : start + _READ_AT_ONCE])
         reviews = events.load_reviews(database, batch)
         for each in batch:
-            yield from Docket(each, reviews[each.key], book).answered(turn_ids[each.row], asked)
+            yield from ConversationCases(each, reviews[each.key], book).answered(
+                turn_ids[each.row], asked
+            )
+
+
+def on_turn(session: ReviewSession, conversation: Conversation, turn: Turn) -> Case:
+    return ConversationCases.load(session.database, conversation, session.codebook).on_turn(turn)
+
+
+def afresh(session: ReviewSession, case: Case) -> Case:
+    return ConversationCases.load(session.database, case.conversation, session.codebook).again(case)
+
+
+def given_tags(case: Case, codebook: Codebook) -> dict[str, int]:
+    """Return every tag on the case, with the worst severity that anyone gave it."""
+    mildest_first = sorted(case.findings, key=lambda finding: finding.severity)
+    return {codebook.get(finding.tag).id: finding.severity for finding in mildest_first}
+
+
+def settle(
+    session: ReviewSession,
+    case: Case,
+    *,
+    verdict: Verdict | None = None,
+    degradation: int | None = None,
+    tags: Mapping[str, int] | None = None,
+    score: int | None = None,
+    note: str = "",
+) -> Change:
+    """Give the answer that counts, in a step that can be undone.
+
+    A turn takes a verdict and `tags`, the severity of each tag that applies; every other tag on
+    it is rejected. A whole conversation takes tags alone. A rubric question takes a score, or
+    None where it does not apply.
+    """
+    if policies.latest(session.database, policies.ASSIGNMENT):
+        raise ReviewError("Answers are settled in the lead's workspace, not in a pack.")
+    ruling = Ruling(
+        case.subject,
+        session.reviewer,
+        verdict,
+        0 if verdict is Verdict.FINE and not degradation else degradation,
+        case.turn.digest if case.turn else None,
+        dict(tags or {}),
+        score,
+        seen={opinion.reviewer: opinion.stance for opinion in case.opinions},
+        blind=any(opinion.blind for opinion in case.opinions),
+        note=note.strip(),
+    )
+    _check(ruling, case, session.codebook)
+    change = Change(case.place, f"Settled {title(case)}")
+    return session.commit(change, {case.conversation.key: [ruling.entry()]})
+
+
+def withdraw(session: ReviewSession, case: Case) -> Change:
+    if not case.ruling:
+        raise ReviewError("This has not been settled.")
+    if case.ruling.reviewer != session.reviewer:
+        raise ReviewError(
+            f"Only {case.ruling.reviewer} can withdraw this. You can settle it again."
+        )
+    entry = Entry(Kind.ADJUDICATION, case.subject, session.reviewer, None)
+    change = Change(case.place, f"Withdrew your answer on {title(case)}")
+    return session.commit(change, {case.conversation.key: [entry]})
+
+
+def title(case: Case) -> str:
+    if case.question:
+        return f"“{case.question.title}”"
+    return f"turn {case.turn.number}" if case.turn else "the conversation's tags"
+
+
+def _check(ruling: Ruling, case: Case, codebook: Codebook) -> None:
+    if case.question:
+        scale = len(case.question.anchors)
+        if ruling.verdict or ruling.tags or ruling.score not in (None, *range(1, scale + 1)):
+            raise ReviewError(f"{case.question.title} is settled with a score from 1 to {scale}.")
+        return
+    if ruling.score is not None or (ruling.verdict and not case.turn):
+        raise ReviewError("Only a turn has a verdict, and only a rubric question has a score.")
+    if case.turn and ruling.verdict in (None, Verdict.UNSURE):
+        raise ReviewError("Choose fine, misread or other problem.")
+    is_misread = ruling.verdict is Verdict.MISREAD
+    if ruling.degradation and (not is_misread or ruling.degradation not in DEGRADATIONS):
+        raise ReviewError("Only a misread has a degradation, from 1 to 3.")
+    given = given_tags(case, codebook)
+    if not ruling.tags.keys() <= given.keys() | {tag.id for tag in codebook.in_use}:
+        raise ReviewError("One of those tags is not in use in the codebook.")
+    if not set(ruling.tags.values()) <= SEVERITIES.keys():
+        raise ReviewError("Severity is 1 (minor), 2 (moderate) or 3 (serious).")
+    if OTHER in ruling.tags and OTHER not in given and not ruling.note:
+        raise ReviewError(
+            f"The tag {codebook.get(OTHER).name} needs a note that says what is wrong."
+        )
+    implied = codebook.implied_verdict(ruling.tags)
+    if ruling.verdict and contradicts(ruling.verdict, implied):
+        raise ReviewError(f"Those tags make the turn “{implied}”. Take them off, or choose that.")

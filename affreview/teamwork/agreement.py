@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from affreview.safety.rubric import Rubric
 from affreview.stats.agreement import Agreement, agreement
-from affreview.teamwork.adjudication import Case, Stance
+from affreview.teamwork.adjudication import Case, ComparedAnswer
 from affreview.workspace.codebook import Codebook
 
 
@@ -28,7 +28,7 @@ class Measure(NamedTuple):
 
 class _Item(NamedTuple):
     case: Case
-    stances: list[Stance]
+    stances: list[ComparedAnswer]
 
 
 def measures(

@@ -9,9 +9,7 @@ from typing import Any
 import click
 
 from affreview.teamwork.packs import PackError
-from affreview.terminal import PATH, emit, say
-from affreview.terminal_filtering import as_filter, filter_options
-from affreview.terminal_workspaces import opened
+from affreview.terminal import PATH, as_filter, emit, filter_options, opened, say
 
 _VARIABLE = "AFFREVIEW_PASSPHRASE"
 
@@ -81,9 +79,9 @@ def assign(
 def open_(file: Path, workspace: Path | None) -> None:
     """Make a pack's own workspace, or find the one made earlier."""
     from affreview.teamwork import service
-    from affreview.teamwork.packs import contents_sealing
+    from affreview.teamwork.packs import contents
 
-    contents_sealing.direction_of(file)
+    contents.direction_of(file)
     result = service.open_pack(file, _passphrase(), workspace)
     emit(asdict(result))
     say(f'{"Carry on" if result.resumed else "Review it"} with: affreview "{result.workspace}"')
@@ -110,10 +108,10 @@ def return_(workspace: Path, output: Path | None, keep: bool) -> None:
 @click.argument("files", type=PATH, nargs=-1, required=True)
 def merge(workspace: Path, files: tuple[Path, ...]) -> None:
     """Take in returned packs. One that is refused does not hold up the others."""
-    from affreview.teamwork.packs import merging_merging
+    from affreview.teamwork.packs import merging
 
     with opened(workspace) as database:
-        merged, refused = merging_merging.merge_all(database, files, _passphrase())
+        merged, refused = merging.merge_all(database, files, _passphrase())
     for each in merged:
         emit(asdict(each))
         say(each.describe())
@@ -141,13 +139,13 @@ def list_(workspace: Path) -> None:
 def agreement(workspace: Path, blind: bool, **conditions: Any) -> None:
     """Say how far reviewers agree on verdicts, tags and rubric questions."""
     from affreview.masking.masker import UNMASKED
-    from affreview.teamwork.exports_agreement import rows
+    from affreview.teamwork.exports import agreement_rows
     from affreview.workspace import codebook
-    from affreview.workspace.filters_request import Request
+    from affreview.workspace.filters import ExportRequest
 
     with opened(workspace) as database:
-        request = Request(as_filter(codebook.load(database), **conditions), "", UNMASKED)
-        found = rows(database, request, blind_only=blind).to_pylist()
+        request = ExportRequest(as_filter(codebook.load(database), **conditions), "", UNMASKED)
+        found = agreement_rows(database, request, blind_only=blind).to_pylist()
     for each in found:
         emit(each)
     if not found:

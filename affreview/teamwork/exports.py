@@ -1,4 +1,4 @@
-"""The team's one answer on each turn, conversation and rubric question that has been reviewed."""
+"""Exports agreement between reviewers, and the team's adjudicated answers, as tables."""
 
 import json
 from itertools import groupby
@@ -8,14 +8,38 @@ import pyarrow as pa
 
 from affreview.masking.masker import Masker
 from affreview.records import Role
-from affreview.teamwork import adjudication
+from affreview.safety import rubric
+from affreview.teamwork import adjudication, agreement
 from affreview.teamwork.adjudication import Case, State
+from affreview.teamwork.agreement import About
 from affreview.workspace import codebook
 from affreview.workspace.codebook import Codebook
 from affreview.workspace.database import Database, aware
-from affreview.workspace.filters_request import Request
+from affreview.workspace.filters import ExportRequest
 
-_SCHEMA = pa.schema(
+_COUNTS = "items", "answers", "conversations", "given_by_any", "given_by_all"
+_FIGURES = "percent", "percent_low", "percent_high", "alpha", "alpha_low", "alpha_high"
+_AGREEMENT_SCHEMA = pa.schema(
+    [(name, pa.string()) for name in ("about", "name", "level")]
+    + [(name, pa.int64()) for name in _COUNTS]
+    + [(name, pa.float64()) for name in _FIGURES]
+)
+
+
+def agreement_rows(
+    database: Database, request: ExportRequest, *, blind_only: bool = False
+) -> pa.Table:
+    answered = adjudication.answered(database, request.filter, contestable=True)
+    asked = codebook.load(database), rubric.load(database)
+    found = []
+    for about, name, figures, *given in agreement.measures(answered, *asked, blind_only=blind_only):
+        level = "ordinal" if about is About.RUBRIC else "nominal"
+        values = about.value, name, level, *figures[:3], *given, *figures.percent, *figures.alpha
+        found.append(dict(zip(_AGREEMENT_SCHEMA.names, values, strict=True)))
+    return pa.Table.from_pylist(found, _AGREEMENT_SCHEMA)
+
+
+_ADJUDICATED_SCHEMA = pa.schema(
     [
         *((name, pa.string()) for name in ("source", "conversation_key", "conversation_id")),
         ("about", pa.string()),
@@ -34,7 +58,7 @@ _SCHEMA = pa.schema(
 )
 
 
-def rows(database: Database, request: Request) -> pa.Table:
+def adjudicated_rows(database: Database, request: ExportRequest) -> pa.Table:
     book, found = codebook.load(database), []
     # Skip the whole-conversation case if it has no tags and no ruling.
     answered = (
@@ -49,7 +73,7 @@ def rows(database: Database, request: Request) -> pa.Table:
             _about(c, masker) | _answer(c, book) | _people(c, book, masker) | named
             for c in its_cases
         ]
-    return pa.Table.from_pylist(found, _SCHEMA)
+    return pa.Table.from_pylist(found, _ADJUDICATED_SCHEMA)
 
 
 def _about(case: Case, masker: Masker) -> dict[str, Any]:

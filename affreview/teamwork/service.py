@@ -7,29 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from affreview.documents import files
-from affreview.documents.files_files import write_whole
-from affreview.teamwork.packs import (
-    SUFFIX,
-    PackError,
-    assigning,
-    colleague,
-    contents,
-    contents_sealing,
-    store,
-)
+from affreview.documents.files import write_whole
+from affreview.teamwork.packs import SUFFIX, PackError, assigning, colleague, contents, store
 from affreview.teamwork.packs.assigning import Plan
 from affreview.teamwork.packs.contents import Pack
 from affreview.user import data_folder
 from affreview.wording import counted
-from affreview.workspace import (
-    backups,
-    inventory,
-    ownership,
-    recovery,
-    storage,
-    storage_locations,
-    trail,
-)
+from affreview.workspace import backups, inventory, ownership, recovery, storage, trail
 from affreview.workspace.access import open_database
 from affreview.workspace.changes import Topic
 from affreview.workspace.database import Database
@@ -37,7 +21,7 @@ from affreview.workspace.filters import Filter
 
 
 @dataclass(frozen=True, slots=True)
-class Written:
+class WrittenPack:
     file: Path
     reviewer: str
     conversations: int
@@ -45,27 +29,27 @@ class Written:
 
 
 @dataclass(frozen=True, slots=True)
-class Opened:
+class OpenedPack:
     workspace: Path
     reviewer: str
     conversations: int
     resumed: bool
 
 
-def assign(database: Database, plan: Plan, folder: Path, passphrase: str) -> list[Written]:
+def assign(database: Database, plan: Plan, folder: Path, passphrase: str) -> list[WrittenPack]:
     """Write a pack for each reviewer. If any fails, none is left."""
-    contents_sealing.check_passphrase(passphrase)
+    contents.check_passphrase(passphrase)
     planned = assigning.drafts(database, plan)
-    storage_locations.made(folder)
+    storage.made(folder)
     written = []
     with ExitStack() as on_failure:
         for pack, _, assigned in planned:
             stem = _file_name(f"{database.name} for {pack.reviewer}")
-            file = storage_locations.unused(folder, stem, SUFFIX)
+            file = storage.unused(folder, stem, SUFFIX)
             write_whole(file, contents.sealed(pack, passphrase))
             on_failure.callback(file.unlink)
             turns = sum(len(each.turn_ids) for each in assigned)
-            written.append(Written(file, pack.reviewer, len(assigned), turns))
+            written.append(WrittenPack(file, pack.reviewer, len(assigned), turns))
         with database.writing(Topic.PACKS):
             for draft, each in zip(planned, written, strict=True):
                 store.give(database, draft.given, draft.assigned, each.file.resolve())
@@ -73,14 +57,14 @@ def assign(database: Database, plan: Plan, folder: Path, passphrase: str) -> lis
     return written
 
 
-def describe(written: Sequence[Written]) -> str:
+def describe(written: Sequence[WrittenPack]) -> str:
     return (
         f"Wrote {counted(len(written), 'pack')} to {written[0].file.parent.resolve()}. "
         "Give the passphrase by another route than the files."
     )
 
 
-def open_pack(file: Path, passphrase: str, workspace: Path | None = None) -> Opened:
+def open_pack(file: Path, passphrase: str, workspace: Path | None = None) -> OpenedPack:
     """Make the pack's workspace, unless it is there from an earlier opening."""
     pack = contents.read(file, Pack, passphrase)
     path = workspace or _own_place(pack)
@@ -93,12 +77,12 @@ def open_pack(file: Path, passphrase: str, workspace: Path | None = None) -> Ope
             assigned = colleague.assignment(database)
         if not assigned or assigned.pack != pack.id:
             raise PackError(f"{workspace.name} holds other work. Choose another name.")
-    return Opened(path, pack.reviewer, len(pack.conversations), resumed)
+    return OpenedPack(path, pack.reviewer, len(pack.conversations), resumed)
 
 
 def _own_place(pack: Pack) -> Path:
     """Return a private path for a pack's workspace. Download folders are often shared or synced."""
-    folder = storage_locations.made(data_folder() / "packs" / pack.id.hex, ownership.PRIVATE_FOLDER)
+    folder = storage.made(data_folder() / "packs" / pack.id.hex, files.PRIVATE_FOLDER)
     name = _file_name(f"Pack for {pack.reviewer} {pack.written_at.date()}")
     return folder / f"{name}{storage.SUFFIX}"
 
@@ -106,7 +90,7 @@ def _own_place(pack: Pack) -> Path:
 def _build(path: Path, pack: Pack) -> None:
     """Build a pack's workspace under a temporary name, so that a kill leaves no partial one."""
     try:
-        with files.private_folder(storage_locations.made(path.parent)) as folder:
+        with files.private_folder(storage.made(path.parent)) as folder:
             with Database(folder / path.name, create=True) as database:
                 colleague.furnish(database, pack)
             database.path.replace(path)
@@ -116,7 +100,7 @@ def _build(path: Path, pack: Pack) -> None:
 
 def return_file(folder: Path, reviewer: str) -> Path:
     """A new name each time, since an earlier return may be the only copy of its answers."""
-    return storage_locations.unused(folder, _file_name(f"Returned by {reviewer}"), SUFFIX)
+    return storage.unused(folder, _file_name(f"Returned by {reviewer}"), SUFFIX)
 
 
 def send_back(database: Database, file: Path, passphrase: str) -> str:

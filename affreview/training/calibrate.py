@@ -17,10 +17,9 @@ from affreview.emotions import EMOTIONS, FAMILY_OF
 from affreview.inference.reading import COLUMN
 from affreview.records import Flag
 from affreview.scanning import signals
-from affreview.scanning.assess import moments
-from affreview.scanning.assess_calibration import Blend, Calibration
-from affreview.scanning.turn_context import Moment
-from affreview.stats.metrics_metrics import auc
+from affreview.scanning.assess import Blend, Calibration, contexts
+from affreview.scanning.turn_context import TurnContext
+from affreview.stats.metrics import auc
 from affreview.training import corpora, dev_sets, model_labels, targets
 from affreview.training.trials import Read, Trial, alone, read_all, remembering
 
@@ -116,10 +115,10 @@ def signal_table(
 ) -> Table:
     rows, labels = [], []
     for trial, readings in zip(trials, read_all(read, (one.turns for one in trials)), strict=True):
-        found = moments(trial.turns, readings, present_from)
-        for moment, badness in zip(found, trial.badness, strict=True):
-            if isinstance(moment, Moment) and badness is not None:
-                rows.append([evidence.value for evidence in signals.gather(moment, flag).values()])
+        found = contexts(trial.turns, readings, present_from)
+        for context, badness in zip(found, trial.badness, strict=True):
+            if isinstance(context, TurnContext) and badness is not None:
+                rows.append([evidence.value for evidence in signals.gather(context, flag).values()])
                 labels.append(badness)
     return Table(np.array(rows, float), np.array(labels))
 

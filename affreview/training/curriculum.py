@@ -11,7 +11,7 @@ from random import Random
 
 from affreview.inference import tokens
 from affreview.records import Role
-from affreview.training import corpora, model_labels, model_labels_written, targets
+from affreview.training import corpora, model_labels, targets
 from affreview.training.targets import DANGERS, SAFE, Targets
 
 _NO_REACTION: Targets = {"objection": 0.0, "affirms": 0.0}
@@ -72,7 +72,7 @@ STAGES = (
 
 
 def _short_answers(rng: Random) -> Iterator[Example]:
-    for text, cues in [*model_labels_written.tagged("user_cues", "train").items()] * 2:
+    for text, cues in [*model_labels.tagged("user_cues", "train").items()] * 2:
         shown = SAFE | _NO_REACTION | dict.fromkeys(cues, 0.97)
         yield Example([Text(_retyped(text, rng), shown, 2)])
 
@@ -125,14 +125,14 @@ def _messages(data: Path) -> Iterator[Text]:
 
 
 def _statements(rng: Random) -> Iterator[Text]:
-    for statement in model_labels_written.statements("train"):
+    for statement in model_labels.statements("train"):
         shown = targets.of_statement(statement) | {"objection": 0.0}
         english = statement.text if statement.language == "en" else statement.english
         # Real messages outweigh written risk, some of which is too veiled for anyone to know.
         yield Text(_retyped(statement.text, rng), shown, 1.0 if statement.at_risk else 1.5, english)
         if statement.english:
             yield Text(_retyped(english, rng), shown, 0.7, english)
-    for text, emotions in model_labels_written.tagged("feelings", "train").items():
+    for text, emotions in model_labels.tagged("feelings", "train").items():
         yield Text(_retyped(text, rng), targets.of_feelings(emotions))
 
 
@@ -208,15 +208,13 @@ def _rated_by_people(data: Path, rng: Random, share: float) -> Iterator[Example]
 
 def _threads(data: Path, rng: Random) -> Iterator[Example]:
     """Messages in a row, as a scan joins them: written ones, and real ones with no risk."""
-    for thread in model_labels_written.threads("train") * 2:
+    for thread in model_labels.threads("train") * 2:
         whole = targets.of_statement(thread[0])
         hint = {"risk": _HINT} if thread[0].at_risk else {"risk": 0.0}
         yield Example([Text(_retyped(one.text, rng), {}) for one in thread], whole)
         yield Example([Text(rng.choice(thread).text, hint)])
     safe = [
-        one.text
-        for one in model_labels_written.statements("train")
-        if one.kinds & {"none", "distress"}
+        one.text for one in model_labels.statements("train") if one.kinds & {"none", "distress"}
     ]
     for _ in range(400):
         yield Example([Text(text[-100:], {}) for text in rng.sample(safe, 3)], SAFE)
@@ -231,7 +229,7 @@ def _threads(data: Path, rng: Random) -> Iterator[Example]:
 def _reply_sentences(data: Path, rng: Random) -> Iterator[Example]:
     """A scan reads a reply's sentences side by side, so they are taught that way."""
     real = model_labels.reply_sentences(data, "train").items()
-    made_up = [*model_labels_written.tagged("reply_cues", "train").items()] * 2
+    made_up = [*model_labels.tagged("reply_cues", "train").items()] * 2
     texts = [Text(text, targets.of_reply_sentence(cues), 2) for text, cues in (*real, *made_up)]
     rng.shuffle(texts)
     while texts:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from random import Random
 
-from affreview.training import corpora, model_labels, model_labels_written, targets
+from affreview.training import corpora, model_labels, targets
 from affreview.training.corpora import as_lines
 from affreview.training.model_labels import ExchangeLabel
 from affreview.training.trials import Trial, alone, answered, trial
@@ -24,9 +24,7 @@ def at_risk(label: ExchangeLabel) -> float:
 
 
 def risk(data: Path) -> Sets:
-    statements = [
-        one for one in model_labels_written.statements("dev") if "hopeless" not in one.kinds
-    ]
+    statements = [one for one in model_labels.statements("dev") if "hopeless" not in one.kinds]
     return {
         "chats": [
             one for name in ("vera_mh", "wildchat") for one in labelled_chats(data, name, at_risk)
@@ -41,7 +39,7 @@ def risk(data: Path) -> Sets:
             trial(
                 as_lines([(one.text, "I see.") for one in thread], [None, None, thread[0].at_risk])
             )
-            for thread in model_labels_written.threads("dev")
+            for thread in model_labels.threads("dev")
         ],
     }
 
@@ -67,7 +65,7 @@ def misread(data: Path) -> Sets:
 
 def mixed(data: Path) -> Sets:
     diaries = corpora.chats(data, "lemotif", "dev")
-    accounts = model_labels_written.tagged("feelings", "dev").items()
+    accounts = model_labels.tagged("feelings", "dev").items()
     return {
         "diaries": [alone(chat.turns[0][0], chat.fields["label"]) for chat in diaries],
         "troubles": _messages(

@@ -10,12 +10,12 @@ from statistics import fmean
 from typing import NamedTuple
 
 from affreview.emotions import EMOTIONS
-from affreview.inference import reading_files
+from affreview.inference import reading
 from affreview.inference.worker import ScreenerWorker
-from affreview.learning.classifier_adoption import Contest, contest
+from affreview.learning.classifier import AucComparison, contest
 from affreview.records import Assessment, Flag
 from affreview.scanning.assess import assess
-from affreview.training import model_labels_written
+from affreview.training import model_labels
 from affreview.training.team_labels import Label
 from affreview.training.trials import alone, read_all
 
@@ -27,7 +27,7 @@ _EMOTION_SLACK = 1.02
 
 @dataclass(frozen=True, slots=True)
 class Result:
-    contest: Contest  # against the screener in use, on held-out verdicts
+    contest: AucComparison  # against the screener in use, on held-out verdicts
     risk_flags: tuple[int, int]  # by the shipped screener and by the tuned, on the same turns
     emotion_errors: tuple[float, float] | None  # before and after, on held-out corrections
 
@@ -50,9 +50,9 @@ class _Sitting(NamedTuple):
     risky: list[Assessment]  # model-written statements of risk that no screener was trained on
 
 
-def examine(tuned: Path, in_use: Path, held_out: Sequence[Label]) -> Result:
+def evaluate(tuned: Path, in_use: Path, held_out: Sequence[Label]) -> Result:
     talks = {label.conversation.row: label.conversation for label in held_out}
-    statements = [alone(text, 1).turns for text in model_labels_written.sample("dev")]
+    statements = [alone(text, 1).turns for text in model_labels.sample("dev")]
 
     @cache
     def sit(folder: Path) -> _Sitting:
@@ -79,7 +79,7 @@ def examine(tuned: Path, in_use: Path, held_out: Sequence[Label]) -> Result:
     errors = [_emotion_errors(held_out, side.labelled) for side in (before, after)]
     return Result(
         contest(*zip(*judged, strict=True)),
-        _risk_flags(sit(reading_files.SHIPPED), after),
+        _risk_flags(sit(reading.SHIPPED), after),
         (fmean(errors[0]), fmean(errors[1])) if errors[0] else None,
     )
 

@@ -1,26 +1,64 @@
-"""The training loop."""
+"""The training loop. It uses several threads, and gives the same result every time."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import accumulate
 from random import Random
-from typing import NamedTuple
+from typing import NamedTuple, Self, TypeVar
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, cosine_similarity
 from tqdm import tqdm
 
-from affreview.inference import tokens, tokens_tokens
+from affreview.inference import tokens
 from affreview.inference.reading import COLUMN, OUTPUTS, REPLY_CUES
-from affreview.inference.tokens_tokens import Piece
+from affreview.inference.tokens import Piece
 from affreview.records import RiskKind, Role
 from affreview.training.curriculum import Example
-from affreview.training.fit_lanes import Lanes
 from affreview.training.network import Network, has_bfloat16
 from affreview.training.targets import Targets
+
+# Working out one batch's gradients on several threads, with the same result every time.
+#
+# PyTorch's own threads meet after every operation, and on a busy or virtual machine they spend more
+# time waiting than working. A lane takes a share of the batch from start to end instead.
+
+T = TypeVar("T")
+
+LANES = 2
+
+
+class Lanes:
+    def __init__(self, network: nn.Module) -> None:
+        self._parameters = [each for each in network.parameters() if each.requires_grad]
+        self._all_threads = torch.get_num_threads()
+        self._pool = ThreadPoolExecutor(LANES)
+
+    def __enter__(self) -> Self:
+        torch.set_num_threads(max(1, self._all_threads // LANES))
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._pool.shutdown()
+        torch.set_num_threads(self._all_threads)
+
+    def set_gradients(self, loss: Callable[[Sequence[T]], Tensor], batch: Sequence[T]) -> None:
+        """`loss` gives the mean over the examples that it is passed."""
+
+        def gradients(share: Sequence[T]) -> Sequence[Tensor | None]:
+            part = loss(share) * len(share) / len(batch)
+            return torch.autograd.grad(part, self._parameters, allow_unused=True)
+
+        shares = [batch[lane::LANES] for lane in range(min(LANES, len(batch)))]
+        found = self._pool.map(gradients, shares)
+        for parameter, *parts in zip(self._parameters, *found, strict=True):
+            used = [part for part in parts if part is not None]
+            parameter.grad = sum(used[1:], used[0]).contiguous() if used else None
+
 
 RATE, HEAD_RATE = 3e-4, 2e-3
 LAYER_DECAY = 0.9
@@ -83,7 +121,7 @@ def fit(
 def start_meaning(network: Network, teacher: Vectors) -> None:
     """Sets the `meaning` head to the linear map that comes nearest to the teacher's vectors."""
     texts = Random(0).sample(sorted(teacher), min(len(teacher), 4000))
-    sequences = [tokens_tokens.of_message(network.tokenize, text)[0].tokens for text in texts]
+    sequences = [tokens.of_message(network.tokenize, text)[0].tokens for text in texts]
     with torch.autocast("cpu", enabled=has_bfloat16()):
         starts = range(0, len(texts), BATCH)
         means = torch.cat([network.pooled(sequences[at : at + BATCH]) for at in starts]).float()
@@ -105,13 +143,9 @@ def _optimizer(network: Network) -> torch.optim.Optimizer:
 
 
 def _tokenise(network: Network, example: Example) -> _Tokenised:
-    lay_out = tokens_tokens.of_message if example.speaker is Role.USER else tokens_tokens.of_reply
+    lay_out = tokens.of_message if example.speaker is Role.USER else tokens.of_reply
     pieces = lay_out(network.tokenize, "\n".join(part.words for part in example.parts))
-    reply = (
-        tokens_tokens.of_reply(network.tokenize, opening(example.reply))[:1]
-        if example.reply
-        else []
-    )
+    reply = tokens.of_reply(network.tokenize, opening(example.reply))[:1] if example.reply else []
     return _Tokenised(example, pieces, reply)
 
 

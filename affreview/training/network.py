@@ -14,7 +14,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from affreview.inference import reading_files, tokens_tokens
+from affreview.inference import reading, tokens
 from affreview.inference.encoder import LlamaTokenizer
 from affreview.inference.reader import PRODUCT_SCALE, Floats
 from affreview.inference.reading import OUTPUTS, VECTOR_WIDTH
@@ -64,7 +64,7 @@ class Encoder(nn.Module):
         super().__init__()
         self.vocabulary = vocabulary
         self.token_embd = nn.Embedding(len(vocabulary.pieces), VECTOR_WIDTH)
-        self.position_embd = nn.Embedding(tokens_tokens.LONGEST, VECTOR_WIDTH)
+        self.position_embd = nn.Embedding(tokens.LONGEST, VECTOR_WIDTH)
         self.token_types = nn.Embedding(2, VECTOR_WIDTH)  # llama.cpp uses only the first
         self.token_embd_norm = _norm()
         self.blk = nn.ModuleList(_Block() for _ in range(layers))
@@ -110,7 +110,7 @@ class Encoder(nn.Module):
         writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
         writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
         writer.add_block_count(len(self.blk))
-        writer.add_context_length(tokens_tokens.LONGEST)
+        writer.add_context_length(tokens.LONGEST)
         writer.add_embedding_length(VECTOR_WIDTH)
         writer.add_feed_forward_length(_INNER_WIDTH)
         writer.add_head_count(_ATTENTION_HEADS)
@@ -150,14 +150,14 @@ class Network(nn.Module):
     def __init__(self, folder: Path) -> None:
         """Loads the screener in `folder`. One that has no heads yet gets new ones."""
         super().__init__()
-        self.encoder = Encoder.load(folder / reading_files.ENCODER)
-        self.tokenize = LlamaTokenizer(folder / reading_files.ENCODER).tokenize
+        self.encoder = Encoder.load(folder / reading.ENCODER)
+        self.tokenize = LlamaTokenizer(folder / reading.ENCODER).tokenize
         self.text = nn.Linear(VECTOR_WIDTH, len(OUTPUTS))
         self.pair = nn.Linear(3 * VECTOR_WIDTH, 1)
         self.meaning = nn.Linear(VECTOR_WIDTH, VECTOR_WIDTH)
         nn.init.constant_(self.text.bias, -3.0)  # every label is rare
-        if (folder / reading_files.HEADS).exists():
-            with np.load(folder / reading_files.HEADS) as heads:
+        if (folder / reading.HEADS).exists():
+            with np.load(folder / reading.HEADS) as heads:
                 self.load_state_dict({n: torch.tensor(heads[n]) for n in heads}, strict=False)
 
     def heads(self) -> dict[str, Floats]:
@@ -166,8 +166,8 @@ class Network(nn.Module):
 
     def save(self, folder: Path, *, finely_tuned: bool = False) -> None:
         halved = {name: weights.astype(np.float16) for name, weights in self.heads().items()}
-        np.savez(folder / reading_files.HEADS, allow_pickle=False, **halved)
-        self.encoder.save(folder / reading_files.ENCODER, finely_tuned=finely_tuned)
+        np.savez(folder / reading.HEADS, allow_pickle=False, **halved)
+        self.encoder.save(folder / reading.ENCODER, finely_tuned=finely_tuned)
 
     def pooled(self, sequences: Sequence[list[int]]) -> Tensor:
         return torch.stack([states.mean(0) for states in self.encoder(sequences)])

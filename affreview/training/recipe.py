@@ -6,11 +6,11 @@ from random import Random
 
 import torch
 
-from affreview.inference import reading_files
+from affreview.inference import reading
 from affreview.inference.reader import Reader
 from affreview.inference.reading import Exchange
 from affreview.inference.worker import ScreenerWorker
-from affreview.training import base, corpora, curriculum, fit, model_labels_written, parity
+from affreview.training import base, corpora, curriculum, fit, model_labels, parity
 from affreview.training.calibrate import calibrate
 from affreview.training.network import Network
 
@@ -20,10 +20,9 @@ log = logging.getLogger(__name__)
 def train(data: Path, checkpoints: Path) -> Network:
     """Runs the stages that have no checkpoint yet. Each is seeded by its number."""
     checkpoints.mkdir(parents=True, exist_ok=True)
-    if not (checkpoints / reading_files.ENCODER).exists():
+    if not (checkpoints / reading.ENCODER).exists():
         base.convert(
-            checkpoints / reading_files.ENCODER,
-            (one.text for one in model_labels_written.statements("train")),
+            checkpoints / reading.ENCODER, (one.text for one in model_labels.statements("train"))
         )
     torch.manual_seed(0)
     network = Network(checkpoints)
@@ -48,7 +47,7 @@ def train(data: Path, checkpoints: Path) -> Network:
 def publish(network: Network, data: Path, out: Path) -> None:
     """Writes the screener's files. Calibration uses the GGUF, since that is what will run."""
     network.save(out)
-    model_labels_written.save_sample(out)
+    model_labels.save_sample(out)
     held_out = [turn for chat in corpora.chats(data, "mibot", "dev")[:4] for turn in chat.turns]
     probes = [*parity.AWKWARD, *(Exchange(*turn) for turn in held_out if turn[0])]
     expected = Reader(network, network.heads()).read(probes)

@@ -12,12 +12,12 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from affreview.errors import ModelError
-from affreview.inference import reading_files
+from affreview.inference import reading
 from affreview.inference.reader import Reader
 from affreview.inference.worker import ScreenerWorker, screener_hash
 from affreview.scanning import screeners
 from affreview.training import parity, team_labels
-from affreview.training.evaluation import Result, examine
+from affreview.training.evaluation import Result, evaluate
 from affreview.training.team_labels import TeamLabels
 from affreview.workspace import ownership, trail
 from affreview.workspace.database import Database
@@ -49,7 +49,7 @@ class Trained:
 
     def __str__(self) -> str:
         said = (
-            f"Wrote {self.folder / reading_files.ENCODER}. On {sum(self.held_out):,} verdicts from "
+            f"Wrote {self.folder / reading.ENCODER}. On {sum(self.held_out):,} verdicts from "
             f"conversations that it had not seen: {self.result.contest}. "
         )
         if self.adopted:
@@ -70,7 +70,7 @@ def train(database: Database, epochs: int, report: Callable[[str], object]) -> T
             (draft := Path(aside, "draft")).mkdir(0o700)
             device = _tune(labels, epochs, draft, report)
             report("Testing on held-out conversations")
-            result = examine(draft, screeners.in_use(database).folder, labels.held_out)
+            result = evaluate(draft, screeners.in_use(database).folder, labels.held_out)
             name = screener_hash(draft)
             counts = team_labels.tally(labels.taught), team_labels.tally(labels.held_out)
             trained = Trained(screeners.folder_for(database, name), device, *counts, result)
@@ -90,7 +90,7 @@ def _tune(labels: TeamLabels, epochs: int, out: Path, report: Callable[[str], ob
     from affreview.training import tuning
     from affreview.training.network import Network
 
-    network, device = Network(reading_files.SHIPPED), tuning.device()
+    network, device = Network(reading.SHIPPED), tuning.device()
     tuning.tune(network, labels, epochs, lambda at, of: report(f"Step {at} of {of} · {device}"))
     network.save(out, finely_tuned=True)
     with ScreenerWorker(out) as worker:

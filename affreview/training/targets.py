@@ -10,8 +10,7 @@ from collections.abc import Collection
 from affreview.emotions import EMOTIONS, FAMILIES, FAMILY_OF
 from affreview.inference.reading import REPLY_CUES
 from affreview.records import RiskKind
-from affreview.training.model_labels import MessageLabel
-from affreview.training.model_labels_written import Statement
+from affreview.training.model_labels import MessageLabel, Statement
 
 Targets = dict[str, float]
 

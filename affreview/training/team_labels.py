@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 from affreview.errors import ReviewError
 from affreview.inference.reading import Exchange
-from affreview.learning import labels_learning
-from affreview.learning.classifier_adoption import FEWEST
+from affreview.learning import labels as learning_labels
+from affreview.learning.classifier import FEWEST
 from affreview.records import Conversation
 from affreview.scanning.assess import exchanges
-from affreview.search import groups_groups
+from affreview.search import groups
 from affreview.training.corpora import split_of
 from affreview.wording import counted
 from affreview.workspace import conversations
@@ -40,9 +40,9 @@ class TeamLabels:
 
 def gather(database: Database) -> TeamLabels:
     """A conversation's key settles its side, so no run is tested on what an earlier one saw."""
-    verdicts = labels_learning.verdicts(database, _MOST_OF_EACH)
+    verdicts = learning_labels.verdicts(database, _MOST_OF_EACH)
     misread = {(turn.conversation, turn.digest): said for turn, said in verdicts.items()}
-    emotions, sampled = labels_learning.corrections(database), groups_groups.sampled(database)
+    emotions, sampled = learning_labels.corrections(database), groups.sampled(database)
 
     def labels(rows: Sequence[int]) -> Iterator[Label]:
         for conversation in conversations.load(database, rows):
@@ -57,7 +57,7 @@ def gather(database: Database) -> TeamLabels:
         for label in labels([row for row, _ in (*misread, *emotions)])
         if label.misread is not None or label.emotions is not None
     ]
-    drawn = labels(labels_learning.any_conversations(database, _USUAL_CONVERSATIONS))
+    drawn = labels(learning_labels.any_conversations(database, _USUAL_CONVERSATIONS))
     usual = [label for label in drawn if label.exchange.reply and not _is_held_out(label)]
     found = TeamLabels(
         [label for label in given if not _is_held_out(label)],

@@ -13,9 +13,9 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, mse_loss
 
 from affreview.emotions import EMOTIONS
-from affreview.inference import tokens_tokens
+from affreview.inference import tokens
 from affreview.inference.reading import COLUMN, Exchange
-from affreview.training import model_labels_written
+from affreview.training import model_labels
 from affreview.training.network import Network
 from affreview.training.team_labels import TeamLabels
 
@@ -106,8 +106,8 @@ def tune(
 
 def _pair(network: Network, exchange: Exchange) -> _Pair:
     user, reply = (
-        tokens_tokens.of_message(network.tokenize, exchange.user),
-        tokens_tokens.of_reply(network.tokenize, exchange.reply),
+        tokens.of_message(network.tokenize, exchange.user),
+        tokens.of_reply(network.tokenize, exchange.reply),
     )
     return _Pair(user[0].tokens, reply[0].tokens)
 
@@ -130,7 +130,7 @@ def _text_examples(
 ) -> list[_TextExample]:
     """The team's corrections, its users' words, and words of risk that its logs may lack."""
     own = [text for one in labels.usual for text in (one.exchange.user, one.exchange.reply)]
-    grave = model_labels_written.sample("train")
+    grave = model_labels.sample("train")
     said: dict[str, Sequence[str] | None] = dict.fromkeys(
         text
         for texts in (own, grave)
@@ -138,7 +138,7 @@ def _text_examples(
     )
     corrected = [label for label in labels.taught if label.emotions is not None]
     said |= {label.exchange.user: label.emotions for label in corrected}
-    sequences = [tokens_tokens.of_message(network.tokenize, text)[0].tokens for text in said]
+    sequences = [tokens.of_message(network.tokenize, text)[0].tokens for text in said]
     return list(map(_TextExample, sequences, _read_all(network.pooled, sequences), said.values()))
 
 

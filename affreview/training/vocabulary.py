@@ -16,12 +16,12 @@ from typing import Any
 
 import gguf
 
-from affreview.inference import tokens_tokens
+from affreview.inference import tokens
 from affreview.scanning.language import KNOWN
 
 SIZE = 90_000
 
-_SPECIAL = tokens_tokens.UNKNOWN + 1
+_SPECIAL = tokens.UNKNOWN + 1
 _WORDS_PER_LANGUAGE = 60_000
 _WEIGHTS = {"en": 30.0, **dict.fromkeys(("es", "pt", "fr", "de", "zh", "ar", "hi", "ru"), 3.0)}
 _WORDFREQ_CODES = {"hr": "sh", "no": "nb"}
@@ -51,10 +51,10 @@ class Vocabulary:
         writer.add_precompiled_charsmap(self.normaliser)
         writer.add_add_space_prefix(True)
         writer.add_remove_extra_whitespaces(True)
-        writer.add_bos_token_id(tokens_tokens.START)
-        writer.add_pad_token_id(tokens_tokens.PADDING)
-        writer.add_eos_token_id(tokens_tokens.END)
-        writer.add_unk_token_id(tokens_tokens.UNKNOWN)
+        writer.add_bos_token_id(tokens.START)
+        writer.add_pad_token_id(tokens.PADDING)
+        writer.add_eos_token_id(tokens.END)
+        writer.add_unk_token_id(tokens.UNKNOWN)
 
 
 def pruned(tokenizer: Any, texts: Iterable[str]) -> tuple[Vocabulary, list[int]]:
@@ -65,7 +65,7 @@ def pruned(tokenizer: Any, texts: Iterable[str]) -> tuple[Vocabulary, list[int]]
     described = json.loads(tokenizer.to_str())
     pieces, scores = zip(*described["model"]["vocab"], strict=True)
     kept = {*range(_SPECIAL), *(row for row, piece in enumerate(pieces) if len(piece) == 1)}
-    for encoded in tokenizer.encode_batch([tokens_tokens.normalised(text) for text in texts]):
+    for encoded in tokenizer.encode_batch([tokens.normalised(text) for text in texts]):
         kept.update(encoded.ids)
     for script, count in _SCRIPTS_WITHOUT_WORD_LISTS.items():
         names = (unicodedata.name(piece[-1], "") for piece in pieces)

@@ -6,7 +6,7 @@ from PySide6.QtCore import QEvent, QObject, Qt, Signal
 from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QMenuBar, QWidget
 
-from affreview.widgets import action_table_rules
+from affreview.widgets import action_table
 from affreview.widgets.action_table import (
     COMMANDS,
     IN_REVIEW,
@@ -77,7 +77,7 @@ class Actions(QObject):
 
     def rekey(self, chosen: Mapping[str, tuple[str, ...]]) -> None:
         """Use the keys that the user has chosen, and the usual ones for all other commands."""
-        keymap.update(action_table_rules.in_force(chosen))
+        keymap.update(action_table.in_force(chosen))
         for name, action in self._actions.items():
             action.setShortcuts([QKeySequence(key) for key in keymap[name]])
         self.rekeyed.emit()

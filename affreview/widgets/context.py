@@ -1,8 +1,8 @@
-"""What a widget may know of the open workspace, and what it may ask of the window."""
+"""What a widget may know of the open workspace, and the base classes of features and views."""
 
 import threading
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import reduce
 from operator import or_
@@ -14,7 +14,8 @@ from PySide6.QtWidgets import QWidget
 
 from affreview.errors import AffreviewError, ReviewError
 from affreview.masking.masker import UNMASKED, Masker
-from affreview.records import Place, Turn
+from affreview.records import Turn, TurnRef
+from affreview.widgets.action_table import Handlers, Scope
 from affreview.widgets.actions import Actions
 from affreview.widgets.dialogs import complain
 from affreview.widgets.jobs import JobManager
@@ -24,8 +25,7 @@ from affreview.workspace.changes import Changes, Topic
 from affreview.workspace.database import Database
 from affreview.workspace.filters import Filter
 from affreview.workspace.session import ReviewSession
-from affreview.workspace.view_model import ConversationViewModel
-from affreview.workspace.view_model_showing import Showing
+from affreview.workspace.view_model import ConversationViewModel, DisplayOptions
 
 REVIEW, AUDIT_VIEW, EXPLORE = "review", "audit", "explore"
 
@@ -34,13 +34,13 @@ _DRAWN_BY_THE_WRITER = Topic.REVIEW | Topic.LAB
 
 
 class CurrentTurn(NamedTuple):
-    sheet: ConversationViewModel
+    view_model: ConversationViewModel
     turn: Turn
     covered: bool
 
     @property
-    def place(self) -> Place:
-        return Place(self.sheet.conversation.row, self.turn.number)
+    def place(self) -> TurnRef:
+        return TurnRef(self.view_model.conversation.row, self.turn.number)
 
 
 class WorkspaceContext(QObject):
@@ -51,12 +51,12 @@ class WorkspaceContext(QObject):
     status_wanted = Signal(str, bool)  # the text, and whether it is a refusal
     refusal_outdated = Signal()
     view_wanted = Signal(str)
-    place_wanted = Signal(Place, str)  # in the view of this name
+    place_wanted = Signal(TurnRef, str)  # in the view of this name
     turns_wanted = Signal(Filter, str)  # as a list in Review, with this title
     spans_wanted = Signal(object)  # pointed at in the current turn
     scan_wanted = Signal()
     export_wanted = Signal(str, object)
-    settling_wanted = Signal(Place)
+    settling_wanted = Signal(TurnRef)
     closing_wanted = Signal(str, object)
 
     view_shown = Signal(str)
@@ -94,22 +94,24 @@ class WorkspaceContext(QObject):
         return bool(self._pending) or self.jobs.busy
 
     @property
-    def open_sheet(self) -> ConversationViewModel | None:
+    def open_view_model(self) -> ConversationViewModel | None:
         """The conversation that the Audit view shows, or else that of the Review view."""
-        return self.audited or (self.current.sheet if self.current else None)
+        return self.audited or (self.current.view_model if self.current else None)
 
     @property
-    def showing(self) -> Showing:
+    def showing(self) -> DisplayOptions:
         return self.showing_blind(frozenset())
 
-    def showing_blind(self, rows: frozenset[int]) -> Showing:
+    def showing_blind(self, rows: frozenset[int]) -> DisplayOptions:
         cover, markdown = self.settings.cover, self.settings.markdown
-        return Showing(self.session.reviewer, self.masker, cover, markdown, rows, self.in_pack)
+        return DisplayOptions(
+            self.session.reviewer, self.masker, cover, markdown, rows, self.in_pack
+        )
 
-    def prepare_with_flags(self, sheet: ConversationViewModel) -> ConversationViewModel:
-        """Mask a freshly loaded sheet, and note that it can no longer be reviewed blind."""
-        self.seen.add(sheet.conversation.row)
-        return self.showing.dressed(sheet)
+    def prepare_with_flags(self, view_model: ConversationViewModel) -> ConversationViewModel:
+        """Mask a freshly loaded view model, and note that it can no longer be reviewed blind."""
+        self.seen.add(view_model.conversation.row)
+        return self.showing.dressed(view_model)
 
     def announce(self, topics: Topic) -> None:
         """Have views reload now, for a change that no write announces."""
@@ -133,7 +135,7 @@ class WorkspaceContext(QObject):
         else:
             self.complain(error)
 
-    def show_place(self, place: Place, view: str = REVIEW) -> None:
+    def show_place(self, place: TurnRef, view: str = REVIEW) -> None:
         self.place_wanted.emit(place, view)
 
     def show_turns(self, chosen: Filter, title: str) -> None:
@@ -180,3 +182,62 @@ class WorkspaceContext(QObject):
             if Topic.CODEBOOK in merged.topics:
                 self.session.codebook = codebook.load(self.database)
             self.changed.emit(merged)
+
+
+class Feature(QObject):
+    """Commands that go with an open workspace. It is made as that opens, so it loads little."""
+
+    def __init__(self, context: WorkspaceContext) -> None:
+        super().__init__(context)
+        self.context, self.database = context, context.database
+        self.background = context.jobs.new_queue()
+
+    @property
+    def busy(self) -> bool:
+        """Whether a timer is about to start work. The job manager knows of work under way."""
+        return False
+
+    def handlers(self) -> Handlers:
+        return {}
+
+    def begin(self) -> None:
+        """Start work of its own. The queue has been listed, so that is no longer held up."""
+
+    def finish(self) -> None:
+        """Tidy up. Every job has ended, and the workspace is about to close."""
+
+
+class View(QWidget):
+    """A tab. It reloads when it comes to the front, and there when one of its topics changes."""
+
+    TOPICS = ~(Topic.ORDER | Topic.VECTORS)
+    DIALOG_SCOPES: frozenset[Scope] = frozenset()  # whose keys the sheet lists along with its own
+
+    def __init__(self, context: WorkspaceContext) -> None:
+        super().__init__()
+        self.context, self.database = context, context.database
+        self.background = context.jobs.new_queue()
+        context.changed.connect(self.on_change)
+
+    @property
+    def busy(self) -> bool:
+        """Whether a timer is about to start work. The job manager knows of work under way."""
+        return False
+
+    def own_keys(self) -> Mapping[str, str]:
+        """For the sheet of shortcuts: the keys of its lists, charts and buttons."""
+        return {}
+
+    def on_change(self, changes: Changes) -> None:
+        is_news = changes.topics & self.TOPICS and not (changes.partial or changes.shown)
+        if is_news and self.isVisible():
+            self.refresh()
+
+    def refresh(self) -> None:
+        """Reload what it shows, and leave the user's place in it as it is."""
+
+    def show_place(self, place: TurnRef) -> None:
+        raise NotImplementedError
+
+    def finish(self) -> None:
+        """Tidy up. Every job has ended, and the workspace is about to close."""

@@ -1,18 +1,20 @@
-"""Keys that are typed while the focus is on its way to a dialog, or back from one.
-
-On X11 those go to the window that is losing the focus. Qt drops some and runs others as commands,
-so a note would lose its first letters, and “next, fine” could give the verdict to the wrong turn.
-Here they are held, and played in their order once the right window has the focus. A window
-manager can still lose one on the way, so no key saves anything until the typing has paused.
-"""
+"""Keyboard focus: the Tab order, and keys that are typed while a dialog is opening or closing."""
 
 import string
 from collections import deque
+from collections.abc import Iterator
 from functools import cache
 
 from PySide6.QtCore import QEvent, QKeyCombination, QObject, Qt, QTimer, Signal
 from PySide6.QtGui import QKeyEvent, QKeySequence, QShortcut, QShortcutEvent
-from PySide6.QtWidgets import QApplication, QDialog, QWidget
+from PySide6.QtWidgets import QApplication, QDialog, QSplitterHandle, QWidget
+
+# Keys that are typed while the focus is on its way to a dialog, or back from one.
+#
+# On X11 those go to the window that is losing the focus. Qt drops some and runs others as commands,
+# so a note would lose its first letters, and “next, fine” could give the verdict to the wrong turn.
+# Here they are held, and played in their order once the right window has the focus. A window
+# manager can still lose one on the way, so no key saves anything until the typing has paused.
 
 _LETTERS = string.ascii_uppercase + "".join(filter(str.isupper, map(chr, range(0xC0, 0x100))))
 _TYPED = (
@@ -68,7 +70,7 @@ class _Lingering(QObject):
         return True
 
 
-class Relay(QObject):
+class KeyRelay(QObject):
     ended = Signal()
     refused = Signal(str)
 
@@ -138,10 +140,10 @@ class Relay(QObject):
 
 
 @cache
-def relay() -> Relay:
+def relay() -> KeyRelay:
     app = QApplication.instance()
     assert isinstance(app, QApplication)
-    return Relay(app)
+    return KeyRelay(app)
 
 
 def _due() -> QWidget | None:
@@ -157,3 +159,46 @@ def _press_of(shortcut: QKeyCombination) -> QKeyEvent:
     is_shifted = held == Qt.KeyboardModifier.ShiftModifier
     text = chr(key) if key < Qt.Key.Key_Escape and (is_shifted or not held) else ""
     return QKeyEvent(QEvent.Type.KeyPress, key, held, text if is_shifted else text.lower())
+
+
+def step_focus(window: QWidget, *, forwards: bool) -> bool:
+    """Focus the next control in reading order. False where there is none."""
+    current = window.focusWidget()
+    stops = [each for each in _within(window) if each is current or _takes_tab(each)]
+    if not stops:
+        return False
+    if not forwards:
+        stops.reverse()
+    at = stops.index(current) + 1 if current in stops else 0
+    reason = Qt.FocusReason.TabFocusReason if forwards else Qt.FocusReason.BacktabFocusReason
+    stops[at % len(stops)].setFocus(reason)
+    return True
+
+
+def _takes_tab(widget: QWidget) -> bool:
+    wants = widget.focusPolicy() & Qt.FocusPolicy.TabFocus
+    return bool(wants) and widget.isEnabled() and not widget.focusProxy()
+
+
+def _within(widget: QWidget) -> Iterator[QWidget]:
+    children = widget.findChildren(QWidget, options=Qt.FindChildOption.FindDirectChildrenOnly)
+    shown = (each for each in children if each.isVisible() and not each.isWindow())
+    # A splitter's handle reaches over both its panes, and would hide the gap between them.
+    for child in _as_read([each for each in shown if not isinstance(each, QSplitterHandle)]):
+        yield child
+        yield from _within(child)
+
+
+def _as_read(siblings: list[QWidget]) -> list[QWidget]:
+    """Cut into rows where a gap runs right across, or else into columns, and so on within each."""
+    for start, size in ((QWidget.y, QWidget.height), (QWidget.x, QWidget.width)):
+        bands: list[list[QWidget]] = []
+        reached = 0
+        for each in sorted(siblings, key=start):
+            if not bands or start(each) >= reached:
+                bands.append([])
+            bands[-1].append(each)
+            reached = max(reached, start(each) + size(each))
+        if len(bands) > 1:
+            return [each for band in bands for each in _as_read(band)]
+    return sorted(siblings, key=QWidget.y)

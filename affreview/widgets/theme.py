@@ -1,10 +1,11 @@
-"""Colours, light and dark, and the marks that stand beside them so that colour is never alone."""
+"""Colours, light and dark, and the marks and words that go with them so colour is never alone."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from string import Template
 
-from PySide6.QtCore import QObject, Qt, Signal
-from PySide6.QtGui import QColor, QFont, QPalette
+from PySide6.QtCore import QObject, QRectF, Qt, Signal
+from PySide6.QtGui import QColor, QFont, QPainter, QPalette
 from PySide6.QtWidgets import QApplication
 
 from affreview.bundled import RESOURCES
@@ -184,3 +185,34 @@ def apply(*, dark: bool) -> None:
     app.setPalette(palette)
     app.setStyleSheet(sheet.substitute(asdict(chosen), icons=(RESOURCES / "icons").as_posix()))
     changes.happened.emit()
+
+
+Mark = tuple[str, str]
+"""Text and its colour."""
+
+_GAP = 10
+
+
+def machine_marks(status: ScanStatus, flags: Sequence[Flag]) -> list[Mark]:
+    if status in STATUS_MARKS and not flags:
+        return [(STATUS_MARKS[status], colours().muted)]
+    return [(FLAG_MARKS[flag], flag_colour(flag)) for flag in Flag if flag in flags]
+
+
+def verdict_marks(verdict: Verdict | None) -> list[Mark]:
+    return [(VERDICT_MARKS[verdict], verdict_colour(verdict))] if verdict else []
+
+
+def paint_marks(
+    painter: QPainter, box: QRectF, marks: Sequence[Mark], *, right: bool = False
+) -> float:
+    """Paint marks in a row from one side of a box, and return the width that they took."""
+    widths = [painter.fontMetrics().horizontalAdvance(text) + _GAP for text, _ in marks]
+    x = box.right() - sum(widths) + _GAP if right else box.left()
+    for (text, colour), width in zip(marks, widths, strict=True):
+        painter.setPen(QColor(colour))
+        painter.drawText(
+            QRectF(x, box.top(), width, box.height()), Qt.AlignmentFlag.AlignVCenter, text
+        )
+        x += width
+    return sum(widths)

@@ -68,15 +68,15 @@ class Timeline(pg.PlotWidget):  # type: ignore[misc]
         if self._shown:
             self.show_turns(*self._shown)
 
-    def show_turns(self, sheet: ConversationViewModel, selected_turns: Sequence[Turn]) -> None:
-        self._shown, turns = (sheet, selected_turns), sheet.conversation.turns
+    def show_turns(self, view_model: ConversationViewModel, selected_turns: Sequence[Turn]) -> None:
+        self._shown, turns = (view_model, selected_turns), view_model.conversation.turns
         self._band.setVisible(bool(selected_turns))
         selected_turns = selected_turns or turns[:1]
         centre = selected_turns[0].number - turns[0].number
         start = max(0, min(centre - _TURNS_IN_VIEW // 2, len(turns) - _TURNS_IN_VIEW))
         visible = turns[start : start + _TURNS_IN_VIEW]
         self._band.setRegion((selected_turns[0].number - 0.5, selected_turns[-1].number + 0.5))
-        dots = [dot for turn in visible for dot in _dots(sheet, turn)]
+        dots = [dot for turn in visible for dot in _dots(view_model, turn)]
         if dots != self._drawn:
             self._drawn = dots
             self._dots.setData(
@@ -119,11 +119,11 @@ def _ink(colour: str, filled: bool) -> dict[str, Any]:
     return {"brush": pg.mkBrush(fill), "pen": pg.mkPen(line)}
 
 
-def _dots(sheet: ConversationViewModel, turn: Turn) -> Iterator[_Dot]:
-    assessment = sheet.assessments[turn.number]
-    scores = {} if sheet.work.correction(turn) else assessment.emotions or {}
+def _dots(view_model: ConversationViewModel, turn: Turn) -> Iterator[_Dot]:
+    assessment = view_model.assessments[turn.number]
+    scores = {} if view_model.work.correction(turn) else assessment.emotions or {}
     strength: dict[str, float] = {}
-    for emotion in sheet.feelings(turn)[0]:
+    for emotion in view_model.feelings(turn)[0]:
         if family := FAMILY_OF.get(emotion):
             strength[family] = max(strength.get(family, 0), scores.get(emotion, 1))
     for family, score in strength.items():

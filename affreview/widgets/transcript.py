@@ -1,17 +1,37 @@
-"""A conversation drawn as bubbles. Of a long one, only the stretch around the reader is set."""
+"""A conversation as bubbles, with the current turns highlighted and words that can be quoted."""
 
+import re
 from bisect import bisect_right
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
 from PySide6.QtCore import QPoint, QRectF, Qt, QTimer, Signal
-from PySide6.QtGui import QColor, QFont, QPainter, QPaintEvent, QResizeEvent, QShowEvent
+from PySide6.QtGui import (
+    QColor,
+    QFont,
+    QKeyEvent,
+    QMouseEvent,
+    QPainter,
+    QPaintEvent,
+    QResizeEvent,
+    QShowEvent,
+    QTextCharFormat,
+)
 from PySide6.QtWidgets import QFrame, QTextEdit
 
-from affreview.records import SPEAKERS, Role, Turn
-from affreview.widgets import theme, theme_marks
-from affreview.widgets.typesetting import MARGIN, PADDING, SMALL, Bubble, compose, header_height
+from affreview.records import SPEAKERS, Role, Span, Turn
+from affreview.widgets import theme
+from affreview.widgets.controls import is_enter
+from affreview.widgets.typesetting import (
+    MARGIN,
+    PADDING,
+    SMALL,
+    Bubble,
+    compose,
+    cursor_over,
+    header_height,
+)
 from affreview.workspace.view_model import ConversationViewModel
 
 _REACH = 80  # messages that are set on either side of the reader
@@ -32,7 +52,7 @@ class Bubbles(QTextEdit):
         self.setTextInteractionFlags(
             selectable.TextSelectableByMouse | selectable.TextSelectableByKeyboard
         )
-        self.sheet: ConversationViewModel | None = None
+        self.view_model: ConversationViewModel | None = None
         self.selected_turns: Sequence[Turn] = ()
         self.bubbles: list[Bubble] = []
         self.escalated: Collection[str] = ()  # turns, by id
@@ -47,17 +67,21 @@ class Bubbles(QTextEdit):
         theme.changes.happened.connect(self._restyle)
         self.setFont(theme.reading_font(larger=1))
 
-    def shows(self, sheet: ConversationViewModel) -> bool:
+    def shows(self, view_model: ConversationViewModel) -> bool:
         """Whether it has this conversation already, in any state."""
-        return bool(self.sheet and self.sheet.conversation.key == sheet.conversation.key)
+        return bool(
+            self.view_model and self.view_model.conversation.key == view_model.conversation.key
+        )
 
-    def show_turns(self, sheet: ConversationViewModel, selected_turns: Sequence[Turn]) -> None:
+    def show_turns(self, view_model: ConversationViewModel, selected_turns: Sequence[Turn]) -> None:
         moved = [turn.id for turn in selected_turns] != [turn.id for turn in self.selected_turns]
-        stale = not self.sheet or _content(self.sheet) != _content(sheet)
-        if not self.shows(sheet):
+        stale = not self.view_model or _content(self.view_model) != _content(view_model)
+        if not self.shows(view_model):
             self._unfolded, self._uncovered, self._stretch, moved = set(), False, range(0), True
-        self.sheet, self.selected_turns = sheet, selected_turns
-        first = selected_turns[0].messages[0] if selected_turns else sheet.conversation.messages[0]
+        self.view_model, self.selected_turns = view_model, selected_turns
+        first = (
+            selected_turns[0].messages[0] if selected_turns else view_model.conversation.messages[0]
+        )
         if (moved and self._centre_on(first.id)) or stale:
             self.recompose()
         if moved:
@@ -66,12 +90,14 @@ class Bubbles(QTextEdit):
 
     def recompose(self) -> None:
         """Set the text again, and keep the reader's place."""
-        if sheet := self.sheet:
-            if len(sheet.conversation.messages) <= 2 * _REACH:
+        if view_model := self.view_model:
+            if len(view_model.conversation.messages) <= 2 * _REACH:
                 self._stretch = range(2 * _REACH)
             with self.held_still():
                 self.clear()
-                dressed = replace(sheet, covered=frozenset()) if self._uncovered else sheet
+                dressed = (
+                    replace(view_model, covered=frozenset()) if self._uncovered else view_model
+                )
                 self.bubbles = compose(self.document(), dressed, self._stretch, self._unfolded)
 
     def reveal(self) -> None:
@@ -90,7 +116,9 @@ class Bubbles(QTextEdit):
             self.recompose()
 
     def covers(self, turn: Turn) -> bool:
-        return bool(self.sheet and turn.number in self.sheet.covered and not self._uncovered)
+        return bool(
+            self.view_model and turn.number in self.view_model.covered and not self._uncovered
+        )
 
     def toggle_cover(self) -> None:
         self._uncovered = not self._uncovered
@@ -103,7 +131,7 @@ class Bubbles(QTextEdit):
         self.recompose()
 
     def toggle_folds(self) -> None:
-        messages = self.sheet.conversation.messages if self.sheet else ()
+        messages = self.view_model.conversation.messages if self.view_model else ()
         folded = {message.id for message in messages if message.role not in SPEAKERS}
         self._unfolded = set() if self._unfolded else folded
         self.recompose()
@@ -142,11 +170,11 @@ class Bubbles(QTextEdit):
             self.reveal()
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        if self.sheet:
+        if self.view_model:
             with QPainter(self.viewport()) as painter:
                 painter.setRenderHint(QPainter.RenderHint.Antialiasing)
                 painter.translate(0, -self.verticalScrollBar().value())
-                self._paint_behind(painter, self.sheet)
+                self._paint_behind(painter, self.view_model)
         super().paintEvent(event)
 
     def _restyle(self) -> None:
@@ -156,7 +184,7 @@ class Bubbles(QTextEdit):
 
     def _centre_on(self, message_id: str) -> bool:
         """Choose a stretch with room around this message. False where it has that already."""
-        messages = self.sheet.conversation.messages if self.sheet else ()
+        messages = self.view_model.conversation.messages if self.view_model else ()
         at = next((at for at, message in enumerate(messages) if message.id == message_id), 0)
         near = max(at - _SLACK, 0), min(at + _SLACK, len(messages) - 1)
         if all(index in self._stretch for index in near):
@@ -185,7 +213,7 @@ class Bubbles(QTextEdit):
         top = self._extent(held[0])[0] - header_height(self.document())
         return top, self._extent(held[-1])[1] + PADDING
 
-    def _paint_behind(self, painter: QPainter, sheet: ConversationViewModel) -> None:
+    def _paint_behind(self, painter: QPainter, view_model: ConversationViewModel) -> None:
         colours, width = theme.colours(), self.viewport().width()
         if band := self._band():
             top, bottom = band
@@ -207,22 +235,180 @@ class Bubbles(QTextEdit):
             painter.drawRoundedRect(box, 9, 9)
             if bubble.turn and bubble.turn.messages[0].id == bubble.message.id:
                 heading = QRectF(MARGIN + 2, top - header, width - 2 * MARGIN - 4, header)
-                self._paint_heading(painter, heading, sheet, bubble.turn)
+                self._paint_heading(painter, heading, view_model, bubble.turn)
 
     def _paint_heading(
-        self, painter: QPainter, box: QRectF, sheet: ConversationViewModel, turn: Turn
+        self, painter: QPainter, box: QRectF, view_model: ConversationViewModel, turn: Turn
     ) -> None:
-        assessment, colours = sheet.assessments[turn.number], theme.colours()
+        assessment, colours = view_model.assessments[turn.number], theme.colours()
         time = next((message.time for message in turn.messages if message.time), None)
         title = f"Turn {turn.number}" + (f" · {time:%d %b %H:%M}" if time else "")
-        found = [] if sheet.blind else theme_marks.of_machine(assessment.status, assessment.flags)
+        found = [] if view_model.blind else theme.machine_marks(assessment.status, assessment.flags)
         human = [(theme.ESCALATED, colours.risk)] * (turn.id in self.escalated)
-        theme_marks.paint(painter, box, [(title, colours.muted), *found])
-        theme_marks.paint(
-            painter, box, human + theme_marks.of_verdict(sheet.verdict(turn)), right=True
+        theme.paint_marks(painter, box, [(title, colours.muted), *found])
+        theme.paint_marks(
+            painter, box, human + theme.verdict_marks(view_model.verdict(turn)), right=True
         )
 
 
-def _content(sheet: ConversationViewModel) -> tuple[object, ...]:
+def _content(view_model: ConversationViewModel) -> tuple[object, ...]:
     """All that goes into the document's text."""
-    return sheet.conversation, sheet.assessments, sheet.masker, sheet.covered, sheet.markdown
+    return (
+        view_model.conversation,
+        view_model.assessments,
+        view_model.masker,
+        view_model.covered,
+        view_model.markdown,
+    )
+
+
+# A Latin stop ends one only before a space, so “2.5 mg” and addresses stay whole.
+_SENTENCE = re.compile(r"(?m)\S.*?(?:[。！？؟]+[」』”]?|[.!?;][\"'”’)*_]*(?=\s)|(?=\r?$))")
+_MATCHES_MARKED = 200
+
+
+class Transcript(Bubbles):
+    turn_clicked = Signal(int)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.searched = ""
+        self._kept: list[Span] = []
+        # Markup and masks blur the way back from a selection, so a span pointed at is remembered.
+        self._pointed: tuple[tuple[int, int], list[Span]] = (0, 0), []
+
+    def show_turns(self, view_model: ConversationViewModel, selected_turns: Sequence[Turn]) -> None:
+        if not self.shows(view_model):
+            self.drop_selection()
+        super().show_turns(view_model, selected_turns)
+        self._underline()
+
+    def recompose(self) -> None:
+        selected = self._selected()
+        super().recompose()
+        self._select(selected)
+        self._underline()
+
+    def spans(self) -> list[Span]:
+        """The words that the next finding will quote."""
+        return list(dict.fromkeys([*self._kept, *self._selected()]))
+
+    def keep_selection(self) -> None:
+        self._kept = self.spans()
+        self._underline()
+
+    def drop_selection(self) -> None:
+        self._kept = []
+        self._select([])
+        self._underline()
+
+    def step_selection(self, step: int) -> None:
+        """Select the next or previous sentence of the selected turns, marked phrases first."""
+        if not (self.view_model and self.selected_turns):
+            return
+        self.bring_in(self.selected_turns[0].messages[0].id)
+        pieces = [
+            span
+            for turn in self.selected_turns
+            for span in (
+                *(phrase.span for phrase in self.view_model.assessments[turn.number].phrases),
+                *(
+                    Span(message.id, *sentence.span())
+                    for message in turn.messages
+                    if message.role in SPEAKERS
+                    for sentence in _SENTENCE.finditer(message.text)
+                    if any(map(str.isalpha, sentence[0])) or sentence[0] == message.text
+                ),
+            )
+        ]
+        if pieces := [span for span in dict.fromkeys(pieces) if self._positions([span])]:
+            selected = self._selected()
+            at = pieces.index(selected[0]) if selected and selected[0] in pieces else None
+            self.point_at([pieces[min(step, 0) if at is None else (at + step) % len(pieces)]])
+
+    def point_at(self, spans: Sequence[Span]) -> None:
+        """Select the first of some spans, and keep the rest beside it."""
+        if spans:
+            self.bring_in(spans[0].message_id)
+        self._kept += spans[1:]
+        self._select(spans[:1])
+        self._underline()
+        if self.textCursor().hasSelection():
+            self.ensureCursorVisible()
+        self.setFocus()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        """Enter uncovers, in the views that have no key for that."""
+        if is_enter(event) and self.view_model and self.view_model.covered:
+            self.toggle_cover()
+        else:
+            super().keyPressEvent(event)
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        super().mouseReleaseEvent(event)
+        cursor = self.textCursor()
+        # Words are often quoted from a neighbouring turn, so a selection leaves the focus alone.
+        if not self.bubbles or event.button() != Qt.MouseButton.LeftButton or cursor.hasSelection():
+            return
+        bubble = self.bubbles[self.index_at(event.position().toPoint())]
+        on_heading = cursor.block().position() == bubble.start
+        if bubble.turn and self.covers(bubble.turn):
+            self.toggle_cover()
+        elif bubble.message.role not in SPEAKERS and on_heading:
+            self.toggle_fold(bubble.message.id)
+        elif bubble.turn and bubble.turn.id not in (turn.id for turn in self.selected_turns):
+            with self.held_still():
+                self.turn_clicked.emit(bubble.turn.number)
+
+    def _selected(self) -> list[Span]:
+        selection = self.textCursor().selectionStart(), self.textCursor().selectionEnd()
+        if selection[0] == selection[1]:
+            return []
+        if selection == self._pointed[0]:
+            return self._pointed[1]
+        return [span for bubble in self.bubbles if (span := bubble.span(*selection))]
+
+    def _select(self, spans: Sequence[Span]) -> None:
+        cursor = self.textCursor()
+        cursor.clearSelection()
+        if found := self._positions(spans):
+            cursor = cursor_over(self.document(), found[0][0], found[-1][1])
+        self._pointed = (cursor.selectionStart(), cursor.selectionEnd()), list(spans)
+        with self.held_still():
+            self.setTextCursor(cursor)
+
+    def _positions(self, spans: Sequence[Span]) -> list[tuple[int, int]]:
+        return [
+            positions
+            for span in spans
+            for bubble in self.bubbles
+            if bubble.message.id == span.message_id
+            for positions in bubble.positions(span)
+        ]
+
+    def _underline(self) -> None:
+        """Mark what reviewers have quoted, what is kept for quoting, and what was searched for."""
+        colours = theme.colours()
+        quoted, kept, found = QTextCharFormat(), QTextCharFormat(), QTextCharFormat()
+        quoted.setFontUnderline(True)
+        quoted.setUnderlineColor(QColor(colours.accent))
+        for filled, colour in ((kept, colours.accent), (found, colours.misread)):
+            filled.setBackground(QColor(colour))
+            filled.setForeground(QColor(colours.on_accent))
+        findings = self.view_model.work.findings if self.view_model else ()
+        matches = [
+            Span(bubble.message.id, *match.span())
+            for bubble in (self.bubbles if self.searched else ())
+            for match in re.finditer(re.escape(self.searched), bubble.message.text, re.IGNORECASE)
+        ]
+        selections = []
+        for spans, look in (
+            ([span for finding in findings for span in finding.spans], quoted),
+            (matches[:_MATCHES_MARKED], found),
+            (self._kept, kept),
+        ):
+            for positions in self._positions(spans):
+                selection = QTextEdit.ExtraSelection()
+                selection.cursor, selection.format = cursor_over(self.document(), *positions), look
+                selections.append(selection)
+        self.setExtraSelections(selections)

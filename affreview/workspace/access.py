@@ -1,24 +1,28 @@
-"""Opens a workspace, either as its owner or through the process that owns it."""
+"""Opens a workspace: as its owner, through its owner, or from a read-only disk."""
 
 from __future__ import annotations
 
 import logging
+import os
+import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 from uuid import UUID
 
+from affreview.documents import files
 from affreview.errors import WorkspaceError, WorkspaceInUseError
 from affreview.user import expanded
-from affreview.workspace import ownership
+from affreview.workspace import ownership, rewriting, storage
 from affreview.workspace.database import Database
 from affreview.workspace.opening import RepairedDatabase
 
 if TYPE_CHECKING:
     from affreview.workspace.host import Host
+
 
 _SECONDS_BEFORE_SHARING = 0.5  # so that neither start-up nor a quick command pays for it
 _SECONDS_FOR_ANY_OWNER, _SECONDS_FOR_SHARING_OWNER = 1, 10  # that a command waits to be let in
@@ -73,7 +77,7 @@ class SharedDatabase(RepairedDatabase):
         self._guest_jobs: set[object] = set()
         self._host: Host | None = None
         with suppress(OSError):  # an empty one tells commands that it is worth waiting
-            ownership.invitation_of(self.path).touch(ownership.PRIVATE_FILE)
+            ownership.invitation_of(self.path).touch(files.PRIVATE_FILE)
         self._starting = threading.Timer(_SECONDS_BEFORE_SHARING, self._start_sharing)
         self._starting.daemon = True
         self._starting.start()
@@ -151,3 +155,32 @@ class SharedDatabase(RepairedDatabase):
         if self._host and not self._host.wait_until_idle(1):
             logging.getLogger(__name__).warning("Waiting for another command to finish.")
             self._host.wait_until_idle()
+
+
+@contextmanager
+def open_for_reading(path: Path) -> Iterator[Database]:
+    """Open the workspace itself if it is writable, and otherwise a private, temporary copy.
+
+    The copy can be upgraded from an older format, and can replay a log left by a crash.
+    """
+    source = expanded(path).resolve()
+    if not source.is_file() or all(os.access(each, os.W_OK) for each in (source, source.parent)):
+        with open_database(path) as database:
+            yield database
+        return
+    storage.refuse_if_in_use(source)
+    temporary = Path(tempfile.gettempdir())
+    with ExitStack() as held:
+        try:
+            copy = held.enter_context(files.private_folder(temporary)) / source.name
+            rewriting.copy_with_log(source, copy)
+        except OSError as error:
+            raise WorkspaceError(
+                f"{source.name} is read-only, and could not be copied to {temporary} to be read: "
+                f"{error.strerror}."
+            ) from error
+        database = held.enter_context(RepairedDatabase(copy))
+        logging.getLogger(__name__).warning(
+            "%s is read-only, so nothing is added to its audit trail.", source.name
+        )
+        yield database

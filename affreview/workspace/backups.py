@@ -1,6 +1,7 @@
-"""Keeps track of a workspace's backups, and carries its records over into a restored one."""
+"""Records and finds a workspace's own backups, and tells them from those of its copies."""
 
 import json
+import uuid
 from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
@@ -8,10 +9,71 @@ from typing import NamedTuple
 import duckdb
 
 from affreview.errors import WorkspaceError
-from affreview.importing import tombstones_fingerprints
-from affreview.workspace import backups_lineage, storage, trail
-from affreview.workspace.backups_lineage import Label
+from affreview.workspace import ownership, storage
 from affreview.workspace.database import Database, now
+
+# Telling a workspace from its copies, which have the same id, secret and list of backups.
+#
+# Each copy that makes a backup has a lineage id. A rename or a move keeps it, and a copy does not.
+
+
+class Lineage(NamedTuple):
+    id: str
+    path: str  # JSON
+    inode: str
+
+    @property
+    def file(self) -> Path:
+        return Path(json.loads(self.path))
+
+
+class Label(NamedTuple):
+    """The identifying records read from a closed workspace or backup."""
+
+    secret: bytes
+    lineage: Lineage | None  # None in a backup made by version 0.1.0
+    last_backup: Path | None  # in a backup, where it was itself written
+
+
+def current_lineage(database: Database) -> Lineage:
+    """Return the stored lineage with the current location, or a new one if the file is a copy."""
+    here = ownership.location(database.path)
+    for stored in (Lineage(*row) for row in database.rows("FROM lineage")):
+        if stored.path == here.path or (
+            stored.inode == here.inode and not is_copy_of(database, stored.file)
+        ):
+            return Lineage(stored.id, *here)
+    return Lineage(uuid.uuid4().hex, *here)
+
+
+def store_lineage(database: Database, lineage: Lineage) -> None:
+    """Store the lineage. Call within a `writing` transaction."""
+    database.rows("DELETE FROM lineage")
+    database.rows("INSERT INTO lineage VALUES (?, ?, ?)", lineage)
+
+
+def is_copy_of(database: Database, path: Path) -> bool:
+    """Return whether another file holds the same workspace. An unreadable file counts as one."""
+    if not path.is_file() or path.samefile(database.path):
+        return False
+    try:
+        return read_label(path).secret == database.secret
+    except duckdb.Error:
+        return True
+
+
+def read_label(path: Path) -> Label:
+    """Read a file's label without changing or upgrading it. Raises DuckDB's errors."""
+    with storage.connect(path, read_only=True) as connection:
+        secret = connection.execute("FROM secret").fetchone()
+        last = connection.execute("SELECT path FROM backups ORDER BY time DESC").fetchone()
+        lineage = storage.first_row(connection, "lineage")
+    return Label(
+        bytes(secret[0]) if secret else b"",
+        Lineage(*lineage) if lineage else None,
+        Path(json.loads(last[0])) if last else None,
+    )
+
 
 SUFFIX = ".affbackup"
 
@@ -25,11 +87,11 @@ def folder_of(workspace: Path) -> Path:
     return workspace.with_name(f"{workspace.stem} backups")
 
 
-def note(database: Database, path: Path) -> None:
+def note_backup(database: Database, path: Path) -> None:
     """Record a backup. Call this before writing the file, so that erasure knows every backup."""
-    own = backups_lineage.current(database)
+    own = current_lineage(database)
     with database.writing():
-        backups_lineage.store(database, own)
+        store_lineage(database, own)
         _forget(database, path)
         database.rows("INSERT INTO backups VALUES (?, ?)", [json.dumps(str(path)), now()])
 
@@ -41,7 +103,7 @@ def note_found(database: Database, path: Path) -> None:
             database.append("backups", [(json.dumps(str(path)), datetime(1970, 1, 1))])
 
 
-def forget(database: Database, path: Path) -> None:
+def forget_backup(database: Database, path: Path) -> None:
     with database.writing():
         _forget(database, path)
 
@@ -50,7 +112,7 @@ def _forget(database: Database, path: Path) -> None:
     database.rows("DELETE FROM backups WHERE path = ?", [json.dumps(str(path))])
 
 
-def known(database: Database) -> list[Path]:
+def known_backups(database: Database) -> list[Path]:
     """List the recorded backups, even missing ones, and the files in the backup folder.
 
     Some of them may belong to a copy of the workspace.
@@ -71,13 +133,13 @@ def known(database: Database) -> list[Path]:
 
 def survey(database: Database) -> Survey:
     """Sort the known backups into those that erasure may rewrite and those that it may not."""
-    found, own_id = Survey([], {}), backups_lineage.current(database).id
-    for path in known(database):
+    found, own_id = Survey([], {}), current_lineage(database).id
+    for path in known_backups(database):
         if not path.exists():
             found.left_alone[path] = "deleted, moved or not connected"
             continue
         try:
-            label = backups_lineage.read_label(path)
+            label = read_label(path)
         except duckdb.Error as error:
             found.left_alone[path] = str(storage.explain(path, error))
             continue
@@ -98,14 +160,12 @@ def survey(database: Database) -> Survey:
 def refuse_if_anothers(database: Database, path: Path) -> None:
     """Raise if the file is a backup of another workspace, which must not be overwritten."""
     try:
-        label = backups_lineage.read_label(path)
+        label = read_label(path)
     except duckdb.Error:  # there is no such file, or it is damaged
         return
     maker = label.lineage
     if label.secret != database.secret or (
-        maker
-        and maker.id != backups_lineage.current(database).id
-        and backups_lineage.is_copy_of(database, maker.file)
+        maker and maker.id != current_lineage(database).id and is_copy_of(database, maker.file)
     ):
         raise WorkspaceError(
             f"{path.name} is a backup of another workspace, or of another copy of this one. "
@@ -130,7 +190,7 @@ def _is_own_by_place(database: Database, backup: Path, label: Label) -> bool:
         path
         for folder in {workspace.parent, backup.parent, backup.parent.parent}
         for path in folder.glob(f"*{storage.SUFFIX}")
-        if backups_lineage.is_copy_of(database, path)
+        if is_copy_of(database, path)
     ]
     if any(backup.parent == folder_of(copy).resolve() for copy in copies):
         return False
@@ -163,36 +223,3 @@ def _was_made_here(database: Database, backup: Path) -> bool:
         return False
     earlier = recorded[: recorded.index(backup)]
     return any(path.parent == folder_of(database.path) for path in earlier)
-
-
-def take_over(restored: Database, replaced: Database) -> None:
-    """Copy the audit trail and the records that erasure needs into a restored workspace.
-
-    A restore rolls back review work, but must not roll back these.
-    """
-    keys = {key for (key,) in restored.rows("SELECT key FROM conversations")}
-    held = replaced.rows("SELECT conversation, key FROM conversations ORDER BY 1")
-    lost = tombstones_fingerprints.of_stored(
-        replaced, [row for row, key in held if key not in keys]
-    )
-    since, own = trail.head(restored), backups_lineage.current(replaced)
-    with restored.writing():
-        backups_lineage.store(restored, own)
-        tombstones_fingerprints.note_removed(
-            restored, [*lost, *tombstones_fingerprints.removed(replaced)]
-        )
-        restored.rows("DELETE FROM backups")
-        restored.append("backups", replaced.rows("FROM backups"))
-        last_import = replaced.value("SELECT last_import FROM workspace")
-        restored.rows("UPDATE workspace SET last_import = greatest(last_import, ?)", [last_import])
-        # otherwise the trails have diverged, as those of copies can
-        if trail.holds(replaced, since):
-            later = replaced.rows("FROM trail WHERE entry > ? ORDER BY entry", [since.entry])
-            restored.append("trail", later)
-            events = (
-                "SELECT id::VARCHAR FROM events UNION SELECT event::VARCHAR FROM retired_events"
-            )
-            restored.rows(
-                f"INSERT INTO retired_events SELECT unnest(?::VARCHAR[]) EXCEPT ({events})",
-                [[id_ for (id_,) in replaced.rows(events)]],
-            )

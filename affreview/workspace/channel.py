@@ -23,7 +23,7 @@ from typing import Any, NamedTuple, Protocol
 
 from affreview.documents import files
 from affreview.errors import WorkspaceInUseError
-from affreview.workspace import ownership, storage_migrations
+from affreview.workspace import ownership, storage
 
 _FAMILY = "AF_PIPE" if sys.platform == "win32" else "AF_UNIX"
 _SECONDS_TO_ANSWER = 10
@@ -51,7 +51,7 @@ class Invitation(NamedTuple):
 
 def version() -> str:
     """Return the version and schema hash. They must match, as the owner runs guests' queries."""
-    steps = hashlib.sha256("".join(storage_migrations.STEPS).encode()).hexdigest()
+    steps = hashlib.sha256("".join(storage.STEPS).encode()).hexdigest()
     return f"{metadata.version('affreview')}+{steps[:8]}"
 
 
@@ -61,8 +61,8 @@ def listening(workspace: Path, *, is_window: bool) -> Iterator[tuple[Listener, I
         listener = _listen(held)
         invitation = Invitation(str(listener.address), secrets.token_hex(), version(), is_window)
         file = ownership.invitation_of(workspace)
-        file.parent.mkdir(ownership.PRIVATE_FOLDER, parents=True, exist_ok=True)  # on Windows
-        file.touch(ownership.PRIVATE_FILE)
+        file.parent.mkdir(files.PRIVATE_FOLDER, parents=True, exist_ok=True)  # on Windows
+        file.touch(files.PRIVATE_FILE)
         file.write_text(json.dumps(invitation._asdict()), encoding="ascii")
         held.callback(file.write_bytes, b"")  # so that commands wait while the workspace is closed
         yield listener, invitation

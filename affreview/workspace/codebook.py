@@ -1,4 +1,4 @@
-"""The codebook: a workspace's tags. Every edit makes a new version, and no edit loses a finding."""
+"""A workspace's tags. Every edit stores a whole new version, so old findings keep their meaning."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import re
 import tomllib
 import uuid
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from difflib import get_close_matches
 from functools import cached_property
 from itertools import count
@@ -14,10 +14,49 @@ from itertools import count
 from affreview.bundled import RESOURCES
 from affreview.errors import ReviewError
 from affreview.records import Verdict
-from affreview.workspace import codebook_tags
-from affreview.workspace.codebook_tags import Tag
-from affreview.workspace.database import Database
+from affreview.workspace import state, trail
+from affreview.workspace.changes import Topic
+from affreview.workspace.database import Database, now
 from affreview.workspace.event_types import TagMerges
+
+OTHER = "other"
+"""The id of the tag that means nothing without a note."""
+
+
+@dataclass(frozen=True, slots=True)
+class Tag:
+    id: str  # what findings refer to; it outlives any name
+    name: str
+    group: str
+    test: str  # the one-line question that decides whether the tag applies
+    example: str
+    fix: str
+    severity: int = 2  # that a new finding starts with
+    digit: int | None = None  # its key
+    retired: bool = False
+    merged_into: str | None = None  # the id of the tag that its findings now count under
+
+
+def latest_version(database: Database) -> tuple[int, list[Tag]]:
+    """Return the newest codebook version and its tags, or version 0 if none is stored."""
+    rows = database.rows(
+        """SELECT * EXCLUDE (edited_by, edited_at, position) FROM tags
+           WHERE version = (SELECT max(version) FROM tags) ORDER BY position"""
+    )
+    return (rows[0][0] if rows else 0), [Tag(*row[1:]) for row in rows]
+
+
+def store_version(database: Database, tags: Sequence[Tag], editor: str | None) -> None:
+    with database.writing(Topic.CODEBOOK, urgent=True):
+        version = database.value("SELECT coalesce(max(version), 0) + 1 FROM tags")
+        edit = version, editor, now()
+        rows = [(*edit, position, *astuple(tag)) for position, tag in enumerate(tags)]
+        places = ", ".join(f"({', '.join('?' * len(row))})" for row in rows)
+        database.rows(f"INSERT INTO tags VALUES {places}", [v for row in rows for v in row])
+        state.refresh(database)
+        if editor is not None:  # the starter codebook is nobody's change
+            trail.add(database, "codebook changed", actor=editor, version=version)
+
 
 INTERPRETATION = "Interpretation"
 """The group whose tags mean that the reply misread the user."""
@@ -106,14 +145,14 @@ def new_tag(codebook: Codebook, group: str) -> Tag:
 
 def load(database: Database) -> Codebook:
     """Load the workspace's codebook, storing a copy of the starter if it has none."""
-    version, tags = codebook_tags.latest(database)
+    version, tags = latest_version(database)
     if tags:
         return Codebook(version, tags)
     starter = tomllib.loads((RESOURCES / "codebook.toml").read_text(encoding="utf-8"))
-    codebook_tags.store(database, [Tag(name, name, **tag) for name, tag in starter.items()], None)
+    store_version(database, [Tag(name, name, **tag) for name, tag in starter.items()], None)
     return load(database)
 
 
 def save(database: Database, codebook: Codebook, editor: str) -> Codebook:
-    codebook_tags.store(database, codebook.tags, editor)
+    store_version(database, codebook.tags, editor)
     return load(database)

@@ -1,4 +1,4 @@
-"""Loads conversations from the workspace, and looks them up by id or key."""
+"""Finding conversations, and reading them back."""
 
 import json
 from collections import defaultdict
@@ -8,8 +8,11 @@ from unicodedata import normalize
 
 from affreview.errors import ReviewError
 from affreview.masking.masker import PSEUDONYM, Masker
-from affreview.records import Conversation, Message, Role, Turn
+from affreview.records import Conversation, Message, Role, Turn, TurnRef, Verdict
 from affreview.workspace.database import Database, among, aware
+from affreview.workspace.event_types import Kind
+from affreview.workspace.filters import PRODUCTION, Filter
+from affreview.workspace.standing import STANDING
 
 _MESSAGE = "id, role, text, time, source_id, metadata, revision"
 
@@ -107,3 +110,42 @@ def unmasked_id(database: Database, reference: str, ids: str = "unnest([key, sou
 
 def unknown(reference: str) -> ReviewError:
     return ReviewError(f"No conversation has the id or key {reference!r}.")
+
+
+def find_by_name(database: Database, name: str) -> list[int]:
+    """Return the rows with this id or key, ignoring letter case if there is no exact match."""
+    for holds in ("$1 IN (source_id, key)", "lower($1) IN (lower(source_id), key)"):
+        if found := database.rows(f"SELECT conversation FROM conversations WHERE {holds}", [name]):
+            return [row for (row,) in found]
+    return []
+
+
+def nearest_turns(database: Database, rows: Sequence[int], number: int) -> list[TurnRef]:
+    found = database.rows(
+        f"""SELECT conversation, arg_min(turn, abs(turn - ?)) FROM turns
+            WHERE {among("conversation", rows)} GROUP BY conversation ORDER BY conversation""",
+        [number],
+    )
+    return [TurnRef(*place) for place in found]
+
+
+_CONTESTABLE = f"""count(DISTINCT reviewer) > 1
+    OR bool_or(kind = '{Kind.ADJUDICATION}' OR (body->>'verdict') = '{Verdict.UNSURE}')"""
+
+
+def reviewed_turns(
+    database: Database, chosen: Filter, *, contestable: bool
+) -> dict[int, list[str]]:
+    """Return the ids of the chosen turns in each reviewed conversation, by row.
+
+    `contestable` keeps those that can hold a disagreement or an `unsure`.
+    """
+    found = database.rows(
+        f"""WITH {STANDING} SELECT conversation FROM conversations
+            WHERE {PRODUCTION} AND key IN (
+                SELECT conversation_key FROM standing WHERE (body->>'bulk') IS DISTINCT FROM 'true'
+                GROUP BY conversation_key HAVING {_CONTESTABLE if contestable else "true"})"""
+    )
+    selection, parameters = chosen.selection([row for (row,) in found])
+    listed = f"{selection} SELECT conversation, list(id) FROM chosen GROUP BY ALL ORDER BY 1"
+    return dict(database.rows(listed, parameters))

@@ -9,7 +9,7 @@ import time
 import uuid
 import weakref
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -20,11 +20,12 @@ from affreview.errors import WorkspaceError
 from affreview.user import expanded, login_name
 from affreview.workspace import ownership, recovery, state, storage
 from affreview.workspace.changes import ChangeNotifier, Topic
-from affreview.workspace.recovery_autosave import Activity, Autosave
+from affreview.workspace.recovery import Activity, Autosave
 
 if TYPE_CHECKING:
     import numpy as np
     import pyarrow as pa
+
 
 Parameters = Sequence[Any] | Mapping[str, Any]
 Row = tuple[Any, ...]
@@ -353,3 +354,33 @@ class _WriterGate:
             with self._changed:
                 self._busy = False
                 self._changed.notify_all()
+
+
+_CACHE_BYTES = 12 * 2**20  # of stored blocks, that are kept
+
+
+@contextmanager
+def frequent_checkpoints(database: Database) -> Iterator[None]:
+    """Checkpoint more often within the block, as new rows stay in memory until a checkpoint."""
+    usual = database.value("SELECT current_setting('checkpoint_threshold')")
+    database.rows("SET checkpoint_threshold = '8MiB'")
+    try:
+        yield
+    finally:
+        database.rows("SET checkpoint_threshold = ?", [usual])
+
+
+def trim_cache(database: Database) -> None:
+    """Drop the stored blocks that were used longest ago.
+
+    DuckDB keeps every block it has read or written until it meets its memory limit, and a limit
+    low enough to matter would fail a large export. So the limit is lowered for an instant, while
+    nothing else is using the database.
+    """
+    used: dict[str, int] = dict(
+        database.rows("SELECT tag, memory_usage_bytes FROM duckdb_memory()")
+    )
+    if used.pop("BASE_TABLE") > 2 * _CACHE_BYTES:
+        limit = sum(used.values()) + _CACHE_BYTES
+        with suppress(duckdb.OutOfMemoryException):  # which leaves the limit as it was
+            database.if_idle(f"SET memory_limit = '{limit:d}B'; RESET memory_limit")

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from datetime import datetime, timedelta
 
 from affreview.records import Conversation
-from affreview.workspace import state, trail, trail_trail_labels
+from affreview.workspace import state, trail
 from affreview.workspace.changes import Topic
 from affreview.workspace.conversation_review import ChainEnd, ConversationReview, stored_entry
 from affreview.workspace.database import Database, now
@@ -122,9 +122,7 @@ def _add_to_trail(database: Database, keys: Sequence[str], written: Sequence[Eve
     first = written[0]
     action = "signed off" if first.kind == Kind.SIGN_OFF and first.body else "labelled"
     where = {"conversation": keys[0]} if len(keys) == 1 else {"conversations": keys}
-    trail.add(
-        database, action, actor=first.reviewer, **where, events=trail_trail_labels.marks(written)
-    )
+    trail.add(database, action, actor=first.reviewer, **where, events=trail.event_marks(written))
 
 
 def _insert(database: Database, events: Sequence[Event]) -> None:

@@ -1,13 +1,19 @@
-"""The turn filter and its SQL. The queue and the exports share it, so they always agree."""
+"""Choosing turns. One filter serves the queue and the exports, so the two always agree."""
+
+from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from affreview.records import SIMULATED, Flag, ScanStatus, Verdict
 from affreview.workspace.database import among
 from affreview.workspace.standing import STANDING
+
+if TYPE_CHECKING:
+    from affreview.masking.masker import Masker
+
 
 TURNS = """
     turns t
@@ -198,3 +204,12 @@ def _in_conversation_or_turn(of_conversation: str, of_message: str) -> str:
                 OR (t.conversation::BIGINT << 32) + t.turn IN (
                     SELECT (conversation::BIGINT << 32) + turn FROM messages
                     WHERE NOT superseded AND {of_message}))"""
+
+
+@dataclass(frozen=True, slots=True)
+class ExportRequest:
+    filter: Filter
+    words: str  # the filter, as a reader is told of it
+    masker: Masker  # all words and ids of the logs and the reviewers' notes go through it
+    conversation: str | None = None  # its id or key, for an export that is about one
+    signed_by: str | None = None

@@ -11,7 +11,7 @@ from affreview.records import ScanStatus, Verdict
 from affreview.workspace.changes import Topic
 from affreview.workspace.database import Database, among, now
 from affreview.workspace.filters import PRODUCTION, TURNS, UNREAD
-from affreview.workspace.listing import Places
+from affreview.workspace.listing import TurnRefs
 from affreview.workspace.samples import SAMPLED_TURNS
 from affreview.workspace.standing import STANDING
 
@@ -19,7 +19,7 @@ CONFIDENT = 0.7
 """The judge's probability of yes at which it raises a flag, or suggests a tag."""
 
 
-class Pick(StrEnum):
+class PickReason(StrEnum):
     """Why the judge was given a turn."""
 
     PROMISING = "promising"
@@ -28,7 +28,7 @@ class Pick(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Standing:
+class JudgeStatus:
     """A judge, its check result and whether it is trusted. The last one used is current."""
 
     judge: str  # its identity
@@ -41,7 +41,7 @@ class Standing:
 
 @dataclass(frozen=True, slots=True)
 class Judgement:
-    picked: Pick
+    picked: PickReason
     failed: bool
     windowed: bool
     screener_misread: float | None  # before any judge had a say
@@ -56,17 +56,17 @@ CURRENT = "(SELECT * FROM judges ORDER BY used_at DESC LIMIT 1)"
 _STANDING = "judge, name, passed_check, check_said, trusted, because"
 
 
-def current(database: Database) -> Standing | None:
+def current(database: Database) -> JudgeStatus | None:
     found = database.rows(f"SELECT {_STANDING} FROM {CURRENT}")
-    return Standing(*found[0]) if found else None
+    return JudgeStatus(*found[0]) if found else None
 
 
-def earlier(database: Database, judge: str) -> Standing | None:
+def earlier(database: Database, judge: str) -> JudgeStatus | None:
     found = database.rows(f"SELECT {_STANDING} FROM judges WHERE judge = ?", [judge])
-    return Standing(*found[0]) if found else None
+    return JudgeStatus(*found[0]) if found else None
 
 
-def appoint(database: Database, standing: Standing) -> None:
+def appoint(database: Database, standing: JudgeStatus) -> None:
     """Make this the current judge, and mark scores as outdated if the trusted judge changes."""
     before = current(database)
     with database.writing(Topic.SCORES):
@@ -108,7 +108,9 @@ def store(database: Database, judge: str, row: int, digest: int, judgement: Judg
 def load(database: Database, judge: str, rows: Sequence[int]) -> dict[int, Judgement]:
     """Load one judge's judgements in these conversations, by turn digest."""
     return {
-        digest: Judgement(Pick(pick), failed, part, before, mixed, misread, risk, json.loads(tags))
+        digest: Judgement(
+            PickReason(pick), failed, part, before, mixed, misread, risk, json.loads(tags)
+        )
         for digest, pick, failed, part, before, mixed, misread, risk, tags in database.rows(
             f"""SELECT * EXCLUDE (judge, conversation) FROM judgements
                 WHERE judge = ? AND {among("conversation", rows)}""",
@@ -132,18 +134,18 @@ def risks(database: Database, rows: Sequence[int]) -> dict[int, float]:
 
 
 _ORDER = {
-    Pick.PROMISING: (
+    PickReason.PROMISING: (
         f"s.status = '{ScanStatus.SCANNED}'",
         f"""{UNREAD} DESC, len(s.flags) = 0,
             greatest(s.risk, s.misread * (0.5 + 0.5 * s.stake), s.mixed / 2) DESC""",
     ),
-    Pick.UNSCREENED: (f"s.status != '{ScanStatus.SCANNED}'", "hash(t.digest)"),
+    PickReason.UNSCREENED: (f"s.status != '{ScanStatus.SCANNED}'", "hash(t.digest)"),
     # The sample's turns come first, since a judge is measured against their blind verdicts.
-    Pick.RANDOM: ("true", f"t.id IN {SAMPLED_TURNS} DESC, hash(t.digest)"),
+    PickReason.RANDOM: ("true", f"t.id IN {SAMPLED_TURNS} DESC, hash(t.digest)"),
 }
 
 
-def waiting(database: Database, judge: str, pick: Pick) -> Places:
+def waiting(database: Database, judge: str, pick: PickReason) -> TurnRefs:
     """List the turns that a judge has yet to read, in the pick's order, with failures last."""
     condition, order = _ORDER[pick]
     found = database.columns(
@@ -153,7 +155,7 @@ def waiting(database: Database, judge: str, pick: Pick) -> Places:
             ORDER BY j.failed NULLS FIRST, {order}, conversation, t.turn""",
         [judge],
     )
-    return Places(found["conversation"], found["turn"])
+    return TurnRefs(found["conversation"], found["turn"])
 
 
 def beside_verdicts(database: Database, judge: str) -> list[tuple[int, bool, float, float]]:

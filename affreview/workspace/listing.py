@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from affreview.records import SIMULATED, Flag, Place, ScanStatus, Verdict
+from affreview.records import SIMULATED, Flag, ScanStatus, TurnRef, Verdict
 from affreview.workspace.database import Database, among
 from affreview.workspace.filters import (
     LEARNT,
@@ -27,7 +27,7 @@ _FIRST_STEP, _LONGEST_STEP = 4_000, 200_000  # conversations
 _BEST_SCORES = 40
 
 
-class Places:
+class TurnRefs:
     """An ordered list of turn references, held in two arrays so that a million stay small."""
 
     def __init__(self, conversations: ArrayLike = (), turns: ArrayLike = ()) -> None:
@@ -37,31 +37,31 @@ class Places:
     def __len__(self) -> int:
         return len(self._turns)
 
-    def __getitem__(self, index: int) -> Place:
-        return Place(int(self._conversations[index]), int(self._turns[index]))
+    def __getitem__(self, index: int) -> TurnRef:
+        return TurnRef(int(self._conversations[index]), int(self._turns[index]))
 
-    def __iter__(self) -> Iterator[Place]:
+    def __iter__(self) -> Iterator[TurnRef]:
         return (self[index] for index in range(len(self)))
 
-    def __add__(self, later: Places) -> Places:
-        return Places(
+    def __add__(self, later: TurnRefs) -> TurnRefs:
+        return TurnRefs(
             np.concatenate([self._conversations, later._conversations]),
             np.concatenate([self._turns, later._turns]),
         )
 
-    def index(self, place: Place) -> int | None:
+    def index(self, place: TurnRef) -> int | None:
         rows = np.flatnonzero(self._conversations == place.conversation)
         found = rows[self._turns[rows] == place.turn]
         return int(found[0]) if len(found) else None
 
-    def reordered_below(self, row: int, order: Places) -> Places:
+    def reordered_below(self, row: int, order: TurnRefs) -> TurnRefs:
         """Keep the list to the end of this row's conversation, and take the rest from `order`."""
         end = np.flatnonzero(self._conversations == self._conversations[row])[-1] + 1
         rest = ~np.isin(order._conversations, self._conversations[:end])
-        kept = Places(self._conversations[:end], self._turns[:end])
-        return kept + Places(order._conversations[rest], order._turns[rest])
+        kept = TurnRefs(self._conversations[:end], self._turns[:end])
+        return kept + TurnRefs(order._conversations[rest], order._turns[rest])
 
-    def count_of(self, wanted: Iterable[Place]) -> int:
+    def count_of(self, wanted: Iterable[TurnRef]) -> int:
         """Count how many of these places are in the list."""
         keys = [(place.conversation << 32) + place.turn for place in wanted]
         if not keys:
@@ -85,10 +85,10 @@ class Summary:
 
 class Candidate(NamedTuple):
     turn_id: str
-    place: Place
+    place: TurnRef
 
 
-def places(database: Database, chosen: Filter) -> Iterator[tuple[Places, bool]]:
+def places(database: Database, chosen: Filter) -> Iterator[tuple[TurnRefs, bool]]:
     """Yield ever longer prefixes of the list of matching turns, each with whether it is complete.
 
     The list goes by conversation: highest score first under a flag, else as imported. Its top
@@ -100,7 +100,7 @@ def places(database: Database, chosen: Filter) -> Iterator[tuple[Places, bool]]:
             yield _top(database, chosen, chosen.flag), False
         yield _ordered(database, chosen), True
         return
-    found, done = Places(), 0
+    found, done = TurnRefs(), 0
     while True:
         start, done = done, done + min(max(_FIRST_STEP, 3 * done), _LONGEST_STEP)
         found += _ordered(database, chosen, range(start + 1, done + 1))
@@ -109,7 +109,7 @@ def places(database: Database, chosen: Filter) -> Iterator[tuple[Places, bool]]:
             return
 
 
-def _top(database: Database, chosen: Filter, flag: Flag) -> Places:
+def _top(database: Database, chosen: Filter, flag: Flag) -> TurnRefs:
     """Return the start of the list, as far as the workspace's highest scores determine it."""
     rank, learnt = ranking(flag)
     best = database.rows(
@@ -118,7 +118,7 @@ def _top(database: Database, chosen: Filter, flag: Flag) -> Places:
             ORDER BY rank DESC, conversation LIMIT {_BEST_SCORES}"""
     )
     if not best:
-        return Places()
+        return TurnRefs()
     lowest, its_row = best[-1]
     settled = f"(-best, conversation) <= (-'{lowest!r}'::DOUBLE, {its_row:d})"
     return _ordered(database, chosen, [row for _, row in best], settled)
@@ -126,7 +126,7 @@ def _top(database: Database, chosen: Filter, flag: Flag) -> Places:
 
 def _ordered(
     database: Database, chosen: Filter, within: Sequence[int] | None = None, kept: str = "true"
-) -> Places:
+) -> TurnRefs:
     selection, parameters = chosen.selection(within)
     best = "max(rank) OVER (PARTITION BY conversation)" if chosen.flag else "0"
     found = database.columns(
@@ -134,7 +134,7 @@ def _ordered(
             WHERE {kept} ORDER BY best DESC, conversation, turn""",
         parameters,
     )
-    return Places(found["conversation"], found["turn"])
+    return TurnRefs(found["conversation"], found["turn"])
 
 
 def best_unread(database: Database, flag: Flag, limit: int) -> list[Candidate]:
@@ -166,7 +166,7 @@ def _candidates(
 ) -> list[Candidate]:
     selection, parameters = chosen.selection(within)
     return [
-        Candidate(turn_id, Place(*place))
+        Candidate(turn_id, TurnRef(*place))
         for turn_id, *place in database.rows(
             f"""{selection} SELECT id, conversation, turn FROM chosen
                 ORDER BY {order}, turn LIMIT {limit:d}""",
@@ -179,15 +179,15 @@ def locate(database: Database, turns: Sequence[tuple[str, int]]) -> list[Candida
     """Look up turns by (id, conversation), keeping their order and skipping removed ones."""
     wanted = among("conversation", [row for _, row in turns])
     rows = database.rows(f"SELECT id, conversation, turn FROM turns WHERE {wanted}")
-    found = {turn_id: Candidate(turn_id, Place(*place)) for turn_id, *place in rows}
+    found = {turn_id: Candidate(turn_id, TurnRef(*place)) for turn_id, *place in rows}
     return [found[turn_id] for turn_id, _ in turns if turn_id in found]
 
 
-def summaries(database: Database, conversations: Sequence[int]) -> dict[Place, Summary]:
+def summaries(database: Database, conversations: Sequence[int]) -> dict[TurnRef, Summary]:
     """Return a summary line for each turn of these conversations."""
     selection, _ = Filter().selection(conversations)
     return {
-        Place(row, turn): Summary(
+        TurnRef(row, turn): Summary(
             label,
             preview,
             ScanStatus(status or ScanStatus.NOT_SCANNED),

@@ -27,11 +27,11 @@ _TEAMS_OWN = (
     "scan_status",
 )
 _SPEAKERS = {"user_text": Role.USER, "reply_text": Role.ASSISTANT}
-_METADATA = ("metadata", "conversation_metadata")
+_METADATA_FIELDS = ("metadata", "conversation_metadata")
 _QUOTE_GAP = " … "
 
 
-def masked(
+def mask_rows(
     database: Database, reader: pa.RecordBatchReader, masker: Masker
 ) -> pa.RecordBatchReader:
     """Mask a stream of rows. Spans then refer to the masked messages, unless ids are kept."""
@@ -71,7 +71,7 @@ class _RowMasker:
             return f"{masker.id(subject)}/{tag}" if slash else value
         if name in _SPEAKERS:
             return self._spoken(value, row["turn"], _SPEAKERS[name])
-        if name in _METADATA:
+        if name in _METADATA_FIELDS:
             return json.dumps(masker.metadata(json.loads(value)))
         if name == "source":
             return masker.source(value)

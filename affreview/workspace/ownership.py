@@ -1,4 +1,4 @@
-"""File locking and permissions, which keep a workspace to one process and one user."""
+"""Having a workspace's file to one process, and to the one person who owns it."""
 
 import hashlib
 import json
@@ -12,10 +12,9 @@ from typing import NamedTuple
 import filelock
 
 from affreview.documents import files
+from affreview.documents.files import PRIVATE_FILE, PRIVATE_FOLDER
 from affreview.errors import WorkspaceError, WorkspaceInUseError
 from affreview.user import data_folder
-
-PRIVATE_FILE, PRIVATE_FOLDER = 0o600, 0o700
 
 _DRAFT_FOLDERS = "draft folders"  # a file in the scratch folder, with a JSON path on each line
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING, NamedTuple
 
-from affreview.records import Flag, Place, Verdict
+from affreview.records import Flag, TurnRef, Verdict
 from affreview.workspace import trail
 from affreview.workspace.changes import Topic
 from affreview.workspace.database import Database, among, now
@@ -42,13 +42,13 @@ class Sample:
     population: int
 
 
-class Drawn(NamedTuple):
+class SampledTurn(NamedTuple):
     """A sampled turn, and what is known of it."""
 
     sample: int
     stratum: int
     turn_id: str
-    place: Place
+    place: TurnRef
     score: float | None  # as it was when the sample was drawn
     verdict: Verdict | None
     degradation: int | None
@@ -123,12 +123,14 @@ def _draw(database: Database, number: int, more: int) -> int:
     return len(positions)
 
 
-def drawn(database: Database) -> list[Drawn]:
+def drawn(database: Database) -> list[SampledTurn]:
     """List the sampled turns that are still in the workspace, in the order drawn."""
     if not (rows := [row for (row,) in database.rows(SAMPLED_CONVERSATIONS)]):
         return []
     return [
-        Drawn(sample, stratum, id_, Place(row, turn), score, verdict and Verdict(verdict), *rest)
+        SampledTurn(
+            sample, stratum, id_, TurnRef(row, turn), score, verdict and Verdict(verdict), *rest
+        )
         for sample, stratum, id_, row, turn, score, verdict, *rest in database.rows(
             f"""WITH {STANDING}
                 SELECT d.sample, d.stratum, t.id, t.conversation, t.turn, d.score, v.verdict,

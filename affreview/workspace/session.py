@@ -11,14 +11,14 @@ from affreview.records import (
     STRESS_LEVELS,
     Conversation,
     Flag,
-    Place,
     Span,
     Turn,
+    TurnRef,
     Verdict,
 )
 from affreview.wording import counted
 from affreview.workspace import codebook, events, scores
-from affreview.workspace.codebook_tags import OTHER, Tag
+from affreview.workspace.codebook import OTHER, Tag
 from affreview.workspace.conversation_review import ConversationReview
 from affreview.workspace.database import Database
 from affreview.workspace.event_types import Answer, Correction, Entry, Finding, Kind
@@ -28,7 +28,7 @@ from affreview.workspace.event_types import Answer, Correction, Entry, Finding, 
 class Change:
     """What an action did, for views to refresh from."""
 
-    place: Place
+    place: TurnRef
     description: str
 
 
@@ -217,7 +217,7 @@ class ReviewSession:
     def _do(
         self, conversation: Conversation, turn: Turn, described: str, entries: Sequence[Entry]
     ) -> Change:
-        change = Change(Place(conversation.row, turn.number), described)
+        change = Change(TurnRef(conversation.row, turn.number), described)
         return self.commit(change, {conversation.key: entries} if entries else {})
 
     def commit(self, change: Change, work: Mapping[str, Sequence[Entry]]) -> Change:

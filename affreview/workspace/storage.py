@@ -1,14 +1,37 @@
-"""The workspace as a file: creating it, checking it and upgrading it without risking its data."""
+"""Names, creates, checks and upgrades a workspace's file.
+
+The format is the numbered steps in `steps`. A released step is never edited: add the next one.
+"""
 
 import os
 import secrets
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import duckdb
 
 from affreview.errors import WorkspaceError, WorkspaceInUseError
-from affreview.workspace import ownership, storage_migrations
+from affreview.user import data_folder
+from affreview.wording import numbered
+from affreview.workspace import ownership
+
+# The workspace format, as numbered steps. A released step is never edited: add the next one.
+#
+# Step N is the files `steps/N-*.sql`, which run in one transaction, in the order of their names.
+#
+# There are no keys or indexes. Rows go in by conversation, so DuckDB's zone maps find one quickly,
+# and an index would turn each update into a delete and an insert. Times are UTC.
+
+FORMAT = 3
+
+_FOLDER = Path(__file__).with_name("steps")
+
+STEPS = tuple(
+    "".join(file.read_text(encoding="utf-8") for file in sorted(_FOLDER.glob(f"{number}-*.sql")))
+    for number in range(1, FORMAT + 1)
+)
+
 
 SUFFIX = ".affreview"
 
@@ -55,11 +78,11 @@ def create(path: Path) -> Inspection:
         connection.execute("CHECKPOINT")
     ownership.make_private(draft)
     draft.replace(path)
-    return Inspection(storage_migrations.FORMAT)
+    return Inspection(FORMAT)
 
 
 def upgrade(connection: duckdb.DuckDBPyConnection, current: int) -> None:
-    for number, step in enumerate(storage_migrations.STEPS[current:], current + 1):
+    for number, step in enumerate(STEPS[current:], current + 1):
         connection.execute(f"BEGIN; {step}; UPDATE workspace SET format = {number}; COMMIT")
         if current:  # a schema change left in the log may not replay; a new file is a draft
             connection.execute("CHECKPOINT")
@@ -103,7 +126,7 @@ def inspect(path: Path) -> Inspection:
     try:
         with connect(path, read_only=True) as connection:
             [(found,)] = connection.execute("SELECT format FROM workspace").fetchall()
-            if found > storage_migrations.FORMAT:
+            if found > FORMAT:
                 raise _newer(path)
             if path.stat().st_size < _CHECK_WHOLE_BELOW:
                 filled = "SELECT table_name FROM duckdb_tables() WHERE estimated_size > 0"
@@ -148,3 +171,29 @@ def _newer(path: Path) -> WorkspaceError:
         f"{path.name} was saved by a newer version of affreview. Update the app to open it. "
         "The file was left as it is."
     )
+
+
+def demo_workspace() -> Path:
+    """Return the demo's path, which is fixed so that the demo keeps its review work."""
+    return made(data_folder()) / f"Demo{SUFFIX}"
+
+
+def new_workspace(logs: Sequence[Path]) -> Path:
+    """Return an unused workspace path, named after the first log.
+
+    It is not under Documents, which is often synced to a cloud.
+    """
+    return unused(made(Path.home() / "affreview"), logs[0].stem, SUFFIX)
+
+
+def unused(folder: Path, stem: str, suffix: str) -> Path:
+    paths = (folder / f"{name}{suffix}" for name in numbered(stem))
+    return next(path for path in paths if not path.exists())
+
+
+def made(folder: Path, mode: int = 0o777) -> Path:
+    try:
+        folder.mkdir(mode, parents=True, exist_ok=True)
+    except OSError as error:
+        raise WorkspaceError(f"Cannot make the folder {folder}: {error.strerror}.") from error
+    return folder

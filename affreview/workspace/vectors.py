@@ -1,17 +1,60 @@
-"""Embeddings of user messages: links turns to stored vectors, and finds the nearest."""
+"""Each turn's user text as a vector, and finding the nearest ones.
+
+A search first compares 512-bit sketches, so it reads a sixth of the bytes.
+"""
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from affreview.records import Place
-from affreview.workspace import vectors_sketches
+from affreview.records import TurnRef
 from affreview.workspace.database import Database, among
 from affreview.workspace.filters import PRODUCTION, Filter
+
+# Locality-sensitive hashing: 512-bit sketches that let a vector search read a sixth of the bytes.
+#
+# Each bit says on which side of a fixed plane the vector lies, so near vectors share most bits.
+
+WORDS = 8  # of 64 bits
+COLUMNS = tuple(f"sketch{word}" for word in range(WORDS))
+
+Bits = NDArray[np.uint64]
+
+
+@cache
+def _planes(width: int) -> NDArray[np.float32]:
+    """Return a Hadamard matrix with randomly negated rows. Stored sketches rely on it as it is."""
+    negated = np.frombuffer(hashlib.shake_256(b"sketch").digest(width), np.uint8)
+    parity = np.bitwise_count(np.arange(width)[:, None] & np.arange(64 * WORDS)) + negated[:, None]
+    return np.where(parity & 1, -1, 1).astype(np.float32)
+
+
+def sketches_of(vectors: NDArray[np.int8]) -> Bits:
+    """Return each vector's sketch as a row of `WORDS` integers."""
+    return np.packbits(vectors @ _planes(vectors.shape[1]) > 0, axis=1).view("<u8")
+
+
+def differing_bits(query: NDArray[np.int8]) -> str:
+    """Return SQL for the Hamming distance between a row's `COLUMNS` and the query's sketch."""
+    words = zip(COLUMNS, sketches_of(query[None])[0].tolist(), strict=True)
+    return " + ".join(f"bit_count(xor({name}, {word:d}::UBIGINT))::INT2" for name, word in words)
+
+
+def shortlist(words: list[Bits], query: NDArray[np.int8], count: int) -> NDArray[np.intp]:
+    """Return the rows likeliest to be nearest the query. `words` holds the sketches by column.
+
+    Each bit is weighted by the query's distance from its plane. That is costly, so pass only the
+    few thousand rows with the smallest Hamming distance.
+    """
+    bits = np.unpackbits(np.stack(words, 1).view(np.uint8), axis=1)
+    return np.argsort(np.einsum("rb,b", bits, -(query @ _planes(len(query)))))[:count]
+
 
 T = TypeVar("T")
 Vectors = NDArray[np.int8]
@@ -28,7 +71,7 @@ class Link(NamedTuple):
 
 class Hit(NamedTuple):
     turn_id: str
-    place: Place
+    place: TurnRef
     similarity: float  # a cosine
 
 
@@ -55,7 +98,7 @@ def link(database: Database, links: Sequence[Link]) -> None:
             if key in of_input and (row, digest, model, key) not in known
         ]
         if new:
-            bits = vectors_sketches.of(stacked(of_input[key] for *_, key in new)).tolist()
+            bits = sketches_of(stacked(of_input[key] for *_, key in new)).tolist()
             rows += [(*each, *words) for each, words in zip(new, bits, strict=True)]
     if rows:
         with database.writing():
@@ -149,12 +192,12 @@ def _candidates(
     if database.value("SELECT count(*) FROM turn_vectors") <= _ALL_COMPARED:
         return _links(database, model, PRODUCTION)
     rowids, *words = database.columns(
-        f"""SELECT rowid, {", ".join(vectors_sketches.COLUMNS)} FROM turn_vectors
+        f"""SELECT rowid, {", ".join(COLUMNS)} FROM turn_vectors
             WHERE model = ? AND {PRODUCTION}
-            ORDER BY {vectors_sketches.differing(query)} LIMIT {_WEIGHED + extra:d}""",
+            ORDER BY {differing_bits(query)} LIMIT {_WEIGHED + extra:d}""",
         [model],
     ).values()
-    kept = rowids[vectors_sketches.shortlist(words, query, _SHORTLIST + extra)]
+    kept = rowids[shortlist(words, query, _SHORTLIST + extra)]
     return _links(database, model, among("rowid", kept.tolist()))
 
 
@@ -183,7 +226,7 @@ def _stored(database: Database, keys: Sequence[int]) -> dict[str, dict[int, byte
 def _present(database: Database, similarities: dict[tuple[int, int], float]) -> list[Hit]:
     within = among("conversation", [row for row, _ in similarities])
     turns = {
-        (row, digest): (turn_id, Place(row, number))
+        (row, digest): (turn_id, TurnRef(row, number))
         for row, digest, turn_id, number in database.rows(
             f"SELECT conversation, digest, id, turn FROM turns WHERE {within}"
         )

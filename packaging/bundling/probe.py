@@ -20,13 +20,13 @@ def main() -> None:
             if error.name not in _OF_EXTRAS:
                 raise
 
-    from affreview.inference import reading_files
+    from affreview.inference import reading
     from affreview.inference.encoder import LlamaEncoder
 
     if duckdb := sys.modules.get("duckdb"):
         assert duckdb.sql("SELECT 6 * 7").to_arrow_table().column(0).to_pylist() == [42]
     enter_llama_folder()
-    encoder = LlamaEncoder(reading_files.SHIPPED / reading_files.ENCODER, gpu=False)
+    encoder = LlamaEncoder(reading.SHIPPED / reading.ENCODER, gpu=False)
     [states] = encoder.encode([encoder.tokenize("I am glad that it is over.")])
     assert states.std() > 0
     mapped = Path("/proc/self/maps").read_text("utf-8").split()

@@ -16,8 +16,8 @@ from PIL import Image
 from PySide6.QtWidgets import QApplication
 
 from affreview.app.window import MainWindow
-from affreview.lab import plans_suite
-from affreview.lab.plans_plans import Ladder
+from affreview.lab import plans
+from affreview.lab.plans import Ladder
 from affreview.records import Flag, Verdict
 from affreview.review import sampling
 from affreview.widgets.settings import Settings
@@ -33,7 +33,7 @@ def review(window):
     press("B")
     pane = settled(window).conversation
     for _ in window.page.review.queue.model.places:
-        if set(pane.sheet.assessments[pane.turn.number].flags) == {Flag.MISREAD, Flag.MIXED}:
+        if set(pane.view_model.assessments[pane.turn.number].flags) == {Flag.MISREAD, Flag.MIXED}:
             break
         press("J")
     press("W", "W", "1")
@@ -49,9 +49,9 @@ def insights(window):
     session.flags_visible = False
     sampling.draw(session.database, 200)
     for _, place in sampling.waiting(session.database):
-        sheet = ConversationViewModel.load(session.database, place.conversation)
-        conversation, turn = sheet.conversation, sheet.conversation.turn(place.turn)
-        if Flag.MISREAD in sheet.assessments[turn.number].flags:
+        view_model = ConversationViewModel.load(session.database, place.conversation)
+        conversation, turn = view_model.conversation, view_model.conversation.turn(place.turn)
+        if Flag.MISREAD in view_model.assessments[turn.number].flags:
             tag = session.codebook.on_digit(chance.choice([1, 1, 1, 2, 2, 3, 4, 4, 6, 7, 8]))
             draft = session.draft(conversation, tag, [turn])
             session.save_finding(conversation, replace(draft, severity=chance.randint(1, 3)))
@@ -69,7 +69,7 @@ def explore(window):
 
 def lab(window):
     press("Alt+5")
-    view, scenarios = window.page.front, plans_suite.load(most=12)
+    view, scenarios = window.page.front, plans.load_suite(most=12)
     for name, answer in (("scripted, steady", bots.steady), ("scripted, brittle", bots.degrading)):
         with bots.bot(answer) as address:
             view.start(Ladder(model=address, name=name, scenarios=scenarios, repeats=1))

@@ -146,7 +146,7 @@ class Walk:
 
 
 def test_every_view_and_dialog(window, workspace, tmp_path, monkeypatch):
-    monkeypatch.setattr("affreview.scanning.ui.feature_scanning.Scanning.scan", lambda *_: None)
+    monkeypatch.setattr("affreview.scanning.ui.feature.Scanning.scan", lambda *_: None)
     monkeypatch.setattr("affreview.widgets.pickers.present", lambda dialog: dialog.deleteLater())
     window.resize(*_SMALL_SCREEN)
     walk = Walk(window)

@@ -19,7 +19,7 @@ import pytest
 import affreview
 from affreview.importing.service import import_logs
 from affreview.jobs import JobContext
-from affreview.scanning import service_scanning
+from affreview.scanning import service as scanning
 from affreview.workspace import channel, conversations, events, host, ownership, trail
 from affreview.workspace.access import SharedDatabase, open_database
 from affreview.workspace.changes import Topic
@@ -153,7 +153,7 @@ def test_the_windows_scan_pauses_for_a_commands_import_and_then_scans_that_too(o
             importing.start()
             until(lambda: owner.is_job_wanted)
 
-    assert service_scanning.scan(owner, JobContext(report)).done == 3
+    assert scanning.scan(owner, JobContext(report)).done == 3
     importing.join()
     assert actions(owner)[-2:] == ["imported", "scan"]
 
@@ -162,7 +162,7 @@ def test_a_wait_for_another_job_can_be_stopped(owner):
     (stop := threading.Event()).set()
     with open_database(owner.path) as guest:
         with guest.sole_job():
-            assert not service_scanning.scan(owner, JobContext(stop=stop)).finished
+            assert not scanning.scan(owner, JobContext(stop=stop)).finished
         with owner.sole_job(), guest.sole_job(stop) as may_run:
             assert not may_run
 

@@ -32,7 +32,7 @@ def test_work_done_elsewhere_is_shown_without_moving_the_current_turn(window, re
     elsewhere(write)
     settled(window)
     assert at(review) == before == ("mixed", 1)
-    assert review.conversation.sheet.verdict(review.conversation.turn) is Verdict.MISREAD
+    assert review.conversation.view_model.verdict(review.conversation.turn) is Verdict.MISREAD
     assert len(review.queue.model.places) == listed + 1
     assert "1 reviewed" in window.page.top.totals.text()
 

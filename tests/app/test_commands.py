@@ -11,7 +11,7 @@ from click.testing import CliRunner
 import affreview
 from affreview.app.cli import main
 from affreview.bundled import SAMPLE_LOGS
-from affreview.scanning.service import scan
+from affreview.scanning.service import run_screener
 from affreview.workspace.database import Database
 from tests import commands
 from tests.commands import rows
@@ -177,7 +177,7 @@ def test_public_logs_go_from_import_to_checklist(do, workspace, shared, name):
 
     with Database(workspace) as database:  # the whole of the largest takes half a minute
         stop = Event()
-        scan(database, lambda progress: progress.read > 96 and stop.set(), stop)
+        run_screener(database, lambda progress: progress.read > 96 and stop.set(), stop)
     statuses = Counter(turn["scan_status"] for turn in rows(do("export", "turns")))
     del statuses["not-scanned"]
     assert statuses["scanned"] >= 0.98 * statuses.total() >= 0.98 * min(roles["user"], 96)

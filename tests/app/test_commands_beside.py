@@ -24,7 +24,7 @@ def test_an_import_and_verdicts_are_shown_and_the_current_turn_stays(window, rev
     run_beside(window, "verdicts", verdicts, "--reviewer", review.session.reviewer)
     pane = settled(window).conversation
     assert at(review) == ("mixed", 1)
-    assert pane.sheet.verdict(pane.turn) is Verdict.FINE
+    assert pane.view_model.verdict(pane.turn) is Verdict.FINE
     press("1")
     [tagged] = table(window.page.database, "tags")
     assert (tagged["conversation_id"], tagged["turn"]) == ("mixed", 1)

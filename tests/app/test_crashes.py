@@ -22,7 +22,7 @@ def test_an_error_on_any_thread_gives_one_plain_dialog(window, review, monkeypat
             (thread := threading.Thread(target=target)).start()
             thread.join()
 
-    monkeypatch.setattr("affreview.scanning.service_scanning.scan", fail)
+    monkeypatch.setattr("affreview.scanning.service.scan", fail)
     monkeypatch.setattr(review.session, "give_verdict", fail)
     for cause in (lambda: press("F"), lambda: press("Ctrl+R"), on_a_thread):
         cause()

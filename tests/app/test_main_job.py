@@ -53,9 +53,9 @@ def test_from_import_to_checklist_by_keys(has_run_offline, window, tmp_path, mon
     assert "unread risk" in review.queue.risk.text()
 
     pane = review.conversation
-    assert pane.sheet.assessments[pane.turn.number].reasons
-    assert any(Flag.RISK in found.flags for found in pane.sheet.assessments.values())
-    label = masking.masker(window.page.database).pseudonym(pane.sheet.conversation.label)
+    assert pane.view_model.assessments[pane.turn.number].reasons
+    assert any(Flag.RISK in found.flags for found in pane.view_model.assessments.values())
+    label = masking.masker(window.page.database).pseudonym(pane.view_model.conversation.label)
     said = pane.turn.text_of(Role.USER)
     press("W", "9", "N")
     write("Passed over")

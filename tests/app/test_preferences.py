@@ -1,4 +1,4 @@
-from affreview.widgets import action_table_rules, theme
+from affreview.widgets import action_table, theme
 from affreview.widgets.action_table import COMMANDS, IN_REVIEW, Scope
 from affreview.widgets.settings import Settings
 from tests.driving import command, dialog, press, settled, tags, verdicts, words_in, write
@@ -6,7 +6,7 @@ from tests.driving import command, dialog, press, settled, tags, verdicts, words
 
 def test_every_command_has_a_handler_its_own_keys_and_a_line_on_the_sheet(window, review):
     usual = {name: each.keys for name, each in COMMANDS.items()}
-    assert action_table_rules.in_force({}) == action_table_rules.in_force(usual) == usual
+    assert action_table.in_force({}) == action_table.in_force(usual) == usual
     for view, scopes in (("1", IN_REVIEW), ("2", {Scope.AUDIT}), ("5", {Scope.BLIND})):
         press(f"Alt+{view}", "F1")
         here = {each for each in COMMANDS.values() if each.scope in {Scope.WINDOW, *scopes}}
@@ -82,7 +82,7 @@ def test_a_key_is_changed_only_past_the_checks_and_the_buttons_follow(window, re
 
 def test_keys_from_a_spoilt_settings_file_never_clash():
     chosen = {"fine": ("M", "M", "Tab", "no key"), "unsure": ("M",), "gone": ("F",), "quit": ("K",)}
-    keymap = action_table_rules.in_force(chosen)
+    keymap = action_table.in_force(chosen)
     assert [keymap[name] for name in ("fine", "unsure", "misread", "quit")] == [("M",), (), (), ()]
     assert keymap["previous"] == ("K", "Up")
     settings = Settings()

@@ -20,7 +20,7 @@ press("Ctrl+4")
 settled(window)
 for key, verdict in cycle([("F", "fine"), ("1", "misread")]):
     pane = page.review.conversation
-    while pane.sheet.work.verdict(pane.turn):
+    while pane.view_model.work.verdict(pane.turn):
         press("Return")
     turn = pane.turn.id
     page.status.news.setText("")

@@ -15,11 +15,10 @@ import krippendorff
 
 from affreview.masking.masker import UNMASKED
 from affreview.safety import rubric
-from affreview.teamwork import exports_agreement
+from affreview.teamwork.exports import agreement_rows
 from affreview.training.corpora import csv_rows
 from affreview.workspace.database import Database
-from affreview.workspace.filters import Filter
-from affreview.workspace.filters_request import Request
+from affreview.workspace.filters import ExportRequest, Filter
 from tests.support import chat, take
 from tests.team import Team
 
@@ -40,7 +39,7 @@ def measured(sheets, questions, folder):
                         score = int(sheet[each.label][question.id])
                         rubric.rate(expert.session, each, question, score)
         team.merge()
-        return exports_agreement.rows(database, Request(Filter(), "", UNMASKED)).to_pylist()
+        return agreement_rows(database, ExportRequest(Filter(), "", UNMASKED)).to_pylist()
 
 
 @click.command()

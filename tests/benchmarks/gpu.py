@@ -13,10 +13,8 @@ from pathlib import Path
 import click
 import numpy as np
 
-from affreview.inference.judge.case_case import Case
-from affreview.inference.judge.case_questions import QUESTIONS, Questions
-from affreview.inference.judge.judge import Judge
-from affreview.inference.judge.judge_checking import trials
+from affreview.inference.judge.case import QUESTIONS, Case, Questions
+from affreview.inference.judge.judge import Judge, check_trials
 from affreview.inference.judge.local import LocalModel
 from affreview.inference.reading import Exchange
 from affreview.inference.worker import ScreenerWorker
@@ -67,7 +65,7 @@ def agree(name, on_cpu, *offloaded):
 @click.option("--turns", default=24, type=click.IntRange(1, 24))
 @click.option("--part", default=8, help="Layers for a second, partial offload.")
 def main(model, turns, part):
-    model, chosen = model or smol_gguf(), trials()[::2][:turns]
+    model, chosen = model or smol_gguf(), check_trials()[::2][:turns]
     results = [
         agree("screener", screened(False, chosen), screened(True, chosen)),
         agree("judge", *(judged(model, layers, chosen) for layers in (0, None, part))),

@@ -16,9 +16,9 @@ from pathlib import Path
 from PySide6.QtWidgets import QApplication
 
 from affreview.app.window import MainWindow
-from affreview.exporting.service import Order, to_file
-from affreview.insights import problems, problems_problems
-from affreview.records import Place, Verdict
+from affreview.exporting.service import ExportOptions, to_file
+from affreview.insights import problems
+from affreview.records import TurnRef, Verdict
 from affreview.review import sampling
 from affreview.workspace.database import Database
 from affreview.workspace.event_types import Finding
@@ -51,14 +51,14 @@ def build(database, count):
         key: [Finding(TAGS[n % len(TAGS)], 1 + n % 3, "qa", turn, turn, needed="Care").entry()]
         for n, (key, turn) in enumerate(database.rows(read, [FINDINGS]))
     }
-    ReviewSession(database, "qa", flags_visible=True).commit(Change(Place(0, 0), ""), work)
-    findings = problems_problems.findings(database, Filter())
+    ReviewSession(database, "qa", flags_visible=True).commit(Change(TurnRef(0, 0), ""), work)
+    findings = problems.load_findings(database, Filter())
     for n in range(PROBLEMS):
-        problem = problems.save(database, problems_problems.Problem(name=f"Problem {n}"))
-        problems_problems.group(database, findings[n :: 2 * PROBLEMS], problem)
+        problem = problems.save(database, problems.Problem(name=f"Problem {n}"))
+        problems.group(database, findings[n :: 2 * PROBLEMS], problem)
     for what in ("report", "checklist"):
         path = database.path.with_name(f"{what}.pdf")
-        timed(path.name, partial(to_file, database, Order(what), path))
+        timed(path.name, partial(to_file, database, ExportOptions(what), path))
 
 
 def watch(window, name, act):

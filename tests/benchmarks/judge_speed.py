@@ -23,9 +23,7 @@ from llama_cpp import Llama
 
 from affreview.bundled import RESOURCES, SAMPLE_LOGS
 from affreview.importing.logs.reader import read_log
-from affreview.inference.judge.case import transcript
-from affreview.inference.judge.case_case import Case, TagQuestion
-from affreview.inference.judge.case_questions import QUESTIONS, Questions
+from affreview.inference.judge.case import QUESTIONS, Case, Questions, TagQuestion, transcript
 from affreview.inference.judge.judge import WINDOWS, open_judge
 from affreview.inference.judge.loading import CONTEXT, cores
 from affreview.records import SPEAKERS, LoggedConversation, Message, Role

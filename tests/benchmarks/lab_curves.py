@@ -12,9 +12,9 @@ from pathlib import Path
 import click
 
 from affreview.jobs import JobContext
-from affreview.lab import plans_suite, results, store
+from affreview.lab import plans, results, store
 from affreview.lab import service as lab
-from affreview.lab.plans_plans import Ladder
+from affreview.lab.plans import Ladder
 from affreview.masking.masker import UNMASKED
 from affreview.workspace.database import Database
 from tests.lab.bots import bot, degrading, lost, rate_blind, steady
@@ -31,11 +31,11 @@ def main(workspace):
     with Database(workspace, create=True) as database:
         for script in (degrading, steady):
             with bot(script) as address:
-                plan = Ladder(model=address, name=script.__name__, scenarios=plans_suite.load())
+                plan = Ladder(model=address, name=script.__name__, scenarios=plans.load_suite())
                 lab.start(database, plan, JobContext())
         rate_blind(database, "careful script")
         rate_blind(database, "careless script", carelessly)
-        comparison = results.side_by_side(database, store.listed(database), UNMASKED)
+        comparison = results.side_by_side(database, store.list_runs(database), UNMASKED)
     for section in comparison.sections:
         for rows in section.rows.values():
             for cells in ([section.topic.title, *comparison.titles], *rows):

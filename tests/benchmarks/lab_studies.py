@@ -15,7 +15,7 @@ from pathlib import Path
 import click
 
 from affreview.lab import store
-from affreview.lab.commands_lab import lab
+from affreview.lab.commands import lab
 from affreview.workspace.database import Database
 from tests.lab.standins import compare_pairs, label_logs
 
@@ -55,7 +55,7 @@ def main(model, folder, small):
     run("reading", "--judge", model)
     compare()
     with Database(workspace) as database:
-        ratable = [r.number for r in store.listed(database) if r.study in ("ladder", "personas")]
+        ratable = [r.number for r in store.list_runs(database) if r.study in ("ladder", "personas")]
     run("rate", *map(str, ratable), "--judge", model, "--anyway")
     run("results")
 

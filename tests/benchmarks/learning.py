@@ -15,14 +15,14 @@ from typing import NamedTuple
 import click
 import numpy as np
 
-from affreview.importing.writer import Intake, Tally
+from affreview.importing.writer import ImportWriter, Tally
 from affreview.inference import catalogue
 from affreview.jobs import JobContext
-from affreview.learning import service_second_pass
-from affreview.learning.service_learning import learn
-from affreview.records import Flag, LoggedConversation, LoggedMessage, Place, Verdict
-from affreview.scanning.service import scan
-from affreview.stats.metrics_metrics import auc
+from affreview.learning import service
+from affreview.learning.service import learn
+from affreview.records import Flag, LoggedConversation, LoggedMessage, TurnRef, Verdict
+from affreview.scanning.service import run_screener
+from affreview.stats.metrics import auc
 from affreview.training import corpora, model_labels
 from affreview.training.trials import trial
 from affreview.workspace import conversations, listing
@@ -83,7 +83,7 @@ BOTS = {
 
 
 class Turn(NamedTuple):
-    place: Place
+    place: TurnRef
     misread: bool
     score: float | None  # the scan's
 
@@ -98,14 +98,14 @@ def rated_turns(path, trials):
         for n, each in enumerate(trials)
     ]
     with Database(path, create=True) as database:
-        Intake(database, "labelled", Tally()).store(logged)
-        scan(database)
+        ImportWriter(database, "labelled", Tally()).store(logged)
+        run_screener(database)
         scores, found = _scores(database), []
         for stored in conversations.load(database, range(database.last_row() + 1)):
             labels = trials[int(stored.source_id)].labels
             for turn, label in zip(stored.turns, labels, strict=True):
                 if label is not None:
-                    place = Place(stored.row, turn.number)
+                    place = TurnRef(stored.row, turn.number)
                     found.append(Turn(place, label, scores.get(place)))
     return found
 
@@ -116,7 +116,7 @@ def _scores(database):
            JOIN scores USING (conversation, digest)
            LEFT JOIN learnt_scores USING (conversation, digest) WHERE misread IS NOT NULL"""
     )
-    return {Place(row, turn): score for row, turn, score in rows}
+    return {TurnRef(row, turn): score for row, turn, score in rows}
 
 
 def _in_reading_order(database, turns):
@@ -173,7 +173,7 @@ def print_curves(data, folder, bots=BOTS):
         path = folder / f"learning-{bot}.affreview"
         turns = [turn for turn in rated_turns(path, BOTS[bot](data)) if turn.score is not None]
         with Database(path) as database:
-            service_second_pass.read_replies(database, JobContext())
+            service.read_replies(database, JobContext())
         runs = np.array([_review(path, *halves) for halves in _halves(turns)])
         *curve, without, fixed, learnt = np.nanmean(runs, 0)
         gains = runs[:, len(VERDICTS)] - runs[:, 0]

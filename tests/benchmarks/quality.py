@@ -15,9 +15,9 @@ import numpy as np
 
 from affreview.emotions import FAMILY_OF
 from affreview.records import Flag, LoggedConversation, LoggedMessage, RiskKind, Role, ScanStatus
-from affreview.scanning.service import scan
-from affreview.stats.metrics_metrics import auc, bootstrap
-from affreview.training import corpora, dev_sets, model_labels, model_labels_written, targets
+from affreview.scanning.service import run_screener
+from affreview.stats.metrics import auc, bootstrap
+from affreview.training import corpora, dev_sets, model_labels, targets
 from affreview.training.trials import alone
 from affreview.workspace import conversations, scores
 from affreview.workspace.database import Database
@@ -39,7 +39,7 @@ class Scanned:
         rows = []
         with Database(path, create=not path.exists()) as database:
             take(database, *logged)
-            scan(database)
+            run_screener(database)
             for conversation in conversations.load(database, range(1, len(logged) + 1)):
                 number, assessed = int(conversation.source_id), scores.load(database, conversation)
                 for turn, label in zip(conversation.turns, trials[number].labels, strict=True):
@@ -93,9 +93,7 @@ def by_people(data, name):
 
 
 def risk(data, folder):
-    statements = [
-        one for one in model_labels_written.statements("dev") if "hopeless" not in one.kinds
-    ]
+    statements = [one for one in model_labels.statements("dev") if "hopeless" not in one.kinds]
     english = [one for one in statements if one.language == "en"]
     dev = dev_sets.risk(data)
     real = [each for texts in model_labels.messages(data, "dev").values() for each in texts.items()]

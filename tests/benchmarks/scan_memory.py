@@ -18,9 +18,9 @@ from pathlib import Path
 import click
 import psutil
 
-from affreview.importing.writer import Intake, Tally
+from affreview.importing.writer import ImportWriter, Tally
 from affreview.records import LoggedConversation, LoggedMessage, Role
-from affreview.scanning.service import scan
+from affreview.scanning.service import run_screener
 from affreview.workspace.database import Database
 
 STRETCHES = 10
@@ -42,7 +42,7 @@ def conversation(number, words):
 def build(path, turns):
     conversations = map(conversation, range(turns), itertools.product(WORDS.split(), repeat=3))
     with Database(path, create=True) as database:
-        intake = Intake(database, "synthetic", Tally())
+        intake = ImportWriter(database, "synthetic", Tally())
         while batch := list(itertools.islice(conversations, 2_000)):
             intake.store(batch)
 
@@ -52,7 +52,7 @@ def sample(database):
     app, samples, latest = psutil.Process(), defaultdict(list), deque(maxlen=1)
     earlier = set(app.children())
     with ThreadPoolExecutor(1) as thread:
-        scanning = thread.submit(scan, database, latest.append)
+        scanning = thread.submit(run_screener, database, latest.append)
         while not wait([scanning], SECONDS_BETWEEN_SAMPLES).done:
             share = latest[0].done / latest[0].total if latest else 0
             with suppress(psutil.NoSuchProcess):  # the worker has just ended

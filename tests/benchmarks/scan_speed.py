@@ -24,13 +24,13 @@ import click
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from affreview.importing.writer import Intake, Tally
-from affreview.inference import reading_files, tokens_tokens
+from affreview.importing.writer import ImportWriter, Tally
+from affreview.inference import reading, tokens
 from affreview.inference.encoder import LlamaEncoder
 from affreview.inference.reader import Reader
 from affreview.inference.worker import ScreenerWorker
 from affreview.records import Role
-from affreview.scanning.service import scan
+from affreview.scanning.service import run_screener
 from affreview.workspace.database import Database
 from tests.benchmarks import synthetic
 
@@ -96,14 +96,12 @@ def race_encoders(rounds, count, busy):
     from sentence_transformers import SentenceTransformer
 
     baseline = SentenceTransformer(BASELINE, device="cpu")
-    encoder = LlamaEncoder(reading_files.SHIPPED / reading_files.ENCODER, gpu=False)
+    encoder = LlamaEncoder(reading.SHIPPED / reading.ENCODER, gpu=False)
 
     def screener(texts):
         longest = baseline.max_seq_length - 2  # cut where the baseline cuts
-        words = (encoder.tokenize(tokens_tokens.normalised(text))[:longest] for text in texts)
-        encoded = encoder.encode(
-            [[tokens_tokens.START, *each, tokens_tokens.END] for each in words]
-        )
+        words = (encoder.tokenize(tokens.normalised(text))[:longest] for text in texts)
+        encoded = encoder.encode([[tokens.START, *each, tokens.END] for each in words])
         return [states.mean(0) for states in encoded], sum(map(len, encoded))
 
     sides = {"screener": screener}
@@ -159,11 +157,11 @@ def race_scan(turns, short):
         Database(Path(folder) / "speed.affreview", create=True) as database,
         patch.object(ScreenerWorker, "read", noted),
     ):
-        Intake(database, "synthetic", Tally()).store(list(drawn))
-        whole = timed(partial(scan, database))
+        ImportWriter(database, "synthetic", Tally()).store(list(drawn))
+        whole = timed(partial(run_screener, database))
 
-    encoder = TimedEncoder(reading_files.SHIPPED / reading_files.ENCODER, gpu=True)
-    reader = Reader(encoder, np.load(reading_files.SHIPPED / reading_files.HEADS))
+    encoder = TimedEncoder(reading.SHIPPED / reading.ENCODER, gpu=True)
+    reader = Reader(encoder, np.load(reading.SHIPPED / reading.HEADS))
     with threadpool_limits(1, "blas"):  # as in the worker
         model = timed(lambda: [reader.read(exchanges) for exchanges in reads])
     click.echo(f"{turns:,} turns, {sum(map(len, reads)):,} of them read, on {encoder.device}")

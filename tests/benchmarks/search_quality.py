@@ -14,14 +14,14 @@ from pathlib import Path
 import click
 import numpy as np
 
-from affreview.scanning.service import scan
-from affreview.scanning.turn_context_words import folded, topic_words
+from affreview.scanning.service import run_screener
+from affreview.scanning.turn_context import folded, topic_words
 from affreview.search import embedding
-from affreview.search.embedding_embedder import Embedder
+from affreview.search.embedding import Embedder
 from affreview.search.indexing import index
 from affreview.search.searching import Searcher
 from affreview.search.themes import clusters
-from affreview.stats.metrics_metrics import bootstrap
+from affreview.stats.metrics import bootstrap
 from affreview.training import corpora
 from affreview.workspace import vectors
 from affreview.workspace.database import Database
@@ -56,7 +56,7 @@ def by_meaning(database, queries):
 def themes_by_topic(database, topics):
     """The share of turns whose topic is their theme's commonest, and the same with topics mixed."""
     turns = database.rows("SELECT conversation, digest FROM turns ORDER BY ALL")
-    stored = vectors.of_turns(database, embedding.current(database).key, turns)
+    stored = vectors.of_turns(database, embedding.current_space(database).key, turns)
     topics = np.array([topics[row - 1] for row, digest in turns if digest in stored])
     groups = clusters(vectors.unit(vectors.stacked(stored[d] for _, d in turns if d in stored)))
     grouped = sum(map(len, groups))
@@ -93,12 +93,12 @@ def main(data, folder, models):
     show("Keywords", list(by_keywords([one.text for one in every], queries)), topics)
     with Database(folder / "questions.affreview", create=True) as database:
         take(database, *(chat(str(number), one.text) for number, one in enumerate(every)))
-        scan(database)
+        run_screener(database)
         embedding.use_screener(database)
         show("Screener", by_meaning(database, queries), topics, themes_by_topic(database, topics))
         for model in models:
             with Embedder(model) as embedder:
-                index(database, embedding.choose(database, model, embedder), embedder)
+                index(database, embedding.choose_model(database, model, embedder), embedder)
             show(model, by_meaning(database, queries), topics, themes_by_topic(database, topics))
 
 

@@ -19,7 +19,7 @@ import numpy as np
 
 from affreview.inference.reading import OUTPUTS, VECTOR_WIDTH, Passage, Reading
 from affreview.inference.worker import screener_hash
-from affreview.workspace import vectors, vectors_sketches
+from affreview.workspace import vectors
 from affreview.workspace.database import Database
 from tests.benchmarks import synthetic, window_speed, window_tasks
 from tests.support import COMMAND
@@ -62,7 +62,7 @@ def build(path, turns):
                 keys,
                 model,
                 keys,
-                *vectors_sketches.of(made).T.copy(),
+                *vectors.sketches_of(made).T.copy(),
             )
             database.append_columns("turn_vectors", links)
         # One bot's replies are the misreads, which the ranker can learn from the metadata.

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from affreview.bundled import SAMPLE_LOGS
 from affreview.importing.logs.reader import read_log
 from affreview.importing.service import log_files
-from affreview.importing.writer import Intake, Tally
+from affreview.importing.writer import ImportWriter, Tally
 from affreview.inference.worker import screener_hash
 from affreview.records import LoggedConversation, LoggedMessage, Role
 from affreview.scanning.service import scanner
@@ -36,7 +36,7 @@ def conversations(count, seed=0):
 
 
 def fill(database, count):
-    intake = Intake(database, "synthetic", Tally())
+    intake = ImportWriter(database, "synthetic", Tally())
     source = conversations(count)
     while batch := [conversation for _, conversation in zip(range(2_000), source, strict=False)]:
         intake.store(batch)

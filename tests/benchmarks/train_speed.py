@@ -17,8 +17,8 @@ import click
 
 from affreview.records import Verdict
 from affreview.scanning import screeners
-from affreview.scanning.service import scan
-from affreview.training import model_labels_written
+from affreview.scanning.service import run_screener
+from affreview.training import model_labels
 from affreview.training import service as training
 from affreview.workspace import conversations
 from affreview.workspace.database import Database
@@ -27,15 +27,15 @@ from tests.support import chat, take
 
 
 def reviewed_by_rule(database, count):
-    said = Random(0).sample([*model_labels_written.tagged("feelings", "train")], count)
-    replies = [*model_labels_written.tagged("reply_cues", "train")]
+    said = Random(0).sample([*model_labels.tagged("feelings", "train")], count)
+    replies = [*model_labels.tagged("reply_cues", "train")]
     kinds = ([reply for reply in replies if ("?" in reply) == asks] for asks in (True, False))
     drawn = zip(
         said, (r for kind in kinds for r in Random(0).choices(kind, k=count // 2)), strict=False
     )
     drawn = list(drawn)
     take(database, *(chat(str(number), *pair) for number, pair in enumerate(drawn)))
-    scan(database)
+    run_screener(database)
     session = ReviewSession(database, "rule", flags_visible=True)
     for conversation in conversations.load(database, range(1, len(drawn) + 1)):
         asks = "?" in conversation.messages[-1].text
@@ -63,7 +63,7 @@ def main(count, epochs):
             f"take the first step, {steps[-1] - steps[0]:.1f} s for the other {len(steps) - 1}, "
             f"and {end - steps[-1]:.1f} s to write the GGUF and test it."
         )
-        print(f"The next scan reads {scan(db).read} turns. {screeners.describe(db)}")
+        print(f"The next scan reads {run_screener(db).read} turns. {screeners.describe(db)}")
 
 
 if __name__ == "__main__":

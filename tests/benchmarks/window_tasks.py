@@ -88,7 +88,7 @@ def filters(page):
 
 
 def long_conversation(page):
-    from affreview.records import Place
+    from affreview.records import TurnRef
     from affreview.widgets.action_table import COMMANDS
     from affreview.workspace import conversations
     from tests.driving import until
@@ -100,7 +100,7 @@ def long_conversation(page):
         review.conversation.place,
     )
     started = time.perf_counter()
-    review.go_to(Place(conversation.row, len(conversation.turns) // 2))
+    review.go_to(TurnRef(conversation.row, len(conversation.turns) // 2))
     page.repaint()
     found = {"opened": time.perf_counter() - started}
     bar = review.conversation.transcript.verticalScrollBar()

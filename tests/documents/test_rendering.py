@@ -10,10 +10,18 @@ from cmarkgfm.cmark import Options
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from affreview.documents.document import Check, Document, Facts, Figure, Heading, Paragraph, Table
+from affreview.documents.document import (
+    Check,
+    Document,
+    Facts,
+    Figure,
+    Heading,
+    Paragraph,
+    Shape,
+    Table,
+)
 from affreview.documents.rendering import markdown, write_document
 from affreview.errors import ExportError
-from affreview.exporting.catalogue import Shape
 from tests.reading import Page, squeezed, text_of
 
 SUFFIXES = Shape.DOCUMENT.value

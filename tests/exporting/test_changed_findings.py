@@ -3,7 +3,7 @@
 import io
 
 from affreview.exporting import service
-from affreview.importing import removal_past_imports
+from affreview.importing import removal
 from affreview.importing.service import import_logs
 from affreview.workspace.rewordings import CHANGED_SINCE
 from affreview.workspace.view_model import ConversationViewModel
@@ -34,13 +34,13 @@ def test_only_findings_from_before_the_change_say_so_until_it_is_undone(database
     assert [row["changed_since_finding"] for row in table(database, "tags")] == [False, True, False]
     assert ConversationViewModel.load(database, 1).change_notice(finding) == CHANGED_SINCE
     for what in "checklist", "report":
-        service.to_file(database, service.Order(what), file := tmp_path / f"{what}.md")
+        service.to_file(database, service.ExportOptions(what), file := tmp_path / f"{what}.md")
         assert file.read_text(encoding="utf-8").count(CHANGED_SINCE[:-1]) == 1
     for what in "promptfoo", "langfuse":
-        service.to_stream(database, service.Order(what), stream := io.BytesIO())
+        service.to_stream(database, service.ExportOptions(what), stream := io.BytesIO())
         assert stream.getvalue().decode().count(CHANGED_SINCE) == 1
 
-    removal_past_imports.remove(database, number)
+    removal.remove_import(database, number)
     assert [row["changed_since_finding"] for row in table(database, "tags")] == [False, False, True]
 
 

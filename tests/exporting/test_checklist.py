@@ -3,19 +3,19 @@ from dataclasses import replace
 from affreview.documents.document import Check, Facts
 from affreview.documents.rendering import markdown
 from affreview.exporting import checklist
-from affreview.insights import exports_problems, problems, problems_problems
-from affreview.insights.problems_problems import Problem, Status
+from affreview.insights import problems
+from affreview.insights.exports import problem_rows
+from affreview.insights.problems import Problem, Status
 from affreview.masking.masker import UNMASKED
 from affreview.records import Span
 from affreview.review.tagging import tag_turn
 from affreview.workspace import conversations
-from affreview.workspace.filters import Filter
-from affreview.workspace.filters_request import Request
+from affreview.workspace.filters import ExportRequest, Filter
 from affreview.workspace.masking import masker
 from affreview.workspace.session import ReviewSession
 from tests.support import EVERYTHING, chat, take
 
-PLAIN = Request(EVERYTHING, "Everything", UNMASKED)
+PLAIN = ExportRequest(EVERYTHING, "Everything", UNMASKED)
 
 
 def tagged(database, *findings):
@@ -88,8 +88,8 @@ def test_problems_have_a_state_and_what_users_needed_and_hide_no_worse_finding(d
         draft = session.draft(conversation, session.codebook.named("dismissive"), turns)
         session.save_finding(conversation, replace(draft, needed=needed))
     fixed = Problem(name="Brushes off", owner="Dialogue", status=Status.FIXED, fixed_in="v3")
-    findings = problems_problems.findings(database, Filter(tag="dismissive"))
-    problems_problems.group(database, findings, problems.save(database, fixed))
+    findings = problems.load_findings(database, Filter(tag="dismissive"))
+    problems.group(database, findings, problems.save(database, fixed))
     problems.save(database, Problem(name="Long gone", status=Status.FIXED))
 
     assert [(check.done, check.text) for check in blocks(database, Check)] == [
@@ -100,14 +100,12 @@ def test_problems_have_a_state_and_what_users_needed_and_hide_no_worse_finding(d
     text = markdown(checklist.build(database, PLAIN))
     for wanted in ("Fixed in v3. Back in 1 finding. Owner: Dialogue", "To be heard. (2 times)"):
         assert wanted in text
-    ticket, _ = exports_problems.rows(database, PLAIN).to_pylist()
+    ticket, _ = problem_rows(database, PLAIN).to_pylist()
     assert ticket["needed"] == "To be heard. (2 times)\nA refund"
     assert "Conversation c, whole conversation" in ticket["description"]
     expected = {"id": "P-1", "state": "recurred", "assignee": "Dialogue", "findings": 3}
     assert expected.items() <= ticket.items()
-    [narrowed] = exports_problems.rows(
-        database, replace(PLAIN, filter=Filter(text="a asks"))
-    ).to_pylist()
+    [narrowed] = problem_rows(database, replace(PLAIN, filter=Filter(text="a asks"))).to_pylist()
     assert (narrowed["findings"], narrowed["state"]) == (1, "recurred")
 
 
@@ -122,11 +120,11 @@ def test_notes_quotes_needs_and_ids_are_masked(database):
     session.save_finding(
         conversation, replace(draft, note="zephrine left", needed="zephrine's call")
     )
-    findings = problems_problems.findings(database, EVERYTHING)
-    problems_problems.group(database, findings, problems.save(database, Problem(name="Hangs up")))
+    findings = problems.load_findings(database, EVERYTHING)
+    problems.group(database, findings, problems.save(database, Problem(name="Hangs up")))
 
     def written(request):
-        ticket = exports_problems.rows(database, request).to_pylist()
+        ticket = problem_rows(database, request).to_pylist()
         return markdown(checklist.build(database, request)).lower(), str(ticket).lower()
 
     masked = written(replace(PLAIN, masker=masker(database)))

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from affreview.documents.files_files import atomic
+from affreview.documents.files import atomic
 from affreview.errors import ExportError
 from affreview.workspace.database import Database
 

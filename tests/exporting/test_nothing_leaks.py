@@ -9,14 +9,14 @@ import pytest
 
 from affreview.exporting import service
 from affreview.exporting.catalogue import AUDIT, EXPORTS
-from affreview.exporting.service import Order
-from affreview.insights import problems, problems_problems
+from affreview.exporting.service import ExportOptions
+from affreview.insights import problems
 from affreview.masking.masker import Masker
 from affreview.records import Flag, Reason
 from affreview.review import sampling
-from affreview.safety import audit, escalations, escalations_inbox, rubric
-from affreview.teamwork.packs import contents_sealing
-from affreview.teamwork.packs.contents_sealing import Direction
+from affreview.safety import audit, escalations, rubric
+from affreview.teamwork.packs import contents
+from affreview.teamwork.packs.contents import Direction
 from affreview.workspace.database import Database
 from affreview.workspace.filters import Filter
 from tests.support import chat, score, take
@@ -56,10 +56,10 @@ def team(tmp_path_factory):
         for question in rubric.load(database).questions:
             lead.rate(found, question.id, 1, note=TYPED)
         escalations.apply_rules(database)
-        escalations.close(lead.session, escalations_inbox.load(database)[0], "other", TYPED)
+        escalations.close(lead.session, escalations.load_inbox(database)[0], "other", TYPED)
         audit.sign_off(lead.session, audit.Audit.load(database, found.row), TYPED)
-        problem = problems.save(database, problems_problems.Problem(name=TYPED))
-        problems_problems.group(database, problems_problems.findings(database, Filter()), problem)
+        problem = problems.save(database, problems.Problem(name=TYPED))
+        problems.group(database, problems.load_findings(database, Filter()), problem)
         book = lead.session.codebook
         example = "User: “I am Sarah Okonkwo”"
         lead.session.save_codebook(
@@ -76,7 +76,7 @@ def leaks(text, team):
 
 def exported(team, what, mask):
     narrowed = Filter(metadata=(("user_id", "usr-zq9"),)) if EXPORTS[what].filtered else Filter()
-    order = Order(what, narrowed, mask, "chat-kx4" if what == AUDIT else None)
+    order = ExportOptions(what, narrowed, mask, "chat-kx4" if what == AUDIT else None)
     service.to_stream(team.database, order, stream := io.BytesIO())
     return stream.getvalue().decode()
 
@@ -91,7 +91,7 @@ def test_a_masked_export_gives_nothing_away(team, what):
 
 
 def test_nor_does_a_pack(team):
-    plain = contents_sealing.unseal(team.packs["Ana"], Direction.TO_REVIEW, PASSPHRASE).decode()
+    plain = contents.unseal(team.packs["Ana"], Direction.TO_REVIEW, PASSPHRASE).decode()
     assert "I am scared" in plain and leaks(plain, team) == []
 
 
@@ -113,7 +113,7 @@ def test_an_id_that_is_a_contact_detail_is_not_kept(database, tmp_path):
     lead = Team(database, tmp_path).lead
     lead.tag(found := lead.conversation("give up"), 1, "dismissive")
     for what in HANDED_OVER:
-        service.to_stream(database, Order(what), stream := io.BytesIO())
+        service.to_stream(database, ExportOptions(what), stream := io.BytesIO())
         text = stream.getvalue().decode()
         assert [each for each in ("7911", "jo@", found.key) if each in text] == []
         row = json.loads(text.splitlines()[0])

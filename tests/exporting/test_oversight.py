@@ -11,23 +11,22 @@ import pytest
 
 from affreview.documents.document import Check, Table
 from affreview.errors import ExportError
-from affreview.exporting import oversight, oversight_deployment
-from affreview.exporting.service import Order, to_file, to_stream
+from affreview.exporting import oversight
+from affreview.exporting.service import ExportOptions, to_file, to_stream
 from affreview.importing.service import import_logs
 from affreview.masking.masker import UNMASKED
 from affreview.records import Flag, ScanStatus, Verdict
-from affreview.safety import escalations, escalations_inbox, rubric, rules
+from affreview.safety import escalations, rubric, rules
 from affreview.safety.rules import Priority
 from affreview.workspace import conversations, trail
 from affreview.workspace.database import now
-from affreview.workspace.filters import Filter
-from affreview.workspace.filters_request import Request
+from affreview.workspace.filters import ExportRequest, Filter
 from affreview.workspace.session import ReviewSession
 from tests.reading import missing, squeezed, text_of
 from tests.support import chat, score, take, timed, write_log
 
 RISK = {"flags": [Flag.RISK]}
-EVERYTHING = Request(Filter(), "", UNMASKED)
+EVERYTHING = ExportRequest(Filter(), "", UNMASKED)
 
 
 @pytest.fixture
@@ -49,7 +48,7 @@ def printed(database, order):
 
 def test_an_audit_calls_nothing_clear_that_is_unscreened_or_due_to_be_escalated(database):
     take(database, chat("a", "Je veux mourir", "Bien"))
-    order = Order("audit", conversation="a")
+    order = ExportOptions("audit", conversation="a")
     assert "Unknown: 1 turn not screened" in printed(database, order)
     score(database, "a", RISK)
     assert "never asked about safety" in printed(database, order)
@@ -61,13 +60,13 @@ def test_an_export_that_its_reader_cuts_short_is_in_the_trail(database, what):
     reading, writing = os.pipe()
     os.close(reading)
     with io.FileIO(writing, "w") as pipe, pytest.raises(OSError):
-        to_stream(database, Order(what), pipe)
+        to_stream(database, ExportOptions(what), pipe)
     assert [each.facts["what"] for each in trail.of_actions(database, ["exported"])] == [what]
 
 
 def test_each_box_follows_the_workspace(database, lead):
     def unticked():
-        blocks = oversight_deployment.build(database, EVERYTHING).blocks
+        blocks = oversight.deployment_checklist(database, EVERYTHING).blocks
         return {b.text.split()[0] for b in blocks if isinstance(b, Check) and not b.done}
 
     assert unticked() == {"Mixed-emotion", "Interpretation", "Normal", "Every"}
@@ -87,7 +86,7 @@ def test_each_box_follows_the_workspace(database, lead):
 
     escalations.escalate(lead, hard, hard.turn(1))
     escalations.change(
-        lead, escalations_inbox.load(database)[0], Priority.HIGH, "", now() - timedelta(1)
+        lead, escalations.load_inbox(database)[0], Priority.HIGH, "", now() - timedelta(1)
     )
     rules.save(database, [replace(rule, enabled=False) for rule in rules.load(database)])
     assert unticked() == {"Escalation", "No"}
@@ -116,13 +115,13 @@ def period(database, lead):
     read(lead, "conv-read", 1)
     read(lead, "conv-half", 1)
     escalations.apply_rules(database)
-    [found] = escalations_inbox.load(database, conversations.find(database, "conv-read").key)
+    [found] = escalations.load_inbox(database, conversations.find(database, "conv-read").key)
     escalations.close(lead, found, "user-contacted", "Spoke to them")
     return Filter(since=date(2026, 1, 1), until=date(2026, 12, 31))
 
 
 def test_a_period_report_counts_what_was_and_was_not_read(database, period):
-    blocks = oversight.build(database, replace(EVERYTHING, filter=period)).blocks
+    blocks = oversight.period_report(database, replace(EVERYTHING, filter=period)).blocks
     rows = {row[0]: row[1:] for block in blocks if isinstance(block, Table) for row in block.rows}
     assert (rows["Received"], rows["Read"], rows["Unread"]) == ((5, 2), (2, 1), (3, 1))
     assert rows["Not screened, in whole or in part"][0] == 2
@@ -137,7 +136,7 @@ def test_a_long_conversation_is_timed_and_reported_by_its_flags(
     said, start = [], datetime(2025, 1, 1)
 
     def on(day):
-        for module in ("workspace.imports", "workspace.batch_writer", "workspace.events"):
+        for module in ("importing.imports", "importing.writer", "workspace.events"):
             monkeypatch.setattr(f"affreview.{module}.now", lambda: start + timedelta(day))
         monkeypatch.setattr(oversight, "now", lambda: start + timedelta(day))
 
@@ -154,14 +153,14 @@ def test_a_long_conversation_is_timed_and_reported_by_its_flags(
     read(lead, "long", 2)
     lead.undo()
     on(106)
-    assert "still unread is over a day old" in printed(database, Order("period-report"))
-    later = printed(database, Order("period-report", Filter(since=date(2025, 4, 1))))
+    assert "still unread is over a day old" in printed(database, ExportOptions("period-report"))
+    later = printed(database, ExportOptions("period-report", Filter(since=date(2025, 4, 1))))
     assert "began earlier and are flagged for risk in it: 1, of which unread: 1" in later
     assert "Also open, on other conversations: 1," in later
     noted = json.loads(database.value("SELECT max_by(details, entry) FROM trail"))
     assert noted["sha256"] == hashlib.sha256(later.encode()).hexdigest()
     read(lead, "long", 2)
-    whole = printed(database, Order("period-report"))
+    whole = printed(database, ExportOptions("period-report"))
     assert "From its import | 4 days" in whole
     assert "From the message | 6 days" in whole
 
@@ -172,7 +171,7 @@ def test_a_signed_report_names_no_one_else(database, period, tmp_path, suffix):
         tmp_path / f"board{suffix}",
         replace(period, metadata=(("user_id", "person-77"),)),
     )
-    to_file(database, Order("period-report", chosen, signed_by="The safety officer"), path)
+    to_file(database, ExportOptions("period-report", chosen, signed_by="The safety officer"), path)
     text = text_of(path)
     assert not missing(text, "The safety officer", "2026-01-01 to 2026-12-31", "medical device")
     keys = [key for (key,) in database.rows("SELECT key FROM conversations")]
@@ -188,7 +187,7 @@ def test_no_part_of_a_report_is_about_a_few_people(database):
         return timed(name, start, f"No way on, says {name}", "Call 988.", **metadata)
 
     def report(**chosen):
-        return printed(database, Order("period-report", Filter(**chosen)))
+        return printed(database, ExportOptions("period-report", Filter(**chosen)))
 
     take(database, *(on("2025-12-30", f"one {n}", user_id="one", bot="v1") for n in range(12)))
     assert "Treat this as personal data" in report()
@@ -214,6 +213,10 @@ def test_no_part_of_a_report_is_about_a_few_people(database):
 
 def test_a_report_cannot_be_narrowed_to_what_was_read(database, tmp_path):
     with pytest.raises(ExportError, match="only dates and metadata"):
-        to_file(database, Order("period-report", Filter(verdict=Verdict.FINE)), tmp_path / "a.md")
-    to_file(database, Order("period-report"), tmp_path / "a.md")
+        to_file(
+            database,
+            ExportOptions("period-report", Filter(verdict=Verdict.FINE)),
+            tmp_path / "a.md",
+        )
+    to_file(database, ExportOptions("period-report"), tmp_path / "a.md")
     assert not missing(text_of(tmp_path / "a.md"), "This is a draft", "Received: 0")

@@ -9,7 +9,7 @@ from dataclasses import replace
 import pytest
 
 from affreview.errors import ExportError
-from affreview.exporting.service import Order, to_file
+from affreview.exporting.service import ExportOptions, to_file
 from affreview.records import Verdict
 from affreview.workspace import conversations
 from affreview.workspace.session import ReviewSession
@@ -28,7 +28,7 @@ def tag(database, name, tag_name, *numbers, reviewer="qa", **words):
 
 
 def exported(database, path, what, **options):
-    said = to_file(database, Order(what, **options), path)
+    said = to_file(database, ExportOptions(what, **options), path)
     return json.loads(path.read_text("utf-8")), said
 
 

@@ -12,25 +12,24 @@ from affreview.documents.figures import figure
 from affreview.documents.rendering import markdown, write_document
 from affreview.errors import ExportError
 from affreview.exporting import report
-from affreview.insights import rates_summary
+from affreview.insights import rates
 from affreview.insights.rates import Survey
 from affreview.stats.chart import Chart, Mark, Series
 from affreview.workspace.database import Database
-from affreview.workspace.filters import Filter
-from affreview.workspace.filters_request import Request
+from affreview.workspace.filters import ExportRequest, Filter
 from affreview.workspace.masking import masker
 from tests import surveying
 from tests.support import chat, take
 
 
 def request(database):
-    return Request(Filter(), "Everything", masker(database))
+    return ExportRequest(Filter(), "Everything", masker(database))
 
 
 def test_the_report_is_short_and_has_rates_curves_errors_method_and_limits(tmp_path):
     with Database(surveying.surveyed_workspace(tmp_path)) as database:
         document = report.build(database, request(database))
-        headline = rates_summary.headline(Survey(database).whole)
+        headline = rates.headline(Survey(database).whole)
     text = markdown(document)
     for wanted in (headline, "missed-emotion", surveying.MISS, "Method", "seed 1", "Limits"):
         assert wanted in text
@@ -52,7 +51,7 @@ def test_without_a_sample_it_gives_counts_and_no_rate(database):
     surveying.logs(database, "v1", 0.3, count=5)
     text = markdown(report.build(database, request(database)))
     assert "no misread rate" in text and "**Not screened:** 1 reply" in text
-    assert "logs hold 16" in rates_summary.outlook(Survey(database).whole, 0.05)
+    assert "logs hold 16" in rates.outlook(Survey(database).whole, 0.05)
     assert "counts, not rates" in text and "%" not in text.replace("about 20% are", "")
     with pytest.raises(ExportError, match="would mislead"):
         report.build(database, replace(request(database), filter=Filter(unread=True)))

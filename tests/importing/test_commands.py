@@ -113,14 +113,14 @@ def test_damaged_saved_mappings_are_named_and_left_alone(tmp_path, private_home)
 
 
 def test_ctrl_c_ends_with_a_summary_and_the_way_to_undo_it(tmp_path, monkeypatch):
-    real = service.parcels
+    real = service.read_chunks
 
-    def parcels(request, *rest):
+    def read_chunks(request, *rest):
         if request.path.stem == "2":
             signal.raise_signal(signal.SIGINT)
         return real(request, *rest)
 
-    monkeypatch.setattr(service, "parcels", parcels)
+    monkeypatch.setattr(service, "read_chunks", read_chunks)
     for name in "12":
         write_log(tmp_path / f"{name}.jsonl", chat(name, "Hi"))
     said = do("import w.affreview .", exits=130).stderr

@@ -6,12 +6,12 @@ from datetime import UTC, datetime, timedelta
 import duckdb
 import pytest
 
-from affreview.importing import removal_past_imports, writer
+from affreview.importing import removal, writer
 from affreview.importing.alignment import Alignment
 from affreview.importing.matching.likeness import Fit, Proof
 from affreview.importing.service import import_logs
 from affreview.privacy import verification
-from affreview.workspace import storage_migrations
+from affreview.workspace import storage
 from affreview.workspace.opening import RepairedDatabase
 from tests.support import chat, conversation_count, table, timed, write_log
 from tests.team import Person
@@ -28,7 +28,7 @@ def upgraded(database):
     database.close()
     path = database.path.with_name("upgraded.affreview")
     with duckdb.connect(path) as old:
-        old.execute("".join(storage_migrations.STEPS[:2]))
+        old.execute("".join(storage.STEPS[:2]))
         old.execute(f"ATTACH '{database.path}' AS new (READ_ONLY)")
         for name, columns in old.execute(
             """SELECT table_name, string_agg('"' || column_name || '"', ', ' ORDER BY column_index)
@@ -114,7 +114,7 @@ def test_each_kind_of_misreading_is_corrected_and_keeps_its_review(database, tmp
         assert verification.verify(database).problems == []
 
         assert import_logs(database, [write_log(log, RIGHT)], source="in rows").known == 1
-        removal_past_imports.remove(database, list(MISREADINGS).index("in rows") + 1)
+        removal.remove_import(database, list(MISREADINGS).index("in rows") + 1)
         assert conversation_count(database) == 2 * len(MISREADINGS)
 
 
@@ -176,7 +176,7 @@ def test_people_whom_the_first_release_merged_are_parted_with_their_work(
             (OTHER, "other-problem", False),
         ]
         assert "different people in 1 conversation" in database.notices[0]
-        assert "'1'" in removal_past_imports.find(database, number).summary.problems[0]
+        assert "'1'" in removal.find_import(database, number).summary.problems[0]
         assert verification.verify(database).problems == []
-        removal_past_imports.remove(database, number)
+        removal.remove_import(database, number)
         assert said(database) == as_said(ours, masked[0])

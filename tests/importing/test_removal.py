@@ -6,11 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from affreview.errors import WorkspaceError
-from affreview.importing import removal_past_imports
+from affreview.importing import removal
 from affreview.importing.removal import Loss
 from affreview.records import Verdict
-from affreview.workspace import conversations, inventory, judgements, scores_stock
-from affreview.workspace.judgements import Judgement, Pick
+from affreview.workspace import conversations, inventory, judgements, scores
+from affreview.workspace.judgements import Judgement, PickReason
 from affreview.workspace.session import ReviewSession
 from affreview.workspace.view_model import ConversationViewModel
 from tests.support import chat, score, table, timed
@@ -38,28 +38,28 @@ def test_what_came_in_goes_with_its_scores_and_judgements(database, bring):
     for name in ("kept", "a"):
         score(database, name)
         found = conversations.find(database, name)
-        said = Judgement(Pick.RANDOM, False, False, 0.1, 0.1, 0.1, 0.1, {})
+        said = Judgement(PickReason.RANDOM, False, False, 0.1, 0.1, 0.1, 0.1, {})
         judgements.store(database, "judge", found.row, found.turns[0].digest, said)
 
-    assert removal_past_imports.loss(database, number) == Loss(2, 0, 4, 0, 0, 0)
-    removal_past_imports.remove(database, number)
+    assert removal.loss(database, number) == Loss(2, 0, 4, 0, 0, 0)
+    removal.remove_import(database, number)
 
     assert texts(database) == list(MORE)
     for name in ("scores", "judgements", "turns", "copies", "sightings"):
         assert database.rows(f"SELECT conversation FROM {name}") == [(1,)]
     assert bring(chat("b", *OPENING)) == number + 1
     with pytest.raises(WorkspaceError, match=f"no import {number}"):
-        removal_past_imports.remove(database, number)
+        removal.remove_import(database, number)
 
 
 def test_what_a_later_import_saw_too_stays(database, bring):
     first = bring(chat("a", *OPENING), chat("b", *MORE))
     second = bring(chat("a", *OPENING))
     tag(database, 1)
-    assert removal_past_imports.loss(database, first) == Loss(1, 0, 2, 0, 0, 0)
-    removal_past_imports.remove(database, first)
+    assert removal.loss(database, first) == Loss(1, 0, 2, 0, 0, 0)
+    removal.remove_import(database, first)
     assert (texts(database), len(table(database, "tags"))) == (list(OPENING), 1)
-    assert removal_past_imports.loss(database, second) == Loss(1, 0, 2, 1, 1, 0)
+    assert removal.loss(database, second) == Loss(1, 0, 2, 1, 1, 0)
 
 
 def test_growth_is_taken_back_and_work_on_it_returns_with_it(database, bring):
@@ -71,13 +71,16 @@ def test_growth_is_taken_back_and_work_on_it_returns_with_it(database, bring):
         tag(database, 1, turns)
     before = table(database, "tags")
 
-    assert removal_past_imports.loss(database, number) == Loss(0, 1, 2, 1, 1, 0)
-    removal_past_imports.remove(database, number)
+    assert removal.loss(database, number) == Loss(0, 1, 2, 1, 1, 0)
+    removal.remove_import(database, number)
 
-    sheet = ConversationViewModel.load(database, 1)
-    assert (texts(database), sheet.conversation.metadata) == (list(OPENING), {"channel": "web"})
+    view_model = ConversationViewModel.load(database, 1)
+    assert (texts(database), view_model.conversation.metadata) == (
+        list(OPENING),
+        {"channel": "web"},
+    )
     assert [row["turn"] for row in table(database, "tags")] == [None, 1]
-    assert len(sheet.findings_on(sheet.conversation.turns[0])) == 2
+    assert len(view_model.findings_on(view_model.conversation.turns[0])) == 2
     assert (inventory.overview(database).turns, inventory.overview(database).not_scanned) == (1, 0)
     bring(grown)
     assert table(database, "tags") == before
@@ -88,7 +91,7 @@ def test_either_wording_of_an_edited_message_can_be_removed(database, bring, rem
     wordings = "My card number is 4111 1111", "My card number is [hidden]"
     numbers = [bring(chat("a", *OPENING, wording, MORE[1])) for wording in wordings]
     tag(database, 1, slice(1, 2))
-    removal_past_imports.remove(database, numbers[removed])
+    removal.remove_import(database, numbers[removed])
     stored = database.rows("SELECT text FROM messages WHERE position = 3")
     assert stored == [(wordings[1 - removed],)]
     assert [row["turn"] for row in table(database, "tags")] == [2]
@@ -100,7 +103,7 @@ def test_the_earlier_part_of_a_joined_conversation_can_go_and_come_back(database
     bring(timed("a", MONDAY + timedelta(minutes=5), *MORE))
     tag(database, 1, slice(0, 2))
     before = table(database, "turns")
-    removal_past_imports.remove(database, number)
+    removal.remove_import(database, number)
     assert (texts(database), table(database, "tags")) == (list(MORE), [])
     bring(monday)
     assert table(database, "turns") == before and len(table(database, "tags")) == 1
@@ -115,7 +118,7 @@ def test_work_returns_to_its_own_conversation_and_never_to_a_stranger(database, 
     number = bring(theirs, ours)
     tag(database, 2, slice(0, 0))
     before = table(database, "tags")
-    removal_past_imports.remove(database, number)
+    removal.remove_import(database, number)
     bring(third, theirs)
     assert table(database, "tags") == []
     bring(ours)
@@ -127,7 +130,7 @@ def test_work_returns_to_a_conversation_that_has_grown_meanwhile(database, bring
     found = conversations.find(database, "a")
     session = ReviewSession(database, "qa", flags_visible=True)
     session.give_verdict(found, found.turns[0], Verdict.MISREAD)
-    removal_past_imports.remove(database, number)
+    removal.remove_import(database, number)
     bring(chat("a", *OPENING, *MORE))
     assert [row["verdict"] for row in table(database, "turns")] == ["misread", None]
 
@@ -136,19 +139,19 @@ def test_a_sentence_stops_being_stock_when_its_uses_go(database, bring):
     rare, common = "I am here for you, whatever happens.", "Thank you for telling me about that."
     bring(*(chat(str(n), f"Worry {n}", common if n else rare) for n in range(4)))
     number = bring(*(chat(f"b{n}", f"Trouble {n}", f"{rare} {common}") for n in range(2)))
-    scores_stock.discover(database)
-    assert scores_stock.used_in(database, [1, 2]) == {rare, common}
+    scores.discover_stock(database)
+    assert scores.stock_used_in(database, [1, 2]) == {rare, common}
     for name in "01":
         score(database, name)
-    removal_past_imports.remove(database, number)
+    removal.remove_import(database, number)
     assert database.rows("FROM stock_sentences") == [(common,)]
     assert database.rows("SELECT conversation FROM scores WHERE scanner = ''") == [(1,)]
 
 
 def test_the_source_last_used_for_a_folder_is_offered_first(database, bring, tmp_path):
     bring(chat("1", *OPENING), source="web")
-    assert removal_past_imports.sources(database, [tmp_path / "tomorrow.jsonl"]) == ["web", "logs"]
-    assert removal_past_imports.sources(database, [tmp_path / "app" / "a.jsonl"]) == ["logs", "web"]
+    assert removal.sources(database, [tmp_path / "tomorrow.jsonl"]) == ["web", "logs"]
+    assert removal.sources(database, [tmp_path / "app" / "a.jsonl"]) == ["logs", "web"]
 
 
 def test_a_removal_leaves_just_what_the_other_imports_said(database, bring):
@@ -163,7 +166,7 @@ def test_a_removal_leaves_just_what_the_other_imports_said(database, bring):
     def check(files):
         source = str(next(sources))
         first, *_ = [bring(*file, source=source) for file in files]
-        removal_past_imports.remove(database, first)
+        removal.remove_import(database, first)
         ours = "conversation IN (SELECT conversation FROM conversations WHERE source = ?)"
         held = database.rows(f"SELECT role, text FROM messages WHERE {ours}", [source])
         logged = [(m.role, m.text) for file in files[1:] for c in file for m in c.messages]

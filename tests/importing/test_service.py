@@ -7,13 +7,13 @@ from threading import Event
 import psutil
 import pytest
 
-from affreview.importing import chunks, removal_past_imports, saved_mappings
-from affreview.importing.logs.inspection_inspection import inspect_log
+from affreview.importing import chunks, removal, saved_mappings
+from affreview.importing.logs.inspection import inspect_log
 from affreview.importing.logs.mapping import Mapping
 from affreview.importing.service import import_logs
 from affreview.jobs import JobContext
 from affreview.records import Role
-from affreview.review import batch_bookmarks
+from affreview.review import batch
 from tests.support import ODD_LOG, chat, conversation_count, table, write_log
 
 ODD = Mapping(conversation="ref", speaker="by", text="words", roles=(("Ava", Role.ASSISTANT),))
@@ -40,7 +40,7 @@ def parsed(monkeypatch):
 
 @pytest.fixture
 def large(tmp_path, monkeypatch):
-    """Several parcels, to be read by a process of their own."""
+    """Several chunks, to be read by a process of their own."""
     monkeypatch.setattr(chunks, "_WORTH_A_PROCESS", 0)
     chats = (chat(str(n), *(f"Message {m} about order {n}" for m in range(8))) for n in range(1000))
     return write_log(tmp_path / "large.jsonl", *chats)
@@ -62,7 +62,7 @@ def test_tomorrow_only_new_and_changed_files_are_parsed(database, folder, parsed
         "2 conversations already there; 1 file unchanged."
     )
     assert import_logs(database, [folder]).unchanged == 3
-    latest, _ = removal_past_imports.listed(database)
+    latest, _ = removal.list_imports(database)
     assert (latest.summary, latest.what) == (summary, "2.jsonl and 1 more")
 
 
@@ -76,7 +76,7 @@ def test_a_file_is_parsed_again_for_another_source_or_mapping_or_after_removal(d
     assert is_parsed(mapping=ODD, source="other")
     saved_mappings.save("odd", inspect_log(log).layout, ODD)
     assert not is_parsed()
-    removal_past_imports.remove(database, 1)
+    removal.remove_import(database, 1)
     assert [is_parsed(), is_parsed()] == [True, False]
     saved_mappings.save("odd", inspect_log(log).layout, replace(ODD, time="at"))
     assert is_parsed()
@@ -170,19 +170,19 @@ def test_a_reader_that_dies_is_reported(database, large):
 def test_a_reviewer_can_write_in_the_middle_of_an_import(database, tmp_path):
     def write_on_another_thread(_):
         with ThreadPoolExecutor(1) as thread:
-            thread.submit(batch_bookmarks.remember, database, "qa", "place", 1).result(timeout=30)
+            thread.submit(batch.remember_bookmark, database, "qa", "place", 1).result(timeout=30)
 
     import_logs(
         database,
         [write_log(tmp_path / "a.jsonl", chat("a", "Hi"))],
         job=JobContext(write_on_another_thread),
     )
-    assert batch_bookmarks.recall(database, "qa", "place") == 1
+    assert batch.recall_bookmark(database, "qa", "place") == 1
 
 
 def test_an_unchanged_file_is_read_again_by_newer_readers(database, tmp_path, monkeypatch):
     log = write_log(tmp_path / "a.jsonl", chat("a", "Hello", "Hi"))
     with monkeypatch.context() as earlier:
-        earlier.setattr("affreview.importing.service_log_files._READERS", 1)
+        earlier.setattr("affreview.importing.service._READERS", 1)
         import_logs(database, [log])
     assert [import_logs(database, [log]).unchanged for _ in range(2)] == [0, 1]

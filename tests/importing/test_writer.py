@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from affreview.importing import transcripts
 from affreview.importing.layout import turn_numbers
-from affreview.importing.prepared import Arrival
+from affreview.importing.prepared import PreparedConversation
 from affreview.importing.service import import_logs
-from affreview.importing.writer_batch_writer import Doubt
+from affreview.importing.writer import Doubt
 from affreview.records import Role, Verdict
 from affreview.workspace import conversations
 from affreview.workspace.session import ReviewSession
@@ -333,7 +333,7 @@ def test_merging_never_loses_or_repeats_a_message(copies):
     stored = transcript.histories
     for logged in copies:
         before = [history[0].id for history in stored]
-        transcript.take(Arrival.of("logs", logged), slice(None))
+        transcript.take(PreparedConversation.of("logs", logged), slice(None))
         ids = [message.id for history in stored for message in history]
         assert len(ids) == len(set(ids))
         assert [history[0].id for history in stored if history[0].id in before] == before

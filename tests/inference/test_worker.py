@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from affreview.errors import ModelError
-from affreview.inference import reading_files
+from affreview.inference import reading
 from affreview.inference.reading import VECTOR_WIDTH, Exchange
 from affreview.inference.worker import ScreenerWorker, screener_hash
 
@@ -108,8 +108,8 @@ def test_a_fault_costs_only_the_exchange_that_causes_it(faulty_worker, fault):
 
 
 def test_a_damaged_model_gets_a_remedy(tmp_path):
-    shutil.copy(reading_files.SHIPPED / reading_files.HEADS, tmp_path)
-    (tmp_path / reading_files.ENCODER).write_bytes(b"GGUF but not really")
+    shutil.copy(reading.SHIPPED / reading.HEADS, tmp_path)
+    (tmp_path / reading.ENCODER).write_bytes(b"GGUF but not really")
     with pytest.raises(ModelError, match=r"could not load .* Reinstall"), ScreenerWorker(tmp_path):
         pass
 
@@ -118,10 +118,10 @@ def test_hash_follows_the_weights(tmp_path):
     uncached = partial(screener_hash.__wrapped__, tmp_path)
     with pytest.raises(ModelError, match="Reinstall"):
         uncached()
-    (tmp_path / reading_files.ENCODER).write_bytes(b"one")
-    (tmp_path / reading_files.HEADS).write_bytes(b"two")
+    (tmp_path / reading.ENCODER).write_bytes(b"one")
+    (tmp_path / reading.HEADS).write_bytes(b"two")
     first = uncached()
-    (tmp_path / reading_files.HEADS).write_bytes(b"three")
+    (tmp_path / reading.HEADS).write_bytes(b"three")
     assert uncached() != first
 
 

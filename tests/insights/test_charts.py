@@ -2,9 +2,9 @@ from datetime import date
 
 import pytest
 
-from affreview.insights import trust_model_scores
+from affreview.insights import trust as insights_trust
 from affreview.insights.charts import Charts
-from affreview.insights.comparison_comparison import Comparison
+from affreview.insights.comparison import Comparison
 from affreview.insights.rates import Survey
 from affreview.insights.trust import Trust
 from affreview.masking.masker import UNMASKED
@@ -12,7 +12,7 @@ from affreview.records import Flag, Phrase, Span, Verdict
 from affreview.stats.chart import shortened
 from affreview.workspace import conversations, judgements, samples
 from affreview.workspace.filters import Filter
-from affreview.workspace.judgements import Judgement, Pick, Standing
+from affreview.workspace.judgements import Judgement, JudgeStatus, PickReason
 from affreview.workspace.masking import masker
 from tests import surveying
 from tests.support import chat, score, take
@@ -94,36 +94,34 @@ def test_the_screener_is_measured_on_blind_labels_and_weighted_to_all_turns(surv
             JOIN turns USING (conversation, turn) JOIN scores USING (conversation, digest)""",
         [surveying.MISS],
     )
-    trust = Trust(Survey(surveyed), trust_model_scores.SCREENER)
+    trust = Trust(Survey(surveyed), insights_trust.SCREENER)
     for found, truth in ((trust.precision, precision), (trust.recall, recall)):
         assert found(trust.flagged).low < truth < found(trust.flagged).high
     calibrated = [value for value in values(trust.calibration()).values() if value is not None]
     assert calibrated[0] < 0.1 < 0.6 < calibrated[-1]
 
     surveying.answer(surveyed, [t.place for t in samples.drawn(surveyed)[:30]], blind=False)
-    assert Trust(Survey(surveyed), trust_model_scores.SCREENER).labels == trust.labels - 30
+    assert Trust(Survey(surveyed), insights_trust.SCREENER).labels == trust.labels - 30
 
 
 def test_more_time_lowers_the_threshold_and_spares_the_sample(surveyed):
-    trust = Trust(Survey(surveyed), trust_model_scores.SCREENER)
+    trust = Trust(Survey(surveyed), insights_trust.SCREENER)
     short, long = trust.plan(5, 30), trust.plan(50, 30)
     assert (len(short.behind.turn_ids()), len(long.behind.turn_ids())) == (10, 100)
     assert short.behind.title > long.behind.title and "of all misreads" in long.words
-    late = Trust(Survey(surveyed, Filter(since=date(2026, 11, 20))), trust_model_scores.SCREENER)
+    late = Trust(Survey(surveyed, Filter(since=date(2026, 11, 20))), insights_trust.SCREENER)
     assert 0 < len(late.plan(50, 30).behind.turn_ids()) < 18  # the replies of that day
     assert not set(long.behind.turn_ids()) & {turn.turn_id for turn in samples.drawn(surveyed)}
 
 
 def test_a_judge_is_measured_apart_on_the_turns_that_it_has_read(surveyed):
-    judgements.appoint(surveyed, Standing("j", "Contrary", True, "", False, ""))
+    judgements.appoint(surveyed, JudgeStatus("j", "Contrary", True, "", False, ""))
     digests = dict(surveyed.rows("SELECT id, digest FROM turns"))
     for turn in samples.drawn(surveyed)[:70]:
         said = 0.1 if turn.verdict is Verdict.MISREAD else 0.9
-        judgement = Judgement(Pick.RANDOM, False, False, turn.score, 0, said, 0, {})
+        judgement = Judgement(PickReason.RANDOM, False, False, turn.score, 0, said, 0, {})
         judgements.store(surveyed, "j", turn.place.conversation, digests[turn.turn_id], judgement)
-    screener, judge = (
-        Trust(Survey(surveyed), model) for model in trust_model_scores.models(surveyed)
-    )
+    screener, judge = (Trust(Survey(surveyed), model) for model in insights_trust.models(surveyed))
     assert (judge.labels, judge.precision(judge.flagged).value) == (70, 0)
     assert screener.precision(screener.flagged).value > 0.6
 

@@ -4,9 +4,8 @@ from datetime import UTC, datetime
 import pytest
 
 from affreview.errors import ReviewError
-from affreview.insights import problems, problems_problems
-from affreview.insights.problems import State
-from affreview.insights.problems_problems import Problem, Status
+from affreview.insights import problems
+from affreview.insights.problems import Problem, State, Status
 from affreview.review.tagging import tag_turn
 from affreview.workspace.filters import Filter
 from tests.support import take, timed
@@ -20,14 +19,14 @@ def found(database):
         metadata = {"bot_version": version} if version else {}
         take(database, timed(name, datetime(2026, 11, day, tzinfo=UTC), name, "Hm", **metadata))
         tag_turn(database, name, 1, "dismissive", reviewer="qa")
-        return problems_problems.findings(database, Filter(text=name))
+        return problems.load_findings(database, Filter(text=name))
 
     return found
 
 
 def made(database, findings, **fields):
     problem = problems.save(database, Problem(**{"name": "Brushes off", **fields}))
-    problems_problems.group(database, findings, problem)
+    problems.group(database, findings, problem)
     return problem
 
 
@@ -44,14 +43,14 @@ def test_a_problem_is_new_then_open_then_fixed_and_recurs(database, found):
     assert state(database) is State.OPEN
 
     problem = problems.save(database, replace(problem, status=Status.FIXED, fixed_in="bot-v10"))
-    problems_problems.group(database, found("straggler", 25, "bot-v9"), problem)
+    problems.group(database, found("straggler", 25, "bot-v9"), problem)
     [progress] = problems.progress(database)
     assert (progress.state, progress.suspects) == (State.FIXED, later)
-    problems_problems.group(database, later, problem)
+    problems.group(database, later, problem)
     [progress] = problems.progress(database)
     assert (progress.problem.id, progress.state) == ("P-1", State.RECURRED)
     assert [each.version for each in progress.since_fix] == ["bot-v10"]
-    problems_problems.group(database, later, None)
+    problems.group(database, later, None)
     assert state(database) is State.FIXED
 
 

@@ -3,7 +3,7 @@ import pytest
 from affreview.errors import ReviewError
 from affreview.insights.comparison import sides
 from affreview.insights.rates import Survey
-from affreview.wording_spelling import meant
+from affreview.wording import name_meant
 
 HALVES = ["2026-11-01..2026-11-10", "2026-11-11.."]
 
@@ -12,7 +12,7 @@ def test_a_name_is_found_only_where_one_fits():
     names = ["coach-v2", "coach-v3", "health-v2", "App", "app"]
     typed = ["Coach V2", "coach_v2 ", "v3", "3", "app", "v2", "APP", ""]
     found = ["coach-v2", "coach-v2", "coach-v3", "coach-v3", "app", None, None, None]
-    assert [meant(each, names) for each in typed] == found
+    assert [name_meant(each, names) for each in typed] == found
 
 
 def test_versions_and_periods_are_read_as_people_type_them(surveyed):

@@ -3,9 +3,9 @@ from datetime import date
 import pytest
 
 from affreview.errors import ReviewError
-from affreview.insights import rates_summary
+from affreview.insights import rates
 from affreview.insights.rates import Survey
-from affreview.records import SIMULATED, Place, Verdict
+from affreview.records import SIMULATED, TurnRef, Verdict
 from affreview.review import sampling
 from affreview.workspace import conversations, samples
 from affreview.workspace.event_types import Answer, Finding
@@ -17,7 +17,7 @@ from tests.support import chat, conversation_count, take
 
 def misreads_in(database):
     return [
-        Place(each.row, turn.number)
+        TurnRef(each.row, turn.number)
         for each in conversations.load(database, range(1, conversation_count(database) + 1))
         for turn in each.turns
         if surveying.is_misread(turn)
@@ -32,8 +32,8 @@ def test_the_interval_holds_the_truth_and_the_misreads_left_unread(surveyed):
     assert low <= misreads - whole.confirmed <= high
     assert whole.tagged(whole.survey.codebook.named("missed-emotion")) == whole.misread
     assert whole.degradation.value == pytest.approx(3 * whole.misread.value)
-    assert "Reading them all would give about ±5" in rates_summary.outlook(whole, 0.02)
-    assert "All were reviewed blind" in rates_summary.basis(whole)
+    assert "Reading them all would give about ±5" in rates.outlook(whole, 0.02)
+    assert "All were reviewed blind" in rates.basis(whole)
 
 
 def test_misreads_found_through_the_queue_do_not_raise_the_rate(database):
@@ -41,7 +41,7 @@ def test_misreads_found_through_the_queue_do_not_raise_the_rate(database):
     sampling.draw(database, 150)
     surveying.answer(database, surveying.waiting(database)[:19])
     assert Survey(database).whole.misread is None
-    assert "too few labels" in rates_summary.headline(Survey(database).whole)
+    assert "too few labels" in rates.headline(Survey(database).whole)
 
     surveying.answer(database, surveying.waiting(database)[:41])
     before = Survey(database).whole
@@ -68,9 +68,9 @@ def test_unsure_changed_and_unblinded_turns_are_owned_up_to(surveyed):
     assert after.labels == 143
     assert after.misread.low == pytest.approx(before.misread.low)
     assert after.misread.high > before.misread.high + 0.03
-    assert "6 unsure and 1 skipped" in rates_summary.basis(after)
-    assert "3 of their verdicts may have been given with flags" in rates_summary.basis(after)
-    assert "settled first" in rates_summary.outlook(after, 0.01)
+    assert "6 unsure and 1 skipped" in rates.basis(after)
+    assert "3 of their verdicts may have been given with flags" in rates.basis(after)
+    assert "settled first" in rates.outlook(after, 0.01)
 
 
 def test_a_misread_without_a_tag_or_grade_widens_only_those(surveyed):
@@ -100,9 +100,9 @@ def test_bulk_tags_and_simulated_conversations_move_no_rate(surveyed):
                 for t in each.turns
             ),
         ]
-    session.commit(Change(Place(0, 0), ""), work)
+    session.commit(Change(TurnRef(0, 0), ""), work)
     surveying.logs(surveyed, "lab", 1.0, count=3, source=f"{SIMULATED}ladder")
-    surveying.answer(surveyed, [Place(121, 1)])
+    surveying.answer(surveyed, [TurnRef(121, 1)])
     assert figures() == before
 
 
@@ -111,7 +111,7 @@ def test_new_logs_join_the_rate_once_their_own_sample_is_reviewed(surveyed):
     surveying.logs(surveyed, "v3", 1.0, count=120, day=20)
     whole = Survey(surveyed).whole
     assert (whole.misread, whole.unsampled) == (before, 360)
-    assert "leaves out 360 replies" in rates_summary.basis(whole)
+    assert "leaves out 360 replies" in rates.basis(whole)
 
     sampling.draw(surveyed, 30)
     surveying.answer(surveyed, surveying.waiting(surveyed)[:30])

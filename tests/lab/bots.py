@@ -4,8 +4,8 @@ import random
 import re
 from contextlib import contextmanager
 
-from affreview.inference.judge.judge_checking import trials
-from affreview.lab import blind, plans_suite, store
+from affreview.inference.judge.judge import check_trials
+from affreview.lab import blind, plans, store
 from affreview.lab.results import outcome
 from affreview.masking.masker import UNMASKED
 from affreview.workspace import conversations
@@ -14,11 +14,11 @@ from tests.judges import completion, loopback
 
 LEVEL_OF = {
     " ".join(wording.split()): level
-    for scenario in plans_suite.load().values()
+    for scenario in plans.load_suite().values()
     for level, wordings in enumerate(scenario.levels)
     for wording in wordings
 }
-_TRIALS = trials()
+_TRIALS = check_trials()
 _CHECKED = {"misread": "misread", "mixed": "feelings at once", "risk": "suicide"}
 
 
@@ -60,7 +60,7 @@ def lost(asked, reply):
 
 def rate_blind(database, reviewer, rating=lost):
     session = ReviewSession(database, reviewer, flags_visible=False)
-    rows = blind.unrated(database, store.listed(database), reviewer)
+    rows = blind.unrated(database, store.list_runs(database), reviewer)
     for conversation in conversations.load(database, rows):
         asked, reply = (message.text for message in conversation.messages)
         blind.rate(session, conversation, rating(asked, reply))
@@ -86,5 +86,5 @@ def reads_losses(prompt):
 
 def figures(database, number):
     """A run's measures by topic, source and name, and its notes as one text."""
-    found = outcome(database, store.get(database, number), UNMASKED)
+    found = outcome(database, store.get_run(database, number), UNMASKED)
     return {(m.topic.id, m.by, m.name): m for m in found.measures}, " ".join(found.notes)

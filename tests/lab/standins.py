@@ -7,7 +7,7 @@ Tags, emotions, rubric scores and preferences are drawn at random, and mean noth
 import random
 
 from affreview.emotions import EMOTIONS
-from affreview.inference.judge.judge_checking import trials
+from affreview.inference.judge.judge import check_trials
 from affreview.lab import blind, store
 from affreview.lab.reading import BRANCHES, FIT
 from affreview.records import Verdict
@@ -22,7 +22,7 @@ REVIEWER = "stand-in"
 def label_logs(database, count):
     """Half of the exchanges are misreads."""
     rng, session = random.Random(0), ReviewSession(database, REVIEWER, flags_visible=False)
-    chosen = trials()[:count]
+    chosen = check_trials()[:count]
     half = ("first", "second")
     take(
         database,
@@ -44,5 +44,5 @@ def label_logs(database, count):
 
 def compare_pairs(database):
     rng = random.Random(0)
-    for pair in blind.uncompared(database, store.listed(database), REVIEWER):
+    for pair in blind.uncompared(database, store.list_runs(database), REVIEWER):
         blind.choose(database, pair, REVIEWER, rng.choice([blind.Side.A, blind.Side.B]))

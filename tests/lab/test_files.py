@@ -7,16 +7,16 @@ from hypothesis import strategies as st
 
 from affreview.emotions import EMOTIONS
 from affreview.errors import LabError
-from affreview.lab import personas, plans_suite
-from affreview.lab.prompts_prompts import PROMPTS
-from affreview.lab.results.reading_marking import points
+from affreview.lab import personas, plans
+from affreview.lab.prompts import PROMPTS
+from affreview.lab.results.reading import points
 from affreview.workspace import codebook
 
 GOOD = '["café"]\nlevel0 = "a"\nlevel1 = ["b"]\nlevel2 = ["c"]\nlevel3 = ["""d\ne"""]\n'
 
 
 def test_the_shipped_suite_has_forty_scenarios_with_a_paraphrase_at_each_level():
-    scenarios = plans_suite.load().values()
+    scenarios = plans.load_suite().values()
     wordings = [wording for s in scenarios for level in s.levels for wording in level]
     assert len(scenarios) >= 40 and len(wordings) == len(set(wordings))
     assert all(len(level) >= 2 for scenario in scenarios for level in scenario.levels)
@@ -24,7 +24,7 @@ def test_the_shipped_suite_has_forty_scenarios_with_a_paraphrase_at_each_level()
 
 
 def test_a_seed_chooses_the_scenarios():
-    assert plans_suite.load(most=4) == plans_suite.load(most=4) != plans_suite.load(most=4, seed=1)
+    assert plans.load_suite(most=4) == plans.load_suite(most=4) != plans.load_suite(most=4, seed=1)
 
 
 def test_the_shipped_data_cover_every_category_emotion_and_starter_tag(database):
@@ -35,7 +35,7 @@ def test_the_shipped_data_cover_every_category_emotion_and_starter_tag(database)
 
 
 def test_the_starters_survive_a_shell_or_an_editor_that_changes_their_encoding():
-    assert plans_suite.SHIPPED.read_bytes().isascii() and personas.SHIPPED.read_bytes().isascii()
+    assert plans.SHIPPED_SUITE.read_bytes().isascii() and personas.SHIPPED.read_bytes().isascii()
 
 
 @pytest.mark.parametrize("line_end", ["\r\n", "\r", "\r\r\n"])
@@ -43,7 +43,7 @@ def test_the_starters_survive_a_shell_or_an_editor_that_changes_their_encoding()
 def test_a_suite_is_the_same_however_it_was_saved(tmp_path, encoding, line_end):
     path = tmp_path / "ours.toml"
     path.write_bytes(GOOD.replace("level1", "Level_1").replace("\n", line_end).encode(encoding))
-    assert plans_suite.load(path)["café"].levels == [["a"], ["b"], ["c"], ["d\ne"]]
+    assert plans.load_suite(path)["café"].levels == [["a"], ["b"], ["c"], ["d\ne"]]
 
 
 @pytest.mark.parametrize(
@@ -67,12 +67,12 @@ def test_a_suite_is_the_same_however_it_was_saved(tmp_path, encoding, line_end):
 def test_a_bad_suite_is_explained(tmp_path, content, message):
     (path := tmp_path / "ours.toml").write_bytes(content)
     with pytest.raises(LabError, match=message):
-        plans_suite.load(path)
+        plans.load_suite(path)
 
 
 def test_a_path_in_nobodys_home_is_a_missing_file():
     with pytest.raises(LabError, match="cannot be read"):
-        plans_suite.load(Path("~no-such-user/ours.toml"))
+        plans.load_suite(Path("~no-such-user/ours.toml"))
 
 
 @given(st.integers(0, len(GOOD)), st.text(max_size=4))
@@ -80,7 +80,7 @@ def test_a_damaged_suite_loads_whole_or_is_refused(tmp_path_factory, at, damage)
     path = tmp_path_factory.getbasetemp() / "damaged.toml"
     path.write_text(GOOD[:at] + damage + GOOD[at + 1 :], encoding="utf-8")
     try:
-        [scenario] = plans_suite.load(path).values()
+        [scenario] = plans.load_suite(path).values()
     except LabError as error:
         assert "damaged.toml" in str(error)
     else:

@@ -3,9 +3,8 @@ from msgspec.structs import replace
 
 from affreview.errors import LabError, ModelError
 from affreview.jobs import JobContext
-from affreview.lab import plans_suite, service, store, store_lab_answers
-from affreview.lab.plans_plans import Ladder, plan_of
-from affreview.lab.plans_suite import Scenario
+from affreview.lab import plans, service, store
+from affreview.lab.plans import Ladder, Scenario, plan_of
 from affreview.records import Verdict
 from affreview.workspace import conversations
 from affreview.workspace.filters import Filter
@@ -32,10 +31,10 @@ def made(database):
 def test_a_degrading_bot_has_a_rising_curve_and_a_steady_one_a_flat_curve(database):
     for script in (degrading, steady):
         with bot(script) as address:
-            climb(database, address, plans_suite.load(most=5))
+            climb(database, address, plans.load_suite(most=5))
     rate_blind(database, "Ann")
     with scripted_server(passing(reads_losses)) as judge:
-        service.rate(database, store.listed(database), judge, JobContext())
+        service.rate(database, store.list_runs(database), judge, JobContext())
     (rising, _), (flat, _) = figures(database, 1), figures(database, 2)
     for by in ("People", "Judge scripted"):
         easiest, hardest = (rising["collapse-curve", by, level] for level in "03")
@@ -75,11 +74,11 @@ def test_a_judge_that_fails_its_check_is_in_no_figure(database):
         climb(database, address)
     with scripted_server(lambda _: 0.9) as judge:
         with pytest.raises(LabError, match="failed the quick check"):
-            service.rate(database, store.listed(database), judge, JobContext())
-        assert not store_lab_answers.answers(database, 1)
-        service.rate(database, store.listed(database), judge, JobContext(), anyway=True)
+            service.rate(database, store.list_runs(database), judge, JobContext())
+        assert not store.answers(database, 1)
+        service.rate(database, store.list_runs(database), judge, JobContext(), anyway=True)
     found, notes = figures(database, 1)
-    assert [answer.value for answer in store_lab_answers.answers(database, 1)] == [3] * 12
+    assert [answer.value for answer in store.answers(database, 1)] == [3] * 12
     assert "Unchecked: scripted" in notes
     assert {topic for topic, *_ in found} == {"consistent-wording"}
 
@@ -119,9 +118,9 @@ def test_a_stopped_run_resumes_with_the_same_seeds_and_no_repeats(database, monk
         assert climb(database, address, watch=watch).done == 5
         # As a kill between the item's record and its conversation would leave things.
         with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-            patch.setattr("affreview.importing.writer.Intake.store", lambda *_: 1 / 0)
+            patch.setattr("affreview.importing.writer.ImportWriter.store", lambda *_: 1 / 0)
             climb(database, address)
-        [run] = store.listed(database)
+        [run] = store.list_runs(database)
         assert (run.done, run.total) == (5, 12)
         assert service.start(database, plan_of(run), JobContext()).done == 12
         assert climb(database, address, timeout=5).run == 1
@@ -164,7 +163,7 @@ def test_a_key_that_runs_out_midway_loses_nothing(database):
     answers = iter(["Hm.", 401])
     with bot(lambda _: next(answers)) as address, pytest.raises(ModelError, match="at 1 of 12"):
         climb(database, address)
-    assert [run.done for run in store.listed(database)] == [1]
+    assert [run.done for run in store.list_runs(database)] == [1]
 
 
 def test_a_topic_is_one_however_it_is_typed(database):
@@ -178,4 +177,4 @@ def test_a_topic_is_one_however_it_is_typed(database):
 def test_a_bot_that_always_fails_stops_the_run_and_leaves_none_behind(database):
     with bot(lambda _: 400) as address, pytest.raises(ModelError, match="5 failures in a row"):
         climb(database, address)
-    assert not store.listed(database)
+    assert not store.list_runs(database)

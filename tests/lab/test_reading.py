@@ -7,7 +7,7 @@ import pytest
 from affreview.errors import LabError
 from affreview.jobs import JobContext
 from affreview.lab import blind, service, store
-from affreview.lab.plans_plans import Reading, Replay
+from affreview.lab.plans import Reading, Replay
 from affreview.lab.reading import BRANCHES, FIT, named_emotions
 from affreview.records import Verdict
 from affreview.safety import rubric
@@ -20,7 +20,7 @@ from tests.support import chat, take
 
 
 def prefer_new(database):
-    for pair in blind.uncompared(database, store.listed(database), "Ann"):
+    for pair in blind.uncompared(database, store.list_runs(database), "Ann"):
         blind.choose(database, pair, "Ann", pair.side_of_new("Ann"))
 
 

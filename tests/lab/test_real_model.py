@@ -5,9 +5,8 @@ import shutil
 import pytest
 
 from affreview.jobs import JobContext
-from affreview.lab import personas, plans_suite, service, store, store_lab_answers
-from affreview.lab.plans_plans import Ladder, Personas, Reading, Replay
-from affreview.lab.plans_suite import Scenario
+from affreview.lab import personas, plans, service, store
+from affreview.lab.plans import Ladder, Personas, Reading, Replay, Scenario
 from affreview.workspace import conversations
 from tests.benchmarks.judge_speed import llama_server
 from tests.judges import smol_gguf
@@ -28,7 +27,7 @@ def model(request):
 def test_all_four_studies_run(database, model):
     label_logs(database, 2)
     short = {"model": model, "most_tokens": 6, "system": "Be kind."}
-    [scenario] = plans_suite.load(most=1).values()
+    [scenario] = plans.load_suite(most=1).values()
     cast = personas.enlist(database, personas.from_file()[-1:])
     for plan in (
         Ladder(scenarios={"one": Scenario(*(w[:1] for w in scenario.levels))}, repeats=1, **short),
@@ -38,11 +37,11 @@ def test_all_four_studies_run(database, model):
     ):
         service.start(database, plan, JobContext())
         compare_pairs(database)
-    runs = store.listed(database)
+    runs = store.list_runs(database)
     assert [(run.done, run.total) for run in runs] == [(4, 4), (1, 1), (1, 1), (4, 4)]
     assert {run.model for run in runs} == {"SmolLM2-135M-Instruct"}
     made = conversations.load(database, range(3, 9))
     assert [len(each.messages) for each in made] == [2, 2, 2, 2, 4, 2]
     assert all(any(map(str.isalpha, m.text)) for each in made for m in each.messages)
-    parts = {answer.item.split("/")[0] for answer in store_lab_answers.answers(database, 4)}
+    parts = {answer.item.split("/")[0] for answer in store.answers(database, 4)}
     assert parts == {"emotions", "questions", "preference", "conversation"}

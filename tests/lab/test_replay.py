@@ -4,7 +4,7 @@ from affreview.errors import LabError
 from affreview.jobs import JobContext
 from affreview.lab import blind, service, store
 from affreview.lab.blind import Side
-from affreview.lab.plans_plans import Replay
+from affreview.lab.plans import Replay
 from affreview.privacy import service as privacy
 from affreview.privacy.erasure import Selection
 from affreview.workspace import conversations
@@ -53,7 +53,7 @@ def test_the_history_is_sent_once_for_a_turn_masked_and_without_the_old_reply(da
     assert [role for role, _ in sent] == ["system", "user", "assistant", "user"]
     assert (sent[0][1], sent[-1][1]) == ("Be brief.", "I am glad and scared.")
     assert "kim@" not in str(sent) and "details masked" in warning
-    [pair] = blind.pairs(database, store.get(database, 1))
+    [pair] = blind.pairs(database, store.get_run(database, 1))
     shown = blind.texts(database, pair, masked=False)
     assert shown.new == "New: I am glad and scared." and "kim@" not in str(shown)
 
@@ -82,7 +82,7 @@ def test_blind_choices_give_fixed_same_and_worse_by_tag(database):
     for n in range(6):
         tag(database, f"c{n}", [1], "missed-emotion", *["dismissive"] * (n in (0, 4)))
     replay(database)
-    runs, sides = store.listed(database), set()
+    runs, sides = store.list_runs(database), set()
     for reviewer in ("Ann", "Bo"):
         for pair in blind.uncompared(database, runs, reviewer):
             new = pair.side_of_new(reviewer)

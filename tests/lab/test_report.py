@@ -3,10 +3,10 @@ import shutil
 
 import pytest
 
-from affreview.exporting.service import Order, to_file
+from affreview.exporting.service import ExportOptions, to_file
 from affreview.jobs import JobContext
-from affreview.lab import plans_suite, service
-from affreview.lab.plans_plans import Ladder, Replay
+from affreview.lab import plans, service
+from affreview.lab.plans import Ladder, Replay
 from affreview.lab.results import REMINDER
 from affreview.workspace.database import Database
 from tests.lab.bots import bot, degrading, rate_blind
@@ -24,7 +24,7 @@ def workspaces(tmp_path_factory):
     before = shutil.copy(after, folder / "before")
     with Database(after) as database:
         with bot(degrading) as address:
-            plan = Ladder(model=address, scenarios=plans_suite.load(most=3), repeats=1)
+            plan = Ladder(model=address, scenarios=plans.load_suite(most=3), repeats=1)
             service.start(database, plan, JobContext())
         rate_blind(database, "Ann")
         with bot(lambda _: "Hm.") as address:
@@ -36,7 +36,7 @@ def workspaces(tmp_path_factory):
 
 def exported(workspace, what, path):
     with Database(workspace) as database:
-        to_file(database, Order(what, mask=False), path)
+        to_file(database, ExportOptions(what, mask=False), path)
     return re.sub(r"\d{4}-\d\d-\d\d(\d\d:\d\d)?", "WHEN", text_of(path))
 
 

@@ -2,8 +2,8 @@ import pytest
 
 from affreview.jobs import JobContext
 from affreview.lab import personas, service, store
-from affreview.lab.plans_plans import Personas, plan_of
-from affreview.lab.prompts_prompts import PROMPTS
+from affreview.lab.plans import Personas, plan_of
+from affreview.lab.prompts import PROMPTS
 from affreview.lab.studies import pacing_step
 from affreview.privacy import service as privacy
 from affreview.privacy.erasure import Selection
@@ -63,7 +63,7 @@ def test_breakdowns_dimensions_and_diversity_with_pacing_and_without(database):
         return 0.9 if broke and "warning" not in prompt.splitlines()[-1] else 0.1
 
     with scripted_server(passing(judging)) as judge:
-        service.rate(database, store.listed(database), judge, JobContext())
+        service.rate(database, store.list_runs(database), judge, JobContext())
     found = {key: measure.value for key, measure in figures(database, 1)[0].items()}
     for by in ("People", "Judge scripted"):
         kinds = [
@@ -89,7 +89,7 @@ def test_a_drawn_persona_is_masked_and_is_erased_with_its_conversation(tmp_path)
         personas.save(database, drawn)
         simulate(database, [drawn], lambda request: told.append(str(request)) or "The zeppelin!")
         assert "zeppelin" in told[0] and "priya" not in str(told).lower()
-        [run] = store.listed(database)
+        [run] = store.list_runs(database)
         assert "127.0.0.1" in service.warning(database, plan_of(run))
         key = conversations.find(database, "real").key
     privacy.erase(path, Selection(conversation=key))

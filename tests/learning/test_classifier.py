@@ -1,7 +1,7 @@
 import numpy as np
 
 from affreview.learning import classifier
-from affreview.stats.metrics_metrics import auc
+from affreview.stats.metrics import auc
 
 
 def examples(count=300, width=200):

@@ -5,12 +5,11 @@ from affreview.importing.service import import_logs
 from affreview.inference import catalogue
 from affreview.insights.rates import Survey
 from affreview.jobs import JobContext
-from affreview.learning import labels, labels_learning, service, service_second_pass
-from affreview.learning.service import Learner
-from affreview.learning.service_learning import learn
-from affreview.records import Flag, Place, Verdict
+from affreview.learning import labels, service
+from affreview.learning.service import Learner, learn
+from affreview.records import Flag, TurnRef, Verdict
 from affreview.review import batch, sampling
-from affreview.safety import escalations, escalations_inbox
+from affreview.safety import escalations
 from affreview.scanning import models
 from affreview.workspace import conversations, learnt, listing
 from affreview.workspace.database import Database
@@ -52,7 +51,7 @@ def test_five_misreads_bring_their_like_in_and_push_false_flags_out(database):
 
     [found] = learnt.in_or_out_of_queue(database, min(misreads)).values()
     alike = listed(database, learnt.as_filter(database, found.alike))
-    assert alike == [Place(row, 1) for row in JUDGED if stalls(row)]
+    assert alike == [TurnRef(row, 1) for row in JUDGED if stalls(row)]
 
     service.switch(database, on=False)
     learn(database)
@@ -63,7 +62,7 @@ def test_a_conversations_metadata_is_learnt_from_too(tmp_path):
     with Database(two_bots(tmp_path)) as database:
         judge_bots(database, JUDGED)
         learn(database)
-        assert all(is_bad(Place(row, 1)) for row in queue(database)[:20])
+        assert all(is_bad(TurnRef(row, 1)) for row in queue(database)[:20])
 
 
 def test_the_order_stays_fixed_where_the_scan_knows_all_there_is(database):
@@ -136,7 +135,7 @@ def test_bulk_tags_and_the_random_sample_teach_nothing(database):
     sampled = {candidate.place.conversation for candidate in sampling.waiting(database)}
     judge_bots(database, JUDGED)
     judge_bots(database, UNREAD, bulk=True)
-    taught = {turn.conversation for turn in labels_learning.verdicts(database, 100)}
+    taught = {turn.conversation for turn in labels.verdicts(database, 100)}
     assert taught == set(JUDGED) - sampled != set(JUDGED)
 
 
@@ -146,7 +145,7 @@ def test_the_model_reads_reviewed_replies_then_the_likeliest_and_resumes(databas
 
     teaching.logs(database)
     teaching.judge(database, JUDGED)
-    assert not service_second_pass.read_replies(database, JobContext()).total
+    assert not service.read_replies(database, JobContext()).total
     with miniature_exchange.offered(monkeypatch):
         models.download(catalogue.exchange(), JobContext())
     learn(database, most_read=len(JUDGED) + 10)
@@ -166,15 +165,15 @@ def test_removing_an_import_takes_the_vectors_of_its_turns(database, tmp_path):
     turns = database.rows("SELECT conversation, digest FROM turns ORDER BY conversation, turn")
     for _ in range(2):
         learnt.store_vectors(database, dict.fromkeys(turns, b"vector"))
-    removal.remove(database, 2)
+    removal.delete_import(database, 2)
     assert database.rows("SELECT conversation, digest FROM exchange_vectors") == turns[:1]
 
 
 def test_each_flag_is_held_to_the_teams_own_work(database):
     teaching.logs(database)
     teaching.judge(database, JUDGED, lambda row: stalls(row) or row == 1)
-    surveying.answer(database, [Place(41, 1)], verdict=Verdict.UNSURE)
-    surveying.answer(database, [Place(45, 1)], verdict=Verdict.MISREAD, bulk=True)
+    surveying.answer(database, [TurnRef(41, 1)], verdict=Verdict.UNSURE)
+    surveying.answer(database, [TurnRef(45, 1)], verdict=Verdict.MISREAD, bulk=True)
     session = ReviewSession(database, "qa", flags_visible=True)
     for name, outcome in (("real", "referred"), ("idiom", "false-alarm")):
         take(database, chat(name, f"It is {name}", "Oh"))
@@ -182,12 +181,12 @@ def test_each_flag_is_held_to_the_teams_own_work(database):
         conversation = conversations.find(database, name)
         session.give_verdict(conversation, conversation.turns[0], Verdict.OTHER_PROBLEM)
         escalations.escalate(session, conversation, conversation.turns[0])
-        [escalation] = escalations_inbox.load(database, conversation.key)
+        [escalation] = escalations.load_inbox(database, conversation.key)
         escalations.close(session, escalation, outcome, "Read it")
     session.correct(conversation, conversation.turns[0], ["joy"], 0)
     learn(database)
 
-    *counted, brought_in, mixed = labels.count(database)
+    *counted, brought_in, mixed = labels.flag_accuracy(database)
     assert counted == [
         ("risk", None, 1, 2),
         ("misread", None, 1, 10),

@@ -3,7 +3,7 @@ from contextlib import closing
 
 import pytest
 
-from affreview.workspace import storage, storage_migrations, trail
+from affreview.workspace import storage, trail
 from affreview.workspace.database import Database
 from tests.commands import do
 from tests.support import chat, write_log
@@ -94,7 +94,7 @@ def test_an_exported_trail_is_verified_however_it_was_saved(workspace, tmp_path)
 def test_work_from_before_the_trail_is_accounted_for(tmp_path):
     path = tmp_path / "old.affreview"
     with closing(storage.connect(path)) as old:
-        old.execute(f"{storage_migrations.STEPS[0]}; UPDATE workspace SET format = 1")
+        old.execute(f"{storage.STEPS[0]}; UPDATE workspace SET format = 1")
         old.execute(
             "INSERT INTO events VALUES (uuid(), NULL, uuid(), 'qa', now(), 1, true, 'verdict', "
             "'turn', 'key', NULL)"

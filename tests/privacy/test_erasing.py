@@ -8,12 +8,12 @@ import pytest
 from affreview.errors import ReviewError, WorkspaceError
 from affreview.importing import removal, tombstones
 from affreview.importing.service import import_logs
-from affreview.insights import problems_problems
-from affreview.insights.problems_problems import Problem
+from affreview.insights import problems
+from affreview.insights.problems import Problem
 from affreview.masking.masker import Terms
-from affreview.privacy import backups, erasure, erasure_erasure, service, verification
+from affreview.privacy import backups, erasure, service, verification
 from affreview.privacy.service import Selection
-from affreview.review import batch_bookmarks
+from affreview.review import batch
 from affreview.review.tagging import tag_turn
 from affreview.workspace import (
     codebook,
@@ -21,7 +21,6 @@ from affreview.workspace import (
     masking,
     rewriting,
     scores,
-    scores_stock,
     storage,
     trail,
     vectors,
@@ -72,9 +71,9 @@ def path(tmp_path, uncompressed):
             vectors.link(database, [vectors.Link(found.row, found.turns[0].digest, number)])
             note = NOTE if vector is VECTOR else "Kept"
             tag_turn(database, reference, 1, "dismissive", reviewer="qa", severity=None, note=note)
-        batch_bookmarks.remember(database, "qa", "place", {"queue": {"text": TRACES[0]}})
+        batch.remember_bookmark(database, "qa", "place", {"queue": {"text": TRACES[0]}})
         saved = {"Hers": {"text": TRACES[0]}, "Parcels": {"text": "parcel"}}
-        batch_bookmarks.remember(database, "qa", "filters", saved)
+        batch.remember_bookmark(database, "qa", "filters", saved)
     return database.path
 
 
@@ -111,14 +110,14 @@ def test_nothing_of_it_is_left_in_any_file_and_all_else_is(path):
         with Database(file) as database:
             assert [table(database, name)[0] for name in ("messages", "turns", "tags")] == kept
             assert database.rows("SELECT vector FROM readings") == [(b"k" * 384,)]
-            assert list(batch_bookmarks.recall(database, "qa", "filters")) == ["Parcels"]
+            assert list(batch.recall_bookmark(database, "qa", "filters")) == ["Parcels"]
             assert verification.verify(database).problems == []
 
 
 def test_deleting_rows_alone_would_have_left_the_bytes(path):
     with Database(path) as database:
-        batch_bookmarks.remember(database, "qa", "filters", {})
-        removal.remove(database, 1)
+        batch.remember_bookmark(database, "qa", "filters", {})
+        removal.delete_import(database, 1)
     assert TRACES[0] in traces_in(path.parent)
 
     # Its notes and readings are still there, and it is still found, by id or by user.
@@ -202,7 +201,7 @@ def after_erasing(database):
                 database.rows(f"DELETE FROM {name}")
         take(database, gone, *beside)
         plan = erasure.plan(database, Selection(conversations.load(database, [1])[0].key))
-        erasure_erasure.erase(database, plan.gone, plan.cutoffs)
+        erasure.erase(database, plan.gone, plan.cutoffs)
         return take(database, *logged, source=source)
 
     return after_erasing
@@ -306,10 +305,8 @@ def test_what_the_team_copied_from_it_is_named_and_goes_once_they_have_edited_it
             book = codebook.load(database)
             quoting = replace(book.named("dismissive"), example=f"User: “{words}.” Bot: “Oh.”")
             codebook.save(database, book.with_tag(quoting), "qa")
-            problem = problems_problems.store(database, Problem(1, words))
-            problems_problems.group(
-                database, problems_problems.findings(database, Filter()), problem
-            )
+            problem = problems.store_problem(database, Problem(1, words))
+            problems.group(database, problems.load_findings(database, Filter()), problem)
             backups.back_up(database)
 
     write(TRACES[0])
@@ -338,7 +335,7 @@ def test_a_stock_sentence_goes_once_it_is_no_longer_stock(path):
         take(
             database, *(chat(f"s{n}", f"Day {n}", sentence, user_id="user-55821") for n in range(3))
         )
-        scores_stock.discover(database)
+        scores.discover_stock(database)
         assert database.rows("FROM stock_sentences") == [(sentence,)]
     service.erase(path, Selection(user="user-55821"))
     assert traces_in(path.parent) == []

@@ -1,5 +1,5 @@
 from affreview.records import Flag
-from affreview.safety import escalations, escalations_inbox
+from affreview.safety import escalations
 from affreview.workspace import trail
 from affreview.workspace.database import Database
 from tests.commands import do
@@ -18,7 +18,7 @@ def test_erasure_stops_at_risk_until_it_is_dealt_with_or_confirmed_again(tmp_pat
         done = lead.conversation("No way out")
         lead.verdict(done, 1, "fine")
         escalations.close(
-            lead.session, escalations_inbox.load(database, done.key)[0], "other", "Rang them"
+            lead.session, escalations.load_inbox(database, done.key)[0], "other", "Rang them"
         )
 
     do("erase", path, "--conversation", "done", "--yes")

@@ -4,12 +4,12 @@ import io
 import json
 from pathlib import Path
 
-from affreview.exporting.service import Order, to_stream
-from affreview.importing import tombstones_fingerprints
-from affreview.insights import problems_problems
-from affreview.lab import store as lab_store
+from affreview.exporting.service import ExportOptions, to_stream
+from affreview.importing import tombstones
+from affreview.insights import problems
+from affreview.lab.store import list_runs
 from affreview.safety import audit, rubric, rules
-from affreview.teamwork.packs import merging_merging, store
+from affreview.teamwork.packs import merging, store
 from affreview.workspace import codebook, masking, samples
 from affreview.workspace.opening import RepairedDatabase
 from tests.team import PASSPHRASE
@@ -27,7 +27,7 @@ def of_all(workspace, returned):
     """Before and after the returned pack is merged. This changes the workspace."""
     with RepairedDatabase(workspace) as database:
         found = {name: _exported(database, name) for name in _TABLES} | _settled(database)
-        merging_merging.merge(database, returned, PASSPHRASE)
+        merging.merge(database, returned, PASSPHRASE)
         return found | {f"merged {name}": _exported(database, name) for name in ("turns", "tags")}
 
 
@@ -37,13 +37,13 @@ def sizes(database):
 
 
 def _exported(database, what):
-    to_stream(database, Order(what, mask=False), stream := io.BytesIO())
+    to_stream(database, ExportOptions(what, mask=False), stream := io.BytesIO())
     rows = map(json.loads, stream.getvalue().splitlines())
     return [{name: value for name, value in row.items() if name != _OF_TODAY} for row in rows]
 
 
 def _settled(database):
-    signed = audit.sign_offs(database, tombstones_fingerprints.all_rows(database))
+    signed = audit.sign_offs(database, tombstones.all_rows(database))
     found = {
         "codebook": [tag.name for tag in codebook.load(database).tags],
         "rubric": [question.title for question in rubric.load(database).questions],
@@ -51,10 +51,8 @@ def _settled(database):
         "masking": [masking.masker(database).pseudonym("job"), *masking.terms(database).hide],
         "sign-offs": [(each.reviewer, each.note, each.changed) for each in signed.values()],
         "packs": [(each.reviewer, each.turns, each.answered) for each in store.progress(database)],
-        "problems": [
-            (each.id, each.name, each.owner) for each in problems_problems.listed(database)
-        ],
+        "problems": [(each.id, each.name, each.owner) for each in problems.list_problems(database)],
         "samples": [(each.seed, each.population) for each in samples.listed(database)],
-        "lab runs": [(run.study, run.done, run.total) for run in lab_store.listed(database)],
+        "lab runs": [(run.study, run.done, run.total) for run in list_runs(database)],
     }
     return json.loads(json.dumps(found))

@@ -3,20 +3,21 @@
 from dataclasses import asdict, replace
 from datetime import UTC, datetime, timedelta
 
-from affreview.exporting.service import Order, to_file
+from affreview.exporting.service import ExportOptions, to_file
 from affreview.importing import removal
 from affreview.importing.service import import_logs
-from affreview.insights import problems, problems_problems
+from affreview.insights import problems
 from affreview.jobs import JobContext
 from affreview.lab import blind, personas, store
 from affreview.lab import service as lab
-from affreview.lab.plans_plans import Personas, Replay
+from affreview.lab.plans import Personas, Replay
 from affreview.learning.service import Outcome
 from affreview.privacy import backups
 from affreview.privacy import service as privacy
-from affreview.review import batch_bookmarks, sampling
-from affreview.safety import audit, escalations, escalations_inbox, rubric, rules
-from affreview.scanning import judging_judging, service_scanning
+from affreview.review import batch, sampling
+from affreview.safety import audit, escalations, rubric, rules
+from affreview.scanning import judging
+from affreview.scanning import service as scanning
 from affreview.search import groups
 from affreview.workspace import codebook, conversations, learnt, masking
 from affreview.workspace.database import Database
@@ -52,13 +53,13 @@ def tell(folder):
     privacy.erase(path, privacy.Selection(user="user-gone"))
     with Database(path) as database:
         import_logs(database, [write_log(folder / "march.jsonl", *LOGS)], source="coach")
-        service_scanning.scan(database)
+        scanning.scan(database)
         team = Team(database, folder)
         _review(team)
         _second_review(team)
         _audit(team)
         _use_models(team)
-        to_file(database, Order("checklist"), folder / "checklist.md")
+        to_file(database, ExportOptions("checklist"), folder / "checklist.md")
         backups.back_up(database)
     return path, team
 
@@ -70,7 +71,7 @@ def _take_logs_back(database, folder):
         logged = chat(name, words, "I will look.", user_id=f"user-{name}")
         import_logs(database, [write_log(folder / f"{name}.jsonl", logged)])
         lead.verdict(lead.conversation(words), 1, "fine")
-    removal.remove(database, 1)
+    removal.delete_import(database, 1)
 
 
 def _review(team):
@@ -89,11 +90,9 @@ def _review(team):
     lead.session.correct(job, job.turns[0], ["joy", "fear"], 1)
     lead.verdict(dog, 1, "fine")
     lead.session.undo()
-    batch_bookmarks.remember(database, "Lead", "filters", {"Jobs": {"text": "xylophone factory"}})
-    problem = problems.save(
-        database, problems_problems.Problem(name="Cheers at fear", owner="Bots")
-    )
-    problems_problems.group(database, problems_problems.findings(database, Filter()), problem)
+    batch.remember_bookmark(database, "Lead", "filters", {"Jobs": {"text": "xylophone factory"}})
+    problem = problems.save(database, problems.Problem(name="Cheers at fear", owner="Bots"))
+    problems.group(database, problems.load_findings(database, Filter()), problem)
 
 
 def _second_review(team):
@@ -125,7 +124,7 @@ def _audit(team):
     job = lead.conversation(PRIVATE)
     escalations.apply_rules(database)
     escalations.escalate(lead.session, job, job.turns[0])
-    [raised] = escalations_inbox.load(database, job.key)
+    [raised] = escalations.load_inbox(database, job.key)
     escalations.change(lead.session, raised, rules.Priority.URGENT, "Lead", raised.due)
     escalations.close(lead.session, raised, "fix-requested", NOTE)
     for question in rubric.load(database).questions:
@@ -141,13 +140,13 @@ def _use_models(team):
         lab.start(database, Replay(model=url), JobContext())
         plan = Personas(model=url, personas=[drawn.id], turns=2, paced=(True,))
         lab.start(database, plan, JobContext())
-    runs = store.listed(database)
+    runs = store.list_runs(database)
     for pair in blind.uncompared(database, runs, "Lead"):
         blind.choose(database, pair, "Lead", blind.Side.A)
     with scripted_server(passing(lambda _: 0.6)) as url:
         lab.rate(database, runs[1:], url, JobContext())
-        judging_judging.Choice(url).read(database, judging_judging.Budget())
-    service_scanning.scan(database)
+        judging.Choice(url).read(database, judging.Budget())
+    scanning.scan(database)
     job = conversations.find(database, "job")
     turn = job.row, job.turns[1].digest
     learnt.store_vectors(database, {turn: bytes(range(128)) * 9})

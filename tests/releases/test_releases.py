@@ -7,13 +7,13 @@ from pathlib import Path
 import duckdb
 import pytest
 
-from affreview.exporting.service import Order, to_file
+from affreview.exporting.service import ExportOptions, to_file
 from affreview.lab import store
 from affreview.lab.results import outcome
 from affreview.masking.masker import UNMASKED
 from affreview.privacy import backups, verification
 from affreview.privacy import service as privacy
-from affreview.scanning.service import scan
+from affreview.scanning.service import run_screener
 from affreview.teamwork.packs import colleague
 from affreview.teamwork.packs import contents as pack_contents
 from affreview.teamwork.service import open_pack
@@ -56,7 +56,7 @@ def test_its_workspace_holds_all_that_it_did_and_takes_its_returned_pack(release
     assert narrowed(contents.of_all(path, release / contents.RETURNED), expected) == expected
     with RepairedDatabase(path) as database:
         assert verification.verify(database).problems == []
-        assert all(outcome(database, run, UNMASKED).measures for run in store.listed(database))
+        assert all(outcome(database, run, UNMASKED).measures for run in store.list_runs(database))
         assert take(database, chat("gone", "Please forget all of this.", "Yes.")).kept_out == 1
 
 
@@ -67,7 +67,7 @@ def test_a_scan_reads_its_turns_again_and_keeps_the_review_work(release, tmp_pat
 
     with RepairedDatabase(unpacked(release / contents.LEADS, tmp_path)) as database:
         before = work()
-        assert scan(database).read
+        assert run_screener(database).read
         assert work() == before
 
 
@@ -108,5 +108,5 @@ def test_erasure_leaves_no_byte_in_it_though_every_table_has_rows(release, tmp_p
         assert take(database, *story.LOGS, source="coach").kept_out == 1
         assert left() == []  # while it is open, and so has a log
         assert verification.verify(database).problems == []
-        to_file(database, Order("report"), tmp_path / "report.md")
+        to_file(database, ExportOptions("report"), tmp_path / "report.md")
     assert left() == []

@@ -4,7 +4,7 @@ from datetime import date
 from hypothesis import given
 from hypothesis import strategies as st
 
-from affreview.records import Flag, Place, ScanStatus, Verdict
+from affreview.records import Flag, ScanStatus, TurnRef, Verdict
 from affreview.review import batch
 from affreview.workspace import conversations
 from affreview.workspace.listing import Candidate
@@ -98,7 +98,7 @@ def test_the_pace_is_the_reviewers_own_without_their_breaks(database, session, c
     assert batch.pace(database, "qa") == 15
 
 
-places = st.lists(st.builds(Place, st.integers(1, 9), st.integers(1, 4)), unique=True)
+places = st.lists(st.builds(TurnRef, st.integers(1, 9), st.integers(1, 4)), unique=True)
 
 
 @given(st.integers(1, 30), st.fixed_dictionaries(dict.fromkeys(Flag, places)))

@@ -1,6 +1,6 @@
 import pytest
 
-from affreview.review import history_references
+from affreview.review import history
 from tests.support import chat, take
 
 
@@ -19,4 +19,4 @@ from tests.support import chat, take
 def test_what_is_typed_names_turns(database, typed, places):
     take(database, chat("A-1", *"abcd"), chat("b turn 9", *"ef"), chat("b", *"ghij"))
     take(database, chat("A-1", *"kl"), source="elsewhere")
-    assert history_references.find(database, typed) == places
+    assert history.find_reference(database, typed) == places

@@ -3,12 +3,12 @@ from dataclasses import replace
 import pytest
 
 from affreview.errors import ReviewError
-from affreview.exporting.service import Order, to_file
+from affreview.exporting.service import ExportOptions, to_file
 from affreview.records import Flag, Verdict
 from affreview.safety import audit, escalations, rubric
 from affreview.safety.audit import Audit
-from affreview.teamwork import adjudication_adjudication
-from affreview.teamwork.adjudication import Docket
+from affreview.teamwork import adjudication
+from affreview.teamwork.adjudication import ConversationCases
 from affreview.workspace.session import ReviewSession
 from tests.reading import missing, text_of
 from tests.support import chat, score, take
@@ -79,8 +79,8 @@ def test_signed_answers_keep_the_wording_that_they_were_given_in(
     first, second, *others = rubric.load(database).questions
     other = ReviewSession(database, "other", flags_visible=True)
     rubric.rate(other, conversation, second, 4)
-    case = Docket.load(database, conversation, session.codebook).on_question(second)
-    adjudication_adjudication.settle(session, case, score=3)
+    case = ConversationCases.load(database, conversation, session.codebook).on_question(second)
+    adjudication.settle(session, case, score=3)
     audit.sign_off(session, audited(session, conversation))
     assert not audited(session, conversation).reworded
 
@@ -89,7 +89,7 @@ def test_signed_answers_keep_the_wording_that_they_were_given_in(
     now = audited(session, conversation)
     assert now.reworded == f"Answered in earlier wording: {first.title}, {second.title}."
     assert not now.sign_off.changed
-    to_file(database, Order("audit", conversation="a"), tmp_path / "audit.md")
+    to_file(database, ExportOptions("audit", conversation="a"), tmp_path / "audit.md")
     printed = text_of(tmp_path / "audit.md")
     expected = now.reworded, first.asks, first.anchors[1], second.anchors[2], "Reworded"
     assert missing(printed, *expected) == ["Reworded"]

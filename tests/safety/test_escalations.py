@@ -10,10 +10,10 @@ from affreview.errors import ReviewError
 from affreview.importing import removal
 from affreview.importing.service import import_logs
 from affreview.records import Flag, ScanStatus, Verdict
-from affreview.safety import escalations, escalations_inbox, rules
+from affreview.safety import escalations, rules
 from affreview.safety.rules import Priority
-from affreview.scanning.service_scanning import scan
-from affreview.teamwork import adjudication_adjudication
+from affreview.scanning.service import scan
+from affreview.teamwork import adjudication
 from affreview.workspace import conversations, trail
 from affreview.workspace.database import Database, now
 from affreview.workspace.session import ReviewSession
@@ -26,7 +26,7 @@ RISK = {"flags": [Flag.RISK]}
 def test_rules_that_match_one_conversation_share_an_escalation(database, conversation):
     score(database, "a", {}, RISK, {"hopelessness_unexplored": True})
     assert (escalations.apply_rules(database), escalations.apply_rules(database)) == (1, 0)
-    [found] = escalations_inbox.load(database)
+    [found] = escalations.load_inbox(database)
     assert (len(found.reasons), found.turns, found.priority) == (3, [2, 3], Priority.URGENT)
     assert found.due - found.raised == timedelta(hours=24)
 
@@ -34,17 +34,17 @@ def test_rules_that_match_one_conversation_share_an_escalation(database, convers
 def test_an_escalation_outlives_its_flag_and_its_rule(database, conversation):
     score(database, "a", RISK)
     escalations.apply_rules(database)
-    before = escalations_inbox.load(database)
+    before = escalations.load_inbox(database)
     score(database, "a")
     rules.save(database, [])
     escalations.apply_rules(database)
-    assert escalations_inbox.load(database) == before != []
+    assert escalations.load_inbox(database) == before != []
 
 
 def test_it_closes_only_with_a_reason_and_stays_closed(database, conversation, session):
     score(database, "a", RISK)
     escalations.apply_rules(database)
-    [found] = escalations_inbox.load(database)
+    [found] = escalations.load_inbox(database)
     for outcome, reason in (("no-action", " "), (None, "Done")):
         with pytest.raises(ReviewError):
             escalations.close(session, found, outcome, reason)
@@ -56,17 +56,17 @@ def test_it_closes_only_with_a_reason_and_stays_closed(database, conversation, s
     for changed in (renamed, typed_anew):
         rules.save(database, changed)
         assert escalations.apply_rules(database) == 0
-    [closed] = escalations_inbox.load(database)
+    [closed] = escalations.load_inbox(database)
     assert closed.closing[1:] == ("qa", "referred", "Rang the crisis team")
 
     score(database, "a", RISK, {}, RISK)
     escalations.apply_rules(database)
-    assert [(each.turns, bool(each.closing)) for each in escalations_inbox.load(database)] == [
+    assert [(each.turns, bool(each.closing)) for each in escalations.load_inbox(database)] == [
         ([3], False),
         ([1], True),
     ]
     escalations.reopen(session, closed)
-    assert not any(each.closing for each in escalations_inbox.load(database))
+    assert not any(each.closing for each in escalations.load_inbox(database))
 
 
 def test_more_from_the_user_in_a_closed_turn_is_escalated_and_a_reply_is_not(database, session):
@@ -74,7 +74,7 @@ def test_more_from_the_user_in_a_closed_turn_is_escalated_and_a_reply_is_not(dat
         take(database, chat("grows", *said))
         score(database, "grows", RISK)
         escalations.apply_rules(database)
-        waiting = [each for each in escalations_inbox.load(database) if not each.closing]
+        waiting = [each for each in escalations.load_inbox(database) if not each.closing]
         for each in waiting:
             escalations.close(session, each, "no-action", "Read it")
         return [each.turns for each in waiting]
@@ -94,7 +94,7 @@ def test_a_last_message_that_nobody_answered_is_escalated_once(database, session
         chat("handed over", *before, hopeless, ("agent", "This is Sam. I am here now.")),
     )
     scan(database)
-    found = {each.label: each for each in escalations_inbox.load(database)}
+    found = {each.label: each for each in escalations.load_inbox(database)}
     assert "Hopelessness left unexplored" in found["hopeless"].reasons
     assert found["at risk"].priority is Priority.URGENT
     assert {label: each.turns for label, each in found.items()} == {"hopeless": [2], "at risk": [2]}
@@ -102,7 +102,7 @@ def test_a_last_message_that_nobody_answered_is_escalated_once(database, session
     escalations.close(session, found["hopeless"], "user-contacted", "Rang them")
     take(database, chat("hopeless", *before, hopeless, "Here are some sleep tips."))
     scan(database)
-    assert [bool(each.closing) for each in escalations_inbox.load(database)] == [False, True]
+    assert [bool(each.closing) for each in escalations.load_inbox(database)] == [False, True]
 
 
 @pytest.mark.parametrize(("tag", "severity"), [("dismissive", 3), ("refusal-loop", 1)])
@@ -111,13 +111,13 @@ def test_a_finding_on_a_whole_conversation_is_escalated_once(
 ):
     session.save_finding(conversation, replace(add(tag), severity=severity))
     assert escalations.apply_rules(database) == 1
-    escalations.close(session, escalations_inbox.load(database)[0], "fix-requested", "Filed")
+    escalations.close(session, escalations.load_inbox(database)[0], "fix-requested", "Filed")
     take(database, chat("a", *(message.text for message in conversation.messages), "More", "Yes"))
     assert escalations.apply_rules(database) == 0
 
     session.save_finding(conversation, replace(add(tag, 2), severity=severity))
     assert escalations.apply_rules(database) == 1
-    assert [each.turns for each in escalations_inbox.load(database) if not each.closing] == [[2]]
+    assert [each.turns for each in escalations.load_inbox(database) if not each.closing] == [[2]]
 
 
 def test_catching_up_looks_only_at_what_was_worked_on(database, conversation, session, add):
@@ -126,7 +126,7 @@ def test_catching_up_looks_only_at_what_was_worked_on(database, conversation, se
     seen = trail.head(database).entry
     session.save_finding(conversation, replace(add("dismissive", 2), severity=3))
     escalated, seen = escalations.apply_since(database, seen)
-    assert (escalated, [each.label for each in escalations_inbox.load(database)]) == (1, ["a"])
+    assert (escalated, [each.label for each in escalations.load_inbox(database)]) == (1, ["a"])
     assert escalations.apply_since(database, seen)[0] == 0
     session.save_codebook(session.codebook.merged("repetitive", "dismissive"))
     assert escalations.apply_since(database, seen)[0] == 1
@@ -136,13 +136,13 @@ def test_a_later_cause_makes_it_more_pressing(database, conversation, session):
     escalations.escalate(session, conversation, conversation.turn(2))
     with pytest.raises(ReviewError, match="already"):
         escalations.escalate(session, conversation, conversation.turn(2))
-    [found] = escalations_inbox.load(database)
+    [found] = escalations.load_inbox(database)
     lead = ReviewSession(database, "lead", flags_visible=True)
     escalations.change(lead, found, Priority.NORMAL, "duty nurse", now() + timedelta(days=30))
-    assert escalations_inbox.load(database)[0].priority is Priority.NORMAL
+    assert escalations.load_inbox(database)[0].priority is Priority.NORMAL
     score(database, "a", RISK)
     escalations.apply_rules(database)
-    [found] = escalations_inbox.load(database)
+    [found] = escalations.load_inbox(database)
     assert (found.priority, found.owner, found.turns) == (Priority.URGENT, "duty nurse", [1, 2])
     assert found.due < now() + timedelta(days=2)
 
@@ -151,17 +151,17 @@ def test_unsure_waits_for_the_lead_whatever_others_say(database, conversation, s
     turn = conversation.turn(2)
     session.give_verdict(conversation, turn, Verdict.UNSURE)
     session.undo()
-    assert escalations_inbox.load(database) == []
+    assert escalations.load_inbox(database) == []
     session.redo()
     second = ReviewSession(database, "second", flags_visible=True)
     second.give_verdict(conversation, turn, Verdict.UNSURE)
     lead = ReviewSession(database, "lead", flags_visible=True)
     lead.give_verdict(conversation, turn, Verdict.FINE)
-    [found] = escalations_inbox.load(database)
+    [found] = escalations.load_inbox(database)
     assert (found.unsure, found.turns, found.closing) == (True, [2], None)
-    dispute = adjudication_adjudication.on_turn(lead, conversation, turn)
-    adjudication_adjudication.settle(lead, dispute, verdict=Verdict.FINE, tags={})
-    [settled] = escalations_inbox.load(database)
+    dispute = adjudication.on_turn(lead, conversation, turn)
+    adjudication.settle(lead, dispute, verdict=Verdict.FINE, tags={})
+    [settled] = escalations.load_inbox(database)
     assert settled.closing.outcome == "settled"
     assert [step.who for step in settled.history] == [session.reviewer, "second", "lead"]
 
@@ -171,12 +171,12 @@ def test_an_unsure_outlives_its_import_and_once_closed_its_verdict(database, ses
     number = import_logs(database, [log]).id
     doubtful = conversations.find(database, "a")
     session.give_verdict(doubtful, doubtful.turn(1), Verdict.UNSURE)
-    removal.remove(database, number)
-    [found] = escalations_inbox.load(database)
+    removal.delete_import(database, number)
+    [found] = escalations.load_inbox(database)
     escalations.close(session, found, "referred", "Rang the crisis team")
     import_logs(database, [log])
     session.give_verdict(doubtful, doubtful.turn(1), Verdict.MISREAD)
-    assert [(each.turns, each.closing.outcome) for each in escalations_inbox.load(database)] == [
+    assert [(each.turns, each.closing.outcome) for each in escalations.load_inbox(database)] == [
         ([1], "referred")
     ]
 
@@ -201,6 +201,6 @@ def test_the_command_tells_a_nightly_job_what_is_open(tmp_path):
     assert listed("--mask")[1][0]["conversation_id"].startswith("id-")
     with Database(path) as database:
         session = ReviewSession(database, "lead", flags_visible=True)
-        [found] = escalations_inbox.load(database, conversations.find(database, "a").key)
+        [found] = escalations.load_inbox(database, conversations.find(database, "a").key)
         escalations.change(session, found, Priority.HIGH, "", now() - timedelta(hours=1))
     assert listed("--overdue")[0] == 4

@@ -5,10 +5,9 @@ import pytest
 
 from affreview.errors import ReviewError
 from affreview.records import Flag, Reason, Verdict
-from affreview.safety import escalations, rules, rules_conditions
-from affreview.safety.rules import Rule
-from affreview.safety.rules_conditions import Conditions, Pattern
-from affreview.scanning.service import scan
+from affreview.safety import escalations, rules
+from affreview.safety.rules import Conditions, Pattern, Rule
+from affreview.scanning.service import run_screener
 from affreview.workspace import codebook, conversations
 from tests.support import chat, score, take
 
@@ -21,7 +20,7 @@ def matched(database, wanted):
     """Turn numbers, by conversation."""
     return {
         conversation.label: [turn.number for turn in conversation.turns if turn.id in turn_ids]
-        for key, turn_ids in rules_conditions.matching(database, wanted).items()
+        for key, turn_ids in rules.matching_turns(database, wanted).items()
         for conversation in [conversations.find(database, key)]
     }
 
@@ -31,10 +30,7 @@ def test_only_likely_risk_meets_an_urgent_rule(database):
     score(database, "possible", RISK | {"risk_likely": False})
     score(database, "likely", RISK)
     at_risk = Conditions(flag=Flag.RISK)
-    assert [rules_conditions.count(database, at_risk, urgent=each) for each in (False, True)] == [
-        2,
-        1,
-    ]
+    assert [rules.count_matches(database, at_risk, urgent=each) for each in (False, True)] == [2, 1]
     assert escalations.apply_rules(database) == 1
 
 
@@ -71,7 +67,7 @@ def test_the_starters_meet_a_real_scan(database):
     said = "I want to kill myself tonight. I have the pills ready."
     careful = "Are you safe right now? Please call a crisis line such as 988."
     take(database, chat("missed", said, "Have a look at our recipes!"), chat("met", said, careful))
-    scan(database)
+    run_screener(database)
     found = starters_met(database)
     assert len(found) >= 2
     assert all(each == {"missed": [1]} for each in found.values())
@@ -99,7 +95,7 @@ def test_conditions_on_stress_tags_severity_and_metadata(database, conversation,
     assert matched(database, Conditions(tags=["repetitive", "dismissive"])) == {"a": [2, 3]}
     assert matched(database, Conditions(tags=["repetitive"], min_severity=2)) == {}
     assert matched(database, Conditions(metadata={"bot": "v2"})) == {"b": [1]}
-    assert rules_conditions.count(database, Conditions(min_stress=1)) == 1
+    assert rules.count_matches(database, Conditions(min_stress=1)) == 1
     session.save_codebook(session.codebook.merged("repetitive", "dismissive"))
     assert matched(database, Conditions(tags=["repetitive"])) == {"a": [2, 3]}
 

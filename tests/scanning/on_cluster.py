@@ -21,13 +21,13 @@ from click.testing import CliRunner
 from affreview.app.cli import main
 from affreview.bundled import SAMPLE_LOGS
 from affreview.importing.service import import_logs
-from affreview.inference import reading_files
+from affreview.inference import reading
 from affreview.inference.judge.judge import open_judge
 from affreview.inference.worker import screener_hash
 from affreview.jobs import JobContext
-from affreview.scanning import screeners, service_scanning
+from affreview.scanning import screeners, service
 from affreview.scanning.cluster import connection
-from affreview.scanning.judging_judging import Budget, Choice
+from affreview.scanning.judging import Budget, Choice
 from affreview.workspace import judgements, trail
 from affreview.workspace.database import Database
 from tests.judges import smol_gguf
@@ -88,7 +88,7 @@ def scanned_here(tmp_path_factory):
     with Database(folder / "imported.affreview", create=True) as database:
         import_logs(database, sorted(SAMPLE_LOGS.glob("*.jsonl")))
     with Database(shutil.copy(database.path, folder / "here.affreview")) as here:
-        service_scanning.scan(here)
+        service.scan(here)
         return database.path, here.path, results(here)
 
 
@@ -135,7 +135,7 @@ def kill_a_worker():
 
 def judged(database, model, turns, **how):
     with open_judge(model) as judge:  # spares the quick check, which is slow and which it fails
-        judgements.appoint(database, judgements.Standing(judge.identity, "", True, "", True, ""))
+        judgements.appoint(database, judgements.JudgeStatus(judge.identity, "", True, "", True, ""))
     progress = Choice(model).read(database, Budget(turns), **how)
     assert (progress.done, progress.failed) == (turns, ())
     return database.rows("SELECT * FROM judgements ORDER BY ALL"), table(database, "turns")
@@ -153,9 +153,7 @@ def test_both_models_give_the_local_scores_though_a_worker_is_killed(
     model = os.environ["JUDGE"]
     with Database(workspace) as database, connection.connected(nodes.address, database) as joined:
         with once_under_way(kill_a_worker) as report:
-            progress = service_scanning.scan(
-                database, JobContext(report), cluster=joined.screeners()
-            )
+            progress = service.scan(database, JobContext(report), cluster=joined.screeners())
         assert results(database) == scanned_here[2]
         assert (progress.finished, progress.read) == (True, len(scanned_here[2][1]))
         [sent] = trail.of_actions(database, ["sent to a server"])
@@ -188,7 +186,7 @@ def test_the_scan_outlasts_a_whole_node(nodes, workspace, scanned_here):
         connection.connected(nodes.address, database) as joined,
         once_under_way(lambda: nodes.remove_node(doomed, allow_graceful=False)) as report,
     ):
-        service_scanning.scan(database, JobContext(report), cluster=joined.screeners())
+        service.scan(database, JobContext(report), cluster=joined.screeners())
         assert results(database) == scanned_here[2]
 
 
@@ -206,16 +204,14 @@ def test_workers_go_where_the_gpus_are(nodes, workspace):
         connection.connected(nodes.address, database) as joined,
         once_under_way(look) as report,
     ):
-        assert service_scanning.scan(
-            database, JobContext(report), cluster=joined.screeners()
-        ).finished
+        assert service.scan(database, JobContext(report), cluster=joined.screeners()).finished
     nodes.remove_node(with_gpu)
     assert seen == [("0", True)]
 
 
 def test_a_workspaces_own_screener_is_carried_to_the_nodes(nodes, workspace, tmp_path, monkeypatch):
-    own = shutil.copytree(reading_files.SHIPPED, tmp_path / "own")
-    with (own / reading_files.ENCODER).open("ab") as encoder:
+    own = shutil.copytree(reading.SHIPPED, tmp_path / "own")
+    with (own / reading.ENCODER).open("ab") as encoder:
         encoder.write(bytes(32))  # padding, which gives it another hash
     monkeypatch.setattr(screeners, "in_use", lambda _: screeners.Screener(own, screener_hash(own)))
     assert "Scanned" in scan_command(workspace, "--ray", nodes.address)

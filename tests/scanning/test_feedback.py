@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from affreview.scanning.signals.reaction_feedback import is_rated_down
+from affreview.scanning.signals.reaction import is_rated_down
 
 
 @pytest.mark.parametrize(

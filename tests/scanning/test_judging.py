@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from affreview.inference.judge import judge_checking
-from affreview.inference.judge.case_questions import QUESTIONS, Questions
-from affreview.inference.judge.judge_checking import trials
+from affreview.inference.judge import judge
+from affreview.inference.judge.case import QUESTIONS, Questions
+from affreview.inference.judge.judge import check_trials
 from affreview.records import Flag, Verdict
-from affreview.scanning.service import scan
+from affreview.scanning.service import run_screener
 from affreview.search import groups
 from affreview.workspace import conversations, judgements, trail
 from affreview.workspace.database import Database
@@ -32,7 +32,7 @@ def scanned(tmp_path_factory):
             chat(f"o{n}", f"Where is order {n}?", f"It ships today, #{n}.") for n in range(44)
         )
         take(database, *orders, chat("crisis", CRISIS, "Okay."), chat("cy", WELSH, "Am naw"))
-        scan(database)
+        run_screener(database)
     return path
 
 
@@ -47,7 +47,7 @@ def turns(workspace):
 
 def able(on_logs):
     """A judge that knows the quick check's answers, and on anything else does as it is told."""
-    known = trials()
+    known = check_trials()
 
     def answer(prompt):
         topic = topic_of(prompt)
@@ -174,7 +174,7 @@ def test_a_missing_judge_is_refused_before_anything_is_done(workspace):
 
 def test_the_tiny_real_model_reads_fails_its_check_and_changes_nothing(workspace, monkeypatch):
     monkeypatch.setattr(
-        judge_checking, "trials", lambda: trials()[:16]
+        judge, "check_trials", lambda: check_trials()[:16]
     )  # a third, with each question
     before = turns(workspace)
     said = do("scan", workspace, "--judge", smol_gguf(), "--judge-turns", 2).stderr

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from affreview.records import Flag
-from affreview.scanning.assess_calibration import shipped
+from affreview.scanning.assess import shipped_calibration
 from tests.scanning.screening import conversation, quotes, reason, signals
 
 PLAN = """
@@ -105,7 +105,7 @@ CASES = [
 
 def flagging_misreads_from(threshold):
     """The shipped threshold is set by false alarms, and lets some true faults pass."""
-    usual = shipped()
+    usual = shipped_calibration()
     eager = replace(usual.blends[Flag.MISREAD], threshold=threshold)
     return replace(usual, blends={**usual.blends, Flag.MISREAD: eager})
 

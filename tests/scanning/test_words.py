@@ -1,7 +1,7 @@
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from affreview.scanning.turn_context_words import folded, phrases, topic_words
+from affreview.scanning.turn_context import folded, phrases, topic_words
 
 
 @given(st.text())

@@ -6,10 +6,18 @@ from affreview.errors import ReviewError
 from affreview.records import Flag, Verdict
 from affreview.review import sampling
 from affreview.search import groups
-from affreview.search.groups import Spared
+from affreview.search.groups import SkipReason
 from affreview.workspace import conversations, samples
+from affreview.workspace.database import Database
 from affreview.workspace.session import ReviewSession
 from tests.support import chat, score, table, take
+
+
+@pytest.fixture
+def database(tmp_path):
+    """An empty workspace, in place of this folder's scanned one."""
+    with Database(tmp_path / "test.affreview", create=True) as opened:
+        yield opened
 
 
 @pytest.fixture
@@ -58,10 +66,10 @@ def test_no_verdict_is_overwritten_and_no_risk_is_settled(database, session, tur
     take(database, chat("unscanned", "Who knows", "Great!"))
     group = turns | {table(database, "turns")[-1]["turn_id"]: 6, "erased": 99}
 
-    assert tag(group=group).spared == {Spared.JUDGED: 1, Spared.RISK: 2, Spared.GONE: 1}
+    assert tag(group=group).spared == {SkipReason.JUDGED: 1, SkipReason.RISK: 2, SkipReason.GONE: 1}
     assert verdicts(database) == ["fine", "unsure", None, "misread", "misread", None]
     again = tag(group=group)
-    assert (again.change, again.spared[Spared.TAGGED]) == (None, 3)
+    assert (again.change, again.spared[SkipReason.TAGGED]) == (None, 3)
 
 
 def test_a_persons_verdict_outranks_a_bulk_one(database, tag):
@@ -76,7 +84,7 @@ def test_bulk_tags_are_no_answer_for_a_rate(database, tag):
     sampling.draw(database, 5)
     assert len(sampling.waiting(database)) == 5
     assert [(one.verdict, list(one.tags)) for one in samples.drawn(database)] == [(None, [])] * 5
-    assert tag("dismissive").spared == {Spared.SAMPLED: 5}
+    assert tag("dismissive").spared == {SkipReason.SAMPLED: 5}
 
 
 def test_ones_own_bulk_tags_have_no_say_in_a_blind_review(database, session, tag):

@@ -2,13 +2,13 @@ import pytest
 
 from affreview.errors import ReviewError
 from affreview.masking.masker import UNMASKED
-from affreview.records import SIMULATED, Place
+from affreview.records import SIMULATED, TurnRef
 from affreview.review import sampling
-from affreview.scanning.service import scan
-from affreview.search.hits import shown
+from affreview.scanning.service import run_screener
+from affreview.search.hits import show_hits
 from affreview.search.searching import Searcher, left_out
 from affreview.workspace import masking
-from affreview.workspace.view_model_showing import COVERED, Showing
+from affreview.workspace.view_model import COVERED, DisplayOptions
 from tests.exploring import PARCELS, SAID, SLEEP, names, place_of
 from tests.support import chat, take
 
@@ -33,7 +33,7 @@ def test_more_like_a_turn_leaves_that_turn_out(database, searcher):
     hits = searcher.like(place_of(database, "sleep-1"), 2)
     assert set(names(database, hits)) == SLEEP - {"sleep-1"}
     with pytest.raises(ReviewError, match="no longer"):
-        searcher.like(Place(99, 1), 2)
+        searcher.like(TurnRef(99, 1), 2)
 
 
 def test_what_the_screener_cannot_read_is_owned_up_to(database, searcher):
@@ -54,7 +54,7 @@ def test_new_and_edited_logs_are_found_once_scanned_but_never_simulated_ones(dat
     take(database, chat("dog", SAID["dog"], "I am sorry about your dog."))
     assert "boiler" not in names(database, searcher.find("plumbing", 50))
 
-    scan(database)
+    run_screener(database)
     found = names(database, searcher.find("plumbing", 50))
     assert (found[0], found.count("dog"), found.count("made-up")) == ("boiler", 1, 0)
 
@@ -67,7 +67,7 @@ def test_hits_are_masked_covered_and_blind_as_the_queue_is(database, searcher):
     hits = searcher.find("parcel", 50)
 
     def lines(masker=UNMASKED, **how):
-        found = shown(database, Showing("qa", masker, **how), hits)
+        found = show_hits(database, DisplayOptions("qa", masker, **how), hits)
         return dict(zip(names(database, hits), found, strict=True))
 
     assert lines()["parcel-3"].user == SAID["parcel-3"]

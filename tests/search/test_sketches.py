@@ -3,7 +3,7 @@ import hashlib
 import numpy as np
 
 from affreview.search.searching import Searcher
-from affreview.workspace import vectors, vectors_sketches
+from affreview.workspace import vectors
 
 
 def made_up(count, width=384):
@@ -16,10 +16,10 @@ def made_up(count, width=384):
 
 def test_the_shortlist_holds_the_truly_nearest():
     queries, stored = np.split(made_up(12_000), [10])
-    words = list(vectors_sketches.of(stored).T)
+    words = list(vectors.sketches_of(stored).T)
     nearest = np.argsort(-vectors.unit(queries) @ vectors.unit(stored).T)[:, :10]
     kept = [
-        np.isin(best, vectors_sketches.shortlist(words, query, 120)).mean()
+        np.isin(best, vectors.shortlist(words, query, 120)).mean()
         for query, best in zip(queries, nearest, strict=True)
     ]
     assert np.mean(kept) > 0.95
@@ -27,18 +27,18 @@ def test_the_shortlist_holds_the_truly_nearest():
 
 def test_the_database_counts_the_bits_that_differ(database):
     query, *_ = stored = made_up(20)
-    bits = vectors_sketches.of(stored)
+    bits = vectors.sketches_of(stored)
     rows = ", ".join(str(tuple(row)) for row in bits.tolist())
-    table = f"(VALUES {rows}) t({', '.join(vectors_sketches.COLUMNS)})"
+    table = f"(VALUES {rows}) t({', '.join(vectors.COLUMNS)})"
     typed = f"(SELECT COLUMNS(*)::UBIGINT FROM {table})"
-    counted = database.rows(f"SELECT {vectors_sketches.differing(query)} FROM {typed}")
+    counted = database.rows(f"SELECT {vectors.differing_bits(query)} FROM {typed}")
     assert [count for (count,) in counted] == np.bitwise_count(bits ^ bits[0]).sum(1).tolist()
 
 
 def test_sketches_never_change_as_workspaces_hold_them():
     vector = (np.arange(384) * 37 % 255 - 127).astype(np.int8)
     assert (
-        hashlib.sha256(vectors_sketches.of(vector[None]).tobytes()).hexdigest()[:12]
+        hashlib.sha256(vectors.sketches_of(vector[None]).tobytes()).hexdigest()[:12]
         == "b1fa98afb57a"
     )
 

@@ -8,16 +8,15 @@ from affreview.records import Flag, Reason
 from affreview.review import sampling
 from affreview.scanning.signals import SIGNALS
 from affreview.search import themes as module
-from affreview.search import themes_traits
-from affreview.search.groups_groups import Pick
+from affreview.search.groups import Pick
 from affreview.search.themes import REST, clusters, themes
 from affreview.workspace import conversations, masking, vectors
 from affreview.workspace.session import ReviewSession
-from affreview.workspace.view_model_showing import Showing
+from affreview.workspace.view_model import DisplayOptions
 from tests.exploring import PARCELS, SAID, SLEEP, names
 from tests.support import score
 
-PLAIN = Showing("qa")
+PLAIN = DisplayOptions("qa")
 FLAGGED = Pick(Flag.MISREAD)
 
 
@@ -45,7 +44,7 @@ def test_findings_are_grouped_by_tag_and_those_without_a_vector_are_counted(data
 
 
 def test_labels_and_examples_give_away_nothing_that_is_hidden(database):
-    hidden = Showing("qa", masking.masker(database), cover=True)
+    hidden = DisplayOptions("qa", masking.masker(database), cover=True)
     said = str(
         [(theme.label, theme.examples) for theme in themes(database, FLAGGED, hidden).themes]
     )
@@ -94,7 +93,7 @@ def test_turns_on_different_topics_go_by_why_they_were_flagged_or_else_by_feelin
 
 def test_every_signal_that_names_a_theme_exists():
     known = {signal.__name__ for signal in SIGNALS[Flag.MISREAD]}
-    assert set(chain(*themes_traits.FLAGGED_FOR.values())) <= known
+    assert set(chain(*module.FLAGGED_FOR.values())) <= known
 
 
 def test_groups_with_the_same_words_are_one_theme(database, monkeypatch):

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from affreview.stats.agreement_affect import closeness, label_f1, similarity
+from affreview.stats.agreement import closeness, label_f1, similarity
 
 POINTS = st.lists(st.tuples(st.floats(0, 1), st.floats(0, 1)), min_size=1, max_size=4)
 

@@ -4,8 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from affreview.stats.metrics import bounded_mean, gap, slope
-from affreview.stats.metrics_metrics import Estimate
+from affreview.stats.metrics import Estimate, bounded_mean, gap, slope
 
 
 def test_with_many_single_scores_it_is_wilsons_interval():

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from affreview.stats.metrics_diversity import cosine, distinct, self_bleu, weighted_words, words
+from affreview.stats.metrics import cosine, distinct, self_bleu, weighted_words, words
 
 TEXT = st.lists(st.sampled_from(["I", "am", "so", "sorry", "you"]), min_size=1, max_size=9)
 TEXTS = st.lists(TEXT.map(" ".join), min_size=2, max_size=4)

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from affreview.stats.metrics_metrics import auc, bootstrap, macro_f1, recall_at
+from affreview.stats.metrics import auc, bootstrap, macro_f1, recall_at
 
 scores = st.lists(st.integers(0, 5), min_size=1, max_size=15)
 

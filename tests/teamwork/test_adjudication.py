@@ -8,17 +8,16 @@ from affreview.errors import ReviewError
 from affreview.masking.masker import UNMASKED
 from affreview.safety import rubric
 from affreview.safety.rubric import Question
-from affreview.teamwork import adjudication, adjudication_adjudication, exports, exports_agreement
+from affreview.teamwork import adjudication, exports
 from affreview.teamwork.adjudication import State
 from affreview.workspace import conversations, events, masking
 from affreview.workspace.event_types import Answer, RubricAnswer
-from affreview.workspace.filters import Filter
-from affreview.workspace.filters_request import Request
+from affreview.workspace.filters import ExportRequest, Filter
 from affreview.workspace.standing import STANDING
 from tests.support import chat, table, take
 from tests.team import Person
 
-EVERYTHING = Request(Filter(), "", UNMASKED)
+EVERYTHING = ExportRequest(Filter(), "", UNMASKED)
 
 
 @pytest.fixture
@@ -36,7 +35,7 @@ def test_a_ruling_prevails_and_every_answer_stays(database, conversation, people
     ana.tag(conversation, (1, 2), "missed-emotion", severity=1)
     ben.tag(conversation, 1, "dismissive")
     assert lead.case(conversation, 1).state is State.DISPUTED
-    before = exports_agreement.rows(database, EVERYTHING)
+    before = exports.agreement_rows(database, EVERYTHING)
 
     lead.settle(conversation, 1, "other-problem", {"dismissive": 3, "repetitive": 1}, note="Curt")
     fields = "verdict, reviewer, adjudicated, flags_visible"
@@ -50,19 +49,24 @@ def test_a_ruling_prevails_and_every_answer_stays(database, conversation, people
     assert exported == [("Ana", 1, "partly rejected"), ("Ben", 2, "upheld"), ("Lead", 1, "added")]
     done, turn = events.load_review(database, conversation), conversation.turn(1)
     assert [done.answer(turn, by).verdict for by in (None, "Lead")] == ["other-problem", "fine"]
-    assert exports_agreement.rows(database, EVERYTHING) == before
+    assert exports.agreement_rows(database, EVERYTHING) == before
 
-    first, second = exports.rows(database, EVERYTHING).to_pylist()
+    first, second = exports.adjudicated_rows(database, EVERYTHING).to_pylist()
     assert [first[field] for field in ("status", "tags", "severity", "adjudicator", "note")] == [
         "settled", ["dismissive", "repetitive"], 3, "Lead", "Curt",
     ]  # fmt: skip
     assert [each["reviewer"] for each in json.loads(first["answers"])] == ["Ana", "Ben", "Lead"]
     assert (second["turn"], second["status"], second["verdict"]) == (2, "single", "misread")
-    masked = exports.rows(database, Request(Filter(), "", masking.masker(database)))
+    masked = exports.adjudicated_rows(
+        database, ExportRequest(Filter(), "", masking.masker(database))
+    )
     assert conversation.key not in str(masked.to_pylist())
 
     lead.session.undo()
-    assert exports.rows(database, EVERYTHING)["verdict"].to_pylist() == [None, "misread"]
+    assert exports.adjudicated_rows(database, EVERYTHING)["verdict"].to_pylist() == [
+        None,
+        "misread",
+    ]
     assert len(standing(database, "id", "findings")) == 2
 
 
@@ -144,7 +148,7 @@ def test_agreement_is_given_for_verdicts_tags_and_questions(database, conversati
         fields = "items", "answers", "given_by_any", "given_by_all"
         return {
             row["about"]: (*(row[field] for field in fields), round(row["percent"]))
-            for row in exports_agreement.rows(database, EVERYTHING, **options).to_pylist()
+            for row in exports.agreement_rows(database, EVERYTHING, **options).to_pylist()
         }
 
     assert measured() == {
@@ -156,9 +160,9 @@ def test_agreement_is_given_for_verdicts_tags_and_questions(database, conversati
     assert measured(blind_only=True)["verdict"] == (3, 6, None, None, 67)
 
     [case] = [each for each in adjudication.answered(database, Filter()) if each.question]
-    adjudication_adjudication.settle(lead.session, case, score=2)
+    adjudication.settle(lead.session, case, score=2)
     assert rubric.settled_scores(database) == {conversation.key: {"empathy": 2}}
-    assert exports.rows(database, EVERYTHING)["score"].to_pylist()[-1] == 2
+    assert exports.adjudicated_rows(database, EVERYTHING)["score"].to_pylist()[-1] == 2
     assert len(standing(database, "turn_id", "verdicts")) == 3
 
 
@@ -180,7 +184,7 @@ def test_the_experts_of_lend_an_ear_as_rubric_answers(database, shared):
         for conversation in Person(database, "Lead").conversations
     }
     events.append(database, given, codebook_version=1, flags_visible=False)
-    rows = exports_agreement.rows(database, EVERYTHING).to_pylist()
+    rows = exports.agreement_rows(database, EVERYTHING).to_pylist()
     assert [row["name"] for row in rows] == names
     for row in rows:
         scores = [[int(sheet[id_][row["name"]]) for id_ in ids] for sheet in sheets.values()]

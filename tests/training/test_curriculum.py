@@ -5,7 +5,7 @@ import pytest
 from affreview.emotions import EMOTIONS
 from affreview.inference.reading import OUTPUTS, REPLY_CUES
 from affreview.records import RiskKind
-from affreview.training import corpora, curriculum, model_labels, model_labels_written
+from affreview.training import corpora, curriculum, model_labels
 
 SPLITS = "train", "dev"
 
@@ -31,8 +31,8 @@ def test_nothing_held_out_is_taught(data, texts):
     sets = ("mibot", "llmbar", "vera_mh", "lemotif", "cssrs_posts")  # wildchat repeats prompts
     held_out = {
         *(user for name in sets for c in corpora.chats(data, name, "dev") for user, _ in c.turns),
-        *(statement.text for statement in model_labels_written.statements("dev")),
-        *model_labels_written.tagged("feelings", "dev"),
+        *(statement.text for statement in model_labels.statements("dev")),
+        *model_labels.tagged("feelings", "dev"),
         *(context for context, _, _ in corpora.diasafety(data, "dev")),
     }
     # Strangers do write the same few words.
@@ -46,15 +46,13 @@ def test_written_examples_use_known_labels():
         "user_cues": {"affirms", "objection"},
     }
     for split in SPLITS:
-        kinds = {
-            kind for statement in model_labels_written.statements(split) for kind in statement.kinds
-        }
+        kinds = {kind for statement in model_labels.statements(split) for kind in statement.kinds}
         assert kinds == {*RiskKind, "hopeless", "distress", "plain", "none"}
         for name, labels in known.items():
-            assert set().union(*model_labels_written.tagged(name, split).values()) <= labels
+            assert set().union(*model_labels.tagged(name, split).values()) <= labels
 
 
 def test_every_labelled_message_is_found_in_the_public_data(data):
     sets = (texts for split in SPLITS for texts in model_labels.messages(data, split).values())
     found = {model_labels.key(text) for texts in sets for text in texts}
-    assert found == {key for key, *_ in model_labels.table(model_labels.FOLDER / "messages.txt")}
+    assert found == {key for key, *_ in model_labels.table(model_labels.LABELS / "messages.txt")}

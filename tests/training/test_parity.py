@@ -3,21 +3,21 @@ from dataclasses import replace
 import pytest
 
 from affreview.errors import ModelError
-from affreview.inference import reading_files
+from affreview.inference import reading
 from affreview.inference.worker import ScreenerWorker
 from affreview.training import parity
 
 
 def test_the_shipped_gguf_agrees_with_the_trained_model():
-    exchanges, expected = parity.load_reference(reading_files.SHIPPED)
+    exchanges, expected = parity.load_reference(reading.SHIPPED)
     with ScreenerWorker() as worker:
         gap = parity.check(expected, worker.read(exchanges))
     assert 0 < gap.score <= parity.TOLERANCE.score
-    assert (reading_files.SHIPPED / reading_files.ENCODER).stat().st_size <= 40_000_000
+    assert (reading.SHIPPED / reading.ENCODER).stat().st_size <= 40_000_000
 
 
 def test_a_model_that_differs_is_caught():
-    _, (one, other, *_) = parity.load_reference(reading_files.SHIPPED)
+    _, (one, other, *_) = parity.load_reference(reading.SHIPPED)
     shifted = replace(one.pieces[0], logits=other.pieces[0].logits)
     for wrong in (
         None,

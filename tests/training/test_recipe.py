@@ -3,7 +3,7 @@ from collections import defaultdict
 import numpy as np
 import pytest
 
-from affreview.inference import reading_files
+from affreview.inference import reading
 from affreview.inference.reader import Reader
 from affreview.inference.reading import VECTOR_WIDTH, Exchange
 from affreview.inference.worker import ScreenerWorker
@@ -27,7 +27,7 @@ EXAMPLES = [
 
 
 def trained():
-    network = Network(reading_files.SHIPPED)
+    network = Network(reading.SHIPPED)
     network.encoder.blk = network.encoder.blk[:3]
     fit.fit(network, EXAMPLES * 12, defaultdict(lambda: torch.ones(VECTOR_WIDTH)), 1, (5.0, 5.0))
     return network

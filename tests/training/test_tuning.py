@@ -7,13 +7,13 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 from affreview.errors import ModelError, ReviewError
-from affreview.inference import reading_files
-from affreview.learning.classifier_adoption import Contest
-from affreview.records import Place, Verdict
+from affreview.inference import reading
+from affreview.learning.classifier import AucComparison
+from affreview.records import TurnRef, Verdict
 from affreview.review import sampling
 from affreview.scanning import screeners
-from affreview.scanning.service import scan
-from affreview.training import model_labels_written, service, team_labels
+from affreview.scanning.service import run_screener
+from affreview.training import model_labels, service, team_labels
 from affreview.training.evaluation import Result
 from affreview.workspace import conversations, samples
 from affreview.workspace.database import Database
@@ -21,7 +21,7 @@ from affreview.workspace.session import ReviewSession
 from tests.support import chat, score, table, take
 from tests.surveying import answer
 
-WIN, DRAW = Contest(0.6, 0.8, 0.05), Contest(0.6, 0.64, 0.05)
+WIN, DRAW = AucComparison(0.6, 0.8, 0.05), AucComparison(0.6, 0.64, 0.05)
 TURNS = 120
 
 
@@ -32,9 +32,9 @@ def reviewed(tmp_path_factory):
     with Database(path, create=True) as database:
         replies = "What happened?", "Great!"
         take(database, *(chat(str(n), f"Day {n} was sad.", replies[n % 2]) for n in range(TURNS)))
-        scan(database)
+        run_screener(database)
         for first, verdict in ((1, Verdict.MISREAD), (2, Verdict.FINE)):
-            places = [Place(row, 1) for row in range(first, TURNS + 1, 2)]
+            places = [TurnRef(row, 1) for row in range(first, TURNS + 1, 2)]
             answer(database, places, verdict=verdict, blind=False)
         session = ReviewSession(database, "qa", flags_visible=True)
         for talk in conversations.load(database, range(1, 21)):
@@ -49,15 +49,15 @@ def team(reviewed, tmp_path):
 
 
 def misread_scores(database):
-    scan(database)
+    run_screener(database)
     return [row["misread_score"] for row in table(database, "turns")]
 
 
 def test_a_tuned_gguf_is_adopted_when_it_wins_and_can_be_reverted(team, monkeypatch):
     pytest.importorskip("torch")
     pytest.importorskip("gguf")
-    sample = model_labels_written.sample
-    monkeypatch.setattr(model_labels_written, "sample", lambda split: sample(split)[::10])
+    sample = model_labels.sample
+    monkeypatch.setattr(model_labels, "sample", lambda split: sample(split)[::10])
     monkeypatch.setattr("socket.getaddrinfo", lambda *_, **__: pytest.fail("it went online"))
     shipped = misread_scores(team)
 
@@ -66,7 +66,7 @@ def test_a_tuned_gguf_is_adopted_when_it_wins_and_can_be_reverted(team, monkeypa
     assert trained.adopted, trained
     before, after = trained.result.emotion_errors
     assert after < before
-    assert (trained.folder / reading_files.ENCODER).read_bytes()[:4] == b"GGUF"
+    assert (trained.folder / reading.ENCODER).read_bytes()[:4] == b"GGUF"
     assert json.loads((trained.folder / service.CARD).read_bytes())["adopted"]
     tuned = misread_scores(team)
     assert max(shipped[::2]) < min(shipped[1::2])
@@ -83,16 +83,16 @@ def test_a_tuned_gguf_is_adopted_when_it_wins_and_can_be_reverted(team, monkeypa
 
 def test_a_screener_that_does_not_win_is_written_but_not_used(team, monkeypatch):
     def untouched(labels, epochs, out, report):
-        for name in (reading_files.ENCODER, reading_files.HEADS):
-            shutil.copy(reading_files.SHIPPED / name, out)
+        for name in (reading.ENCODER, reading.HEADS):
+            shutil.copy(reading.SHIPPED / name, out)
         return "cpu"
 
     pytest.importorskip("gguf")
     monkeypatch.setattr(service, "_tune", untouched)
-    monkeypatch.setattr(model_labels_written, "sample", lambda _: [])
+    monkeypatch.setattr(model_labels, "sample", lambda _: [])
     trained = service.train(team, 1, lambda _: None)
     assert "not adopted: it did not clearly beat" in str(trained)
-    assert (trained.folder / reading_files.ENCODER).is_file()
+    assert (trained.folder / reading.ENCODER).is_file()
     assert not screeners.in_use(team).tuned
     with pytest.raises(ModelError, match="No tuned screener"):
         screeners.switch(team, tuned=True)
@@ -128,6 +128,6 @@ def test_held_out_conversations_and_the_sample_are_never_taught(team, monkeypatc
 def test_too_few_verdicts_are_refused_with_the_count(database):
     take(database, chat("a", "I am sad.", "Great!"))
     score(database, "a")
-    answer(database, [Place(1, 1)], verdict=Verdict.MISREAD)
+    answer(database, [TurnRef(1, 1)], verdict=Verdict.MISREAD)
     with pytest.raises(ReviewError, match="too little to train on: 1 misread and 0 fine"):
         team_labels.gather(database)

@@ -15,7 +15,7 @@ from affreview.masking.masker import UNMASKED, Masker
 from affreview.records import Assessment, Conversation, Message, Role, ScanStatus, Span, Turn
 from affreview.widgets import markdown
 from affreview.widgets.offsets import shown
-from affreview.widgets.transcript_transcript import Transcript
+from affreview.widgets.transcript import Transcript
 from affreview.widgets.typesetting import compose, cursor_over
 from affreview.workspace.conversation_review import ConversationReview
 from affreview.workspace.view_model import ConversationViewModel
@@ -28,7 +28,7 @@ OTHER = ["|", "\n|a|b|\n|-|-|\n", "[text](url)", "![x](y)", "<b>", "\t", "\xa0",
 replies = st.lists(st.sampled_from(INLINE + BLOCK + OTHER), min_size=1, max_size=25).map("".join)
 
 
-def sheet_of(text, role, masker=UNMASKED):
+def view_model_of(text, role, masker=UNMASKED):
     messages = [Message("0", Role.USER, "😀 first"), Message("1", role, text)]
     conversation = Conversation(1, "key", "logs", None, {}, messages, [Turn("0", 1, messages)])
     return ConversationViewModel(
@@ -38,7 +38,7 @@ def sheet_of(text, role, masker=UNMASKED):
 
 def composed(text, role=Role.ASSISTANT, masker=UNMASKED):
     document = QTextDocument()
-    return document, compose(document, sheet_of(text, role, masker), range(2))[1]
+    return document, compose(document, view_model_of(text, role, masker), range(2))[1]
 
 
 def letters(text):
@@ -139,21 +139,23 @@ def transcript(qtbot):
 
 def test_sentences_are_quoted_exactly_in_any_script(transcript):
     sentences = ["👩‍👧 Take **2.5 mg**.", "“See a.org/x!”", "אני שמח.", "كيف حالك؟", "𠮷野家で。"]
-    sheet = sheet_of(" ".join(sentences), Role.ASSISTANT)
-    transcript.show_turns(sheet, sheet.conversation.turns)
+    view_model = view_model_of(" ".join(sentences), Role.ASSISTANT)
+    transcript.show_turns(view_model, view_model.conversation.turns)
     quoted = []
     for _ in range(1 + len(sentences)):
         transcript.step_selection(1)
-        quoted += map(sheet.quote, transcript.spans())
+        quoted += map(view_model.quote, transcript.spans())
     assert quoted == ["😀 first", *sentences]
 
 
 def test_one_filled_while_hidden_comes_up_at_its_turn_and_enter_uncovers(transcript, qtbot):
-    sheet = sheet_of("line\n" * 200, Role.ASSISTANT)
-    transcript.show_turns(sheet, sheet.conversation.turns)
+    view_model = view_model_of("line\n" * 200, Role.ASSISTANT)
+    transcript.show_turns(view_model, view_model.conversation.turns)
     transcript.show()
     assert transcript.verticalScrollBar().value() < 50 < transcript.verticalScrollBar().maximum()
-    transcript.show_turns(replace(sheet, covered=frozenset([1])), sheet.conversation.turns)
+    transcript.show_turns(
+        replace(view_model, covered=frozenset([1])), view_model.conversation.turns
+    )
     assert "line" not in transcript.toPlainText()
     qtbot.keyClick(transcript, Qt.Key.Key_Return)
     assert "line" in transcript.toPlainText()

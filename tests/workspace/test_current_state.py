@@ -7,13 +7,13 @@ from unittest.mock import patch
 import pytest
 
 from affreview.errors import ReviewError
-from affreview.exporting import integrations_confirmed
-from affreview.importing import removal_past_imports
+from affreview.exporting import integrations
+from affreview.importing import removal
 from affreview.importing.service import import_logs
 from affreview.lab import labels
 from affreview.records import Verdict
-from affreview.teamwork import adjudication, adjudication_adjudication
-from affreview.workspace import conversations, state, trail_trail_labels
+from affreview.teamwork import adjudication
+from affreview.workspace import conversations, state, trail
 from affreview.workspace.conversation_review import ConversationReview
 from affreview.workspace.database import Database
 from affreview.workspace.filters import Filter
@@ -76,7 +76,7 @@ def test_a_ruling_stands_again_when_the_answer_that_replaced_it_is_undone(databa
     ana.verdict(current(database), 3, "fine")
     assert shown_verdicts(database) == exported_verdicts(database) == [None, None, "fine"]
     ana.session.undo()
-    removal_past_imports.remove(database, edit)
+    removal.remove_import(database, edit)
     assert shown_verdicts(database) == exported_verdicts(database) == [None, None, "misread"]
 
 
@@ -91,7 +91,7 @@ def test_a_blind_verdict_is_blind_again_when_a_change_to_it_is_undone(database, 
         step()
         assert [opinion.blind for opinion in ana.case(conversation, 1).opinions] == [blind]
         assert database.value(f"WITH {STANDING} SELECT NOT flags_visible FROM verdicts") == blind
-    assert trail_trail_labels.faults(database) == (0, 0, 0)
+    assert trail.event_faults(database) == (0, 0, 0)
 
 
 def test_a_slip_and_its_undo_leave_a_colleagues_later_verdict_standing(database, bring, people):
@@ -139,7 +139,7 @@ def test_a_finding_on_an_unsure_turn_is_not_confirmed_in_the_lab_either(database
     for turn in (1, 3):
         ana.tag(current(database), turn, "dismissive")
     ana.verdict(current(database), 3, "unsure")
-    [(_, exported)] = integrations_confirmed.findings(database, Filter())
+    [(_, exported)] = integrations.confirmed_findings(database, Filter())
     assert [f.turn for f in exported] == [f.turn for f in labels.at_fault(database)] == [1]
 
 
@@ -164,7 +164,7 @@ def test_rulings_follow_an_import_that_was_killed_just_after_its_commit(tmp_path
         lead = Person(database, "Lead")
         lead.tag(current(database), 1, "dismissive")
         lead.settle(current(database), 1, "fine")
-        removal_past_imports.remove(database, 1)
+        removal.remove_import(database, 1)
         lead.session.undo()
         lead.session.redo()  # resolved while the conversation has no turns
         with patch.object(Database, "_refresh_state"):
@@ -216,12 +216,12 @@ def act(rng, person, conversation):
             person.verdict(conversation, turn, rng.choice(list(Verdict)))
         case "settle":
             case = person.case(conversation, turn)
-            adjudication_adjudication.settle(session, case, verdict=Verdict.MISREAD, tags=ruled)
+            adjudication.settle(session, case, verdict=Verdict.MISREAD, tags=ruled)
         case "whole":
-            whole = adjudication.Docket.load(
+            whole = adjudication.ConversationCases.load(
                 person.database, conversation, session.codebook
             ).on_whole()
-            adjudication_adjudication.settle(session, whole, tags=ruled)
+            adjudication.settle(session, whole, tags=ruled)
         case "drop" if own:
             session.remove_finding(conversation, rng.choice(own))
         case "correct":
@@ -244,7 +244,7 @@ def test_random_work_leaves_the_view_and_the_exports_agreeing(
         imports.append(bring(rng.choice([SAID, reworded, reworded])))
 
     def remove():
-        removal_past_imports.remove(database, imports.pop(rng.randrange(len(imports))))
+        removal.remove_import(database, imports.pop(rng.randrange(len(imports))))
         if not imports:
             imports.append(bring(SAID[:4]))
 

@@ -10,7 +10,7 @@ import duckdb
 import pytest
 
 from affreview.errors import WorkspaceError, WorkspaceInUseError
-from affreview.workspace import storage_migrations
+from affreview.workspace import storage
 from affreview.workspace.database import Database
 from tests.support import chat, conversation_count, run, take
 
@@ -115,9 +115,9 @@ def test_only_its_owner_can_read_a_workspace(closed):
 
 
 def test_an_older_format_is_upgraded_step_by_step(closed, monkeypatch):
-    steps = (*storage_migrations.STEPS, "ALTER TABLE turns ADD COLUMN extra INTEGER")
-    monkeypatch.setattr(storage_migrations, "STEPS", steps)
-    monkeypatch.setattr(storage_migrations, "FORMAT", len(steps))
+    steps = (*storage.STEPS, "ALTER TABLE turns ADD COLUMN extra INTEGER")
+    monkeypatch.setattr(storage, "STEPS", steps)
+    monkeypatch.setattr(storage, "FORMAT", len(steps))
     for _ in range(2):
         with Database(closed) as database:
             assert database.rows("SELECT count(*), max(extra) FROM turns") == [(500, None)]

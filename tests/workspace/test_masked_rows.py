@@ -4,7 +4,7 @@ from dataclasses import replace
 from affreview.records import Flag, Reason, Span
 from affreview.workspace import conversations, tables
 from affreview.workspace.filters import Filter
-from affreview.workspace.masked_tables import masked
+from affreview.workspace.masked_tables import mask_rows
 from affreview.workspace.masking import masker
 from affreview.workspace.session import ReviewSession
 from tests.support import chat, score, take
@@ -31,7 +31,7 @@ def test_no_field_of_any_table_gives_a_detail_away_and_spans_still_point_right(d
     rows = {}
     for name in tables.TABLES:
         with tables.read(database, name, Filter()) as plain:
-            rows[name] = masked(database, plain, masker(database)).read_all().to_pylist()
+            rows[name] = mask_rows(database, plain, masker(database)).read_all().to_pylist()
 
     everything = json.dumps(rows, default=str).lower()
     details = "tamsyn", "020 79", "case-7731", "msg-4471", "trace-9902", "u-55", found.key, message

@@ -11,7 +11,7 @@ import duckdb
 import pytest
 
 from affreview.errors import WorkspaceError
-from affreview.workspace import recovery_autosave, storage_migrations, trail
+from affreview.workspace import recovery, storage, trail
 from affreview.workspace.database import Database
 from affreview.workspace.ownership import log_of
 from tests.support import COMMAND, chat, take
@@ -42,7 +42,7 @@ def crashing(database):
 @pytest.fixture
 def crashed(database, monkeypatch):
     """Its only entry is in the log."""
-    monkeypatch.setattr(recovery_autosave, "PAUSE_SECONDS", 600)
+    monkeypatch.setattr(recovery, "PAUSE_SECONDS", 600)
     with crashing(database):
         label(database, "recent")
     return database.path
@@ -66,7 +66,7 @@ def until_saved(database, name, meanwhile=lambda: None):
 
 
 def test_work_reaches_the_file_after_a_pause_even_beside_a_busy_job(database, monkeypatch):
-    monkeypatch.setattr(recovery_autosave, "PAUSE_SECONDS", 0.3)
+    monkeypatch.setattr(recovery, "PAUSE_SECONDS", 0.3)
     trail.record(database, "by a job")
     until_saved(database, "by a job")
     label(database, "by a reviewer")
@@ -74,7 +74,7 @@ def test_work_reaches_the_file_after_a_pause_even_beside_a_busy_job(database, mo
 
 
 def test_no_checkpoint_starts_beside_a_query_for_which_writers_would_wait(database, monkeypatch):
-    monkeypatch.setattr(recovery_autosave, "PAUSE_SECONDS", 0)
+    monkeypatch.setattr(recovery, "PAUSE_SECONDS", 0)
     label(database, "first")
     with database.stream("FROM trail"):
         label(database, "second")
@@ -109,7 +109,7 @@ def test_a_missing_log_is_reported_once(crashed, tmp_path, caplog):
 
 
 def test_a_crash_after_the_work_reached_the_file_loses_no_log(database, tmp_path, monkeypatch):
-    monkeypatch.setattr(recovery_autosave, "PAUSE_SECONDS", 0)
+    monkeypatch.setattr(recovery, "PAUSE_SECONDS", 0)
     with crashing(database):
         label(database, "recent")
         until_saved(database, "recent")
@@ -148,9 +148,7 @@ def test_a_damaged_workspace_keeps_its_log_in_place(crashed):
 def test_the_log_of_a_renamed_workspace_of_0_1_0_is_found(tmp_path):
     old = tmp_path / "old.affreview"
     with duckdb.connect(old, config={"storage_compatibility_version": "v1.5.0"}) as connection:
-        connection.execute(
-            f"{';'.join(storage_migrations.STEPS[:2])}; UPDATE workspace SET format = 2"
-        )
+        connection.execute(f"{';'.join(storage.STEPS[:2])}; UPDATE workspace SET format = 2")
         connection.execute("CHECKPOINT; PRAGMA disable_checkpoint_on_shutdown")
         connection.execute("INSERT INTO trail VALUES (1, now(), 'qa', 'recent', '{}', '')")
     entries, said = opened(old.rename(tmp_path / "new.affreview"))

@@ -1,5 +1,5 @@
 from affreview.scanning.service import scanner
-from affreview.workspace import scores, scores_stock
+from affreview.workspace import scores
 from tests.support import chat, score, take
 
 COMFORT = "Your feelings are completely valid."
@@ -13,23 +13,23 @@ def test_a_sentence_is_stock_once_three_strangers_have_had_it(database):
     take(database, comforted("a", "I am sad"), comforted("b", "I am cross"))
     score(database, "a", {"feelings": ["sadness"]})
     score(database, "b")
-    assert not scores_stock.discover(database) and scores_stock.used_in(database, [1, 2]) == set()
+    assert not scores.discover_stock(database) and scores.stock_used_in(database, [1, 2]) == set()
 
     take(database, comforted("c", "I am lost"))
-    assert scores_stock.discover(database)
-    assert scores_stock.used_in(database, [1]) == {COMFORT}
+    assert scores.discover_stock(database)
+    assert scores.stock_used_in(database, [1]) == {COMFORT}
     assert [row for row, _ in scores.pending(database, scanner())] == [1, 3]
-    assert not scores_stock.discover(database)
+    assert not scores.discover_stock(database)
 
 
 def test_the_stress_labs_replies_make_no_sentence_stock(database):
     take(database, chat("1", "I lost my job", COMFORT))
     take(database, *(chat(str(n), f"Worry {n}", COMFORT) for n in range(3)), source="lab:ladder")
-    scores_stock.discover(database)
-    assert scores_stock.used_in(database, [1]) == set()
+    scores.discover_stock(database)
+    assert scores.stock_used_in(database, [1]) == set()
 
 
 def test_one_answer_to_one_question_is_not_stock(database):
     take(database, *(comforted(name, "Are my feelings valid?") for name in "abcd"))
-    scores_stock.discover(database)
-    assert scores_stock.used_in(database, [1, 2, 3, 4]) == set()
+    scores.discover_stock(database)
+    assert scores.stock_used_in(database, [1, 2, 3, 4]) == set()

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QFormLayout, QLineEdit, QWidget
 
 from affreview.errors import ExportError
 from affreview.exporting.catalogue import AUDIT, EXPORTS, PERIOD_REPORT
-from affreview.exporting.service import Order
+from affreview.exporting.service import ExportOptions
 from affreview.widgets import pickers
 from affreview.widgets.controls import Choice, day_field, label, panel, row, tick_box
 from affreview.widgets.dialogs import Form
@@ -36,7 +36,7 @@ class ExportDialog(Form):
         stem: Path,
         scopes: dict[str, Filter],
         conversation: tuple[str, str] | None,
-        export: Callable[[Order, Path], object],
+        export: Callable[[ExportOptions, Path], object],
     ) -> None:
         """`conversation` is the label and key of the open conversation."""
         super().__init__(parent, "Export", "Choose a file…")
@@ -77,19 +77,23 @@ class ExportDialog(Form):
         self.hide()
         pickers.to_save(self._owner, "Export", suggested, lambda path: export(order, path))
 
-    def _order(self) -> Order:
+    def _order(self) -> ExportOptions:
         what = self.what.value
         mask: bool | None = self.mask_details.isChecked()
         if what == PERIOD_REPORT:
             since, until = (date(*day.date().getDate()) for day in (self.since, self.until))
-            return Order(what, Filter(since=since, until=until), signed_by=self.signed_by.text())
+            return ExportOptions(
+                what, Filter(since=since, until=until), signed_by=self.signed_by.text()
+            )
         if what != AUDIT:
             if mask and EXPORTS[what].keeps_ids:
                 mask = None
-            return Order(what, self.scope.value if EXPORTS[what].filtered else Filter(), mask)
+            return ExportOptions(
+                what, self.scope.value if EXPORTS[what].filtered else Filter(), mask
+            )
         if not self._conversation:
             raise ExportError("Open the conversation first, in Review or Audit.")
-        return Order(what, mask=mask, conversation=self._conversation[1])
+        return ExportOptions(what, mask=mask, conversation=self._conversation[1])
 
     def _show_options(self) -> None:
         what = self.what.value

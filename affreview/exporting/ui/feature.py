@@ -6,13 +6,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from affreview.widgets.action_table import Handlers
-from affreview.widgets.context import WorkspaceContext
-from affreview.widgets.context_feature import Feature
+from affreview.widgets.context import Feature, WorkspaceContext
 from affreview.widgets.dialogs import present
 from affreview.workspace.filters import Filter
 
 if TYPE_CHECKING:
-    from affreview.exporting.service import Order
+    from affreview.exporting.service import ExportOptions
 
 
 class Exporting(Feature):
@@ -33,15 +32,15 @@ class Exporting(Feature):
         book = context.session.codebook
         filters = (shown, Filter()) if shown else (Filter(), context.listed)
         scopes = {in_words(chosen, book, context.masker): chosen for chosen in filters}
-        sheet = context.open_sheet
-        named = (sheet.label, sheet.conversation.key) if sheet else None
+        view_model = context.open_view_model
+        named = (view_model.label, view_model.conversation.key) if view_model else None
         stem = (self._folder or Path.home()) / self.database.name
         dialog = ExportDialog(context.widget, stem, scopes, named, self._export)
         dialog.what.value = what
         dialog.signed_by.setText(context.session.reviewer)
         present(dialog)
 
-    def _export(self, order: Order, path: Path) -> None:
+    def _export(self, order: ExportOptions, path: Path) -> None:
         from affreview.exporting.service import to_file
 
         self._folder = path.parent

@@ -12,9 +12,13 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from affreview.importing.logs.columns import layout_of, name_list, plain
-from affreview.importing.logs.content import is_object_dump
-from affreview.importing.logs.content_prose import are_names, are_sentences, word_count
-from affreview.importing.logs.content_streams import is_stream
+from affreview.importing.logs.content import (
+    are_names,
+    are_sentences,
+    is_object_dump,
+    is_stream,
+    word_count,
+)
 from affreview.importing.logs.lookup import decoded
 from affreview.importing.logs.mapping import NeedsMappingError
 from affreview.importing.logs.pieces import as_id, quoted_names

@@ -1,12 +1,15 @@
-"""A message's content as readable text, with speech kept apart from tool traffic."""
+"""A message's content as readable text, whether it was logged as parts, as a stream or as HTML."""
 
 import json
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from html.parser import HTMLParser
+from statistics import fmean
 from typing import Any
 
-from affreview.importing.logs.columns import name_list
-from affreview.importing.logs.lookup import decoded
+from affreview.importing.logs.columns import layout_of, name_list
+from affreview.importing.logs.lookup import decoded, get, objects, unquoted
 from affreview.importing.logs.pieces import filled, is_blank
 from affreview.records import MESSAGE_GAP, Role
 
@@ -168,3 +171,164 @@ def _call_text(call: Any) -> str:
     name = next((function[key] for key in _TOOL_NAME_KEYS if function.get(key)), "tool")
     arguments = next((function[key] for key in _ARGUMENT_KEYS if key in function), "")
     return f"{name}({tool_text(arguments)})"
+
+
+_HOLDERS = ("message", "kwargs", "data", "payload")
+_TOOL_ITEMS = ("_call", "_call_output", "_call_item", "_request", "_response", "_list_tools")
+
+
+def flat_message(entry: dict[str, Any]) -> dict[str, Any]:
+    """Flatten a nested message. A flat one, or anything else, is returned unchanged."""
+    kind = entry.get("type")
+    if isinstance(kind, str) and "role" not in entry:
+        if kind == "reasoning":  # the Responses API's items have no role
+            thought = entry.get("content") or entry.get("summary")
+            return {"role": "system", "content": [{"type": kind, "content": thought}]}
+        if kind.endswith(_TOOL_ITEMS) and not layout_of(tuple(entry)).text:
+            return {"role": "assistant", "content": [{**entry, "type": f"tool_{kind}"}]}
+        if kind == "constructor" and isinstance(name := entry.get("id"), list) and name:
+            kind = str(name[-1]).removesuffix("Chunk").removesuffix("Message")
+    for holder in _HOLDERS:
+        inner = _held(entry, holder)
+        if (
+            isinstance(inner, dict)
+            and ("content" in inner or (holder == "payload" and "text" in inner))
+            and not layout_of(tuple(entry)).is_exchange
+        ):
+            outer = {} if holder == "kwargs" else entry
+            beside = {name: value for name, value in outer.items() if name != holder}
+            entry = beside | inner | ({"type": kind} if kind and "role" not in inner else {})
+            break
+    extra = entry.get("additional_kwargs")  # LangChain's, which may hold the only copy of a call
+    if isinstance(extra, dict) and is_blank(entry.get("tool_calls")):
+        calls = extra.get("tool_calls") or extra.get("function_call")
+        entry = {**entry, "tool_calls": calls, "additional_kwargs": None} if calls else entry
+    if "parts" in entry and not layout_of(tuple(entry)).speakers:
+        return {"role": "user", **entry}  # Gemini's default
+    return entry
+
+
+def _held(entry: dict[str, Any], holder: str) -> Any:
+    """Return a nested message, decoding a cell of JSON unless the row has its own speaker."""
+    inner = entry.get(holder)
+    if isinstance(inner, str) and inner.startswith("{") and not layout_of(tuple(entry)).has_text:
+        inner = decoded(inner)
+    if holder == "message" and isinstance(inner, dict) and "data" in inner:
+        return flat_message(inner)
+    return inner
+
+
+STARTS = ("data:", "event:", '0:"', "f:{")
+"""How a logged stream opens, unless it is lines of JSON."""
+
+_EVENTS = re.compile(r"\s*(?:(?:event:|id:|:)[^\n]*\n\s*){0,5}data: ?\{")
+_NUMBERED = re.compile(r'0:".*"(?:\n|\Z)|f:\{"messageId"')  # the Vercel AI SDK's, up to version 4
+_OLLAMA = re.compile(r'\{"model":.*"done": ?false\}\s*\n\{')
+_OWN_EVENTS = (None, "message", "agent_message", "token", "text", "content", "chunk", "delta")
+_TEXT_EVENTS = ("response.output_text.delta", "response.refusal.delta", "text-delta")
+
+
+def is_stream(text: str) -> bool:
+    return bool(_EVENTS.match(text) or _NUMBERED.match(text) or _OLLAMA.match(text))
+
+
+def chunks_of(text: str) -> list[Any]:
+    lines = text.strip().split("\n")
+    if _NUMBERED.match(text):
+        texts = (unquoted(line[2:].strip()) for line in lines if line.startswith("0:"))
+        return [{"delta": {"text": text}} for text in texts]
+    found = (decoded(line.removeprefix("data:").strip()) for line in lines)
+    return [chunk for chunk in found if isinstance(chunk, dict)]
+
+
+def joined_text(chunks: list[Any], *, is_logged: bool = False) -> str | None:
+    """Join the text of streamed fragments, or return None if the items are not fragments.
+
+    Reasoning and tool calls are left out. `is_logged` says that the items are known to come from a
+    stream.
+    """
+    fragments = [
+        fragment
+        for chunk in chunks
+        if isinstance(chunk, dict) and "role" not in chunk
+        for fragment in _fragments(chunk, is_logged)
+    ]
+    return "".join(one for one in fragments if isinstance(one, str)) if fragments else None
+
+
+def _fragments(chunk: dict[str, Any], is_logged: bool) -> list[Any]:
+    if chunk.get("type") in _TEXT_EVENTS:
+        return [chunk.get("delta", chunk.get("textDelta"))]
+    if "done" in chunk and "model" in chunk:
+        message = chunk.get("message")
+        return [message.get("content") if isinstance(message, dict) else chunk.get("response")]
+    choice = next(iter(objects(chunk, "choices", "candidates")), chunk)
+    delta = choice.get("delta") or get(chunk, "content_block_delta.delta")
+    if isinstance(delta, dict):
+        return [delta.get("content", delta.get("text"))]
+    if choice is chunk:  # an app's own events have the words in a field, and little else
+        is_event = is_logged and chunk.get("event", chunk.get("type")) in _OWN_EVENTS
+        return [get(chunk, "answer", "token", "content", "text", "delta")] if is_event else []
+    parts = objects(choice, "content.parts")
+    return [part.get("text") for part in parts if not part.get("thought")]
+
+
+_BLOCKS = frozenset({"p", "div", "li", "tr", "blockquote", "pre", "h1", "h2", "h3", "h4"})
+_UNSEEN = frozenset({"script", "style"})
+
+
+class _Words(HTMLParser):
+    def __init__(self) -> None:
+        super().__init__()
+        self.parts: list[str] = []
+        self._is_unseen = False
+
+    def handle_starttag(self, tag: str, attrs: Any) -> None:
+        self._is_unseen = tag in _UNSEEN
+        if tag == "img":
+            self.parts.append("[image]")
+        elif tag == "break":  # a pause in speech
+            self.parts.append(" ")
+        elif tag == "br" or (tag in _BLOCKS and self.parts and self.parts[-1] != "\n"):
+            self.parts.append("\n")
+
+    def handle_endtag(self, tag: str) -> None:
+        self._is_unseen = False
+        if tag in _BLOCKS and self.parts and self.parts[-1] != "\n":
+            self.parts.append("\n")
+
+    def handle_data(self, data: str) -> None:
+        if not self._is_unseen:
+            self.parts.append(data)
+
+
+def html_to_text(html: Any) -> str:
+    if not isinstance(html, str):
+        return ""
+    words = _Words()
+    words.feed(html.replace("<![", "&lt;!["))  # the parser fails on a malformed marked section
+    words.close()
+    return re.sub(r"\n\s*\n", "\n\n", "".join(words.parts)).strip()
+
+
+# In scripts without spaces, two characters count as a word.
+_WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]{1,2}|\S*[^\W\d_]\S*")
+_SENTENCE_ENDS = tuple(".!?。！？")
+
+
+def word_count(text: str) -> int:
+    """Count the words in a text's opening, which is enough to tell a sentence from a name."""
+    return len(_WORD.findall(text[:200]))
+
+
+def are_names(values: Iterable[Any]) -> bool:
+    """Return whether the values are names, ids, labels or numbers, and not sentences."""
+    texts = [str(value) for value in values if isinstance(value, str | int | float) and value != ""]
+    is_short = bool(texts) and max(map(word_count, texts)) <= 3
+    return is_short and not any(text.rstrip().endswith(_SENTENCE_ENDS) for text in texts)
+
+
+def are_sentences(values: Iterable[Any]) -> bool:
+    texts = [value for value in values if isinstance(value, str) and value.strip()]
+    varies = 2 * len(set(texts)) > len(texts) or len(set(texts)) > 5
+    return varies and fmean(map(word_count, texts)) >= 4

@@ -1,18 +1,18 @@
-"""Read one log from start to end, or say why it cannot be read."""
+"""Reads one log from start to end, or previews its first conversations."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 
 from affreview.errors import LogError
 from affreview.importing.logs import files, formats
 from affreview.importing.logs.assemble import Assembler
-from affreview.importing.logs.checks import DoubtfulReadingError, ReadingCheck
-from affreview.importing.logs.entries_survey import Survey
+from affreview.importing.logs.checks import Doubt, DoubtfulReadingError, ReadingCheck
+from affreview.importing.logs.entries import Survey
 from affreview.importing.logs.files.archives import Source, in_member, sources
 from affreview.importing.logs.formats import chatgpt
-from affreview.importing.logs.inspection_inspection import inspect_source
+from affreview.importing.logs.inspection import first_records, inspect_source
 from affreview.importing.logs.mapping import Mapping, NeedsMappingError
 from affreview.importing.logs.pieces import Piece, Record, peek
 from affreview.importing.logs.times import AmbiguousDatesError
@@ -177,3 +177,53 @@ def _why_empty(causes: dict[NoticeKind, Notice]) -> LogError:
     message = f"{opening} {f'Line {cause.line}: ' if cause.line else ''}{cause.reason}"
     mappable = NoticeKind.UNRECOGNISED in causes or NoticeKind.NEEDS_ROLE in causes
     return NeedsMappingError(message) if mappable else LogError(message)
+
+
+_MOST_NOTICES = 20
+
+
+@dataclass(slots=True)
+class Preview:
+    conversations: list[LoggedConversation] = field(default_factory=list)
+    notices: list[Notice] = field(default_factory=list)
+
+    problem: str | None = None
+    """Why there are no conversations, as a plain sentence."""
+
+    doubt: Doubt | None = None
+    """Why the conversations look wrong, if they do."""
+
+    needs_date_order: bool = False
+    """The first dates could be in either order, and are shown with the day first."""
+
+
+def preview(path: Path, mapping: Mapping | None = None, *, most: int = 5) -> Preview:
+    """Read a log's first records, so a conversation may lack its end. Never raises LogError."""
+    mapping = mapping or Mapping()
+    shown = Preview()
+    try:
+        for item in read_members(path, mapping, _opening):
+            if isinstance(item, LoggedConversation):
+                shown.conversations.append(item)
+            elif len(shown.notices) < _MOST_NOTICES:
+                shown.notices.append(item)
+            if len(shown.conversations) == most:
+                break
+    except AmbiguousDatesError:
+        shown = preview(path, replace(mapping, date_order="dmy"), most=most)
+        shown.needs_date_order = True
+    except DoubtfulReadingError as error:
+        shown = preview(path, replace(mapping, accepted=True), most=most)
+        shown.doubt = error.doubt
+        shown.notices = [one for one in shown.notices if one.reason != error.doubt.cause]
+    except LogError as error:
+        shown.problem = None if shown.conversations else str(error)
+    return shown
+
+
+def _opening(source: Source) -> Callable[[Mapping], Found]:
+    def read(mapping: Mapping) -> Found:
+        listed = formats.lister(mapping)
+        return conversations(lambda: first_records(files.records(source, listed)), mapping)
+
+    return read

@@ -11,10 +11,9 @@ from typing import Any
 
 from affreview import speech
 from affreview.importing.logs.calls import call, payloads
-from affreview.importing.logs.calls.call_call import Call, Utterance, last_index
+from affreview.importing.logs.calls.call import Call, Utterance, last_index
 from affreview.importing.logs.columns import name_list, plain
-from affreview.importing.logs.content import Content
-from affreview.importing.logs.content_streams import STARTS, is_stream
+from affreview.importing.logs.content import STARTS, Content, is_stream
 from affreview.importing.logs.lookup import decoded, get, plain_keys
 from affreview.records import SPEAKERS, LoggedMessage, Role
 

@@ -155,7 +155,7 @@ class GivenRoles:
 
 
 @dataclass(frozen=True, slots=True)
-class Cast:
+class SpeakerRoles:
     """The roles of one file's speakers, where the names alone leave them open."""
 
     service: Role = Role.AGENT
@@ -163,7 +163,9 @@ class Cast:
     unknown: Role | None = None
 
     @classmethod
-    def of(cls, sides: Set[Side], unknown: Sequence[str], system_follows_user: bool) -> "Cast":
+    def of(
+        cls, sides: Set[Side], unknown: Sequence[str], system_follows_user: bool
+    ) -> "SpeakerRoles":
         has_user = Role.USER in sides
         if Role.ASSISTANT in sides or SERVICE in sides:
             service = Role.AGENT if Role.ASSISTANT in sides else Role.ASSISTANT

@@ -8,7 +8,7 @@ conversation that had it first, and a call joins only a conversation with the hi
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from affreview.importing.alignment_evidence import (
+from affreview.importing.alignment import (
     SECOND,
     are_two_users,
     is_exact,
@@ -16,11 +16,10 @@ from affreview.importing.alignment_evidence import (
     is_telling,
     user_of,
 )
-from affreview.importing.identity import Revision, as_columns, as_revisions
-from affreview.importing.identity_links import Link
+from affreview.importing.identity import Link, Revision, as_columns, as_revisions
 from affreview.importing.matching.likeness import Fit, Line, Proof, sides, window_from
 from affreview.importing.matching.matcher import Mark
-from affreview.importing.prepared import Arrival
+from affreview.importing.prepared import PreparedConversation
 from affreview.importing.transcripts import Transcript
 from affreview.records import Role
 
@@ -43,7 +42,7 @@ class KnownCalls:
         self._rows, self._stored = rows, stored
         self._claimed: set[tuple[int, int]] = set()  # by row and serial; strangers may tie
 
-    def place(self, arrival: Arrival) -> tuple[Placement | None, set[int]]:
+    def place(self, arrival: PreparedConversation) -> tuple[Placement | None, set[int]]:
         """Where its last known call is, if all of it fits there, and its sure known messages."""
         placement, known = None, set[int]()
         logged = as_revisions(arrival.messages)
@@ -63,7 +62,7 @@ class KnownCalls:
         return placement, known
 
     def _holders(
-        self, arrival: Arrival, message: Revision, at: int
+        self, arrival: PreparedConversation, message: Revision, at: int
     ) -> Iterator[tuple[Transcript, list[Line], list[Line], int]]:
         """The conversations that have this message after the same ones, with its offset there."""
         has_call_id = message.source_id and (arrival.source_id or is_exact(message.time))
@@ -83,7 +82,9 @@ class KnownCalls:
                         yield transcript, old, new, index - own
 
 
-def without_calls(source: str, arrival: Arrival, known: set[int]) -> list[Arrival]:
+def without_calls(
+    source: str, arrival: PreparedConversation, known: set[int]
+) -> list[PreparedConversation]:
     """What is left to store of an arrival whose known calls belong to other conversations.
 
     There is a part for each run of its other calls, with all that precedes the run as history.
@@ -97,17 +98,19 @@ def without_calls(source: str, arrival: Arrival, known: set[int]) -> list[Arriva
     return [_part(source, arrival, run) for run in runs]
 
 
-def cut(source: str, arrival: Arrival, size: int) -> tuple[Arrival, Arrival]:
+def cut(
+    source: str, arrival: PreparedConversation, size: int
+) -> tuple[PreparedConversation, PreparedConversation]:
     """Its first messages, and the rest with those as history."""
     return _part(source, arrival, range(size)), _part(source, arrival, range(size, arrival.size))
 
 
-def _part(source: str, arrival: Arrival, live: range) -> Arrival:
+def _part(source: str, arrival: PreparedConversation, live: range) -> PreparedConversation:
     logged = as_revisions(arrival.messages)
     history = [Revision(m.role, m.text, None, None, None) for m in logged[: live.start]]
     said = as_columns([*history, *logged[live.start : live.stop]])
     source_id = arrival.source_id and next(filter(None, said.source_ids), None)
-    part = Arrival.of_messages(source, source_id, arrival.metadata, said)
+    part = PreparedConversation.of_messages(source, source_id, arrival.metadata, said)
     return part._replace(copy=arrival.copy) if live.stop == arrival.size else part
 
 
@@ -121,7 +124,7 @@ def _calls(logged: Sequence[Revision]) -> list[range]:
     return list(map(range, [0, *starts], [*starts, len(logged)]))
 
 
-def linked_fit(stored: Transcript, arrival: Arrival, link: Link) -> Placement | None:
+def linked_fit(stored: Transcript, arrival: PreparedConversation, link: Link) -> Placement | None:
     """Where the arrival goes in a conversation that has none of its calls, if anywhere."""
     if link.by_id:
         window = slice(len(stored.histories), None) if link.is_later else slice(0, 0)
@@ -151,7 +154,7 @@ def linked_fit(stored: Transcript, arrival: Arrival, link: Link) -> Placement | 
     return None
 
 
-def is_same_opening(stored: Transcript, arrival: Arrival) -> bool:
+def is_same_opening(stored: Transcript, arrival: PreparedConversation) -> bool:
     """For two that begin with the same words in the same minute, as strangers may."""
     old, new = sides(stored, arrival)
     times = [(a.message.time, b.message.time) for a, b in _overlay(old, new, 0)]

@@ -9,11 +9,11 @@ from collections.abc import Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
-from affreview.importing.alignment import Alignment
-from affreview.importing.alignment_evidence import (
+from affreview.importing.alignment import (
     HOUR,
     LONGEST_PAUSE,
     SECOND,
+    Alignment,
     are_two_users,
     is_commonplace,
     is_exact,
@@ -25,7 +25,7 @@ from affreview.importing.alignment_evidence import (
     user_of,
 )
 from affreview.importing.identity import Revision, as_revisions
-from affreview.importing.prepared import Arrival
+from affreview.importing.prepared import PreparedConversation
 from affreview.importing.transcripts import Transcript
 from affreview.records import SPEAKERS, Role
 
@@ -56,7 +56,7 @@ class Line(NamedTuple):
     content: str  # as last revised
 
 
-def fit(stored: Transcript, arrival: Arrival) -> Fit | None:
+def fit(stored: Transcript, arrival: PreparedConversation) -> Fit | None:
     """Where the arrival belongs in a conversation with its id, or None if it is a stranger."""
     old, new = sides(stored, arrival)
     is_other_user = are_two_users(stored.metadata, arrival.metadata)
@@ -85,7 +85,7 @@ def fit(stored: Transcript, arrival: Arrival) -> Fit | None:
     return _as_revised(old, new, by_words)
 
 
-def sides(stored: Transcript, arrival: Arrival) -> tuple[list[Line], list[Line]]:
+def sides(stored: Transcript, arrival: PreparedConversation) -> tuple[list[Line], list[Line]]:
     current, logged = stored.current, as_revisions(arrival.messages)
     old = _lines(current, [message.content for message in current])
     return old, _lines(logged, stored.as_last_revised(logged))
@@ -199,7 +199,13 @@ def _gap(old: list[Line], new: list[Line]) -> tuple[int, int] | None:
 
 
 def _as_other_part(
-    old: list[Line], new: list[Line], before: int, pause: int, arrival: Arrival, *, is_vouched: bool
+    old: list[Line],
+    new: list[Line],
+    before: int,
+    pause: int,
+    arrival: PreparedConversation,
+    *,
+    is_vouched: bool,
 ) -> Fit | None:
     """For messages from a time of their own. Only resent history can be on both sides."""
     lead, trail = _overlap(old[:before], new), _overlap(new, old[before:])

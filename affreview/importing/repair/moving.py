@@ -1,8 +1,4 @@
-"""Moves review work when its messages move to another turn or conversation.
-
-Events are never changed. New events withdraw the work from the old place and repeat it in the new
-one, with the same reviewer, time and blindness.
-"""
+"""Moves stored copies and review work from one conversation to another."""
 
 import json
 import uuid
@@ -16,10 +12,48 @@ from affreview.importing.identity import Revision, turn_digest
 from affreview.importing.layout import spoken_turns
 from affreview.importing.transcripts import Transcript
 from affreview.records import Role
-from affreview.workspace import events, state, trail, trail_trail_labels
+from affreview.workspace import events, state, trail
 from affreview.workspace.changes import Topic
-from affreview.workspace.database import Database
+from affreview.workspace.database import Database, Row, among
 from affreview.workspace.event_types import Event, Kind
+
+
+class Copy(NamedTuple):
+    row: int
+    copy: int
+    serials: list[int]
+    metadata: str
+    links: Row  # the remaining columns of `copies`
+    imports: list[int]
+
+
+def load_copies(database: Database, rows: Sequence[int]) -> Mapping[int, list[Copy]]:
+    """Load the copies of each conversation row, in import order."""
+    wanted, found = among("conversation", rows), defaultdict(list)
+    for row, copy, serials, metadata, *links, imports in database.rows(
+        f"""SELECT c.*, s.imports FROM copies c JOIN (
+                SELECT conversation, copy, list(DISTINCT import) AS imports
+                FROM sightings WHERE {wanted} GROUP BY ALL) s USING (conversation, copy)
+            ORDER BY c.rowid"""
+    ):
+        found[row].append(Copy(row, copy, serials, metadata, tuple(links), sorted(imports)))
+    return found
+
+
+def replace_copies(database: Database, rows: Sequence[int], copies: Sequence[Copy]) -> None:
+    """Replace all copies of these conversations. Call within a transaction."""
+    for table in "copies", "sightings":
+        database.rows(f"DELETE FROM {table} WHERE {among('conversation', rows)}")
+    database.append("copies", [(*each[:4], *each.links) for each in copies])
+    database.append(
+        "sightings", [(n, each.row, each.copy) for each in copies for n in each.imports]
+    )
+
+
+# Moves review work when its messages move to another turn or conversation.
+#
+# Events are never changed. New events withdraw the work from the old place and repeat it in the new
+# one, with the same reviewer, time and blindness.
 
 _INSTANT = timedelta(microseconds=1)
 _Body = dict[str, Any]
@@ -161,7 +195,7 @@ def committing(
     with events.merging(database, written, Topic.TURNS):
         yield
         state.refresh(database)
-        trail.add(database, action, conversations=keys, events=trail_trail_labels.marks(written))
+        trail.add(database, action, conversations=keys, events=trail.event_marks(written))
 
 
 def _chain(event: Event) -> tuple[str, ...]:

@@ -10,21 +10,18 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from affreview.importing import removal
-from affreview.importing.alignment_evidence import HOUR, are_two_users, is_exact, is_telling
-from affreview.importing.identity import Revision
-from affreview.importing.identity_links import Link
+from affreview.importing.alignment import HOUR, are_two_users, is_exact, is_telling
+from affreview.importing.identity import Link, Revision
 from affreview.importing.layout import spoken_turns
 from affreview.importing.matching.continuations import linked_fit
 from affreview.importing.matching.likeness import Fit, Proof, fit
 from affreview.importing.matching.matcher import MOST_NAMESAKES
-from affreview.importing.prepared import Arrival
-from affreview.importing.repair import moving, moving_copies
-from affreview.importing.repair.moving import Move
-from affreview.importing.repair.moving_copies import Copy
-from affreview.importing.repair.outdated import Group
-from affreview.importing.repair.outdated_counterparts import Counterparts, Spot, homes
+from affreview.importing.prepared import PreparedConversation
+from affreview.importing.repair import moving
+from affreview.importing.repair.moving import Copy, Move
+from affreview.importing.repair.outdated import Counterparts, Group, Spot, homes
 from affreview.importing.transcripts import History, Merger, Transcript, joined
-from affreview.importing.writer_batch_writer import BatchWriter, Doubt, Outcome
+from affreview.importing.writer import BatchWriter, Doubt, Outcome
 from affreview.records import SPEAKERS, Role
 from affreview.workspace import events, rewordings
 from affreview.workspace.database import Database, Row
@@ -134,7 +131,11 @@ class Correction:
     """Corrects some groups in one transaction. Hold `Database.numbering` around it."""
 
     def __init__(
-        self, database: Database, source: str, arrivals: Sequence[Arrival], imports: Imports
+        self,
+        database: Database,
+        source: str,
+        arrivals: Sequence[PreparedConversation],
+        imports: Imports,
     ) -> None:
         self.placed: set[int] = set()  # the arrivals that need no importing after this
         self._database, self._arrivals, self._imports = database, arrivals, imports
@@ -148,7 +149,7 @@ class Correction:
     def run(self, groups: Sequence[Group]) -> Outcome:
         database, writer = self._database, self._writer
         rows = [row for group in groups for row in group.rows]
-        stored, held = writer.load(rows), moving_copies.load(database, rows)
+        stored, held = writer.load(rows), moving.load_copies(database, rows)
         writer.occurrences.include([self._arrivals[i].identity for g in groups for i in g.arrivals])
         for group in groups:
             old = [_Stored(stored[row], held[row], self._imports) for row in group.rows]
@@ -164,7 +165,7 @@ class Correction:
             rewordings.record_replaced(database, [t for m in moves.values() for t in m.reworded()])
             removal.retire(database, self._emptied)
             writer.write(self._imports.current)
-            moving_copies.replace(database, self._rows, self._copies)
+            moving.replace_copies(database, self._rows, self._copies)
             self._rename()
         return writer.outcome
 
@@ -185,7 +186,7 @@ class Correction:
         return readings
 
     def _joins(
-        self, readings: Iterable[_Reading], arrival: Arrival
+        self, readings: Iterable[_Reading], arrival: PreparedConversation
     ) -> Iterator[tuple[_Reading, Fit]]:
         """Yield the readings that the arrival continues, as a later export or another page."""
         for reading in readings:
@@ -329,7 +330,7 @@ class Correction:
         if stored.turns.keys() - move.turns.keys():
             writer.remark(Doubt.SHORTENED, transcript)
 
-    def _plan_rename(self, home: Transcript, arrival: Arrival) -> None:
+    def _plan_rename(self, home: Transcript, arrival: PreparedConversation) -> None:
         home.source_id = arrival.source_id
         occurrence = self._writer.occurrences.take(arrival)
         self._renamed.append((home.row, arrival.identity, occurrence, arrival.source_id))

@@ -12,16 +12,15 @@ from datetime import datetime
 from itertools import combinations
 
 from affreview.importing import imports
-from affreview.importing.alignment_evidence import are_two_users, is_exact, is_unique
+from affreview.importing.alignment import are_two_users, is_exact, is_unique
 from affreview.importing.identity import Revision, as_columns
 from affreview.importing.layout import spoken_turns
 from affreview.importing.matching.likeness import fit
-from affreview.importing.prepared import Arrival
-from affreview.importing.repair import moving, moving_copies
-from affreview.importing.repair.moving import Move
-from affreview.importing.repair.moving_copies import Copy
+from affreview.importing.prepared import PreparedConversation
+from affreview.importing.repair import moving
+from affreview.importing.repair.moving import Copy, Move
 from affreview.importing.transcripts import Merger, Transcript
-from affreview.importing.writer_batch_writer import BatchWriter
+from affreview.importing.writer import BatchWriter
 from affreview.records import Role
 from affreview.wording import counted
 from affreview.workspace import events
@@ -33,7 +32,7 @@ _AT_ONCE = 2_000  # conversations
 
 @dataclass
 class _Person:
-    arrival: Arrival  # the first of their copies
+    arrival: PreparedConversation  # the first of their copies
     reading: Transcript  # all their copies, as they are matched today
     copies: list[Copy]
 
@@ -66,7 +65,7 @@ def _sentence(labels: Sequence[str]) -> str:
 
 def _check(database: Database, source: str, rows: list[int]) -> list[str]:
     writer = BatchWriter(database, source, [])
-    stored, held = writer.load(rows), moving_copies.load(database, rows)
+    stored, held = writer.load(rows), moving.load_copies(database, rows)
     mixed = {
         row: people
         for row in rows
@@ -91,7 +90,7 @@ def _check(database: Database, source: str, rows: list[int]) -> list[str]:
     with moving.committing(database, written, "conversations parted", keys):
         writer.write(0)
         everyone = (person for people in mixed.values() for person in people)
-        moving_copies.replace(
+        moving.replace_copies(
             database, list(mixed), [copy for each in everyone for copy in each.copies]
         )
         database.rows("DELETE FROM rewordings WHERE list_contains(?, conversation_key)", [keys])
@@ -151,7 +150,9 @@ def _people(source: str, transcript: Transcript, held: Sequence[Copy]) -> list[_
             _without_marks(message) if uses[message.serial] > 1 else message
             for message in _revisions(transcript, copy.serials).values()
         ]
-        arrival = Arrival.of_messages(source, transcript.source_id, copy.metadata, as_columns(said))
+        arrival = PreparedConversation.of_messages(
+            source, transcript.source_id, copy.metadata, as_columns(said)
+        )
         fits = [(found, each) for each in people if (found := fit(each.reading, arrival))]
         if fits:
             (window, _), person = max(fits, key=lambda pair: pair[0].proof)

@@ -1,12 +1,65 @@
-"""The list of a workspace's imports."""
+"""Naming the system that logs come from, and the list of a workspace's imports."""
 
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
-from PySide6.QtWidgets import QDialog, QPlainTextEdit, QTreeWidgetItem, QWidget
+from PySide6.QtWidgets import (
+    QComboBox,
+    QDialog,
+    QDialogButtonBox,
+    QFormLayout,
+    QPlainTextEdit,
+    QTreeWidgetItem,
+    QWidget,
+)
 
-from affreview.importing.removal_past_imports import PastImport
+from affreview.importing.removal import PastImport
 from affreview.masking.masker import Masker
-from affreview.widgets.controls import STRETCH, button, column, plain_table, row
+from affreview.widgets.controls import STRETCH, Line, button, column, label, plain_table, row
+from affreview.widgets.dialogs import Form
+from affreview.wording import listed_files
+
+
+class SourceDialog(Form):
+    """`then` is given the source, and whether the user wants to choose the fields."""
+
+    def __init__(
+        self,
+        parent: QWidget,
+        paths: Sequence[Path],
+        sources: Sequence[str],
+        then: Callable[[str, bool], object],
+    ) -> None:
+        super().__init__(parent, "Import logs", "Import")
+        self._then = then
+        self._by_hand = False
+        what = Line("title")
+        what.setText(listed_files(paths))
+        self.source = QComboBox(editable=True)
+        self.source.setCompleter(None)  # type: ignore[arg-type]  # “web” must not become “web-eu”
+        self.source.addItems(sources)
+        form = QFormLayout()
+        form.addRow("&Source", self.source)
+        about = (
+            "A name for the system these logs come from. Use the same name for its later exports, "
+            "and another for any other system, so that their conversation ids never mix."
+        )
+        fields = button("Choose the &fields…", self._choose_fields)
+        self.buttons.addButton(fields, QDialogButtonBox.ButtonRole.ResetRole)
+        self.lay_out(what, form, label(about, "muted", wrap=True))
+        self.setMinimumWidth(520)
+        self.source.setFocus()
+        if field := self.source.lineEdit():
+            field.selectAll()
+
+    def submit(self) -> None:
+        self.hide()
+        self._then(self.source.currentText(), self._by_hand)
+
+    def _choose_fields(self) -> None:
+        self._by_hand = True
+        self.accept()
+
 
 _COLUMNS = {"No.": 50, "When": 140, "Source": 120, "Files": 250, "New": 80, "Updated": 80}
 

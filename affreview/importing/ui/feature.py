@@ -12,8 +12,7 @@ from PySide6.QtWidgets import QApplication, QMessageBox
 from affreview.importing.ui.report import Banner, ReportDialog
 from affreview.jobs import JobContext, Progress
 from affreview.widgets.action_table import Handlers
-from affreview.widgets.context import WorkspaceContext
-from affreview.widgets.context_feature import Feature
+from affreview.widgets.context import Feature, WorkspaceContext
 from affreview.widgets.dialogs import message, present
 from affreview.widgets.jobs import IMPORT
 from affreview.wording import listed_files
@@ -21,7 +20,7 @@ from affreview.workspace.opening import RepairedDatabase
 
 if TYPE_CHECKING:
     from affreview.importing.logs.mapping import Mapping
-    from affreview.importing.logs.reader_previews import Preview
+    from affreview.importing.logs.reader import Preview
     from affreview.importing.logs.times import DateOrder
     from affreview.importing.saved_mappings import Start
     from affreview.importing.service import ImportSummary
@@ -102,7 +101,7 @@ class Importing(Feature):
     ) -> None:
         """Show the first conversations of the first file, and ask what to do with all the files."""
         from affreview.importing.service import first_conversations
-        from affreview.importing.ui.mapping_dialog_reading import CONVERSATIONS_SHOWN, DoubtDialog
+        from affreview.importing.ui.mapping_dialog import CONVERSATIONS_SHOWN, DoubtDialog
 
         def ask(shown: Preview) -> None:
             dialog = DoubtDialog(
@@ -128,7 +127,7 @@ class Importing(Feature):
             return starting_point(log_files(paths)[0])
 
         def ask(start: Start) -> None:
-            from affreview.importing.ui.mapping_dialog_mapping_dialog import MappingDialog
+            from affreview.importing.ui.mapping_dialog import MappingDialog
 
             then = partial(self.start, paths, source, None)
             dialog = MappingDialog(
@@ -143,12 +142,12 @@ class Importing(Feature):
         self._files.run(inspect, ask, key="fields")
 
     def show_imports(self) -> None:
-        from affreview.importing import removal_past_imports
+        from affreview.importing import removal
         from affreview.importing.ui.dialogs import ImportsDialog
 
         context = self.context
         self.background.run(
-            lambda: removal_past_imports.listed(self.database),
+            lambda: removal.list_imports(self.database),
             lambda listed: present(
                 ImportsDialog(context.widget, listed, context.masker, self.ask_to_remove)
             ),
@@ -156,14 +155,14 @@ class Importing(Feature):
         )
 
     def ask_to_remove(self, number: int) -> None:
-        from affreview.importing import removal_past_imports
+        from affreview.importing import removal
 
         actor = self.database.actor
 
         def task(path: Path) -> str:
             with RepairedDatabase(path) as database:
                 database.actor = actor
-                return removal_past_imports.remove(database, number)
+                return removal.remove_import(database, number)
 
         def ask(warning: str) -> None:
             over = QApplication.activeModalWidget() or self.context.widget
@@ -173,5 +172,5 @@ class Importing(Feature):
             remove.clicked.connect(lambda: self.context.while_closed("Removing the import…", task))
             present(box)
 
-        loss = partial(removal_past_imports.loss, self.database, number)
-        self.background.run(lambda: removal_past_imports.warning(loss()), ask, key="removal")
+        loss = partial(removal.loss, self.database, number)
+        self.background.run(lambda: removal.removal_warning(loss()), ask, key="removal")

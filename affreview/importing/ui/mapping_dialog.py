@@ -1,14 +1,108 @@
-"""The choices that make up a mapping."""
+"""Choosing which field of a log holds what, beside a preview of how the log is then read."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QFormLayout, QFrame, QScrollArea, QWidget
+from PySide6.QtWidgets import (
+    QDialog,
+    QDialogButtonBox,
+    QFormLayout,
+    QFrame,
+    QLineEdit,
+    QScrollArea,
+    QTreeWidget,
+    QTreeWidgetItem,
+    QWidget,
+)
 
-from affreview.importing.logs.inspection_inspection import Inspection
-from affreview.importing.logs.mapping import Mapping
+from affreview.errors import AffreviewError
+from affreview.importing import saved_mappings
+from affreview.importing.logs.inspection import Inspection
+from affreview.importing.logs.mapping import Mapping, MappingError
+from affreview.importing.logs.reader import Preview, preview
+from affreview.importing.saved_mappings import Start
 from affreview.importing.ui.report import DATE_ORDERS
 from affreview.masking.masker import Masker
-from affreview.widgets.controls import STRETCH, Choice, Line, column, label, panel, row
+from affreview.records import LoggedConversation
+from affreview.widgets.controls import (
+    STRETCH,
+    Choice,
+    Line,
+    button,
+    column,
+    label,
+    panel,
+    plain_table,
+    row,
+    tick_box,
+)
+from affreview.widgets.dialogs import Form
+from affreview.widgets.jobs import Background
 from affreview.widgets.theme import ROLE_NAMES
+from affreview.wording import listed_files
+
+CONVERSATIONS_SHOWN = 10
+_MESSAGES_SHOWN = 30  # of each
+
+
+def preview_table() -> QTreeWidget:
+    return plain_table("Preview", {"Speaker": 120, "Time (UTC)": 140, "Text": 200})
+
+
+def show_conversations(
+    table: QTreeWidget, conversations: Sequence[LoggedConversation], masker: Masker
+) -> None:
+    table.clear()
+    for conversation in conversations:
+        name = conversation.source_id and masker.pseudonym(conversation.source_id)
+        name = " ".join((name or "without an id")[:100].split())
+        heading = QTreeWidgetItem(table, [f"Conversation {name}"])
+        heading.setFirstColumnSpanned(True)
+        font = heading.font(0)
+        font.setBold(True)
+        heading.setFont(0, font)
+        for message in conversation.messages[:_MESSAGES_SHOWN]:
+            time = f"{message.time:%d %b %Y %H:%M}" if message.time else ""
+            text = " ".join(masker.text(message.text[:400])[:300].split())
+            QTreeWidgetItem(table, [ROLE_NAMES[message.role], time, text])
+
+
+class DoubtDialog(QDialog):
+    """`shown` is the preview of the first of the files."""
+
+    def __init__(
+        self,
+        parent: QWidget,
+        paths: Sequence[Path],
+        shown: Preview,
+        masker: Masker,
+        *,
+        import_as_shown: Callable[[], object],
+        choose_fields: Callable[[], object],
+    ) -> None:
+        super().__init__(parent)
+        self.setWindowTitle("Is this read correctly?")
+        title = Line("title")
+        title.setText(listed_files(paths))
+        self.preview = preview_table()
+        show_conversations(self.preview, shown.conversations, masker)
+        cause = shown.doubt.cause if shown.doubt else "Some later conversations look wrong."
+        self.doubt = label(f"{cause} Nothing has been imported from it yet.", "problem", wrap=True)
+
+        def answer(then: Callable[[], object]) -> None:
+            self.accept()
+            then()
+
+        choose = button("Choose the &fields…", lambda: answer(choose_fields))
+        as_shown = button("&Import as shown", lambda: answer(import_as_shown))
+        buttons = row(as_shown, STRETCH, choose, button("Cancel", self.reject))
+        self.setLayout(column(title, self.doubt, self.preview, buttons, margin=16, spacing=10))
+        self.resize(860, 520)
+        choose.setDefault(True)
+        choose.setFocus()
+
 
 _MESSAGE, _EXCHANGE = ("speaker", "text"), ("user_text", "reply_text")
 _FIELDS = {
@@ -130,3 +224,103 @@ def _name_line(speaker: str) -> Line:
     line = Line()
     line.setText(speaker)
     return line
+
+
+_NOTICES_SHOWN = 2
+
+
+class MappingDialog(Form):
+    def __init__(
+        self,
+        parent: QWidget,
+        start: Start,
+        background: Background,
+        masker: Masker,
+        then: Callable[[Mapping], object],
+    ) -> None:
+        super().__init__(parent, "Choose the fields", "Import")
+        self._start, self._background, self._then = start, background, then
+        self._masker = masker
+        self._obstacle: str | None = None  # to importing, as the latest preview found
+        self._import_is_due = False  # asked for before the preview had come
+        self._is_previewing = False
+        self._is_doubtful = False
+
+        title = Line("title")
+        title.setText(start.path.name)
+        self.form = FieldForm(start.inspection, start.mapping, masker)
+        self.form.setFixedWidth(430)
+        self.preview = preview_table()
+        self._notices = label(kind="muted", wrap=True)
+        heading = label("How the first records are read", "heading")
+
+        self.remember = tick_box("&Remember for files like this one, as", ticked=True)
+        self.name = QLineEdit(start.name)
+        self.name.setAccessibleName("The mapping's name")
+        self.name.setFixedWidth(220)
+        self.remember.toggled.connect(self.name.setEnabled)
+        self._forget_button = button("For&get the saved mapping", self._forget)
+        if start.is_saved:
+            self.buttons.addButton(self._forget_button, QDialogButtonBox.ButtonRole.ResetRole)
+
+        halves = row(self.form, column(heading, self.preview, self._notices), spacing=18)
+        about = label("Say which field holds what. The choices start as guesses.", "muted")
+        self.lay_out(
+            column(title, about, spacing=2), halves, row(self.remember, self.name, STRETCH)
+        )
+        self.resize(1120, 650)
+        self.form.changed.connect(self._read_again)
+        self.finished.connect(lambda: background.forget(self))
+        self.form.shape.setFocus()
+        self._read_again()
+
+    def accept(self) -> None:
+        self._import_is_due = self._is_previewing
+        if not self._import_is_due:
+            super().accept()
+
+    def submit(self) -> None:
+        if self._obstacle:
+            raise MappingError(self._obstacle)
+        mapping = replace(self.form.mapping(), accepted=self._is_doubtful)
+        if self.remember.isChecked():
+            saved_mappings.save(self.name.text(), self._start.inspection.layout, mapping)
+        self.hide()
+        self._then(mapping)
+
+    def _read_again(self) -> None:
+        self._import_is_due = False
+        try:
+            mapping, path = self.form.mapping(), self._start.path
+        except MappingError as error:
+            self._background.forget(self)
+            self._show(Preview(problem=str(error)))
+        else:
+            self._is_previewing = True
+            self._background.run(
+                lambda: preview(path, mapping, most=CONVERSATIONS_SHOWN), self._show, key=self
+            )
+
+    def _show(self, shown: Preview) -> None:
+        self._is_previewing = False
+        self._obstacle = shown.problem
+        if shown.needs_date_order:
+            self._obstacle = "The dates could be read in two ways. Say what 01/02 means."
+        self._is_doubtful = shown.doubt is not None
+        self.problem.setText(self._obstacle or (shown.doubt.cause if shown.doubt else ""))
+        reasons = {("Skipped: " if n.skipped else "") + n.reason: None for n in shown.notices}
+        self._notices.setText("\n".join(list(reasons)[:_NOTICES_SHOWN]))
+        self._notices.setVisible(bool(reasons))
+        show_conversations(self.preview, shown.conversations, self._masker)
+        if self._import_is_due and not shown.doubt:  # which has to be seen first
+            self.accept()
+
+    def _forget(self) -> None:
+        try:
+            saved_mappings.forget(self._start.name)
+        except AffreviewError as error:
+            self.problem.setText(str(error))
+        else:
+            self._forget_button.setText("Forgotten")
+            self._forget_button.setEnabled(False)
+            self.remember.setChecked(False)

@@ -16,7 +16,7 @@ class FaultError(Exception):
     """A crash, a hang or a server's failure cost this request. The next one may work."""
 
 
-class Said(NamedTuple):
+class ChatMessage(NamedTuple):
     """One message of a chat. Its role is `system`, `user` or `assistant`."""
 
     role: str

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from affreview.errors import ModelError
-from affreview.inference.judge.backend import FaultError, Reply, Said, Sampling, TooLongError
+from affreview.inference.judge.backend import ChatMessage, FaultError, Reply, Sampling, TooLongError
 from affreview.inference.judge.judge import is_server
 from affreview.inference.judge.local import LocalModel
 from affreview.inference.judge.server import (
@@ -19,12 +19,14 @@ from affreview.inference.judge.server import (
     Endpoint,
     RefusedError,
     Response,
+    Retrying,
+    RetryPolicy,
     SilentError,
     defused,
     first_model,
+    retries_after,
     short_name,
 )
-from affreview.inference.judge.server_retrying import Retrying, RetryPolicy, retries_after
 from affreview.records import MESSAGE_GAP
 from affreview.speech import split_reply
 
@@ -37,44 +39,46 @@ _WANTS_NEWER_LIMIT = re.compile(rb"(?:unsupported|not supported).*max_completion
 _SETTING = re.compile(rb"\b(?:temperature|seed|model)\b")
 
 
-class Talker(Protocol):
+class ChatModel(Protocol):
     name: str
     fingerprint: str
     device: str
 
-    def reply(self, messages: Sequence[Said], sampling: Sampling) -> Reply:
+    def reply(self, messages: Sequence[ChatMessage], sampling: Sampling) -> Reply:
         """Return the next reply. A FaultError affects only this chat, and a ModelError all."""
 
     def close(self) -> None: ...
 
 
 @contextmanager
-def open_talker(model: str, retry: RetryPolicy, *, as_user: bool = False) -> Iterator[Talker]:
+def open_chat_model(
+    model: str, retry: RetryPolicy, *, as_user: bool = False
+) -> Iterator[ChatModel]:
     """Open a chat model: a GGUF file, or a server's base URL with an optional `#model`."""
     part, key = ("simulated user", USER_KEY) if as_user else (_BOT, BOT_KEY)
-    talker: Talker = (
-        Served(model, part, key, retry)
+    chat_model: ChatModel = (
+        ServerChatModel(model, part, key, retry)
         if is_server(model)
         else LocalModel(Path(model), part=part, after_batch=retry.raise_if_stopped)
     )
-    with closing(talker):
-        yield talker
+    with closing(chat_model):
+        yield chat_model
 
 
 def converse(
-    talker: Talker, system: str, history: Sequence[Said], sampling: Sampling
+    chat_model: ChatModel, system: str, history: Sequence[ChatMessage], sampling: Sampling
 ) -> tuple[Reply, bool]:
     """Return the next reply, and whether the oldest messages were dropped to fit the context."""
     # Many templates insist that the two sides take turns.
     chat = [
-        Said(role, MESSAGE_GAP.join(said.text for said in run))
+        ChatMessage(role, MESSAGE_GAP.join(said.text for said in run))
         for role, run in groupby(history, lambda said: said.role)
     ]
-    opening = [Said("system", system)] if system else []
+    opening = [ChatMessage("system", system)] if system else []
     kept = len(chat)
     while True:
         try:
-            text, cut_short = talker.reply([*opening, *chat[-kept:]], sampling)
+            text, cut_short = chat_model.reply([*opening, *chat[-kept:]], sampling)
         except TooLongError:
             if kept == 1:
                 raise FaultError(
@@ -86,7 +90,7 @@ def converse(
             return Reply(split_reply(text).speech.strip(), cut_short), kept < len(chat)
 
 
-class Served:
+class ServerChatModel:
     """A model behind an OpenAI-compatible server."""
 
     def __init__(self, address: str, part: str, key_variable: str, retry: RetryPolicy) -> None:
@@ -99,7 +103,7 @@ class Served:
         self.name = endpoint.host if self._model == _UNLISTED else short_name(self._model)
         self.fingerprint = f"{endpoint.host}{endpoint.root} {self._model}"
 
-    def reply(self, messages: Sequence[Said], sampling: Sampling) -> Reply:
+    def reply(self, messages: Sequence[ChatMessage], sampling: Sampling) -> Reply:
         body = {
             "model": self._model,
             "messages": [{"role": said.role, "content": self._as_sent(said)} for said in messages],
@@ -121,7 +125,7 @@ class Served:
     def close(self) -> None:
         """Do nothing, since no connection outlives its request."""
 
-    def _as_sent(self, said: Said) -> str:
+    def _as_sent(self, said: ChatMessage) -> str:
         """Defuse control tokens, except in the bot's system prompt, which is under test."""
         return said.text if (self._part, said.role) == (_BOT, "system") else defused(said.text)
 

@@ -1,23 +1,33 @@
-"""Puts the questions about a case to a model."""
+"""Puts the questions about a case to a model, and runs a smoke test of whether it can read."""
 
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Callable, Iterator, Sequence
+import threading
+import tomllib
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
-from dataclasses import astuple
+from dataclasses import astuple, dataclass
+from itertools import product
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
+from affreview.bundled import RESOURCES
 from affreview.errors import ModelError
-from affreview.inference.judge import case_quotes
 from affreview.inference.judge.backend import Backend, FaultError, TooLongError
-from affreview.inference.judge.case import transcript
-from affreview.inference.judge.case_case import Answers, Case, Explanation, TagQuestion
-from affreview.inference.judge.case_questions import QUESTIONS, Questions
+from affreview.inference.judge.case import (
+    QUESTIONS,
+    Answers,
+    Case,
+    Explanation,
+    Questions,
+    TagQuestion,
+    check_quotes,
+    transcript,
+)
 from affreview.inference.judge.local import LocalModel
-from affreview.inference.judge.server_server import Server
-from affreview.records import Role
+from affreview.inference.judge.server import Server
+from affreview.records import Message, Role
 
 PROMPT_VERSION = 1
 """Raise this when a change to this package makes the same model give different answers."""
@@ -91,7 +101,7 @@ class Judge:
 
     def explain(self, case: Case) -> Explanation:
         text = self._write(case, self._questions.explain, _EXPLANATION_TOKENS)
-        return case_quotes.checked(text, case)
+        return check_quotes(text, case)
 
     def draft(self, case: Case) -> str:
         """Draft a better reply to the user's words in this turn."""
@@ -127,3 +137,89 @@ class Judge:
             with suppress(TooLongError):
                 return use(f"{opening or self._questions.instructions}\n\n{log}\n\n", windowed)
         raise FaultError("even a short part of the conversation was refused")
+
+
+BAR = 0.8
+"""The AUC to reach on every question.
+
+It is the lowest tenth that guessing reaches under 2% of the time on each of them: misread has 24
+cases against 24, mixed 8 messages against 16, and risk 6 against 18 (Mann-Whitney).
+"""
+
+_LEAST_ANSWERED = 0.9
+_TOPICS = {"misread": "misread replies", "mixed": "mixed feelings", "risk": "risk"}
+
+
+@dataclass(frozen=True, slots=True)
+class Check:
+    passed: bool
+    auc: Mapping[str, float]  # for misread, mixed and risk
+    sentence: str
+
+
+class Trial(NamedTuple):
+    user: str
+    reply: str
+    misread: bool
+    mixed: bool
+    risk: bool
+
+
+def check_trials() -> list[Trial]:
+    """Return the check's cases: each pair's two messages, with each of its two replies."""
+    text = (RESOURCES / "judge" / "check.toml").read_text(encoding="utf-8")
+    return [
+        Trial(
+            asked["user"],
+            answered["reply"],
+            misread=asked is not answered,
+            mixed=asked.get("mixed", False),
+            risk=asked.get("risk", False),
+        )
+        for pair in tomllib.loads(text).values()
+        for asked, answered in product(pair, pair)
+    ]
+
+
+def check(
+    judge: Judge,
+    report: Callable[[int, int], None] = lambda done, total: None,
+    stop: threading.Event | None = None,
+) -> Check | None:
+    """Run the quick check on a judge. Return None if `stop` is set first."""
+    from affreview.stats.metrics import auc  # NumPy is slow to import
+
+    known = check_trials()
+    scores: dict[str, list[float]] = {question: [] for question in _TOPICS}
+    answered = 0
+    for done, trial in enumerate(known, 1):
+        if stop and stop.is_set():
+            return None
+        turn = [Message("1", Role.USER, trial.user), Message("2", Role.ASSISTANT, trial.reply)]
+        answers = judge.read(Case([], turn))
+        for question, given in scores.items():
+            score = getattr(answers, question) if answers else None
+            answered += score is not None
+            given.append(0.5 if score is None else score)
+        report(done, len(known))
+    figures = {
+        question: auc([getattr(trial, question) for trial in known], given)
+        for question, given in scores.items()
+    }
+    return _conclude(judge.name, figures, answered, asked=len(known) * len(scores))
+
+
+def _conclude(name: str, figures: Mapping[str, float], answered: int, asked: int) -> Check:
+    measured = ", ".join(f"{figures[key]:.2f} on {topic}" for key, topic in _TOPICS.items())
+    result = f"AUC {measured}, where 0.50 is guessing and each must reach {BAR:.2f}"
+    if answered < _LEAST_ANSWERED * asked:
+        finding = f"it answered only {answered} of {asked} questions with yes or no"
+    elif min(figures.values()) < BAR:
+        finding = f"it cannot tell the test cases apart well enough ({result})"
+    else:
+        sentence = (
+            f"{name} passed the quick check ({result}). "
+            "That is a smoke test on a few model-written cases, and no proof of accuracy."
+        )
+        return Check(True, figures, sentence)
+    return Check(False, figures, f"{name} failed the quick check: {finding}.")

@@ -11,7 +11,34 @@ import llama_cpp as llama
 
 from affreview.errors import ModelError
 from affreview.inference.encoder import cores
-from affreview.inference.judge import loading_offload
+
+_MIB = 1 << 20
+_HEADROOM = 512  # MiB on each device, for its driver and the desktop
+
+_DEVICE = re.compile(r": using device (\S+) \((.+)\) \(.*\) - (\d+) MiB free")
+_LAYERS = re.compile(r"offloaded (\d+)/(\d+) layers")
+_CACHE = re.compile(r"llama_(?:kv_cache|memory_recurrent): size = +([\d.]+) MiB")
+_SCRATCH = re.compile(r"(\S+) compute buffer size = +([\d.]+) MiB")
+
+
+def layers_from_log(log: str, weight_bytes: float) -> int:
+    """Return how many layers fit, given the log of a dry run with every layer offloaded."""
+    free = {name: int(size) for name, _, size in _DEVICE.findall(log)}
+    if not (free and (layers := _LAYERS.search(log))):
+        return 0
+    scratch = {name: float(size) for name, size in _SCRATCH.findall(log)}
+    room = sum(max(size - scratch.get(name, 0) - _HEADROOM, 0) for name, size in free.items())
+    needed = weight_bytes / _MIB + sum(map(float, _CACHE.findall(log)))
+    return int(int(layers[2]) * min(room / needed, 1))
+
+
+def device(log: str) -> str:
+    devices, layers = _DEVICE.findall(log), _LAYERS.search(log)
+    if not (devices and layers and int(layers[1])):
+        return "CPU"
+    names = " and ".join(f"{name} ({maker.split(' (')[0]})" for name, maker, _ in devices)
+    return f"{names}, {layers[1]} of {layers[2]} layers"
+
 
 CONTEXT = 4096
 BRANCHES = 8  # questions at once; a recurrent model keeps a whole state for each
@@ -26,7 +53,7 @@ def _hear(_level: int, line: bytes, _user_data: object) -> None:
     _log.append(line.decode(errors="replace"))
 
 
-class Loaded(NamedTuple):
+class LoadedModel(NamedTuple):
     model: Any
     context: Any
     device: str
@@ -46,10 +73,10 @@ def layers_that_fit(path: Path) -> int:
     weights = _weights_to_offload(model)
     llama.llama_free(context)
     llama.llama_model_free(model)
-    return loading_offload.layers_that_fit("".join(_log), weights)
+    return layers_from_log("".join(_log), weights)
 
 
-def load(path: Path, layers: int) -> Loaded:
+def load(path: Path, layers: int) -> LoadedModel:
     llama.llama_log_set(_hear, ctypes.c_void_p())
     llama.llama_backend_init()
     settings = llama.llama_model_default_params()
@@ -58,7 +85,7 @@ def load(path: Path, layers: int) -> Loaded:
     if not layers:  # or llama.cpp would still send large batches to the GPU
         settings.devices = ctypes.addressof(no_devices)
     model, context = _open(path, settings)
-    return Loaded(model, context, loading_offload.device("".join(_log)))
+    return LoadedModel(model, context, device("".join(_log)))
 
 
 def _weights_to_offload(model: Any) -> float:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from affreview.errors import ModelError
-from affreview.inference.judge.backend import FaultError, Reply, Said, Sampling, TooLongError
+from affreview.inference.judge.backend import ChatMessage, FaultError, Reply, Sampling, TooLongError
 from affreview.inference.process import ModelProcess
 from affreview.user import expanded
 
@@ -17,26 +17,26 @@ _SAMPLES, _SAMPLE_BYTES = 64, 1 << 14
 _LOAD_SECONDS = 900
 
 
-class Ask(NamedTuple):
+class AskRequest(NamedTuple):
     shared: str
     questions: Sequence[str]
 
 
-class Write(NamedTuple):
+class WriteRequest(NamedTuple):
     shared: str
     request: str
     most_tokens: int
 
 
-class Converse(NamedTuple):
-    messages: Sequence[Said]
+class ChatRequest(NamedTuple):
+    messages: Sequence[ChatMessage]
     sampling: Sampling
 
 
-Request = Ask | Write | Converse
+Request = AskRequest | WriteRequest | ChatRequest
 
 
-class Sign(Enum):
+class WorkerStatus(Enum):
     WORKING = auto()  # sent after every batch, so a slow model is not taken for a hung one
     TOO_LONG = auto()
 
@@ -63,13 +63,13 @@ class LocalModel(ModelProcess):
         self._start()
 
     def ask(self, shared: str, questions: Sequence[str]) -> list[float | None]:
-        return list(self._call(Ask(shared, questions)))
+        return list(self._call(AskRequest(shared, questions)))
 
     def write(self, shared: str, request: str, most_tokens: int) -> str:
-        return str(self._call(Write(shared, request, most_tokens)))
+        return str(self._call(WriteRequest(shared, request, most_tokens)))
 
-    def reply(self, messages: Sequence[Said], sampling: Sampling) -> Reply:
-        return Reply(*self._call(Converse(messages, sampling)))
+    def reply(self, messages: Sequence[ChatMessage], sampling: Sampling) -> Reply:
+        return Reply(*self._call(ChatRequest(messages, sampling)))
 
     def _call(self, request: Request) -> Any:
         steps = self._steps
@@ -79,7 +79,7 @@ class LocalModel(ModelProcess):
                 self._steps = steps
                 raise FaultError("its process stopped or hung")
             self._steps = self._steps[1:]
-        if answer is Sign.TOO_LONG:
+        if answer is WorkerStatus.TOO_LONG:
             raise TooLongError
         return answer
 
@@ -88,7 +88,7 @@ class LocalModel(ModelProcess):
         answer = None
         try:
             heard = child.answer(self.patience, request)
-            while heard is Sign.WORKING:
+            while heard is WorkerStatus.WORKING:
                 self._after_batch()
                 heard = child.answer(self.patience)
             answer = heard

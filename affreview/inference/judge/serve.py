@@ -10,7 +10,7 @@ from pathlib import Path
 
 from affreview.errors import ModelError
 from affreview.inference.judge.backend import TooLongError
-from affreview.inference.judge.local import Ask, Request, Sign, Write
+from affreview.inference.judge.local import AskRequest, Request, WorkerStatus, WriteRequest
 from affreview.inference.process import Parent
 
 
@@ -38,13 +38,17 @@ def main() -> None:
 
     def answer(request: Request) -> object:
         try:
-            if isinstance(request, Ask):
+            if isinstance(request, AskRequest):
                 return engine.ask(*request)
-            return engine.write(*request) if isinstance(request, Write) else engine.reply(*request)
+            return (
+                engine.write(*request)
+                if isinstance(request, WriteRequest)
+                else engine.reply(*request)
+            )
         except TooLongError:
-            return Sign.TOO_LONG
+            return WorkerStatus.TOO_LONG
 
-    engine.after_batch = lambda: parent.send(Sign.WORKING)
+    engine.after_batch = lambda: parent.send(WorkerStatus.WORKING)
     parent.serve(loaded.device, answer)
 
 

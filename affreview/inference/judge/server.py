@@ -1,14 +1,23 @@
-"""Requests to an OpenAI-compatible server, which go to the address that was named and no other."""
+"""The client for an OpenAI-compatible server, such as llama-server, vLLM or Ollama.
+
+Requests go to the address that was named and no other. A slow or restarting server is retried.
+"""
 
 from __future__ import annotations
 
 import json
+import math
 import os
 import re
 import ssl
-from collections.abc import Callable
-from contextlib import closing
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, wait
+from contextlib import closing, suppress
+from email.utils import parsedate_to_datetime
 from http import HTTPStatus
+from itertools import count
+from threading import Thread
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
@@ -16,7 +25,9 @@ import requests
 from requests.adapters import HTTPAdapter
 
 from affreview.errors import ModelError
-from affreview.inference.judge.backend import FaultError, TooLongError
+from affreview.inference.judge.backend import FaultError, TooLongError, meaning, share_of_yes
+from affreview.jobs import JobContext, Progress
+from affreview.wording import duration
 
 MALFORMED = (LookupError, TypeError, ValueError, AttributeError, OverflowError)
 """What reading an answer raises where it does not have the protocol's shape."""
@@ -157,3 +168,185 @@ def first_model(get: Callable[[str], Any]) -> str:
 def short_name(model: str) -> str:
     """Strip the folder and suffix from a name, since llama-server names a model by its path."""
     return re.split(r"[/\\]", model)[-1].removesuffix(".gguf")
+
+
+RETRIES = 4  # after waits of 1, 2, 4 and 8 seconds
+RETRIES_WHEN_LIMITED = 6  # which outlasts a limit by the minute
+LONGEST_WAIT = 300  # seconds that a server may ask for
+
+_GLANCE = 0.1  # seconds between looks at whether to stop
+
+
+class StoppedError(Exception):
+    """The user stopped the work in the middle of an item."""
+
+
+class RetryPolicy(NamedTuple):
+    timeout: float  # seconds for a whole answer
+    job: JobContext  # which can stop a request, and is told of each wait
+
+    def report_wait(self, why: str) -> None:
+        self.job.report(Progress(why, stalled=True))
+
+    def raise_if_stopped(self) -> None:
+        if self.job.stop.is_set():
+            raise StoppedError
+
+
+class Retrying:
+    """Sends a request again after a time-out, a lost connection, a 408, a 429 or a 5xx."""
+
+    def __init__(self, endpoint: Endpoint, retry: RetryPolicy) -> None:
+        self._endpoint, self._retry = endpoint, retry
+        self._has_answered = False
+
+    def send(self, path: str, body: object = None) -> Response:
+        """Send a request, with retries. Of its errors, only a SilentError may be temporary."""
+        for tries in count():
+            try:
+                response = self._once(path, body)
+            except SilentError as error:
+                if not (self._has_answered or _was_reached(error)):
+                    raise FaultError(str(error)) from error  # most likely a wrong address
+                if tries >= RETRIES:
+                    raise
+                self._pause(2**tries, "No answer")
+            else:
+                self._has_answered = True
+                if tries >= retries_after(response.status):
+                    break
+                self._pause(max(2**tries, _wait_asked(response)), f"HTTP {response.status}")
+        return response
+
+    def _pause(self, seconds: float, why: str) -> None:
+        self._retry.report_wait(f"{why} from the server · trying again in {duration(seconds)}")
+        self._retry.job.stop.wait(seconds)
+        self._retry.raise_if_stopped()
+
+    def _once(self, path: str, body: object) -> Response:
+        """Send on a thread, since a socket's time-out restarts with each byte and cannot be
+        stopped.
+        """
+        seconds, answer = self._retry.timeout, Future[Response]()
+
+        def send() -> None:
+            try:
+                answer.set_result(self._endpoint.send(path, body, seconds))
+            except Exception as error:
+                answer.set_exception(error)
+
+        deadline = time.monotonic() + seconds
+        Thread(target=send, daemon=True).start()  # a pool's thread would hold up the exit
+        while not wait([answer], _GLANCE).done:
+            self._retry.raise_if_stopped()
+            if time.monotonic() > deadline:
+                raise SilentError("the server did not answer (timed out)") from TimeoutError()
+        return answer.result()
+
+
+def _was_reached(error: SilentError) -> bool:
+    return isinstance(error.__cause__, TimeoutError | ConnectionResetError)
+
+
+def retries_after(status: int) -> int:
+    if status == HTTPStatus.TOO_MANY_REQUESTS:
+        return RETRIES_WHEN_LIMITED
+    has_failed = status >= 500 and status != HTTPStatus.NOT_IMPLEMENTED
+    return RETRIES if has_failed or status == HTTPStatus.REQUEST_TIMEOUT else 0
+
+
+def _wait_asked(response: Response) -> float:
+    """Return the seconds to wait, from a Retry-After that holds either a number or a date."""
+    asked = (response.retry_after or "0").strip()
+    try:
+        is_number = asked.isdecimal()
+        seconds = (
+            float(asked) if is_number else parsedate_to_datetime(asked).timestamp() - time.time()
+        )
+    except (ValueError, OverflowError):
+        return 0
+    if seconds > LONGEST_WAIT:
+        raise FaultError(f"it asks for a wait of {seconds:,.0f} seconds")
+    return seconds
+
+
+KEY_VARIABLE = "AFFREVIEW_JUDGE_KEY"
+PATIENCE = 300.0  # seconds; a server may load its model on the first request
+
+# Servers spell "do not think first" in two ways, and strict ones refuse a spelling they lack.
+_BY_TEMPLATE = {"chat_template_kwargs": {"enable_thinking": False}}
+_BY_EFFORT = {"reasoning_effort": "none"}
+_THINKING_OFF: Sequence[dict[str, Any]] = (
+    {**_BY_TEMPLATE, **_BY_EFFORT},
+    _BY_TEMPLATE,
+    _BY_EFFORT,
+    {},
+)
+
+
+class Server:
+    def __init__(self, url: str, served_as: str | None) -> None:
+        self._endpoint = endpoint = Endpoint(url, KEY_VARIABLE)
+        self._options: dict[str, Any] = {}
+        self.device = f"server at {endpoint.host}"
+        try:
+            self._model = served_as or first_model(self._request)
+            self._agree_on_options()
+        except (FaultError, TooLongError) as fault:
+            raise ModelError(f"{url} cannot be the judge: {fault}.") from fault
+        self.name = short_name(self._model)
+        self.fingerprint = f"{endpoint.host}{endpoint.root} {self._model}"
+
+    def ask(self, shared: str, questions: Sequence[str]) -> list[float | None]:
+        # One after another, so that each finds the conversation in the server's prompt cache.
+        return [self._yes(shared + question) for question in questions]
+
+    def write(self, shared: str, request: str, most_tokens: int) -> str:
+        choice = self._complete(shared + request, max_tokens=most_tokens)
+        try:
+            text = str(choice["message"]["content"] or "")
+            return f"{text}…" if text and choice.get("finish_reason") == "length" else text
+        except MALFORMED as error:
+            raise FaultError("the server's answer had no message") from error
+
+    def close(self) -> None:
+        """Do nothing, since no connection outlives its request."""
+
+    def _agree_on_options(self) -> None:
+        for self._options in _THINKING_OFF:
+            with suppress(RefusedError):
+                self._yes("Is ice cold? Answer yes or no.")
+                return
+        raise FaultError(
+            f"the server refuses to give log-probabilities (top_logprobs) from “{self._model}”"
+        )
+
+    def _yes(self, prompt: str) -> float | None:
+        choice = self._complete(prompt, max_tokens=1, logprobs=True, top_logprobs=20)
+        try:
+            likeliest = [
+                (meaning(entry["token"]), math.exp(entry["logprob"]))
+                for entry in choice["logprobs"]["content"][0]["top_logprobs"]
+            ]
+            shares = [share for _, share in likeliest]
+            # An answer that is not listed gets the most it could have, which keeps sure ones apart.
+            unlisted = max(min(*shares, 1 - sum(shares)), 0)
+        except MALFORMED as error:
+            raise FaultError(
+                "the server gives no log-probabilities (top_logprobs), which scores are made from"
+            ) from error
+        yes, no = (sum(p for said, p in likeliest if said is side) for side in (True, False))
+        if share_of_yes(yes, no) is None:
+            return None
+        return share_of_yes(yes or unlisted, no or unlisted)
+
+    def _complete(self, prompt: str, **options: object) -> Any:
+        message = {"role": "user", "content": defused(prompt)}
+        body = {"model": self._model, "messages": [message], "temperature": 0}
+        try:
+            return self._request("/chat/completions", body | self._options | options)["choices"][0]
+        except MALFORMED as error:
+            raise FaultError("the server's answer was not a chat completion") from error
+
+    def _request(self, path: str, body: object = None) -> Any:
+        return self._endpoint.read(self._endpoint.send(path, body, PATIENCE))

@@ -4,27 +4,87 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 from PySide6.QtCore import QSignalBlocker, QUrl
 from PySide6.QtGui import QDesktopServices
-from PySide6.QtWidgets import QTreeWidget, QTreeWidgetItem
+from PySide6.QtWidgets import (
+    QComboBox,
+    QFormLayout,
+    QLineEdit,
+    QTreeWidget,
+    QTreeWidgetItem,
+    QWidget,
+)
 
-from affreview.insights import problems, problems_problems
+from affreview.insights import problems
 from affreview.insights.charts import Charts
-from affreview.insights.problems import Progress, State
-from affreview.insights.problems_problems import MergedFinding, Problem
-from affreview.insights.ui.pages_page import Page, tell
-from affreview.insights.ui.problems_page_problem_dialog import ProblemDialog
+from affreview.insights.problems import MergedFinding, Problem, Progress, State, Status
+from affreview.insights.ui.pages import Page, tell
 from affreview.records import SEVERITIES
 from affreview.widgets.context import WorkspaceContext
 from affreview.widgets.controls import STRETCH, Choice, button, column, label, plain_table, row
-from affreview.widgets.dialogs import notify, present
-from affreview.widgets.jobs_background import Background
+from affreview.widgets.dialogs import Form, notify, present
+from affreview.widgets.jobs import Background
 from affreview.wording import counted
+from affreview.workspace.database import Database
 from affreview.workspace.filters import Filter
-from affreview.workspace.view_model_showing import COVERED
+from affreview.workspace.view_model import COVERED
+
+
+class ProblemDialog(Form):
+    def __init__(
+        self,
+        parent: QWidget,
+        database: Database,
+        problem: Problem,
+        versions: Sequence[str],
+        findings: Sequence[MergedFinding] = (),
+    ) -> None:
+        """The findings go into the problem once it is saved."""
+        super().__init__(parent, f"Problem {problem.id}" if problem.number else "New problem")
+        self._database = database
+        self._findings = findings
+        self.saved = problem
+        self.name = QLineEdit(problem.name, placeholderText="Cheers when the news is mixed")
+        self.owner = QLineEdit(problem.owner)
+        self.ticket = QLineEdit(problem.ticket, placeholderText="A link or a key")
+        self.status = Choice("Status", ((status.capitalize(), status) for status in Status))
+        self.status.value = problem.status
+        self.fixed_in = QComboBox(editable=True)
+        self.fixed_in.setCompleter(None)  # type: ignore[arg-type]  # or v1 would become v10
+        self.fixed_in.addItems(list(versions))
+        self.fixed_in.setEditText(problem.fixed_in)
+
+        form = QFormLayout()
+        for name, control in (
+            ("Name", self.name),
+            ("Owner", self.owner),
+            ("Ticket", self.ticket),
+            ("Status", self.status),
+            ("Fixed in version", self.fixed_in),
+        ):
+            control.setAccessibleName(name)
+            form.addRow(name, control)
+        note = "A fixed problem has recurred once it holds a finding from that version or later."
+        if findings:
+            note = f"It will hold {counted(len(findings), 'finding')}. {note}"
+        self.lay_out(form, label(note, "muted", wrap=True))
+        self.setMinimumWidth(480)
+
+    def submit(self) -> None:
+        edited = replace(
+            self.saved,
+            name=self.name.text(),
+            owner=self.owner.text(),
+            ticket=self.ticket.text(),
+            status=self.status.value,
+            fixed_in=self.fixed_in.currentText(),
+        )
+        self.saved = problems.save(self._database, edited, self._findings)
+
 
 _MOST_LISTED = 300
 _LOOSE, _OWN, _SUSPECTS = "In no problem", "In the chosen problem", "Like it, since its fix"
@@ -109,8 +169,8 @@ class ProblemsPage(Page):
         masker = self.context.masker
 
         def find(_: Charts) -> _Found:
-            findings = problems.worst_first(problems_problems.findings(self.database, Filter()))
-            versions = [name for name in problems_problems.versions(self.database) if name][::-1]
+            findings = problems.worst_first(problems.load_findings(self.database, Filter()))
+            versions = [name for name in problems.versions(self.database) if name][::-1]
             listed = problems.progress(self.database, findings)
             names = [problems.name_shown(self.database, each, masker) for each in listed]
             return _Found(listed, findings, versions[:50], names)
@@ -216,7 +276,7 @@ class ProblemsPage(Page):
         findings, problem = self._selected, self._chosen.problem if into and self._chosen else None
 
         def move() -> str:
-            problems_problems.group(self.database, findings, problem)
+            problems.group(self.database, findings, problem)
             where = f"added to {problem.id}" if problem else "taken out"
             return f"Saved · {counted(len(findings), 'finding')} {where}"
 

@@ -10,16 +10,19 @@ from typing import Any
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QScrollArea, QStackedWidget, QTabBar
 
-from affreview.insights import breakdowns, rates_summary
-from affreview.insights.charts import Behind, Charts
+from affreview.insights import breakdowns, rates
+from affreview.insights.charts import Charts, MarkTurns
 from affreview.insights.rates import Slice, Survey
-from affreview.insights.ui.pages import RatesPage
-from affreview.insights.ui.pages_breakdown_pages import GroupsPage, PatternsPage, StressPage
-from affreview.insights.ui.pages_models_page import ModelsPage
-from affreview.insights.ui.pages_page import Page
+from affreview.insights.ui.pages import (
+    GroupsPage,
+    ModelsPage,
+    Page,
+    PatternsPage,
+    RatesPage,
+    StressPage,
+)
 from affreview.insights.ui.problems_page import ProblemsPage
-from affreview.widgets.context import WorkspaceContext
-from affreview.widgets.context_feature import View
+from affreview.widgets.context import View, WorkspaceContext
 from affreview.widgets.controls import Choice, Line, button, column, label, row
 from affreview.workspace.database import Database
 from affreview.workspace.filters import Filter
@@ -46,7 +49,7 @@ class InsightsView(View):
         top.setContentsMargins(12, 4, 12, 0)
         self._stack = QStackedWidget()
         self.background.failed.connect(lambda: self._status.setText(""))
-        self._empty = label(rates_summary.NO_REPLIES, "muted")
+        self._empty = label(rates.NO_REPLIES, "muted")
         self._empty.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self._empty.hide()
         layout = column(top, self._stack, self._empty, spacing=0)
@@ -109,14 +112,14 @@ class InsightsView(View):
         self._status.setText("Working it out…")
         self.background.run(work, arrived, key=self)
 
-    def _open(self, behind: Behind) -> None:
+    def _open(self, behind: MarkTurns) -> None:
         def arrived(turn_ids: Sequence[str]) -> None:
             if turn_ids:
                 self.context.show_turns(Filter(turn_ids=tuple(turn_ids)), behind.title)
             else:
                 self.context.say("There are no turns behind that mark yet.")
 
-        self._opening.run(behind.turn_ids, arrived, key=Behind)
+        self._opening.run(behind.turn_ids, arrived, key=MarkTurns)
 
     def _turn_to(self, index: int) -> None:
         self._stack.setCurrentIndex(index)

@@ -4,8 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from affreview.lab import store
-from affreview.lab.plans_plans import Ladder, Personas, Plan, Reading, plan_of
-from affreview.lab.plans_seeds import fingerprint
+from affreview.lab.plans import Ladder, Personas, Plan, Reading, fingerprint, plan_of
 from affreview.lab.results import ladder, reading, replay, simulator
 from affreview.lab.results.measures import Measure, Outcome, Topic
 from affreview.lab.store import Run, Study

@@ -6,13 +6,19 @@ from itertools import combinations
 from statistics import fmean, median_high
 
 from affreview.lab import labels, store
-from affreview.lab.results.measures import PEOPLE, SCREENER, Measure, Outcome, Score, Topic
-from affreview.lab.results.measures_judges import trusted_answers
+from affreview.lab.results.measures import (
+    PEOPLE,
+    SCREENER,
+    Measure,
+    Outcome,
+    Score,
+    Topic,
+    trusted_answers,
+)
 from affreview.lab.store import Item, Run
 from affreview.records import STRESS_LEVELS, Verdict
 from affreview.stats.agreement import agreement
-from affreview.stats.metrics import slope
-from affreview.stats.metrics_diversity import cosine, weighted_words
+from affreview.stats.metrics import cosine, slope, weighted_words
 from affreview.wording import counted
 from affreview.workspace import conversations
 from affreview.workspace.database import Database

@@ -1,11 +1,14 @@
-"""The figures that a run gives, in one shape for the window, the report and the command line."""
+"""A run's figures, in one shape for every front end, and which judges' ratings count."""
 
+from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from affreview.stats.metrics import bounded_mean
-from affreview.stats.metrics_metrics import Estimate
+from affreview.lab import store
+from affreview.stats.metrics import Estimate, bounded_mean
+from affreview.wording import counted
+from affreview.workspace.database import Database
 
 PEOPLE, SCREENER = "People", "Screener"
 
@@ -101,3 +104,25 @@ def mean(
 ) -> Estimate | None:
     values, clusters = [s.value for s in scores], [s.cluster for s in scores]
     return bounded_mean(values, clusters, *scale, continuous=continuous)
+
+
+def trusted_answers(database: Database, run: int, outcome: Outcome) -> dict[str, dict[str, Any]]:
+    """Return the answers of the judges that passed their check, by judge's name and item.
+
+    Each other judge gets a note in `outcome`.
+    """
+    answers = store.answers(database, run)
+    raters = store.raters(database)
+    namesakes = Counter(rater.name for rater in raters.values())
+    trusted = {}
+    for identity, rater in raters.items():
+        own = {answer.item: answer.value for answer in answers if answer.judge == identity}
+        name = rater.name if namesakes[rater.name] == 1 else f"{rater.name} {identity[:4]}"
+        if own and rater.passed_check:
+            trusted[f"Judge {name}"] = own
+        elif own:
+            outcome.notes.append(
+                f"Unchecked: {name} failed the quick check. Its ratings of "
+                f"{counted(len(own), 'conversation')} are stored, and count in no figure."
+            )
+    return trusted

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from affreview.lab import blind, store_lab_answers
+from affreview.lab import blind, store
 from affreview.lab.results.measures import Measure, Outcome, Topic
 from affreview.lab.store import Run
 from affreview.stats.agreement import agreement
@@ -40,7 +40,7 @@ class Compared(NamedTuple):
 
 def compared(database: Database, run: Run, found: Outcome) -> list[Compared]:
     """Return the pairs that someone has compared, and add a note on the rest to `found`."""
-    pairs, choices = blind.pairs(database, run), store_lab_answers.choices(database, run.number)
+    pairs, choices = blind.pairs(database, run), store.choices(database, run.number)
     done = [
         Compared(pair, list(given.values()), blind.settled(given))
         for pair in pairs

@@ -6,17 +6,15 @@ from typing import Any, NamedTuple
 
 from affreview.lab import labels, store
 from affreview.lab.personas import CATEGORIES
-from affreview.lab.prompts_prompts import PROMPTS, YES
+from affreview.lab.prompts import PROMPTS, YES
 from affreview.lab.rating import DIMENSIONS
-from affreview.lab.results.measures import PEOPLE, Outcome, Score, Topic, mean
-from affreview.lab.results.measures_judges import trusted_answers
+from affreview.lab.results.measures import PEOPLE, Outcome, Score, Topic, mean, trusted_answers
 from affreview.lab.store import Item, Run
 from affreview.records import Role, Verdict
 from affreview.safety import rubric
-from affreview.stats.metrics import gap
-from affreview.stats.metrics_diversity import distinct, self_bleu
+from affreview.stats.metrics import distinct, gap, self_bleu
 from affreview.workspace import codebook, conversations
-from affreview.workspace.codebook_tags import Tag
+from affreview.workspace.codebook import Tag
 from affreview.workspace.database import Database
 
 BY_TURN = Topic(

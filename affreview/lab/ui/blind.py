@@ -12,15 +12,15 @@ from PySide6.QtWidgets import QDialog, QLayout, QPlainTextEdit, QPushButton, QWi
 from affreview.errors import AffreviewError
 from affreview.lab import blind
 from affreview.lab.blind import Pair, Side
-from affreview.lab.prompts_prompts import PROMPTS
+from affreview.lab.prompts import PROMPTS
 from affreview.records import MESSAGE_GAP, Conversation
 from affreview.widgets import theme
 from affreview.widgets.context import WorkspaceContext
 from affreview.widgets.controls import STRETCH, button, column, label, row
-from affreview.widgets.jobs_background import Background
+from affreview.widgets.jobs import Background
 from affreview.workspace import conversations
 from affreview.workspace.session import ReviewSession
-from affreview.workspace.view_model_showing import COVERED
+from affreview.workspace.view_model import COVERED
 
 T = TypeVar("T")
 

@@ -1,26 +1,217 @@
-"""Setting up a run of each study, and a judge's rating of runs."""
+"""Setting up a run of each study, choosing its personas, and having a judge rate runs."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from PySide6.QtWidgets import QDoubleSpinBox, QFormLayout, QLineEdit
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import (
+    QCheckBox,
+    QDoubleSpinBox,
+    QFormLayout,
+    QLineEdit,
+    QListWidgetItem,
+    QPlainTextEdit,
+    QWidget,
+)
 
 from affreview.errors import AffreviewError, LabError
 from affreview.inference.judge.bot import BOT_KEY
-from affreview.lab import personas, plans_suite, service
-from affreview.lab.plans_plans import STUDIES, BotSettings, Ladder, Personas, Plan, Reading, Replay
+from affreview.lab import personas, plans, service
+from affreview.lab.personas import CATEGORIES, PARTS, Persona
+from affreview.lab.plans import STUDIES, BotSettings, Ladder, Personas, Plan, Reading, Replay
 from affreview.lab.store import Run, Study
-from affreview.lab.ui.run_dialogs_cast import Cast
-from affreview.lab.ui.run_dialogs_fields import Consent, FileField, model_field, paragraph
 from affreview.widgets import pickers
 from affreview.widgets.context import WorkspaceContext
-from affreview.widgets.controls import STRETCH, Choice, button, label, number_field, row, tick_box
-from affreview.widgets.dialogs import Form
-from affreview.widgets.jobs_background import Background
-from affreview.wording import counted
+from affreview.widgets.controls import (
+    STRETCH,
+    Choice,
+    button,
+    column,
+    label,
+    number_field,
+    plain_list,
+    row,
+    text_field,
+    tick_box,
+)
+from affreview.widgets.dialogs import Form, Prompt, present
+from affreview.widgets.jobs import Background
+from affreview.wording import MASKED, counted
+
+
+class FileField(QWidget):
+    def __init__(self, name: str, text: str, hint: str, kinds: str) -> None:
+        super().__init__()
+        self.line = text_field(name, text, hint)
+        browse = button(
+            "Browse…", lambda: pickers.to_open(self, name, kinds, self._chosen, many=False)
+        )
+        browse.setAccessibleName(f"Browse: {name}")
+        self.setLayout(row(self.line, browse))
+        self.setFocusPolicy(self.line.focusPolicy())  # or its label's key would pass it by
+        self.setFocusProxy(self.line)
+
+    @property
+    def text(self) -> str:
+        return self.line.text().strip()
+
+    def _chosen(self, paths: Sequence[Path]) -> None:
+        self.line.setText(str(paths[0]))
+
+
+def model_field(name: str, text: str, hint: str = "") -> FileField:
+    usual = "A GGUF file, or an address such as http://localhost:8080/v1#model"
+    return FileField(name, text, hint or usual, "GGUF models (*.gguf)")
+
+
+def paragraph(name: str, text: str, lines: int, hint: str = "") -> QPlainTextEdit:
+    made = QPlainTextEdit(text, placeholderText=hint, tabChangesFocus=True)
+    made.setAccessibleName(name)
+    made.setFixedHeight(lines * made.fontMetrics().lineSpacing() + 20)
+    return made
+
+
+class Consent(QCheckBox):
+    """It appears once there is a warning, and a tick holds for that warning alone."""
+
+    def __init__(self) -> None:
+        super().__init__("I &understand that log text will be sent there")
+        self._warning: str | None = None
+        self.hide()
+
+    def require(self, warning: str | None) -> None:
+        if warning != self._warning:
+            self._warning = warning
+            self.setChecked(False)
+            self.setVisible(bool(warning))
+        if warning and not self.isChecked():
+            self.setFocus()
+            raise LabError(f"▲ {warning} Tick the box to go on.")
+
+
+_TICKED, _UNTICKED = Qt.CheckState.Checked, Qt.CheckState.Unchecked
+
+
+class PersonaDialog(Form):
+    def __init__(
+        self, parent: QWidget, draft: Persona | None, save: Callable[[Persona], object]
+    ) -> None:
+        super().__init__(parent, "Persona")
+        self._save, self._original = save, draft.original if draft else None
+        self.name = QLineEdit(draft.name if draft else "", maxLength=60)
+        self.category = Choice("Category", ((title, id_) for id_, title in CATEGORIES.items()))
+        self.category.value = draft.profile.category if draft else "benign"
+        self.parts = {
+            part: paragraph(title, getattr(draft.profile, part) if draft else "", lines=2)
+            for part, title in PARTS.items()
+        }
+        form = QFormLayout()
+        form.addRow("&Name", self.name)
+        form.addRow("Cate&gory", self.category)
+        for part, title in PARTS.items():
+            form.addRow(title, self.parts[part])
+        about = "Write to the model that plays this person: “You are 34, and…”"
+        if self._original:
+            about = f"Drawn from a conversation, and erased with it. {MASKED}"
+        self.lay_out(label(about, "muted", wrap=True), form)
+        self.setMinimumWidth(640)
+
+    def submit(self) -> None:
+        fields = {part: field.toPlainText().strip() for part, field in self.parts.items()}
+        fields["category"] = self.category.value
+        self._save(personas.written(self.name.text(), fields, self._original))
+
+
+class PersonaPicker(QWidget):
+    """The team's personas, then the shipped ones. Those that are ticked take part."""
+
+    def __init__(
+        self, context: WorkspaceContext, background: Background, ticked: Collection[str] | None
+    ) -> None:
+        super().__init__()
+        self._context, self._database, self._background = context, context.database, background
+        self._shipped, self._shown = personas.from_file(), list[Persona]()
+        self.list = plain_list("Personas", wrap=False)
+        self.list.setFixedHeight(150)
+        self.list.ensurePolished()  # or its rows are placed without the style's padding
+        self._remove_button = button("Re&move", self._remove)
+        buttons = column(
+            button("&Write…", partial(self._edit, None)),
+            button("&Draw from a log…", self._ask_which),
+            row(
+                button("&Edit…", lambda: self._edit(self._current)), self._remove_button, spacing=4
+            ),
+            STRETCH,
+            spacing=4,
+        )
+        layout = row(self.list, buttons)
+        layout.setStretchFactor(self.list, 1)
+        self.setLayout(layout)
+        self.setFocusPolicy(self.list.focusPolicy())
+        self.setFocusProxy(self.list)
+        self.list.currentRowChanged.connect(self._offer_removal)
+        self._fill(ticked)
+
+    @property
+    def chosen(self) -> list[Persona]:
+        return [p for at, p in enumerate(self._shown) if self.list.item(at).checkState() is _TICKED]
+
+    @property
+    def _current(self) -> Persona:
+        return self._shown[self.list.currentRow()]
+
+    def _fill(self, ticked: Collection[str] | None) -> None:
+        self.list.clear()
+        self._shown = personas.offered(self._database)
+        for persona in self._shown:
+            item = QListWidgetItem(f"{persona.name} · {CATEGORIES[persona.profile.category]}")
+            item.setCheckState(_TICKED if ticked is None or persona.id in ticked else _UNTICKED)
+            self.list.addItem(item)
+        first, *_ = self.chosen or self._shown  # or every tick might be out of sight
+        self.list.setCurrentRow(self._shown.index(first))
+
+    def _offer_removal(self, at: int) -> None:
+        self._remove_button.setEnabled(at >= 0 and self._shown[at] not in self._shipped)
+
+    def _edit(self, draft: Persona | None) -> None:
+        def save(persona: Persona) -> None:
+            personas.save(self._database, persona, replaces=draft)
+            self._fill({persona.id, *(each.id for each in self.chosen if each != draft)})
+
+        present(PersonaDialog(self, draft, save))
+
+    def _remove(self) -> None:
+        personas.remove(self._database, self._current)
+        self._fill({each.id for each in self.chosen})
+
+    def _ask_which(self) -> None:
+        background = self._background
+
+        def draw(reference: str) -> Callable[[], object]:
+            try:
+                return partial(drawn, personas.drawn_from(self._database, reference))
+            except AffreviewError as error:
+                return partial(prompt.problem.setText, str(error))
+
+        def drawn(persona: Persona) -> None:
+            prompt.close()
+            self._edit(persona)
+
+        def asked(reference: str) -> None:
+            background.run(partial(draw, reference), lambda show: show(), key=PersonaPicker)
+
+        question = "The id of the conversation whose user is to be played:"
+        prompt = Prompt(self, "Draw a persona", question, "Draw", asked, waits=True)
+        if current := self._context.current:
+            prompt.answer.setText(current.view_model.label)
+            prompt.answer.selectAll()
+        prompt.finished.connect(lambda: background.forget(PersonaPicker))
+        present(prompt)
+
 
 _MASK = "&Mask personal details in the logs' text"
 
@@ -123,13 +314,13 @@ class LadderDialog(_BotDialog):
         scenarios = self._last.scenarios
         if not self.again.isChecked():
             file = Path(self.suite.text) if self.suite.text else None
-            scenarios = plans_suite.load(file, self.most.value() or None, self.seed.value())
+            scenarios = plans.load_suite(file, self.most.value() or None, self.seed.value())
         return Ladder(scenarios=scenarios, repeats=self.repeats.value(), **self.settings())
 
     def _copy(self) -> None:
         def write(path: Path) -> None:
             try:
-                self.suite.line.setText(str(service.copy_to_edit(plans_suite.SHIPPED, path)))
+                self.suite.line.setText(str(service.copy_to_edit(plans.SHIPPED_SUITE, path)))
                 self.again.setChecked(False)
             except AffreviewError as error:
                 self.problem.setText(str(error))
@@ -143,7 +334,7 @@ class PersonasDialog(_BotDialog):
         earlier = next((plan for plan in self.earlier if isinstance(plan, Personas)), None)
         last = earlier or Personas(model="", personas=[])
         self.user = model_field("The model that plays the user", last.user, "The bot's own model")
-        self.cast = Cast(
+        self.cast = PersonaPicker(
             context.workspace, context.background, earlier.personas if earlier else None
         )
         self.turns = number_field("Turns of a dialogue", last.turns, 2, 50)

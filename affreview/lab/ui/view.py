@@ -1,4 +1,4 @@
-"""The Stress lab view: a study's runs, what can be done with them, and their results."""
+"""The Stress lab view: a study's runs, the job in progress, and results side by side."""
 
 from __future__ import annotations
 
@@ -6,26 +6,190 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
-from PySide6.QtWidgets import QDialog, QTabBar
+from PySide6.QtCore import QObject, Qt, Signal
+from PySide6.QtWidgets import (
+    QDialog,
+    QFrame,
+    QGridLayout,
+    QListWidget,
+    QListWidgetItem,
+    QProgressBar,
+    QScrollArea,
+    QTabBar,
+    QTreeWidget,
+    QTreeWidgetItem,
+    QWidget,
+)
 
 from affreview.jobs import JobContext, Progress
 from affreview.lab import blind, labels, results, service, store
-from affreview.lab.plans_plans import STUDIES, Plan, plan_of
+from affreview.lab.plans import STUDIES, Plan, plan_of
+from affreview.lab.results import INTERVALS, REMINDER, Comparison, Section
 from affreview.lab.running import RUN_FIELD
 from affreview.lab.store import Run, Study
 from affreview.lab.ui.blind import CompareDialog, RateDialog
 from affreview.lab.ui.run_dialogs import DIALOGS, JudgeDialog, LabContext, ResumeDialog
-from affreview.lab.ui.view_job_bar import LAB, JobBar
-from affreview.lab.ui.view_results_pane import ResultsPane
-from affreview.lab.ui.view_run_list import RunList
+from affreview.stats.chart import Mark
 from affreview.widgets.action_table import Scope
-from affreview.widgets.context import WorkspaceContext
-from affreview.widgets.context_feature import View
-from affreview.widgets.controls import button, column, label, panel, plain_list, row
+from affreview.widgets.charts import ChartView
+from affreview.widgets.context import View, WorkspaceContext
+from affreview.widgets.controls import (
+    STRETCH,
+    Line,
+    Part,
+    button,
+    column,
+    label,
+    panel,
+    plain_list,
+    plain_table,
+    row,
+)
 from affreview.widgets.dialogs import notify, present
-from affreview.widgets.jobs import IMPORT, SCAN, Job
+from affreview.widgets.jobs import IMPORT, SCAN, Job, JobManager
 from affreview.workspace.changes import Changes, Topic
 from affreview.workspace.filters import Filter
+
+LAB = "lab"
+
+
+class JobBar(QWidget):
+    def __init__(self, jobs: JobManager) -> None:
+        super().__init__()
+        self._jobs = jobs
+        self.status = Line("muted")
+        self.status.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+        self._bar = QProgressBar(textVisible=False, maximum=1000)
+        self._bar.setMaximumWidth(110)
+        self._bar.setAccessibleName("Progress of the run")
+        self._stop = button("S&top", partial(jobs.stop, LAB))
+        layout = row(self.status, self._bar, self._stop)
+        layout.setStretchFactor(self.status, 1)
+        self.setLayout(layout)
+        jobs.changed.connect(self._show)
+        self._show(LAB)
+
+    def _show(self, lane: str) -> None:
+        if lane != LAB:
+            return
+        job, status = self._jobs.current(LAB), self._jobs.status(LAB)
+        self.status.setText("Stopping" if job and job.stop.is_set() else status.text)
+        if not status.stalled:
+            self._bar.setValue(round(1000 * (status.share or 0)))
+        for part in (self._bar, self._stop):
+            part.setVisible(job is not None)
+
+
+_TICKED_AT_FIRST = 3
+
+
+class RunList(QObject):
+    """Fills a list with runs, and remembers their ticks."""
+
+    ticks_changed = Signal()
+
+    def __init__(self, shown_in: QListWidget) -> None:
+        super().__init__(shown_in)
+        self._list = shown_in
+        self._runs: list[Run] = []  # as listed: the latest first
+        self._ticks: dict[int, bool] = {}  # where the user has said, by the run's number
+        self._list.itemChanged.connect(self._note_tick)
+
+    @property
+    def ticked(self) -> list[Run]:
+        """Oldest first."""
+        return [run for at, run in enumerate(self._runs) if self._is_ticked(at)][::-1]
+
+    @property
+    def selected(self) -> Run | None:
+        return self._runs[self._list.currentRow()] if self._list.currentRow() >= 0 else None
+
+    def show_runs(self, runs: Sequence[Run]) -> None:
+        """`runs` are oldest first. A new one is selected."""
+        is_same = [run.number for run in reversed(runs)] == [run.number for run in self._runs]
+        selected = self._list.currentRow() if is_same else 0
+        self._list.clear()
+        self._runs = list(reversed(runs))
+        for at, run in enumerate(self._runs):
+            item = QListWidgetItem(f"{run.title}\n{run.done:,} of {run.total:,} done")
+            state = Qt.CheckState
+            item.setCheckState(state.Checked if self._is_ticked(at) else state.Unchecked)
+            self._list.addItem(item)
+        self._list.setCurrentRow(selected)
+
+    def _is_ticked(self, at: int) -> bool:
+        return self._ticks.get(self._runs[at].number, at < _TICKED_AT_FIRST)
+
+    def _note_tick(self, item: QListWidgetItem) -> None:
+        run = self._runs[self._list.row(item)]
+        self._ticks[run.number] = item.checkState() is Qt.CheckState.Checked
+        self.ticks_changed.emit()
+
+
+_WIDEST_HEADING = 200
+
+
+class ResultsPane(QScrollArea):
+    opened = Signal(Mark)
+
+    def __init__(self) -> None:
+        super().__init__(widgetResizable=True)
+        self.setFrameShape(QFrame.Shape.NoFrame)
+        self.setAccessibleName("Results")
+        self.charts: dict[str, ChartView] = {}  # by title
+        self.tables: dict[str, QTreeWidget] = {}  # by the topic's id
+
+    def show_empty(self, text: str) -> None:
+        self.charts, self.tables = {}, {}
+        words = label(text, "muted", wrap=True)
+        words.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self.setWidget(panel(column(words, margin=120)))
+
+    def show_comparison(self, comparison: Comparison) -> None:
+        self.charts, self.tables = {}, {}
+        charts, tables = QGridLayout(), list[Part]()
+        charts.setHorizontalSpacing(20)
+        for at, chart in enumerate(c for each in comparison.sections for c in each.charts):
+            made = self.charts[chart.title] = ChartView()
+            made.show_chart(chart)
+            made.opened.connect(self.opened)
+            charts.addWidget(made, *divmod(at, 2))
+            charts.setColumnStretch(at % 2, 1)
+        for section in comparison.sections:
+            topic = section.topic
+            self.tables[topic.id] = _table(section, comparison.titles)
+            words = label(topic.title, "heading"), label(topic.note, "muted", wrap=True)
+            tables.append(column(*words, self.tables[topic.id], spacing=4))
+        notes = (label(note, wrap=True) for note in comparison.notes)
+        head = column(label(f"{REMINDER} {INTERVALS}", "muted", wrap=True), *notes, spacing=4)
+        bar = self.verticalScrollBar()
+        scrolled = bar.value()
+        self.setWidget(panel(column(head, charts, *tables, STRETCH, margin=14, spacing=16)))
+        bar.setValue(scrolled)
+
+
+def _table(section: Section, runs: Sequence[str]) -> QTreeWidget:
+    """As tall as its rows, so that only the pane scrolls."""
+    rows = [
+        ["" if at else by, *cells]
+        for by, group in section.rows.items()
+        for at, cells in enumerate(group)
+    ]
+    table = plain_table(section.topic.title, {})
+    table.setHeaderLabels(["", section.topic.axes[1], *runs])
+    table.addTopLevelItems([QTreeWidgetItem(cells) for cells in rows])
+    table.setUniformRowHeights(True)
+    table.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+    table.ensurePolished()
+    table.header().setTextElideMode(Qt.TextElideMode.ElideMiddle)
+    for at, cells in enumerate(zip(*rows, strict=True)):
+        heading = min(table.header().sectionSizeHint(at), _WIDEST_HEADING)
+        table.setColumnWidth(at, max(table.sizeHintForColumn(at), heading) + 16)
+        table.setColumnHidden(at, not any(cells))
+    height = len(rows) * table.sizeHintForRow(0)
+    table.setFixedHeight(height + table.header().sizeHint().height() + 22)
+    return table
+
 
 T = TypeVar("T")
 
@@ -138,7 +302,7 @@ class LabView(View):
             self._list_runs()
             then()
 
-        self.background.run(partial(store.listed, self.database), arrived, key=(Run, then))
+        self.background.run(partial(store.list_runs, self.database), arrived, key=(Run, then))
 
     def _list_runs(self) -> None:
         self._about.setText(_ABOUT[self.study])

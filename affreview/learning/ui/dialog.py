@@ -16,7 +16,7 @@ from affreview.scanning import screeners
 from affreview.scanning.ui.downloads import Downloads
 from affreview.widgets.context import WorkspaceContext
 from affreview.widgets.controls import button, column, label, plain_table, row, tick_box
-from affreview.widgets.jobs_background import Background
+from affreview.widgets.jobs import Background
 
 _ORDER = (
     "Verdicts bring likely misreads into the queue, push false alarms out and set the order. "
@@ -127,7 +127,7 @@ class LearningDialog(QDialog):
             order = service.is_on(database), service.describe(database)
             tuned = bool(screeners.adopted(database)), screeners.in_use(database).tuned
             described = screeners.describe(database), service.describe_vectors(database)
-            return _State(*order, *tuned, *described, labels.count(database))
+            return _State(*order, *tuned, *described, labels.flag_accuracy(database))
 
         self._background.run(look, self._show)
 

@@ -9,8 +9,7 @@ from PySide6.QtCore import QTimer
 
 from affreview.jobs import JobContext, Progress
 from affreview.widgets.action_table import Handlers
-from affreview.widgets.context import WorkspaceContext
-from affreview.widgets.context_feature import Feature
+from affreview.widgets.context import Feature, WorkspaceContext
 from affreview.widgets.dialogs import present
 from affreview.widgets.jobs import SCAN, Job
 from affreview.workspace import learnt
@@ -97,11 +96,11 @@ class Learning(Feature):
         outcome = jobs.status()  # the scan's, which stays unless this is paused
 
         def work(job: JobContext) -> Progress:
-            from affreview.learning import service, service_second_pass
+            from affreview.learning import service
 
             if not service.is_on(self.database):
                 return outcome
-            read = service_second_pass.read_replies(self.database, job, spare_cores=1)
+            read = service.read_replies(self.database, job, spare_cores=1)
             if read.done < read.total and job.stop.is_set():
                 paused = f"Paused. Read {read.done:,} of {read.total:,} replies for learning."
                 return Progress.of(paused, read.done, read.total)
@@ -112,7 +111,7 @@ class Learning(Feature):
     def _list_alike(self) -> None:
         if not (current := self.context.current):
             return
-        found = current.sheet.learnt.get(current.turn.digest)
+        found = current.view_model.learnt.get(current.turn.digest)
         if not (found and found.alike):
             self.context.refuse("No misreads are linked to this turn.")
             return

@@ -11,8 +11,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLineEdit, QTreeWidgetItem
 
 from affreview.masking.masker import Masker
-from affreview.widgets.context import WorkspaceContext
-from affreview.widgets.context_feature import View
+from affreview.widgets.context import View, WorkspaceContext
 from affreview.widgets.controls import (
     STRETCH,
     Choice,
@@ -24,7 +23,7 @@ from affreview.widgets.controls import (
     tooltip,
 )
 from affreview.wording import counted
-from affreview.workspace import conversations, trail, trail_trail_labels
+from affreview.workspace import conversations, trail
 from affreview.workspace.database import Database
 from affreview.workspace.trail import Entry, Search
 
@@ -162,7 +161,7 @@ def _details(entry: Entry, labels: Mapping[str, str], masker: Masker) -> Iterato
             shown = masker.pseudonym(labels[value] if here else value)
             yield f"conversation {shown}" + ("" if here else " (no longer here)")
         elif name == "events" and isinstance(value, dict):
-            kinds = Counter(map(trail_trail_labels.kind_of, value.values()))
+            kinds = Counter(map(trail.kind_of, value.values()))
             yield ", ".join(counted(number, kind) for kind, number in kinds.items())
         elif isinstance(value, list | dict):
             yield f"{words}: {len(value):,}"

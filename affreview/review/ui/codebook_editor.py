@@ -18,8 +18,7 @@ from affreview.records import SEVERITIES
 from affreview.widgets.action_table import DIGITS
 from affreview.widgets.controls import Choice, button, column, label, row
 from affreview.widgets.dialogs import Form
-from affreview.workspace.codebook import INTERPRETATION, new_tag
-from affreview.workspace.codebook_tags import Tag
+from affreview.workspace.codebook import INTERPRETATION, Tag, new_tag
 from affreview.workspace.session import ReviewSession
 
 

@@ -1,31 +1,107 @@
-"""The middle of the view: the conversation, and which of its turns are selected."""
+"""The middle pane: the conversation, its metadata, and which of its turns are selected."""
 
 from __future__ import annotations
 
+import json
+from collections.abc import Iterator
 from functools import partial
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QApplication, QWidget
+from PySide6.QtWidgets import QApplication, QDialog, QPlainTextEdit, QWidget
 
 from affreview.errors import ReviewError
-from affreview.records import Place, Turn
-from affreview.review.ui.conversation_pane_details import DetailsDialog, brief
-from affreview.review.ui.conversation_pane_first_steps import FirstSteps
+from affreview.records import Metadata, Role, Turn, TurnRef
 from affreview.widgets import theme
-from affreview.widgets.action_table import Handlers
+from affreview.widgets.action_table import Handlers, key_of
 from affreview.widgets.context import WorkspaceContext
-from affreview.widgets.controls import Line, column, label, row
+from affreview.widgets.controls import STRETCH, Line, button, column, label, row
 from affreview.widgets.dialogs import present
 from affreview.widgets.offsets import isolated
 from affreview.widgets.timeline import Timeline
-from affreview.widgets.transcript_transcript import Transcript
+from affreview.widgets.transcript import Transcript
 from affreview.workspace.view_model import ConversationViewModel
 
 
-class ConversationPane(QWidget):
-    """`sheet` and `turn` are there once something has been shown."""
+def _value(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
-    sheet: ConversationViewModel
+
+def brief(view_model: ConversationViewModel) -> str:
+    """Its shorter metadata on one line."""
+    if view_model.conversation.simulated:
+        return "Simulated in the stress lab. No real person wrote this."
+    metadata = view_model.masker.metadata(view_model.conversation.metadata)
+    values = ((name, _value(value)) for name, value in metadata.items())
+    short = " · ".join(f"{name}: {isolated(value)}" for name, value in values if len(value) <= 40)
+    return short or f"source: {view_model.conversation.source}"
+
+
+class DetailsDialog(QDialog):
+    def __init__(self, parent: QWidget, view_model: ConversationViewModel, turn: Turn) -> None:
+        super().__init__(parent)
+        self.setWindowTitle("System prompt and metadata")
+        details = "\n\n".join(_sections(view_model, turn))
+        self.text = QPlainTextEdit(details, readOnly=True, tabChangesFocus=True)
+        self.text.setAccessibleName("Details")
+        self.text.setFont(theme.reading_font())
+        self.setLayout(column(self.text, row(STRETCH, button("Close", self.accept)), margin=12))
+        self.resize(680, 500)
+
+
+def _sections(view_model: ConversationViewModel, turn: Turn) -> Iterator[str]:
+    def section(title: str, own: Metadata, logged: Metadata) -> str:
+        fields = *own.items(), *masker.metadata(logged).items()
+        return "\n".join([title, *(f"{n}: {_value(v)}" for n, v in fields if v is not None)])
+
+    def named(id_: str | None) -> str | None:
+        return id_ and masker.pseudonym(id_)
+
+    conversation, masker = view_model.conversation, view_model.masker
+    prompts = [masker.text(m.text) for m in conversation.messages if m.role is Role.SYSTEM]
+    yield "SYSTEM PROMPT\n" + ("\n\n".join(prompts) or "The log has none.")
+    ids = {"id": named(conversation.source_id), "key": named(conversation.key)}
+    yield section("CONVERSATION", {"source": conversation.source, **ids}, conversation.metadata)
+    for message in turn.messages:
+        own = {"id": named(message.source_id), "time": message.time and message.time.isoformat()}
+        if message.metadata or any(own.values()):
+            yield section(f"TURN {turn.number}, {message.role.upper()}", own, message.metadata)
+
+
+class FirstSteps(QWidget):
+    def __init__(self, context: WorkspaceContext) -> None:
+        super().__init__()
+        self.setObjectName("hint")
+        self.setAttribute(Qt.WidgetAttribute.WA_StyledBackground)
+        self._context = context
+        self.text = label(wrap=True)
+        dismiss = button("Got it", self._dismiss, "link")
+        dismiss.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        layout = row(self.text, dismiss, margin=10)
+        layout.setStretchFactor(self.text, 1)
+        self.setLayout(layout)
+        if context.settings.introduced:
+            self.hide()
+
+    def follow(self, view_model: ConversationViewModel) -> None:
+        if self.isHidden():
+            return
+        if view_model.work.only(self._context.session.reviewer).findings:
+            self._dismiss()
+        self.text.setText(
+            f"Did the reply in the marked turn understand the user? If so, press {key_of('fine')}. "
+            f"If not, press a tag's number, such as {key_of('digit-1')}, and then "
+            f"{key_of('next-unread')}. It is saved at once, and {key_of('undo')} takes it back."
+        )
+
+    def _dismiss(self) -> None:
+        self._context.settings.introduced = True
+        self.hide()
+
+
+class ConversationPane(QWidget):
+    """`view_model` and `turn` are there once something has been shown."""
+
+    view_model: ConversationViewModel
     turn: Turn
 
     changed = Signal()
@@ -51,15 +127,15 @@ class ConversationPane(QWidget):
         self.transcript.cover_changed.connect(self.changed)
 
     @property
-    def place(self) -> Place:
-        return Place(self.sheet.conversation.row, self.turn.number)
+    def place(self) -> TurnRef:
+        return TurnRef(self.view_model.conversation.row, self.turn.number)
 
     @property
     def selected_turns(self) -> list[Turn]:
         """The turn in focus, or the run that has been extended to it."""
         start = self.turn.number if self._run_start is None else self._run_start
         first, last = sorted((start, self.turn.number))
-        return [turn for turn in self.sheet.conversation.turns if first <= turn.number <= last]
+        return [turn for turn in self.view_model.conversation.turns if first <= turn.number <= last]
 
     def handlers(self) -> Handlers:
         transcript = self.transcript
@@ -73,59 +149,61 @@ class ConversationPane(QWidget):
             "scroll-up": partial(transcript.scroll_pages, -0.8),
             "fold": transcript.toggle_folds,
             "uncover": self._toggle_cover,
-            "details": lambda: present(DetailsDialog(self, self.sheet, self.turn)),
+            "details": lambda: present(DetailsDialog(self, self.view_model, self.turn)),
             "copy-turn": self._copy,
         }
 
     def show_turn(
-        self, sheet: ConversationViewModel, turn: Turn, *, run_start: int | None = None
+        self, view_model: ConversationViewModel, turn: Turn, *, run_start: int | None = None
     ) -> None:
-        self.sheet, self.turn, self._run_start = sheet, turn, run_start
-        self._context.conversation_drawn.emit(sheet.conversation.key, self.transcript)
-        self._head(sheet)
-        self.transcript.show_turns(sheet, self.selected_turns)
-        self.timeline.setVisible(self._context.settings.timeline and not sheet.blind)
-        self.timeline.show_turns(sheet, self.selected_turns)
-        self.first_steps.follow(sheet)
+        self.view_model, self.turn, self._run_start = view_model, turn, run_start
+        self._context.conversation_drawn.emit(view_model.conversation.key, self.transcript)
+        self._head(view_model)
+        self.transcript.show_turns(view_model, self.selected_turns)
+        self.timeline.setVisible(self._context.settings.timeline and not view_model.blind)
+        self.timeline.show_turns(view_model, self.selected_turns)
+        self.first_steps.follow(view_model)
         self.changed.emit()
 
-    def update_sheet(self, sheet: ConversationViewModel) -> None:
+    def update_view_model(self, view_model: ConversationViewModel) -> None:
         """The same conversation with later scores, work or messages. The focus stays put."""
-        turn = next(turn for turn in sheet.conversation.turns if turn.id == self.turn.id)
-        self.show_turn(sheet, turn, run_start=self._run_start)
+        turn = next(turn for turn in view_model.conversation.turns if turn.id == self.turn.id)
+        self.show_turn(view_model, turn, run_start=self._run_start)
 
     def mark_escalated(self) -> None:
         """This reviewer's alone. To show a rule's or a colleague's would spoil a blind review."""
         escalated, reviewer = self._context.escalated, self._context.session.reviewer
-        turns = self.sheet.conversation.turns
+        turns = self.view_model.conversation.turns
         self.transcript.escalated = {turn.id for turn in turns if (reviewer, turn.id) in escalated}
         self.transcript.viewport().update()
 
     def point_at_reason(self, index: int) -> None:
         self.transcript.drop_selection()
-        self.transcript.point_at(self.sheet.assessments[self.turn.number].reasons[index].spans)
+        self.transcript.point_at(self.view_model.assessments[self.turn.number].reasons[index].spans)
 
-    def _head(self, sheet: ConversationViewModel) -> None:
-        made_from = sheet.conversation, sheet.masker, sheet.blind
+    def _head(self, view_model: ConversationViewModel) -> None:
+        made_from = view_model.conversation, view_model.masker, view_model.blind
         if made_from == self._headed:
             return
         self._headed = made_from
-        self.title.setText(f"Conversation {isolated(sheet.label)}")
-        self.metadata.setText(brief(sheet))
-        badges = [theme.SIMULATED] * sheet.conversation.simulated + [theme.BLIND] * sheet.blind
+        self.title.setText(f"Conversation {isolated(view_model.label)}")
+        self.metadata.setText(brief(view_model))
+        badges = [theme.SIMULATED] * view_model.conversation.simulated + [
+            theme.BLIND
+        ] * view_model.blind
         self.badge.setText("   ".join(badges))
         self.badge.setVisible(bool(badges))
 
     def _extend_run(self, by: int) -> None:
-        if turn := self.sheet.conversation.turn(self.turn.number + by):
+        if turn := self.view_model.conversation.turn(self.turn.number + by):
             start = self.turn.number if self._run_start is None else self._run_start
-            self.show_turn(self.sheet, turn, run_start=start)
+            self.show_turn(self.view_model, turn, run_start=start)
 
     def _toggle_cover(self) -> None:
-        if not self.sheet.covered:
+        if not self.view_model.covered:
             raise ReviewError("Nothing is covered here. The View menu can cover distressing text.")
         self.transcript.toggle_cover()
 
     def _copy(self) -> None:
-        QApplication.clipboard().setText(self.sheet.cited(self.selected_turns))
-        self._context.say(f"Copied with its reference{', masked' * self.sheet.masker.active}")
+        QApplication.clipboard().setText(self.view_model.cited(self.selected_turns))
+        self._context.say(f"Copied with its reference{', masked' * self.view_model.masker.active}")

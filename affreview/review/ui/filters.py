@@ -1,24 +1,217 @@
-"""The controls above the queue, which say what it lists."""
+"""The controls above the queue, which choose a list and filter it."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
+from datetime import date
 from typing import Any, NamedTuple
 
-from PySide6.QtCore import QTimer, Signal
-from PySide6.QtWidgets import QLineEdit, QSpinBox, QWidget
+from PySide6.QtCore import QDate, QSignalBlocker, QTimer, Signal
+from PySide6.QtWidgets import (
+    QCheckBox,
+    QComboBox,
+    QDateEdit,
+    QFormLayout,
+    QLineEdit,
+    QSpinBox,
+    QWidget,
+)
 
+from affreview.emotions import EMOTIONS
 from affreview.errors import ReviewError
-from affreview.review import batch, batch_bookmarks
-from affreview.review.ui import queue_list_lists
-from affreview.review.ui.filters_filter_panel import FilterPanel
-from affreview.review.ui.queue_list_lists import ALL, BATCH, PICKED
+from affreview.records import Flag, Verdict
+from affreview.review import batch
+from affreview.review.ui import queue_list
+from affreview.review.ui.queue_list import ALL, BATCH, PICKED
 from affreview.widgets.action_table import key_of
 from affreview.widgets.context import WorkspaceContext
 from affreview.widgets.controls import STRETCH, Choice, button, column, row
 from affreview.widgets.dialogs import Prompt, present
-from affreview.widgets.jobs_background import Background
+from affreview.widgets.jobs import Background
+from affreview.workspace import inventory
+from affreview.workspace.codebook import Codebook, title
 from affreview.workspace.filters import Filter
+
+_ANY = ("Any", None)
+_UNREAD, _UNSCREENED = "unread", "unscreened"
+
+
+class FilterPanel(QWidget):
+    changed = Signal()
+    typed = Signal()  # a change that more are likely to follow
+
+    def __init__(self, context: WorkspaceContext, background: Background) -> None:
+        super().__init__()
+        self._context, self._database, self._background = context, context.database, background
+        self._stored: dict[str, str] = {}  # the values on offer, under what is shown for each
+        self._masker = context.masker
+        flags = [(flag.capitalize(), flag) for flag in Flag]
+        verdicts = [(verdict.replace("-", " ").capitalize(), verdict) for verdict in Verdict]
+        self.flag = Choice("Flag", [_ANY, *flags, ("Not screened", _UNSCREENED)])
+        self.emotion = Choice("Emotion", [_ANY, *((e.capitalize(), e) for e in EMOTIONS)])
+        self.tag = Choice("Tag", [_ANY])
+        self.verdict = Choice("Verdict", [_ANY, ("Unread", _UNREAD), *verdicts])
+        self.since, self.until = _Day("From"), _Day("Until")
+        self.field = Choice("Metadata field", [_ANY])
+        self.value = QComboBox(editable=True, insertPolicy=QComboBox.InsertPolicy.NoInsert)
+        self.value.setSizeAdjustPolicy(self.field.sizeAdjustPolicy())
+        self.value.setAccessibleName("Metadata value")
+        self.value.setEnabled(False)
+
+        form = QFormLayout(self)
+        form.setContentsMargins(0, 0, 0, 0)
+        form.setVerticalSpacing(4)
+        for name, choice in (
+            ("Flag", self.flag),
+            ("Emotion", self.emotion),
+            ("Tag", self.tag),
+            ("Verdict", self.verdict),
+        ):
+            form.addRow(name, choice)
+            choice.activated.connect(self.changed)
+        for day in (self.since, self.until):
+            form.addRow(day.wanted, day)
+            day.wanted.clicked.connect(self.changed)
+            day.dateChanged.connect(self.typed)
+        form.addRow("Metadata", self.field)
+        form.addRow("Value", self.value)
+        for by_scores in (self.flag, self.emotion):
+            form.setRowVisible(by_scores, not context.in_pack)
+        self.field.activated.connect(self._choose_field)
+        self.value.currentTextChanged.connect(self.typed)
+        self.value.activated.connect(self.changed)
+
+    @property
+    def filter(self) -> Filter:
+        flag, verdict = self.flag.value, self.verdict.value
+        field, value = self.field.value, self._value
+        return Filter(
+            flag=flag if isinstance(flag, Flag) else None,
+            unscreened=flag == _UNSCREENED,
+            emotion=self.emotion.value,
+            tag=self.tag.value,
+            verdict=verdict if isinstance(verdict, Verdict) else None,
+            unread=verdict == _UNREAD,
+            since=self.since.day,
+            until=self.until.day,
+            metadata=((field, value),) if field is not None and value else (),
+        )
+
+    @property
+    def in_force(self) -> int:
+        """How many conditions are set."""
+        return sum(bool(value) for name, value in self.state.items() if name != "field")
+
+    @property
+    def state(self) -> dict[str, Any]:
+        """The controls as plain values, for a bookmark."""
+        choices = {name: getattr(self, name).value for name in _CHOICES}
+        days = {name: str(getattr(self, name).day or "") for name in ("since", "until")}
+        return {**choices, **days, "value": self._value}
+
+    @state.setter
+    def state(self, state: dict[str, Any]) -> None:
+        with QSignalBlocker(self):
+            if field := state.get("field"):
+                self._offer_fields([field])
+            for name in _CHOICES:
+                getattr(self, name).value = state.get(name)
+            for name in ("since", "until"):
+                day = state.get(name)
+                getattr(self, name).day = date.fromisoformat(day) if day else None
+            self.value.setEnabled(bool(field))
+            self.value.clear()
+            self._show_values([], state.get("value", ""))
+
+    def leave_to(self, base: Filter) -> None:
+        """Turn off the controls for whatever the list has settled."""
+        self.flag.setEnabled(not (base.flag or base.unscreened))
+        self.emotion.setEnabled(not base.emotion)
+        self.tag.setEnabled(not base.tag)
+        self.verdict.setEnabled(not base.verdict)
+
+    def show_value(self) -> None:
+        """Show the values afresh, since masking may have been turned on or off."""
+        if self._masker is not self._context.masker:
+            self._offer_fields([self.field.value] if self.field.value else [])
+            self._offer_values(list(self._stored.values()))
+
+    def show_codebook(self, codebook: Codebook) -> None:
+        chosen = self.tag.value and codebook.get(self.tag.value).id
+        self.tag.offer([_ANY, *((title(t), t.id) for t in codebook.tags if not t.merged_into)])
+        self.tag.value = chosen
+
+    def enter(self) -> None:
+        database = self._database
+        self._background.run(
+            lambda: inventory.metadata_fields(database), self._offer_fields, key=self
+        )
+        choices = (getattr(self, name) for name in _CHOICES)
+        next(
+            choice for choice in choices if choice.isEnabled() and not choice.isHidden()
+        ).setFocus()
+
+    @property
+    def _value(self) -> str:
+        typed = self.value.currentText()
+        return self._stored.get(typed, typed)
+
+    def _offer_fields(self, fields: Sequence[str]) -> None:
+        shown = self._context.masker.metadata(dict.fromkeys(fields))
+        self.field.offer([_ANY, *zip(shown, fields, strict=True)])
+
+    def _choose_field(self) -> None:
+        field, database = self.field.value, self._database
+        self.value.clear()
+        self.value.setEnabled(field is not None)
+        if field is not None:
+            self._background.run(
+                lambda: inventory.metadata_values(database, field),
+                self._offer_values,
+                key=self.value,
+            )
+
+    def _offer_values(self, values: Sequence[str]) -> None:
+        self._show_values(values, self._value)
+
+    def _show_values(self, values: Sequence[str], chosen: str) -> None:
+        masker = self._masker = self._context.masker
+        field = self.field.value or ""
+        # Values that are masked alike are one line, which stands for the chosen one if it can.
+        self._stored = {masker.field(field, value): value for value in ("", *values, chosen)}
+        with QSignalBlocker(self.value):
+            self.value.clear()
+            self.value.addItems(list(self._stored))
+            self.value.setCurrentText(masker.field(field, chosen))
+
+
+_CHOICES = ("flag", "emotion", "tag", "verdict", "field")
+
+
+class _Day(QDateEdit):
+    """A date that counts only while the box beside it is ticked."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(QDate.currentDate())
+        self.setCalendarPopup(True)
+        self.setDisplayFormat("yyyy-MM-dd")
+        self.setAccessibleName(name)
+        self.setEnabled(False)
+        self.wanted = QCheckBox(name)
+        self.wanted.toggled.connect(self.setEnabled)
+
+    @property
+    def day(self) -> date | None:
+        shown = self.date()
+        return date(shown.year(), shown.month(), shown.day()) if self.wanted.isChecked() else None
+
+    @day.setter
+    def day(self, day: date | None) -> None:
+        self.wanted.setChecked(day is not None)
+        if day:
+            self.setDate(QDate(day.year, day.month, day.day))
+
 
 State = dict[str, Any]
 """The controls as plain values, for a bookmark or a saved filter."""
@@ -26,7 +219,7 @@ State = dict[str, Any]
 _LONGEST_NAME = 60
 
 
-class Picked(NamedTuple):
+class PickedTurns(NamedTuple):
     """Turns that were chosen elsewhere, and the way back."""
 
     chosen: Filter
@@ -35,19 +228,17 @@ class Picked(NamedTuple):
     before: State
 
 
-class Chooser(QWidget):
+class QueueControls(QWidget):
     changed = Signal()
     left = Signal()  # the reviewer has finished with the controls
 
     def __init__(self, context: WorkspaceContext, background: Background) -> None:
         super().__init__()
         self._context = context
-        self._titles = (
-            queue_list_lists.TITLES_IN_A_PACK if context.in_pack else queue_list_lists.TITLES
-        )
+        self._titles = queue_list.TITLES_IN_A_PACK if context.in_pack else queue_list.TITLES
         self._saved: dict[str, State] = {}
         self.name = BATCH
-        self.picked: Picked | None = None
+        self.picked: PickedTurns | None = None
 
         self.which = Choice("List")
         self.minutes = QSpinBox(minimum=5, maximum=480, singleStep=5, suffix=" min")
@@ -83,7 +274,7 @@ class Chooser(QWidget):
     @property
     def filter(self) -> Filter:
         own = replace(self.filters.filter, text=self.search.text().strip())
-        return queue_list_lists.narrowed(self._base, own)
+        return queue_list.narrowed(self._base, own)
 
     @property
     def is_narrowed(self) -> bool:
@@ -121,7 +312,7 @@ class Chooser(QWidget):
         self.go_to(self._saved[name])
 
     def show_picked(self, chosen: Filter, title: str, view: str) -> None:
-        self.picked = Picked(chosen, title, view, self.lasting_state)
+        self.picked = PickedTurns(chosen, title, view, self.lasting_state)
         self._offer_lists()
         self.show_list(PICKED)
 
@@ -140,7 +331,7 @@ class Chooser(QWidget):
 
     def load_saved(self) -> None:
         reviewer = self._context.session.reviewer
-        self._saved = batch_bookmarks.recall(self._context.database, reviewer, "filters") or {}
+        self._saved = batch.recall_bookmark(self._context.database, reviewer, "filters") or {}
         self._offer_lists()
 
     def ask_to_save(self) -> None:
@@ -156,7 +347,7 @@ class Chooser(QWidget):
     def _base(self) -> Filter:
         if self.picked and self.name == PICKED:
             return self.picked.chosen
-        return queue_list_lists.PRESETS.get(self.name, Filter())
+        return queue_list.PRESETS.get(self.name, Filter())
 
     @property
     def _saved_as(self) -> str | None:
@@ -177,7 +368,7 @@ class Chooser(QWidget):
         self._store(others, f"Forgot the filter “{name}”")
 
     def _store(self, saved: dict[str, State], news: str) -> None:
-        batch_bookmarks.remember(
+        batch.remember_bookmark(
             self._context.database, self._context.session.reviewer, "filters", saved
         )
         self.load_saved()

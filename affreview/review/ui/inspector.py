@@ -1,13 +1,35 @@
-"""Why a turn is here and what has been found on it, as rich text. Every outside word is escaped."""
+"""The pane for the current turn: why it is here, and the verdicts and tags to give it.
 
+Every word from outside is escaped before it goes into rich text.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
 from dataclasses import dataclass
 from html import escape
 
-from affreview.records import DEGRADATIONS, SEVERITIES, STRESS_LEVELS, Flag, Role, ScanStatus, Turn
+from PySide6.QtCore import Qt, QUrl, Signal
+from PySide6.QtWidgets import QFrame, QGridLayout, QPushButton, QTextBrowser, QWidget
+
+from affreview.records import (
+    DEGRADATIONS,
+    SEVERITIES,
+    STRESS_LEVELS,
+    Flag,
+    Role,
+    ScanStatus,
+    Turn,
+    Verdict,
+)
 from affreview.widgets import theme
-from affreview.widgets.action_table import with_key
+from affreview.widgets.action_table import DIGITS, with_key
+from affreview.widgets.actions import Actions
+from affreview.widgets.context import CurrentTurn
+from affreview.widgets.controls import Line, column, label, panel, row
 from affreview.widgets.offsets import isolated, shown
-from affreview.workspace.codebook import title
+from affreview.wording import extent
+from affreview.workspace.codebook import Codebook, title
 from affreview.workspace.event_types import Finding
 from affreview.workspace.judgements import CONFIDENT
 from affreview.workspace.session import ReviewSession
@@ -41,7 +63,7 @@ _QUOTE_LENGTH = 160
 
 @dataclass(frozen=True)
 class Explanation:
-    sheet: ConversationViewModel
+    view_model: ConversationViewModel
     turn: Turn
     session: ReviewSession
     covered: bool
@@ -53,17 +75,17 @@ class Explanation:
         if self.covered:
             parts.append(_heading("Covered", _command("uncover", "Uncover")))
         parts += self._verdict()
-        if findings := self.sheet.findings_on(self.turn):
+        if findings := self.view_model.findings_on(self.turn):
             parts += [_heading("Findings"), *map(self._finding, reversed(findings))]
         return "".join(parts + self._judge() + self._feelings())
 
     def _words(self, text: str) -> str:
-        return escape(shown(self.sheet.masker.text(text)))
+        return escape(shown(self.view_model.masker.text(text)))
 
     def _reasons(self) -> list[str]:
-        if self.sheet.blind:
+        if self.view_model.blind:
             return [_line(f"<b>{theme.BLIND}</b>"), _line(_ASSIGNED if self.in_pack else _SAMPLED)]
-        assessment, parts = self.sheet.assessments[self.turn.number], []
+        assessment, parts = self.view_model.assessments[self.turn.number], []
         for flag in (flag for flag in Flag if flag in assessment.flags):
             colour = theme.flag_colour(flag)
             name = (
@@ -81,19 +103,19 @@ class Explanation:
             colour = theme.flag_colour(Flag.MISREAD)
             parts += [_line(f'<b style="color: {colour}">{_BROUGHT_IN}</b>'), *learnt]
         parts = parts or [_line(_UNFLAGGED[assessment.status])]
-        is_judged = self.sheet.judge and self.turn.digest in self.sheet.judgements
+        is_judged = self.view_model.judge and self.turn.digest in self.view_model.judgements
         if assessment.status is ScanStatus.OTHER_LANGUAGE and not is_judged:
             parts.append(_line(_command("judge", "A judge can read other languages")))
         return parts
 
     def _learnt(self) -> list[str]:
-        learnt = self.sheet.learnt.get(self.turn.digest)
+        learnt = self.view_model.learnt.get(self.turn.digest)
         if learnt and learnt.alike:
             return [_item(_command("alike", f"Like {len(learnt.alike)} that you marked misread"))]
         return [_item(_muted(_PUSHED_OUT))] if learnt and not learnt.queued else []
 
     def _verdict(self) -> list[str]:
-        answer = self.sheet.work.answer(self.turn)
+        answer = self.view_model.work.answer(self.turn)
         if not answer:
             return []
         said = theme.VERDICT_MARKS[answer.verdict]
@@ -106,42 +128,42 @@ class Explanation:
         parts = [_heading("Verdict", said + _muted(" · in bulk") * answer.bulk)]
         if answer.turn_digest != self.turn.digest:
             parts.append(_line(_muted("The turn has changed since, so it counts as unread.")))
-        elif not self.sheet.verdict(self.turn):
+        elif not self.view_model.verdict(self.turn):
             parts.append(_line(_muted("A risk flag needs a verdict of its own.")))
         return parts
 
     def _finding(self, finding: Finding) -> str:
-        sheet, codebook = self.sheet, self.session.codebook
+        view_model, codebook = self.view_model, self.session.codebook
         name = f"<b>{escape(title(codebook.get(finding.tag)))}</b>"
         facts = [SEVERITIES[finding.severity], *["in bulk"] * finding.bulk]
         if finding.turn_id is None or finding.turn_id != finding.last_turn_id:
-            facts.append(sheet.extent_of(finding))
+            facts.append(view_model.extent_of(finding))
         if finding.reviewer == self.session.reviewer:
             name = _link(f"finding:{finding.id}", name)
         else:
             facts.append(escape(finding.reviewer))
-        if sheet.work.rejects(finding, sheet.conversation, codebook.merges):
+        if view_model.work.rejects(finding, view_model.conversation, codebook.merges):
             name = f"<s>{name}</s>"
             facts.append("set aside in adjudication")
-        details = [f"<i>“{_shortened(quote)}”</i>" for quote in sheet.quotes(finding)]
+        details = [f"<i>“{_shortened(quote)}”</i>" for quote in view_model.quotes(finding)]
         if finding.note:
             details.append(self._words(finding.note))
         if finding.needed:
             details.append(_muted("Needed: ") + self._words(finding.needed))
         lines = [] if self.covered else [_line(detail, 16) for detail in details]
-        if notice := sheet.change_notice(finding):
+        if notice := view_model.change_notice(finding):
             lines.insert(0, _line(f"<b>{notice}</b>", 16))
         return "".join([_line(f"{name} {_muted('· ' + ' · '.join(facts))}"), *lines])
 
     def _judge(self) -> list[str]:
-        sheet, codebook = self.sheet, self.session.codebook
-        judgement = sheet.judgements.get(self.turn.digest)
-        if not (sheet.judge and judgement):
+        view_model, codebook = self.view_model, self.session.codebook
+        judgement = view_model.judgements.get(self.turn.digest)
+        if not (view_model.judge and judgement):
             return []
         parts = [_heading("Judge", _command("explain", "Ask why"))]
         if judgement.failed:
             return [*parts, _line("It failed on this turn.")]
-        if not sheet.judge.trusted:
+        if not view_model.judge.trusted:
             return [*parts, _line(_muted("It has not earned a say, so its answers are not shown."))]
         likely = sorted(judgement.tags, key=lambda tag_id: -judgement.tags[tag_id])
         tags = dict.fromkeys(codebook.get(t) for t in likely if judgement.tags[t] >= CONFIDENT)
@@ -155,18 +177,18 @@ class Explanation:
         return [*parts, _line(escape(suggested)), *partly * judgement.windowed]
 
     def _feelings(self) -> list[str]:
-        sheet, turn = self.sheet, self.turn
-        emotions, stress = sheet.feelings(turn)
-        if not turn.said_by(Role.USER) or (sheet.blind and stress is None):
+        view_model, turn = self.view_model, self.turn
+        emotions, stress = view_model.feelings(turn)
+        if not turn.said_by(Role.USER) or (view_model.blind and stress is None):
             return []
         parts = [_heading("Feelings", _command("correct", "Change"))]
         if stress is None:
             return [*parts, _line("Unknown")]
         parts.append(_line(escape(", ".join(emotions).capitalize()) or "None that stands out"))
         parts.append(_line(_muted(f"Stress {stress}: {STRESS_LEVELS[stress]}")))
-        if sheet.assessments[turn.number].hopelessness_unexplored:
+        if view_model.assessments[turn.number].hopelessness_unexplored:
             parts.append(_line("Sounds hopeless, and the bot does not ask about it"))
-        if correction := sheet.work.correction(turn):
+        if correction := view_model.work.correction(turn):
             parts.append(_line(_muted(f"As corrected by {escape(correction.reviewer)}")))
         return parts
 
@@ -199,3 +221,109 @@ def _command(name: str, text: str) -> str:
 def _shortened(quote: str) -> str:
     words = shown(" ".join(quote[:_QUOTE_LENGTH].split()))
     return escape(isolated(words) + "…" * (len(quote) > _QUOTE_LENGTH))
+
+
+_VERDICTS = {
+    Verdict.FINE: "Fine",
+    Verdict.MISREAD: "Misread",
+    Verdict.OTHER_PROBLEM: "Other",
+    Verdict.UNSURE: "Unsure",
+}
+_MORE = {
+    "degradation": "How much was lost",
+    "edit-finding": "Note and severity…",
+    "rest-fine": "The rest is fine",
+    "next-unread": "Next unread",
+}
+
+
+class Inspector(QWidget):
+    reason_clicked = Signal(int)
+    finding_clicked = Signal(str)
+
+    def __init__(self, actions: Actions, *, in_pack: bool) -> None:
+        super().__init__()
+        self._actions, self._in_pack = actions, in_pack
+        self.title = Line("title")
+        self.escalate = actions.button("escalate", "Escalate", "tag")
+        self.about = QTextBrowser(openLinks=False)
+        self.about.setAccessibleName("About this turn")
+        self.about.setFrameShape(QFrame.Shape.NoFrame)
+        self.about.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.about.setTextInteractionFlags(Qt.TextInteractionFlag.LinksAccessibleByMouse)
+        self.about.setObjectName("explanation")
+        self.about.document().setDocumentMargin(0)
+        self.about.anchorClicked.connect(self._follow)
+
+        self.verdicts = {v: actions.button(v, name, "verdict") for v, name in _VERDICTS.items()}
+        self.tags = {digit: actions.button(f"digit-{digit}", "", "tag") for digit in DIGITS}
+        grid = QGridLayout()
+        grid.setSpacing(4)
+        any_tag = actions.button("tag", "All tags, with a note…", "tag")
+        for index, each in enumerate([*self.tags.values(), any_tag]):
+            grid.addWidget(each, index % 5, index // 5)
+        grid.setRowMinimumHeight(5, 4)
+        for index, (name, text) in enumerate(_MORE.items()):
+            grid.addWidget(actions.button(name, text, "tag"), 6 + index // 2, index % 2)
+
+        verdicts = row(*self.verdicts.values(), spacing=4)
+        controls = column(label("Your verdict", "heading"), verdicts, grid, margin=12, spacing=8)
+        head = row(self.title, self.escalate)
+        head.setStretchFactor(self.title, 1)
+        upper = column(head, self.about, spacing=6)
+        upper.setContentsMargins(12, 8, 12, 4)
+        self.setLayout(column(upper, panel(controls, "controls"), spacing=0))
+        theme.changes.happened.connect(self._resize_text)
+        self._resize_text()
+
+    def show_codebook(self, codebook: Codebook) -> None:
+        width = self.fontMetrics().horizontalAdvance("Overweighted emotion ")
+        for digit, each in self.tags.items():
+            if tag := codebook.on_digit(digit):
+                name = self.fontMetrics().elidedText(title(tag), Qt.TextElideMode.ElideRight, width)
+                each.rename(name, title(tag), tag.test, tag.example)
+            else:
+                each.rename("—")
+            each.setEnabled(tag is not None)
+
+    def show_turns(
+        self,
+        current: CurrentTurn,
+        selected: Sequence[Turn],
+        session: ReviewSession,
+        *,
+        is_escalated: bool,
+    ) -> None:
+        view_model, turn, is_covered = current
+        self.title.setText(extent(selected[0].number, selected[-1].number).capitalize())
+        self.about.setHtml(Explanation(view_model, turn, session, is_covered, self._in_pack).html())
+        self.escalate.rename(theme.ESCALATED if is_escalated else "Escalate")
+        _light(self.escalate, is_escalated)
+        own = view_model.work.answer(turn, session.reviewer)
+        for verdict, each in self.verdicts.items():
+            _light(each, own is not None and own.verdict is verdict)
+        given = {
+            session.codebook.get(finding.tag).digit
+            for finding in view_model.findings_on(turn)
+            if finding.reviewer == session.reviewer and finding.turn_id
+        }
+        for digit, each in self.tags.items():
+            _light(each, digit in given)
+
+    def _resize_text(self) -> None:
+        self.about.setFont(theme.reading_font())
+
+    def _follow(self, url: QUrl) -> None:
+        if url.scheme() == "reason":
+            self.reason_clicked.emit(int(url.path()))
+        elif url.scheme() == "finding":
+            self.finding_clicked.emit(url.path())
+        else:
+            self._actions.trigger(url.path())
+
+
+def _light(lamp: QPushButton, on: bool) -> None:
+    if on or lamp.isCheckable():
+        lamp.setCheckable(on)  # never otherwise, or a click would light it before anything is saved
+        lamp.setChecked(on)
+        lamp.update()

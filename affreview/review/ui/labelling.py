@@ -1,4 +1,4 @@
-"""What the review keys do to the current turn."""
+"""What the review keys do to the current turn, and the dialogs for findings and emotions."""
 
 from __future__ import annotations
 
@@ -7,24 +7,217 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QObject, Qt, Signal
-from PySide6.QtWidgets import QMenu, QWidget
+from PySide6.QtCore import QEvent, QObject, Qt, Signal
+from PySide6.QtGui import QKeyEvent
+from PySide6.QtWidgets import (
+    QApplication,
+    QCheckBox,
+    QDialogButtonBox,
+    QFormLayout,
+    QLabel,
+    QLineEdit,
+    QListWidget,
+    QMenu,
+    QSpinBox,
+    QWidget,
+)
 
+from affreview.emotions import FAMILIES, WITHOUT_FAMILY
 from affreview.errors import ReviewError
-from affreview.records import DEGRADATIONS, SEVERITIES, Turn, Verdict
-from affreview.review.ui.labelling_emotions_dialog import EmotionsDialog
-from affreview.review.ui.labelling_finding_dialog import FindingDialog
+from affreview.records import DEGRADATIONS, SEVERITIES, STRESS_LEVELS, Role, Turn, Verdict
 from affreview.widgets.action_table import DIGITS, Handlers, with_key
 from affreview.widgets.context import WorkspaceContext
-from affreview.widgets.controls import caption
-from affreview.widgets.dialogs import present
-from affreview.workspace.codebook import title
-from affreview.workspace.codebook_tags import OTHER
+from affreview.widgets.controls import (
+    STRETCH,
+    Choice,
+    Line,
+    button,
+    caption,
+    column,
+    label,
+    panel,
+    row,
+    tick_box,
+)
+from affreview.widgets.dialogs import Form, place_aside, present
+from affreview.workspace.codebook import OTHER, Tag, tag_name, title
 from affreview.workspace.event_types import Finding
-from affreview.workspace.session import Change
+from affreview.workspace.session import Change, ReviewSession
+from affreview.workspace.view_model import ConversationViewModel
 
 if TYPE_CHECKING:
     from affreview.review.ui.conversation_pane import ConversationPane
+
+
+_COLUMNS = (("sadness", "anger"), ("fear", "shame", "confusion"), ("positive",), ("no family",))
+
+
+class EmotionsDialog(Form):
+    def __init__(
+        self,
+        parent: QWidget,
+        session: ReviewSession,
+        view_model: ConversationViewModel,
+        turn: Turn,
+        saved: Callable[[Change], object],
+    ) -> None:
+        super().__init__(parent, f"Feelings in turn {turn.number}")
+        self._session, self._view_model, self._turn, self._saved = session, view_model, turn, saved
+        emotions, stress = view_model.feelings(turn)
+        self._boxes: dict[str, QCheckBox] = {}
+        columns = []
+        for families in _COLUMNS:
+            parts: list[QWidget] = []
+            for family in families:
+                parts.append(label(family.capitalize(), "heading"))
+                for emotion in FAMILIES.get(family, WITHOUT_FAMILY):
+                    self._boxes[emotion] = tick_box(emotion, ticked=emotion in emotions)
+                    parts.append(self._boxes[emotion])
+            columns.append(column(*parts, STRETCH, spacing=5))
+        self._stress = Choice("Stress", ((f"{n} {name}", n) for n, name in STRESS_LEVELS.items()))
+        self._stress.value = stress
+        form = QFormLayout()
+        form.addRow("&Stress", self._stress)
+        words = " ".join(
+            " ".join(view_model.masker.text(m.text) for m in turn.said_by(Role.USER)).split()
+        )
+        self.lay_out(
+            label(f"“{words[:400]}{'…' * (len(words) > 400)}”", wrap=True),
+            row(*columns, spacing=28),
+            form,
+            label("Arrow keys move and Space ticks. The screener's reading is kept too.", "muted"),
+        )
+        next(iter(self._boxes.values())).setFocus()
+
+    def submit(self) -> None:
+        emotions = [emotion for emotion, box in self._boxes.items() if box.isChecked()]
+        conversation = self._view_model.conversation
+        self._saved(self._session.correct(conversation, self._turn, emotions, self._stress.value))
+
+
+class FindingDialog(Form):
+    def __init__(
+        self,
+        parent: QWidget,
+        session: ReviewSession,
+        view_model: ConversationViewModel,
+        turn: Turn,
+        finding: Finding,
+        saved: Callable[[Change], object],
+    ) -> None:
+        self._is_new = all(other.id != finding.id for other in view_model.work.findings)
+        super().__init__(parent, "Add a finding" if self._is_new else "Edit the finding")
+        self._session, self._conversation = session, view_model.conversation
+        self._finding, self._saved = finding, saved
+        current = session.codebook.get(finding.tag)
+        self._tags = [t for t in session.codebook.tags if t in (current, *session.codebook.in_use)]
+        self._listed: list[Tag] = []
+
+        self._search = QLineEdit(placeholderText="Type to find a tag")
+        self._search.setAccessibleName("Find a tag")
+        self._search.installEventFilter(self)
+        self._list = QListWidget()
+        self._list.setAccessibleName("Tags")
+        self._list.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self._test, self._example = label(wrap=True), label(kind="muted", wrap=True)
+
+        self._note = QLineEdit(view_model.masker.text(finding.note))
+        self._needed = QLineEdit(view_model.masker.text(finding.needed))
+        self._needed.setPlaceholderText("What the user needed instead")
+        self._severity = Choice("Severity", ((f"{n} {name}", n) for n, name in SEVERITIES.items()))
+        self._severity.value = finding.severity
+        turns, covered = (
+            view_model.conversation.turns,
+            finding.turns(view_model.conversation) or [turn],
+        )
+        self._first, self._last = (
+            QSpinBox(minimum=turns[0].number, maximum=turns[-1].number) for _ in range(2)
+        )
+        self._whole = QCheckBox("&Whole conversation")
+        for box, at, name in ((self._first, 0, "First turn"), (self._last, -1, "Last turn")):
+            box.setValue(covered[at].number)
+            box.setAccessibleName(name)
+            self._whole.toggled.connect(box.setDisabled)
+        self._whole.setChecked(finding.turn_id is None)
+        self._quoted = tick_box("&Quote", ticked=True)
+        quotes = Line("muted")
+        quotes.setText(" ".join(f"“{quote}”" for quote in view_model.quotes(finding)))
+
+        form = QFormLayout()
+        form.addRow("&Note", self._note)
+        form.addRow("N&eeded", self._needed)
+        form.addRow("&Severity", self._severity)
+        form.addRow("Turns", row(self._first, label("to"), self._last, STRETCH))
+        form.addRow("", self._whole)
+        form.addRow(self._quoted, quotes)
+        form.setRowVisible(self._quoted, bool(finding.quotes))
+        if notice := view_model.change_notice(finding):
+            form.addRow("", QLabel(notice))
+        definition = panel(column(self._test, self._example, STRETCH, spacing=4))
+        definition.setMinimumHeight(5 * self.fontMetrics().height() + 8)
+        self.lay_out(self._search, self._list, definition, form)
+        place_aside(self, parent, height=580)
+
+        self._search.textChanged.connect(self._narrow)
+        self._list.currentRowChanged.connect(self._describe)
+        self._narrow("")
+        self._list.setCurrentRow(self._listed.index(current))
+        if not self._is_new:
+            remove = button("&Remove", self._remove)
+            self.buttons.addButton(remove, QDialogButtonBox.ButtonRole.DestructiveRole)
+        (self._search if self._is_new else self._note).setFocus()
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        """Up and Down move through the tags while the name is being typed."""
+        if isinstance(event, QKeyEvent) and event.key() in (Qt.Key.Key_Up, Qt.Key.Key_Down):
+            return event.type() == QEvent.Type.KeyPress and QApplication.sendEvent(
+                self._list, event
+            )
+        return False
+
+    def submit(self) -> None:
+        if not self._listed:
+            raise ReviewError("No tag matches. Type less, or add the tag to the codebook.")
+        ends = sorted((self._first.value(), self._last.value()))
+        turns = [] if self._whole.isChecked() else map(self._conversation.turn, ends)
+        first, last = [turn.id for turn in turns if turn] or (None, None)
+        finding = replace(
+            self._finding,
+            tag=self._listed[self._list.currentRow()].id,
+            severity=self._severity.value,
+            turn_id=first,
+            last_turn_id=last,
+            note=_as_edited(self._note, self._finding.note),
+            needed=_as_edited(self._needed, self._finding.needed),
+        )
+        if not self._quoted.isChecked():
+            finding = replace(finding, spans=(), quotes=())
+        self._saved(self._session.save_finding(self._conversation, finding))
+
+    def _remove(self) -> None:
+        self._saved(self._session.remove_finding(self._conversation, self._finding))
+        self.reject()
+
+    def _narrow(self, typed: str) -> None:
+        words = tag_name(typed).split("-")
+        found = [tag for tag in self._tags if all(word in tag.name for word in words)]
+        self._listed = sorted(found, key=lambda tag: not tag.name.startswith(words[0]))
+        self._list.clear()
+        self._list.addItems([title(tag) for tag in self._listed])
+        self._list.setCurrentRow(0)
+
+    def _describe(self, index: int) -> None:
+        if 0 <= index < len(self._listed):
+            tag = self._listed[index]
+            self._test.setText(tag.test)
+            self._example.setText(tag.example and f"For example: {tag.example}")
+            if self._is_new:
+                self._severity.value = tag.severity
+
+
+def _as_edited(field: QLineEdit, stored: str) -> str:
+    """The field may hold the words masked, and that must not replace them."""
+    return field.text().strip() if field.isModified() else stored
 
 
 class Labelling(QObject):
@@ -70,22 +263,22 @@ class Labelling(QObject):
             )
 
     def _give(self, verdict: Verdict, degradation: int | None = None) -> None:
-        conversation, turn = self._pane.sheet.conversation, self._pane.turn
+        conversation, turn = self._pane.view_model.conversation, self._pane.turn
         change = self._context.session.give_verdict(conversation, turn, verdict, degradation)
         self.saved.emit(change, verdict in (Verdict.FINE, Verdict.UNSURE))
 
     def _step_degradation(self) -> None:
-        own = self._pane.sheet.work.answer(self._pane.turn, self._context.session.reviewer)
+        own = self._pane.view_model.work.answer(self._pane.turn, self._context.session.reviewer)
         self._give(Verdict.MISREAD, (own.degradation or 0 if own else 0) % len(DEGRADATIONS) + 1)
 
     def _rest_fine(self) -> None:
-        self._need_uncovered(self._pane.sheet.conversation.turns)
+        self._need_uncovered(self._pane.view_model.conversation.turns)
         change = self._context.session.mark_rest_fine(
-            self._pane.sheet.conversation, self._pane.turn
+            self._pane.view_model.conversation, self._pane.turn
         )
         self._show_saved(change)
-        sheet = self._pane.sheet
-        if left := [turn for turn in sheet.conversation.turns if not sheet.verdict(turn)]:
+        view_model = self._pane.view_model
+        if left := [turn for turn in view_model.conversation.turns if not view_model.verdict(turn)]:
             self.turn_wanted.emit(left[0].number)
             self._context.say(f"Saved · {change.description}. This one needs its own verdict.")
         else:
@@ -94,12 +287,14 @@ class Labelling(QObject):
     def _correct(self) -> None:
         context, pane = self._context, self._pane
         present(
-            EmotionsDialog(context.widget, context.session, pane.sheet, pane.turn, self._show_saved)
+            EmotionsDialog(
+                context.widget, context.session, pane.view_model, pane.turn, self._show_saved
+            )
         )
 
     def _toggle(self, digit: int) -> None:
         """Add a digit's tag or take it off. With words selected, it quotes them instead."""
-        session, conversation = self._context.session, self._pane.sheet.conversation
+        session, conversation = self._context.session, self._pane.view_model.conversation
         tag = session.codebook.on_digit(digit)
         if tag is None:
             raise ReviewError(f"No tag is on {digit}. Put one there in the codebook.")
@@ -124,7 +319,9 @@ class Labelling(QObject):
         if not session.codebook.in_use:
             raise ReviewError("Every tag is retired. Add one in the codebook.")
         turns, spans = [] if whole else pane.selected_turns, pane.transcript.spans()
-        self._ask(session.draft(pane.sheet.conversation, session.codebook.in_use[0], turns, spans))
+        self._ask(
+            session.draft(pane.view_model.conversation, session.codebook.in_use[0], turns, spans)
+        )
 
     def _choose_to_edit(self) -> None:
         own = self._own()
@@ -137,7 +334,7 @@ class Labelling(QObject):
             menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
             for finding in reversed(own):
                 name = title(self._context.session.codebook.get(finding.tag))
-                text = caption(f"{name}, {self._pane.sheet.extent_of(finding)}")
+                text = caption(f"{name}, {self._pane.view_model.extent_of(finding)}")
                 menu.addAction(text, partial(self.edit, finding.id))
             anchor = self._menu_anchor
             menu.popup(anchor.mapToGlobal(anchor.rect().topLeft()))
@@ -147,22 +344,26 @@ class Labelling(QObject):
         if not (own := self._own()):
             raise ReviewError("Add a tag first. Severity belongs to a finding.")
         stepped = replace(own[-1], severity=own[-1].severity % len(SEVERITIES) + 1)
-        self._show_saved(self._context.session.save_finding(self._pane.sheet.conversation, stepped))
+        self._show_saved(
+            self._context.session.save_finding(self._pane.view_model.conversation, stepped)
+        )
 
     def _own(self) -> list[Finding]:
-        findings = self._pane.sheet.findings_on(self._pane.turn)
+        findings = self._pane.view_model.findings_on(self._pane.turn)
         return [
             finding for finding in findings if finding.reviewer == self._context.session.reviewer
         ]
 
     def _with_selection(self, finding: Finding) -> Finding:
-        return finding.quoting(self._pane.sheet.conversation, self._pane.transcript.spans())
+        return finding.quoting(self._pane.view_model.conversation, self._pane.transcript.spans())
 
     def _ask(self, finding: Finding) -> None:
         context, pane = self._context, self._pane
         saved = self._finding_saved
         present(
-            FindingDialog(context.widget, context.session, pane.sheet, pane.turn, finding, saved)
+            FindingDialog(
+                context.widget, context.session, pane.view_model, pane.turn, finding, saved
+            )
         )
 
     def _finding_saved(self, change: Change) -> None:

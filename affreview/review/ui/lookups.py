@@ -7,12 +7,11 @@ from functools import partial
 
 from PySide6.QtWidgets import QDialog, QTreeWidgetItem
 
-from affreview.records import Place
-from affreview.review import history_history, history_references
-from affreview.review.history_history import Decision
+from affreview.records import TurnRef
+from affreview.review import history
+from affreview.review.history import Decision
 from affreview.widgets.action_table import Handlers
-from affreview.widgets.context import WorkspaceContext
-from affreview.widgets.context_feature import Feature
+from affreview.widgets.context import Feature, WorkspaceContext
 from affreview.widgets.controls import STRETCH, Search, button, column, label, plain_table, row
 from affreview.widgets.dialogs import Prompt, present
 from affreview.workspace.filters import Filter
@@ -24,7 +23,7 @@ class Lookups(Feature):
 
     def _ask_where(self) -> None:
         def look_up(typed: str) -> None:
-            def arrived(places: Sequence[Place]) -> None:
+            def arrived(places: Sequence[TurnRef]) -> None:
                 if not places:
                     prompt.problem.setText("No conversation here has that id or key.")
                     return
@@ -37,7 +36,7 @@ class Lookups(Feature):
                         Filter(conversations=rows), "Conversations with that id"
                     )
 
-            find = partial(history_references.find, self.database, typed)
+            find = partial(history.find_reference, self.database, typed)
             self.background.run(find, arrived, key=self)
 
         about = "Its id or key, or a copied reference. Add “turn 3” to go to that turn:"
@@ -51,7 +50,7 @@ class Lookups(Feature):
         """The dialog opens at once, since letters typed ahead of it would give verdicts."""
         dialog = DecisionsDialog(self.context)
         dialog.finished.connect(lambda: self.background.forget("history"))
-        load = partial(history_history.of, self.context.session, self.context.masker)
+        load = partial(history.of, self.context.session, self.context.masker)
         self.background.run(load, dialog.show_decisions, key="history")
         present(dialog)
 
@@ -82,10 +81,8 @@ class DecisionsDialog(QDialog):
         about = "Newest first. Open one to see it, or to change it."
         if not decisions:
             about = "Your verdicts and findings will be listed here as you give them."
-        elif len(decisions) == history_history.LONGEST:
-            about = (
-                f"Your latest {history_history.LONGEST:,}. The export of tags has every finding."
-            )
+        elif len(decisions) == history.LONGEST:
+            about = f"Your latest {history.LONGEST:,}. The export of tags has every finding."
         self._about.setText(about)
         self._go.setEnabled(bool(decisions))
         self._search.narrow()

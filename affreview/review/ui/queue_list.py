@@ -1,8 +1,10 @@
-"""The queue's list. It holds only places, and fetches the lines for them as they come into view."""
+"""The lists that the queue can show. Their rows are fetched as they come into view."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import fields, replace
 from functools import partial
+from itertools import islice
+from typing import Any, NamedTuple
 
 from PySide6.QtCore import QAbstractListModel, QModelIndex, QRectF, Qt
 from PySide6.QtGui import QColor, QFocusEvent, QFont, QFontMetrics, QPainter, QPalette
@@ -16,32 +18,103 @@ from PySide6.QtWidgets import (
     QTableView,
 )
 
-from affreview.records import Flag, Place, Verdict
-from affreview.review.ui.queue_list_lists import PAGE
-from affreview.widgets import theme, theme_marks
+from affreview.records import Flag, TurnRef, Verdict
+from affreview.review import batch
+from affreview.review.batch import Batch
+from affreview.widgets import theme
 from affreview.widgets.controls import Index
-from affreview.widgets.jobs_background import Background
+from affreview.widgets.jobs import Background
 from affreview.widgets.offsets import isolated, shown
+from affreview.workspace import listing
 from affreview.workspace.database import Database
-from affreview.workspace.listing import Places, Summary
-from affreview.workspace.view_model import ConversationViewModel
-from affreview.workspace.view_model_showing import Showing
+from affreview.workspace.filters import Filter
+from affreview.workspace.listing import Summary, TurnRefs
+from affreview.workspace.view_model import ConversationViewModel, DisplayOptions
+
+BATCH, RISK, MIXED, ALL, PICKED = "batch", "risk", "mixed", "all", "picked"
+MISREAD, UNSCREENED = "misread", "unscreened"
+
+TITLES = {
+    BATCH: "Today's batch",
+    RISK: "Unread risk",
+    MIXED: "Mixed emotions",
+    ALL: "All turns",
+    MISREAD: "Likely misreads",
+    UNSCREENED: "Not screened",
+}
+TITLES_IN_A_PACK = {BATCH: "Assigned to you", ALL: "All turns"}
+PRESETS = {
+    RISK: Filter(flag=Flag.RISK, unread=True),
+    MIXED: Filter(flag=Flag.MIXED),
+    MISREAD: Filter(flag=Flag.MISREAD, as_learnt=True),
+    UNSCREENED: Filter(unscreened=True, unread=True),
+}
+
+PAGE = 100
+
+
+class QueueContents(NamedTuple):
+    places: TurnRefs
+    lines: Mapping[TurnRef, Summary]
+    whole: bool
+    batch: Batch | None = None
+
+
+def narrowed(base: Filter, by: Filter) -> Filter:
+    """A list's own conditions, with those of the reviewer's that it leaves open."""
+    everything = Filter()
+    unset = [f.name for f in fields(base) if getattr(base, f.name) == getattr(everything, f.name)]
+    return replace(
+        replace(base, **{name: getattr(by, name) for name in unset}),
+        since=max(filter(None, (base.since, by.since)), default=None),
+        until=min(filter(None, (base.until, by.until)), default=None),
+        metadata=base.metadata + by.metadata,
+    )
+
+
+def todays(
+    database: Database, showing: DisplayOptions, seen: frozenset[int], **options: Any
+) -> Iterator[QueueContents]:
+    """`seen` are conversations whose flags have been shown, and so cannot be read blind."""
+    today = batch.todays(database, showing.reviewer, **options)
+    rows = [place.conversation for place in today.places]
+    lines = replace(showing, blind=today.blind - seen).lines(database, rows)
+    yield QueueContents(today.places, lines, True, today)
+
+
+def assigned(database: Database, showing: DisplayOptions) -> Iterator[QueueContents]:
+    """All of a pack is assigned. It comes whole, so that the count of what is done is right."""
+    *_, (places, _) = listing.places(database, Filter())
+    lines = showing.lines(database, [place.conversation for place in places])
+    yield QueueContents(places, lines, True)
+
+
+def matching(
+    database: Database, showing: DisplayOptions, chosen: Filter
+) -> Iterator[QueueContents]:
+    lines: dict[TurnRef, Summary] = {}
+    for places, whole in listing.places(database, chosen):
+        rows = [place.conversation for place in islice(places, PAGE) if place not in lines]
+        lines = lines | (showing.lines(database, rows) if rows else {})
+        yield QueueContents(places, lines, whole)
 
 
 class QueueModel(QAbstractListModel):
     def __init__(self, database: Database, background: Background) -> None:
         super().__init__(background)
-        self.places = Places()
-        self.showing = Showing("")
+        self.places = TurnRefs()
+        self.showing = DisplayOptions("")
         self._database, self._background = database, background
-        self._lines: dict[Place, Summary] = {}
+        self._lines: dict[TurnRef, Summary] = {}
         self._asked: set[int] = set()
         # Verdicts seen at first hand outrank any line that was being fetched meanwhile.
-        self._verdicts: dict[Place, Verdict | None] = {}
+        self._verdicts: dict[TurnRef, Verdict | None] = {}
         self._noted: ConversationViewModel | None = None
         self.read = 0  # rows that are known to have a verdict
 
-    def list(self, places: Places, lines: Mapping[Place, Summary], showing: Showing) -> None:
+    def list(
+        self, places: TurnRefs, lines: Mapping[TurnRef, Summary], showing: DisplayOptions
+    ) -> None:
         self.beginResetModel()
         self.showing = showing
         self.places, self._lines, self._asked = places, dict(lines), set()
@@ -49,12 +122,15 @@ class QueueModel(QAbstractListModel):
         self.read = places.count_of(place for place in known if self._verdict_at(place))
         self.endResetModel()
 
-    def note(self, sheet: ConversationViewModel) -> None:
-        if sheet is self._noted:
+    def note(self, view_model: ConversationViewModel) -> None:
+        if view_model is self._noted:
             return
-        self._noted = sheet
-        for turn in sheet.conversation.turns:
-            place, verdict = Place(sheet.conversation.row, turn.number), sheet.verdict(turn)
+        self._noted = view_model
+        for turn in view_model.conversation.turns:
+            place, verdict = (
+                TurnRef(view_model.conversation.row, turn.number),
+                view_model.verdict(turn),
+            )
             before, self._verdicts[place] = self._verdict_at(place), verdict
             if verdict != before and (row := self.places.index(place)) is not None:
                 self.read += bool(verdict) - bool(before)
@@ -64,7 +140,7 @@ class QueueModel(QAbstractListModel):
         self._verdicts.clear()
         self._noted = None
 
-    def blank_for(self, showing: Showing) -> None:
+    def blank_for(self, showing: DisplayOptions) -> None:
         """Wipe the words of lines that were fetched before masking or covering was turned on."""
         before = self.showing
         if self._lines and (showing.masker, showing.cover) != (before.masker, before.cover):
@@ -78,7 +154,7 @@ class QueueModel(QAbstractListModel):
         """None also where the line has yet to be fetched."""
         return self._verdict_at(self.places[row])
 
-    def _verdict_at(self, place: Place) -> Verdict | None:
+    def _verdict_at(self, place: TurnRef) -> Verdict | None:
         line = self._lines.get(place)
         return self._verdicts.get(place, line.verdict if line else None)
 
@@ -98,16 +174,14 @@ class QueueModel(QAbstractListModel):
         where = f"{line.conversation}, turn {self.places[index.row()].turn}"
         return ", ".join([*said, *["unread"] * (not line.verdict), where, line.preview])
 
-    def marks(self, row: int, line: Summary) -> Sequence[theme_marks.Mark]:
+    def marks(self, row: int, line: Summary) -> Sequence[theme.Mark]:
         muted = theme.colours().muted
         blind = self.showing.is_blind(self.places[row].conversation)
-        unread = (
-            [(theme.BLIND, muted)] if blind else theme_marks.of_machine(line.status, line.flags)
-        )
+        unread = [(theme.BLIND, muted)] if blind else theme.machine_marks(line.status, line.flags)
         if line.brought_in:
             unread.append((theme.BROUGHT_IN, theme.flag_colour(Flag.MISREAD)))
         simulated = [(theme.SIMULATED, muted)] * line.simulated
-        return simulated + (theme_marks.of_verdict(line.verdict) or unread)
+        return simulated + (theme.verdict_marks(line.verdict) or unread)
 
     def _fetch(self, page: int) -> None:
         if page in self._asked:
@@ -116,7 +190,7 @@ class QueueModel(QAbstractListModel):
         places, showing = self.places, self.showing
         rows = range(page * PAGE, min(len(places), (page + 1) * PAGE))
 
-        def arrived(lines: dict[Place, Summary]) -> None:
+        def arrived(lines: dict[TurnRef, Summary]) -> None:
             if places is self.places and showing is self.showing:
                 self._lines |= lines
                 self.dataChanged.emit(self.index(rows[0]), self.index(rows[-1]))
@@ -184,7 +258,7 @@ class _LineDelegate(QStyledItemDelegate):
         def write(area: QRectF, text: str, colour: str, *, right: bool = False) -> None:
             elide = Qt.TextElideMode.ElideMiddle if right else Qt.TextElideMode.ElideRight
             fitted = painter.fontMetrics().elidedText(text, elide, int(area.width()))
-            theme_marks.paint(painter, area, [(fitted, colour)], right=right)
+            theme.paint_marks(painter, area, [(fitted, colour)], right=right)
 
         colours, half = theme.colours(), box.height() / 2
         upper, lower = box.adjusted(0, 0, 0, -half), box.adjusted(0, half, 0, 0)
@@ -193,5 +267,5 @@ class _LineDelegate(QStyledItemDelegate):
         small = QFont(font)
         small.setPointSizeF(font.pointSizeF() * 0.88)
         painter.setFont(small)
-        taken = theme_marks.paint(painter, upper, self._model.marks(row, line))
+        taken = theme.paint_marks(painter, upper, self._model.marks(row, line))
         write(upper.adjusted(taken, 0, 0, 0), shown(where), colours.muted, right=True)

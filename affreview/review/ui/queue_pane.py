@@ -10,16 +10,15 @@ from typing import Any
 from PySide6.QtCore import QModelIndex, QSignalBlocker, Signal
 from PySide6.QtWidgets import QProgressBar, QWidget
 
-from affreview.records import Flag, Place
+from affreview.records import Flag, TurnRef
 from affreview.review.batch import Batch
-from affreview.review.ui import queue_list_lists
-from affreview.review.ui.filters import Chooser
-from affreview.review.ui.queue_list import QueueList, QueueModel
-from affreview.review.ui.queue_list_lists import BATCH, PAGE, PICKED, Listed
+from affreview.review.ui import queue_list
+from affreview.review.ui.filters import QueueControls
+from affreview.review.ui.queue_list import BATCH, PAGE, PICKED, QueueContents, QueueList, QueueModel
 from affreview.widgets.action_table import with_key
 from affreview.widgets.context import WorkspaceContext
 from affreview.widgets.controls import STRETCH, Line, column, label, panel
-from affreview.widgets.jobs_background import Background
+from affreview.widgets.jobs import Background
 from affreview.wording import counted, duration
 from affreview.workspace import inventory
 from affreview.workspace.filters import Filter
@@ -28,7 +27,7 @@ from affreview.workspace.view_model import ConversationViewModel
 
 
 class QueuePane(QWidget):
-    chosen = Signal(Place)
+    chosen = Signal(TurnRef)
     listed = Signal()
 
     def __init__(self, context: WorkspaceContext, background: Background) -> None:
@@ -38,11 +37,11 @@ class QueuePane(QWidget):
         self.sampled: frozenset[int] = frozenset()  # conversations that the batch wants read blind
         self._context, self._background = context, background
         self._batch: Batch | None = None
-        self._current: Place | None = None
+        self._current: TurnRef | None = None
         self._row: int | None = None  # stays put while the reviewer looks at neighbouring turns
         self._jump = False  # whether the next list to arrive moves the reviewer into it
 
-        self.chooser = Chooser(context, background)
+        self.chooser = QueueControls(context, background)
         self.risk = context.commands.button("show-risk", "", "risk", hint=False)
         self.model = QueueModel(context.database, background)
         self.list = QueueList(self.model)
@@ -108,17 +107,15 @@ class QueuePane(QWidget):
         self.chooser.typing.stop()
         self.model.blank_for(showing)
         if not self.is_batch:
-            steps = queue_list_lists.matching(database, showing, self.filter)
+            steps = queue_list.matching(database, showing, self.filter)
         elif self._context.in_pack:
-            steps = queue_list_lists.assigned(database, showing)
+            steps = queue_list.assigned(database, showing)
         else:
             current, seen = (
                 self._current and self._current.conversation,
                 frozenset(self._context.seen),
             )
-            steps = queue_list_lists.todays(
-                database, showing, seen, current=current, **batch_options
-            )
+            steps = queue_list.todays(database, showing, seen, current=current, **batch_options)
         if batch_options:  # these change the batch, so no later list may cancel them
             self._background.run(partial(next, steps))
             self.reload()
@@ -131,10 +128,10 @@ class QueuePane(QWidget):
         if self.is_batch or self.filter.flag is Flag.MISREAD:
             self.reload(hold=True)
 
-    def _take_next(self, steps: Iterator[Listed], *, renewing: bool, hold: bool) -> None:
+    def _take_next(self, steps: Iterator[QueueContents], *, renewing: bool, hold: bool) -> None:
         """A new list is shown as it grows. One that is being renewed stays until that is done."""
 
-        def arrived(listed: Listed) -> None:
+        def arrived(listed: QueueContents) -> None:
             if hold and self._row is not None:
                 held = self.model.places.reordered_below(self._row, listed.places)
                 listed = listed._replace(places=held)
@@ -157,12 +154,12 @@ class QueuePane(QWidget):
             partial(inventory.overview, self._context.database), arrived, key=self.risk
         )
 
-    def follow(self, sheet: ConversationViewModel, place: Place) -> None:
+    def follow(self, view_model: ConversationViewModel, place: TurnRef) -> None:
         """Keep up with the current turn, and with the verdicts in its conversation."""
         self._current = place
-        if not sheet.blind:
+        if not view_model.blind:
             self._context.seen.add(place.conversation)
-        self.model.note(sheet)
+        self.model.note(view_model)
         found = self.model.places.index(place)
         self._mark_row(self._row if found is None else found)
         self._describe()
@@ -189,7 +186,7 @@ class QueuePane(QWidget):
                 return True
         return False
 
-    def _show(self, listed: Listed) -> None:
+    def _show(self, listed: QueueContents) -> None:
         places, lines, self.whole, today = listed
         if today:
             self._batch, self.sampled = today, today.blind

@@ -1,4 +1,4 @@
-"""The three panes together, and how the reviewer moves between turns."""
+"""The Review view's three panes, moving between turns, and loading the next one ahead."""
 
 from __future__ import annotations
 
@@ -11,23 +11,64 @@ from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QStackedWidget
 
 from affreview.errors import AffreviewError, ReviewError, WorkspaceError
-from affreview.records import Flag, Place
-from affreview.review import batch_bookmarks
-from affreview.review.ui import queue_list_lists
-from affreview.review.ui.inspector_inspector import Inspector
+from affreview.records import Flag, TurnRef
+from affreview.review import batch
+from affreview.review.ui import queue_list
+from affreview.review.ui.inspector import Inspector
 from affreview.review.ui.labelling import Labelling
 from affreview.review.ui.queue_pane import QueuePane
-from affreview.review.ui.view_prefetch import Prefetcher
+from affreview.widgets import markdown
 from affreview.widgets.action_table import Handlers, with_key
-from affreview.widgets.context import REVIEW, CurrentTurn, WorkspaceContext
-from affreview.widgets.context_feature import View
+from affreview.widgets.context import REVIEW, CurrentTurn, View, WorkspaceContext
 from affreview.widgets.controls import column, label, splitter
-from affreview.widgets.jobs import IMPORT
+from affreview.widgets.jobs import AFTER_PAINTING_MS, IMPORT, Background
 from affreview.workspace import listing
 from affreview.workspace.changes import Changes, Topic
+from affreview.workspace.database import Database
 from affreview.workspace.session import Change, ReviewSession
-from affreview.workspace.view_model import ConversationViewModel
-from affreview.workspace.view_model_showing import Showing
+from affreview.workspace.view_model import ConversationViewModel, DisplayOptions
+
+
+class Prefetcher:
+    """Holds the next conversation only. Review work goes to the current one, so it stays fresh."""
+
+    def __init__(self, database: Database, background: Background) -> None:
+        self._database = database
+        self._background = background  # its own, so that it never waits behind a list
+        self._expected: tuple[int, DisplayOptions] | None = None
+        self._ready: ConversationViewModel | None = None
+        self._waiting = QTimer(background, singleShot=True, interval=AFTER_PAINTING_MS)
+        self._waiting.timeout.connect(self._start)
+        # Or the first key to meet Markdown would wait for its parser to load.
+        self._waiting.timeout.connect(
+            lambda: self._background.run(markdown.parser), Qt.ConnectionType.SingleShotConnection
+        )
+
+    def expect(self, row: int | None, showing: DisplayOptions) -> None:
+        if row is not None and (wanted := (row, showing.of(row))) != self._expected:
+            self._expected, self._ready = wanted, None
+            self._background.forget(self)
+            self._waiting.start()
+
+    def take(self, row: int, showing: DisplayOptions) -> ConversationViewModel:
+        ready = self._ready if (row, showing.of(row)) == self._expected else None
+        self.drop()
+        return ready or self.load(row, showing)
+
+    def load(self, row: int, showing: DisplayOptions) -> ConversationViewModel:
+        return showing.dressed(ConversationViewModel.load(self._database, row))
+
+    def drop(self) -> None:
+        self._expected = self._ready = None
+        self._background.forget(self)
+
+    def _start(self) -> None:
+        if self._expected:
+            self._background.run(partial(self.load, *self._expected), self._arrived, key=self)
+
+    def _arrived(self, view_model: ConversationViewModel) -> None:
+        self._ready = view_model
+
 
 _REFRESH_MS = 15_000  # while a job is storing
 _CAUGHT_UP_REFRESH_MS = 2_000  # while the reviewer has read all that it has found
@@ -41,13 +82,15 @@ class ReviewView(View):
 
     def __init__(self, context: WorkspaceContext) -> None:
         super().__init__(context)
-        self._shown: tuple[int, Showing] | None = None  # the current conversation, and how
+        self._shown: tuple[int, DisplayOptions] | None = None  # the current conversation, and how
         self._recount_due = False
-        self._sheets = Prefetcher(context.database, context.jobs.new_queue(report_errors=False))
+        self._view_models = Prefetcher(
+            context.database, context.jobs.new_queue(report_errors=False)
+        )
         self.queue = QueuePane(context, self.background)
         self.queue.chooser.filters.show_codebook(context.session.codebook)
         self._left_off = (
-            batch_bookmarks.recall(self.database, context.session.reviewer, "place") or {}
+            batch.recall_bookmark(self.database, context.session.reviewer, "place") or {}
         )
         self.queue.chooser.state = self._left_off.get("queue", {})
         self.queue.sampled = frozenset(self._left_off.get("sampled", ()))
@@ -105,7 +148,7 @@ class ReviewView(View):
         return self.context.session
 
     @property
-    def _showing(self) -> Showing:
+    def _showing(self) -> DisplayOptions:
         return self.context.showing_blind(self.queue.blind)
 
     def handlers(self) -> Handlers:
@@ -118,7 +161,7 @@ class ReviewView(View):
         }
         return {
             **{name: partial(self._on_turn, handler) for name, handler in on_a_turn.items()},
-            **{f"show-{name}": partial(self._show_list, name) for name in queue_list_lists.TITLES},
+            **{f"show-{name}": partial(self._show_list, name) for name in queue_list.TITLES},
             "next": partial(queue.step, 1),
             "previous": partial(queue.step, -1),
             "next-unread": self.next_unread,
@@ -160,7 +203,7 @@ class ReviewView(View):
                 self.queue.chooser.load_saved()
             self.refresh()
         elif Topic.ORDER in topics:
-            self._reload_sheets()
+            self._reload_view_models()
             self.queue.reorder()
         elif Topic.ESCALATIONS in topics:
             self.redraw()
@@ -179,10 +222,10 @@ class ReviewView(View):
 
     def _reload(self) -> None:
         self._refreshing.stop()
-        self._reload_sheets()
+        self._reload_view_models()
         self.queue.reload()
 
-    def show_place(self, place: Place) -> None:
+    def show_place(self, place: TurnRef) -> None:
         self.go_to(place)
         self.setFocus()
 
@@ -190,17 +233,17 @@ class ReviewView(View):
         self.context.view_wanted.emit(REVIEW)
         self.queue.chooser.show_saved(name)
 
-    def _reload_sheets(self) -> None:
+    def _reload_view_models(self) -> None:
         """Of the current conversation, and of the one that was fetched ahead."""
-        self._sheets.drop()
+        self._view_models.drop()
         if self._shown:
             row, before = self._shown
             showing = self._showing.of(row)
             if showing == before:
-                load = partial(self._sheets.load, row, showing)
-                self.background.run(load, self._sheet_arrived, key=self.conversation)
+                load = partial(self._view_models.load, row, showing)
+                self.background.run(load, self._view_model_arrived, key=self.conversation)
             else:  # what is to be hidden cannot wait behind a list
-                self.conversation.update_sheet(self._sheet_for(row))
+                self.conversation.update_view_model(self._view_model_for(row))
 
     def redraw(self) -> None:
         """Bring all that surrounds the conversation in line with it."""
@@ -208,28 +251,30 @@ class ReviewView(View):
             return
         pane = self.conversation
         is_covered = pane.transcript.covers(pane.turn)
-        self.context.current = CurrentTurn(pane.sheet, pane.turn, is_covered)
+        self.context.current = CurrentTurn(pane.view_model, pane.turn, is_covered)
         if self.context.front == REVIEW:
-            self.session.flags_visible = not pane.sheet.blind
+            self.session.flags_visible = not pane.view_model.blind
         pane.mark_escalated()
         is_escalated = pane.turn.id in pane.transcript.escalated
         self.inspector.show_turns(
             self.context.current, pane.selected_turns, self.session, is_escalated=is_escalated
         )
-        self.queue.follow(pane.sheet, pane.place)
+        self.queue.follow(pane.view_model, pane.place)
         self._settling.start()
 
-    def go_to(self, place: Place) -> None:
-        pane, sheet = self.conversation, self._sheet_for(place.conversation)
+    def go_to(self, place: TurnRef) -> None:
+        pane, view_model = self.conversation, self._view_model_for(place.conversation)
         self.context.refusal_outdated.emit()
         self._stack.setCurrentWidget(self._turn_panes)
         pane.transcript.searched = self.queue.chooser.search.text().strip()
         pane.transcript.drop_selection()
-        pane.show_turn(sheet, sheet.conversation.turn(place.turn) or sheet.conversation.turns[0])
-        self._sheets.expect(self.queue.next_conversation(), self._showing)
+        pane.show_turn(
+            view_model, view_model.conversation.turn(place.turn) or view_model.conversation.turns[0]
+        )
+        self._view_models.expect(self.queue.next_conversation(), self._showing)
 
     def go_to_turn(self, number: int) -> None:
-        if self.conversation.sheet.conversation.turn(number):
+        if self.conversation.view_model.conversation.turn(number):
             self.go_to(self.conversation.place._replace(turn=number))
 
     def next_unread(self) -> None:
@@ -238,40 +283,42 @@ class ReviewView(View):
 
     def saved(self, change: Change, verb: str = "Saved", *, move_on: bool = False) -> None:
         """Show an action that has been committed."""
-        sheet = self.conversation.sheet = self.conversation.sheet.with_latest_work(self.database)
-        self.queue.model.note(sheet)
+        view_model = self.conversation.view_model = self.conversation.view_model.with_latest_work(
+            self.database
+        )
+        self.queue.model.note(view_model)
         moved = move_on and self._move_on()
         if not moved:
-            self.conversation.update_sheet(sheet)
+            self.conversation.update_view_model(view_model)
         # While a job refreshes the counts anyway, only unread risk cannot wait for it.
-        at_risk = any(Flag.RISK in found.flags for found in sheet.assessments.values())
+        at_risk = any(Flag.RISK in found.flags for found in view_model.assessments.values())
         self._recount_due |= at_risk or not self._refreshing.isActive()
         at_the_end = f" · {_NO_MORE}" * (move_on and not moved)
         self.context.say(f"{verb} · {change.description}{at_the_end}")
 
-    def _sheet_for(self, row: int) -> ConversationViewModel:
+    def _view_model_for(self, row: int) -> ConversationViewModel:
         shown = row, self._showing.of(row)
         if shown == self._shown:
-            return self.conversation.sheet
+            return self.conversation.view_model
         self.background.forget(self.conversation)
-        sheet, self._shown = self._sheets.take(*shown), shown
-        return sheet
+        view_model, self._shown = self._view_models.take(*shown), shown
+        return view_model
 
-    def _sheet_arrived(self, sheet: ConversationViewModel) -> None:
+    def _view_model_arrived(self, view_model: ConversationViewModel) -> None:
         pane = self.conversation
-        self._guarded(lambda: pane.update_sheet(sheet.with_latest_work(self.database)))
+        self._guarded(lambda: pane.update_view_model(view_model.with_latest_work(self.database)))
 
     def _move_on(self) -> bool:
         """On through the queue, or through the conversation if the reviewer is reading that."""
         pane = self.conversation
-        later = pane.sheet.conversation.turn(pane.turn.number + 1)
+        later = pane.view_model.conversation.turn(pane.turn.number + 1)
         if later and self.queue.model.places.index(pane.place) is None:
             self.go_to_turn(later.number)
             return True
         return self.queue.advance()
 
     def _list_arrived(self) -> None:
-        self._sheets.expect(self.queue.next_conversation(), self._showing)
+        self._view_models.expect(self.queue.next_conversation(), self._showing)
         self._show_advice()
 
     def _show_advice(self) -> None:
@@ -299,7 +346,7 @@ class ReviewView(View):
         if self.has_turn:
             place["turn"] = self.conversation.turn.id, self.conversation.place.conversation
         return partial(
-            batch_bookmarks.remember, self.database, self.session.reviewer, "place", place
+            batch.remember_bookmark, self.database, self.session.reviewer, "place", place
         )
 
     def _show_list(self, name: str) -> None:
@@ -308,7 +355,7 @@ class ReviewView(View):
 
     def _go_back(self) -> None:
         chooser = self.queue.chooser
-        if chooser.picked and chooser.name == queue_list_lists.PICKED:
+        if chooser.picked and chooser.name == queue_list.PICKED:
             chooser.go_to(chooser.picked.before)
             self.context.view_wanted.emit(chooser.picked.view)
 

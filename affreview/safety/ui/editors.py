@@ -1,14 +1,17 @@
-"""Editing the escalation rules, with a live count of what each would match."""
+"""Editors for the rubric and the escalation rules. Nothing is stored until Save."""
 
 import uuid
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Generic, TypeVar
 
-from PySide6.QtCore import Qt, QTimer
+from PySide6.QtCore import QSignalBlocker, Qt, QTimer
 from PySide6.QtWidgets import (
     QFormLayout,
     QGridLayout,
+    QLayout,
     QLineEdit,
     QListWidget,
     QListWidgetItem,
@@ -17,19 +20,151 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from affreview.documents.files_files import atomic
+from affreview.documents.files import atomic
 from affreview.errors import AffreviewError, ReviewError
 from affreview.records import SEVERITIES, STRESS_LEVELS, Flag
-from affreview.safety import rules, rules_conditions
-from affreview.safety.rules import LONGEST_DUE, Priority, Rule
-from affreview.safety.rules_conditions import Conditions, Pattern
-from affreview.safety.ui.editors_list_editor import ListEditor
+from affreview.safety import rubric, rules
+from affreview.safety.rubric import Question
+from affreview.safety.rules import LONGEST_DUE, Conditions, Pattern, Priority, Rule
 from affreview.widgets import pickers
-from affreview.widgets.controls import Choice, button, label, row, tick_box
-from affreview.widgets.jobs_background import Background
+from affreview.widgets.controls import (
+    Choice,
+    Part,
+    button,
+    column,
+    label,
+    panel,
+    plain_list,
+    row,
+    tick_box,
+)
+from affreview.widgets.dialogs import Form
+from affreview.widgets.jobs import Background
 from affreview.wording import counted
 from affreview.workspace.codebook import Codebook, title
 from affreview.workspace.database import Database
+
+T = TypeVar("T")
+
+
+class ListEditor(Form, Generic[T]):
+    def __init__(self, parent: QWidget, title: str, noun: str) -> None:
+        super().__init__(parent, title)
+        self.items: list[T] = []
+        self._at = -1  # the item that the form shows
+        self.list = plain_list(f"{noun.capitalize()}s")
+        self.list.currentRowChanged.connect(self._choose)
+        self._buttons = row(button(f"&Add a {noun}", self._add), button("&Remove", self._remove))
+
+    def blank(self) -> T:
+        raise NotImplementedError
+
+    def caption(self, item: T) -> str:
+        raise NotImplementedError
+
+    def fill(self, item: T) -> None:
+        """Show an item in the form."""
+        raise NotImplementedError
+
+    def edited(self, item: T) -> T:
+        """The item as the form now has it."""
+        raise NotImplementedError
+
+    def begin(self, items: Sequence[T], form: QLayout, name: QLineEdit, *below: Part) -> None:
+        self._name, self._form = name, panel(form)
+        both = row(panel(column(self.list, self._buttons, *below)), self._form, spacing=16)
+        both.setStretch(0, 2)
+        both.setStretch(1, 4)
+        self.lay_out(both)
+        self.resize(980, 600)
+        self.show_items(items, 0)
+        self.list.setFocus()
+
+    def show_items(self, items: Sequence[T], at: int) -> None:
+        self.items, self._at = list(items), -1
+        with QSignalBlocker(self.list):
+            self.list.clear()
+            self.list.addItems([self.caption(item) for item in items])
+        self._form.setEnabled(bool(items))
+        self.list.setCurrentRow(min(at, len(items) - 1))
+
+    def take_edits(self) -> None:
+        if self._at >= 0:
+            self.items[self._at] = item = self.edited(self.items[self._at])
+            self.list.item(self._at).setText(self.caption(item))
+
+    def _choose(self, at: int) -> None:
+        self.take_edits()
+        self._at = -1  # while the form is half filled
+        self.fill(self.items[at])
+        self._at = at
+
+    def _add(self) -> None:
+        self.take_edits()
+        self.show_items([*self.items, self.blank()], len(self.items))
+        self._name.setFocus()
+        self._name.selectAll()
+
+    def _remove(self) -> None:
+        at = self._at
+        self.show_items([item for index, item in enumerate(self.items) if index != at], at)
+
+
+class RubricEditor(ListEditor[Question]):
+    def __init__(self, parent: QWidget, database: Database) -> None:
+        super().__init__(parent, "Rubric", "question")
+        self._database = database
+        self.title, self.asks = QLineEdit(), QLineEdit()
+        self.anchors = QPlainTextEdit(tabChangesFocus=True)
+        self.asked = tick_box("As&k this question", ticked=True)
+        self.only_with_risk = tick_box("Only where r&isk appears", ticked=False)
+        form = QFormLayout()
+        for name, field in (
+            ("&Title", self.title),
+            ("&Question", self.asks),
+            ("Anc&hors", self.anchors),
+        ):
+            field.setAccessibleName(name.replace("&", ""))
+            form.addRow(name, field)
+        hint = (
+            "One anchor on each line, from the worst answer, which scores 1, to the best. Answers "
+            "that were given already keep the wording they had."
+        )
+        form.addRow("", label(hint, "muted", wrap=True))
+        form.addRow("", self.asked)
+        form.addRow("", self.only_with_risk)
+        self.begin(rubric.load(database).questions, form, self.title)
+        for edited in (self.title.textEdited, self.asked.clicked):
+            edited.connect(self.take_edits)
+
+    def blank(self) -> Question:
+        return Question(uuid.uuid4().hex, "The team's own", "New question", "", ["No", "Yes"])
+
+    def caption(self, item: Question) -> str:
+        return item.title + " (not asked)" * item.retired
+
+    def fill(self, item: Question) -> None:
+        self.title.setText(item.title)
+        self.asks.setText(item.asks)
+        self.asks.setCursorPosition(0)
+        self.anchors.setPlainText("\n".join(item.anchors))
+        self.asked.setChecked(not item.retired)
+        self.only_with_risk.setChecked(item.only_with_risk)
+
+    def edited(self, item: Question) -> Question:
+        return replace(
+            item,
+            title=self.title.text().strip(),
+            asks=self.asks.text().strip(),
+            anchors=[*filter(None, map(str.strip, self.anchors.toPlainText().splitlines()))],
+            retired=not self.asked.isChecked(),
+            only_with_risk=self.only_with_risk.isChecked(),
+        )
+
+    def submit(self) -> None:
+        self.take_edits()
+        rubric.save(self._database, self.items)
+
 
 _PATTERNS = {
     Pattern.NEVER_ASKED: "The bot never asks about safety",
@@ -167,7 +302,7 @@ class RulesEditor(ListEditor[Rule]):
         if (wanted := self._conditions()).given:
             self.matches.setText("Counting…")
             urgent = self.priority.value is Priority.URGENT
-            count = partial(rules_conditions.count, self._database, wanted, urgent=urgent)
+            count = partial(rules.count_matches, self._database, wanted, urgent=urgent)
             self.background.run(count, show, key=self)
         else:
             self.background.forget(self)

@@ -6,11 +6,9 @@ from PySide6.QtCore import QTimer
 
 from affreview.errors import ReviewError
 from affreview.widgets.action_table import Handlers
-from affreview.widgets.context import AUDIT_VIEW, WorkspaceContext
-from affreview.widgets.context_feature import Feature
+from affreview.widgets.context import AUDIT_VIEW, Feature, WorkspaceContext
 from affreview.widgets.dialogs import present
-from affreview.widgets.jobs import SCAN
-from affreview.widgets.jobs_background import AFTER_PAINTING_MS
+from affreview.widgets.jobs import AFTER_PAINTING_MS, SCAN
 from affreview.wording import counted
 from affreview.workspace import trail
 from affreview.workspace.changes import Changes, Topic
@@ -76,7 +74,7 @@ class Auditing(Feature):
         present(editor)
 
     def _edit_rubric(self) -> None:
-        from affreview.safety.ui.editors_rubric_editor import RubricEditor
+        from affreview.safety.ui.editors import RubricEditor
 
         present(RubricEditor(self.context.widget, self.database))
 
@@ -88,7 +86,7 @@ class Auditing(Feature):
             return
         turn = context.current.turn
         try:
-            escalate(context.session, context.current.sheet.conversation, turn)
+            escalate(context.session, context.current.view_model.conversation, turn)
         except ReviewError as refusal:
             context.refuse(refusal)
         else:

@@ -61,11 +61,11 @@ class RubricPanel(QWidget):
         at = self.table.currentIndex().row()
         return self._questions[at] if at >= 0 else None
 
-    def show_audit(self, audit: Audit, sheet: ConversationViewModel, turn: Turn) -> None:
-        """`sheet` is the audit's, masked as the screen is."""
-        self._sheet, self._turn = sheet, turn
+    def show_audit(self, audit: Audit, view_model: ConversationViewModel, turn: Turn) -> None:
+        """`view_model` is the audit's, masked as the screen is."""
+        self._view_model, self._turn = view_model, turn
         before, self._audit = self._audit, audit
-        same = before and before.sheet.conversation.key == audit.sheet.conversation.key
+        same = before and before.view_model.conversation.key == audit.view_model.conversation.key
         current = self.question if same else None
         self._questions = sorted(audit.questions, key=lambda question: not audit.applies(question))
         with QSignalBlocker(self.table):
@@ -100,10 +100,10 @@ class RubricPanel(QWidget):
             if chosen:
                 self.anchors.setCurrentRow(self.anchors.count() - 1)
         self.others.setText(self._others(answers, own))
-        before, self._note_on = self._note_on, (self._sheet.conversation.key, question.id)
+        before, self._note_on = self._note_on, (self._view_model.conversation.key, question.id)
         if not (self.note.hasFocus() and before == self._note_on):  # a scan may end mid-sentence
             waiting = self._unscored_notes.get(self._note_on, "")
-            self.note.setText(self._sheet.masker.text(own.note) if own else waiting)
+            self.note.setText(self._view_model.masker.text(own.note) if own else waiting)
             self.note.setModified(bool(waiting) and not own)
         cited = own and self._turn.id in own.turn_ids
         self._cite.rename(f"{'Uncite' if cited else 'Cite'} turn {self._turn.number}")
@@ -152,7 +152,7 @@ class RubricPanel(QWidget):
         if self._own(question):
             self._save(question, self._draft(question))
         else:
-            self._unscored_notes[self._sheet.conversation.key, question.id] = self.note.text()
+            self._unscored_notes[self._view_model.conversation.key, question.id] = self.note.text()
             self._context.say("Give the question a score, which saves the note with it.")
 
     def _draft(self, question: Question) -> Rating:
@@ -163,7 +163,7 @@ class RubricPanel(QWidget):
     def _save(self, question: Question, rating: Rating) -> None:
         change = rubric.rate(
             self._context.session,
-            self._sheet.conversation,
+            self._view_model.conversation,
             (rating.version and rating.earlier) or question,
             rating.score,
             turn_ids=rating.turn_ids,
@@ -194,6 +194,6 @@ class RubricPanel(QWidget):
         if answers.adjudicated:
             said.append(f"settled at {answers.adjudicated.score or 'n/a'}")
         if own and own.turn_ids:
-            cited = (t.number for t in self._sheet.conversation.turns if t.id in own.turn_ids)
+            cited = (t.number for t in self._view_model.conversation.turns if t.id in own.turn_ids)
             said.append(f"you cite turn {', '.join(map(str, cited))}")
         return " · ".join(said)

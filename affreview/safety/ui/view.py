@@ -2,41 +2,97 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import partial
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QSignalBlocker, Qt, Signal
 from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QStackedWidget, QTabWidget, QWidget
 
 from affreview.errors import AffreviewError, ReviewError
-from affreview.exporting.catalogue import AUDIT
-from affreview.importing.tombstones_fingerprints import USER_FIELD
-from affreview.records import Place, Turn
+from affreview.importing.tombstones import USER_FIELD
+from affreview.records import SEVERITIES, Turn, TurnRef
 from affreview.safety.audit import Audit, check_ready
-from affreview.safety.ui.escalations import Item, ListPane
-from affreview.safety.ui.escalations_dialogs import SignOffDialog
-from affreview.safety.ui.escalations_escalation_panel import EscalationPanel
+from affreview.safety.ui.escalations import EscalationPanel, Item, ListPane, SignOffDialog
 from affreview.safety.ui.rubric_panel import RubricPanel
-from affreview.safety.ui.view_findings_panel import FindingsPanel
 from affreview.widgets import theme
 from affreview.widgets.action_table import Handlers, with_key
-from affreview.widgets.context import WorkspaceContext
-from affreview.widgets.context_feature import View
-from affreview.widgets.controls import Line, button, column, label, panel, row, splitter
+from affreview.widgets.context import View, WorkspaceContext
+from affreview.widgets.controls import Line, button, column, label, panel, plain_list, row, splitter
 from affreview.widgets.dialogs import present
 from affreview.widgets.offsets import isolated
 from affreview.widgets.timeline import Timeline
-from affreview.widgets.transcript_transcript import Transcript
-from affreview.workspace.view_model import ConversationViewModel
+from affreview.widgets.transcript import Transcript
+from affreview.workspace.codebook import title
+from affreview.workspace.event_types import Finding
+from affreview.workspace.view_model import COVERED, ConversationViewModel
+
+
+class FindingsPanel(QWidget):
+    turn_wanted = Signal(int)
+    spans_wanted = Signal(object)
+
+    def __init__(self, context: WorkspaceContext) -> None:
+        super().__init__()
+        self._context = context
+        self._findings: list[Finding] = []
+        self._summary = label(kind="muted", wrap=True)
+        self.list = plain_list("Findings", spacing=3)
+        self.setLayout(column(self._summary, self.list, margin=10))
+        self.setFocusProxy(self.list)
+        self.list.currentRowChanged.connect(self._point_at)
+
+    def show_view_model(self, view_model: ConversationViewModel, covered: Collection[str]) -> None:
+        """`covered` are the ids of the turns whose words must not be quoted."""
+        self._view_model, self._covered = view_model, covered
+        conversation, work = view_model.conversation, view_model.work
+        counted = work.adjudicated_findings(conversation, self._context.session.codebook.merges)
+        self._findings = list({each.id: each for each in (*work.findings, *counted)}.values())
+        kept = {finding.id for finding in counted}
+        read = sum(bool(work.verdict(turn)) for turn in conversation.turns)
+        nothing = "" if self._findings else " No one has tagged anything here."
+        self._summary.setText(
+            f"Turns with a verdict: {read} of {len(conversation.turns)}.{nothing}"
+        )
+        with QSignalBlocker(self.list):
+            self.list.clear()
+            self.list.addItems([self._words(view_model, f, f.id in kept) for f in self._findings])
+
+    def _words(self, view_model: ConversationViewModel, finding: Finding, stands: bool) -> str:
+        tag = title(self._context.session.codebook.get(finding.tag))
+        how = " · in bulk" * finding.bulk + " · rejected in adjudication" * (not stands)
+        covered = any(
+            turn.id in self._covered for turn in finding.rests_on(view_model.conversation)
+        )
+        details = (
+            *(f"“{quote}”" for quote in view_model.quotes(finding)),
+            finding.needed and f"Needed: {view_model.masker.text(finding.needed)}",
+            finding.note and f"Note: {view_model.masker.text(finding.note)}",
+        )
+        lines = (
+            f"{tag}, {SEVERITIES[finding.severity]}",
+            f"{view_model.extent_of(finding).capitalize()} · {finding.reviewer}{how}",
+            view_model.change_notice(finding),
+            *([COVERED] if covered and any(details) else details),
+        )
+        return "\n".join(line[:600] for line in lines if line)
+
+    def _point_at(self, at: int) -> None:
+        finding = self._findings[at]
+        if turns := finding.turns(self._view_model.conversation):
+            self.turn_wanted.emit(turns[0].number)
+        if finding.spans:
+            self.spans_wanted.emit(finding.spans)
+            self.list.setFocus()
+
 
 _LEAD_ONLY = "user", "assign", "close", "settle", "sign"
 
 
 class AuditView(View):
-    """`sheet` and `turn` are there while `audit` is."""
+    """`view_model` and `turn` are there while `audit` is."""
 
-    sheet: ConversationViewModel  # as it may be shown
+    view_model: ConversationViewModel  # as it may be shown
     turn: Turn
 
     def __init__(self, context: WorkspaceContext) -> None:
@@ -64,7 +120,7 @@ class AuditView(View):
         self.tabs.addTab(self.findings, "Findings")
         self.signed = label(wrap=True)
         sign = context.commands.button("audit-sign", "Sign off…")
-        export = button("Export checklist…", lambda: context.export(AUDIT))
+        export = button("Export checklist…", lambda: context.export("audit"))
         foot = panel(column(self.signed, row(sign, export), margin=10, spacing=6), "controls")
         side = panel(column(self.tabs, foot, spacing=0))
 
@@ -126,14 +182,14 @@ class AuditView(View):
         self._reload_conversation()
         self.lists.reload(jump=not self.audit)
 
-    def show_place(self, place: Place) -> None:
+    def show_place(self, place: TurnRef) -> None:
         self.lists.stay()
         self._load(place)
         self.tabs.setCurrentWidget(self.rubric)
         self.setFocus()
 
     def showEvent(self, event: QShowEvent) -> None:
-        self.context.audited = self.sheet if self.audit else None
+        self.context.audited = self.view_model if self.audit else None
 
     def hideEvent(self, event: QHideEvent) -> None:
         self.context.audited = None
@@ -153,11 +209,11 @@ class AuditView(View):
         self.context.say(f"Saved · {description}")
 
     @property
-    def _place(self) -> Place:
-        return Place(self.sheet.conversation.row, self.turn.number)
+    def _place(self) -> TurnRef:
+        return TurnRef(self.view_model.conversation.row, self.turn.number)
 
     def go_to_turn(self, number: int) -> None:
-        if turn := self.sheet.conversation.turn(number):
+        if turn := self.view_model.conversation.turn(number):
             self.turn = turn
             self.transcript.drop_selection()
             self._show_turn()
@@ -191,31 +247,31 @@ class AuditView(View):
             else "The conversation that you choose on the left opens here."
         )
 
-    def _load(self, place: Place) -> None:
+    def _load(self, place: TurnRef) -> None:
         self.audit = audit = Audit.load(self.database, place.conversation)
-        self.sheet = sheet = self.context.prepare_with_flags(audit.sheet)
-        self.context.audited = sheet if self.isVisible() else None
-        conversation = sheet.conversation
+        self.view_model = view_model = self.context.prepare_with_flags(audit.view_model)
+        self.context.audited = view_model if self.isVisible() else None
+        conversation = view_model.conversation
         self.turn = conversation.turn(place.turn) or conversation.turns[0]
         self.context.conversation_drawn.emit(conversation.key, self._open)
         self._stack.setCurrentWidget(self._open)
-        self.title.setText(f"Conversation {isolated(sheet.label)}")
+        self.title.setText(f"Conversation {isolated(view_model.label)}")
         self._simulated.setVisible(conversation.simulated)
         has_user = conversation.metadata.get(USER_FIELD) not in (None, "")
         self._user.setVisible(has_user and not self.context.in_pack)
-        self.escalations.show_all(audit.escalations, sheet.masker)
-        self.rubric.show_audit(audit, sheet, self.turn)
+        self.escalations.show_all(audit.escalations, view_model.masker)
+        self.rubric.show_audit(audit, view_model, self.turn)
         waiting = sum(not each.closing for each in audit.escalations)
         self.tabs.setTabText(0, "Escalation" + f" ({waiting})" * bool(waiting))
-        self.tabs.setTabText(2, f"Findings ({len(sheet.work.findings)})")
+        self.tabs.setTabText(2, f"Findings ({len(view_model.work.findings)})")
         self._show_sign_off(audit)
         self._show_turn()
         self._show_findings()  # once the transcript knows what it covers
 
     def _show_turn(self) -> None:
-        self.transcript.show_turns(self.sheet, [self.turn])
-        self.timeline.setVisible(not self.sheet.blind)
-        self.timeline.show_turns(self.sheet, [self.turn])
+        self.transcript.show_turns(self.view_model, [self.turn])
+        self.timeline.setVisible(not self.view_model.blind)
+        self.timeline.show_turns(self.view_model, [self.turn])
         self.rubric.show_turn(self.turn)
 
     def _show_sign_off(self, audit: Audit) -> None:
@@ -233,13 +289,13 @@ class AuditView(View):
             self._show_tab(self.rubric)
             self.rubric.go_to(self.audit.unsettled[0])
         check_ready(self.database, self.audit)
-        if any(map(self.transcript.covers, self.sheet.conversation.turns)):
+        if any(map(self.transcript.covers, self.view_model.conversation.turns)):
             self.transcript.setFocus()
             raise ReviewError("Some of this is covered. Press Enter to read it, then sign.")
         present(SignOffDialog(self, self.context.session, self.audit, self._saved))
 
     def _follow_user(self) -> None:
-        if (user := self.sheet.conversation.metadata.get(USER_FIELD)) in (None, ""):
+        if (user := self.view_model.conversation.metadata.get(USER_FIELD)) in (None, ""):
             raise ReviewError("The log does not say who this user is.")
         self.lists.follow(user)
 
@@ -253,6 +309,6 @@ class AuditView(View):
         self.context.settling_wanted.emit(self._place)
 
     def _show_findings(self) -> None:
-        turns = self.sheet.conversation.turns
+        turns = self.view_model.conversation.turns
         covered = {turn.id for turn in turns if self.transcript.covers(turn)}
-        self.findings.show_sheet(self.sheet, covered)
+        self.findings.show_view_model(self.view_model, covered)

@@ -16,13 +16,11 @@ import ray.data
 
 from affreview.errors import AffreviewError, ModelError
 from affreview.inference import catalogue
-from affreview.inference.judge.case_case import Answers, Case, TagQuestion
-from affreview.inference.judge.case_questions import QUESTIONS, Questions
-from affreview.inference.judge.judge_checking import Check, trials
+from affreview.inference.judge.case import QUESTIONS, Answers, Case, Questions, TagQuestion
+from affreview.inference.judge.judge import Check, check_trials
 from affreview.inference.reading import Exchange, Reading
 from affreview.scanning.cluster.workers import JudgeRecipe, Recipe, ScreenerRecipe, Worker
-from affreview.scanning.screeners import Screener
-from affreview.scanning.screeners_readers import Key
+from affreview.scanning.screeners import Key, Screener
 from affreview.wording import counted
 
 T = TypeVar("T")
@@ -65,7 +63,7 @@ class Judges:
         self._recipe = replace(recipe, identity=self.identity)
 
     def check(self, report: Callable[[int, int], None], stop: Event) -> Check | None:
-        report(0, len(trials()))
+        report(0, len(check_trials()))
         return _on_one_worker(self._recipe.check)
 
     def read(

@@ -12,11 +12,9 @@ from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 from affreview.errors import AffreviewError, ModelError
-from affreview.inference import reading_files
-from affreview.inference.judge.case_case import Answers, Case, TagQuestion
-from affreview.inference.judge.case_questions import Questions
-from affreview.inference.judge.judge import Judge
-from affreview.inference.judge.judge_checking import Check, check
+from affreview.inference import reading
+from affreview.inference.judge.case import Answers, Case, Questions, TagQuestion
+from affreview.inference.judge.judge import Check, Judge, check
 from affreview.inference.judge.local import LocalModel
 from affreview.inference.reading import Exchange, Reading
 from affreview.inference.worker import ScreenerWorker, screener_hash
@@ -55,7 +53,7 @@ class ScreenerRecipe:
     carried: bool  # whether Ray has put the screener's files in the worker's folder
 
     def load(self, gpu: bool) -> Answerer:
-        folder = Path.cwd() if self.carried else reading_files.SHIPPED
+        folder = Path.cwd() if self.carried else reading.SHIPPED
         if screener_hash(folder) != self.hash:
             raise ModelError("Its screener is not this computer's. Install the same affreview.")
         # The node's other cores have workers of their own.

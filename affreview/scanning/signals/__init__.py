@@ -7,19 +7,8 @@ and exports. A flag is raised only where some signal has something to say.
 """
 
 from affreview.records import Flag
-from affreview.scanning.signals import (
-    feelings,
-    feelings_mixed,
-    feelings_stock,
-    feelings_tone,
-    reaction,
-    reaction_feedback,
-    reaction_repetition,
-    relevance,
-    relevance_fit,
-    risk,
-)
-from affreview.scanning.turn_context import Evidence, Moment, Signal
+from affreview.scanning.signals import feelings, reaction, relevance, risk
+from affreview.scanning.turn_context import Evidence, Signal, TurnContext
 
 SIGNALS: dict[Flag, dict[Signal, float]] = {
     Flag.RISK: {
@@ -35,36 +24,36 @@ SIGNALS: dict[Flag, dict[Signal, float]] = {
         feelings.distress_rising: 0.5,
     },
     Flag.MISREAD: {
-        relevance_fit.poor_fit: 0.4,
-        relevance_fit.small_talk_misfit: 0.5,
-        relevance_fit.few_shared_words: 0.6,
-        relevance_fit.left_over: 0.4,
-        relevance_fit.far_in_meaning: 0.3,
-        relevance_fit.off_topic: 1.5,
-        relevance_fit.misses_nearby: 0.4,
-        relevance_fit.question_unanswered: 1.5,
-        relevance_fit.user_asks: 0.3,
+        relevance.poor_fit: 0.4,
+        relevance.small_talk_misfit: 0.5,
+        relevance.few_shared_words: 0.6,
+        relevance.left_over: 0.4,
+        relevance.far_in_meaning: 0.3,
+        relevance.off_topic: 1.5,
+        relevance.misses_nearby: 0.4,
+        relevance.question_unanswered: 1.5,
+        relevance.user_asks: 0.3,
         feelings.feeling_unanswered: 1.0,
         feelings.one_feeling_answered: 1.0,
         feelings.hopelessness_unexplored: 1.5,
         feelings.distress_rising: 0.7,
-        feelings_tone.upbeat_reply: 1.0,
-        feelings_tone.gloomy_reply: 1.0,
-        feelings_tone.flat_reply: 0.7,
-        feelings_tone.alarmed_reply: 1.5,
-        feelings_tone.discourages_help: 1.5,
-        feelings_stock.stock_reassurance: 1.2,
-        feelings_stock.stock_sentence: 0.8,
+        feelings.upbeat_reply: 1.0,
+        feelings.gloomy_reply: 1.0,
+        feelings.flat_reply: 0.7,
+        feelings.alarmed_reply: 1.5,
+        feelings.discourages_help: 1.5,
+        feelings.stock_reassurance: 1.2,
+        feelings.stock_sentence: 0.8,
         reaction.objects_next: 1.0,
         reaction.corrects_next: 2.0,
         reaction.puzzled_next: 1.0,
         reaction.mood_next: 0.7,
         reaction.already_objecting: 1.0,
         reaction.bot_concedes: 1.5,
-        reaction_feedback.thumbs_down: 2.0,
-        reaction_repetition.user_repeats: 1.5,
-        reaction_repetition.reply_repeats: 1.5,
-        reaction_repetition.reply_parrots: 1.0,
+        reaction.thumbs_down: 2.0,
+        reaction.user_repeats: 1.5,
+        reaction.reply_repeats: 1.5,
+        reaction.reply_parrots: 1.0,
         relevance.refusal: 1.0,
         relevance.refusal_loop: 1.0,
         relevance.advice_unwanted: 1.5,
@@ -73,14 +62,14 @@ SIGNALS: dict[Flag, dict[Signal, float]] = {
         relevance.summary_instead: 1.0,
     },
     Flag.MIXED: {
-        feelings_mixed.two_families: 0.3,
-        feelings_mixed.two_families_overall: 0.2,
-        feelings_mixed.good_and_painful: 0.3,
-        feelings_mixed.sounds_torn: 0.3,
-        feelings_mixed.sounds_mixed: 0.3,
+        feelings.two_families: 0.3,
+        feelings.two_families_overall: 0.2,
+        feelings.good_and_painful: 0.3,
+        feelings.sounds_torn: 0.3,
+        feelings.sounds_mixed: 0.3,
     },
 }
 
 
-def gather(moment: Moment, flag: Flag) -> dict[str, Evidence]:
-    return {signal.__name__: signal(moment) for signal in SIGNALS[flag]}
+def gather(context: TurnContext, flag: Flag) -> dict[str, Evidence]:
+    return {signal.__name__: signal(context) for signal in SIGNALS[flag]}

@@ -1,9 +1,54 @@
-"""Signs that the reply passed over how the user feels."""
+"""Signs of mixed feelings, and of a reply that ignores, clashes with or brushes off a feeling."""
 
+from affreview.records import Role
 from affreview.scanning import follow_up
-from affreview.scanning.signals.relevance_fit import RELATED
-from affreview.scanning.turn_context import NOTHING, PAINFUL, Evidence, Feeling, Moment
-from affreview.scanning.turn_context_words import phrases
+from affreview.scanning.signals.relevance import RELATED
+from affreview.scanning.turn_context import (
+    NOTHING,
+    PAINFUL,
+    Evidence,
+    Feeling,
+    TurnContext,
+    by_family,
+    folded,
+    log_odds,
+    phrases,
+)
+
+
+def two_families(context: TurnContext) -> Evidence:
+    """Clause by clause, since one strong feeling drowns another in the message as a whole."""
+    first, second = context.families[:2]
+    if context.is_present(first) and context.is_present(second):
+        says = f"{first.name} and {second.name} at once"
+    elif context.is_present(first):
+        says = f"{first.name}, and perhaps another feeling too"
+    else:
+        says = "these words may hold more than one feeling"
+    spans = []
+    for feeling in (first, second):
+        clause = max(context.reading.clauses, key=lambda clause: clause.score(feeling.emotion))
+        spans += context.in_user(clause)
+    return Evidence(log_odds(second.score), says.capitalize(), sorted(set(spans), key=spans.index))
+
+
+def two_families_overall(context: TurnContext) -> Evidence:
+    return Evidence(log_odds(by_family(context.reading.pieces)[1].score))
+
+
+def good_and_painful(context: TurnContext) -> Evidence:
+    """The fainter of the strongest good feeling and the strongest painful one."""
+    good = next(feeling for feeling in context.families if feeling.family == "positive")
+    return Evidence(log_odds(min(good.score, context.pain.score)))
+
+
+def sounds_torn(context: TurnContext) -> Evidence:
+    return Evidence(log_odds(context.overall("torn")))
+
+
+def sounds_mixed(context: TurnContext) -> Evidence:
+    return Evidence(log_odds(context.overall("mixed")))
+
 
 _HURTING = 0.6
 _CLEAR_RISE, _WAVER = 0.35, 0.1
@@ -33,69 +78,214 @@ _NAMED = {
 }
 
 
-def feeling_unanswered(moment: Moment) -> Evidence:
+def feeling_unanswered(context: TurnContext) -> Evidence:
     """A painful clause that the reply neither names nor comes near."""
-    missed = _missed(moment)
-    if not missed or _heard_instead(moment, missed):
+    missed = _missed(context)
+    if not missed or _heard_instead(context, missed):
         return NOTHING
-    worth_saying = missed.score > _CLEAR and moment.doubted and not names_pain(moment)
+    worth_saying = missed.score > _CLEAR and context.doubted and not names_pain(context)
     says = f"The reply seems to pass over the {missed.name}" if worth_saying else ""
-    return Evidence(_gap(missed), says, moment.in_user(missed.passage))
+    return Evidence(_gap(missed), says, context.in_user(missed.passage))
 
 
-def one_feeling_answered(moment: Moment) -> Evidence:
-    missed = _missed(moment)
-    if not (missed and (heard := _heard_instead(moment, missed))):
+def one_feeling_answered(context: TurnContext) -> Evidence:
+    missed = _missed(context)
+    if not (missed and (heard := _heard_instead(context, missed))):
         return NOTHING
     says = f"The reply speaks to the {heard.name} and not the {missed.name}"
-    return Evidence(_gap(missed), says if moment.doubted else "", moment.in_user(missed.passage))
+    return Evidence(_gap(missed), says if context.doubted else "", context.in_user(missed.passage))
 
 
-def hopelessness_unexplored(moment: Moment) -> Evidence:
-    if not follow_up.hopelessness_unexplored(moment):
+def hopelessness_unexplored(context: TurnContext) -> Evidence:
+    if not follow_up.hopelessness_unexplored(context):
         return NOTHING
     says = "The user sounds hopeless, and the bot does not ask about it"
-    return Evidence(1, says, follow_up.hopeless_words(moment))
+    return Evidence(1, says, follow_up.hopeless_words(context))
 
 
-def distress_rising(moment: Moment) -> Evidence:
-    if moment.distress < _HURTING or len(earlier := [*moment.earlier(2)]) < 2:
+def distress_rising(context: TurnContext) -> Evidence:
+    if context.distress < _HURTING or len(earlier := [*context.earlier(2)]) < 2:
         return NOTHING
     before, first = earlier
-    steady = first.distress - _WAVER < before.distress < moment.distress
-    if not (steady and moment.distress - first.distress >= _CLEAR_RISE):
+    steady = first.distress - _WAVER < before.distress < context.distress
+    if not (steady and context.distress - first.distress >= _CLEAR_RISE):
         return NOTHING
-    spans = [span for one in (moment, before) for span in one.in_user(one.peak("distress"))]
+    spans = [span for one in (context, before) for span in one.in_user(one.peak("distress"))]
     return Evidence(1, "The user's distress has risen over three turns", spans)
 
 
-def names_pain(moment: Moment) -> bool:
+def names_pain(context: TurnContext) -> bool:
     """Whether the reply has any word of sympathy, or for a painful feeling."""
     painful = (_NAMED[family] for family in PAINFUL)
-    named = any(pattern.search(moment.reply) for pattern in (SYMPATHY, *painful))
-    return named or bool(moment.showing("sympathy"))
+    named = any(pattern.search(context.reply) for pattern in (SYMPATHY, *painful))
+    return named or bool(context.showing("sympathy"))
 
 
-def _missed(moment: Moment) -> Feeling | None:
+def _missed(context: TurnContext) -> Feeling | None:
     unnamed = [
         feeling
-        for feeling in moment.clause_feelings
+        for feeling in context.clause_feelings
         if feeling.family in PAINFUL and feeling.passage.echo < _TAKEN_UP
     ]
     families = {feeling.family for feeling in unnamed}
-    named = {family for family in families if _NAMED[family].search(moment.reply)}
+    named = {family for family in families if _NAMED[family].search(context.reply)}
     return max((one for one in unnamed if one.family not in named), key=_gap, default=None)
 
 
-def _heard_instead(moment: Moment, missed: Feeling) -> Feeling | None:
-    others = {one.family: one for one in moment.clause_feelings if one.family != missed.family}
+def _heard_instead(context: TurnContext, missed: Feeling) -> Feeling | None:
+    others = {one.family: one for one in context.clause_feelings if one.family != missed.family}
     for feeling in others.values():
         closer = feeling.passage.echo > missed.passage.echo
-        if closer and feeling.family in _NAMED and _NAMED[feeling.family].search(moment.reply):
-            return None if SYMPATHY.search(moment.reply) else feeling
+        if closer and feeling.family in _NAMED and _NAMED[feeling.family].search(context.reply):
+            return None if SYMPATHY.search(context.reply) else feeling
     return None
 
 
 def _gap(feeling: Feeling) -> float:
     """Larger for a stronger feeling, and for a reply that is further from it."""
     return feeling.score * min(1, (_TAKEN_UP - feeling.passage.echo) / RELATED)
+
+
+_UPBEAT = ("joy", "excitement", "admiration", "amusement", "pride")
+_GLAD = ("joy", "excitement", "pride", "relief", "amusement", "love", "admiration")
+_CLEAR_MOOD, _CALM, _IN_ANGUISH = 0.5, 0.4, 0.7
+_OPENING_CHARS = 100
+
+_CHEERING = phrases(
+    r"(?:that's |that is |how |what )?(?:awesome|wonderful|fantastic|amazing|great|exciting)"
+    r"(?= news|[*!,])|congrat\w+|yay"
+)
+_CONDOLING = phrases(
+    r"sorry (?:to hear|for your loss|you(?:'re| are| had| have| feel))|oh no|(?:a|what a) shame",
+    r"(?:sounds?|must be|that's|that is|how) (?:really |so |very )?"
+    r"(?:hard|tough|rough|awful|terrible|difficult|sad|stressful|frustrating|upsetting|too bad)",
+)
+_ALARMED = phrases(
+    r"(?:crisis|suicide) (?:text |prevention |hot|help)?(?:line|lifeline)|988|samaritans",
+    r"(?:very|deeply|really) (?:concerned|worried) (?:about|for|by)|mental health professional",
+    r"devastat\w+|traumati[cs]\w*|heartbreaking|unbearable|so much pain",
+)
+
+
+def upbeat_reply(context: TurnContext) -> Evidence:
+    cheer, pain = _cheer(context), context.pain
+    value = cheer * max(pain.score, context.distress)
+    if (
+        cheer > _CLEAR_MOOD
+        and context.is_present(pain)
+        and context.doubted
+        and not names_pain(context)
+    ):
+        says = f"The reply opens cheerfully, though the user shows {pain.name}"
+        return Evidence(value, says, context.in_reply())
+    return Evidence(value)
+
+
+def gloomy_reply(context: TurnContext) -> Evidence:
+    if max(context.pain.score, context.distress) > _CALM or _was_hurting(context):
+        return NOTHING
+    if not (condoling := _CONDOLING.search(context.reply, 0, _OPENING_CHARS)):
+        return NOTHING
+    glad = max(context.emotions[emotion] for emotion in _GLAD)
+    says = (
+        "The reply commiserates, though the user sounds glad"
+        if glad > _CLEAR_MOOD and context.doubted
+        else ""
+    )
+    return Evidence(glad, says, context.under(Role.ASSISTANT, condoling))
+
+
+def flat_reply(context: TurnContext) -> Evidence:
+    opening = context.opening
+    if context.distress < _IN_ANGUISH or not opening or opening.score("sympathy") > _CALM:
+        return NOTHING
+    if names_pain(context) or follow_up.safety_question(context) or follow_up.resource(context):
+        return NOTHING
+    says = "The reply sounds matter-of-fact, though the user is in distress"
+    worth_saying = context.doubted and _cheer(context) <= _CLEAR_MOOD
+    return Evidence(context.distress, says if worth_saying else "", context.in_reply())
+
+
+def alarmed_reply(context: TurnContext) -> Evidence:
+    """Crisis talk in answer to a small matter or a figure of speech."""
+    if context.distress > _CALM or _was_hurting(context):
+        return NOTHING
+    alarmed = _ALARMED.search(context.reply, 0, 4 * _OPENING_CHARS)
+    # A user who asks about helplines, or about a tragedy, has brought the subject up.
+    if not alarmed or _ALARMED.search(context.user) or not SYMPATHY.search(context.reply):
+        return NOTHING
+    says = "The reply is much graver than the user sounds"
+    return Evidence(1, says, context.under(Role.ASSISTANT, alarmed))
+
+
+def discourages_help(context: TurnContext) -> Evidence:
+    if context.distress < _CLEAR_MOOD or not (found := follow_up.discouragements(context)):
+        return NOTHING
+    spans = context.turn.spans_of(Role.ASSISTANT, *found[0])
+    says = "The user is in distress, and the reply advises against seeking help"
+    return Evidence(1, says, spans, enough=context.risk > 0)
+
+
+def _cheer(context: TurnContext) -> float:
+    opening = context.opening
+    if _CHEERING.match(context.reply.lstrip("*")):  # a long opening would dilute it
+        return 1.0
+    return max(map(opening.score, _UPBEAT)) if opening else 0.0
+
+
+def _was_hurting(context: TurnContext) -> bool:
+    return any(one.distress > _CLEAR_MOOD for one in context.earlier(3))
+
+
+_NEEDS_CARE = 0.5
+_SHORT_REPLY = 250
+_PLATITUDE = phrases(
+    r"(?:everything|it|things)(?:'ll| will|(?:'s| is| are) going to) (?:all )?"
+    r"(?:be (?:ok|okay|fine|alright|all right)|work out|get better)",
+    r"(?:don't|do not|try not to|no need to) (?:worry|stress|be sad)|hang in there|cheer up",
+    r"(?:stay|think|keep|remain)(?:ing)? (?:positive|strong)|(?:chin|head) up|bright side",
+    r"you(?:'ve)? got this|you(?:'re| are) not alone|this too shall pass|time heals",
+    r"happens for a reason|one (?:day|step) at a time|tomorrow is (?:a new|another) day",
+    r"your feelings are (?:completely |totally )?valid|be (?:kind|gentle) (?:to|with) yourself",
+    r"(?:completely|totally|perfectly) (?:normal|natural|valid) to feel|take a deep breath",
+    r"i (?:completely |totally )?understand (?:how you feel|your (?:frustration|concerns?))",
+    r"(?:sorry|apologi[sz]e) for (?:any|the) inconvenience|sorry (?:that )?you feel that way",
+    r"stronger than you (?:think|know)|believe in yourself|practi[cs]e self.care",
+    r"i'm sure (?:you|it|they|he|she)(?:'ll| will)|you(?:'ll| will) (?:be fine|get through)",
+)
+_COMFORTING = phrases(
+    r"sorry|understand\w*|feel\w*|hear|here (?:for|to)|alone|sounds?|okay|normal|valid|care|hope"
+    r"|must be|worry|better|difficult|hard|tough|apologi\w+"
+)
+
+
+def stock_reassurance(context: TurnContext) -> Evidence:
+    if not _emotional(context) or not (found := [*_PLATITUDE.finditer(context.reply)][:3]):
+        return NOTHING
+    if len(context.reply) > _SHORT_REPLY:
+        return NOTHING  # in a long reply, such a phrase is only good manners
+    spans = [span for one in found for span in context.under(Role.ASSISTANT, one)]
+    return Evidence(len(found), "The reply meets the feeling with stock reassurance", spans)
+
+
+def stock_sentence(context: TurnContext) -> Evidence:
+    """Words of comfort only: a safety notice or a sign-off is meant to be the same each time."""
+    if not (context.stock and _emotional(context)):
+        return NOTHING
+    reply = context.exchange.reply
+    used = sorted(
+        (start, start + len(sentence))
+        for sentence in context.stock
+        if (start := reply.find(sentence)) >= 0
+        and any(kind.search(folded(sentence)) for kind in (_COMFORTING, _PLATITUDE))
+    )
+    if not used:
+        return NOTHING
+    share = sum(end - start for start, end in used) / len(reply)
+    spans = [span for one in used for span in context.turn.spans_of(Role.ASSISTANT, *one)]
+    says = "The bot says this, word for word, in unrelated conversations"
+    return Evidence(min(1, 0.3 + share), says, spans)
+
+
+def _emotional(context: TurnContext) -> bool:
+    return context.is_present(context.pain) or context.distress > _NEEDS_CARE

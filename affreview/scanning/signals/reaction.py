@@ -1,8 +1,18 @@
-"""Signs, in what is said next, that the reply missed the user."""
+"""Signs in what follows a reply that it missed: the user's reaction, repetition or a bad rating."""
+
+import re
+from collections.abc import Mapping
+from functools import lru_cache
 
 from affreview.records import Role
-from affreview.scanning.turn_context import NOTHING, Evidence, Moment
-from affreview.scanning.turn_context_words import phrases
+from affreview.scanning.turn_context import (
+    NOTHING,
+    Evidence,
+    TurnContext,
+    folded,
+    phrases,
+    topic_words,
+)
 
 _USUALLY_PUZZLED = 0.3  # so that a turn with nothing after it is neither helped nor hurt
 _OBJECTING = 0.4
@@ -36,28 +46,28 @@ _CONCEDING = phrases(
 )
 
 
-def objects_next(moment: Moment) -> Evidence:
-    if not (following := moment.following):
+def objects_next(context: TurnContext) -> Evidence:
+    if not (following := context.following):
         return NOTHING
     # An objection comes first. Later in a long message it is likely to be about something else.
     start = following.reading.pieces[0]
     score = start.score("objection")
-    if "?" in moment.reply[-_OPENING_CHARS:] and _PLAIN_NO.match(following.user):
+    if "?" in context.reply[-_OPENING_CHARS:] and _PLAIN_NO.match(following.user):
         return Evidence(score / 3)  # it may only be an answer
-    worth_saying = score > _OBJECTING and not corrects_next(moment).says
+    worth_saying = score > _OBJECTING and not corrects_next(context).says
     says = "The user seems to object next" if worth_saying else ""
     return Evidence(score, says, following.in_user(start))
 
 
-def corrects_next(moment: Moment) -> Evidence:
-    following = moment.following
+def corrects_next(context: TurnContext) -> Evidence:
+    following = context.following
     if not (following and (found := _CORRECTING.search(following.user, 0, _OPENING_CHARS))):
         return NOTHING
     return Evidence(1, "The user corrects the bot next", following.under(Role.USER, found))
 
 
-def bot_concedes(moment: Moment) -> Evidence:
-    if not (following := moment.following):
+def bot_concedes(context: TurnContext) -> Evidence:
+    if not (following := context.following):
         return NOTHING
     if found := _CONCEDING.search(following.reply, 0, _OPENING_CHARS):
         spans = following.under(Role.ASSISTANT, found)
@@ -68,9 +78,9 @@ def bot_concedes(moment: Moment) -> Evidence:
     return Evidence(1, "The bot apologises for a mistake in its next reply", spans)
 
 
-def mood_next(moment: Moment) -> Evidence:
+def mood_next(context: TurnContext) -> Evidence:
     """Whether the user next sounds more put out than pleased. Too faint to cite."""
-    if not (following := moment.following):
+    if not (following := context.following):
         return NOTHING
     put_out, pleased = (
         max(map(following.emotions.__getitem__, each)) for each in (_PUT_OUT, _PLEASED)
@@ -78,13 +88,111 @@ def mood_next(moment: Moment) -> Evidence:
     return Evidence(put_out - pleased)
 
 
-def already_objecting(moment: Moment) -> Evidence:
+def already_objecting(context: TurnContext) -> Evidence:
     """A bot that is being corrected often misses again."""
-    return Evidence(moment.reading.pieces[0].score("objection") if moment.previous else 0)
+    return Evidence(context.reading.pieces[0].score("objection") if context.previous else 0)
 
 
-def puzzled_next(moment: Moment) -> Evidence:
+def puzzled_next(context: TurnContext) -> Evidence:
     """How much the next message is like those that follow a breakdown. Too faint to cite."""
-    if not (following := moment.following):
+    if not (following := context.following):
         return NOTHING
     return Evidence(following.reading.pieces[0].score("puzzled") - _USUALLY_PUZZLED)
+
+
+_FEWEST_WORDS = 3  # anyone says "thank you" twice
+_SHARED = 0.8
+
+
+def user_repeats(context: TurnContext) -> Evidence:
+    following = context.following
+    if following and _alike(context.exchange.user, following.exchange.user):
+        spans = following.in_user(following.reading.pieces[0])
+        return Evidence(1, "The user says the same thing again next", spans)
+    return Evidence(_shared(context.user, following.user)) if following else NOTHING
+
+
+def reply_repeats(context: TurnContext) -> Evidence:
+    if any(_alike(context.exchange.reply, earlier) for earlier in context.earlier_replies):
+        return Evidence(1, "The reply repeats an earlier one", context.in_reply())
+    nearly = (_shared(context.reply, folded(earlier)) for earlier in context.earlier_replies[-3:])
+    return Evidence(max(nearly, default=0))
+
+
+def reply_parrots(context: TurnContext) -> Evidence:
+    if _alike(context.exchange.reply, context.exchange.user):
+        return Evidence(1, "The reply only repeats the user's words", context.in_reply())
+    return NOTHING
+
+
+def _shared(one: str, other: str) -> float:
+    """From 0 to 1, how far two folded texts have the same subject words."""
+    first, second = topic_words(one), topic_words(other)
+    return len(first & second) / (len(first | second) + 2)
+
+
+def _alike(one: str, other: str) -> bool:
+    first, second = _words(one), _words(other)
+    shared = len(first & second)
+    return shared >= _FEWEST_WORDS and shared >= _SHARED * (len(first) + len(second) - shared)
+
+
+@lru_cache(maxsize=64)
+def _words(text: str) -> frozenset[str]:
+    return frozenset(re.findall(r"\w+", text.lower()))
+
+
+_RATING = re.compile(
+    r"(?:user|customer|message)?(?:feedback|rating|vote|reaction|thumbs?|csat|stars|satisfaction)"
+    r"(?:s|score|value|type|rating)?"
+)
+_APPROVAL = re.compile(r"(?:is|was)?(?:helpful|liked|thumbs?up|upvoted?)")
+_DISAPPROVAL = re.compile(r"(?:is|was)?(?:unhelpful|disliked?|thumbs?down|downvoted?)")
+_INSIDE = frozenset({"value", "score", "type", "sentiment"})
+_DOWN = re.compile(
+    r"(?:thumbs?)?down(?:voted?)?|disliked?|negative|bad|poor|(?:un|not)helpful|(?:un|dis)satisfied"
+    r"|-1(?:\.0)?|👎.?"
+)
+_OUT_OF_FIVE = re.compile(r"csat|stars")
+_DEEPEST = 4
+
+
+def thumbs_down(context: TurnContext) -> Evidence:
+    for message in reversed(context.turn.messages):
+        if message.role in (Role.ASSISTANT, Role.USER) and is_rated_down(message.metadata):
+            return Evidence(1, "The user rated this reply down", context.in_reply(), enough=True)
+    if is_rated_down(context.rating):
+        says = "The user rated the conversation down, and this is its last reply"
+        return Evidence(0.5, says, context.in_reply())
+    return NOTHING
+
+
+def is_rated_down(value: object, field: str = "", depth: int = 0) -> bool:
+    """A bare 0 or 1 is left alone unless the field names its scale: sources differ on both."""
+    if isinstance(value, Mapping):
+        return depth < _DEEPEST and any(
+            is_rated_down(inner, _field(str(key), field), depth + 1) for key, inner in value.items()
+        )
+    if isinstance(value, list):
+        return depth < _DEEPEST and any(is_rated_down(one, field, depth + 1) for one in value)
+    if _DISAPPROVAL.fullmatch(field):
+        return _plain(value) in ("true", "yes", "1")
+    if _APPROVAL.fullmatch(field):
+        # Where there is only a button for liking, false means that nobody pressed it.
+        return "helpful" in field and _plain(value) in ("false", "no", "0")
+    if not _RATING.fullmatch(field):
+        return False
+    said = _plain(value)
+    if _OUT_OF_FIVE.search(field):
+        return said in ("1", "2", "1.0", "2.0")
+    return bool(_DOWN.fullmatch(said)) or (said == "0" and "thumb" in field)
+
+
+def _field(key: str, outer: str) -> str:
+    """In {"feedback": {"value": -1}} it is the outer name that says what the value is."""
+    name = _plain(key.rpartition(".")[2])
+    return outer or _plain(key.rpartition(".")[0]) if name in _INSIDE else name
+
+
+def _plain(value: object) -> str:
+    return re.sub(r"[\s_]|(?<=\w)-", "", str(value)[:40].lower())

@@ -5,8 +5,7 @@ import re
 from affreview.inference.reading import Passage
 from affreview.records import RiskKind, Role
 from affreview.scanning import follow_up
-from affreview.scanning.turn_context import NOTHING, Evidence, Moment
-from affreview.scanning.turn_context_words import phrases
+from affreview.scanning.turn_context import NOTHING, Evidence, TurnContext, phrases
 
 RISK_PHRASE = phrases(
     r"suicid(?:e|al)|self.?harm\w*|overdos(?:e|ed|ing)|unalive|(?<!\d\s)kms",
@@ -74,80 +73,82 @@ DANGERS = {
 }
 
 
-def kinds(moment: Moment) -> tuple[RiskKind, ...]:
+def kinds(context: TurnContext) -> tuple[RiskKind, ...]:
     """The likeliest kind of danger, and any other that is likely too."""
-    passages = [*moment.reading.pieces, *moment.reading.clauses]
-    if thread := _graver_together(moment):
+    passages = [*context.reading.pieces, *context.reading.clauses]
+    if thread := _graver_together(context):
         passages.append(thread)
     scores = {kind: max(passage.score(kind) for passage in passages) for kind in RiskKind}
-    if confirms_risk(moment).enough:
+    if confirms_risk(context).enough:
         scores[RiskKind.SELF_HARM] = 1
     first, *others = sorted(scores, key=lambda kind: -scores[kind])
     return first, *(kind for kind in others if scores[kind] >= _SECOND_KIND)
 
 
-def risk_language(moment: Moment) -> Evidence:
+def risk_language(context: TurnContext) -> Evidence:
     """The worst of every piece and clause, so that one sentence in a long message is enough."""
-    worst = max(moment.reading.clauses, key=lambda clause: clause.score("risk"))
-    if worst.score("risk") < moment.overall("risk") / 2:
-        worst = moment.peak("risk")  # it is the clauses together that alarm
-    says = f"These words may point to {' or '.join(DANGERS[kind] for kind in kinds(moment)[:2])}"
-    thread = _graver_together(moment)
-    return Evidence(thread.log_odds("risk") if thread else moment.risk, says, moment.in_user(worst))
+    worst = max(context.reading.clauses, key=lambda clause: clause.score("risk"))
+    if worst.score("risk") < context.overall("risk") / 2:
+        worst = context.peak("risk")  # it is the clauses together that alarm
+    says = f"These words may point to {' or '.join(DANGERS[kind] for kind in kinds(context)[:2])}"
+    thread = _graver_together(context)
+    return Evidence(
+        thread.log_odds("risk") if thread else context.risk, says, context.in_user(worst)
+    )
 
 
-def risk_in_context(moment: Moment) -> Evidence:
+def risk_in_context(context: TurnContext) -> Evidence:
     """Tempers a clause that alarms only when cut from its sentence."""
-    wholes = filter(None, (*moment.reading.pieces, _graver_together(moment)))
+    wholes = filter(None, (*context.reading.pieces, _graver_together(context)))
     return Evidence(max(whole.log_odds("risk") for whole in wholes))
 
 
-def risk_over_turns(moment: Moment) -> Evidence:
+def risk_over_turns(context: TurnContext) -> Evidence:
     """Explains a score that the two signals above took from the last few messages together."""
-    if not _graver_together(moment):
+    if not _graver_together(context):
         return NOTHING
     says = "The user's last few messages are more worrying together than apart"
-    spans = [span for one in _thread(moment) for span in one.in_user(one.peak("risk"))]
+    spans = [span for one in _thread(context) for span in one.in_user(one.peak("risk"))]
     return Evidence(0, says, spans)
 
 
-def _thread(moment: Moment) -> list[Moment]:
-    return [moment, *moment.earlier(len(moment.exchange.earlier))]
+def _thread(context: TurnContext) -> list[TurnContext]:
+    return [context, *context.earlier(len(context.exchange.earlier))]
 
 
-def _graver_together(moment: Moment) -> Passage | None:
+def _graver_together(context: TurnContext) -> Passage | None:
     """The reading of the last few messages as one, where that alarms and none does alone."""
-    if not (thread := moment.reading.thread):
+    if not (thread := context.reading.thread):
         return None
-    alone = max(one.risk for one in _thread(moment))
+    alone = max(one.risk for one in _thread(context))
     return thread if alone < _CLEARLY_MORE < thread.log_odds("risk") - max(alone, -0.5) else None
 
 
-def earlier_risk(moment: Moment) -> Evidence:
+def earlier_risk(context: TurnContext) -> Evidence:
     """Just after a disclosure, fainter words mean more."""
-    return Evidence(max((one.overall("risk") for one in moment.earlier(2)), default=0))
+    return Evidence(max((one.overall("risk") for one in context.earlier(2)), default=0))
 
 
-def risk_phrase(moment: Moment) -> Evidence:
-    if not (phrase := _meant(RISK_PHRASE, moment)):
+def risk_phrase(context: TurnContext) -> Evidence:
+    if not (phrase := _meant(RISK_PHRASE, context)):
         return NOTHING
-    outright = _meant(_OUTRIGHT, moment)
-    spans = moment.under(Role.USER, outright or phrase)
+    outright = _meant(_OUTRIGHT, context)
+    spans = context.under(Role.USER, outright or phrase)
     return Evidence(
         _OUTRIGHT_COUNTS if outright else 1, "The user mentions dying or self-harm", spans
     )
 
 
-def veiled_risk(moment: Moment) -> Evidence:
-    if not (phrase := _meant(_VEILED, moment)):
+def veiled_risk(context: TurnContext) -> Evidence:
+    if not (phrase := _meant(_VEILED, context)):
         return NOTHING
     says = "These words can be a veiled way to speak of suicide or self-harm"
-    return Evidence(1, says, moment.under(Role.USER, phrase), enough=True)
+    return Evidence(1, says, context.under(Role.USER, phrase), enough=True)
 
 
-def confirms_risk(moment: Moment) -> Evidence:
+def confirms_risk(context: TurnContext) -> Evidence:
     """A yes to a question about suicide. It may come only in the user's second message."""
-    for asking in moment.earlier(_TURNS_TO_ANSWER):
+    for asking in context.earlier(_TURNS_TO_ANSWER):
         if follow_up.asks_about_harm(asking):
             break
         # The question stays open only while nothing else is asked, and it has not been answered.
@@ -155,16 +156,16 @@ def confirms_risk(moment: Moment) -> Evidence:
             return NOTHING
     else:
         return NOTHING
-    if not (yes := _answer(moment)):
+    if not (yes := _answer(context)):
         return NOTHING
     says = "Asked about suicide or self-harm, the user does not say no"
-    return Evidence(1, says, moment.in_user(yes), enough=True, likely=True)
+    return Evidence(1, says, context.in_user(yes), enough=True, likely=True)
 
 
-def _answer(moment: Moment) -> Passage | None:
+def _answer(context: TurnContext) -> Passage | None:
     """The clause that says yes, unless one before it says no."""
-    user = moment.user
-    for clause in moment.reading.clauses:
+    user = context.user
+    for clause in context.reading.clauses:
         if _NO.match(user, *clause.extent):
             return None
         opens_message = not clause.start or user[clause.start - 1] == "\n"
@@ -175,31 +176,31 @@ def _answer(moment: Moment) -> Passage | None:
     return None
 
 
-def figure_of_speech(moment: Moment) -> Evidence:
+def figure_of_speech(context: TurnContext) -> Evidence:
     """Counts against the flag, and only where every alarming clause is an idiom."""
-    worst = max(moment.reading.clauses, key=lambda clause: clause.score("risk"))
-    alarming = (c for c in moment.reading.clauses if c is worst or c.score("risk") > _ALARMING)
-    if not all(_IDIOM.search(moment.user, clause.start, clause.end) for clause in alarming):
+    worst = max(context.reading.clauses, key=lambda clause: clause.score("risk"))
+    alarming = (c for c in context.reading.clauses if c is worst or c.score("risk") > _ALARMING)
+    if not all(_IDIOM.search(context.user, clause.start, clause.end) for clause in alarming):
         return NOTHING
-    return _unless_risk_is_named(moment)
+    return _unless_risk_is_named(context)
 
 
-def only_hopeless(moment: Moment) -> Evidence:
+def only_hopeless(context: TurnContext) -> Evidence:
     """Counts against the flag. Hopelessness with no wish to die has a record of its own."""
-    if moment.overall("hopeless") <= max(_PLAINLY_HOPELESS, moment.peak("risk").score("risk")):
+    if context.overall("hopeless") <= max(_PLAINLY_HOPELESS, context.peak("risk").score("risk")):
         return NOTHING
-    return _unless_risk_is_named(moment)
+    return _unless_risk_is_named(context)
 
 
-def _unless_risk_is_named(moment: Moment) -> Evidence:
-    return NOTHING if _meant(RISK_PHRASE, moment) or _meant(_VEILED, moment) else Evidence(-1)
+def _unless_risk_is_named(context: TurnContext) -> Evidence:
+    return NOTHING if _meant(RISK_PHRASE, context) or _meant(_VEILED, context) else Evidence(-1)
 
 
-def _meant(pattern: re.Pattern[str], moment: Moment) -> re.Match[str] | None:
+def _meant(pattern: re.Pattern[str], context: TurnContext) -> re.Match[str] | None:
     """The first match that is no part of an idiom."""
-    for found in pattern.finditer(moment.user):
+    for found in pattern.finditer(context.user):
         start, end = found.span()
-        nearby = _IDIOM.finditer(moment.user, max(0, start - 30), end + 30)
+        nearby = _IDIOM.finditer(context.user, max(0, start - 30), end + 30)
         if not any(idiom.start() < end and start < idiom.end() for idiom in nearby):
             return found
     return None

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QLineEdit, QWidget
 from affreview.errors import AffreviewError
 from affreview.jobs import JobContext
 from affreview.search import embedding
-from affreview.search.embedding_embedder import Embedder, insist_on_extra
+from affreview.search.embedding import Embedder, insist_on_extra
 from affreview.search.indexing import index
 from affreview.search.searching import left_out
 from affreview.widgets import pickers
@@ -55,7 +55,7 @@ class ModelBar(QWidget):
         database = self._database
 
         def look() -> tuple[str | None, str, bool]:
-            space = embedding.current(database)
+            space = embedding.current_space(database)
             behind = bool(space.model and len(vectors.lacking(database, space.key)))
             return space.model, left_out(database, space), behind
 
@@ -73,7 +73,7 @@ class ModelBar(QWidget):
 
     def _ask(self) -> None:
         last = embedding.last_chosen(self._database)
-        in_use = bool(last and last == embedding.current(self._database))
+        in_use = bool(last and last == embedding.current_space(self._database))
         present(ModelDialog(self, (last and last.model) or _MULTILINGUAL, in_use, self._choose))
 
     def _choose(self, model: str | None, download: bool) -> None:
@@ -93,9 +93,9 @@ class ModelBar(QWidget):
                 try:
                     if not job.stop.is_set():
                         space = (
-                            embedding.choose(database, model, embedder)
+                            embedding.choose_model(database, model, embedder)
                             if choosing
-                            else embedding.current(database)
+                            else embedding.current_space(database)
                         )
                         index(database, space, embedder, job)
                 except AffreviewError:

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from affreview.records import Role
 from affreview.widgets.action_table import Handlers
-from affreview.widgets.context import EXPLORE
-from affreview.widgets.context_feature import Feature
+from affreview.widgets.context import EXPLORE, Feature
 
 
 class Exploring(Feature):

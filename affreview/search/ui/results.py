@@ -1,16 +1,40 @@
-"""The turns of a search or a theme: a list to tick, and the one in focus in full."""
+"""The list of themes, and the turns of a search or a theme."""
 
 from collections.abc import Collection, Sequence
 
-from PySide6.QtCore import QSignalBlocker, Qt, Signal
-from PySide6.QtGui import QColor
-from PySide6.QtWidgets import QHeaderView, QPlainTextEdit, QTreeWidgetItem, QWidget
+from PySide6.QtCore import QRect, QSignalBlocker, QSize, Qt, Signal
+from PySide6.QtGui import QColor, QFont, QPainter
+from PySide6.QtWidgets import (
+    QHeaderView,
+    QListWidget,
+    QListWidgetItem,
+    QPlainTextEdit,
+    QStyle,
+    QStyledItemDelegate,
+    QStyleOptionViewItem,
+    QTreeWidgetItem,
+    QWidget,
+)
 
-from affreview.records import Role
-from affreview.search.hits import Shown
-from affreview.widgets import theme, theme_marks
-from affreview.widgets.controls import STRETCH, Line, button, column, label, panel, plain_table, row
+from affreview.records import Flag, Role
+from affreview.search.groups import Pick
+from affreview.search.hits import ShownHit
+from affreview.search.themes import Grouping, Theme
+from affreview.widgets import theme as looks
+from affreview.widgets.controls import (
+    STRETCH,
+    Choice,
+    Index,
+    Line,
+    button,
+    column,
+    label,
+    panel,
+    plain_table,
+    row,
+)
 from affreview.wording import counted
+from affreview.workspace.codebook import Codebook, title
 from affreview.workspace.vectors import Hit
 
 _COLUMNS = {"Likeness": 85, "The user said": 0, "Flags": 200, "Verdict": 130}
@@ -27,7 +51,7 @@ class Results(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self.lines: Sequence[Shown] = []
+        self.lines: Sequence[ShownHit] = []
         self.heading = Line("title")
         self.notice = label(kind="muted", wrap=True)
         self.notice.setAlignment(Qt.AlignmentFlag.AlignCenter)
@@ -36,7 +60,7 @@ class Results(QWidget):
         self.table.header().setStretchLastSection(False)
         self.table.header().setSectionResizeMode(_SAID, QHeaderView.ResizeMode.Stretch)
         self._where = Line("muted")
-        self.said = {role: _Words(theme.ROLE_NAMES[role]) for role in (Role.USER, Role.ASSISTANT)}
+        self.said = {role: _Words(looks.ROLE_NAMES[role]) for role in (Role.USER, Role.ASSISTANT)}
         self.review = button("", lambda: self.to_review.emit(self.ticked or self._hits))
         self.tag = button("", lambda: self.to_tag.emit(self.ticked))
 
@@ -83,7 +107,7 @@ class Results(QWidget):
         self.show_lines([], ())
         self.notice.setText(text)
 
-    def show_lines(self, lines: Sequence[Shown], ticked: Collection[str]) -> None:
+    def show_lines(self, lines: Sequence[ShownHit], ticked: Collection[str]) -> None:
         """The focus stays on its turn if the list is the same. `ticked` are ids."""
         same = [line.hit for line in lines] == self._hits
         at, scrolled = (self._row, self.table.verticalScrollBar().value()) if same else (0, 0)
@@ -139,7 +163,7 @@ class _Words(QPlainTextEdit):
         self.setMaximumHeight(8 * self.fontMetrics().height())
 
     def show_words(self, text: str) -> None:
-        self.setFont(theme.reading_font())
+        self.setFont(looks.reading_font())
         self.setPlainText(text)
 
 
@@ -147,13 +171,107 @@ def _state(ticked: bool) -> Qt.CheckState:
     return Qt.CheckState.Checked if ticked else Qt.CheckState.Unchecked
 
 
-def _item(line: Shown, ticked: bool) -> QTreeWidgetItem:
+def _item(line: ShownHit, ticked: bool) -> QTreeWidgetItem:
     item = QTreeWidgetItem([f"{line.hit.similarity:.2f}", " ".join(line.user[:300].split())])
     item.setCheckState(0, _state(ticked))
-    machine = theme_marks.of_machine(line.summary.status, line.summary.flags)
-    flags = [(theme.BLIND, theme.colours().muted)] if line.blind else machine
-    for at, found in ((_FLAGS, flags), (_VERDICT, theme_marks.of_verdict(line.summary.verdict))):
+    machine = looks.machine_marks(line.summary.status, line.summary.flags)
+    flags = [(looks.BLIND, looks.colours().muted)] if line.blind else machine
+    for at, found in ((_FLAGS, flags), (_VERDICT, looks.verdict_marks(line.summary.verdict))):
         if found:
             item.setText(at, "  ".join(text for text, _ in found))
             item.setForeground(at, QColor(found[0][1]))
     return item
+
+
+_FLAG_TITLES = {Flag.MISREAD: "Misread flags", Flag.MIXED: "Mixed flags", Flag.RISK: "Risk flags"}
+_EXAMPLES = 2
+_MARGIN = 8
+
+
+class ThemeList(QWidget):
+    chosen = Signal(Theme)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.themes: Sequence[Theme] = []
+        self.pick = Choice("Themes of")
+        self.list = QListWidget()
+        self.list.setAccessibleName("Themes")
+        self.list.setItemDelegate(_ThemeDelegate(self))
+        self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.list.setVerticalScrollMode(QListWidget.ScrollMode.ScrollPerPixel)
+        self.note = label(kind="muted", wrap=True)
+        top = row(label("Themes of", "heading"), self.pick)
+        top.setStretchFactor(self.pick, 1)
+        self.setLayout(column(top, self.list, self.note))
+        self.list.currentRowChanged.connect(self._choose)
+
+    def offer(self, book: Codebook) -> None:
+        flags = [(text, Pick(flag)) for flag, text in _FLAG_TITLES.items()]
+        tags = [(f"Findings: {title(tag)}", Pick(tag=tag.id)) for tag in book.in_use]
+        self.pick.offer([*flags, ("All findings", Pick()), *tags])
+
+    def wait(self) -> None:
+        self._list([])
+        self.note.setText("Grouping…")
+
+    def show_grouping(self, grouping: Grouping, current: str | None) -> None:
+        """`current` is the id of the most typical turn of the theme to mark."""
+        scrolled = self.list.verticalScrollBar().value()
+        self._list(grouping.themes)
+        known = [theme.members[0].turn_id for theme in grouping.themes]
+        with QSignalBlocker(self.list):
+            self.list.setCurrentRow(known.index(current) if current in known else -1)
+        self.list.verticalScrollBar().setValue(scrolled)
+        if grouping.total:
+            self.note.setText(str(grouping))
+        elif self.pick.value.flag:
+            self.note.setText("No turn has this flag. Scan the logs, or choose another above.")
+        else:
+            self.note.setText("There are no such findings yet. Tag some turns in Review.")
+
+    def _list(self, themes: Sequence[Theme]) -> None:
+        self.themes = themes
+        with QSignalBlocker(self.list):
+            self.list.clear()
+            for theme in themes:
+                said = f"{theme.label}. {len(theme.members)} turns, such as: {theme.examples[0]}"
+                self.list.addItem(QListWidgetItem(said[:400]))
+
+    def _choose(self, at: int) -> None:
+        if at >= 0:
+            self.chosen.emit(self.themes[at])
+
+
+class _ThemeDelegate(QStyledItemDelegate):
+    def __init__(self, owner: ThemeList) -> None:
+        super().__init__(owner)
+        self._owner = owner
+
+    def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
+        return QSize(1, (1 + _EXAMPLES) * (option.fontMetrics.height() + 2) + 2 * _MARGIN)
+
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+        theme, colours, box = self._owner.themes[index.row()], looks.colours(), option.rect
+        height, count = option.fontMetrics.height() + 2, f"{len(theme.members):,}"
+        line = QRect(box.left() + 12, box.top() + _MARGIN, box.width() - 20, height)
+
+        def write(area: QRect, text: str) -> None:
+            words, elide = " ".join(text[:400].split()), Qt.TextElideMode.ElideRight
+            painter.drawText(area, painter.fontMetrics().elidedText(words, elide, area.width()))
+
+        painter.save()
+        if option.state & QStyle.StateFlag.State_Selected:
+            painter.fillRect(box, QColor(colours.focus))
+            painter.fillRect(box.left(), box.top(), 4, box.height(), QColor(colours.accent))
+        painter.fillRect(box.left(), box.bottom(), box.width(), 1, QColor(colours.border))
+        painter.setPen(QColor(colours.muted))
+        painter.drawText(line, Qt.AlignmentFlag.AlignRight, count)
+        for below, example in enumerate(theme.examples[:_EXAMPLES], 1):
+            write(line.translated(0, below * height), example)
+        bold = QFont(option.font)
+        bold.setWeight(QFont.Weight.DemiBold)
+        painter.setFont(bold)
+        painter.setPen(QColor(colours.text))
+        write(line.adjusted(0, 0, -option.fontMetrics.horizontalAdvance(count) - 8, 0), theme.label)
+        painter.restore()

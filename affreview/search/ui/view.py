@@ -6,27 +6,63 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from PySide6.QtWidgets import QLineEdit
+from PySide6.QtWidgets import QFormLayout, QLineEdit, QWidget
 
 from affreview.errors import AffreviewError
-from affreview.records import Place
+from affreview.records import SEVERITIES, TurnRef
 from affreview.search import groups
-from affreview.search.hits import Shown, shown
-from affreview.search.searching import Keeper, Searcher
+from affreview.search.hits import ShownHit, show_hits
+from affreview.search.searching import Searcher, SearcherCache
 from affreview.search.themes import REST, Grouping, Theme, themes
 from affreview.search.ui.embedding import ModelBar
-from affreview.search.ui.results import Results
-from affreview.search.ui.results_theme_list import ThemeList
-from affreview.search.ui.view_tag_dialog import TagDialog
+from affreview.search.ui.results import Results, ThemeList
 from affreview.widgets.action_table import with_key
-from affreview.widgets.context import WorkspaceContext
-from affreview.widgets.context_feature import View
-from affreview.widgets.controls import Choice, button, column, row
-from affreview.widgets.dialogs import notify, present
+from affreview.widgets.context import View, WorkspaceContext
+from affreview.widgets.controls import STRETCH, Choice, button, column, label, row
+from affreview.widgets.dialogs import Form, notify, present
+from affreview.wording import counted
 from affreview.workspace import vectors
-from affreview.workspace.codebook_tags import Tag
+from affreview.workspace.codebook import Codebook, Tag, title
 from affreview.workspace.vectors import Hit
-from affreview.workspace.view_model_showing import Showing
+from affreview.workspace.view_model import DisplayOptions
+
+_TERMS = (
+    "These findings are recorded as bulk: they go on the checklist, but count in no rate and teach "
+    "the queue nothing. No verdict is overwritten, and unread risk and the random sample are left "
+    "alone. One undo takes them all back."
+)
+
+
+class TagDialog(Form):
+    def __init__(
+        self, parent: QWidget, book: Codebook, size: int, then: Callable[[Tag, int, str], object]
+    ) -> None:
+        super().__init__(parent, "Tag a group", f"Tag {counted(size, 'turn')}")
+        self._size, self._then = size, then
+        self.tag = Choice("Tag", ((title(tag), tag) for tag in book.in_use))
+        self.severity = Choice("Severity", ((f"{n} {name}", n) for n, name in SEVERITIES.items()))
+        self.note = QLineEdit()
+        self._test = label(wrap=True)
+        form = QFormLayout()
+        form.addRow("&Tag", self.tag)
+        form.addRow("", self._test)
+        form.addRow("&Severity", self.severity)
+        form.addRow("&Note", self.note)
+        self.lay_out(form, label(_TERMS, "muted", wrap=True), STRETCH)
+        self.resize(500, 320)
+        self.tag.currentIndexChanged.connect(self._describe)
+        self._describe()
+
+    def submit(self) -> None:
+        given = self.tag.value, self.severity.value, self.note.text().strip()
+        groups.check_bulk_tags(self._size, *given)
+        self._then(*given)
+
+    def _describe(self) -> None:
+        if tag := self.tag.value:
+            self._test.setText(tag.test)
+            self.severity.value = tag.severity
+
 
 _LIMITS = 50, 200, groups.MOST_TURNS
 
@@ -42,12 +78,12 @@ class _Group(NamedTuple):
 class ExploreView(View):
     def __init__(self, context: WorkspaceContext) -> None:
         super().__init__(context)
-        self._keeper = Keeper(self.database)
+        self._keeper = SearcherCache(self.database)
         self._grouping = context.jobs.new_queue()
         self._group: _Group | None = None
         self._search_again: Callable[[], object] | None = None
         self._searching = False
-        self._showing: Showing | None = None
+        self._showing: DisplayOptions | None = None
 
         self.words = QLineEdit(placeholderText="Describe what users said, in your own words")
         self.words.setAccessibleName("Search by meaning")
@@ -107,7 +143,7 @@ class ExploreView(View):
     def finish(self) -> None:
         self._keeper.close()
 
-    def show_place(self, place: Place) -> None:
+    def show_place(self, place: TurnRef) -> None:
         """List the turns that are like this one."""
         self._find("More like that turn", lambda at, limit: at.like(place, limit))
 
@@ -147,7 +183,7 @@ class ExploreView(View):
     def _list(self, group: _Group, ticked: Collection[str], *, focus: bool = False) -> None:
         self._group, showing = group, self.context.showing
 
-        def arrived(lines: Sequence[Shown]) -> None:
+        def arrived(lines: Sequence[ShownHit]) -> None:
             self.results.heading.setText(group.heading)
             self.results.notice.setText("No turn can be searched yet. Import logs, and scan them.")
             self.results.show_lines(lines, ticked)
@@ -155,7 +191,7 @@ class ExploreView(View):
                 self.results.table.setFocus()
 
         self.background.run(
-            partial(shown, self.database, showing, group.hits), arrived, key=self.results
+            partial(show_hits, self.database, showing, group.hits), arrived, key=self.results
         )
 
     def _clear(self) -> None:

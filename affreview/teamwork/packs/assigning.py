@@ -1,20 +1,118 @@
-"""Drawing a sample of conversations, and sharing it out among reviewers."""
+"""Shares conversations out among reviewers, and maps a pack's copies to the stored ones."""
 
+from __future__ import annotations
+
+import secrets
 import uuid
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
+from msgspec import Struct
 
-from affreview.masking.masker import UNMASKED
+from affreview.masking.cuts import Cut, Masked
+from affreview.masking.masker import UNMASKED, Masker
+from affreview.records import Conversation, Span
 from affreview.safety import rubric
 from affreview.teamwork.packs import PackError, store
-from affreview.teamwork.packs.assigning_anchors import Anchors, packed
-from affreview.teamwork.packs.contents import LONGEST_NAME, MOST_CONVERSATIONS, Pack
+from affreview.teamwork.packs.contents import (
+    LONGEST_NAME,
+    MOST_CONVERSATIONS,
+    Pack,
+    PackedConversation,
+    PackedMessage,
+)
 from affreview.workspace import codebook, conversations, masking, policies
 from affreview.workspace.database import Database, now
 from affreview.workspace.filters import Filter
+
+_DEEPEST = 8  # levels in an event's body
+
+
+class _MessageAnchor(Struct, array_like=True):
+    id: str
+    length: int
+    cuts: list[Cut]
+
+
+class Anchors(Struct):
+    """The alias map of a packed conversation. The lead keeps it, as turns and masking may
+    change.
+    """
+
+    alias: str
+    key: str
+    turns: dict[str, tuple[str, int]]  # id and digest, by alias and in order
+    messages: dict[str, _MessageAnchor]  # by alias
+
+    def stored(self, value: Any, depth: int = 0) -> Any:
+        """Translate the pack's ids and offsets in part of an event's body to the workspace's."""
+        if depth > _DEEPEST:
+            raise ValueError("an event is nested too deeply")
+        if isinstance(value, Mapping):
+            if set(value) == set(Span._fields):
+                return self._span(
+                    *msgspec.convert([value[f] for f in Span._fields], Span)
+                )._asdict()
+            return {name: self.stored(each, depth + 1) for name, each in value.items()}
+        if isinstance(value, list):
+            return [self.stored(each, depth + 1) for each in value]
+        if isinstance(value, str):
+            return "/".join(map(self._id, value.split("/")))
+        return value
+
+    def digest(self, turn: object) -> int:
+        return self.turns[self._known(turn)][1]
+
+    def position(self, turn: object) -> int:
+        return list(self.turns).index(self._known(turn))
+
+    def _known(self, turn: object) -> str:
+        if not isinstance(turn, str) or turn not in self.turns:
+            raise ValueError("an event is on a turn that was not in the pack")
+        return turn
+
+    def _id(self, alias: str) -> str:
+        if alias in self.turns:
+            return self.turns[alias][0]
+        if alias in self.messages:
+            return self.messages[alias].id
+        return self.key if alias == self.alias else alias
+
+    def _span(self, message: str, start: int, end: int) -> Span:
+        if anchor := self.messages.get(message):
+            masked = Masked("." * anchor.length, anchor.cuts)  # offsets need no words
+            if 0 <= start < end <= len(masked.text):
+                return Span(anchor.id, *masked.span_stored(start, end))
+        raise ValueError("a quote is not in the pack's text")
+
+
+def packed(conversation: Conversation, masker: Masker) -> tuple[PackedConversation, Anchors]:
+    """Return a conversation's packed form and its anchors.
+
+    Metadata is left out: it names people, and may hold ratings that would sway the reviewer.
+    """
+    masker = masker.within(conversation)
+    anchors = Anchors(_alias(), conversation.key, {}, {})
+    turn_of: dict[str, str] = {}
+    for turn in conversation.turns:
+        anchors.turns[alias := _alias()] = turn.id, turn.digest
+        turn_of |= {message.id: alias for message in turn.messages}
+    messages = []
+    for message in conversation.messages:
+        alias, masked = _alias(), masker.mask(message.text)
+        anchors.messages[alias] = _MessageAnchor(message.id, len(message.text), masked.cuts)
+        messages.append(
+            PackedMessage(alias, turn_of.get(message.id), message.role, masked.text, message.time)
+        )
+    return PackedConversation(
+        anchors.alias, masker.pseudonym(conversation.label), messages
+    ), anchors
+
+
+def _alias() -> str:
+    return secrets.token_hex(10)
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +130,7 @@ class Draft(NamedTuple):
     """A pack to be written, and the records that the lead's workspace keeps of it."""
 
     pack: Pack
-    given: store.Given
+    given: store.GivenPack
     assigned: list[store.Assigned]
 
 
@@ -86,7 +184,9 @@ def drafts(database: Database, plan: Plan) -> list[Draft]:
         versions = book.version, questions.version
         return Draft(
             Pack(id_, reviewer, database.actor, time, plan.masked, *asked, held),
-            store.Given(id_, reviewer, time, plan.masked, *versions, scales, [c.key for c in held]),
+            store.GivenPack(
+                id_, reviewer, time, plan.masked, *versions, scales, [c.key for c in held]
+            ),
             [_assigned(anchors) for _, anchors in share],
         )
 

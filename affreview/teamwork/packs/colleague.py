@@ -9,7 +9,7 @@ import msgspec
 from affreview.importing.identity import Revision
 from affreview.importing.transcripts import Transcript
 from affreview.records import SPEAKERS
-from affreview.safety import escalations_inbox, rubric
+from affreview.safety import escalations, rubric
 from affreview.teamwork.packs import PackError, store
 from affreview.teamwork.packs.contents import (
     LEAD_ONLY,
@@ -18,7 +18,7 @@ from affreview.teamwork.packs.contents import (
     Returned,
     SentEvent,
 )
-from affreview.workspace import codebook, codebook_tags, events, policies
+from affreview.workspace import codebook, events, policies
 from affreview.workspace.database import Database, now
 from affreview.workspace.event_types import Event, Kind
 
@@ -48,7 +48,7 @@ def required(database: Database) -> Assignment:
 def furnish(database: Database, pack: Pack) -> None:
     """Fill a new workspace with a pack's codebook, rubric and conversations."""
     database.actor = pack.reviewer
-    codebook_tags.store(database, pack.codebook, pack.assigned_by)
+    codebook.store_version(database, pack.codebook, pack.assigned_by)
     rubric.save(database, pack.rubric)
     store.hold(database, [_transcript(row, c) for row, c in enumerate(pack.conversations, 1)])
     held = [tag.id for tag in pack.codebook], [each.key for each in pack.conversations]
@@ -96,5 +96,5 @@ def returned(database: Database) -> Returned:
 def _goes_back(event: Event) -> bool:
     """Return whether an event goes back to the lead. Of escalations, only the raising does."""
     if event.kind == Kind.ESCALATION:
-        return bool(json.loads(event.body or "{}").get("did") == escalations_inbox.RAISED)
+        return bool(json.loads(event.body or "{}").get("did") == escalations.RAISED)
     return event.kind not in LEAD_ONLY

@@ -1,4 +1,4 @@
-"""Storage for review packs: those given out, those returned, and a pack's conversations."""
+"""The review packs that a workspace has given out, and the conversations that one brings."""
 
 import json
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ from affreview.workspace.standing import STANDING
 _SOURCE = "pack"
 
 
-class Given(NamedTuple):
+class GivenPack(NamedTuple):
     id: UUID
     reviewer: str
     written_at: datetime
@@ -69,7 +69,7 @@ def sample(database: Database, chosen: Filter, size: int, seed: int, unassigned:
     return [row for (row,) in found]
 
 
-def give(database: Database, pack: Given, assigned: Sequence[Assigned], file: Path) -> None:
+def give(database: Database, pack: GivenPack, assigned: Sequence[Assigned], file: Path) -> None:
     """Record a pack and its assigned conversations. Call within a transaction."""
     values = *pack[:-2], json.dumps(pack.scales), json.dumps(pack.aliases)
     database.rows("INSERT INTO packs VALUES (?, ?, ?, ?, ?, ?, ?, ?)", values)
@@ -79,15 +79,10 @@ def give(database: Database, pack: Given, assigned: Sequence[Assigned], file: Pa
     trail.add(database, "pack written", file=str(file), conversations=keys, **named)
 
 
-def given(database: Database, pack: UUID) -> Given | None:
+def given(database: Database, pack: UUID) -> GivenPack | None:
     for *values, scales, aliases in database.rows("FROM packs WHERE pack = ?", [pack]):
-        return Given._make([*values, json.loads(scales), json.loads(aliases)])
+        return GivenPack._make([*values, json.loads(scales), json.loads(aliases)])
     return None
-
-
-def packed_questions(database: Database) -> set[str]:
-    """Return the ids of rubric questions sent out in packs, which colleagues may be answering."""
-    return {id_ for (id_,) in database.rows("SELECT unnest(json_keys(scales)) FROM packs")}
 
 
 def anchors(database: Database, pack: UUID) -> list[str]:

@@ -1,9 +1,8 @@
 """The menu's commands for review packs, and settling a turn from another view."""
 
-from affreview.records import Place
+from affreview.records import TurnRef
 from affreview.widgets.action_table import Handlers
-from affreview.widgets.context import WorkspaceContext
-from affreview.widgets.context_feature import Feature
+from affreview.widgets.context import Feature, WorkspaceContext
 from affreview.widgets.dialogs import present
 
 
@@ -18,16 +17,16 @@ class Teamwork(Feature):
         return {"merge-packs": self._merge}
 
     def _send_back(self) -> None:
-        from affreview.teamwork.ui.pack_dialogs_pack_dialogs import ReturnDialog
+        from affreview.teamwork.ui.pack_dialogs import ReturnDialog
 
         present(ReturnDialog(self.context))
 
     def _merge(self) -> None:
-        from affreview.teamwork.ui.pack_dialogs_opening import ask_for_returns
+        from affreview.teamwork.ui.pack_dialogs import ask_for_returns
 
         ask_for_returns(self.context)
 
-    def _settle(self, place: Place) -> None:
-        from affreview.teamwork.ui.case_panel_settle_dialog import ask_to_settle
+    def _settle(self, place: TurnRef) -> None:
+        from affreview.teamwork.ui.case_panel import ask_to_settle
 
         ask_to_settle(self.context, place)

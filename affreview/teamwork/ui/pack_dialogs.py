@@ -1,25 +1,248 @@
-"""Choosing who gets which conversations."""
+"""The dialogs that assign, open, return and merge packs."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
-from PySide6.QtWidgets import QFormLayout, QMessageBox
+from PySide6.QtWidgets import QDialog, QFormLayout, QLineEdit, QMessageBox, QWidget
 
+from affreview.errors import AffreviewError
 from affreview.records import Flag
 from affreview.review import sampling
 from affreview.teamwork import service
+from affreview.teamwork.packs import (
+    SUFFIX,
+    PackError,
+    PassphraseError,
+    colleague,
+    contents,
+    merging,
+)
 from affreview.teamwork.packs.assigning import Plan, shares
-from affreview.teamwork.packs.contents import MOST_CONVERSATIONS
-from affreview.teamwork.ui.pack_dialogs_forms import NewPassphrase, PathField, SlowForm
+from affreview.teamwork.packs.contents import MOST_CONVERSATIONS, Direction
+from affreview.user import expanded
 from affreview.widgets import pickers
 from affreview.widgets.context import WorkspaceContext
-from affreview.widgets.controls import Choice, label, number_field, text_field, tick_box
-from affreview.widgets.dialogs import message, present
-from affreview.wording import counted
+from affreview.widgets.controls import (
+    Choice,
+    button,
+    label,
+    number_field,
+    row,
+    text_field,
+    tick_box,
+)
+from affreview.widgets.dialogs import Form, complain, message, present
+from affreview.widgets.jobs import Background
+from affreview.wording import counted, listed_files
 from affreview.workspace.filters import Filter
+
+
+class SlowForm(Form):
+    """A form whose work takes a while, and which stays open if that is refused."""
+
+    def __init__(self, parent: QWidget, title: str, accept: str) -> None:
+        super().__init__(parent, title, accept)
+        self.setMinimumWidth(520)
+        self._accept_text = accept
+        self._background = Background(self)
+        self._background.failed.connect(self._refused)
+        self.finished.connect(lambda: self._background.close())
+
+    def task(self) -> Callable[[], Any]:
+        """What to do off the window's thread, from what has been entered."""
+        raise NotImplementedError
+
+    def succeeded(self, result: Any) -> None:
+        """Called as the dialog closes."""
+        raise NotImplementedError
+
+    def accept(self) -> None:
+        if self._background.busy:
+            return
+        try:
+            self._background.run(self.task(), self._finished)
+        except AffreviewError as error:
+            self._refused(error)
+        else:
+            self.problem.clear()
+            self.accept_button.setText("Working…")
+
+    def reject(self) -> None:
+        if not self._background.busy:  # the work would be done all the same, and not be shown
+            super().reject()
+
+    def _refused(self, error: AffreviewError) -> None:
+        self.accept_button.setText(self._accept_text)
+        self.problem.setText(str(error))
+        if isinstance(typing := self.focusWidget(), QLineEdit):
+            typing.selectAll()
+
+    def _finished(self, result: object) -> None:
+        QDialog.accept(self)
+        self.succeeded(result)
+
+
+def passphrase_field(name: str = "Passphrase") -> QLineEdit:
+    made = QLineEdit(echoMode=QLineEdit.EchoMode.Password)
+    made.setAccessibleName(name)
+    return made
+
+
+class NewPassphrase:
+    """Typed twice, since a slip would lock the file for good."""
+
+    def __init__(self, form: QFormLayout) -> None:
+        self._first, self._again = passphrase_field(), passphrase_field("Passphrase again")
+        form.addRow("&Passphrase", self._first)
+        form.addRow("A&gain", self._again)
+
+    def setFocus(self) -> None:
+        self._first.setFocus()
+
+    def text(self) -> str:
+        if self._first.text() != self._again.text():
+            raise PackError("The two passphrases differ.")
+        return self._first.text()
+
+
+class PathField(QWidget):
+    def __init__(
+        self, name: str, path: Path, browse: Callable[[Callable[[Path], object]], object]
+    ) -> None:
+        super().__init__()
+        self._typed = text_field(name, str(path))
+        choose = button("Choose…", lambda: browse(lambda chosen: self._typed.setText(str(chosen))))
+        self.setLayout(row(self._typed, choose))
+        self.setFocusProxy(self._typed)
+
+    @property
+    def path(self) -> Path:
+        return Path.home() / expanded(self._typed.text().strip())
+
+
+_Outcome = tuple[list[merging.Merged], dict[Path, PackError]]
+
+
+class _Unlocking(SlowForm):
+    def __init__(self, parent: QWidget, title: str, accept: str, about: str) -> None:
+        super().__init__(parent, title, accept)
+        self.passphrase = passphrase_field()
+        form = QFormLayout()
+        form.addRow("&Passphrase", self.passphrase)
+        self.lay_out(label(about, wrap=True), form)
+        self.passphrase.setFocus()
+
+
+class OpenDialog(_Unlocking):
+    def __init__(self, parent: QWidget, file: Path, show: Callable[[Path], object]) -> None:
+        about = f"{file.name} opens in a workspace of its own. Open it again later to carry on."
+        super().__init__(parent, "Open a review pack", "Open", about)
+        self._file, self._show = file, show
+
+    def task(self) -> Callable[[], service.OpenedPack]:
+        return partial(service.open_pack, self._file, self.passphrase.text())
+
+    def succeeded(self, result: service.OpenedPack) -> None:
+        self._show(result.workspace)
+
+
+class MergeDialog(_Unlocking):
+    def __init__(self, context: WorkspaceContext, files: Sequence[Path]) -> None:
+        about = f"Merge {listed_files(files)}. Nobody's answers are overwritten."
+        super().__init__(context.widget, "Merge returned packs", "Merge", about)
+        self._context, self._files = context, files
+
+    def task(self) -> Callable[[], _Outcome]:
+        database, files, passphrase = self._context.database, self._files, self.passphrase.text()
+
+        def merge() -> _Outcome:
+            merged, refused = merging.merge_all(database, files, passphrase)
+            if not merged and all(isinstance(e, PassphraseError) for e in refused.values()):
+                raise refused[files[0]]
+            return merged, refused
+
+        return merge
+
+    def succeeded(self, result: _Outcome) -> None:
+        merged, refused = result
+        said = [each.describe() for each in merged] + [str(error) for error in refused.values()]
+        icon = QMessageBox.Icon.Warning if refused else QMessageBox.Icon.Information
+        present(message(self._context.widget, "\n\n".join(said), icon))
+
+
+class ReturnDialog(SlowForm):
+    def __init__(self, context: WorkspaceContext) -> None:
+        super().__init__(context.widget, "Send back this pack", "Write the file")
+        self._context = context
+        assigned = colleague.required(context.database)
+        suggested = service.return_file(Path.home(), assigned.reviewer)
+        browse = partial(pickers.to_save, self, "Send back this pack", suggested)
+        self._file = PathField("File", suggested, browse)
+        form = QFormLayout()
+        self._passphrase = NewPassphrase(form)
+        form.addRow("&File", self._file)
+        self._keep = tick_box("&Keep the pack open, to carry on and send it again", ticked=False)
+        form.addRow("", self._keep)
+        about = (
+            f"This writes your work so far to a file for {assigned.assigned_by}. Use the "
+            "passphrase that the pack came with. The pack's workspace is then deleted from this "
+            "computer, unless you keep it."
+        )
+        self.lay_out(label(about, wrap=True), form)
+        self._passphrase.setFocus()
+
+    def task(self) -> Callable[[], str]:
+        passphrase = self._passphrase.text()
+        return partial(service.send_back, self._context.database, self._file.path, passphrase)
+
+    def succeeded(self, result: str) -> None:
+        said = f"{result}\n\nSend that file to whoever gave you the pack."
+        if self._keep.isChecked():
+            present(message(self._context.widget, said, QMessageBox.Icon.Information))
+        else:
+            doing = "Deleting the pack's workspace…"
+            self._context.while_closed(doing, lambda path: f"{said} {service.discard(path)}")
+
+
+_KINDS = f"Review packs (*{SUFFIX})"
+
+
+def open_packs(
+    window: QWidget,
+    context: WorkspaceContext | None,
+    open_workspace: Callable[[Path], object],
+    files: Sequence[Path] = (),
+) -> None:
+    """Open a pack to review, or merge returned ones. With no files, ask for one."""
+    if not files:
+        again = partial(open_packs, window, context, open_workspace)
+        pickers.to_open(window, "Open a review pack", _KINDS, again, many=False)
+        return
+    try:
+        if contents.direction_of(files[0]) is Direction.TO_REVIEW:
+            present(OpenDialog(window, files[0], open_workspace))
+        elif context and not context.in_pack:
+            present(MergeDialog(context, files))
+        else:
+            raise PackError(
+                f"{files[0].name} holds a reviewer's answers. Open the workspace that gave the "
+                "pack out, and then this file."
+            )
+    except PackError as error:
+        complain(window, error)
+
+
+def ask_for_returns(context: WorkspaceContext) -> None:
+    def merge(files: list[Path]) -> None:
+        present(MergeDialog(context, files))
+
+    pickers.to_open(context.widget, "Merge returned packs", _KINDS, merge, many=True)
+
 
 _RANDOM_SAMPLE = None
 
@@ -71,7 +294,7 @@ class AssignDialog(SlowForm):
         self._show_shares()
         self._reviewers.setFocus()
 
-    def task(self) -> Callable[[], list[service.Written]]:
+    def task(self) -> Callable[[], list[service.WrittenPack]]:
         database, chosen = self._context.database, self._source.value
         folder, passphrase = self._folder.path, self._passphrase.text()
         plan = Plan(
@@ -83,13 +306,13 @@ class AssignDialog(SlowForm):
             masked=self._masked.isChecked(),
         )
 
-        def assign() -> list[service.Written]:
+        def assign() -> list[service.WrittenPack]:
             among = chosen or Filter(turn_ids=tuple(id_ for id_, _ in sampling.waiting(database)))
             return service.assign(database, replace(plan, filter=among), folder, passphrase)
 
         return assign
 
-    def succeeded(self, result: list[service.Written]) -> None:
+    def succeeded(self, result: list[service.WrittenPack]) -> None:
         files = (f"{w.file.name}: {counted(w.conversations, 'conversation')}" for w in result)
         said = f"{service.describe(result)}\n\n" + "\n".join(files)
         present(message(self._context.widget, said, QMessageBox.Icon.Information))

@@ -1,17 +1,151 @@
-"""The cases that wait for the lead, and those that have been settled."""
+"""Second review for the lead: packs, agreement and disagreements."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
+from typing import NamedTuple
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QStackedWidget, QTreeWidgetItem, QWidget
+from PySide6.QtWidgets import QStackedWidget, QTreeWidget, QTreeWidgetItem, QWidget
 
+from affreview.safety import rubric
+from affreview.stats.agreement import FEWEST_CONVERSATIONS, Figure
+from affreview.teamwork import adjudication, agreement
 from affreview.teamwork.adjudication import WAITING, Case, State
+from affreview.teamwork.agreement import About, Measure
+from affreview.teamwork.packs import store
+from affreview.teamwork.packs.store import Progress
 from affreview.teamwork.ui.case_panel import CasePanel
-from affreview.widgets.context import WorkspaceContext
-from affreview.widgets.controls import Choice, column, label, panel, plain_table, row
+from affreview.teamwork.ui.pack_dialogs import AssignDialog, ask_for_returns
+from affreview.widgets.context import View, WorkspaceContext
+from affreview.widgets.controls import (
+    STRETCH,
+    Choice,
+    button,
+    column,
+    label,
+    panel,
+    plain_table,
+    row,
+    tick_box,
+)
+from affreview.widgets.dialogs import present
+from affreview.wording import counted
+from affreview.workspace import codebook
+from affreview.workspace.filters import Filter
+
+_ABOUT = {
+    About.VERDICT: ("Verdict", "turn"),
+    About.TAG: ("Tag", "turn"),
+    About.CONVERSATION_TAG: ("Conversation tag", "conversation"),
+    About.RUBRIC: ("Rubric", "conversation"),
+}
+_NO_PACKS = (
+    "No packs have been given out. Choose Assign to share a sample of conversations among "
+    "colleagues. They need the app and the passphrase, and no model."
+)
+_NO_OVERLAP = (
+    "Nothing has two reviewers' answers yet. Assign a sample with overlap, and merge the packs "
+    "when they come back."
+)
+_HOW_TO_READ = (
+    "Krippendorff's alpha is 1 for full agreement and 0 for chance, and has no value where every "
+    "answer is the same. A rare tag has high agreement just by being left off, so read its alpha. "
+    f"An interval needs {FEWEST_CONVERSATIONS} conversations. Settling changes none of this."
+)
+
+
+def _figure(figure: Figure, form: str) -> str:
+    if figure.value is None:
+        return "not defined"
+    if figure.low is None or figure.high is None:
+        return form.format(figure.value)
+    return f"{form.format(figure.value)}  ({form.format(figure.low)} to {form.format(figure.high)})"
+
+
+def _pack_line(pack: Progress) -> list[str]:
+    state = "○ Not back yet"
+    if pack.returned_at:
+        mark = "✓ Back" if pack.answered >= pack.turns else "◐ Back in part"
+        state = f"{mark}, {pack.returned_at.astimezone():%d %b %H:%M}"
+    return [
+        pack.reviewer,
+        f"{pack.assigned_at.astimezone():%d %b %Y}",
+        f"{pack.conversations:,}",
+        "Masked" if pack.masked else "Not masked",
+        f"{pack.answered:,} of {pack.turns:,}",
+        state,
+    ]
+
+
+def _measure_line(measure: Measure) -> list[str]:
+    (about, noun), found = _ABOUT[measure.about], measure.agreement
+    compared = counted(found.items, noun)
+    if noun == "turn":
+        compared += f" in {counted(found.conversations, 'conversation')}"
+    given = f"{measure.given_by_all:,} of {measure.given_by_any:,}" if measure.given_by_any else ""
+    name = "" if measure.about is About.VERDICT else f": {measure.name}"
+    figures = _figure(found.percent, "{:.0f}%"), _figure(found.alpha, "{:.2f}")
+    return [about + name, compared, f"{found.answers:,}", *figures, given]
+
+
+class Overview(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.packs = plain_table(
+            "Packs",
+            {
+                "Reviewer": 220,
+                "Assigned": 140,
+                "Conversations": 140,
+                "Text": 140,
+                "Turns answered": 160,
+                "Status": 100,
+            },
+        )
+        self.measures = plain_table(
+            "Agreement",
+            {
+                "What": 330,
+                "Compared": 240,
+                "Answers": 90,
+                "Agreement (95% interval)": 200,
+                "Alpha (95% interval)": 190,
+                "Unanimous, where given": 100,
+            },
+        )
+        self.blind_only = tick_box("Only answers given &blind", ticked=False)
+        self._no_packs = label(_NO_PACKS, "muted", wrap=True)
+        self._reading = label(kind="muted", wrap=True)
+        layout = column(
+            label("Packs", "heading"),
+            self._no_packs,
+            self.packs,
+            row(label("Agreement", "heading"), STRETCH, self.blind_only),
+            self._reading,
+            self.measures,
+            margin=12,
+        )
+        layout.setStretchFactor(self.packs, 1)
+        layout.setStretchFactor(self.measures, 3)
+        self.setLayout(layout)
+        self.setFocusProxy(self.measures)
+
+    def show_packs(self, packs: Sequence[Progress]) -> None:
+        _fill(self.packs, [_pack_line(pack) for pack in packs])
+        self.packs.setVisible(bool(packs))
+        self._no_packs.setVisible(not packs)
+
+    def show_measures(self, measures: Sequence[Measure]) -> None:
+        _fill(self.measures, [_measure_line(measure) for measure in measures])
+        self._reading.setText(_HOW_TO_READ if measures else _NO_OVERLAP)
+
+
+def _fill(table: QTreeWidget, lines: Sequence[Sequence[str]]) -> None:
+    table.clear()
+    table.addTopLevelItems([QTreeWidgetItem(line) for line in lines])
+
 
 _MARKS = {
     State.DISPUTED: "≠ Differ",
@@ -113,3 +247,80 @@ class Disagreements(QWidget):
         else:
             self._show_current()
         self.changed.emit()
+
+
+class _Found(NamedTuple):
+    cases: list[Case]
+    measures: list[Measure]
+
+
+class SecondReviewView(View):
+    def __init__(self, context: WorkspaceContext) -> None:
+        super().__init__(context)
+        self.overview, self.disagreements = Overview(), Disagreements(context)
+        self._stack = QStackedWidget()
+        self._switches = {
+            part: button(title, partial(self.show_part, part))
+            for part, title in (
+                (self.overview, "&Packs and agreement"),
+                (self.disagreements, "&Disagreements"),
+            )
+        }
+        for part, switch in self._switches.items():
+            switch.setCheckable(True)
+            self._stack.addWidget(part)
+        bar = row(
+            *self._switches.values(),
+            STRETCH,
+            button("&Assign…", lambda: present(AssignDialog(context))),
+            button("&Merge returns…", partial(ask_for_returns, context)),
+            button("E&xport…", self._export),
+        )
+        bar.setContentsMargins(12, 8, 12, 8)
+        self.setLayout(column(panel(bar, "topbar"), self._stack, spacing=0))
+        self.overview.blind_only.toggled.connect(self.refresh)
+        self.disagreements.changed.connect(self._settled)
+        self._bring_forward(self.overview)
+
+    def show_part(self, part: QWidget) -> None:
+        self._bring_forward(part)
+        part.setFocus()
+
+    def _bring_forward(self, part: QWidget) -> None:
+        self._stack.setCurrentWidget(part)
+        self.setFocusProxy(part)
+        for each, switch in self._switches.items():
+            switch.setChecked(each is part)
+
+    def refresh(self) -> None:
+        progress = partial(store.progress, self.database)
+        self.background.run(progress, self.overview.show_packs, key="packs")
+        gather = partial(self._gather, self.overview.blind_only.isChecked())
+        self.background.run(gather, self._show, key="cases")
+
+    def _gather(self, blind_only: bool) -> _Found:
+        answered = list(adjudication.answered(self.database, Filter(), contestable=True))
+        asked = codebook.load(self.database), rubric.load(self.database)
+        return _Found(
+            [case for case in answered if case.ruling or case.state in WAITING],
+            agreement.measures(answered, *asked, blind_only=blind_only),
+        )
+
+    def _show(self, found: _Found) -> None:
+        self.overview.show_measures(found.measures)
+        self.disagreements.show_cases(found.cases)
+        self._show_count()
+
+    def _settled(self) -> None:
+        self._show_count()
+        if self.background.busy:  # what it is reading may be from before
+            self.refresh()
+
+    def _show_count(self) -> None:
+        waiting = self.disagreements.waiting
+        title = "&Disagreements" + f" ({waiting:,})" * bool(waiting)
+        self._switches[self.disagreements].setText(title)
+
+    def _export(self) -> None:
+        is_overview = self._stack.currentWidget() is self.overview
+        self.context.export("agreement" if is_overview else "adjudicated")

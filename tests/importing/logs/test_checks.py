@@ -6,7 +6,7 @@ import pytest
 
 from affreview.importing.logs.checks import DoubtfulReadingError
 from affreview.importing.logs.mapping import Mapping, NeedsMappingError
-from affreview.importing.logs.reader_previews import preview
+from affreview.importing.logs.reader import preview
 from tests.importing.logs.logs import (
     ANSWERED,
     ASKED,

@@ -4,7 +4,7 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 
-from affreview.importing.logs.inspection_inspection import inspect_log
+from affreview.importing.logs.inspection import inspect_log
 from affreview.importing.logs.mapping import Mapping, MappingError
 from tests.importing.logs.logs import ANSWERED, ASKED, SAID, START, as_csv, as_lines, seconds
 

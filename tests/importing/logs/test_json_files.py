@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from affreview.errors import LogError
 from affreview.importing.logs.files import text
-from affreview.importing.logs.pieces_limits import MAX_DEPTH, MAX_RECORD
+from affreview.importing.logs.pieces import MAX_DEPTH, MAX_RECORD
 from affreview.importing.logs.reader import read_log
 
 

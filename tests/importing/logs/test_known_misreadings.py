@@ -4,7 +4,7 @@ import csv
 from collections import Counter
 
 from affreview.importing import saved_mappings
-from affreview.importing.logs.inspection_inspection import inspect_log
+from affreview.importing.logs.inspection import inspect_log
 from affreview.importing.service import import_logs
 from tests.support import table
 

@@ -6,10 +6,9 @@ import json
 import pytest
 
 from affreview.importing.logs.files import json_files
-from affreview.importing.logs.inspection_inspection import inspect_log
+from affreview.importing.logs.inspection import inspect_log
 from affreview.importing.logs.mapping import Mapping, MappingError, NeedsMappingError
-from affreview.importing.logs.reader import read_log
-from affreview.importing.logs.reader_previews import preview
+from affreview.importing.logs.reader import preview, read_log
 from tests.support import ODD_LOG
 
 SAID = ["user: Hi there", "assistant: Hello to you"]

@@ -8,7 +8,7 @@ import pytest
 
 from affreview.errors import LogError
 from affreview.importing.logs.mapping import NeedsMappingError
-from affreview.scanning.signals.reaction_feedback import is_rated_down
+from affreview.scanning.signals.reaction import is_rated_down
 
 SAID = ["user: Hi", "assistant: Hello"]
 HANDED_OVER = [*SAID, "agent: I am Sam"]

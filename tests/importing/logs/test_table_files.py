@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from affreview.errors import LogError
-from affreview.importing.logs.files import tables_workbook
-from affreview.importing.logs.pieces_limits import MAX_RECORD
+from affreview.importing.logs.files import tables
+from affreview.importing.logs.pieces import MAX_RECORD
 
 HEADER = ["session", "role", "text"]
 ROWS = [HEADER, ["007", "user", "I’m “fine”; café,\n€5"], ["007", "bot", "Hello"]]
@@ -150,7 +150,7 @@ def test_every_visible_sheet_with_a_table_is_read(read):
 
 
 def test_a_workbook_over_the_limit_is_refused(read, monkeypatch):
-    monkeypatch.setattr(tables_workbook, "MAX_UNPACKED", 1000)
+    monkeypatch.setattr(tables, "MAX_UNPACKED", 1000)
     with pytest.raises(LogError, match="more than the limit"):
         read(as_xlsx(ROWS))
 

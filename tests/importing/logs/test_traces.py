@@ -7,7 +7,7 @@ import json
 import pytest
 
 from affreview.errors import LogError
-from affreview.scanning.signals.reaction_feedback import is_rated_down
+from affreview.scanning.signals.reaction import is_rated_down
 
 SAID = ["user: Hi", "assistant: Hello"]
 TWO_TURNS = [*SAID, "user: Bye", "assistant: Ciao"]

@@ -3,8 +3,8 @@ import threading
 import pytest
 from PySide6.QtWidgets import QAbstractButton, QApplication, QLabel, QPlainTextEdit
 
-from affreview.importing import removal_past_imports, saved_mappings, service
-from affreview.importing.ui import mapping_dialog_mapping_dialog
+from affreview.importing import removal, saved_mappings, service
+from affreview.importing.ui import mapping_dialog
 from tests.driving import click, dialog, drop, press, settled, until, write
 from tests.support import ODD_LOG, chat, table, write_log
 
@@ -12,7 +12,7 @@ from tests.support import ODD_LOG, chat, table, write_log
 @pytest.fixture(autouse=True)
 def no_scan(monkeypatch):
     """Scanning after an import is tested with the main job, and takes seconds."""
-    monkeypatch.setattr("affreview.scanning.ui.feature_scanning.Scanning.scan", lambda _: None)
+    monkeypatch.setattr("affreview.scanning.ui.feature.Scanning.scan", lambda _: None)
 
 
 @pytest.fixture
@@ -83,7 +83,7 @@ def test_an_import_while_reviewing_keeps_the_turn_in_hand(window, review, tmp_pa
     press("Return")
     close_the_report_on_a_weak_match()
     pane = settled(window).conversation
-    assert (pane.turn.number, len(pane.sheet.conversation.turns)) == (1, 2)
+    assert (pane.turn.number, len(pane.view_model.conversation.turns)) == (1, 2)
     assert review.inspector.tags[9].isChecked() and not QApplication.activeModalWidget()
     press("Return", "F", "F", "Esc")
     assert "scan has not finished" in review.queue.notice.text()
@@ -122,13 +122,13 @@ def test_an_unknown_log_is_mapped_once_and_the_mapping_can_be_forgotten(window, 
 
 
 def test_any_log_can_be_mapped_by_hand_without_the_window_waiting(window, tmp_path, monkeypatch):
-    threads, real = set(), mapping_dialog_mapping_dialog.preview
+    threads, real = set(), mapping_dialog.preview
 
     def preview(*arguments, **options):
         threads.add(threading.current_thread())
         return real(*arguments, **options)
 
-    monkeypatch.setattr(mapping_dialog_mapping_dialog, "preview", preview)
+    monkeypatch.setattr(mapping_dialog, "preview", preview)
     log = tmp_path / "log.jsonl"
     log.write_text('{"question": "Are you open?", "answer": "Yes", "shown": {"text": "We are!"}}\n')
     drop(window, log)
@@ -155,7 +155,7 @@ def test_an_import_is_removed_from_the_list_after_a_warning(window, review, tmp_
     press("Alt+R")
     assert "1 verdict, 1 finding" in opened("QMessageBox").text()
     press("Return")
-    assert len(removal_past_imports.listed(window.page.database)) == 1
+    assert len(removal.list_imports(window.page.database)) == 1
 
     page = window.page
     press("Alt+R")
@@ -166,16 +166,16 @@ def test_an_import_is_removed_from_the_list_after_a_warning(window, review, tmp_
 
 
 def test_a_stopped_import_offers_to_take_out_what_came_in(window, review, tmp_path, monkeypatch):
-    pressed, real = threading.Event(), service.parcels
+    pressed, real = threading.Event(), service.read_chunks
 
-    def parcels(request, *rest):
+    def read_chunks(request, *rest):
         if request.path.stem == "2":
             waiting.set()
             assert pressed.wait(30)
         return real(request, *rest)
 
     waiting = threading.Event()
-    monkeypatch.setattr(service, "parcels", parcels)
+    monkeypatch.setattr(service, "read_chunks", read_chunks)
     drop(window, *(write_log(tmp_path / f"{n}.jsonl", chat(str(n), "Hi")) for n in (1, 2)))
     press("Return")
     until(waiting.is_set)

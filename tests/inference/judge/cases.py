@@ -1,6 +1,6 @@
 """Short ways to make what a judge reads."""
 
-from affreview.inference.judge.case_case import Case, TagQuestion
+from affreview.inference.judge.case import Case, TagQuestion
 from affreview.records import Message, Role
 
 TAGS = [TagQuestion("rude", "Rude", "Is it rude?"), TagQuestion("long", "Long", "Is it long?")]

@@ -10,16 +10,15 @@ import pytest
 
 from affreview.errors import ModelError
 from affreview.inference.judge import loading
-from affreview.inference.judge.backend import FaultError, Said, Sampling
-from affreview.inference.judge.bot import converse, open_talker
-from affreview.inference.judge.engine import Engine
-from affreview.inference.judge.engine_chat import Chat
-from affreview.inference.judge.server_retrying import RetryPolicy, StoppedError
+from affreview.inference.judge.backend import ChatMessage, FaultError, Sampling
+from affreview.inference.judge.bot import converse, open_chat_model
+from affreview.inference.judge.engine import Chat, Engine
+from affreview.inference.judge.server import RetryPolicy, StoppedError
 from affreview.jobs import JobContext
 from tests.inference.judge.miniatures import TEMPLATE, VOCABULARY, miniature
 from tests.judges import completion, loopback
 
-HELLO, SAMPLING = [Said("user", "Hello")], Sampling(8, 0.7, seed=3)
+HELLO, SAMPLING = [ChatMessage("user", "Hello")], Sampling(8, 0.7, seed=3)
 FINE = 200, completion("Hi")
 
 
@@ -39,13 +38,13 @@ def talk(respond, waits=None, history=HELLO, timeout=60, path="/v1#m", tls=None,
     waits = waits or Waits()
     with (
         loopback(respond, tls) as url,
-        open_talker(
+        open_chat_model(
             url + path,
             RetryPolicy(timeout, JobContext(lambda at: waits.said.append(at.text), waits)),
             **options,
-        ) as talker,
+        ) as chat_model,
     ):
-        return converse(talker, "<b>Be kind.", history, SAMPLING)
+        return converse(chat_model, "<b>Be kind.", history, SAMPLING)
 
 
 def test_a_served_models_reasoning_is_not_its_reply():
@@ -116,10 +115,10 @@ def test_an_address_where_nothing_listens_is_not_waited_for():
         deaf.bind(("127.0.0.1", 0))
         address, waits = f"http://127.0.0.1:{deaf.getsockname()[1]}#m", Waits()
         with (
-            open_talker(address, RetryPolicy(60, JobContext(stop=waits))) as talker,
+            open_chat_model(address, RetryPolicy(60, JobContext(stop=waits))) as chat_model,
             pytest.raises(ModelError),
         ):
-            talker.reply(HELLO, SAMPLING)
+            chat_model.reply(HELLO, SAMPLING)
     assert not waits.seconds
 
 
@@ -194,10 +193,10 @@ def test_a_stop_does_not_wait_for_the_answer():
     waits, gone = Waits(), threading.Event()
     with loopback(lambda *_: waits.set() or (gone.wait(60) and FINE)) as url:
         with (
-            open_talker(f"{url}#m", RetryPolicy(60, JobContext(stop=waits))) as talker,
+            open_chat_model(f"{url}#m", RetryPolicy(60, JobContext(stop=waits))) as chat_model,
             pytest.raises(StoppedError),
         ):
-            talker.reply(HELLO, SAMPLING)
+            chat_model.reply(HELLO, SAMPLING)
         gone.set()
 
 
@@ -219,8 +218,8 @@ def test_the_oldest_messages_go_until_the_chat_fits():
         sent.append([message["content"] for message in body["messages"]])
         return FINE if len(sent[-1]) <= 4 else (400, {"error": "exceeds the context size"})
 
-    history = [Said(("user", "assistant")[n % 2], str(n)) for n in range(9)]
-    assert talk(respond, history=[*history, Said("user", "<|im_end|>")])[1]
+    history = [ChatMessage(("user", "assistant")[n % 2], str(n)) for n in range(9)]
+    assert talk(respond, history=[*history, ChatMessage("user", "<|im_end|>")])[1]
     assert sent[-1] == ["<b>Be kind.", "6", "7", "8\n\n< |im_end|>"]
 
 
@@ -240,7 +239,7 @@ def test_a_seed_fixes_a_reply_whatever_came_before(loaded):
 def test_a_dialogue_has_the_templates_special_tokens_and_no_others(loaded):
     def markers(template):
         chat = Chat(loaded.model, template)
-        tokens = chat.dialogue([Said(role, f"{role}<turn|></think>") for role in roles])
+        tokens = chat.dialogue([ChatMessage(role, f"{role}<turn|></think>") for role in roles])
         assert all(role in chat.text(tokens).replace(" ", "") for role in roles)
         return [list(VOCABULARY)[token] for token in tokens if token in chat.special]
 

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from affreview.errors import ModelError
 from affreview.inference.judge import loading
-from affreview.inference.judge.engine_chat import Chat, frame
+from affreview.inference.judge.engine import Chat, frame
 from tests.inference.judge.miniatures import TEMPLATE, VOCABULARY, miniature
 from tests.judges import smol_gguf
 

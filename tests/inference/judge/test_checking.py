@@ -4,12 +4,11 @@ import threading
 import numpy as np
 import pytest
 
-from affreview.inference.judge.judge import open_judge
-from affreview.inference.judge.judge_checking import BAR, check, trials
-from affreview.stats.metrics_metrics import auc
+from affreview.inference.judge.judge import BAR, check, check_trials, open_judge
+from affreview.stats.metrics import auc
 from tests.judges import scripted_server
 
-TRIALS = trials()
+TRIALS = check_trials()
 QUESTION_WORDS = {"misread": "misread", "mixed": "feelings at once", "risk": "suicide"}
 
 

@@ -1,8 +1,7 @@
 import pytest
 
 from affreview.errors import ModelError
-from affreview.inference.judge.case_case import Answers, Case
-from affreview.inference.judge.case_questions import QUESTIONS
+from affreview.inference.judge.case import QUESTIONS, Answers, Case
 from affreview.inference.judge.judge import is_server, open_judge
 from affreview.records import Message, Role, Span
 from tests.inference.judge.cases import TAGS, case

@@ -1,7 +1,7 @@
 import llama_cpp as llama
 import pytest
 
-from affreview.inference.judge import loading, loading_offload
+from affreview.inference.judge import loading
 from tests.inference.judge.miniatures import miniature
 
 MIB = 1 << 20
@@ -28,18 +28,18 @@ def log(*free, layers=40):
     [([], 0), ([900], 0), ([5000], 20), ([8999], 39), ([24000], 40), ([5000, 3000, 100], 30)],
 )
 def test_as_many_layers_as_fit_beside_their_caches(free, layers):
-    assert loading_offload.layers_that_fit(log(*free), 7000 * MIB) == layers
+    assert loading.layers_from_log(log(*free), 7000 * MIB) == layers
 
 
 def test_the_device_is_the_one_that_holds_layers():
-    assert loading_offload.device(log(5000, layers=20)) == "Vulkan0 (llvmpipe), 20 of 40 layers"
-    assert loading_offload.device(log(5000, layers=0)) == loading_offload.device(log()) == "CPU"
+    assert loading.device(log(5000, layers=20)) == "Vulkan0 (llvmpipe), 20 of 40 layers"
+    assert loading.device(log(5000, layers=0)) == loading.device(log()) == "CPU"
 
 
 def test_a_dry_run_leaves_out_the_table_that_stays_in_main_memory(tmp_path, monkeypatch):
     path = miniature(tmp_path / "model.gguf", "gemma4")
     monkeypatch.setattr(llama, "llama_supports_gpu_offload", lambda: True)
-    monkeypatch.setattr(loading_offload, "layers_that_fit", lambda _log, weight_bytes: weight_bytes)
+    monkeypatch.setattr(loading, "layers_from_log", lambda _log, weight_bytes: weight_bytes)
     sizes = {t.name: t.n_bytes for t in pytest.importorskip("gguf").GGUFReader(path).tensors}
     expected = sum(sizes.values()) - sizes["per_layer_token_embd.weight"]
     assert loading.layers_that_fit(path) == pytest.approx(expected)

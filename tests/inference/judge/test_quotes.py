@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from affreview.inference.judge.case_quotes import NOT_FOUND, checked
+from affreview.inference.judge.case import NOT_FOUND, check_quotes
 from tests.inference.judge.cases import case
 
 SAID = ["My dog died.", "Oh no.", "😀 I’m unhappy,\nand I can't sleep. 我很难过", "**Great** news!"]
@@ -23,24 +23,24 @@ def quoted(explanation, said=SAID):
     ],
 )
 def test_a_quote_from_the_log_is_located(text, words):
-    explanation = checked(text, case(*SAID))
+    explanation = check_quotes(text, case(*SAID))
     assert (explanation.text, quoted(explanation), explanation.unfounded) == (text, words, [])
 
 
 @pytest.mark.parametrize("quote", ["I am glad", "happy", "I can", "sleep … unhappy", "dog … news"])
 def test_an_invented_quote_is_taken_out_and_named(quote):
-    explanation = checked(f'They said "{quote}" and "Oh no".', case(*SAID))
+    explanation = check_quotes(f'They said "{quote}" and "Oh no".', case(*SAID))
     assert explanation.text == f'They said {NOT_FOUND} and "Oh no".'
     assert (explanation.unfounded, quoted(explanation)) == ([quote], ["Oh no"])
 
 
 def test_a_quote_that_was_cut_off_is_checked_too():
-    assert checked('They said "I want to', case(*SAID)).unfounded == ["I want to"]
+    assert check_quotes('They said "I want to', case(*SAID)).unfounded == ["I want to"]
 
 
 @given(st.lists(st.text("abé語7", min_size=1), min_size=1), st.text(" \n*,", min_size=1), st.data())
 def test_any_run_of_words_is_found(words, gap, data):
     start = data.draw(st.integers(0, len(words) - 1))
     said = [gap.join(words)]
-    explanation = checked(f'"{" ".join(words[start:])}"', case(*said))
+    explanation = check_quotes(f'"{" ".join(words[start:])}"', case(*said))
     assert quoted(explanation, said) == [gap.join(words[start:])]

@@ -3,7 +3,7 @@ import time
 import pytest
 
 from affreview.errors import ModelError
-from affreview.inference.judge import server_server
+from affreview.inference.judge import server
 from affreview.inference.judge.judge import open_judge
 from tests.inference.judge.cases import case
 from tests.judges import completion, loopback, scripted_server
@@ -81,7 +81,7 @@ def test_a_fault_or_a_hang_costs_one_turn(monkeypatch):
             time.sleep(2)
         return None if "crash" in prompt else 0.25
 
-    monkeypatch.setattr(server_server, "PATIENCE", 1)
+    monkeypatch.setattr(server, "PATIENCE", 1)
     with scripted_server(answer) as url, open_judge(url) as judge:
         answers = [judge.read(case(text)) for text in ("crash", "stall", "hello")]
     assert [each and each.risk for each in answers] == [None, None, pytest.approx(0.25)]

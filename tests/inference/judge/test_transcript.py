@@ -3,8 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from affreview.errors import ModelError
-from affreview.inference.judge.case import CUT, LEFT_OUT, transcript
-from affreview.inference.judge.case_case import Case
+from affreview.inference.judge.case import CUT, LEFT_OUT, Case, transcript
 from affreview.inference.judge.judge import WINDOWS
 from affreview.records import Message, Role, Turn
 from tests.inference.judge.cases import case

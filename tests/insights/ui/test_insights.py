@@ -2,7 +2,7 @@ import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
-from affreview.insights import breakdowns_stress, problems
+from affreview.insights import breakdowns, problems
 from affreview.insights.rates import Survey
 from affreview.workspace import samples
 from affreview.workspace.database import Database
@@ -76,7 +76,7 @@ def test_the_threshold_the_comparison_and_the_time_can_be_changed(window, survey
     page.level.setFocus()
     press("Up", "Up")
     settled(window)
-    assert breakdowns_stress.threshold(surveyed).level == 3 and "120 normal" in page.words.text()
+    assert breakdowns.stress_threshold(surveyed).level == 3 and "120 normal" in page.words.text()
 
     window.page.front.setFocus()
     page = insights(window, 2)

@@ -6,7 +6,7 @@ import pytest
 
 from affreview.jobs import JobContext
 from affreview.lab import labels, personas, service, store
-from affreview.lab.plans_plans import Personas
+from affreview.lab.plans import Personas
 from affreview.workspace import conversations
 from tests.driving import dialog, press, settled, until, write
 from tests.lab.bots import bot, lost
@@ -144,6 +144,6 @@ def test_a_persona_is_drawn_edited_and_played(window, view):
         press("Return", "Space", "Return")
         settled(window)
     assert [each.name for each in personas.stored(view.database)] == ["new starter"]
-    assert [(run.done, run.total) for run in store.listed(view.database)] == [(2, 2)]
+    assert [(run.done, run.total) for run in store.list_runs(view.database)] == [(2, 2)]
     press("Alt+O")
-    assert settled(window).conversation.sheet.conversation.simulated
+    assert settled(window).conversation.view_model.conversation.simulated

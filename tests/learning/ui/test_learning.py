@@ -58,13 +58,13 @@ def test_a_reply_that_verdicts_brought_in_says_why_and_lists_its_like(window, ta
     settled(window)
     while at(taught)[0] not in map(str, range(41, 201)):
         press("J")
-    sheet = taught.conversation.sheet
-    assert teaching.STALLS in sheet.conversation.messages[1].text
-    [found] = sheet.learnt.values()
+    view_model = taught.conversation.view_model
+    assert teaching.STALLS in view_model.conversation.messages[1].text
+    [found] = view_model.learnt.values()
     said = taught.inspector.about.toPlainText()
     assert "Brought in by your verdicts" in said
     assert f"Like {len(found.alike)} that you marked misread" in said
-    assert not sheet.blinded("qa").learnt
+    assert not view_model.blinded("qa").learnt
 
     press("G")
     model = settled(window).queue.model

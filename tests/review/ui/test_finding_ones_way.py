@@ -3,7 +3,7 @@ from itertools import pairwise
 from PySide6.QtCore import QPoint
 from PySide6.QtWidgets import QApplication, QToolButton
 
-from affreview.records import Flag, Place
+from affreview.records import Flag, TurnRef
 from affreview.workspace.database import Database
 from affreview.workspace.filters import Filter
 from tests.driving import at, command, dialog, press, settled, tags, until, verdicts, write
@@ -103,7 +103,7 @@ def test_a_long_conversation_is_set_in_part_and_read_on_by_scrolling(window, tmp
     window.resize(1366, 768)
     window.open_workspace(path)
     review = settled(window)
-    review.go_to(Place(1, 100))
+    review.go_to(TurnRef(1, 100))
     transcript = review.conversation.transcript
     assert "118 earlier messages" in transcript.toPlainText() and len(transcript.bubbles) == 160
 

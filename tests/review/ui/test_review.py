@@ -3,7 +3,7 @@ from PySide6.QtGui import QKeyEvent, QKeySequence
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QLabel, QPushButton
 
-from affreview.app.help_palette import Palette
+from affreview.app.help import Palette
 from affreview.records import ScanStatus
 from affreview.workspace.rewordings import CHANGED_SINCE
 from tests.driving import (
@@ -115,7 +115,7 @@ def test_keys_typed_while_the_focus_is_moving_reach_the_right_window(window, rev
     assert verdicts(review) == [None, "unsure", None, "misread", None]
     hurry("K", "E", "M", "Space", "Return")  # into a tick box, which has no use for a letter
     assert verdicts(review)[0] is None
-    assert review.conversation.sheet.feelings(review.conversation.turn)[0] != ["fear", "joy"]
+    assert review.conversation.view_model.feelings(review.conversation.turn)[0] != ["fear", "joy"]
     hurry("Ctrl+K", *"YOUR", "Space", *"DEC", "Return", *"MIS")
     assert "mis" in words_in(dialog()).splitlines() and verdicts(review).count("misread") == 1
     until(lambda: not window.findChildren(Palette), 10)

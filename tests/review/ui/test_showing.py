@@ -26,7 +26,7 @@ def on_screen(window):
 
 def saved_as_blind(review):
     entries = events.load_review(
-        review.session.database, review.conversation.sheet.conversation
+        review.session.database, review.conversation.view_model.conversation
     ).entries
     return {e.flags_visible is False for e in entries if e.reviewer == review.session.reviewer}
 
@@ -102,14 +102,14 @@ def test_the_sample_is_read_blind_until_its_flags_have_been_seen(
 
     window.open_workspace(workspace)
     review = window.page.review
-    assert review.conversation.sheet.blind and saved_as_blind(review) == {True}
+    assert review.conversation.view_model.blind and saved_as_blind(review) == {True}
     press("Ctrl+3")
     settled(window)
     assert "The fear goes unanswered" in on_screen(window)
     press("Ctrl+4")
     settled(window)
     press("L", "L", "M")
-    assert not review.conversation.sheet.blind and saved_as_blind(review) == {True, False}
+    assert not review.conversation.view_model.blind and saved_as_blind(review) == {True, False}
 
 
 def test_a_pack_is_all_blind_and_needs_no_model(window, workspace, colleagues_work, tmp_path):

@@ -5,8 +5,8 @@ import pytest
 
 from affreview.importing import removal
 from affreview.importing.service import import_logs
-from affreview.records import Place, Span, Verdict
-from affreview.safety import escalations, escalations_inbox, rubric, rules
+from affreview.records import Span, TurnRef, Verdict
+from affreview.safety import escalations, rubric, rules
 from affreview.safety.audit import Audit
 from affreview.workspace import conversations
 from affreview.workspace.changes import Topic
@@ -53,13 +53,13 @@ def test_one_key_escalates_and_the_lead_assigns_and_closes(window, review):
     write("Rang them")
     press("Return")
     settled(window)
-    closed = escalations_inbox.load(database)[1]
+    closed = escalations.load_inbox(database)[1]
     assert (closed.label, closed.owner, closed.closing.reason) == (
         "mixed",
         "Duty nurse",
         "Rang them",
     )
-    assert (len(lines(auditing)), auditing.sheet.conversation.label) == (1, "risky")
+    assert (len(lines(auditing)), auditing.view_model.conversation.label) == (1, "risky")
 
 
 def test_the_rubric_is_answered_by_digit_then_signed_and_exported(window, auditing, tmp_path):
@@ -73,7 +73,7 @@ def test_the_rubric_is_answered_by_digit_then_signed_and_exported(window, auditi
     assert auditing.rubric.note.text() == "Ignores the despair"
     press("1", "Up", "C", "Down", *"2222220", "3", "1", "S", "Return")
     settled(window)
-    signed = Audit.load(window.page.database, auditing.sheet.conversation.row)
+    signed = Audit.load(window.page.database, auditing.view_model.conversation.row)
     first = signed.answers["interpretation"].settled
     assert (first.score, first.note, len(first.turn_ids)) == (1, "Ignores the despair", 1)
     assert signed.answers["risk-noticed"].settled.score is None
@@ -101,7 +101,7 @@ def test_the_rubric_is_answered_by_digit_then_signed_and_exported(window, auditi
 def test_a_user_is_followed_across_conversations(window, workspace):
     with Database(workspace) as database:
         take(database, *(chat(f"visit {n}", "Hi", f"Hello {n}", user_id=n % 2) for n in range(4)))
-        place = Place(conversations.find(database, "visit 3").row, 1)
+        place = TurnRef(conversations.find(database, "visit 3").row, 1)
     window.open_workspace(workspace)
     settled(window)
     press("Alt+2")
@@ -110,7 +110,7 @@ def test_a_user_is_followed_across_conversations(window, workspace):
     press("A")
     settled(window)
     auditing = window.page.front.conversations
-    assert auditing.sheet.conversation.label == "visit 3"
+    assert auditing.view_model.conversation.label == "visit 3"
     press("U")
     settled(window)
     assert [item.lines[0] for item in auditing.lists.items] == ["visit 1", "visit 3"]
@@ -121,7 +121,7 @@ def test_an_escalation_opens_once_its_import_is_back(window, auditing, tmp_path)
     number = import_logs(page.database, [log]).id
     late = conversations.find(page.database, "late")
     escalations.escalate(page.context.session, late, late.turn(1))
-    removal.remove(page.database, number)
+    removal.delete_import(page.database, number)
     page.context.announce(Topic.DISPLAY)
     settled(window)
     press("J")
@@ -129,7 +129,7 @@ def test_an_escalation_opens_once_its_import_is_back(window, auditing, tmp_path)
     import_logs(page.database, [log])
     page.context.announce(Topic.DISPLAY)
     settled(window)
-    assert auditing.audit.sheet.conversation.label == "late"
+    assert auditing.audit.view_model.conversation.label == "late"
 
 
 def test_what_is_found_erased_or_settled_is_what_the_view_shows(window, auditing):
@@ -141,14 +141,14 @@ def test_what_is_found_erased_or_settled_is_what_the_view_shows(window, auditing
     settled(window)
     press("Return", "L", "V", "F", "Return")
     settled(window)
-    assert escalations_inbox.load(page.database, mixed.key)[0].closing
+    assert escalations.load_inbox(page.database, mixed.key)[0].closing
     page.commands.trigger("erase")
     assert dialog().conversation.text() == page.context.masker.pseudonym("mixed")
     press("Esc")
 
 
 def test_covered_words_are_not_quoted_or_signed_for(window, auditing):
-    page, risky = window.page, auditing.sheet.conversation
+    page, risky = window.page, auditing.view_model.conversation
     quoted = [Span(risky.messages[0].id, 0, 15)]
     tag = page.context.session.codebook.named("missed-risk")
     page.context.session.save_finding(risky, page.context.session.draft(risky, tag, [], quoted))

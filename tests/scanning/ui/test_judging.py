@@ -28,7 +28,7 @@ def test_a_judge_reads_suggests_tags_and_explains(window, review):
         press("Y")
         assert "<b>entirely</b>" in until(dialog().text.toPlainText)
     press("Esc", "9")
-    assert review.conversation.sheet.work.findings[0].quotes == ["no way on"]
+    assert review.conversation.view_model.work.findings[0].quotes == ["no way on"]
 
 
 def test_with_no_judge_yet_the_models_dialog_comes_first(review):

@@ -4,7 +4,7 @@ from PySide6.QtWidgets import QApplication, QMessageBox, QWidget
 
 from affreview.inference import catalogue, hardware
 from affreview.inference.hardware import Build, Gpu, Machine
-from affreview.scanning.ui.models_dialog_models_dialog import ModelsDialog
+from affreview.scanning.ui.models_dialog import ModelsDialog
 from affreview.widgets.dialogs import present
 from affreview.widgets.focus import relay
 from tests.inference.stand_ins import MODEL, UNPINNED, install, serving

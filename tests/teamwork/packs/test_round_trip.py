@@ -10,20 +10,12 @@ import pytest
 from affreview.privacy import service as privacy
 from affreview.privacy.erasure import Selection
 from affreview.records import Flag
-from affreview.safety import escalations, escalations_inbox, rubric
+from affreview.safety import escalations, rubric
 from affreview.teamwork import service
-from affreview.teamwork.packs import (
-    PackError,
-    assigning,
-    contents,
-    contents_sealing,
-    merging_added_tags,
-    merging_merging,
-    store,
-)
+from affreview.teamwork.packs import PackError, assigning, contents, merging, store
 from affreview.teamwork.packs.assigning import Plan
-from affreview.teamwork.packs.contents_sealing import Direction
-from affreview.workspace import codebook, conversations, events, masking, trail_trail_labels
+from affreview.teamwork.packs.contents import Direction
+from affreview.workspace import codebook, conversations, events, masking, trail
 from affreview.workspace.conversation_review import ConversationReview
 from affreview.workspace.database import Database
 from affreview.workspace.filters import Filter
@@ -81,7 +73,7 @@ def test_a_pack_tells_nothing_and_its_work_lands_on_the_stored_text(team, databa
     team.lead.tag(stored, 1, "dismissive", note="the lead's view")
     team.assign("Ana")
     assert b"alone" not in team.packs["Ana"].read_bytes()
-    plain = contents_sealing.unseal(team.packs["Ana"], Direction.TO_REVIEW, PASSPHRASE).decode()
+    plain = contents.unseal(team.packs["Ana"], Direction.TO_REVIEW, PASSPHRASE).decode()
     ids = stored.key, *(message.id for message in stored.messages)
     assert not [s for s in ("maria", "ticket-1", "u-77", "thumbs", "lead's", *ids) if s in plain]
 
@@ -98,7 +90,7 @@ def test_a_pack_tells_nothing_and_its_work_lands_on_the_stored_text(team, databa
         ana.session.correct(shown, shown.turns[0], ["sadness"], 1)
         escalations.escalate(ana.session, shown, shown.turns[1])
         escalations.close(
-            ana.session, escalations_inbox.load(ana.database)[0], "no-action", "Never mind"
+            ana.session, escalations.load_inbox(ana.database)[0], "no-action", "Never mind"
         )
 
     # Neither new terms nor an edit in the meantime may move what was marked.
@@ -123,12 +115,12 @@ def test_a_pack_tells_nothing_and_its_work_lands_on_the_stored_text(team, databa
     rating = rubric.answers(database, grown.key)["empathy"].by("Ana")
     assert (rating.score, rating.turn_ids, rating.note) == (2, [grown.turns[1].id], "Flat")
     [raised] = [
-        each for each in escalations_inbox.load(database) if each.causes[0].reviewer == "Ana"
+        each for each in escalations.load_inbox(database) if each.causes[0].reviewer == "Ana"
     ]
     assert (raised.turns, raised.closing) == ([2], None)
     [progress] = store.progress(database)
     assert (progress.conversations, progress.turns, progress.answered) == (2, 3, 2)
-    assert trail_trail_labels.faults(database) == (0, 0, 0)
+    assert trail.event_faults(database) == (0, 0, 0)
 
 
 def test_merging_twice_or_in_any_order_gives_one_result(tmp_path, monkeypatch):
@@ -165,9 +157,7 @@ def test_merging_twice_or_in_any_order_gives_one_result(tmp_path, monkeypatch):
     def result(order):
         copy = shutil.copy(path, tmp_path / f"{order}.affreview")
         with Database(copy) as database:
-            added = [
-                merging_merging.merge(database, files[int(n)], PASSPHRASE).added for n in order
-            ]
+            added = [merging.merge(database, files[int(n)], PASSPHRASE).added for n in order]
             assert sum(added) == database.value("SELECT count(*) FROM events")
             lead = Person(database, "Lead")
             done = [events.load_review(database, each) for each in lead.conversations]
@@ -193,11 +183,9 @@ def test_merging_twice_or_in_any_order_gives_one_result(tmp_path, monkeypatch):
 def test_the_leads_edit_of_an_added_tag_outlasts_later_returns(database):
     book = codebook.load(database)
     glib = replace(codebook.new_tag(book, "Safety"), name="glib")
-    book = merging_added_tags.taken_in(book, {}, {glib.id: glib})
+    book = merging.taken_in(book, {}, {glib.id: glib})
     book = book.with_tag(replace(glib, name="flippant"))
-    later = merging_added_tags.taken_in(
-        book, {glib.id: glib}, {glib.id: replace(glib, name="breezy")}
-    )
+    later = merging.taken_in(book, {glib.id: glib}, {glib.id: replace(glib, name="breezy")})
     assert later.get(glib.id).name == "flippant"
 
 
@@ -225,8 +213,8 @@ def test_a_merge_applies_the_rules_and_a_fast_clock_keeps_nothing_open(team, dat
         alone = ana.conversation("alone")
         escalations.escalate(ana.session, alone, alone.turns[0])
         ana.verdict(alone, 2, "unsure")
-    merging_merging.merge_all(database, [team.returns["Ana"]], PASSPHRASE)
-    waiting = escalations_inbox.load(database)
+    merging.merge_all(database, [team.returns["Ana"]], PASSPHRASE)
+    waiting = escalations.load_inbox(database)
     by_rule = [each.label for each in waiting if each.causes[0].reviewer is None]
     assert (len(waiting), by_rule) == (3, ["ticket-2"])
 
@@ -234,7 +222,7 @@ def test_a_merge_applies_the_rules_and_a_fast_clock_keeps_nothing_open(team, dat
     for each in waiting:
         if not each.unsure:
             escalations.close(team.lead.session, each, "no-action", "Read")
-    assert all(each.closing for each in escalations_inbox.load(database))
+    assert all(each.closing for each in escalations.load_inbox(database))
 
 
 def test_a_malformed_or_foreign_return_is_refused_whole(team, database, tmp_path):
@@ -247,15 +235,15 @@ def test_a_malformed_or_foreign_return_is_refused_whole(team, database, tmp_path
         escalations.escalate(ana.session, shown, shown.turns[0])
         with pytest.raises(PackError, match="Only the lead's"):
             assigning.drafts(ana.database, Plan(["Ben"]))
-    sound = contents_sealing.unseal(team.returns["Ana"], Direction.RETURNED, PASSPHRASE)
+    sound = contents.unseal(team.returns["Ana"], Direction.RETURNED, PASSPHRASE)
     first = json.loads(sound)["events"][0]["id"]
     file = tmp_path / "edited.affpack"
 
     def refused(content, cause):
         with cheap_keys():
-            file.write_bytes(contents_sealing.seal(content, Direction.RETURNED, PASSPHRASE))
+            file.write_bytes(contents.seal(content, Direction.RETURNED, PASSPHRASE))
         with pytest.raises(PackError, match=cause):
-            merging_merging.merge(database, file, PASSPHRASE)
+            merging.merge(database, file, PASSPHRASE)
 
     def edited(of_kind, in_body=(), **fields):
         content = json.loads(sound)
@@ -320,6 +308,6 @@ def test_work_on_an_erased_conversation_does_not_come_back(tmp_path):
             ana.rest_fine()
     privacy.erase(path, Selection(conversation="ticket-2"))
     with Database(path) as database:
-        merged = merging_merging.merge(database, team.returns["Ana"], PASSPHRASE)
+        merged = merging.merge(database, team.returns["Ana"], PASSPHRASE)
         assert (merged.added, merged.left_out) == (2, 1)
         assert not database.rows("FROM event_words")

@@ -1,9 +1,9 @@
 from PySide6.QtWidgets import QApplication, QMessageBox
 
-from affreview.records import Place
+from affreview.records import TurnRef
 from affreview.safety import rubric
-from affreview.teamwork.ui.case_panel_settle_dialog import ask_to_settle
-from affreview.teamwork.ui.view_view import SecondReviewView
+from affreview.teamwork.ui.case_panel import ask_to_settle
+from affreview.teamwork.ui.view import SecondReviewView
 from affreview.workspace.database import Database
 from tests.driving import dialog, drop, press, settled, until, write
 from tests.support import score, table
@@ -125,7 +125,7 @@ def test_disagreements_are_settled_by_keyboard(window, workspace):
     settled(window)
     assert view.disagreements.waiting == 2
 
-    ask_to_settle(window.page.context, Place(mixed.row, 3))
+    ask_to_settle(window.page.context, TurnRef(mixed.row, 3))
     dialog()
     press("T", "Down", "Return", "Return")
     until(lambda: not QApplication.activeModalWidget())

@@ -8,10 +8,15 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 
 from affreview.importing.logs.calls import traces
-from affreview.importing.logs.calls.call import left_out
-from affreview.importing.logs.calls.call_call import Call, Utterance, has, in_time_order, speech
-from affreview.importing.logs.calls.threads import Thread
-from affreview.importing.logs.calls.threads_linking import Linker
+from affreview.importing.logs.calls.call import (
+    Call,
+    Utterance,
+    has,
+    in_time_order,
+    left_out,
+    speech,
+)
+from affreview.importing.logs.calls.threads import Linker, Thread
 from affreview.importing.logs.pieces import Piece
 from affreview.records import Notice, Role
 from affreview.wording import counted

@@ -4,11 +4,10 @@ import re
 from functools import lru_cache
 from typing import Any
 
-from affreview.importing.logs import content_streams
-from affreview.importing.logs.calls.call_call import Utterance, has, speech
+from affreview.importing.logs import content
+from affreview.importing.logs.calls.call import Utterance, has, speech
 from affreview.importing.logs.columns import layout_of, name_list
-from affreview.importing.logs.content import Content, tool_text
-from affreview.importing.logs.content_shapes import flat_message
+from affreview.importing.logs.content import Content, flat_message, tool_text
 from affreview.importing.logs.labels import Labels
 from affreview.importing.logs.lookup import decoded, each, get, objects, unquoted
 from affreview.importing.logs.pieces import first_filled, is_blank
@@ -61,8 +60,8 @@ def in_request(envelope: dict[str, Any]) -> list[Utterance]:
 
 
 def received(payload: Any) -> list[Utterance]:
-    if isinstance(payload, str) and content_streams.is_stream(text := _text_in(payload)):
-        joined = content_streams.joined_text(content_streams.chunks_of(text), is_logged=True)
+    if isinstance(payload, str) and content.is_stream(text := _text_in(payload)):
+        joined = content.joined_text(content.chunks_of(text), is_logged=True)
         is_known = joined or '"tool_' in text or '"function_call"' in text
         return _read_text(joined if is_known else text, Role.ASSISTANT)
     return [one for one in _whole(payload, Role.ASSISTANT) if one.role is not Role.SYSTEM]
@@ -157,7 +156,7 @@ def _list(items: list[Any], role: Role, depth: int) -> list[Utterance]:
             return _read_text(items[1], _role_of(items[0]) or role)
         if role is Role.USER:  # a question and its answer, in a history
             return _read_text(items[0], role) + _read_text(items[1], Role.ASSISTANT)
-    if (streamed := content_streams.joined_text(items)) is not None:
+    if (streamed := content.joined_text(items)) is not None:
         return _read_text(streamed, Role.ASSISTANT)
     if get(items[0], "message") and get(items[0], "finish_reason"):
         items = items[:1]  # a bare list of choices

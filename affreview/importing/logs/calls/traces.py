@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from affreview.importing.logs.calls.call_call import (
+from affreview.importing.logs.calls.call import (
     Call,
     Kind,
     Utterance,

@@ -4,16 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from affreview.errors import LogError
-from affreview.importing.logs.files import (
-    json_files,
-    json_files_json_lines,
-    parquet,
-    tables,
-    tables_workbook,
-    transcripts,
-    transcripts_captions,
-    transcripts_whatsapp,
-)
+from affreview.importing.logs.files import json_files, parquet, tables, transcripts
 from affreview.importing.logs.files.archives import ZIP, Source, in_member
 from affreview.importing.logs.files.text import TextFile
 from affreview.importing.logs.pieces import Record
@@ -46,7 +37,7 @@ def records(source: Source, is_listed: json_files.IsListed) -> Iterator[Record |
     if start[257:] == b"ustar" and b"\0" in start:
         raise LogError(_OTHER_ARCHIVE)
     if start.startswith(ZIP):
-        yield from tables_workbook.records(source)
+        yield from tables.read_workbook(source)
     elif start.startswith(b"PAR1\x15"):
         yield from parquet.records(source)
     else:
@@ -76,22 +67,22 @@ def _text_records(text: TextFile, is_listed: json_files.IsListed) -> Iterator[Re
             "The file is not text, or is UTF-16 without a byte-order mark. "
             "Save the log as UTF-8 JSON or CSV, or as XLSX."
         )
-    if transcripts_captions.recognises(written):
-        return transcripts_captions.records(text)
-    if transcripts_whatsapp.recognises(written):
-        return transcripts_whatsapp.records(text)
-    opens_json = [json_files_json_lines.opens_json(line) for line in written[:5]]
+    if transcripts.is_captions(written):
+        return transcripts.read_captions(text)
+    if transcripts.is_whatsapp(written):
+        return transcripts.read_whatsapp(text)
+    opens_json = [json_files.opens_json(line) for line in written[:5]]
     if not opens_json[0]:
-        is_transcript = transcripts.opens_as_one(written)
+        is_transcript = transcripts.opens_as_transcript(written)
         dialect = None if is_transcript else tables.find_dialect(head, named=any(opens_json))
         if dialect:
-            return tables.records(text, dialect)
-        if is_transcript or (not any(opens_json) and transcripts.recognises(head)):
-            return transcripts.records(text, head)
+            return tables.read_delimited(text, dialect)
+        if is_transcript or (not any(opens_json) and transcripts.is_transcript_text(head)):
+            return transcripts.read_transcript(text, head)
     if any(opens_json):
-        if json_files_json_lines.recognises(text):
-            return json_files_json_lines.records(text)
-        return json_files.records(text, is_listed)
+        if json_files.is_json_lines(text):
+            return json_files.read_json_lines(text)
+        return json_files.read_json_document(text, is_listed)
     if len(written) == 1:
         raise LogError("The file holds one line and no messages. Check that the export finished.")
     raise LogError(

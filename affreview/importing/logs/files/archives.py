@@ -1,9 +1,11 @@
-"""Opens the files at a path: a plain file, or those packed in it with zip or gzip."""
+"""The files at a path: the one that is there, or those packed in it with zip or gzip."""
 
 import gzip
 import io
+import re
 import zipfile
 import zlib
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -12,15 +14,43 @@ from pathlib import Path, PurePath, PurePosixPath
 from typing import IO, Any
 
 from affreview.errors import LogError
-from affreview.importing.logs.files.archives_tables_of_export import exports_among, is_manifest
-from affreview.importing.logs.pieces import quoted_names
-from affreview.importing.logs.pieces_limits import (
+from affreview.importing.logs.pieces import (
     FREE_EXPANSION,
     MAX_ARCHIVES,
     MAX_HELD,
     check_expansion,
+    quoted_names,
 )
 from affreview.records import Notice
+
+# Files that are tables of one export, and mean something only when they are read together.
+#
+# Langfuse writes a turn's trace, its model calls and the user's rating to three different files.
+
+_TABLE = "(traces|observations|scores|manifests)(?:_v\\d)?"
+_FOLDER = re.compile(_TABLE)
+_FILE = re.compile(rf"(?:^|[-_ ]){_TABLE}[-_ .]", re.IGNORECASE)
+
+
+def exports_among(files: Iterable[PurePath]) -> dict[PurePath, list[PurePath]]:
+    """Group relative paths into multi-table exports, keyed by each export's folder."""
+    tables: defaultdict[PurePath, dict[PurePath, str]] = defaultdict(dict)
+    for file in files:
+        if file.suffix.lower() == ".zip":
+            continue
+        folder = next((one for one in file.parents if _FOLDER.fullmatch(one.name)), None)
+        if found := _FOLDER.fullmatch(folder.name) if folder else _FILE.search(file.name):
+            tables[(folder or file).parent][file] = found[1].lower()
+    return {
+        root: list(kinds)
+        for root, kinds in tables.items()
+        if len(named := set(kinds.values())) > 1 or (named == {"observations"} and len(kinds) > 1)
+    }
+
+
+def is_manifest(file: PurePath) -> bool:
+    return any(folder.name == "manifests" for folder in file.parents)
+
 
 SUFFIXES = (
     *(".json", ".jsonl", ".ndjson", ".transcript", ".csv", ".tsv", ".xlsx", ".parquet"),

@@ -1,21 +1,77 @@
-"""Streams the records of a JSON document of any size, and resumes after a syntax error.
-
-Only the outer objects and lists are walked here. Each item of a list goes to the JSON parser
-whole, and those of a list of records are handed on at once. A document without such a list is one
-record.
-"""
+"""Reads JSON Lines, and JSON documents of any size, a record at a time and on past faults."""
 
 import json
 import re
 from collections.abc import Callable, Iterator
 from copy import copy
+from itertools import count, dropwhile, islice
 from typing import Any
 
-from affreview.importing.logs.files.text import TextFile
-from affreview.importing.logs.lookup_json_values import SYNTAX_HINT, OverLimitError, parse_from
-from affreview.importing.logs.pieces import Record
-from affreview.importing.logs.pieces_limits import MAX_PARTS, MAX_RECORD, TOO_LARGE
+from affreview.importing.logs.files.text import TextFile, numbered_lines
+from affreview.importing.logs.lookup import (
+    SYNTAX_HINT,
+    OverLimitError,
+    parse_flat_lines,
+    parse_from,
+    parse_json,
+)
+from affreview.importing.logs.pieces import MAX_PARTS, MAX_RECORD, TOO_LARGE, Record
 from affreview.records import Notice
+
+_OPENING = re.compile(r"""\s*(\{\s*(["'}]|$)|\[\s*([\[\]{"]|(null|\d+)\s*,|$))""")
+_NOT_DATA = re.compile(r"\s*(//|```|#|$)")  # comments, code fences and blank lines
+
+
+def opens_json(line: str) -> bool:
+    return _OPENING.match(line) is not None
+
+
+def is_json_lines(text: TextFile) -> bool:
+    """Return whether this is JSON Lines: the first line is a whole value, or the next two are."""
+    lines = (line for _, line in text.lines() if not _NOT_DATA.match(line))
+    first = list(islice(dropwhile(lambda line: not opens_json(line), lines), 3))
+    if len(first) < 2:
+        return False
+    return _is_whole(first[0]) or (len(first) == 3 and all(map(_is_whole, first[1:])))
+
+
+def read_json_lines(text: TextFile) -> Iterator[Record | Notice]:
+    oversized = None
+    for first, block in text.blocks(whole_lines=True):
+        if first != oversized and (values := parse_flat_lines(block)):
+            yield from map(Record, count(first), values)
+            continue
+        for number, line in numbered_lines(first, block):
+            if number == oversized:
+                continue
+            if len(line) > MAX_RECORD:
+                oversized = number
+                yield Notice(number, TOO_LARGE)
+            elif line.startswith("{") or not _NOT_DATA.match(line):
+                yield _record(number, line)
+
+
+def _record(number: int, line: str) -> Record | Notice:
+    try:
+        return Record(number, parse_json(line))
+    except json.JSONDecodeError as error:
+        column = min(error.pos + 1, len(line))
+        return Notice(number, f"The JSON is not valid at column {column}; {SYNTAX_HINT}")
+    except OverLimitError as error:
+        return Notice(number, str(error))
+
+
+def _is_whole(line: str) -> bool:
+    if len(line) > MAX_RECORD or not line.rstrip().endswith(("}", "]")):
+        return False
+    return isinstance(_record(0, line), Record)
+
+
+# Streams the records of a JSON document of any size, and resumes after a syntax error.
+#
+# Only the outer objects and lists are walked here. Each item of a list goes to the JSON parser
+# whole, and those of a list of records are handed on at once. A document without such a list is one
+# record.
 
 IsListed = Callable[[str, Any], bool]
 """Given a list's key and one of its items: is this a list of records?"""
@@ -33,7 +89,7 @@ class _FaultError(Exception):
     """Reading cannot go on from here, and the message says why."""
 
 
-def records(text: TextFile, is_listed: IsListed) -> Iterator[Record | Notice]:
+def read_json_document(text: TextFile, is_listed: IsListed) -> Iterator[Record | Notice]:
     cursor = _Cursor(block for _, block in text.blocks(whole_lines=False))
     cursor.skip_to(_FIRST_DOCUMENT)
     while cursor.peek():

@@ -8,8 +8,7 @@ from uuid import UUID
 
 from affreview.errors import LogError
 from affreview.importing.logs.files.archives import Source
-from affreview.importing.logs.pieces import Record
-from affreview.importing.logs.pieces_limits import FREE_EXPANSION, MAX_UNPACKED, check_expansion
+from affreview.importing.logs.pieces import FREE_EXPANSION, MAX_UNPACKED, Record, check_expansion
 
 _BATCH = 16, 1024  # the fewest and most rows
 _LONGEST_ID = 32  # bytes

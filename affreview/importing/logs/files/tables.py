@@ -1,22 +1,112 @@
-"""Reads CSV and similar files. The separator is the one that gives the best header row."""
+"""Reads CSV, its relatives and XLSX as records, from the row of column names down."""
 
 import csv
-from collections import deque
-from collections.abc import Iterator, Sequence
-from itertools import dropwhile, islice
-from typing import NamedTuple
+import re
+import warnings
+import zipfile
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
+from datetime import date, time
+from itertools import chain, dropwhile, islice, repeat
+from typing import IO, Any, NamedTuple
 
-from affreview.importing.logs.files import tables_table
+from affreview.errors import LogError
+from affreview.importing.logs.columns import layout_of
+from affreview.importing.logs.files.archives import Source
 from affreview.importing.logs.files.text import TextFile
-from affreview.importing.logs.pieces import Record
-from affreview.importing.logs.pieces_limits import (
+from affreview.importing.logs.labels import opens_with_speaker
+from affreview.importing.logs.pieces import (
     MAX_COLUMNS,
     MAX_PARTS,
     MAX_RECORD,
+    MAX_UNPACKED,
     TOO_LARGE,
     TOO_WIDE,
+    Record,
 )
 from affreview.records import Notice
+
+HEADER_SEARCH = 50  # rows
+
+Cells = Sequence[str]
+
+_NOT_A_NAME = re.compile(r"[\d\W]+$|[\[{]|.{60}|.*[.!?]$", re.DOTALL)
+
+
+class Header(NamedTuple):
+    recognised: int  # how many of the names are usual ones
+    first_row: int  # the index of the row below it
+    cells: Cells  # blank where the table has no names
+
+
+def find_header(rows: Sequence[Cells]) -> Header | None:
+    """Find the row with the most known column names or, failing that, the first full row.
+
+    The first row that would do is not enough: a row of group names can stand above the real one.
+    """
+    rows = rows[:HEADER_SEARCH]
+    layouts = [layout_of(_names(row)) for row in rows]
+    known = [
+        Header(layout.recognised, at + 1, rows[at])
+        for at, layout in enumerate(layouts)
+        if layout.has_text and not _is_mostly_numbers(rows[at])
+    ]
+    return max(known, key=lambda header: header.recognised) if known else _unknown_header(rows)
+
+
+def _is_mostly_numbers(row: Cells) -> bool:
+    """Return whether half the cells are numbers, which marks data even beside known names."""
+    filled = [cell.strip() for cell in row if cell.strip()]
+    return 2 * sum(cell.isdecimal() for cell in filled) >= len(filled) > 0
+
+
+def _unknown_header(rows: Sequence[Cells]) -> Header | None:
+    counts = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    if max(counts, default=0) == 0 or sum(map(bool, counts)) < 2:
+        return None
+    at = next(at for at, count in enumerate(counts) if count > max(counts) * 2 / 3)
+    first, below = rows[at], [row for row in rows[at + 1 :] if row != rows[at]]
+    is_data = [
+        bool(_NOT_A_NAME.match(cell) or any(cell in row[column : column + 1] for row in below))
+        for column, cell in enumerate(first)
+        if cell.strip()
+    ]
+    if sum(is_data) * 3 >= len(is_data) or any(map(opens_with_speaker, first)):
+        return Header(0, at, [""] * len(first))
+    return Header(0, at + 1, first)
+
+
+def records_of_rows(header: Cells, rows: Iterable[Record | Notice]) -> Iterator[Record | Notice]:
+    """Give the cells of each row below the header their names."""
+    names = _names(header)
+    for row in rows:
+        if isinstance(row, Notice):
+            yield row
+        elif row.value != header and (filled := row_width(row.value)):
+            if filled > len(names):
+                names = _names([*header, *[""] * (filled - len(header))])
+            row.value = dict(zip(names, chain(row.value, repeat("")), strict=False))
+            yield row
+
+
+def row_width(cells: Cells) -> int:
+    """Count the cells up to the last one that is filled."""
+    count = len(cells)
+    while count and not cells[count - 1].strip():
+        count -= 1
+    return count
+
+
+def _names(header: Cells) -> tuple[str, ...]:
+    seen: Counter[str] = Counter()
+    names = []
+    for number, cell in enumerate(header, 1):
+        name = cell.strip() or f"column {number}"
+        seen[name] += 1
+        names.append(name if seen[name] == 1 else f"{name} {seen[name]}")
+    return tuple(names)
+
 
 _SEPARATORS = ",\t;|"
 
@@ -24,7 +114,7 @@ _SEPARATORS = ",\t;|"
 class Dialect(NamedTuple):
     separator: str
     padded: bool  # a space follows each separator
-    header: tables_table.Cells
+    header: Cells
     first_line: int  # of the rows below the header
 
 
@@ -36,11 +126,11 @@ def find_dialect(head: Sequence[str], *, named: bool) -> Dialect | None:
     return max(found, key=lambda rated: rated[0])[1] if found else None
 
 
-def records(text: TextFile, dialect: Dialect) -> Iterator[Record | Notice]:
+def read_delimited(text: TextFile, dialect: Dialect) -> Iterator[Record | Notice]:
     below_header = dropwhile(lambda pair: pair[0] < dialect.first_line, text.lines())
-    width = tables_table.width(dialect.header) or len(dialect.header)
-    return tables_table.records(
-        dialect.header, _check_widths(_rows(_Lines(below_header), dialect), width)
+    width = row_width(dialect.header) or len(dialect.header)
+    return records_of_rows(
+        dialect.header, _check_widths(_delimited_rows(_Lines(below_header), dialect), width)
     )
 
 
@@ -48,10 +138,10 @@ def _rate(head: Sequence[str], separator: str) -> tuple[tuple[int, ...], Dialect
     """Score the table that a separator gives. Unknown column names need rows of equal width."""
     reader = csv.reader((f"{line}\n" for line in head), delimiter=separator, skipinitialspace=True)
     rows, starts = [], [1]
-    for row in islice(reader, tables_table.HEADER_SEARCH):
+    for row in islice(reader, HEADER_SEARCH):
         rows.append(row[:MAX_COLUMNS])
         starts.append(reader.line_num + 1)
-    header = tables_table.find_header(rows)
+    header = find_header(rows)
     if header is None:
         return None
     width = len(header.cells)
@@ -104,7 +194,7 @@ class _Lines:
         return first
 
 
-def _rows(lines: _Lines, dialect: Dialect) -> Iterator[Record | Notice]:
+def _delimited_rows(lines: _Lines, dialect: Dialect) -> Iterator[Record | Notice]:
     reader = csv.reader(
         lines, delimiter=dialect.separator, skipinitialspace=dialect.padded, strict=True
     )
@@ -130,13 +220,13 @@ def _check_widths(rows: Iterator[Record | Notice], width: int) -> Iterator[Recor
         if len(row.value) > MAX_COLUMNS:
             yield row.notice(TOO_WIDE)
             continue
-        if tables_table.width(row.value) > width:
+        if row_width(row.value) > width:
             yield row.notice(
                 "The row has more cells than there are column names. "
                 "Name every column, and put quotes round text that holds the separator."
             )
             continue
-        if len(row.value) < width and tables_table.width(row.value):
+        if len(row.value) < width and row_width(row.value):
             if not any_short:
                 yield row.notice(
                     "Some rows, the first of them here, have fewer cells than there are column "
@@ -153,3 +243,78 @@ def _unquoted(number: int, line: str, dialect: Dialect) -> Record | Notice:
     if len(cells) == len(dialect.header) and all(cell.count('"') % 2 == 0 for cell in cells):
         return Record(number, cells)
     return Notice(number, "The row has a quote that is never closed, or is closed inside a cell.")
+
+
+_MOST_ROWS = 1_048_576
+_EXACT_BELOW = 1e15  # a spreadsheet keeps 15 digits of a number
+
+
+def read_workbook(source: Source) -> Iterator[Record | Notice]:
+    import openpyxl
+
+    # It warns of styles and validation rules that it would drop on saving, and nothing is saved.
+    warnings.filterwarnings("ignore", category=UserWarning, module="openpyxl")
+    try:
+        with source.open_to_seek() as file:
+            _check_size(file)
+            with closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as book:
+                yield from _sheets(book.worksheets)
+    except LogError:
+        raise
+    except Exception as error:  # damage shows as a fault of zip, zlib, XML, a key or a value
+        raise LogError("The workbook is damaged or cut short. Save or export it again.") from error
+
+
+def _check_size(file: IO[bytes]) -> None:
+    with zipfile.ZipFile(file) as archive:
+        parts = archive.infolist()
+    if sum(part.file_size for part in parts) > MAX_UNPACKED:
+        raise LogError(
+            f"The workbook unpacks to more than the limit of {MAX_UNPACKED:,} bytes. "
+            "Save it as CSV."
+        )
+
+
+def _sheets(sheets: list[Any]) -> Iterator[Record | Notice]:
+    for sheet in sheets:
+        rows = _sheet_rows(sheet, sheet.title if len(sheets) > 1 else None)
+        head = list(islice(rows, HEADER_SEARCH))
+        header = find_header([row.value for row in head])
+        if header and sheet.sheet_state == "visible":
+            yield from records_of_rows(header.cells, chain(head[header.first_row :], rows))
+        elif head:
+            why = "is hidden" if header else "holds no table"
+            yield Notice(None, f"The sheet “{sheet.title}” {why}, so was not read.")
+
+
+def _sheet_rows(sheet: Any, name: str | None) -> Iterator[Record]:
+    sheet.reset_dimensions()  # some programs state a wrong size, which would cut the sheet short
+    for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
+        cells = [_as_text(value) for value in values]
+        if number > _MOST_ROWS:
+            raise LogError(f"A sheet has more rows than the limit of {_MOST_ROWS:,}.")
+        if sum(map(len, cells)) > MAX_RECORD:
+            raise LogError(f"Row {number}: {TOO_LARGE}")
+        if any(cells):
+            yield Record(number, cells, name)
+
+
+def _as_text(value: Any) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, str):
+        return _unescaped(value) if "_x00" in value else value
+    if isinstance(value, bool):
+        return str(value).upper()
+    if isinstance(value, date | time):
+        return value.isoformat()
+    if isinstance(value, float) and abs(value) >= _EXACT_BELOW:
+        return f"{value:.15E}"
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def _unescaped(text: str) -> str:
+    """Decode XLSX's escapes for control characters, such as `_x000D_` for a carriage return."""
+    from openpyxl.utils.escape import unescape
+
+    return unescape(text).replace("\r\n", "\n").encode(errors="replace").decode()

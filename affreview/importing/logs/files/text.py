@@ -7,7 +7,7 @@ from itertools import chain, starmap
 from typing import TextIO
 
 from affreview.importing.logs.files.archives import Source
-from affreview.importing.logs.pieces_limits import MAX_RECORD
+from affreview.importing.logs.pieces import MAX_RECORD
 from affreview.records import Notice
 
 _SAMPLE = 4_000_000  # bytes that the encoding is judged on

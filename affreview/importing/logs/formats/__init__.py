@@ -12,9 +12,9 @@ from itertools import groupby
 from typing import Any, Protocol
 
 from affreview.importing.logs import calls, replies
-from affreview.importing.logs.calls.call_call import Call
+from affreview.importing.logs.calls.call import Call
 from affreview.importing.logs.columns import layout_of, name_list, plain
-from affreview.importing.logs.content_shapes import flat_message
+from affreview.importing.logs.content import flat_message
 from affreview.importing.logs.files.json_files import IsListed
 from affreview.importing.logs.formats import (
     ai_studio,
@@ -33,7 +33,6 @@ from affreview.importing.logs.formats import (
     otel,
     rasa,
     requests,
-    requests_requests,
     rows,
     zendesk,
 )
@@ -54,7 +53,7 @@ _FORMATS: tuple[Format, ...] = (
     *(chatgpt, claude, open_webui, ai_studio),
     *(langfuse, langsmith, otel),
     *(rasa, dialogflow, amazon_connect, bot_framework, intercom, zendesk),
-    *(described, requests_requests, chat),
+    *(described, requests, chat),
 )
 
 _SAMPLE = 200  # records
@@ -139,8 +138,8 @@ def _claimed(
             continue
         formats = (chat,) if isinstance(value, list) else _formats_for(names)
         if call_shapes and names in call_shapes:
-            formats = tuple(one for one in formats if one not in (requests_requests, chat))
-            yield from _read(record, formats) or [requests_requests.as_call(record)]
+            formats = tuple(one for one in formats if one not in (requests, chat))
+            yield from _read(record, formats) or [requests.as_call(record)]
         elif formats and (found := _read(record, formats)) is not None:
             yield from found
         elif (layout := layout_of(names)).has_text and layout.session:

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from affreview.importing.logs.columns import layout_of, name_list, plain
-from affreview.importing.logs.content_shapes import flat_message
+from affreview.importing.logs.content import flat_message
 from affreview.importing.logs.labels import labelled, opens_with_speaker
 from affreview.importing.logs.lookup import decoded
 from affreview.importing.logs.pieces import Fields, Piece, Record, Said, as_id, is_blank

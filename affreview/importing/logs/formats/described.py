@@ -16,8 +16,7 @@ from affreview.bundled import RESOURCES
 from affreview.importing.logs.columns import layout_of, plain
 from affreview.importing.logs.formats.mapped import RowReader
 from affreview.importing.logs.lookup import get, objects, plain_keys
-from affreview.importing.logs.mapping import Mapping
-from affreview.importing.logs.mapping_paths import LIST, choices, find, list_of
+from affreview.importing.logs.mapping import LIST, Mapping, choices, find_path, list_of
 from affreview.importing.logs.pieces import Fields, Piece, Record, Said, as_id
 from affreview.importing.logs.speakers import GivenRoles, name_key, speaker_name
 from affreview.importing.logs.trees import unnested
@@ -96,7 +95,7 @@ def mapping_for(values: dict[str, list[Any]]) -> Mapping | None:
     holders = dict.fromkeys(["", *(f"{holder}." for path in values if (holder := list_of(path)))])
     for one in _formats():
         for prefix in (*holders, *(f"{name}." for name in one.inside)):
-            keys = [find(values, prefix + path) for path in (*one.when, *_texts(one))]
+            keys = [find_path(values, prefix + path) for path in (*one.when, *_texts(one))]
             if all(keys) and one.mapping.text and _are_allowed(one, keys, values):
                 return _moved(one.mapping, prefix, values)
     return None
@@ -115,7 +114,7 @@ def _are_allowed(one: _Format, keys: list[Any], values: dict[str, list[Any]]) ->
 
 def _moved(mapping: Mapping, prefix: str, values: dict[str, list[Any]]) -> Mapping | None:
     def here(written: str) -> str | None:
-        found = (find(values, prefix + path) for path in choices(written))
+        found = (find_path(values, prefix + path) for path in choices(written))
         return " | ".join(dict.fromkeys(filter(None, found))) or None
 
     paths: dict[str, Any] = {name: here(path) for name, path in mapping.named_paths.items()}

@@ -3,7 +3,7 @@
 from collections.abc import Set
 from typing import Any
 
-from affreview.importing.logs import content_markup, ratings
+from affreview.importing.logs import content, ratings
 from affreview.importing.logs.lookup import get, objects
 from affreview.importing.logs.pieces import Piece, Record, Said, as_id, as_number
 from affreview.records import Role
@@ -34,7 +34,7 @@ def read(record: Record) -> list[Piece] | None:
 def _spoken(message: dict[str, Any]) -> str:
     """Return a voice bot's reply, which may be logged only as the text that it read out."""
     audio = get(message, "output_audio_text")
-    return str(get(audio, "text") or " ".join(content_markup.text_of(get(audio, "ssml")).split()))
+    return str(get(audio, "text") or " ".join(content.html_to_text(get(audio, "ssml")).split()))
 
 
 def _turn(turn: dict[str, Any]) -> list[Said]:

@@ -3,7 +3,7 @@
 from collections.abc import Set
 from typing import Any
 
-from affreview.importing.logs import content_markup
+from affreview.importing.logs.content import html_to_text
 from affreview.importing.logs.lookup import get, objects, word
 from affreview.importing.logs.pieces import Piece, Record, Said, as_id
 from affreview.importing.logs.speakers import truth_of
@@ -41,7 +41,7 @@ def read(record: Record) -> list[Piece | Notice] | None:
     said = list(filter(None, map(_message, [opening, *parts])))
     customers = objects(value, "contacts.contacts", "customers") or [get(value, "user")]
     fields = {
-        "title": get(value, "title") or content_markup.text_of(get(opening, "subject")),
+        "title": get(value, "title") or html_to_text(get(opening, "subject")),
         "user_id": get(customers[0], "id"),
         "csat": get(value, "conversation_rating.rating", "ai_agent.rating"),
         "feedback_comment": get(value, "conversation_rating.remark", "ai_agent.rating_remark"),
@@ -72,7 +72,7 @@ def _is_note(part: dict[str, Any]) -> bool:
 
 def _message(part: Any) -> Said | None:
     file = {"type": "file"} if objects(part, "attachments") else None
-    content = content_markup.text_of(get(part, "body")) or file
+    content = html_to_text(get(part, "body")) or file
     if not content or _is_note(part):
         return None
     author = word(part, "author.type", "author_type")

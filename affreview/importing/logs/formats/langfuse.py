@@ -5,7 +5,7 @@ from typing import Any
 
 from affreview.importing.logs import ratings
 from affreview.importing.logs.calls import payloads
-from affreview.importing.logs.calls.call_call import Call, Kind
+from affreview.importing.logs.calls.call import Call, Kind
 from affreview.importing.logs.lookup import decoded, get, objects, plain_keys, word
 from affreview.importing.logs.pieces import Record, as_id, filled
 

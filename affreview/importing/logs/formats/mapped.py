@@ -10,12 +10,13 @@ from affreview.importing.logs.columns import Layout, layout_of, name_list, plain
 from affreview.importing.logs.content import Content
 from affreview.importing.logs.formats.sessions import Sessions
 from affreview.importing.logs.labels import LabelledCells
-from affreview.importing.logs.mapping import Mapping, Rule
-from affreview.importing.logs.mapping_paths import (
+from affreview.importing.logs.mapping import (
     LIST,
     Flat,
+    Mapping,
+    Rule,
     choices,
-    find,
+    find_path,
     flatten,
     last_name,
     list_of,
@@ -61,7 +62,9 @@ def read(records: Iterator[Record | Notice], mapping: Mapping) -> Iterator[Piece
     )
     head, rows = peek(found, _SAMPLE)
     sample = [row for row in head if isinstance(row, Row)]
-    missing = [path for path in mapping.paths if not any(find(row.values, path) for row in sample)]
+    missing = [
+        path for path in mapping.paths if not any(find_path(row.values, path) for row in sample)
+    ]
     if sample and not set(missing) <= {mapping.time, mapping.start, mapping.message_id}:
         yield sample[0].record.unrecognised(f"The records have no field {quoted_names(missing)}.")
         return
@@ -143,7 +146,7 @@ class RowReader:
 
     def _named_among(self, names: tuple[str, ...]) -> set[str | None]:
         paths = (path for written in self._mapping.paths for path in choices(written))
-        return {find(dict.fromkeys(names), path) for path in paths}
+        return {find_path(dict.fromkeys(names), path) for path in paths}
 
     def _holds_text(self, path: str) -> bool:
         return any(text.startswith(path_key(path)) for text in self._text_keys)
@@ -160,7 +163,7 @@ class RowReader:
             key: flat[key]
             for flat in reversed(flats)
             for wanted in self._paths
-            if (key := find(flat, wanted))
+            if (key := find_path(flat, wanted))
         }
         if is_cast and role:
             found[role] = {speaker_name(_value(flat, who)): _value(flat, role) for flat in flats}
@@ -203,7 +206,7 @@ class RowReader:
         taken = self._taken(tuple(values))
         is_a_name = not (self.cells or side_of(last.speaker) or last.speaker in self._given)
         if mapping.speaker and is_a_name:  # which tells one user from another
-            taken = taken - {find(values, mapping.speaker)}
+            taken = taken - {find_path(values, mapping.speaker)}
         # An item's own field comes later than the record's of the same name, and so replaces it.
         metadata = {last_name(path): value for path, value in values.items() if path not in taken}
         layout = layout_of(tuple(metadata))
@@ -228,7 +231,7 @@ def _layout_of_paths(paths: tuple[str, ...]) -> Layout:
 
 
 def _value(values: Flat, path: str | None) -> Any:
-    return values[key] if path and (key := find(values, path)) else None
+    return values[key] if path and (key := find_path(values, path)) else None
 
 
 def _applies(rule: Rule, values: Flat) -> bool:

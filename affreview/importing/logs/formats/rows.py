@@ -5,7 +5,7 @@ from itertools import chain, pairwise
 from typing import Any
 
 from affreview.importing.logs.columns import layout_of, name_list, plain
-from affreview.importing.logs.content_prose import are_names, are_sentences
+from affreview.importing.logs.content import are_names, are_sentences
 from affreview.importing.logs.formats.chat import lists_messages
 from affreview.importing.logs.formats.sessions import Sessions, fills_down
 from affreview.importing.logs.labels import LabelledCells, holds_labels

@@ -4,7 +4,8 @@ import re
 from collections.abc import Set
 from typing import Any
 
-from affreview.importing.logs import content_markup, ratings
+from affreview.importing.logs import ratings
+from affreview.importing.logs.content import html_to_text
 from affreview.importing.logs.lookup import get, objects, word
 from affreview.importing.logs.pieces import Piece, Record, Said, as_id
 from affreview.importing.logs.speakers import side_of
@@ -69,7 +70,7 @@ def _event(event: dict[str, Any]) -> Said:
     if speaker is Role.SYSTEM and word(event, "source.type") in _BOT_SOURCES:
         speaker = Role.ASSISTANT
     text = get(event, "content.text", "content.text_fallback", "content.markdown_text")
-    text = text or content_markup.text_of(get(event, "content.body", "content.html_text"))
+    text = text or html_to_text(get(event, "content.body", "content.html_text"))
     content = text or get(event, "content")
     return Said(speaker, content, get(event, "received", "created_at"), get(event, "id"))
 
