@@ -24,7 +24,7 @@ class Classifier(NamedTuple):
     intercept: float
 
     def score(self, vectors: Matrix) -> Scores:
-        return np.asarray(vectors @ self.weights, float) + self.intercept
+        return np.asarray(vectors @ self.weights, np.float64) + self.intercept
 
 
 def fit(

@@ -49,7 +49,7 @@ class ConversationViewModel:
     judgements: Mapping[int, Judgement] = field(default_factory=dict)  # by the turn's digest
     changed: frozenset[str] = frozenset()  # the findings whose text has changed since
     learnt: Mapping[int, LearntScore] = field(default_factory=dict)  # by the turn's digest
-    # The rest is set by `showing.Showing.dressed`.
+    # The rest is set by `DisplayOptions.dressed`.
     masker: Masker = UNMASKED
     blind_for: str | None = None  # the reviewer whose own work is all that it has
     covered: frozenset[int] = frozenset()  # the turns whose text is shown only when asked for

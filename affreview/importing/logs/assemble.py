@@ -33,7 +33,7 @@ _REPEATED = "Messages that stand twice in the file, the first of them here, are 
 
 
 def looks_orderly(messages: list[LoggedMessage]) -> bool:
-    """Return whether messages are already in order, which lets most lists skip this module."""
+    """Return whether messages are already in order, which lets most lists skip the sorting."""
     times = [message.time for message in messages if message.time]
     if times != sorted(times):
         return False

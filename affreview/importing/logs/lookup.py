@@ -69,7 +69,7 @@ def parse_flat_lines(block: str) -> list[Any] | None:
 
 
 def parse_from(text: str, start: int) -> tuple[Any, int]:
-    """Parse the value at `start`, and return it with its end. Raises as `parse` does."""
+    """Parse the value at `start`, and return it with its end. Raises as `parse_json` does."""
     if len(text) - start > 2 * MAX_PARTS:
         _containers(text[start:])
     try:
