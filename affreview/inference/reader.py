@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from hashlib import shake_128
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -35,6 +36,7 @@ _HINT_OF_MIXED = -0.5
 _HINT_OF_A_CUE = -1.5
 
 _ANSWERED = 0.45  # a cosine
+_WORDS_IN_SEARCH = 0.55
 _PIECES_AT_ONCE = 96  # bounds memory and the wait for progress, however long a message is
 _LONG_READ = 3 * _PIECES_AT_ONCE
 
@@ -142,9 +144,18 @@ class Reader:
             encoded.logits[row, _EMOTIONS] = clause.encoded[0].logits[0, _EMOTIONS]
             encoded.meanings[row] = clause.encoded[0].meanings[0]
 
+    def _search_vector(self, user: _Text) -> bytes:
+        """The message's meaning, with a trace of its rare words, which meaning alone blurs."""
+        vector = _unit(self._head("search", user.mean()))
+        if rare := tokens.rare(user.pieces):
+            hashes = b"".join(shake_128(b"%d" % token).digest(len(vector) // 8) for token in rare)
+            signs = np.unpackbits(np.frombuffer(hashes, np.uint8)).reshape(len(rare), -1) - 0.5
+            vector += _WORDS_IN_SEARCH * _unit(np.array([*rare.values()]) @ signs)
+        return np.round(vector * 127 / abs(vector).max()).astype(np.int8).tobytes()
+
     def _reading(self, user: _Text, reply: _Text | None, thread: _Text | None) -> Reading:
         vector = user.vector()
-        quantised = np.round(vector * 127 / abs(vector).max()).astype(np.int8).tobytes()
+        quantised = self._search_vector(user)
         together = Passage.of(0, 0, 0, thread.encoded[0].logits[0].tolist()) if thread else None
         if not reply:
             return Reading(

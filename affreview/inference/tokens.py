@@ -134,18 +134,17 @@ def of_reply(tokenize: Tokenizer, text: str) -> list[Piece]:
     return _pieces(tokenize, plain, sentences(plain))
 
 
+def rare(pieces: Iterable[Piece]) -> dict[int, float]:
+    """A text's tokens that can tell its topic, each weighted by how rare it is."""
+    found = {token for piece in pieces for token in piece.tokens if token > _COMMON_TOKENS}
+    return {token: math.log(token / _COMMON_TOKENS) for token in sorted(found)}
+
+
 def overlap(one: Iterable[Piece], other: Iterable[Piece]) -> float:
-    """From 0 to 1, how far two texts use the same words. Rare words count for most."""
-    first, second = (
-        {token for piece in pieces for token in piece.tokens if token > _COMMON_TOKENS}
-        for pieces in (one, other)
-    )
-    shared = _rarity(first & second)
-    return shared and shared / math.sqrt(_rarity(first) * _rarity(second))
-
-
-def _rarity(tokens: set[int]) -> float:
-    return sum(math.log(token / _COMMON_TOKENS) ** 2 for token in tokens)
+    """From 0 to 1, how far two texts use the same words: the cosine of their rare tokens."""
+    first, second = rare(one), rare(other)
+    shared = sum(weight**2 for token, weight in first.items() if token in second)
+    return shared and shared / (math.hypot(*first.values()) * math.hypot(*second.values()))
 
 
 def _pieces(tokenize: Tokenizer, text: str, parts: list[Range]) -> list[Piece]:

@@ -97,7 +97,7 @@ REST = "No common theme"
 
 _MOST_THEMES = 30
 _FEWEST_TURNS = 3  # among a few dozen unrelated turns, most have a partner by chance
-_LEAST_LIKENESS = 0.4  # a turn's mean cosine with the others of its theme
+_LEAST_LIKENESS = 0.35  # a turn's mean cosine with the others of its theme
 # The same, where they share no word. Short replies are all a little alike: this is the lowest step
 # of 0.05 at which under 1% of GoEmotions' dev comments, 60 at a time, are grouped so.
 _WITHOUT_A_WORD = 0.6

@@ -118,9 +118,9 @@ def fit(
 
 
 @torch.no_grad()
-def start_meaning(network: Network, teacher: Vectors) -> None:
-    """Sets the `meaning` head to the linear map that comes nearest to the teacher's vectors."""
-    texts = Random(0).sample(sorted(teacher), min(len(teacher), 4000))
+def match_teacher(network: Network, head: torch.nn.Linear, teacher: Vectors) -> None:
+    """Sets a head to the linear map that comes nearest to the teacher's vectors."""
+    texts = Random(0).sample(sorted(teacher), min(len(teacher), 7000))
     sequences = [tokens.of_message(network.tokenize, text)[0].tokens for text in texts]
     with torch.autocast("cpu", enabled=has_bfloat16()):
         starts = range(0, len(texts), BATCH)
@@ -128,9 +128,9 @@ def start_meaning(network: Network, teacher: Vectors) -> None:
     wanted = torch.stack([teacher[text] for text in texts]).float() * means.norm(dim=1).mean()
     centred = means - means.mean(0)
     spread = centred.T @ centred
-    spread += 0.02 * spread.diagonal().mean() * torch.eye(len(spread))
-    network.meaning.weight.copy_(torch.linalg.solve(spread, centred.T @ wanted).T)
-    network.meaning.bias.copy_(wanted.mean(0) - network.meaning.weight @ means.mean(0))
+    spread += 0.01 * spread.diagonal().mean() * torch.eye(len(spread))
+    head.weight.copy_(torch.linalg.solve(spread, centred.T @ wanted).T)
+    head.bias.copy_(wanted.mean(0) - head.weight @ means.mean(0))
 
 
 def _optimizer(network: Network) -> torch.optim.Optimizer:

@@ -1,4 +1,4 @@
-"""The screener in PyTorch: a BERT encoder and three linear heads, read from and saved as a GGUF.
+"""The screener in PyTorch: a BERT encoder and four linear heads, read from and saved as a GGUF.
 
 The encoder's modules have llama.cpp's names, so that its weights need no renaming.
 """
@@ -155,6 +155,7 @@ class Network(nn.Module):
         self.text = nn.Linear(VECTOR_WIDTH, len(OUTPUTS))
         self.pair = nn.Linear(3 * VECTOR_WIDTH, 1)
         self.meaning = nn.Linear(VECTOR_WIDTH, VECTOR_WIDTH)
+        self.search = nn.Linear(VECTOR_WIDTH, VECTOR_WIDTH)  # fitted last, to the teacher alone
         nn.init.constant_(self.text.bias, -3.0)  # every label is rare
         if (folder / reading.HEADS).exists():
             with np.load(folder / reading.HEADS) as heads:

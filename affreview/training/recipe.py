@@ -37,8 +37,10 @@ def train(data: Path, checkpoints: Path) -> Network:
         texts |= {fit.opening(example.reply) for example in examples if example.reply}
         teacher = base.teacher_vectors(texts, checkpoints / "teacher.pt")
         if number == 1:
-            fit.start_meaning(network, teacher)
+            fit.match_teacher(network, network.meaning, teacher)
         fit.fit(network, examples, teacher, number, stage.rates)
+        if stage is curriculum.STAGES[-1]:
+            fit.match_teacher(network, network.search, teacher)
         torch.save(network.state_dict(), checkpoint.with_suffix(".part"))
         checkpoint.with_suffix(".part").replace(checkpoint)
     return network

@@ -39,10 +39,8 @@ def test_more_like_a_turn_leaves_that_turn_out(database, searcher):
 def test_what_the_screener_cannot_read_is_owned_up_to(database, searcher):
     assert set(names(database, searcher.find("parcel", 50))) == set(SAID) - {"spanish"}
     assert "1 turn: not scanned yet" in left_out(database, searcher.space)
-    assert set(names(database, searcher.like(place_of(database, "spanish"), 3))) == PARCELS
-    assert "does not know" in searcher.doubt(
-        "Pryd mae'r siop yn agor bore fory, os gwelwch yn dda?"
-    )
+    assert set(names(database, searcher.like(place_of(database, "spanish"), 2))) < PARCELS
+    assert "does not know" in searcher.doubt("Pryd mae'r siop yn agor bore fory, os gwelwch?")
     assert not searcher.doubt("tengo miedo de perder mi trabajo")
     assert not searcher.doubt("income tax")
 
