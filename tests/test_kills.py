@@ -16,10 +16,11 @@ from tests.support import COMMAND, chat, table, take, write_log
 
 REMOVAL = """
 import pathlib, sys, pandas, pyarrow
-from affreview.workspace import database; from affreview.importing import removal
+from affreview.importing import removal
+from affreview.workspace import database
 opened = database.Database(pathlib.Path(sys.argv[1]))
 print("removing", flush=True)
-removal.remove(opened, 2)
+removal.delete_import(opened, 2)
 opened.close()
 """
 
@@ -95,6 +96,7 @@ def test_a_removal_leaves_the_import_whole_or_gone(workspace, tmp_path):
         with killed(sys.executable, "-c", REMOVAL, workspace) as process:
             assert process.stdout.readline()
             time.sleep(chance.uniform(0.5, 1) * 0.05 * 3 ** len(states))
+            assert not process.poll()  # a removal that fails would be tried for ever
         states.append(count(workspace, "messages", "turns", "conversations", "imports"))
     assert states[0] == whole and set(states) == {whole, gone}
 
