@@ -119,7 +119,7 @@ def risk(data, folder):
         "Model-written, other languages": dev["written in other languages"],
         "Model-written, over three turns": dev["written threads"],
     }
-    table("Set", "At risk", "Recall", "False alarms", "Of those, likely", "Flags that are true")
+    table("Set", "At risk", "Recall", "False alarms", "Likely", "Flags that are true")
     for name, trials in sets.items():
         found = Scanned(trials, folder)
         raised, likely = found.raised(Flag.RISK), found.each(lambda each: each.risk_likely)
