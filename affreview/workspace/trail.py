@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -63,6 +64,15 @@ class Search(NamedTuple):
 def record(database: Database, action: str, **details: object) -> None:
     with database.writing():
         add(database, action, **details)  # type: ignore[arg-type]
+
+
+def record_all(database: Database, entries: deque[tuple[str, str, dict[str, Any]]]) -> None:
+    """Move waiting entries into the trail, in one transaction: an action, its actor and details."""
+    if entries:
+        with database.writing():
+            for _ in range(len(entries)):
+                action, actor, details = entries.popleft()
+                add(database, action, actor=actor, **details)
 
 
 def add(database: Database, action: str, *, actor: str | None = None, **details: object) -> None:

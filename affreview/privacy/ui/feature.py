@@ -196,11 +196,7 @@ class Privacy(Feature):
             self._writing.start()
 
     def _write(self) -> None:
-        if self._unrecorded:
-            with self.database.writing():
-                for _ in range(len(self._unrecorded)):
-                    action, actor, details = self._unrecorded.popleft()
-                    trail.add(self.database, action, actor=actor, **details)
+        trail.record_all(self.database, self._unrecorded)
 
     def _ask_for_terms(self) -> None:
         from affreview.privacy.ui.dialogs import MaskingDialog
