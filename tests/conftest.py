@@ -1,6 +1,7 @@
 import gc
 import os
 import shutil
+import signal
 import threading
 from itertools import count
 from pathlib import Path
@@ -21,6 +22,9 @@ from tests.support import chat, score, take, write_log
 from tests.surveying import surveyed_workspace
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+
+# A shell's background job ignores Ctrl+C, and so would the commands that tests send it to.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("quick")
