@@ -151,7 +151,7 @@ class Reader:
             hashes = b"".join(shake_128(b"%d" % token).digest(len(vector) // 8) for token in rare)
             signs = np.unpackbits(np.frombuffer(hashes, np.uint8)).reshape(len(rare), -1) - 0.5
             vector += _WORDS_IN_SEARCH * _unit(np.array([*rare.values()]) @ signs)
-        return np.round(vector * 127 / abs(vector).max()).astype(np.int8).tobytes()
+        return bytes(np.round(vector * 127 / abs(vector).max()).astype(np.int8).tobytes())
 
     def _reading(self, user: _Text, reply: _Text | None, thread: _Text | None) -> Reading:
         vector = user.vector()
