@@ -1,7 +1,7 @@
 """Evidence about a turn that a person can check.
 
-A signal is a function from a Moment to Evidence. To add one, list it here with the weight that it
-deserves on the face of it, and calibrate again. Dev data moves a weight as far as it has cases
+A signal is a function from a TurnContext to Evidence. To add one, list it here with the weight that
+it deserves on the face of it, and calibrate again. Dev data moves a weight as far as it has cases
 for, so a signal with none keeps the weight stated here. A function's name is its name in reasons
 and exports. A flag is raised only where some signal has something to say.
 """
