@@ -17,9 +17,10 @@ from PySide6.QtGui import (
     QTextTableFormat,
 )
 
+from affreview.documents import markdown
+from affreview.documents.markdown import Line, Run, Table
 from affreview.records import SPEAKERS, Flag, Message, Role, Span, Turn
-from affreview.widgets import markdown, theme
-from affreview.widgets.markdown import Line, Run, Table
+from affreview.widgets import theme
 from affreview.widgets.offsets import Body, Piece, shown
 from affreview.wording import counted
 from affreview.workspace.view_model import ConversationViewModel

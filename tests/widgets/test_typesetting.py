@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QTextDocument
 
+from affreview.documents import markdown
 from affreview.masking.masker import UNMASKED, Masker
 from affreview.records import Assessment, Conversation, Message, Role, ScanStatus, Span, Turn
-from affreview.widgets import markdown
 from affreview.widgets.offsets import shown
 from affreview.widgets.transcript import Transcript
 from affreview.widgets.typesetting import compose, cursor_over

@@ -10,6 +10,7 @@ from typing import Any
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QStackedWidget
 
+from affreview.documents import markdown
 from affreview.errors import AffreviewError, ReviewError, WorkspaceError
 from affreview.records import Flag, TurnRef
 from affreview.review import batch
@@ -17,7 +18,6 @@ from affreview.review.ui import queue_list
 from affreview.review.ui.inspector import Inspector
 from affreview.review.ui.labelling import Labelling
 from affreview.review.ui.queue_pane import QueuePane
-from affreview.widgets import markdown
 from affreview.widgets.action_table import Handlers, with_key
 from affreview.widgets.context import REVIEW, CurrentTurn, View, WorkspaceContext
 from affreview.widgets.controls import column, label, splitter
