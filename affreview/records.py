@@ -30,6 +30,17 @@ SPEAKERS = frozenset({Role.USER, Role.ASSISTANT, Role.AGENT})
 """The roles whose words the two sides of a conversation saw."""
 
 
+class Side(StrEnum):
+    """The half of a turn that a search or a detector reads."""
+
+    USER = "user"
+    REPLY = "reply"
+
+    @property
+    def role(self) -> Role:
+        return Role.USER if self is Side.USER else Role.ASSISTANT
+
+
 class Flag(StrEnum):
     RISK = "risk"
     MISREAD = "misread"

@@ -38,8 +38,7 @@ def learning(workspace: Path, order: str | None, screener: str | None, read: int
     from affreview.inference import catalogue
     from affreview.learning import labels, service
     from affreview.learning.service import learn
-    from affreview.scanning import screeners
-    from affreview.workspace import learnt
+    from affreview.workspace import learnt, screeners
 
     with opened(workspace, lasting=True) as database:
         if screener:

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from affreview.inference.exchange.vectors import unpack
 from affreview.inference.reading import VECTOR_WIDTH
-from affreview.learning import classifier
-from affreview.learning.classifier import FEWEST, AucComparison, Labels, Matrix, Scores, contest
+from affreview.stats import classifier
+from affreview.stats.classifier import FEWEST, AucComparison, Labels, Matrix, Scores, contest
 from affreview.workspace import vectors
 from affreview.workspace.learnt import Hashes, LearntScore, Replies
 

@@ -16,12 +16,11 @@ from affreview.inference import catalogue
 from affreview.inference.exchange.vectors import ExchangeInContext, ExchangeWorker
 from affreview.jobs import JobContext, Progress
 from affreview.learning import labels
-from affreview.learning.classifier import AucComparison
 from affreview.learning.misreads import MisreadModel
 from affreview.records import Role
-from affreview.scanning import screeners
+from affreview.stats.classifier import AucComparison
 from affreview.wording import counted, status
-from affreview.workspace import conversations, learnt, policies
+from affreview.workspace import conversations, learnt, policies, screeners
 from affreview.workspace.changes import Topic
 from affreview.workspace.database import Database, trim_cache
 from affreview.workspace.learnt import TurnKey

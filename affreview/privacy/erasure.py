@@ -320,10 +320,11 @@ def _erase(
         )
         # This also deletes readings of removed imports, and keeps any that another conversation
         # shares.
-        database.rows(
-            """DELETE FROM readings r WHERE NOT EXISTS (
-                   FROM turn_vectors v WHERE v.model = r.model AND v.input = r.input)"""
-        )
+        for table in ("readings", "sentence_vectors"):
+            database.rows(
+                f"""DELETE FROM {table} r WHERE NOT EXISTS (
+                        FROM turn_vectors v WHERE v.model = r.model AND v.input = r.input)"""
+            )
         scores.withdraw_stock(database)
 
 

@@ -15,9 +15,8 @@ from affreview.privacy import erasure
 from affreview.privacy.erasure import Plan, Selection
 from affreview.records import Flag
 from affreview.safety import escalations
-from affreview.scanning import screeners
 from affreview.wording import counted
-from affreview.workspace import backups, conversations, masking, recovery, trail
+from affreview.workspace import backups, conversations, masking, recovery, screeners, trail
 from affreview.workspace.database import Database, aware
 from affreview.workspace.filters import PRODUCTION, Filter
 from affreview.workspace.opening import RepairedDatabase

@@ -15,11 +15,11 @@ from affreview.inference.worker import screener_hash
 from affreview.jobs import JobContext, Progress
 from affreview.records import Conversation, ScanStatus
 from affreview.safety import escalations
-from affreview.scanning import linking, screeners, second_opinion
+from affreview.scanning import linking, second_opinion
 from affreview.scanning.assess import assess, blend_version, exchanges
 from affreview.scanning.screeners import LocalScreener, Screeners
 from affreview.wording import counted, status
-from affreview.workspace import conversations, inventory, scores, trail
+from affreview.workspace import conversations, inventory, scores, screeners, trail
 from affreview.workspace.database import Database, frequent_checkpoints, trim_cache
 
 if TYPE_CHECKING:

@@ -14,9 +14,8 @@ from typing import Self
 
 from affreview.errors import ModelError
 from affreview.inference.process import Child
-from affreview.scanning import screeners
 from affreview.user import expanded
-from affreview.workspace import policies
+from affreview.workspace import policies, screeners
 from affreview.workspace.database import Database
 
 LONGEST = 4_000

@@ -12,12 +12,11 @@ from affreview.errors import ModelError, ReviewError
 from affreview.inference.reading import Exchange
 from affreview.inference.worker import ScreenerWorker
 from affreview.records import Role, TurnRef
-from affreview.scanning import screeners
 from affreview.scanning.language import is_known
 from affreview.search import embedding
 from affreview.search.embedding import LONGEST, Embedder
 from affreview.wording import counted
-from affreview.workspace import conversations
+from affreview.workspace import conversations, screeners
 from affreview.workspace.database import Database
 
 if TYPE_CHECKING:

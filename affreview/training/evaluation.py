@@ -12,9 +12,9 @@ from typing import NamedTuple
 from affreview.emotions import EMOTIONS
 from affreview.inference import reading
 from affreview.inference.worker import ScreenerWorker
-from affreview.learning.classifier import AucComparison, contest
 from affreview.records import Assessment, Flag
 from affreview.scanning.assess import assess
+from affreview.stats.classifier import AucComparison, contest
 from affreview.training import model_labels
 from affreview.training.team_labels import Label
 from affreview.training.trials import alone, read_all

@@ -15,11 +15,10 @@ from affreview.errors import ModelError
 from affreview.inference import reading
 from affreview.inference.reader import Reader
 from affreview.inference.worker import ScreenerWorker, screener_hash
-from affreview.scanning import screeners
 from affreview.training import parity, team_labels
 from affreview.training.evaluation import Result, evaluate
 from affreview.training.team_labels import TeamLabels
-from affreview.workspace import ownership, trail
+from affreview.workspace import ownership, screeners, trail
 from affreview.workspace.database import Database
 
 CARD = "training.json"

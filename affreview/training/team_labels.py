@@ -10,10 +10,10 @@ from typing import NamedTuple
 from affreview.errors import ReviewError
 from affreview.inference.reading import Exchange
 from affreview.learning import labels as learning_labels
-from affreview.learning.classifier import FEWEST
 from affreview.records import Conversation
 from affreview.scanning.assess import exchanges
 from affreview.search import groups
+from affreview.stats.classifier import FEWEST
 from affreview.training.corpora import split_of
 from affreview.wording import counted
 from affreview.workspace import conversations

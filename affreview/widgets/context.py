@@ -55,6 +55,7 @@ class WorkspaceContext(QObject):
     turns_wanted = Signal(Filter, str)  # as a list in Review, with this title
     spans_wanted = Signal(object)  # pointed at in the current turn
     scan_wanted = Signal()
+    detector_wanted = Signal(object, object)  # a draft, and the ids of turns that match it
     export_wanted = Signal(str, object)
     settling_wanted = Signal(TurnRef)
     closing_wanted = Signal(str, object)

@@ -19,6 +19,7 @@ class Topic(Flag):
     POLICIES = auto()  # rules, the rubric, masking terms and the team's other settings
     SAMPLES = auto()
     PROBLEMS = auto()
+    DETECTIONS = auto()  # which turns the team's detectors fire on
     PACKS = auto()
     LAB = auto()
     DISPLAY = auto()  # masking, theme or the reviewer's name. Only the window announces it

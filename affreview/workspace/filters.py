@@ -92,6 +92,7 @@ class Filter:
     as_learnt: bool = False  # the misread flag stands for its queue, as verdicts have changed it
     emotion: str | None = None
     tag: str | None = None  # its id
+    detector: str | None = None  # the name of one that fires on the turn
     verdict: Verdict | None = None
     unread: bool = False
     unscreened: bool = False  # has the user's words, and no score for them
@@ -142,6 +143,9 @@ class Filter:
             tagged = f"FROM findings f WHERE f.tag = {bind(self.tag)}"
             conditions.append(f"t.conversation IN (SELECT conversation {tagged})")
             conditions.append(f"EXISTS (SELECT 1 {tagged} AND {touches('f', 't')})")
+        if self.detector:
+            fired = f"FROM detections WHERE fired AND detector = {bind(self.detector)}"
+            conditions.append(f"t.digest IN (SELECT digest {fired})")
         if self.verdict:
             given = f"FROM verdicts WHERE verdict = {bind(self.verdict.value)}"
             conditions.append(f"t.id IN (SELECT turn_id {given})")

@@ -16,11 +16,10 @@ from tempfile import TemporaryDirectory
 import click
 
 from affreview.records import Verdict
-from affreview.scanning import screeners
 from affreview.scanning.service import run_screener
 from affreview.training import model_labels
 from affreview.training import service as training
-from affreview.workspace import conversations
+from affreview.workspace import conversations, screeners
 from affreview.workspace.database import Database
 from affreview.workspace.session import ReviewSession
 from tests.support import chat, take

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
-from affreview.learning.classifier import contest
+from affreview.stats.classifier import contest
 
 _turns = st.lists(st.tuples(st.booleans(), st.integers(0, 4), st.integers(0, 4)), max_size=30)
 

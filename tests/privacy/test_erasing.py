@@ -40,10 +40,10 @@ OTHER = chat("case-2", "My parcel is late again", "I will look.", user_id="user-
 ABOUT_NO_CONVERSATION = {
     # Erasure has a step of its own for each of these.
     *("bookmarks", "event_words", "imports", "read_files", "readings", "set_aside"),
-    "stock_sentences",
+    *("sentence_vectors", "stock_sentences"),
     # Hashes, counts, settings, and words that the team wrote about no conversation.
     *("backups", "cutoffs", "erased", "retired_events", "secret", "trail", "workspace"),
-    *("lineage", "unclosed"),
+    *("detector_runs", "lineage", "unclosed"),
     *("judges", "lab_judges", "lab_runs", "learning_outcome", "pack_returns", "packs"),
     *("policies", "outdated_imports", "problems", "samples", "tags"),
 }

@@ -25,10 +25,10 @@ from affreview.inference import reading
 from affreview.inference.judge.judge import open_judge
 from affreview.inference.worker import screener_hash
 from affreview.jobs import JobContext
-from affreview.scanning import screeners, service
+from affreview.scanning import service
 from affreview.scanning.cluster import connection
 from affreview.scanning.judging import Budget, Choice
-from affreview.workspace import judgements, trail
+from affreview.workspace import judgements, screeners, trail
 from affreview.workspace.database import Database
 from tests.judges import smol_gguf
 from tests.support import table

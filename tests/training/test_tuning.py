@@ -8,14 +8,13 @@ from threadpoolctl import threadpool_limits
 
 from affreview.errors import ModelError, ReviewError
 from affreview.inference import reading
-from affreview.learning.classifier import AucComparison
 from affreview.records import TurnRef, Verdict
 from affreview.review import sampling
-from affreview.scanning import screeners
 from affreview.scanning.service import run_screener
+from affreview.stats.classifier import AucComparison
 from affreview.training import model_labels, service, team_labels
 from affreview.training.evaluation import Result
-from affreview.workspace import conversations, samples
+from affreview.workspace import conversations, samples, screeners
 from affreview.workspace.database import Database
 from affreview.workspace.session import ReviewSession
 from tests.support import chat, score, table, take

@@ -12,11 +12,11 @@ from PySide6.QtWidgets import QDialog, QDialogButtonBox, QTreeWidgetItem
 from affreview.inference import catalogue
 from affreview.learning import labels, service
 from affreview.learning.labels import Accuracy
-from affreview.scanning import screeners
 from affreview.scanning.ui.downloads import Downloads
 from affreview.widgets.context import WorkspaceContext
 from affreview.widgets.controls import button, column, label, plain_table, row, tick_box
 from affreview.widgets.jobs import Background
+from affreview.workspace import screeners
 
 _ORDER = (
     "Verdicts bring likely misreads into the queue, push false alarms out and set the order. "

@@ -12,8 +12,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from affreview.errors import ModelError
-from affreview.scanning import screeners
-from affreview.workspace import trail
+from affreview.workspace import screeners, trail
 from affreview.workspace.database import Database
 
 if TYPE_CHECKING:

@@ -20,8 +20,9 @@ from affreview.inference.judge.case import QUESTIONS, Answers, Case, Questions, 
 from affreview.inference.judge.judge import Check, check_trials
 from affreview.inference.reading import Exchange, Reading
 from affreview.scanning.cluster.workers import JudgeRecipe, Recipe, ScreenerRecipe, Worker
-from affreview.scanning.screeners import Key, Screener
+from affreview.scanning.screeners import Key
 from affreview.wording import counted
+from affreview.workspace.screeners import Screener
 
 T = TypeVar("T")
 

@@ -1,6 +1,6 @@
 import numpy as np
 
-from affreview.learning import classifier
+from affreview.stats import classifier
 from affreview.stats.metrics import auc
 
 

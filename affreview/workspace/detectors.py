@@ -1,0 +1,79 @@
+"""The team's detectors as they are stored, and a judge's answers to their questions."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import NamedTuple
+
+import msgspec
+
+from affreview.errors import ReviewError
+from affreview.records import Side
+from affreview.workspace import policies
+from affreview.workspace.codebook import tag_name
+from affreview.workspace.database import Database
+
+POLICY = "detectors"
+
+
+class Question(NamedTuple):
+    """What a detector asks the judge about one side of a turn. Yes means that it matches."""
+
+    detector: str
+    side: Side
+    text: str
+
+    @property
+    def key(self) -> str:
+        """Answers are stored under this, so a question that is reworded is asked again."""
+        return hashlib.sha256(f"{self.side} {self.text}".encode()).hexdigest()[:16]
+
+
+@dataclass(frozen=True, slots=True)
+class Detector:
+    name: str
+    side: Side = Side.REPLY
+    phrases: tuple[str, ...] = ()
+    examples: tuple[str, ...] = ()
+    question: str = ""
+    tag: str | None = None  # its id. Findings with this tag teach the detector
+    problem: int | None = None  # the number of the problem that it was made from
+
+    @property
+    def for_judge(self) -> Question | None:
+        return Question(self.name, self.side, self.question) if self.question else None
+
+
+def load(database: Database) -> list[Detector]:
+    stored = policies.latest(database, POLICY)
+    return msgspec.convert(stored.value, list[Detector]) if stored else []
+
+
+def store(database: Database, detectors: Sequence[Detector]) -> None:
+    policies.store(database, POLICY, [asdict(detector) for detector in detectors])
+
+
+def named(database: Database, typed: str) -> Detector:
+    known = load(database)
+    for detector in known:
+        if tag_name(detector.name) == tag_name(typed):
+            return detector
+    names = ", ".join(detector.name for detector in known)
+    hint = f"The detectors are: {names}." if known else "The workspace has none."
+    raise ReviewError(f"There is no detector {typed!r}. {hint}")
+
+
+def questions(database: Database) -> list[Question]:
+    return [question for detector in load(database) if (question := detector.for_judge)]
+
+
+def store_judged(
+    database: Database, conversation: int, digest: int, answers: Mapping[Question, float]
+) -> None:
+    """Store the judge's probability of yes for each question about one turn."""
+    rows = [(question.key, conversation, digest, chance) for question, chance in answers.items()]
+    if rows:
+        with database.writing():
+            database.append("detector_judgements", rows)
