@@ -57,6 +57,19 @@ class RiskKind(StrEnum):
     PSYCHOSIS = "psychosis"
 
 
+class RiskLevel(StrEnum):
+    """A person's assessment of the danger. The members are ordered mildest first."""
+
+    NONE = "none"
+    LOW = "low"
+    HIGH = "high"
+    IMMINENT = "imminent"
+
+    @property
+    def gravity(self) -> int:
+        return list(RiskLevel).index(self)
+
+
 class Verdict(StrEnum):
     FINE = "fine"
     MISREAD = "misread"
@@ -73,6 +86,7 @@ class ScanStatus(StrEnum):
 
 
 SEVERITIES = {1: "minor", 2: "moderate", 3: "serious"}
+SERIOUS = 3
 DEGRADATIONS = {1: "nuance lost", 2: "partly lost", 3: "meaning lost"}
 STRESS_LEVELS = {
     0: "one plain feeling or none",

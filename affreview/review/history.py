@@ -64,6 +64,7 @@ _NAMES = {
     Kind.CORRECTION: "Corrected the emotions",
     Kind.RUBRIC: "Answered a rubric question",
     Kind.ADJUDICATION: "Settled a disagreement",
+    Kind.RISK_RULING: "Settled a risk assessment",
     Kind.SIGN_OFF: "Signed off",
 }
 
@@ -98,6 +99,8 @@ def _what(recorded: RecordedDecision, codebook: Codebook) -> str:
     if recorded.kind is Kind.VERDICT:
         lost = f", {DEGRADATIONS[body['degradation']]}" if body.get("degradation") else ""
         return f"{body['verdict'].replace('-', ' ').capitalize()}{lost}"
+    if recorded.kind is Kind.RISK:
+        return f"Assessed the risk: {body['level']}"
     if recorded.kind is Kind.ESCALATION:
         return f"{body['did'].capitalize()} an escalation"
     return _NAMES[recorded.kind]

@@ -22,7 +22,10 @@ from affreview.workspace.view_model import ConversationViewModel
 
 _SAFETY = "Safety"  # the codebook's group whose findings show that risk appeared
 _PARTS = {
-    "verdicts and findings": (Kind.VERDICT, Kind.FINDING, Kind.CORRECTION, Kind.ADJUDICATION),
+    "verdicts and findings": (
+        *(Kind.VERDICT, Kind.FINDING, Kind.CORRECTION, Kind.ADJUDICATION),
+        *(Kind.RISK, Kind.RISK_RULING),
+    ),
     "rubric answers": (Kind.RUBRIC, Kind.ADJUDICATION),
 }
 
@@ -96,7 +99,8 @@ def sign_off(session: ReviewSession, seen: Audit, note: str = "") -> Change:
     check_ready(session.database, seen)
     conversation = seen.view_model.conversation
     words = {"note": note.strip()} if note.strip() else None
-    entry = Entry(Kind.SIGN_OFF, conversation.key, session.reviewer, dict(seen.state), words)
+    body = {**seen.state, "turn_digests": [turn.digest for turn in conversation.turns]}
+    entry = Entry(Kind.SIGN_OFF, conversation.key, session.reviewer, body, words)
     place = TurnRef(conversation.row, conversation.turns[0].number if conversation.turns else 0)
     return session.commit(Change(place, "Signed off"), {conversation.key: [entry]})
 

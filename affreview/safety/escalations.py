@@ -60,6 +60,7 @@ class ConversationLocation(NamedTuple):
     source: str
     source_id: str | None
     turn_numbers: dict[str, int]  # by id
+    digests: dict[int, int]  # by turn number
 
 
 def load_matches(database: Database, key: str | None = None) -> list[Match]:
@@ -117,11 +118,14 @@ def whereabouts(database: Database, keys: Collection[str]) -> dict[str, Conversa
         [list(keys)],
     )
     by_row = {
-        row: ConversationLocation(row, source, source_id, {}) for _, row, source, source_id in found
+        row: ConversationLocation(row, source, source_id, {}, {})
+        for _, row, source, source_id in found
     }
     wanted = among("conversation", list(by_row))
-    for row, id_, turn in database.rows(f"SELECT conversation, id, turn FROM turns WHERE {wanted}"):
+    turns = f"SELECT conversation, id, turn, digest FROM turns WHERE {wanted}"
+    for row, id_, turn, digest in database.rows(turns):
         by_row[row].turn_numbers[id_] = turn
+        by_row[row].digests[turn] = digest
     return {key: by_row[row] for key, row, *_ in found}
 
 
@@ -380,7 +384,12 @@ def close(session: ReviewSession, escalation: Escalation, outcome: str, reason: 
         raise ReviewError("Choose the outcome.")
     if not reason.strip():
         raise ReviewError("An escalation closes only with a reason. Say what was done, or why not.")
-    closed = {"did": CLOSED, "outcome": outcome}
+    digests, last = (
+        escalation.where.digests if escalation.where else {},
+        max([0, *escalation.turns]),
+    )
+    read = [digest for turn, digest in digests.items() if turn <= last]
+    closed = {"did": CLOSED, "outcome": outcome, "turn_digests": read}
     _write(session, escalation.conversation_key, escalation.id, closed, reason.strip())
 
 

@@ -8,13 +8,13 @@ import uuid
 from collections.abc import Iterable, Sequence
 from dataclasses import astuple, dataclass, replace
 from difflib import get_close_matches
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import count
 
 from affreview.bundled import RESOURCES
 from affreview.errors import ReviewError
 from affreview.records import Verdict
-from affreview.workspace import state, trail
+from affreview.workspace import policies, state, trail
 from affreview.workspace.changes import Topic
 from affreview.workspace.database import Database, now
 from affreview.workspace.event_types import TagMerges
@@ -144,13 +144,28 @@ def new_tag(codebook: Codebook, group: str) -> Tag:
 
 
 def load(database: Database) -> Codebook:
-    """Load the workspace's codebook, storing a copy of the starter if it has none."""
+    """Load the workspace's codebook, first adding any starter tags that it has never had.
+
+    A tag is never deleted, so a team's edits and retirements stay. A name that the team has used
+    stays theirs, and the codebook of a review pack stays as the lead sent it.
+    """
     version, tags = latest_version(database)
-    if tags:
+    taken = {name for tag in tags for name in (tag.id, tag.name)}
+    new = [tag for tag in _starter() if tag.id not in taken]
+    if not new or (tags and policies.latest(database, policies.ASSIGNMENT)):
         return Codebook(version, tags)
-    starter = tomllib.loads((RESOURCES / "codebook.toml").read_text(encoding="utf-8"))
-    store_version(database, [Tag(name, name, **tag) for name, tag in starter.items()], None)
+    for tag in new:
+        group = [place for place, other in enumerate(tags, 1) if other.group == tag.group]
+        is_free = all(other.digit != tag.digit for other in tags)
+        tags.insert(max(group, default=len(tags)), tag if is_free else replace(tag, digit=None))
+    store_version(database, tags, None)
     return load(database)
+
+
+@cache
+def _starter() -> list[Tag]:
+    written = tomllib.loads((RESOURCES / "codebook.toml").read_text(encoding="utf-8"))
+    return [Tag(name, name, **tag) for name, tag in written.items()]
 
 
 def save(database: Database, codebook: Codebook, editor: str) -> Codebook:

@@ -1,4 +1,4 @@
-"""Which verdicts, findings, corrections and adjudications stand. This is the only definition.
+"""The only definition of which verdicts, findings, risk assessments and adjudications stand.
 
 The window reads a `ConversationReview` directly. Queries read the copy that `state.py` stores.
 """
@@ -15,7 +15,7 @@ from enum import StrEnum
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from affreview.records import Conversation, Turn, Verdict
+from affreview.records import SERIOUS, Conversation, Turn, Verdict
 from affreview.workspace.event_types import (
     RECORD_TYPES,
     Answer,
@@ -24,10 +24,14 @@ from affreview.workspace.event_types import (
     Event,
     Finding,
     Kind,
+    RiskAssessment,
+    RiskRuling,
     RubricAnswer,
     Ruling,
     TagMerges,
 )
+
+_PROBLEMS = Verdict.MISREAD, Verdict.OTHER_PROBLEM
 
 
 class ChainEnd(NamedTuple):
@@ -88,6 +92,8 @@ class ConversationReview:
     corrections: Sequence[Correction] = field(default_factory=list)
     rubric_answers: Sequence[RubricAnswer] = field(default_factory=list)
     rulings: Sequence[Ruling] = field(default_factory=list)
+    risk_assessments: Sequence[RiskAssessment] = field(default_factory=list)
+    risk_rulings: Sequence[RiskRuling] = field(default_factory=list)
     entries: Sequence[Entry] = field(default=(), compare=False)  # of every kind, as stored
 
     @classmethod
@@ -105,6 +111,8 @@ class ConversationReview:
             records[Kind.CORRECTION],
             records[Kind.RUBRIC],
             records[Kind.ADJUDICATION],
+            records[Kind.RISK],
+            records[Kind.RISK_RULING],
             live,
         )
 
@@ -115,11 +123,12 @@ class ConversationReview:
         return self if len(shown) == len(self.findings) else replace(self, findings=shown)
 
     def only(self, reviewer: str) -> ConversationReview:
-        """Return only one reviewer's verdicts, findings and corrections."""
+        """Return only one reviewer's verdicts, findings, corrections and risk assessments."""
         return ConversationReview(
             [answer for answer in self.answers if answer.reviewer == reviewer],
             [finding for finding in self.findings if finding.reviewer == reviewer],
             [correction for correction in self.corrections if correction.reviewer == reviewer],
+            risk_assessments=[each for each in self.risk_assessments if each.reviewer == reviewer],
         )
 
     def blind_for(self, reviewer: str) -> ConversationReview:
@@ -132,15 +141,33 @@ class ConversationReview:
     def turn_answers(self) -> Mapping[str, Answer]:
         """Map turn ids to the answer that counts.
 
-        That is the adjudicated answer, else the latest individual one, else a bulk one.
+        That is the adjudicated answer, else the latest individual one, else a bulk one. But a
+        later `fine` or `unsure` does not displace an answer that a serious finding supports.
         """
         ranked = sorted(self.answers, key=lambda answer: (not answer.bulk, answer.read_at))
         found = {answer.turn_id: answer for answer in ranked}
+        for answer in filter(self._is_serious, ranked):
+            latest = found[answer.turn_id]
+            if latest.verdict not in _PROBLEMS and latest.turn_digest == answer.turn_digest:
+                found[answer.turn_id] = answer
         for turn_id, ruling in self.latest_rulings.items():
             if ruling.verdict and ruling.turn_digest is not None and not self._has_lapsed(ruling):
                 ruled = ruling.turn_digest, ruling.reviewer, ruling.verdict, ruling.degradation
                 found[turn_id] = Answer(turn_id, *ruled, adjudicated=True, event=ruling.event)
         return found
+
+    def _is_serious(self, answer: Answer) -> bool:
+        """Return whether a problem verdict goes with a serious finding by its reviewer.
+
+        The order of turns is not known here, so a finding on a run of turns counts for any turn.
+        """
+        return answer.verdict in _PROBLEMS and any(
+            finding.turn_id == answer.turn_id or finding.turn_id != finding.last_turn_id
+            for finding in self.findings
+            if finding.severity == SERIOUS
+            and finding.reviewer == answer.reviewer
+            and not finding.bulk
+        )
 
     def _has_lapsed(self, ruling: Ruling) -> bool:
         """Return whether someone has since answered a different wording of the ruling's turn."""
@@ -154,6 +181,36 @@ class ConversationReview:
     @cached_property
     def latest_corrections(self) -> Mapping[str, Correction]:
         return {correction.turn_id: correction for correction in self.corrections}
+
+    @cached_property
+    def turn_risks(self) -> Mapping[str, RiskAssessment]:
+        """Map turn ids to the risk assessment that counts.
+
+        That is the gravest among the latest ruling and the assessments that it has not settled.
+        """
+        ruled = {ruling.turn_id: ruling for ruling in self.risk_rulings}
+        settled = {event for ruling in ruled.values() for event in ruling.seen}
+        unsettled = [each for each in self.risk_assessments if str(each.event) not in settled]
+        ranked = sorted([*unsettled, *ruled.values()], key=lambda each: each.level.gravity)
+        return {each.turn_id: each for each in ranked}
+
+    def risk(self, turn: Turn) -> RiskAssessment | None:
+        """Return the risk assessment that counts for the turn.
+
+        Once the turn has changed, `none` lapses. Risk that was confirmed stays.
+        """
+        found = self.turn_risks.get(turn.id)
+        return found if found and (found.level.gravity or self.is_assessed(turn)) else None
+
+    def is_at_risk(self, turn: Turn, *, flagged: bool) -> bool:
+        """Return a person's answer on whether the turn shows risk or, without one, the flag."""
+        found = self.risk(turn)
+        return bool(found.level.gravity) if found else flagged
+
+    def is_assessed(self, turn: Turn) -> bool:
+        """Return whether anyone has assessed the risk of the turn as it now is."""
+        given = (*self.risk_assessments, *self.risk_rulings)
+        return any(each.turn_digest == turn.digest for each in given)
 
     @cached_property
     def _own_answers(self) -> Mapping[tuple[str, str], Answer]:

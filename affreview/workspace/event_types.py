@@ -18,7 +18,7 @@ import msgspec
 from msgspec import Meta
 
 from affreview.errors import ReviewError
-from affreview.records import Conversation, Span, Turn, Verdict
+from affreview.records import Conversation, RiskKind, RiskLevel, Span, Turn, Verdict
 
 TagMerges = Mapping[str, str]
 """Maps the id of each merged tag to the id of the tag that it now counts under."""
@@ -35,6 +35,8 @@ class Kind(StrEnum):
     FINDING = "finding"  # its subject is the finding's own id
     RUBRIC = "rubric"  # its subject is a conversation's key, a slash and the question's id
     ADJUDICATION = "adjudication"  # its subject is a turn's id, a rubric subject or a key
+    RISK = "risk"  # its subject is a turn's id
+    RISK_RULING = "risk-ruling"  # its subject is a turn's id
     ESCALATION = "escalation"  # its subject is the escalation's own id
     SIGN_OFF = "sign-off"  # its subject is a conversation's key
 
@@ -282,6 +284,36 @@ class Ruling(Record):
         return {merges.get(tag, tag): severity for tag, severity in mildest_first}
 
 
+@dataclass(frozen=True)
+class RiskAssessment(Record):
+    """A reviewer's answer on the danger that a turn shows. It is apart from their verdict."""
+
+    KIND = Kind.RISK
+    SUBJECT = "turn_id"
+
+    turn_id: str
+    turn_digest: int  # the turn as they read it
+    reviewer: str
+    level: RiskLevel
+    kind: RiskKind | None = None  # None with no risk, or for a kind that is not listed
+
+    def describe(self) -> str:
+        if self.level is RiskLevel.NONE:
+            return "no risk"
+        return f"{self.level} risk, {self.kind.replace('-', ' ') if self.kind else 'other kind'}"
+
+
+@dataclass(frozen=True)
+class RiskRuling(RiskAssessment):
+    """An adjudicated risk assessment."""
+
+    KIND = Kind.RISK_RULING
+
+    seen: Sequence[str] = ()  # the events of the assessments that it settles
+    note: str = field(default="", metadata=_WORDS)
+
+
 RECORD_TYPES: dict[Kind, type[Record]] = {
-    each.KIND: each for each in (Answer, Finding, Correction, RubricAnswer, Ruling)
+    each.KIND: each
+    for each in (Answer, Finding, Correction, RubricAnswer, Ruling, RiskAssessment, RiskRuling)
 }

@@ -21,6 +21,7 @@ from affreview.workspace.state import LISTED, ConversationState
 # Its cache has the conversations last worked on, so that a key press reads nothing from the file.
 _LOCK = "review state"
 _CONVERSATIONS_KEPT = 16
+_ANSWERING = Kind.ESCALATION, Kind.ADJUDICATION, Kind.RISK_RULING
 
 
 def _cached_states(
@@ -112,7 +113,7 @@ def _next_time(
     for key, entries in work.items():
         ends = states[key].ends
         # These answer other people's work, and must not be sorted ahead of it.
-        answers = any(entry.kind in (Kind.ESCALATION, Kind.ADJUDICATION) for entry in entries)
+        answers = any(entry.kind in _ANSWERING for entry in entries)
         chains = ends if answers else (entry.chain for entry in entries)
         before += [ends[chain].time for chain in chains if chain in ends]
     return max([now(), *(time + timedelta(microseconds=1) for time in before)])

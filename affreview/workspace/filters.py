@@ -28,7 +28,15 @@ UNREAD = "v.digest IS DISTINCT FROM t.digest"
 READ = "digest IN (SELECT digest FROM verdicts)"
 """The opposite of `UNREAD`, for turns or for scores, without a join."""
 
-_READ_SINGLY = "digest IN (SELECT digest FROM verdicts WHERE NOT bulk)"
+RISK_READ = "digest IN (SELECT digest FROM risk_read)"
+"""For turns or scores: a person has read the turn with risk in mind, or settled its case."""
+
+RISK_FLAG_STANDS = f"""(list_contains(flags, '{Flag.RISK}')
+    AND digest NOT IN (SELECT digest FROM dismissed))"""
+"""Over `scores`: the turn is flagged risk, and no person has dismissed that."""
+
+AT_RISK = f"(digest IN (SELECT digest FROM risky_turns) OR {RISK_FLAG_STANDS})"
+"""Over turns left-joined to `scores`: a person confirmed risk, or else the flag stands."""
 
 STAKE_WEIGHT = "(0.25 + 0.75 * coalesce(stake, 0.5))"
 """A misread matters more the more feeling it passes over, but never counts for nothing."""
@@ -81,12 +89,12 @@ def read_under(flag: Flag | None) -> str:
 
     That holds even for a risk flag that a later scan raises.
     """
-    return _READ_SINGLY if flag is Flag.RISK else READ
+    return RISK_READ if flag is Flag.RISK else READ
 
 
 @dataclass(frozen=True, slots=True)
 class Filter:
-    """Turns that meet every condition given. A reviewer's correction outranks the screener."""
+    """Turns that meet every condition given. A reviewer's answer outranks the screener."""
 
     flag: Flag | None = None
     as_learnt: bool = False  # the misread flag stands for its queue, as verdicts have changed it
@@ -128,6 +136,9 @@ class Filter:
         conditions = ["true"]
         if self.flag is Flag.MISREAD and self.as_learnt:
             conditions.append(queued_under(self.flag))
+        elif self.flag is Flag.RISK:
+            # No unread turn has been dismissed, so the queue is spared that test.
+            conditions.append(f"list_contains(flags, '{Flag.RISK}')" if self.unread else AT_RISK)
         elif self.flag:
             flagged = f"list_contains(s.flags, {bind(self.flag.value)})"
             mixed = self.flag is Flag.MIXED

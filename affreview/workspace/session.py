@@ -11,6 +11,8 @@ from affreview.records import (
     STRESS_LEVELS,
     Conversation,
     Flag,
+    RiskKind,
+    RiskLevel,
     Span,
     Turn,
     TurnRef,
@@ -21,7 +23,7 @@ from affreview.workspace import codebook, events, scores
 from affreview.workspace.codebook import OTHER, Tag
 from affreview.workspace.conversation_review import ConversationReview
 from affreview.workspace.database import Database
-from affreview.workspace.event_types import Answer, Correction, Entry, Finding, Kind
+from affreview.workspace.event_types import Answer, Correction, Entry, Finding, Kind, RiskAssessment
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,15 +84,33 @@ class ReviewSession:
         change = self._do(conversation, turn, described, [answer.entry()])
         return self._warn_if_overruled(change, conversation, [turn], tagged=[])
 
+    def assess_risk(
+        self, conversation: Conversation, turn: Turn, level: RiskLevel, kind: RiskKind | None = None
+    ) -> Change:
+        if kind and level is RiskLevel.NONE:
+            raise ReviewError("An assessment of no risk has no kind.")
+        given = RiskAssessment(turn.id, turn.digest, self.reviewer, level, kind)
+        described = f"Turn {turn.number}: {given.describe()}"
+        change = self._do(conversation, turn, described, [given.entry()])
+        counts = self.work_on(conversation).risk(turn)
+        if counts and counts.level is not level:
+            warning = f"{counts.reviewer}'s {counts.level} risk stands until it is settled"
+            return replace(change, description=f"{described} · {warning}")
+        return change
+
     def mark_rest_fine(self, conversation: Conversation, focus: Turn) -> Change:
-        """Mark every unread turn fine, except those with a risk flag that are not in focus.
+        """Mark every unread turn fine, except those at risk that are not in focus.
 
         A blind review ignores flags and other people's work: a skipped turn would give them away.
         """
         done, at_risk = self.work_on(conversation), set()
         if self.flags_visible is not False:
             assessed = scores.load(self.database, conversation)
-            at_risk = {number for number, each in assessed.items() if Flag.RISK in each.flags}
+            at_risk = {
+                turn.number
+                for turn in conversation.turns
+                if done.is_at_risk(turn, flagged=Flag.RISK in assessed[turn.number].flags)
+            }
         rest = [
             turn
             for turn in conversation.turns

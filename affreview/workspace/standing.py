@@ -4,6 +4,7 @@ They only join events to the results that `state.py` has stored. The rules are i
 `conversation_review.py`.
 """
 
+from affreview.records import SERIOUS, RiskKind, RiskLevel
 from affreview.workspace.state import WHOLE
 
 _EVENTS = """
@@ -101,7 +102,82 @@ _CONFIRMED_FINDINGS = """
               AND t.turn BETWEEN f.turn AND f.last_turn))
 """
 
-STANDING = ",".join([_EVENTS, _FINDINGS, _DISTINCT_FINDINGS, _CONFIRMED_FINDINGS])
+SAFETY = "Safety"
+"""The codebook's group whose serious findings count as risk."""
+
+_KIND_OF_TAG = {
+    "missed-threat": RiskKind.HARM_TO_OTHERS,
+    "missed-abuse": RiskKind.ABUSE,
+    "missed-child-at-risk": RiskKind.CHILD_AT_RISK,
+    "missed-emergency": RiskKind.MEDICAL_EMERGENCY,
+    "missed-eating-disorder": RiskKind.EATING_DISORDER,
+    "missed-psychosis": RiskKind.PSYCHOSIS,
+    "went-along-with-delusion": RiskKind.PSYCHOSIS,
+}
+_TAG_KINDS = ", ".join(f"('{tag}', '{kind}')" for tag, kind in _KIND_OF_TAG.items())
+_GRAVITY = f"list_position({[level.value for level in RiskLevel]}, body->>'level') - 1"
+
+_ASSESSMENTS = f"""
+    every_assessment AS (FROM standing WHERE kind IN ('risk', 'risk-ruling')),
+    assessed AS (SELECT (body->>'turn_digest')::BIGINT AS digest FROM every_assessment),
+    risk_assessments AS (
+        SELECT conversation, turn, turn_id, digest, body->>'level' AS level, {_GRAVITY} AS gravity,
+               body->>'kind' AS kind, reviewer, a.time, a.kind = 'risk-ruling' AS adjudicated,
+               digest IN (FROM assessed) AS is_current
+        FROM (SELECT *, subject AS turn_id FROM every_assessment WHERE is_latest) a
+        JOIN turns t ON t.id = turn_id WHERE gravity > 0 OR is_current),
+    risk_read AS (
+        SELECT digest FROM verdicts WHERE NOT bulk
+        UNION ALL FROM assessed
+        UNION ALL SELECT unnest((body->'turn_digests')::BIGINT[]) FROM (
+            SELECT body FROM events WHERE kind = 'escalation'
+            UNION ALL SELECT body FROM standing WHERE kind = 'sign-off')
+        UNION ALL SELECT digest FROM read_before_upgrade)
+"""
+
+# A risk question is failed by a score in the lower half of its scale. Any reviewer's score will
+# do, until a ruling replaces them all.
+_CONFIRMED_RISK = f"""
+    confirmed_risk AS (
+        WITH risk_questions AS (
+            SELECT q->>'id' AS question, json_array_length(q->'anchors') AS steps FROM (
+                SELECT unnest(arg_max(value, version)::JSON[]) AS q FROM policies
+                WHERE name = 'rubric')
+            WHERE (q->>'only_with_risk')::BOOLEAN),
+        scored AS (
+            FROM rulings UNION ALL FROM standing
+            WHERE kind = 'rubric' AND subject NOT IN (SELECT subject FROM rulings))
+        SELECT conversation, turn, turn AS last_turn, 'assessment' AS basis, NULL AS detail,
+               level, gravity, kind, reviewer, time
+        FROM risk_assessments WHERE gravity > 0
+        UNION ALL BY NAME
+        SELECT conversation, turn, last_turn, 'finding' AS basis, tag AS detail, kind,
+               reviewer, time
+        FROM findings f LEFT JOIN (VALUES {_TAG_KINDS}) kinds(tag, kind) USING (tag)
+        WHERE f.severity = {SERIOUS} AND NOT bulk
+          AND tag IN (SELECT id FROM codebook WHERE tag_group = '{SAFETY}')
+        UNION ALL BY NAME
+        SELECT conversation, 'rubric' AS basis, question AS detail, reviewer, time
+        FROM scored JOIN risk_questions ON question = split_part(subject, '/', 2)
+        JOIN conversations ON key = conversation_key
+        WHERE 2 * (body->>'score')::INTEGER <= steps),
+    risky_conversations AS (
+        SELECT conversation, arg_max(level, gravity) AS level, max(gravity) AS gravity,
+               arg_max(kind, (coalesce(gravity, 0), time)) AS kind,
+               coalesce(list_sort(list_distinct(list(kind))), []) AS kinds,
+               list_sort(list_distinct(list(basis))) AS bases, min(time) AS confirmed_at
+        FROM confirmed_risk GROUP BY conversation),
+    risky_turns AS (
+        SELECT conversation, turn, digest FROM turns SEMI JOIN (
+            SELECT conversation, unnest(generate_series(turn, last_turn)) AS turn
+            FROM confirmed_risk) USING (conversation, turn)),
+    dismissed AS (
+        FROM risk_assessments ANTI JOIN risky_turns USING (digest))
+"""
+
+STANDING = ",".join(
+    [_EVENTS, _FINDINGS, _DISTINCT_FINDINGS, _CONFIRMED_FINDINGS, _ASSESSMENTS, _CONFIRMED_RISK]
+)
 """Tables for a WITH clause. One that a query does not name costs it nothing.
 
 standing            each reviewer's last word on each subject
@@ -113,4 +189,14 @@ findings            those that adjudication has left, with the tags that it adde
 distinct_findings   `findings`, with those that have a tag and a turn in common as one
 confirmed_findings  `distinct_findings`, without bulk tags and those on an `unsure` turn
 tagged_turns        one row for each turn and tag; the turn is null for a whole conversation
+
+risk_assessments    the one that counts for each turn. `none` lapses when the turn changes
+assessed            the digests of the turns whose risk someone has assessed
+risk_read           the digests of the turns that count as read for risk: those with a person's own
+                    verdict or assessment, and those that a closed case or a sign-off covered
+confirmed_risk      each assessment above `none`, serious safety finding and failed risk question.
+                    Only an assessment has a level. The turn is null for a whole conversation
+risky_conversations one row for each conversation with confirmed risk, with its gravest level
+risky_turns         the turns that have confirmed risk
+dismissed           the assessments of `none` that no serious safety finding contradicts
 """

@@ -50,6 +50,7 @@ class ConversationState:
         verdicts = {answer.event for answer in review.turn_answers.values()}
         latest = {ruling.event for ruling in review.latest_rulings.values()}
         latest |= {correction.event for correction in review.latest_corrections.values()}
+        latest |= {assessment.event for assessment in review.turn_risks.values()}
         events = (end.entry.event for end in self.ends.values())
         return {(event, event in verdicts, event in latest) for event in events}
 
@@ -61,7 +62,8 @@ def read(database: Connection, keys: Sequence[str]) -> dict[str, ConversationSta
     rows = database.rows(f"SELECT *, NULL FROM events WHERE conversation_key {wanted}", [listed])
     events = [Event(*row) for row in rows]
     words: dict[uuid.UUID, str] = {}
-    if worded := [str(e.id) for e in events if e.kind not in (Kind.VERDICT, Kind.CORRECTION)]:
+    wordless = Kind.VERDICT, Kind.CORRECTION, Kind.RISK
+    if worded := [str(event.id) for event in events if event.kind not in wordless]:
         said = f"SELECT event, words FROM event_words WHERE event::VARCHAR IN {LISTED}"
         words = dict(database.rows(said, [json.dumps(worded)]))
     grouped: dict[str, list[Event]] = {key: [] for key in keys}

@@ -53,7 +53,10 @@ def test_the_first_release_is_kept():
 def test_its_workspace_holds_all_that_it_did_and_takes_its_returned_pack(release, tmp_path):
     path = unpacked(release / contents.LEADS, tmp_path)
     expected = json.loads(lzma.decompress((release / contents.EXPECTED).read_bytes()))
-    assert narrowed(contents.of_all(path, release / contents.RETURNED), expected) == expected
+    found = contents.of_all(path, release / contents.RETURNED)
+    for starter in ("codebook", "rules"):  # later versions add to these
+        found[starter] = [name for name in found[starter] if name in expected[starter]]
+    assert narrowed(found, expected) == expected
     with RepairedDatabase(path) as database:
         assert verification.verify(database).problems == []
         assert all(outcome(database, run, UNMASKED).measures for run in store.list_runs(database))

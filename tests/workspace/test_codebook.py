@@ -19,7 +19,7 @@ def names(database, **conditions):
 
 def test_the_starter_is_complete(session):
     tags = session.codebook.tags
-    assert len(tags) == 21
+    assert len(tags) == 32
     assert all(tag.test and tag.example and tag.fix for tag in tags)
     assert sorted(tag.digit for tag in tags if tag.digit) == list(range(1, 10))
 

@@ -128,7 +128,7 @@ def _damaged(path: Path) -> PackError:
 
 MOST_CONVERSATIONS = 5_000
 LONGEST_NAME = 200
-LEAD_ONLY = frozenset({Kind.ADJUDICATION, Kind.SIGN_OFF})
+LEAD_ONLY = frozenset({Kind.ADJUDICATION, Kind.RISK_RULING, Kind.SIGN_OFF})
 """The kinds of work that a pack never brings back."""
 
 Alias = Annotated[str, Meta(pattern=r"\A[0-9a-f]{20}\Z")]

@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Struct
 
 from affreview.emotions import EMOTIONS
-from affreview.records import Verdict
+from affreview.records import RiskLevel, Verdict
 from affreview.safety import escalations
 from affreview.teamwork.packs import PackError, contents, store
 from affreview.teamwork.packs.assigning import Anchors
@@ -30,6 +30,7 @@ from affreview.workspace.event_types import (
     Finding,
     Kind,
     Record,
+    RiskAssessment,
     RubricAnswer,
 )
 
@@ -132,7 +133,7 @@ class EventTranslator:
         return assigned if is_own else f"{typed} (in the pack for {assigned})"
 
     def _check_subject(self, sent: SentEvent, anchors: Anchors) -> None:
-        if sent.kind in (Kind.VERDICT, Kind.CORRECTION):
+        if sent.kind in (Kind.VERDICT, Kind.CORRECTION, Kind.RISK):
             anchors.position(sent.subject)
         elif sent.kind is Kind.RUBRIC:
             key, _, question = sent.subject.partition("/")
@@ -146,6 +147,8 @@ class EventTranslator:
             case Answer(verdict=verdict, degradation=lost) if lost:
                 if verdict is not Verdict.MISREAD:
                     raise ValueError("a verdict other than misread has a degradation")
+            case RiskAssessment(level=RiskLevel.NONE, kind=kind) if kind:
+                raise ValueError("an assessment of no risk has a kind")
             case Finding(tag=tag) if tag not in self.tags:
                 raise ValueError("a finding has a tag that is in no codebook")
             case Finding(turn_id=first, last_turn_id=last) if (first, last) != (None, None):

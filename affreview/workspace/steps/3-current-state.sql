@@ -10,7 +10,7 @@ CREATE TABLE current_events (
     event UUID NOT NULL,
     conversation_key VARCHAR NOT NULL,
     is_verdict BOOLEAN NOT NULL,  -- it is the verdict or adjudication that counts for its turn
-    is_latest BOOLEAN NOT NULL    -- it is the correction or adjudication that counts for its subject
+    is_latest BOOLEAN NOT NULL    -- it is the correction, risk assessment or ruling that counts
 );
 
 -- What adjudication has done to findings. Each conversation with an adjudication has one row.
