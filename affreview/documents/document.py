@@ -32,6 +32,7 @@ class Facts:
 
     rows: Sequence[tuple[str, str]]
     caption: str = ""
+    formatted: Sequence[int] = ()  # the rows whose text is Markdown, as a bot's replies are
 
 
 @dataclass(frozen=True, slots=True)

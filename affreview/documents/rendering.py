@@ -3,6 +3,7 @@
 import json
 import re
 from base64 import b64encode
+from collections.abc import Sequence
 from dataclasses import asdict
 from functools import cache
 from pathlib import Path
@@ -11,7 +12,8 @@ from typing import Any
 import jinja2
 
 from affreview.bundled import RESOURCES
-from affreview.documents.document import Block, Document, Figure, Shape, Table
+from affreview.documents import markdown as reply_markdown
+from affreview.documents.document import Block, Document, Facts, Figure, Shape, Table
 from affreview.documents.files import atomic, suffix_of
 from affreview.errors import ExportError
 
@@ -95,6 +97,7 @@ def _templates() -> jinja2.Environment:
         literal=escape_markdown,
         lines=literal_lines,
         cell=literal_cell,
+        styled=_styled_markdown,
         base64=lambda text: b64encode(text.encode()).decode(),
     )
     return environment
@@ -123,6 +126,12 @@ def _block(block: Block) -> dict[str, Any]:
     fields = {name: _tidy(value) for name, value in asdict(block).items()}
     if isinstance(block, Figure):
         fields["svg"] = block.svg
+    if isinstance(block, Facts):
+        rows = enumerate(block.rows)
+        fields["styled"] = [
+            _styled(text) if at in block.formatted else [] for at, (_, text) in rows
+        ]
+        fields["rows"] = _tidy(plain_rows(block))
     if isinstance(block, Table):
         columns = range(len(block.header))
         fields["cells"] = [
@@ -134,6 +143,76 @@ def _block(block: Block) -> dict[str, Any]:
             if at not in block.wide and all(_FIGURES.fullmatch(r[at]) for r in fields["cells"])
         ]
     return {"kind": type(block).__name__.lower(), **fields}
+
+
+def plain_rows(facts: Facts) -> list[tuple[str, str]]:
+    """Return the rows without the punctuation of their Markdown, for where nothing is styled."""
+
+    def plain(text: str) -> str:
+        rows = (cells for part in _styled(text) for cells in part["rows"])
+        return "\n".join(" | ".join(map(_words, cells)) for cells in rows)
+
+    return [
+        (name, plain(text) if at in facts.formatted else text)
+        for at, (name, text) in enumerate(facts.rows)
+    ]
+
+
+_Runs = list[dict[str, Any]]
+_STYLES = {
+    "bold": reply_markdown.BOLD,
+    "italic": reply_markdown.ITALIC,
+    "struck": reply_markdown.STRUCK,
+    "code": reply_markdown.CODE,
+}
+
+
+def _styled(text: str) -> list[dict[str, Any]]:
+    """Split Markdown into lines and tables. Each has rows of cells, and a line has just one."""
+
+    def runs(found: Sequence[reply_markdown.Run]) -> _Runs:
+        return [
+            {"text": run.text, "styles": [name for name, bit in _STYLES.items() if run.style & bit]}
+            for run in found
+        ]
+
+    lines = "\n".join(_REORDERING.sub("", text).splitlines())
+    parts: list[dict[str, Any]] = []
+    for part in reply_markdown.rendered(_UNPRINTABLE.sub("\ufffd", lines)):
+        if isinstance(part, reply_markdown.Table):
+            width = max(map(len, part.rows))
+            rows = [[*map(runs, row), *[[]] * (width - len(row))] for row in part.rows]
+            parts.append({"table": True, "depth": 0, "rows": rows})
+        elif _words(cell := runs(part.runs)).strip():
+            parts.append({"table": False, "depth": max(part.depth - 1, 0), "rows": [[cell]]})
+    return parts
+
+
+def _words(runs: _Runs) -> str:
+    return "".join(run["text"] for run in runs)
+
+
+def _styled_markdown(parts: list[dict[str, Any]], margin: str) -> str:
+    """Write styled text as Markdown again. All but its bold and italics is escaped."""
+
+    def run(each: dict[str, Any]) -> str:
+        # Emphasis that begins or ends with punctuation may not be recognised.
+        inner = re.search(r"[^\W_](.*[^\W_])?", text := each["text"])
+        stars = "**" * ("bold" in each["styles"]) + "*" * ("italic" in each["styles"])
+        if not (inner and stars):
+            return escape_markdown(text)
+        before, after = map(escape_markdown, (text[: inner.start()], text[inner.end() :]))
+        return f"{before}{stars}{escape_markdown(inner[0])}{stars}{after}"
+
+    def cell(runs: _Runs) -> str:
+        # What is harmless in two runs may be an address or a tag once they are joined.
+        plain = [escape_markdown(each["text"]) for each in runs]
+        whole = escape_markdown(_words(runs))
+        return "".join(map(run, runs)) if "".join(plain) == whole else whole
+
+    rows = (" | ".join(map(cell, cells)) for part in parts for cells in part["rows"])
+    lines = (_BLOCK_START.sub(r"\1\\", " ".join(row.split())) for row in rows)
+    return f"\\\n{margin}".join(filter(None, lines))
 
 
 def _tidy(value: Any) -> Any:

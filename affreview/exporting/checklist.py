@@ -1,4 +1,4 @@
-"""The fix checklist: a box for each problem and each tag outside one, and then the evidence."""
+"""The fix checklist: a box for each problem, then for each tag outside one, then the evidence."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -18,8 +18,8 @@ from affreview.workspace.filters import ExportRequest
 
 _EXAMPLES = 3
 _CAVEAT = (
-    "The most harmful come first, and examples of each follow the list. The counts come from a "
-    "review queue that is biased on purpose towards likely errors, so they are not rates."
+    "Examples of each item follow the list. People read the likeliest errors first, so the counts "
+    "are not rates."
 )
 _EMPTY = (
     "No findings to list. Tag a turn in the Review view, or widen the filter, and export again. "
@@ -36,32 +36,26 @@ class _Item(NamedTuple):
     findings: Sequence[MergedFinding]
     recurred: Sequence[MergedFinding] = ()  # those of them that came after a fix
 
-    @property
-    def urgency(self) -> tuple[int, bool, tuple[int, ...]]:
-        worst = max((found.severity for found in self.findings), default=0)
-        return -worst, not self.recurred, harm(self.findings)
-
 
 def build(database: Database, request: ExportRequest) -> Document:
     book, quoter = codebook.load(database), Quoter(database, request.masker)
     findings = problems.load_findings(database, request.filter)
-    named = insights_exports.in_scope(database, request.filter, findings)
+    listed = insights_exports.in_scope(database, request.filter, findings)
+    named = [_problem(progress, book, quoter) for progress in listed]
     loose = by_tag(book, [found for found in findings if found.problem is None])
-    items = [
-        *(_problem(progress, book, quoter) for progress in named),
-        *(_tag(tag, tagged, quoter, beside_problems=bool(named)) for tag, tagged in loose.items()),
-    ]
-    to_fix = sorted((item for item in items if not item.check.done), key=lambda i: i.urgency)
+    tagged = [_tag(tag, its_findings, quoter) for tag, its_findings in loose.items()]
+    to_fix = [item for item in (*named, *tagged) if not item.check.done]
     reviewed, total = inventory.coverage(database, request.filter)
     tags = by_tag(book, findings)
     facts = [
         ("Scope", request.words),
         ("Reviewed", f"{reviewed:,} of {counted(total, 'turn')}"),
-        ("Found", f"{counted(len(findings), 'finding')}, {counted(len(tags), 'tag')}"),
+        ("Found", f"{tally(findings)}, under {counted(len(tags), 'tag')}" if tags else "Nothing"),
         ("Created", f"{now():%Y-%m-%d %H:%M} UTC"),
     ]
     sections: dict[str, list[Block]] = {
-        "Closed": [item.check for item in items if item.check.done],
+        "Problems": [item.check for item in named],
+        "Findings in no problem yet" if named else "To fix": [item.check for item in tagged],
         "Findings by tag": [_overview(tags)] * (len(tags) > 1),
         "Evidence": [block for item in to_fix for block in _evidence(item, quoter)],
     }
@@ -69,7 +63,6 @@ def build(database: Database, request: ExportRequest) -> Document:
     if findings and request.masker.active:
         blocks.append(Paragraph(MASKED, "small"))
     blocks.append(Paragraph(_CAVEAT if findings else _EMPTY, "boxed"))
-    blocks += [item.check for item in to_fix]
     for title, section in sections.items():
         if section:
             blocks += [Heading(title), *section]
@@ -97,33 +90,33 @@ def _overview(tags: dict[Tag, list[MergedFinding]]) -> Table:
 
 
 def _problem(progress: Progress, book: Codebook, quoter: Quoter) -> _Item:
-    problem, details = progress.problem, insights_exports.details(progress, book, quoter)
-    said = [
-        tally(progress.findings),
-        problem.fixed_in and f"{'Fixed in' if problem.fixed_at else 'Due in'} {problem.fixed_in}",
-        insights_exports.since_fix(progress),
-        problem.owner and f"Owner: {problem.owner}",
+    problem = quoter.problem(progress)
+    fix_label, fix = insights_exports.fix_of(progress, book, quoter)
+    release_label, release = insights_exports.release_of(problem)
+    facts = [
+        f"{tally(progress.findings)}.",
+        release and f"{release_label} {release}.",
+        progress.evidence(),
+        problem.owner and f"Owner: {problem.owner}.",
     ]
-    fix = "" if progress.done else dict(details).get(insights_exports.FIX, "")
-    title = f"{progress.state.capitalize()}: {quoter.title(progress)}"
-    check = Check(
-        progress.done,
-        title,
-        f"{'. '.join(filter(None, said))}.\n{insights_exports.advice(fix)}".strip(),
-    )
+    lines = problem.description, fix and f"{fix_label}: {fix}", " ".join(filter(None, facts))
+    title = f"{progress.status.capitalize()}: {quoter.title(progress)}"
+    said = "Description", fix_label, release_label, "Owner"
+    details = [
+        row for row in insights_exports.details(progress, book, quoter) if row[0] not in said
+    ]
+    check = Check(progress.done, title, "\n".join(filter(None, lines)))
     return _Item(check, details, progress.findings, progress.since_fix)
 
 
-def _tag(
-    tag: Tag, findings: Sequence[MergedFinding], quoter: Quoter, *, beside_problems: bool
-) -> _Item:
-    counts = tally(findings) + ", in no problem yet" * beside_problems
+def _tag(tag: Tag, findings: Sequence[MergedFinding], quoter: Quoter) -> _Item:
     lines = [
-        ("The test", tag.test),
+        ("What it means", tag.test),
         ("Users needed", "\n".join(quoter.needs(findings))),
         ("Seen in", quoter.versions(findings)),
     ]
-    check = Check(False, tag.name, f"{counts}.\n{insights_exports.advice(tag.fix) or _NO_FIX}")
+    advice = insights_exports.advice(tag.fix) or _NO_FIX
+    check = Check(False, tag.name, f"{tally(findings)}.\n{advice}")
     return _Item(check, [(name, text) for name, text in lines if text], findings)
 
 
@@ -131,8 +124,8 @@ def _evidence(item: _Item, quoter: Quoter) -> Iterator[Block]:
     if not item.findings:
         return
     yield Heading(item.check.text, 2)
-    if details := [line for line in item.details if line[0] != insights_exports.FIX]:
-        yield Facts(details)
+    if item.details:
+        yield Facts(item.details)
     examples = quoter.examples(item.recurred or item.findings, _EXAMPLES)
     yield from examples
     if more := len(item.findings) - len(examples):

@@ -7,14 +7,15 @@ from affreview.documents.document import Block, Document, Facts, Heading, Paragr
 from affreview.documents.figures import figure
 from affreview.errors import ExportError, ReviewError
 from affreview.exporting.checklist import by_tag
-from affreview.insights import breakdowns, problems, rates, trust
+from affreview.insights import breakdowns, rates, trust
 from affreview.insights import exports as insights_exports
 from affreview.insights.charts import UNTAGGED_NOTE, Charts
 from affreview.insights.comparison import Comparison, Contrast
 from affreview.insights.exports import Quoter, tally
-from affreview.insights.problems import MergedFinding, Progress, Releases
+from affreview.insights.problems import MergedFinding, Progress
 from affreview.insights.rates import Survey
 from affreview.insights.trust import Trust
+from affreview.insights.versions import load_releases, version_field
 from affreview.lab import report
 from affreview.records import STRESS_LEVELS
 from affreview.stats.chart import Chart
@@ -76,7 +77,7 @@ def _summary(
     )
     span = breakdowns.time_span(survey.database, survey.scope)
     period = f", from {span[0]:%Y-%m-%d} to {span[1]:%Y-%m-%d}" if span else ""
-    states = Counter(each.state for each in listed)
+    states = Counter(each.status for each in listed)
     unknown = whole.turns - whole.screened
     facts = [
         ("Scope", request.words if request.filter != Filter() else "All the logs"),
@@ -151,11 +152,11 @@ def _problems(listed: Sequence[Progress], quoter: Quoter) -> Iterator[Block]:
         return
     yield Heading("What is being fixed")
     yield Table(
-        ("Problem", "State", "Findings", "Owner", "Fixed in"),
+        ("Problem", "Status", "Findings", "Owner", "Fixed in"),
         [
             (
                 quoter.title(each),
-                each.state.capitalize(),
+                each.status.capitalize(),
                 len(each.findings),
                 each.problem.owner,
                 each.problem.fixed_in,
@@ -171,13 +172,13 @@ def _change(charts: Charts, request: ExportRequest) -> Iterator[Block]:
     if not charts.as_rates:
         return
     database = charts.survey.database
-    versions = Comparison.of(charts, problems.version_field(database), request.masker)
+    versions = Comparison.of(charts, version_field(database), request.masker)
     compared = len(versions.parts) > 1
     rated = [chart for chart in (*[versions.chart()] * compared, charts.trend()) if chart.percent]
     if figures := list(_figure(*rated)):
         yield Heading("Is it getting better?")
     named = {part.key: part for part in versions.parts}
-    for older, newer in sorted(Releases(problems.versions(database)).latest_steps(list(named))):
+    for older, newer in sorted(load_releases(database).latest_steps(list(named))):
         before, after = named[older], named[newer]
         contrast = Contrast(before.turns.misread, after.turns.misread)
         if figures and contrast.gap:

@@ -166,31 +166,55 @@ def compare(
 @click.argument("workspace", type=PATH)
 @click.argument("reference", metavar="[ID]", required=False)
 @click.option("--name", help="Needed for a new problem.")
+@click.option("--description", metavar="TEXT", help="What goes wrong, and when.")
+@click.option("--fix", metavar="TEXT", help="What should change, or what was changed.")
 @click.option("--owner")
 @click.option("--ticket", help="A link or a key.")
-@click.option("--status", type=_Status(["open", "in-progress", "fixed", "wont-fix"]))
+@click.option(
+    "--status",
+    type=_Status(["open", "in-progress", "fixed", "wont-fix"]),
+    help="A fixed problem is “not checked” until people have read turns from after the fix.",
+)
 @click.option("--fixed-in", metavar="VERSION", help="As the logs write it.")
+@click.option("--fixed-on", type=_DAY, help="When the fix went live, for logs without versions.")
 @click.option("--add", metavar="FINDING_ID", multiple=True, help="A finding to put in it.")
 @click.option(
     "--add-tag", metavar="NAME", help="Put in this tag's findings that are in no problem."
 )
+@click.option(
+    "--rule-out", metavar="FINDING_ID", multiple=True, help="One that is not this problem."
+)
 def problem(
-    workspace: Path, reference: str | None, add: tuple[str, ...], add_tag: str | None, **edits: Any
+    workspace: Path,
+    reference: str | None,
+    add: tuple[str, ...],
+    add_tag: str | None,
+    rule_out: tuple[str, ...],
+    **edits: Any,
 ) -> None:
     """Change a problem, or with no ID make a new one. `export problems` lists them."""
-    from affreview.insights import problems
+    from affreview.insights import problems, recurrences
     from affreview.insights.problems import Problem, Status
     from affreview.wording import counted
 
     edits["status"] = edits["status"] and Status[edits["status"].upper().replace("-", "_")]
+    edits["fixed_on"] = edits["fixed_on"] and edits["fixed_on"].date()
     given = {name: value for name, value in edits.items() if value is not None}
     with opened(workspace) as database:
         added = problems.choose_findings(database, add, add_tag)
+        ruled_out = problems.choose_findings(database, rule_out, None)
         before = problems.find(database, reference) if reference else Problem()
+        if any(found.problem not in (None, before.number) for found in ruled_out):
+            raise ReviewError("That finding is in another problem. Rule it out there.")
         saved = problems.save(database, replace(before, **given), added)
-        about = {"id": saved.id, "name": saved.name, "status": saved.status}
+        if ruled_out:
+            problems.group(database, ruled_out, None)
+        recurrences.refresh(database)
+        [progress] = [p for p in problems.progress(database) if p.problem.number == saved.number]
+        about = {"id": saved.id, "name": saved.name, "status": progress.status}
         emit({**about, "findings_added": len(added)})
         say(f"Saved {saved.id}, with {counted(len(added), 'finding')} added.")
+        say(f"{progress.status.capitalize()}. {progress.evidence()}".strip())
         if doubt := problems.doubt(database, saved):
             say(doubt)
 

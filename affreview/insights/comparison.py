@@ -11,7 +11,7 @@ from typing import NamedTuple
 from dateutil import parser
 
 from affreview.errors import ReviewError
-from affreview.insights import breakdowns, problems, rates
+from affreview.insights import breakdowns, rates, versions
 from affreview.insights.charts import RATES_KEY, Charts, MarkTurns, Part
 from affreview.insights.rates import NO_REPLIES, Slice, Survey
 from affreview.masking.masker import Masker
@@ -261,7 +261,7 @@ def check_regression(
     """Compare two periods, or two values of the field `by`, which defaults to the version."""
     survey = Survey(database)
     watched = survey.codebook.named(tag) if tag else None
-    field = field_named(database, by) if by else problems.version_field(database)
+    field = field_named(database, by) if by else versions.version_field(database)
     first, second = sides(survey, field, before, after)
     old, new = first.turns, second.turns
     tags = dict.fromkeys(filter(None, [watched, *old.tags_seen, *new.tags_seen]))

@@ -8,8 +8,10 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from affreview.documents.document import Facts
-from affreview.insights import problems
-from affreview.insights.problems import MergedFinding, Progress, name_shown, worst_first
+from affreview.documents.excerpts import excerpt
+from affreview.documents.rendering import plain_rows
+from affreview.insights import problems, recurrences
+from affreview.insights.problems import MergedFinding, Problem, Progress, worst_first
 from affreview.masking.masker import Masker
 from affreview.records import SEVERITIES, Conversation, Role, Turn
 from affreview.wording import counted, extent
@@ -27,12 +29,13 @@ _NEEDS = 5
 
 
 class Quoter:
-    def __init__(self, database: Database, masker: Masker, *, length: int = 420) -> None:
-        """Quote texts of at most `length` characters each."""
+    def __init__(self, database: Database, masker: Masker, *, length: int = 500) -> None:
+        """Quote about `length` characters of each text."""
         self._database = database
         self._masker = masker
         self._length = length
         self._loaded: dict[int, tuple[Conversation, Masker]] = {}
+        self._worded: dict[int, Problem] = {}
 
     def examples(self, findings: Sequence[MergedFinding], count: int) -> list[Facts]:
         """Return the most harmful findings as examples, preferring different conversations."""
@@ -48,13 +51,19 @@ class Quoter:
         wording = {_essence(found.needed): found for found in reversed(stated)}
         commonest = Counter(_essence(found.needed) for found in stated).most_common(_NEEDS)
         return [
-            self._excerpt(self._open(wording[need])[1].text(wording[need].needed))
+            excerpt(self._open(wording[need])[1].text(wording[need].needed), self._length)
             + (f" ({times:,} times)" if times > 1 else "")
             for need, times in commonest
         ]
 
+    def problem(self, progress: Progress) -> Problem:
+        """Return the problem with its name, description and fix masked."""
+        if (number := progress.problem.number) not in self._worded:
+            self._worded[number] = problems.shown(self._database, progress, self._masker)
+        return self._worded[number]
+
     def title(self, progress: Progress) -> str:
-        return f"{progress.problem.id} {name_shown(self._database, progress, self._masker)}"
+        return f"{progress.problem.id} {self.problem(progress).name}"
 
     def versions(self, findings: Sequence[MergedFinding]) -> str:
         """List the bot versions that the findings come from, with a count for each."""
@@ -73,33 +82,33 @@ class Quoter:
     def _example(self, found: MergedFinding) -> Facts:
         conversation, masker = self._open(found)
         turn = _turn_to_quote(conversation, found)
-        quotes = (masker.quote(conversation, span) for span in found.spans)
+        before = [each for each in conversation.turns if each.number < turn.number][-1:]
+        quotes = list(filter(None, (masker.quote(conversation, span) for span in found.spans)))
 
-        def said_by(role: Role) -> str:
-            return "\n".join(masker.text(message.text) for message in turn.said_by(role))
+        def said(turns: Sequence[Turn], role: Role, length: int) -> str:
+            texts = (masker.text(message.text) for each in turns for message in each.said_by(role))
+            return excerpt("\n\n".join(texts), length, quotes)
 
         parts = [
             ("Changed", CHANGED_SINCE if found.changed else ""),
-            ("User", said_by(Role.USER)),
-            ("Reply", said_by(Role.ASSISTANT)),
-            ("Marked", " … ".join(filter(None, quotes))),
-            ("Needed", masker.text(found.needed)),
-            ("Note", masker.text(found.note)),
+            ("Earlier user", said(before, Role.USER, self._length // 2)),
+            ("Earlier reply", said(before, Role.ASSISTANT, self._length // 2)),
+            ("Earlier agent", said(before, Role.AGENT, self._length // 2)),
+            ("User", said([turn], Role.USER, self._length)),
+            ("Reply", said([turn], Role.ASSISTANT, self._length)),
+            ("Marked", excerpt(" … ".join(quotes), self._length)),
+            ("Needed", excerpt(masker.text(found.needed), self._length)),
+            ("Note", excerpt(masker.text(found.note), self._length)),
         ]
+        rows = [(name, text) for name, text in parts if text.strip()]
         where = f"{masker.pseudonym(conversation.label)}, {extent(found.turn, found.last_turn)}"
         version = found.version and self._version(found.version)
         about = [masker.source(conversation.source), version, SEVERITIES[found.severity]]
         return Facts(
-            [(name, self._excerpt(text)) for name, text in parts if text.strip()],
+            rows,
             " · ".join(filter(None, [f"Conversation {where}", *about])),
+            [at for at, (name, _) in enumerate(rows) if name in ("Earlier reply", "Reply")],
         )
-
-    def _excerpt(self, text: str) -> str:
-        """Shorten long text but keep both its ends, since people often come to the point last."""
-        if len(text) <= self._length:
-            return text
-        head, tail = text[: self._length * 2 // 3], text[-self._length // 3 :]
-        return f"{head.rpartition(' ')[0] or head} […] {tail.partition(' ')[2] or tail}"
 
 
 def tally(findings: Sequence[MergedFinding]) -> str:
@@ -135,7 +144,8 @@ _PRIORITIES = {1: "Low", 2: "Medium", 3: "High"}
 def in_scope(
     database: Database, chosen: Filter, findings: Sequence[MergedFinding]
 ) -> list[Progress]:
-    """Return the problems of these findings, listing only them. States depend on all the logs."""
+    """Return the problems of these findings, listing only them. Statuses depend on all the logs."""
+    recurrences.refresh(database)
     if chosen == Filter():
         return problems.progress(database, findings)
     wanted = {id_ for found in findings for id_ in found.ids}
@@ -148,30 +158,38 @@ def in_scope(
 
 def details(progress: Progress, book: Codebook, quoter: Quoter) -> list[tuple[str, str]]:
     """Return a ticket's details, as labelled lines."""
-    problem, tags = progress.problem, [book.get(tag) for tag in progress.tags]
+    problem, tags = quoter.problem(progress), [book.get(tag) for tag in progress.tags]
     lines = [
-        ("Since the fix", since_fix(progress)),
+        ("Description", problem.description),
+        fix_of(progress, book, quoter),
         ("Users needed", "\n".join(quoter.needs(progress.findings))),
-        (FIX, tags[0].fix if tags else ""),
         ("Tags", ", ".join(tag.name for tag in tags)),
         ("Seen in", quoter.versions(progress.findings)),
-        ("Fixed in" if problem.fixed_at else "Due in", problem.fixed_in),
+        release_of(problem),
         ("Owner", problem.owner),
         ("Ticket", problem.ticket),
     ]
     return [(name, text) for name, text in lines if text]
 
 
+def fix_of(progress: Progress, book: Codebook, quoter: Quoter) -> tuple[str, str]:
+    """Return a label and the problem's fix. Until it has one, the codebook suggests one."""
+    if (fix := quoter.problem(progress).fix) or progress.problem.fixed_at or not progress.tags:
+        return "Fix", fix
+    return FIX, book.get(progress.tags[0]).fix
+
+
+def release_of(problem: Problem) -> tuple[str, str]:
+    """Return a label, and the version or day in which the fix went out or is due."""
+    if not problem.fixed_at:
+        return "Fix due in", problem.fixed_in
+    if problem.fixed_in:
+        return "Fix released in", problem.fixed_in
+    return "Fix released on", str(problem.fixed_on or problem.fixed_at.date())
+
+
 def advice(fix: str) -> str:
     return fix and f"{FIX}: {fix}"
-
-
-def since_fix(progress: Progress) -> str:
-    """Describe the evidence that a fix has failed or may have, or return an empty string."""
-    again, suspects = len(progress.since_fix), len(progress.suspects)
-    if again:
-        return f"Back in {counted(again, 'finding')}"
-    return f"Check {counted(suspects, 'later finding')} with the same tags" if suspects else ""
 
 
 def problem_rows(database: Database, request: ExportRequest) -> pa.Table:
@@ -180,7 +198,7 @@ def problem_rows(database: Database, request: ExportRequest) -> pa.Table:
 
     book, quoter = codebook.load(database), Quoter(database, request.masker)
     listed = in_scope(database, request.filter, problems.load_findings(database, request.filter))
-    texts = "id title description state status priority assignee ticket fixed_in labels needed"
+    texts = "id title description fix status priority assignee ticket fixed_in labels needed"
     schema = [
         *((name, pa.string()) for name in texts.split()),
         *((name, pa.int64()) for name in ("findings", "conversations", "since_fix")),
@@ -194,15 +212,15 @@ def _row(
     progress: Progress, book: Codebook, quoter: Quoter, request: ExportRequest
 ) -> dict[str, Any]:
     problem, findings = progress.problem, progress.findings
-    times = [found.replied_at for found in findings]
+    times = [found.replied_at for found in findings if found.replied_at]
     if request.masker.active:  # the minute of a message would point back at its conversation
         times = [time.replace(hour=0, minute=0, second=0, microsecond=0) for time in times]
     worst = max((found.severity for found in findings), default=min(SEVERITIES))
     paragraphs = [
-        [f"{progress.state.capitalize()}. {tally(findings)}."],
+        [f"{progress.status.capitalize()}. {tally(findings)}. {progress.evidence()}".strip()],
         [f"{name}: {text}" for name, text in details(progress, book, quoter)],
         *(
-            [example.caption, *(f"{name}: {text}" for name, text in example.rows)]
+            [example.caption, *(f"{name}: {text}" for name, text in plain_rows(example))]
             for example in quoter.examples(progress.since_fix or findings, 3)
         ),
     ]
@@ -210,8 +228,8 @@ def _row(
         "id": problem.id,
         "title": quoter.title(progress),
         "description": "\n\n".join("\n".join(lines) for lines in paragraphs if lines),
-        "state": progress.state.value,
-        "status": problem.status.value,
+        "fix": quoter.problem(progress).fix or None,
+        "status": progress.status.value,
         "priority": _PRIORITIES[worst],
         "assignee": problem.owner or None,
         "ticket": problem.ticket or None,

@@ -1,49 +1,71 @@
-"""Groups findings into problems, and says from the bot's versions whether each is fixed or back."""
+"""Groups findings into problems, and works out each one's status from what people have read."""
 
 from __future__ import annotations
 
 import json
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import astuple, dataclass, replace
-from datetime import datetime, timedelta
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, fields, replace
+from datetime import date, datetime
 from enum import StrEnum
 
 from affreview.errors import ReviewError
-from affreview.insights.breakdowns import Grouping, by_field
+from affreview.insights.versions import AfterFix, Releases, by_version, load_releases
 from affreview.masking.masker import Masker
-from affreview.records import SEVERITIES, TurnRef
-from affreview.wording import name_meant, plain_name
-from affreview.workspace import codebook, conversations, trail
+from affreview.records import SEVERITIES, Side, TurnRef, Verdict
+from affreview.wording import counted
+from affreview.workspace import codebook, conversations, recurrences, trail
 from affreview.workspace.changes import Topic
 from affreview.workspace.database import Database, now
+from affreview.workspace.detectors import Detector
 from affreview.workspace.event_types import Entry, Finding, Kind
-from affreview.workspace.filters import PRODUCTION, Filter, touches
+from affreview.workspace.filters import Filter, touches
 from affreview.workspace.masking import typed_about
+from affreview.workspace.recurrences import QueuedTurn
 from affreview.workspace.rewordings import CHANGED_FINDINGS
+
+TURNS_FOR_A_CHECK = 10
+"""How many of the likeliest turns since a fix must be read, and be free of the fault."""
 
 
 class Status(StrEnum):
+    """The members are ordered by how much attention they need."""
+
+    RECURRED = "recurred"
     OPEN = "open"
     IN_PROGRESS = "in progress"
+    NOT_CHECKED = "not checked"
     FIXED = "fixed"
     WONT_FIX = "won't fix"
 
 
 @dataclass(frozen=True, slots=True)
 class Problem:
+    """A problem as the team wrote it. `Progress.status` is the status to show."""
+
     number: int = 0  # 0 until it is saved; never used twice
     name: str = ""
     owner: str = ""
     ticket: str = ""  # a link or a key
-    status: Status = Status.OPEN
+    status: Status = Status.OPEN  # FIXED here is only the team's word that a fix is out
     fixed_in: str = ""  # a bot version, as the logs write it
     fixed_at: datetime | None = None  # when it was marked fixed
+    description: str = ""
+    fix: str = ""
+    fixed_on: date | None = None  # when the fix went live, for logs without versions
 
     @property
     def id(self) -> str:
         return f"P-{self.number}"
+
+    def after_fix(self, releases: Releases) -> AfterFix | None:
+        if self.status is not Status.FIXED:
+            return None
+        return releases.after_fix(self.fixed_in, self.fixed_on, self.fixed_at or now())
+
+
+_COLUMNS = ", ".join(["problem", *(each.name for each in fields(Problem)[1:])])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,9 +79,12 @@ class MergedFinding(Finding):
     last_turn: int | None
     opening_turn_id: str  # these two are of the turn to open for it
     opening_turn: int
-    replied_at: datetime  # when the bot replied, or else when that was imported
+    replied_at: datetime | None  # None in logs without times
+    imported_at: datetime
+    source: str
     version: str | None  # of the bot
     problem: int | None
+    is_sorted: bool  # someone has put it in a problem, or has said that it is in none
     changed: bool  # its turns' text has changed since it was made
 
     @property
@@ -69,8 +94,8 @@ class MergedFinding(Finding):
 
 def list_problems(database: Database) -> list[Problem]:
     rows = database.rows(
-        """SELECT * EXCLUDE (version, edited_by, edited_at) FROM problems
-           QUALIFY version = max(version) OVER (PARTITION BY problem) ORDER BY problem"""
+        f"""SELECT {_COLUMNS} FROM problems
+            QUALIFY version = max(version) OVER (PARTITION BY problem) ORDER BY problem"""
     )
     return [replace(found := Problem(*row), status=Status(found.status)) for row in rows]
 
@@ -81,36 +106,24 @@ def store_problem(database: Database, problem: Problem) -> Problem:
             "SELECT coalesce(max(problem), 0), coalesce(max(version), 0) + 1 FROM problems"
         )
         problem = replace(problem, number=problem.number or last + 1)
-        number, *details = astuple(problem)
+        values = [version, database.actor, now(), *asdict(problem).values()]
         database.rows(
-            "INSERT INTO problems VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            [number, version, database.actor, now(), *details],
+            f"""INSERT INTO problems (version, edited_by, edited_at, {_COLUMNS})
+                VALUES ({", ".join("?" * len(values))})""",
+            values,
         )
         trail.add(database, "problem changed", problem=problem.id, status=problem.status)
     return problem
 
 
 def group(database: Database, findings: Sequence[MergedFinding], problem: Problem | None) -> None:
-    """Put findings in a problem, or with None take them out of theirs."""
+    """Put findings in a problem, or with None say that they are in none."""
     number = problem and problem.number
     with database.writing(Topic.PROBLEMS, urgent=True):
         version = database.value("SELECT coalesce(max(version), 0) + 1 FROM problem_findings")
         rows = [(id_, f.conversation_key, version, number) for f in findings for id_ in f.ids]
         database.append("problem_findings", rows)
         trail.add(database, "findings grouped", problem=problem and problem.id, count=len(findings))
-
-
-def by_version(database: Database) -> Grouping:
-    return by_field(version_field(database))
-
-
-def version_field(database: Database) -> str:
-    """Return the metadata field for the bot's version: `bot_version` if logged, else `model`."""
-    has_version = " OR ".join(
-        f"EXISTS (FROM {table} WHERE (metadata->>'bot_version') IS NOT NULL)"
-        for table in ("conversations", "messages")
-    )
-    return "bot_version" if database.value(f"SELECT {has_version}") else "model"
 
 
 def load_findings(
@@ -125,15 +138,26 @@ def load_findings(
         f"""{selection}, members AS (
                 SELECT id, arg_max_null(problem, version) AS problem
                 FROM (SELECT id, unnest(ids) AS finding FROM {table})
-                JOIN problem_findings USING (finding) GROUP BY id)
+                JOIN problem_findings USING (finding) GROUP BY id),
+            -- Giving a queued turn one of its problem's tags says that the problem is back.
+            recurring AS (
+                SELECT f.id, arg_min(r.problem, r.rank) AS problem
+                FROM {table} f JOIN likely_recurrences r USING (conversation)
+                JOIN turns t ON t.conversation = r.conversation AND t.id = r.turn_id
+                SEMI JOIN (FROM members JOIN {table} USING (id)) own
+                    ON own.problem = r.problem AND own.tag = f.tag
+                WHERE {touches("f", "t")} AND f.time >= r.queued_at AND NOT f.bulk GROUP BY f.id)
             SELECT f.id, f.reviewer, f.body, f.words, f.time, struct_pack(
-                       f.tag, f.severity, f.bulk, ids, f.conversation, f.turn, f.last_turn, problem,
+                       f.tag, f.severity, f.bulk, ids, f.conversation, f.turn, f.last_turn,
+                       problem := if(members.id IS NULL, recurring.problem, members.problem),
+                       is_sorted := members.id IS NOT NULL,
                        conversation_key := c.key, version := {version.key},
                        turn_id := if(f.turn IS NULL, NULL, t.id), last_turn_id := z.id,
                        opening_turn_id := t.id, opening_turn := t.turn,
-                       replied_at := coalesce(t.time, c.imported_at),
+                       replied_at := t.time, c.imported_at, c.source,
                        changed := f.id IN {CHANGED_FINDINGS})
-            FROM (FROM {table} WHERE {chosen.exported}) f LEFT JOIN members USING (id)
+            FROM (FROM {table} WHERE {chosen.exported}) f
+            LEFT JOIN members ON members.id = f.id LEFT JOIN recurring ON recurring.id = f.id
             JOIN conversations c ON c.conversation = f.conversation
             JOIN turns t ON t.conversation = f.conversation AND t.turn >= coalesce(f.turn, 0)
             LEFT JOIN turns z ON z.conversation = f.conversation AND z.turn = f.last_turn
@@ -153,128 +177,81 @@ def load_findings(
     ]
 
 
-def versions(database: Database) -> dict[str | None, tuple[datetime, datetime]]:
-    """Return when each bot version first and last appears in the logs, earliest first."""
-    version = by_version(database)
-    rows = database.rows(
-        f"""SELECT {version.key} AS version, min(coalesce(t.time, c.imported_at)) AS first,
-                   max(coalesce(t.time, c.imported_at))
-            FROM turns t JOIN conversations c USING (conversation) {version.joins}
-            WHERE t.{PRODUCTION} GROUP BY 1 ORDER BY first, version""",
-        version.parameters,
-    )
-    return {name: (first, last) for name, first, last in rows}
-
-
-_RECENT = timedelta(days=7)
-_NUMBER = re.compile(r"\d{1,18}")
-_NUMBERS = re.compile(r"\d+(\.\d+)*")
-
-
-class Releases:
-    """Names that differ only in their numbers, such as coach-v9 and coach-v10, are one line.
-
-    Within a line the numbers decide, and across lines time does: a line that the logs show before
-    a fix is another bot, or an older one, and the fix was never meant for it.
-    """
-
-    def __init__(self, seen: Mapping[str | None, tuple[datetime, datetime]]) -> None:
-        self._first = {name: first for name, (first, _) in seen.items() if name is not None}
-        self._lines: dict[str, list[str]] = {}
-        for name in self._first:
-            self._lines.setdefault(_line(name), []).append(name)
-        self._end = max((last for _, last in seen.values()), default=now())
-
-    def follows_fix(self, found: MergedFinding, problem: Problem) -> bool:
-        if found.version and _is_bare(problem.fixed_in) and _line(found.version).count("#") == 1:
-            return _numbers(found.version) >= _numbers(problem.fixed_in)
-        fixed_in = self.named(problem.fixed_in) or problem.fixed_in
-        if not (found.version and fixed_in):
-            shipped = self._first.get(fixed_in) or problem.fixed_at
-            return shipped is not None and found.replied_at >= shipped
-        return self._is_before(found.version, fixed_in) is False
-
-    def is_recent(self, found: MergedFinding) -> bool:
-        """Return whether a finding is from the newest of several versions, or else the
-        last week.
-        """
-        if not found.version or len(self._first) < 2:
-            return found.replied_at > self._end - _RECENT
-        line = self._line_of(found.version)
-        rivals = line if len(line) > 1 else self._first
-        return not any(self._is_before(found.version, name) for name in rivals)
-
-    def named(self, typed: str) -> str | None:
-        return name_meant(typed, self._first)
-
-    def can_place(self, typed: str) -> bool:
-        """Return whether findings can be compared with this version, which may be unreleased."""
-        in_a_line = _is_bare(typed) or _line(typed) in self._lines
-        return not self._first or in_a_line or bool(self.named(typed))
-
-    def latest_steps(self, versions: Sequence[str]) -> list[tuple[str, str]]:
-        """Return the last two versions of each line, or the last two overall if no line has two."""
-        lines = (sorted(set(line) & set(versions), key=_numbers) for line in self._lines.values())
-        by_time = [name for name in self._first if name in versions]
-        runs = [line for line in lines if len(line) > 1] or [by_time]
-        return [(run[-2], run[-1]) for run in runs if len(run) > 1]
-
-    def _is_before(self, version: str, other: str) -> bool | None:
-        """Return whether `version` precedes `other`, or None if that cannot be told."""
-        if _line(version) == _line(other):
-            return _numbers(version) < _numbers(other)
-        if version in self._first and other in self._first:
-            return self._first[self._line_of(version)[0]] < self._first[other]
-        return None
-
-    def _line_of(self, version: str) -> list[str]:
-        """Return the versions in the same line, in the order in which the logs first show them."""
-        return self._lines.get(_line(version), [])
-
-
-def _line(version: str) -> str:
-    return _NUMBERS.sub("#", plain_name(version))
-
-
-def _is_bare(version: str) -> bool:
-    """Return whether it is only a number, such as v3, which matches that version of any line."""
-    return _line(version) in ("#", "v#")
-
-
-def _numbers(version: str) -> list[int]:
-    """Return a version's numbers without trailing zeros, so that 2.0 equals 2."""
-    numbers = [int(digits) for digits in _NUMBER.findall(version)]
-    while numbers and not numbers[-1]:
-        numbers.pop()
-    return numbers
-
-
-_LONGEST_FIELD = 500
-
-
-class State(StrEnum):
-    """A problem's state. The members are ordered by how much attention they need."""
-
-    RECURRED = "recurred"
-    NEW = "new"
-    OPEN = "open"
-    FIXED = "fixed"
-    WONT_FIX = "won't fix"
+_LONGEST_FIELD, _LONGEST_TEXT = 500, 5_000
 
 
 @dataclass(frozen=True, slots=True)
 class Progress:
-    """A problem with its state and its findings."""
+    """A problem with its findings, and what has been read since its fix."""
 
     problem: Problem
-    state: State
     findings: Sequence[MergedFinding]  # the most harmful first
-    since_fix: Sequence[MergedFinding]  # those of them that the fix should have prevented
-    suspects: Sequence[MergedFinding]  # likewise, but in no problem, with one of this one's tags
+    since_fix: Sequence[MergedFinding] = ()  # those of them that the fix should have prevented
+    suspects: Sequence[MergedFinding] = ()  # later findings with its tags, that nobody has sorted
+    queued: Sequence[QueuedTurn] = ()  # its likely recurrences; after a fix, only those since
+
+    @property
+    def status(self) -> Status:
+        if self.problem.status is not Status.FIXED:
+            return self.problem.status
+        if self.since_fix:
+            return Status.RECURRED
+        # Merely similar turns come with most imports, and do not undo a finished check.
+        in_doubt = self.suspects or self.unsettled or any(turn.detected for turn in self.unread)
+        is_checked = self.clear >= TURNS_FOR_A_CHECK and not in_doubt
+        return Status.FIXED if is_checked else Status.NOT_CHECKED
 
     @property
     def done(self) -> bool:
-        return self.state in (State.FIXED, State.WONT_FIX)
+        return self.status in (Status.FIXED, Status.WONT_FIX)
+
+    @property
+    def unread(self) -> list[QueuedTurn]:
+        return [turn for turn in self.queued if not turn.verdict]
+
+    @property
+    def unsettled(self) -> list[QueuedTurn]:
+        """The queued turns whose verdict leaves open whether they have this fault."""
+        return [
+            turn
+            for turn in self.queued
+            if turn.verdict is Verdict.UNSURE
+            or (turn.verdict not in (None, Verdict.FINE) and not turn.is_tagged)
+        ]
+
+    @property
+    def clear(self) -> int:
+        """How many of the queued turns were read and settled. It matters while none recurred."""
+        return len(self.queued) - len(self.unread) - len(self.unsettled)
+
+    def evidence(self) -> str:
+        """Say what the status rests on, and what is left to do. It names no version."""
+        unread = f"{counted(len(self.unread), 'likely recurrence')} still to read."
+        said = [unread] if self.unread else []
+        if self.since_fix:
+            said.insert(0, f"Found again since the fix: {counted(len(self.since_fix), 'finding')}.")
+        elif self.problem.status is Status.FIXED:
+            said = [self._check_so_far(), *said]
+            if self.suspects:
+                later = counted(len(self.suspects), "later finding")
+                said.append(f"{later} with its tags must be added to it or ruled out.")
+            if self.unsettled:
+                said.append(f"{counted(len(self.unsettled), 'turn')} left unsure or without a tag.")
+        return " ".join(filter(None, said))
+
+    def _check_so_far(self) -> str:
+        if not self.findings:
+            return "It has no findings to compare later turns with."
+        if not self.queued:
+            return "No reply from after the fix has been imported and scanned."
+        if len(self.queued) < TURNS_FOR_A_CHECK:
+            return (
+                f"A check takes {TURNS_FOR_A_CHECK} replies from after the fix, and the logs have "
+                f"{len(self.queued)}."
+            )
+        if self.status is Status.FIXED:
+            return f"People read the {self.clear:,} likeliest turns since the fix, and none had it."
+        return f"{counted(self.clear, 'turn')} since the fix read so far." if self.clear else ""
 
     @property
     def tags(self) -> list[str]:
@@ -300,30 +277,45 @@ def progress(database: Database, findings: Sequence[MergedFinding] | None = None
     if not (listed := list_problems(database)):
         return []
     findings = worst_first(load_findings(database, Filter()) if findings is None else findings)
-    releases = Releases(versions(database))
-    found = [_progress(problem, findings, releases) for problem in listed]
-    return sorted(found, key=lambda p: (list(State).index(p.state), harm(p.findings)))
+    # Finding the versions takes a pass over all turns.
+    has_fixes = any(problem.status is Status.FIXED for problem in listed)
+    releases = load_releases(database) if has_fixes else Releases({})
+    queued = recurrences.load(database)
+    found = [_progress(problem, findings, queued, releases) for problem in listed]
+    return sorted(found, key=lambda p: (list(Status).index(p.status), harm(p.findings)))
 
 
-def _progress(problem: Problem, findings: Sequence[MergedFinding], releases: Releases) -> Progress:
+def _progress(
+    problem: Problem,
+    findings: Sequence[MergedFinding],
+    queued: Sequence[QueuedTurn],
+    releases: Releases,
+) -> Progress:
     own = [found for found in findings if found.problem == problem.number]
-    if problem.status is Status.FIXED:
-        tags = {found.tag for found in own}
-        alike = [found for found in findings if found.problem is None and found.tag in tags]
-        again, suspects = (
-            [f for f in of if releases.follows_fix(f, problem)] for of in (own, alike)
-        )
-        return Progress(problem, State.RECURRED if again else State.FIXED, own, again, suspects)
-    if problem.status is Status.WONT_FIX:
-        return Progress(problem, State.WONT_FIX, own, (), ())
-    is_new = own and all(map(releases.is_recent, own))
-    return Progress(problem, State.NEW if is_new else State.OPEN, own, (), ())
+    turns = [turn for turn in queued if turn.problem == problem.number]
+    if not (after := problem.after_fix(releases)):
+        return Progress(problem, own, queued=() if problem.status is Status.WONT_FIX else turns)
+
+    def follows_fix(each: MergedFinding | QueuedTurn) -> bool:
+        return after.holds(each.version, each.replied_at, each.imported_at)
+
+    tags, sources = {found.tag for found in own}, {found.source for found in own}
+    alike = [
+        found
+        for found in findings
+        if not (found.problem or found.is_sorted) and found.tag in tags and found.source in sources
+    ]
+    again, suspects = (list(filter(follows_fix, each)) for each in (own, alike))
+    return Progress(problem, own, again, suspects, list(filter(follows_fix, turns)))
 
 
-def name_shown(database: Database, progress: Progress, masker: Masker) -> str:
-    """Mask a problem's name using its conversations, since it may have been copied from one."""
-    read = {found.conversation for found in progress.findings if not found.bulk}
-    return typed_about(database, masker, sorted(read), progress.problem.name)
+def shown(database: Database, progress: Progress, masker: Masker) -> Problem:
+    """Mask what the team typed about a problem, since it may be copied from its conversations."""
+    problem, read = progress.problem, {f.conversation for f in progress.findings if not f.bulk}
+    name, description, fix = typed_about(
+        database, masker, sorted(read), problem.name, problem.description, problem.fix
+    )
+    return replace(problem, name=name, description=description, fix=fix)
 
 
 def needs_shown(database: Database, findings: Sequence[MergedFinding], masker: Masker) -> list[str]:
@@ -333,8 +325,34 @@ def needs_shown(database: Database, findings: Sequence[MergedFinding], masker: M
     return [maskers.get(found.conversation, masker).text(found.needed) for found in findings]
 
 
+def draft_detector(database: Database, progress: Progress) -> tuple[Detector, list[str]]:
+    """Return a first detector for a problem, and the ids of the turns that it should match.
+
+    It has no tag, since other problems' findings may have the same one.
+    """
+    findings = [found for found in progress.findings if found.turn_id and not found.bulk]
+    loaded = conversations.load(database, [found.conversation for found in findings[:20]])
+    roles = {message.id: message.role for each in loaded for message in each.messages}
+    quoted = {
+        side: [
+            quote
+            for found in findings
+            for span, quote in zip(found.spans, found.quotes, strict=True)
+            if roles.get(span.message_id) is side.role
+        ]
+        for side in (Side.REPLY, Side.USER)
+    }
+    side = max(quoted, key=lambda each: len(quoted[each]))
+    examples = tuple(dict.fromkeys(quoted[side]))[:3]
+    name = codebook.tag_name(progress.problem.name)
+    detector = Detector(name, side, examples=examples, problem=progress.problem.number)
+    return detector, [found.opening_turn_id for found in findings]
+
+
 def choose_findings(database: Database, ids: Sequence[str], tag: str | None) -> list[MergedFinding]:
     """Return the findings with these ids, and those with the tag that are in no problem yet."""
+    if not (ids or tag):
+        return []
     tag_id = codebook.load(database).named(tag).id if tag else None
     findings, wanted = load_findings(database, Filter()), set(ids)
     if unknown := wanted.difference(*(found.ids for found in findings)):
@@ -352,12 +370,17 @@ def save(database: Database, problem: Problem, findings: Sequence[MergedFinding]
         raise ReviewError("A problem needs a name.")
     if max(map(len, typed)) > _LONGEST_FIELD:
         raise ReviewError(f"A problem's fields hold up to {_LONGEST_FIELD} characters each.")
+    description, fix = problem.description.strip(), problem.fix.strip()
+    if max(len(description), len(fix)) > _LONGEST_TEXT:
+        raise ReviewError(f"A description or a fix holds up to {_LONGEST_TEXT:,} characters.")
     for other in list_problems(database):
         if other.name.casefold() == name.casefold() and other.number != problem.number:
             raise ReviewError(f"{other.id} has that name. Add the findings to it, or pick another.")
     fixed_at = (problem.fixed_at or now()) if problem.status is Status.FIXED else None
     tidy = replace(problem, name=name, owner=owner, ticket=ticket, fixed_in=fixed_in)
-    saved = store_problem(database, replace(tidy, fixed_at=fixed_at))
+    saved = store_problem(
+        database, replace(tidy, description=description, fix=fix, fixed_at=fixed_at)
+    )
     if findings:
         group(database, findings, saved)
     return saved
@@ -365,11 +388,11 @@ def save(database: Database, problem: Problem, findings: Sequence[MergedFinding]
 
 def doubt(database: Database, problem: Problem) -> str:
     """Return a warning if the fixed-in version looks mistyped, which would hide a recurrence."""
-    if not problem.fixed_in or Releases(versions(database)).can_place(problem.fixed_in):
+    if not problem.fixed_in or load_releases(database).can_place(problem.fixed_in):
         return ""
     return (
         f"The logs show no version like {problem.fixed_in}. Until they do, "
-        f"{problem.id} cannot be seen to recur."
+        f"{problem.id} cannot be checked."
     )
 
 

@@ -180,13 +180,15 @@ def scrub(database: Database, rows: Sequence[int]) -> None:
         f"""DELETE FROM policies WHERE name = '{MASKING}'
                 AND version < (SELECT max(version) FROM policies WHERE name = '{MASKING}');
             UPDATE tags SET example = '' WHERE version < (SELECT max(version) FROM tags);
-            UPDATE problems p SET name = (
-                SELECT arg_max(name, version) FROM problems WHERE problem = p.problem)"""
+            UPDATE problems p
+            SET name = latest.name, description = latest.description, fix = latest.fix
+            FROM (FROM problems QUALIFY version = max(version) OVER (PARTITION BY problem)) latest
+            WHERE latest.problem = p.problem"""
     )
 
 
 def reword(backup: Database, workspace: Database) -> None:
-    """Copy the workspace's current terms, examples and problem names into a backup.
+    """Copy the workspace's current terms, examples and problems' wording into a backup.
 
     Nobody can edit them in the backup itself.
     """
@@ -200,8 +202,10 @@ def reword(backup: Database, workspace: Database) -> None:
         for tag in codebook.latest_version(workspace)[1]:
             backup.rows("UPDATE tags SET example = ? WHERE id = ?", [tag.example, tag.id])
         for problem in problems.list_problems(workspace):
-            named = [problem.name, problem.number]
-            backup.rows("UPDATE problems SET name = ? WHERE problem = ?", named)
+            backup.rows(
+                "UPDATE problems SET name = ?, description = ?, fix = ? WHERE problem = ?",
+                [problem.name, problem.description, problem.fix, problem.number],
+            )
 
 
 def problems_about(database: Database, keys: Sequence[str]) -> list[int]:

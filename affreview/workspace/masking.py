@@ -18,11 +18,13 @@ def masker(database: Database) -> Masker:
     return _masker(database.secret, terms(database))
 
 
-def typed_about(database: Database, shown: Masker, rows: Sequence[int], text: str) -> str:
-    """Mask a title for several conversations, using the personal details found in each."""
+def typed_about(database: Database, shown: Masker, rows: Sequence[int], *texts: str) -> list[str]:
+    """Mask what was typed about several conversations, using the personal details in each."""
+    masked = list(texts)
     for conversation in conversations.load(database, rows) if shown.active else ():
-        text = shown.within(conversation).text(text)
-    return shown.text(text)
+        within = shown.within(conversation)
+        masked = [text and within.text(text) for text in masked]
+    return [shown.text(text) for text in masked]
 
 
 def terms(database: Database) -> Terms:

@@ -40,18 +40,33 @@
   body,
 ))
 
-#let facts(rows) = context {
+#let styles = (bold: strong, italic: emph, struck: strike, code: text.with(font: "DejaVu Sans Mono", size: 0.9em))
+#let runs(cell) = cell.map(run => run.styles.fold([#run.text], (body, name) => styles.at(name)(body))).join()
+#let styled(parts) = stack(spacing: 0.7em, ..parts.map(part => if part.table {
+  table(
+    columns: part.rows.first().len(),
+    stroke: (_, _) => (bottom: 0.5pt + rule),
+    ..part.rows.join().map(runs),
+  )
+} else {
+  let cell = part.rows.first().first()
+  pad(left: calc.min(part.depth, 6) * 1em, prose(cell.map(run => run.text).join(), style: _ => runs(cell)))
+}))
+
+#let facts(part) = context {
+  let rows = part.rows
   let widest = calc.max(14mm, ..rows.map(((name, _)) => measure(name).width + 1pt))
   grid(
     columns: (calc.min(widest, 70mm), 1fr),
     column-gutter: 12pt,
     row-gutter: 0.85em,
     ..rows
-      .map(((name, words)) => (
+      .zip(part.styled)
+      .map((((name, words), parts)) => (
         text(fill: soft, name),
         if name == "Marked" {
           prose(words, style: highlight.with(fill: rgb("fdf0c2"), extent: 1pt))
-        } else { prose(words) },
+        } else if parts != () { styled(parts) } else { prose(words) },
       ))
       .flatten(),
   )
@@ -85,10 +100,10 @@
 } else if part.kind == "facts" and part.caption != "" {
   block(above: 1.4em, together(stroke: (left: 2pt + rule), inset: (left: 10pt, y: 2pt), {
     block(sticky: true, small(part.caption))
-    facts(part.rows)
+    facts(part)
   }))
 } else if part.kind == "facts" {
-  facts(part.rows)
+  facts(part)
 } else if part.kind == "table" {
   tabled(part)
 } else if part.kind == "check" {

@@ -99,6 +99,30 @@ def test_no_text_becomes_markup_in_markdown(text):
     assert page.text == plain.text.replace("WORD", squeezed(text))
 
 
+def reply(text):
+    return Document("Title", "", [Facts([("Reply", text)], "Caption", formatted=[0])])
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_a_replys_markdown_is_rendered_and_nothing_else_in_it_acts(tmp_path, suffix):
+    table = "| Flight | Fare |\n|---|---|\n| HAT1 | 55 | spare |\n| HAT2 |"
+    said = f"# Booked\n- **Cabin class:** economy\n  - *late*\n\n{table}\n\n<script>#read(x)\x00"
+    text = written(reply(said), tmp_path / f"a{suffix}")
+    assert "•Cabinclass:economy" in text and "<script>#read(x)" in text and "spare" in text
+    assert "*" not in text and "---" not in text and "#Booked" not in text
+
+
+@settings(max_examples=150)
+@given(st.lists(MARKUP_PIECES | st.just("**"), min_size=1, max_size=10).map("".join))
+@example(HOSTILE)
+@example("www**.**example.com <**b**> http:**//x**")
+def test_a_reply_gets_no_markup_but_emphasis_in_markdown(text):
+    def structure(page):
+        return [each for each in page.elements if each[0] not in {"br", "code", "strong", "em"}]
+
+    assert structure(on_github(reply(text))) == structure(on_github(reply("WORD")))
+
+
 def test_no_text_becomes_markup_in_html(tmp_path):
     def page(text):
         write_document(everywhere(text), tmp_path / "a.html")

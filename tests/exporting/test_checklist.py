@@ -50,7 +50,12 @@ def test_the_most_harmful_tag_comes_first_however_rare(database):
     ]
     first, *others = examples(database)
     assert first.caption == "Conversation a, turn 2 · logs · v1 · serious"
-    assert (first.rows, len(others)) == ([("User", "a again"), ("Reply", "more")], 4)
+    assert len(others) == 4 and first.rows == [
+        ("Earlier user", "a asks"),
+        ("Earlier reply", "reply"),
+        ("User", "a again"),
+        ("Reply", "more"),
+    ]
     text = markdown(checklist.build(database, PLAIN))
     for wanted in ("6 of 8 turns", "not rates", "safety protocol", "tags export has 1 more"):
         assert wanted in text
@@ -76,10 +81,10 @@ def test_a_long_message_is_quoted_by_both_its_ends(database):
     take(database, chat("a", f"First {'and so on ' * 500}last.", "reply"))
     tag_turn(database, "a", 1, "dismissive", reviewer="qa")
     quoted = dict(examples(database)[0].rows)["User"]
-    assert quoted.startswith("First") and quoted.endswith("last.") and len(quoted) < 450
+    assert quoted.startswith("First") and quoted.endswith("last.") and len(quoted) < 500
 
 
-def test_problems_have_a_state_and_what_users_needed_and_hide_no_worse_finding(database):
+def test_problems_come_first_with_their_status_words_and_what_users_needed(database):
     tagged(database, ("d", 2, "repetitive", 3, "qa"))
     session = ReviewSession(database, "qa", flags_visible=True)
     for name, needed in zip("abc", ("To be heard.", "to be  heard", "A refund"), strict=True):
@@ -88,25 +93,39 @@ def test_problems_have_a_state_and_what_users_needed_and_hide_no_worse_finding(d
         draft = session.draft(conversation, session.codebook.named("dismissive"), turns)
         session.save_finding(conversation, replace(draft, needed=needed))
     fixed = Problem(name="Brushes off", owner="Dialogue", status=Status.FIXED, fixed_in="v3")
+    fixed = replace(fixed, description="Says hm to bad news.", fix="Ask one question.")
     findings = problems.load_findings(database, Filter(tag="dismissive"))
     problems.group(database, findings, problems.save(database, fixed))
     problems.save(database, Problem(name="Long gone", status=Status.FIXED))
+    problems.save(database, Problem(name="Too rare", status=Status.WONT_FIX))
 
     assert [(check.done, check.text) for check in blocks(database, Check)] == [
-        (False, "repetitive"),
         (False, "Recurred: P-1 Brushes off"),
-        (True, "Fixed: P-2 Long gone"),
+        (False, "Not checked: P-2 Long gone"),
+        (True, "Won't fix: P-3 Too rare"),
+        (False, "repetitive"),
     ]
     text = markdown(checklist.build(database, PLAIN))
-    for wanted in ("Fixed in v3. Back in 1 finding. Owner: Dialogue", "To be heard. (2 times)"):
+    for wanted in (
+        "released in v3. Found again since the fix: 1 finding. Owner: Dialogue",
+        "Says hm to bad news.",
+        "Fix: Ask one question.",
+        "To be heard. (2 times)",
+    ):
         assert wanted in text
-    ticket, _ = problem_rows(database, PLAIN).to_pylist()
+    ticket, *_ = problem_rows(database, PLAIN).to_pylist()
     assert ticket["needed"] == "To be heard. (2 times)\nA refund"
     assert "Conversation c, whole conversation" in ticket["description"]
-    expected = {"id": "P-1", "state": "recurred", "assignee": "Dialogue", "findings": 3}
+    expected = {
+        "id": "P-1",
+        "status": "recurred",
+        "first_seen": None,
+        "assignee": "Dialogue",
+        "findings": 3,
+    }
     assert expected.items() <= ticket.items()
     [narrowed] = problem_rows(database, replace(PLAIN, filter=Filter(text="a asks"))).to_pylist()
-    assert (narrowed["findings"], narrowed["state"]) == (1, "recurred")
+    assert (narrowed["findings"], narrowed["status"]) == (1, "recurred")
 
 
 def test_notes_quotes_needs_and_ids_are_masked(database):
@@ -121,7 +140,13 @@ def test_notes_quotes_needs_and_ids_are_masked(database):
         conversation, replace(draft, note="zephrine left", needed="zephrine's call")
     )
     findings = problems.load_findings(database, EVERYTHING)
-    problems.group(database, findings, problems.save(database, Problem(name="Hangs up")))
+    problems.group(
+        database,
+        findings,
+        problems.save(
+            database, Problem(name="Hangs up", description="On Zephrine", fix="Ring Zephrine")
+        ),
+    )
 
     def written(request):
         ticket = problem_rows(database, request).to_pylist()

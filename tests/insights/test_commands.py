@@ -89,5 +89,5 @@ def test_a_problem_is_made_from_a_tag_and_marked_fixed(do):
     [made] = do("problem --name Cheers --add-tag missed-emotion").rows
     assert made["id"] == "P-1" and made["findings_added"] > 30
     [fixed] = do("problem p1 --status Fixed --fixed-in v3").rows
-    assert (fixed["id"], fixed["name"], fixed["status"]) == ("P-1", "Cheers", "fixed")
+    assert (fixed["id"], fixed["name"], fixed["status"]) == ("P-1", "Cheers", "not checked")
     assert do("""problem 1 --status "Won't fix" """).rows[0]["status"] == "won't fix"

@@ -1,14 +1,16 @@
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 
 import pytest
 
 from affreview.errors import ReviewError
-from affreview.insights import problems
-from affreview.insights.problems import Problem, State, Status
+from affreview.insights import problems, recurrences
+from affreview.insights.problems import Problem, Status
+from affreview.records import Verdict
 from affreview.review.tagging import tag_turn
 from affreview.workspace.filters import Filter
-from tests.support import take, timed
+from tests import surveying
+from tests.support import chat, score, take, timed
 
 
 @pytest.fixture
@@ -30,38 +32,91 @@ def made(database, findings, **fields):
     return problem
 
 
+def followed(database):
+    recurrences.refresh(database)
+    [progress] = problems.progress(database)
+    return progress
+
+
 def state(database):
-    [progress] = problems.progress(database)
-    return progress.state
+    return followed(database).status
 
 
-def test_a_problem_is_new_then_open_then_fixed_and_recurs(database, found):
-    found("earlier", 1, "bot-v8")
+def scanned(database, name, turns=12, start=None, source="logs", **metadata):
+    said = [text for turn in range(turns) for text in (f"{name} {turn}", "Hm")]
+    logged = timed(name, start, *said, **metadata) if start else chat(name, *said, **metadata)
+    take(database, logged, source=source)
+    score(database, name)
+
+
+def read(database, turns, verdict=Verdict.FINE):
+    surveying.answer(database, [turn.place for turn in turns], verdict=verdict)
+
+
+def test_fixed_takes_ten_turns_of_the_new_version_that_people_read(database, found):
     problem = made(database, found("first", 5, "bot-v9"))
-    assert state(database) is State.NEW
-    later = found("later", 20, "bot-v10")
-    assert state(database) is State.OPEN
+    assert state(database) is Status.OPEN
+    problems.save(database, replace(problem, status=Status.FIXED, fixed_in="bot-v10"))
+    scanned(database, "straggler", bot_version="bot-v9")
+    scanned(database, "unversioned")
+    scanned(database, "another bot", bot_version="shop-v11")
+    scanned(database, "another source", bot_version="bot-v10", source="other")
+    assert (state(database), followed(database).queued) == (Status.NOT_CHECKED, [])
+    assert "No reply from after the fix" in followed(database).evidence()
 
-    problem = problems.save(database, replace(problem, status=Status.FIXED, fixed_in="bot-v10"))
-    problems.group(database, found("straggler", 25, "bot-v9"), problem)
-    [progress] = problems.progress(database)
-    assert (progress.state, progress.suspects) == (State.FIXED, later)
+    scanned(database, "few", 4, bot_version="bot-v10")
+    read(database, followed(database).unread)
+    assert state(database) is Status.NOT_CHECKED and "logs have 4" in followed(database).evidence()
+    scanned(database, "more", bot_version="bot-v10")
+    last, *others = followed(database).unread
+    read(database, others)
+    for doubtful in (Verdict.UNSURE, Verdict.MISREAD):
+        read(database, [last], doubtful)
+        assert state(database) is Status.NOT_CHECKED
+    read(database, [last])
+    assert state(database) is Status.FIXED
+    assert "read the 10 likeliest" in followed(database).evidence()
+
+    later = found("later", 20, "bot-v10")
+    assert (state(database), followed(database).suspects) == (Status.NOT_CHECKED, later)
     problems.group(database, later, problem)
-    [progress] = problems.progress(database)
-    assert (progress.problem.id, progress.state) == ("P-1", State.RECURRED)
-    assert [each.version for each in progress.since_fix] == ["bot-v10"]
+    assert (state(database), len(followed(database).since_fix)) == (Status.RECURRED, 1)
     problems.group(database, later, None)
-    assert state(database) is State.FIXED
+    assert state(database) is Status.FIXED
+
+
+def test_a_queued_turn_that_gets_the_problems_tag_is_a_recurrence(database, found):
+    scanned(database, "before")
+    problem = made(database, found("first", 5), status=Status.FIXED)
+    assert not followed(database).queued
+    scanned(database, "after")
+    one, other, *_ = followed(database).unread
+    tag_turn(database, "after", one.place.turn, "repetitive", reviewer="qa")
+    assert (state(database), followed(database).clear) == (Status.NOT_CHECKED, 1)
+    tag_turn(database, "after", other.place.turn, "dismissive", reviewer="qa")
+    assert state(database) is Status.RECURRED
+    problems.save(database, replace(problem, status=Status.WONT_FIX))
+    assert (len(followed(database).findings), followed(database).queued) == (2, ())
+
+
+def test_an_open_problem_queues_later_imports_and_a_fix_can_be_dated(database, found):
+    problem = made(database, found("first", 5))
+    scanned(database, "week 2", start=datetime(2026, 11, 12, tzinfo=UTC))
+    assert len(followed(database).unread) == 10
+    problem = problems.save(database, replace(problem, status=Status.FIXED))
+    assert not followed(database).queued
+    problems.save(database, replace(problem, fixed_on=date(2026, 11, 10)))
+    assert len(followed(database).unread) == 10
 
 
 @pytest.mark.parametrize(
     ("version", "day", "expected"),
     [
-        ("cherry", 20, State.RECURRED),
-        ("apple", 20, State.FIXED),
-        ("shop-v2", 20, State.FIXED),
-        (None, 20, State.RECURRED),
-        (None, 3, State.FIXED),
+        ("cherry", 20, Status.RECURRED),
+        ("apple", 20, Status.NOT_CHECKED),
+        ("shop-v2", 20, Status.NOT_CHECKED),
+        (None, 20, Status.RECURRED),
+        (None, 3, Status.NOT_CHECKED),
     ],
 )
 def test_versions_without_an_order_of_their_own_go_by_time(database, found, version, day, expected):
@@ -79,13 +134,6 @@ def test_a_fixed_in_version_is_understood_as_it_was_typed(database, found):
         problem = problems.save(database, replace(problem, fixed_in=typed))
         assert len(problems.progress(database)[0].since_fix) == count
         assert bool(problems.doubt(database, problem)) == (typed == "caoch-v3")
-
-
-def test_without_versions_new_means_the_last_week_of_the_logs(database, found):
-    made(database, found("first", 10))
-    assert state(database) is State.NEW
-    found("later", 20)
-    assert state(database) is State.OPEN
 
 
 def test_a_second_reviewers_finding_joins_its_twin(database, found):

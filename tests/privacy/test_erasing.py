@@ -43,7 +43,7 @@ ABOUT_NO_CONVERSATION = {
     *("sentence_vectors", "stock_sentences"),
     # Hashes, counts, settings, and words that the team wrote about no conversation.
     *("backups", "cutoffs", "erased", "retired_events", "secret", "trail", "workspace"),
-    *("detector_runs", "lineage", "unclosed"),
+    *("detector_runs", "lineage", "recurrence_basis", "unclosed"),
     *("judges", "lab_judges", "lab_runs", "learning_outcome", "pack_returns", "packs"),
     *("policies", "outdated_imports", "problems", "samples", "tags"),
 }

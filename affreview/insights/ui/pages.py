@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from PySide6.QtCore import QSignalBlocker, Signal
 from PySide6.QtWidgets import QBoxLayout, QGridLayout, QLabel, QProgressBar, QSpinBox, QWidget
 
-from affreview.insights import breakdowns, problems, rates
+from affreview.insights import breakdowns, rates, versions
 from affreview.insights import trust as insights_trust
 from affreview.insights.charts import Charts, MarkTurns
 from affreview.insights.comparison import Comparison, Contrast
@@ -366,7 +366,7 @@ class GroupsPage(Page):
 
         def find(charts: Charts) -> _Groups:
             fields = inventory.metadata_fields(self.database)
-            usual = (field, problems.version_field(self.database))
+            usual = (field, versions.version_field(self.database))
             chosen = next((name for name in usual if name in fields), "source")
             comparison = Comparison.of(charts, chosen, masker)
             baseline = next((p for p in comparison.parts if p.key == against), comparison.largest)

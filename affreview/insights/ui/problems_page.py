@@ -5,15 +5,17 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from datetime import date
 from functools import partial
 from typing import NamedTuple
 
-from PySide6.QtCore import QSignalBlocker, QUrl
+from PySide6.QtCore import QDate, QSignalBlocker, QUrl
 from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import (
     QComboBox,
     QFormLayout,
     QLineEdit,
+    QPlainTextEdit,
     QTreeWidget,
     QTreeWidgetItem,
     QWidget,
@@ -21,17 +23,44 @@ from PySide6.QtWidgets import (
 
 from affreview.insights import problems
 from affreview.insights.charts import Charts
-from affreview.insights.problems import MergedFinding, Problem, Progress, State, Status
+from affreview.insights.problems import MergedFinding, Problem, Progress, Status
+from affreview.insights.recurrences import refresh as refresh_recurrences
 from affreview.insights.ui.pages import Page, tell
+from affreview.insights.versions import load_releases
 from affreview.records import SEVERITIES
 from affreview.widgets.context import WorkspaceContext
-from affreview.widgets.controls import STRETCH, Choice, button, column, label, plain_table, row
+from affreview.widgets.controls import (
+    STRETCH,
+    Choice,
+    Line,
+    button,
+    column,
+    day_field,
+    label,
+    plain_table,
+    row,
+    tick_box,
+)
 from affreview.widgets.dialogs import Form, notify, present
 from affreview.widgets.jobs import Background
 from affreview.wording import counted
+from affreview.workspace import recurrences
 from affreview.workspace.database import Database
 from affreview.workspace.filters import Filter
 from affreview.workspace.view_model import COVERED
+
+_CHOICES = {
+    "Open": Status.OPEN,
+    "In progress": Status.IN_PROGRESS,
+    "Fix released": Status.FIXED,
+    "Won't fix": Status.WONT_FIX,
+}
+
+
+def _text_box(text: str, hint: str) -> QPlainTextEdit:
+    made = QPlainTextEdit(text, placeholderText=hint, tabChangesFocus=True)
+    made.setFixedHeight(4 * made.fontMetrics().height() + 14)
+    return made
 
 
 class ProblemDialog(Form):
@@ -49,35 +78,53 @@ class ProblemDialog(Form):
         self._findings = findings
         self.saved = problem
         self.name = QLineEdit(problem.name, placeholderText="Cheers when the news is mixed")
+        self.description = _text_box(problem.description, "What goes wrong, and when")
+        self.fix = _text_box(problem.fix, "What should change, or what was changed")
         self.owner = QLineEdit(problem.owner)
         self.ticket = QLineEdit(problem.ticket, placeholderText="A link or a key")
-        self.status = Choice("Status", ((status.capitalize(), status) for status in Status))
+        self.status = Choice("Status", _CHOICES.items())
         self.status.value = problem.status
         self.fixed_in = QComboBox(editable=True)
         self.fixed_in.setCompleter(None)  # type: ignore[arg-type]  # or v1 would become v10
         self.fixed_in.addItems(list(versions))
         self.fixed_in.setEditText(problem.fixed_in)
+        day = problem.fixed_on or date.today()
+        self.fixed_on = day_field("Live since", QDate(day.year, day.month, day.day))
+        self.fixed_on.setEnabled(bool(problem.fixed_on))
+        self.is_dated = tick_box("Live since", ticked=bool(problem.fixed_on))
+        self.is_dated.setToolTip("For logs without versions. Otherwise the fix counts from now.")
+        self.is_dated.toggled.connect(self.fixed_on.setEnabled)
 
         form = QFormLayout()
         for name, control in (
             ("Name", self.name),
+            ("Description", self.description),
+            ("Fix", self.fix),
             ("Owner", self.owner),
             ("Ticket", self.ticket),
             ("Status", self.status),
-            ("Fixed in version", self.fixed_in),
+            ("Version with the fix", self.fixed_in),
         ):
             control.setAccessibleName(name)
             form.addRow(name, control)
-        note = "A fixed problem has recurred once it holds a finding from that version or later."
+        form.addRow(self.is_dated, self.fixed_on)
+        note = (
+            "Once its fix is released, a problem is “not checked”. It is “fixed” when people have "
+            "read the likeliest turns from after the fix, and none has the fault."
+        )
         if findings:
             note = f"It will hold {counted(len(findings), 'finding')}. {note}"
         self.lay_out(form, label(note, "muted", wrap=True))
-        self.setMinimumWidth(480)
+        self.setMinimumWidth(560)
 
     def submit(self) -> None:
+        day = date(*self.fixed_on.date().getDate())  # type: ignore[misc]
         edited = replace(
             self.saved,
             name=self.name.text(),
+            description=self.description.toPlainText(),
+            fix=self.fix.toPlainText(),
+            fixed_on=day if self.is_dated.isChecked() else None,
             owner=self.owner.text(),
             ticket=self.ticket.text(),
             status=self.status.value,
@@ -87,15 +134,15 @@ class ProblemDialog(Form):
 
 
 _MOST_LISTED = 300
-_LOOSE, _OWN, _SUSPECTS = "In no problem", "In the chosen problem", "Like it, since its fix"
-_MARKS = {State.RECURRED: "▲", State.NEW: "●", State.OPEN: "○", State.FIXED: "✓"}
+_LOOSE, _OWN, _SUSPECTS = "In no problem", "In the chosen problem", "With its tags, since its fix"
+_MARKS = {Status.RECURRED: "▲", Status.NOT_CHECKED: "?", Status.FIXED: "✓", Status.WONT_FIX: "–"}
 
 
 class _Found(NamedTuple):
     problems: list[Progress]
     findings: list[MergedFinding]
     versions: list[str]
-    names: list[str]  # of the problems, as they may be shown
+    worded: dict[int, Problem]  # the problems as they may be shown, by number
 
 
 class ProblemsPage(Page):
@@ -104,12 +151,12 @@ class ProblemsPage(Page):
 
     def __init__(self, context: WorkspaceContext, background: Background) -> None:
         super().__init__(context, background)
-        self._found = _Found([], [], [], [])
+        self._found = _Found([], [], [], {})
         self._listed: Sequence[MergedFinding] = []
         self._wanted = 0  # the number of the problem to keep chosen
-        columns = {"Id": 60, "Problem": 330, "State": 220, "Findings": 80, "Status": 100}
+        columns = {"Id": 60, "Problem": 330, "Status": 130, "Findings": 80, "To read": 80}
         self.problems = plain_table(
-            "Problems", columns | {"Fixed in": 110, "Owner": 150, "Ticket": 0}
+            "Problems", columns | {"Fix in": 110, "Owner": 150, "Ticket": 0}
         )
         columns = {"Tag": 210, "Harm": 90, "Version": 110, "The user said": 520}
         self.findings = plain_table("Findings", columns | {"What they needed": 0})
@@ -120,7 +167,12 @@ class ProblemsPage(Page):
         self.tag = Choice("Tag")
         self._none = label("None yet. Select findings below, and make them a new problem.", "muted")
         self.hint = label(kind="muted", wrap=True)
+        self.about = Line("muted")
+        self.evidence = label(wrap=True)
+        self.read = button("Read likely recurrence&s", self._read)
         self.edit = button("E&dit…", self._edit)
+        self.detector = button("Detect&or…", self._make_detector)
+        self.detector.setToolTip("Looks for this fault in every scan")
         self._ticket = button("Open ticket", lambda: QDesktopServices.openUrl(self._link))
         self.new = button("New &problem…", self._create)
         self.add = button("", partial(self._move, into=True))
@@ -131,13 +183,16 @@ class ProblemsPage(Page):
             self._none,
             STRETCH,
             self.edit,
+            self.detector,
             self._ticket,
             button("Fix checklist…", partial(export, "checklist")),
             button("For an issue tracker…", partial(export, "problems")),
         )
         choices = label("Findings", "heading"), self.which, self.tag
         middle = row(*choices, STRETCH, self.new, self.add, self.remove)
-        layout = column(top, self.problems, middle, self.findings, self.hint, margin=20)
+        chosen = row(column(self.evidence, self.about, spacing=2), self.read)
+        chosen.setStretch(0, 1)
+        layout = column(top, self.problems, chosen, middle, self.findings, self.hint, margin=20)
         layout.setStretchFactor(self.problems, 2)
         layout.setStretchFactor(self.findings, 3)
         self.setLayout(layout)
@@ -169,11 +224,12 @@ class ProblemsPage(Page):
         masker = self.context.masker
 
         def find(_: Charts) -> _Found:
+            refresh_recurrences(self.database)
             findings = problems.worst_first(problems.load_findings(self.database, Filter()))
-            versions = [name for name in problems.versions(self.database) if name][::-1]
+            versions = load_releases(self.database).names[::-1]
             listed = problems.progress(self.database, findings)
-            names = [problems.name_shown(self.database, each, masker) for each in listed]
-            return _Found(listed, findings, versions[:50], names)
+            worded = {p.problem.number: problems.shown(self.database, p, masker) for p in listed}
+            return _Found(listed, findings, versions[:50], worded)
 
         return find
 
@@ -184,7 +240,8 @@ class ProblemsPage(Page):
             self._wanted = found.problems[0].problem.number
         with QSignalBlocker(self.problems):
             self.problems.clear()
-            for progress, name in zip(found.problems, found.names, strict=True):
+            for progress in found.problems:
+                name = found.worded[progress.problem.number].name
                 item = QTreeWidgetItem(self.problems, _problem_line(progress, name))
                 if progress is self._chosen:
                     self.problems.setCurrentItem(item)
@@ -245,10 +302,27 @@ class ProblemsPage(Page):
     def _enable(self) -> None:
         chosen, selected = self._chosen, self._selected
         self.edit.setEnabled(bool(chosen))
+        self.detector.setEnabled(bool(chosen))
         self._ticket.setEnabled(self._link.scheme() in ("http", "https"))
         self.add.setText(f"&Add to {chosen.problem.id if chosen else 'a problem'}")
         self.add.setEnabled(bool(chosen and selected) and self.which.value != _OWN)
-        self.remove.setEnabled(any(found.problem for found in selected))
+        is_suspect = self.which.value == _SUSPECTS
+        self.remove.setText("No&t this problem" if is_suspect else "&Take out")
+        self.remove.setEnabled(any(found.problem or is_suspect for found in selected))
+        self.read.setVisible(bool(chosen and (chosen.unread or chosen.unsettled)))
+        tell(self.evidence, chosen.evidence() if chosen else "")
+        worded = self._found.worded[chosen.problem.number] if chosen else Problem()
+        self.about.setText(" ".join([worded.description, worded.fix and f"Fix: {worded.fix}"]))
+
+    def _make_detector(self) -> None:
+        if chosen := self._chosen:
+            draft = partial(problems.draft_detector, self.database, chosen)
+            self.background.run(draft, lambda made: self.context.detector_wanted.emit(*made))
+
+    def _read(self) -> None:
+        if chosen := self._chosen:
+            turns = recurrences.as_filter([*chosen.unread, *chosen.unsettled])
+            self.context.show_turns(turns, f"Likely recurrences of {chosen.problem.id}")
 
     def _create(self) -> None:
         self._ask(Problem(), self._selected)
@@ -277,7 +351,7 @@ class ProblemsPage(Page):
 
         def move() -> str:
             problems.group(self.database, findings, problem)
-            where = f"added to {problem.id}" if problem else "taken out"
+            where = f"added to {problem.id}" if problem else "left in no problem"
             return f"Saved · {counted(len(findings), 'finding')} {where}"
 
         self.save(move)
@@ -288,10 +362,6 @@ class ProblemsPage(Page):
 
 def _problem_line(progress: Progress, name: str) -> list[str]:
     problem = progress.problem
-    state = f"{_MARKS.get(progress.state, '–')} {progress.state.capitalize()}"
-    if progress.since_fix:
-        state += f", {len(progress.since_fix):,} since the fix"
-    elif progress.suspects:
-        state += f", but {len(progress.suspects):,} alike since"
-    fix = problem.status.capitalize(), problem.fixed_in, problem.owner, problem.ticket
-    return [problem.id, name, state, f"{len(progress.findings):,}", *fix]
+    status = f"{_MARKS.get(progress.status, '○')} {progress.status.capitalize()}"
+    counts = f"{len(progress.findings):,}", f"{len(progress.unread) or ''}"
+    return [problem.id, name, status, *counts, problem.fixed_in, problem.owner, problem.ticket]

@@ -83,7 +83,8 @@ class InsightsView(View):
             "Arrows": "On a chart, another mark",
             "Return": "Open the turns behind a mark, a finding's turn or a problem",
             "Alt+P, Alt+A, Alt+T": "Make findings a problem, add them to one, or take them out",
-            "Alt+D": "Edit the problem",
+            "Alt+D, Alt+O": "Edit the problem, or its detector",
+            "Alt+S": "Read the problem's likely recurrences",
         }
 
     def refresh(self) -> None:

@@ -1,0 +1,215 @@
+"""Finds the later turns that are likeliest to show each problem again, and queues them.
+
+The queue holds a problem's likeliest turns of all, not those of each import. So an import adds a
+turn only if it is more like the problem than those that people have read already.
+"""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from affreview.insights import problems
+from affreview.insights.problems import TURNS_FOR_A_CHECK, MergedFinding, Progress, Status
+from affreview.insights.versions import Releases, by_version, load_releases
+from affreview.workspace import detectors, recurrences, screeners, vectors
+from affreview.workspace.changes import Topic
+from affreview.workspace.database import Database, among, now
+from affreview.workspace.samples import RATED
+
+_MOST_COMPARED_WITH = 50  # of a problem's findings
+_MOST_DETECTED = 20
+_SHORTLIST = 200  # turns that are compared in full
+
+
+class _Turn(NamedTuple):
+    conversation: int
+    digest: int
+
+
+@dataclass(frozen=True)
+class _Pool:
+    """The scanned replies that are late enough for any problem, with their sketches."""
+
+    conversations: np.ndarray
+    digests: np.ndarray
+    sketches: list[vectors.Bits]  # by column; all zeros for a turn without a vector
+    later: Mapping[int, np.ndarray]  # by problem: which rows are late enough for it
+
+    def turns(self, rows: np.ndarray) -> list[_Turn]:
+        return list(map(_Turn, self.conversations[rows].tolist(), self.digests[rows].tolist()))
+
+
+def refresh(database: Database) -> None:
+    """Bring the queue up to date. It returns at once if nothing that it rests on has changed."""
+    with database.lock("recurrences"):
+        if not database.value("SELECT count(*) FROM problems"):
+            return
+        basis = _basis(database)
+        if database.rows("FROM recurrence_basis") == [(basis,)]:
+            return
+        followed = [
+            each
+            for each in problems.progress(database)
+            if each.findings and each.status is not Status.WONT_FIX
+        ]
+        _store(database, _find(database, followed) if followed else [], basis)
+
+
+def _basis(database: Database) -> str:
+    [state] = database.rows(
+        """SELECT (SELECT max(version) FROM problems), (SELECT max(version) FROM problem_findings),
+                  (SELECT (count(*), bit_xor(digest)) FROM scores),
+                  (SELECT count(*) FROM turn_vectors),
+                  (SELECT list(detector || basis ORDER BY detector) FROM detector_runs)"""
+    )
+    return hashlib.sha256(repr((state, detectors.load(database))).encode()).hexdigest()
+
+
+class _Choice(NamedTuple):
+    progress: Progress
+    turn: _Turn
+    rank: int
+    detected: bool
+
+
+def _find(database: Database, followed: Sequence[Progress]) -> list[_Choice]:
+    model = screeners.in_use(database).hash
+    pool, chosen = _load_pool(database, model, followed), []
+    for progress in followed:
+        own = _turns_of(database, progress.findings)
+        later = pool.later[progress.problem.number] & ~np.isin(
+            pool.digests, [t.digest for t in own]
+        )
+        similar = _most_similar(database, model, pool, later, own[:_MOST_COMPARED_WITH])
+        detected = _detected(database, progress, pool, later)
+        likeliest = enumerate(dict.fromkeys([*detected, *similar]), 1)
+        chosen += [_Choice(progress, turn, rank, turn in detected) for rank, turn in likeliest]
+    return chosen
+
+
+def _load_pool(database: Database, model: str, followed: Sequence[Progress]) -> _Pool:
+    version, releases = by_version(database), load_releases(database)
+    parameters = {"model": model, **version.parameters}
+    made = dict(database.rows("SELECT problem, min(edited_at) FROM problems GROUP BY problem"))
+
+    def bind(value: object) -> str:
+        parameters[name := f"p{len(parameters)}"] = value
+        return f"${name}"
+
+    def is_later(progress: Progress) -> str:
+        """SQL for whether a reply is by the problem's bot, and came after its fix or its making."""
+        sources = sorted({found.source for found in progress.findings})
+        same_bot = f"list_contains({bind(sources)}, source)"
+        if not (after := progress.problem.after_fix(releases)):
+            return f"{same_bot} AND imported_at > {bind(made[progress.problem.number])}"
+        if (versions := _versions_to_check(progress, releases)) is not None:
+            return f"{same_bot} AND list_contains({bind(versions)}::VARCHAR[], version)"
+        return f"""{same_bot} AND coalesce(time >= {bind(after.live_from)},
+                                           imported_at >= {bind(after.marked_at)})"""
+
+    later = {f"later{each.problem.number}": is_later(each) for each in followed}
+    found = database.columns(
+        f"""WITH replies AS (
+                SELECT t.conversation, t.digest, t.time, c.source, c.imported_at,
+                       {version.key} AS version
+                FROM turns t JOIN conversations c USING (conversation) {version.joins}
+                SEMI JOIN scores s ON s.digest = t.digest WHERE {RATED}),
+            pool AS (
+                SELECT conversation, digest,
+                       {", ".join(f"coalesce({sql}, false) AS {n}" for n, sql in later.items())}
+                FROM replies)
+            SELECT pool.*, {", ".join(f"coalesce({c}, 0::UBIGINT) AS {c}" for c in vectors.COLUMNS)}
+            FROM pool
+            LEFT JOIN (FROM turn_vectors WHERE model = $model) USING (conversation, digest)
+            WHERE {" OR ".join(later)} ORDER BY conversation, digest""",
+        parameters,
+    )
+    return _Pool(
+        found["conversation"],
+        found["digest"],
+        [found[column] for column in vectors.COLUMNS],
+        {each.problem.number: found[name] for each, name in zip(followed, later, strict=True)},
+    )
+
+
+def _versions_to_check(progress: Progress, releases: Releases) -> list[str] | None:
+    """Return the versions that show whether a fix worked, or None if time has to decide."""
+    after, seen_in = progress.problem.after_fix(releases), {f.version for f in progress.findings}
+    if not after or after.versions is None or not (after.versions or any(seen_in)):
+        return None
+    return releases.same_bot(after.versions, [progress.problem.fixed_in, *filter(None, seen_in)])
+
+
+def _turns_of(database: Database, findings: Sequence[MergedFinding]) -> list[_Turn]:
+    within = among("conversation", [found.conversation for found in findings])
+    digests = dict(database.rows(f"SELECT id, digest FROM turns WHERE {within}"))
+    return list(dict.fromkeys(_Turn(f.conversation, digests[f.opening_turn_id]) for f in findings))
+
+
+def _detected(
+    database: Database, progress: Progress, pool: _Pool, later: np.ndarray
+) -> list[_Turn]:
+    """Return the best of the later turns that the problem's detector matches."""
+    names = [d.name for d in detectors.load(database) if d.problem == progress.problem.number]
+    if not names:
+        return []
+    found = database.columns(
+        """SELECT conversation, digest FROM detections WHERE fired AND list_contains(?, detector)
+           ORDER BY score DESC, conversation, digest""",
+        [names],
+    )
+    best = np.flatnonzero(np.isin(found["digest"], pool.digests[later]))[:_MOST_DETECTED]
+    return [_Turn(int(found["conversation"][at]), int(found["digest"][at])) for at in best]
+
+
+def _most_similar(
+    database: Database, model: str, pool: _Pool, later: np.ndarray, own: Sequence[_Turn]
+) -> list[_Turn]:
+    """Return the later turns that are most like the problem's own, likeliest first."""
+    rows = np.flatnonzero(later)
+    if not len(rows) or not (known := vectors.of_turns(database, model, own)):
+        return pool.turns(rows[:TURNS_FOR_A_CHECK])
+    centre = vectors.unit(vectors.stacked(known.values())).mean(0)
+    [sketch] = vectors.sketches_of(centre[None])
+    bits = zip(pool.sketches, sketch, strict=True)
+    distances = sum(np.bitwise_count(column[rows] ^ word).astype(np.int16) for column, word in bits)
+    shortlist = list(
+        dict.fromkeys(pool.turns(rows[np.argsort(distances, stable=True)[:_SHORTLIST]]))
+    )
+    stored = vectors.of_turns(database, model, shortlist)
+    cosines = vectors.unit(vectors.stacked(stored.values())) @ centre if stored else []
+    similarity = dict(zip(stored, cosines, strict=True))
+    return sorted(shortlist, key=lambda turn: -similarity.get(turn.digest, -1))[:TURNS_FOR_A_CHECK]
+
+
+def _store(database: Database, chosen: Sequence[_Choice], basis: str) -> None:
+    """Replace the queue's unread turns. Those that were read stay, as they are the evidence."""
+    version = by_version(database)
+    within = among("t.conversation", [choice.turn.conversation for choice in chosen])
+    turns = {
+        digest: (turn_id, its_version)
+        for digest, turn_id, its_version in database.rows(
+            f"""SELECT t.digest, t.id, {version.key}
+                FROM turns t JOIN conversations c USING (conversation) {version.joins}
+                WHERE {within}""",
+            version.parameters,
+        )
+    }
+    with database.writing(Topic.PROBLEMS):
+        read = {(turn.problem, turn.turn_id) for turn in recurrences.load(database) if turn.verdict}
+        before = {(row[0], row[2]): row for row in database.rows("FROM likely_recurrences")}
+        rows = {key: row for key, row in before.items() if key in read}
+        for progress, turn, rank, detected in chosen:
+            turn_id, its_version = turns[turn.digest]
+            key = progress.problem.number, turn_id
+            queued_at = before[key][-1] if key in before else now()
+            about = rank, detected, progress.tags[0], its_version, queued_at
+            rows[key] = key[0], turn.conversation, turn_id, *about
+        database.rows("DELETE FROM likely_recurrences; DELETE FROM recurrence_basis")
+        database.append("likely_recurrences", list(rows.values()))
+        database.append("recurrence_basis", [(basis,)])
