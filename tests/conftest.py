@@ -23,6 +23,9 @@ from tests.surveying import surveyed_workspace
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 
+# Containers often set this, and every process that a test starts would compile the package again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
 # A shell's background job ignores Ctrl+C, and so would the commands that tests send it to.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
