@@ -16,8 +16,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from affreview.emotions import EMOTIONS
-from affreview.inference import tokens
-from affreview.inference.reading import COLUMN, REPLY_CUES, Exchange, Passage, Reading
+from affreview.inference import sentences, tokens
+from affreview.inference.reading import COLUMN, REPLY_CUES, Exchange, Passage, Reading, WholeReply
 from affreview.inference.tokens import Piece
 
 Floats = NDArray[np.float32]
@@ -53,6 +53,7 @@ class _Encoded(NamedTuple):
     mean: Floats  # of its token vectors
     logits: Floats
     meanings: Floats  # unit vectors
+    part_means: Floats  # with no row for the whole
 
 
 @dataclass(eq=False)
@@ -104,7 +105,7 @@ class Reader:
         }
         read = {one: replies[one.reply] for one in exchanges if one.reply}
         for one, reply in read.items():
-            if not _is_worth_reading_on(messages[one.user], reply):
+            if not (isinstance(one, WholeReply) or _is_worth_reading_on(messages[one.user], reply)):
                 read[one] = replace(reply, encoded=reply.encoded[:1])
         wanted = (replies[one.reply] for one, reply in read.items() if reply is replies[one.reply])
         later = [(text, piece) for text in dict.fromkeys(wanted) for piece in text.pieces[1:]]
@@ -126,7 +127,8 @@ class Reader:
             for (text, piece), states in zip(some, encoded, strict=True):
                 means = np.stack([states.mean(0), *(states[a:b].mean(0) for a, b in piece.rows)])
                 meanings = _unit(self._head("meaning", means))
-                text.encoded.append(_Encoded(means[0], self._head("text", means), meanings))
+                logits = self._head("text", means)
+                text.encoded.append(_Encoded(means[0], logits, meanings, means[1:]))
 
     def _feel_clauses_alone(
         self, messages: Iterable[_Text], report: Callable[[float], object]
@@ -144,23 +146,35 @@ class Reader:
             encoded.logits[row, _EMOTIONS] = clause.encoded[0].logits[0, _EMOTIONS]
             encoded.meanings[row] = clause.encoded[0].meanings[0]
 
-    def _search_vector(self, user: _Text) -> bytes:
-        """The message's meaning, with a trace of its rare words, which meaning alone blurs."""
-        vector = _unit(self._head("search", user.mean()))
-        if rare := tokens.rare(user.pieces):
-            hashes = b"".join(shake_128(b"%d" % token).digest(len(vector) // 8) for token in rare)
-            signs = np.unpackbits(np.frombuffer(hashes, np.uint8)).reshape(len(rare), -1) - 0.5
-            vector += _WORDS_IN_SEARCH * _unit(np.array([*rare.values()]) @ signs)
+    def _search_vectors(self, means: Floats, texts: Iterable[Sequence[Piece]]) -> Floats:
+        """Each text's meaning, with a trace of its rare words, which meaning alone blurs."""
+        vectors = _unit(self._head("search", means))
+        for vector, pieces in zip(vectors, texts, strict=True):
+            if rare := tokens.rare(pieces):
+                size = len(vector) // 8
+                hashes = b"".join(shake_128(b"%d" % token).digest(size) for token in rare)
+                signs = np.unpackbits(np.frombuffer(hashes, np.uint8)).reshape(len(rare), -1) - 0.5
+                vector += _WORDS_IN_SEARCH * _unit(np.array([*rare.values()]) @ signs)
+        return _unit(vectors)
+
+    def _message_vector(self, user: _Text) -> bytes:
+        [vector] = self._search_vectors(user.mean()[None], [user.pieces])
         return bytes(np.round(vector * 127 / abs(vector).max()).astype(np.int8).tobytes())
+
+    def _sentence_vectors(self, text: _Text) -> bytes:
+        read = text.pieces[: len(text.encoded)]
+        parts = [piece.part(index) for piece in read for index in range(len(piece.parts))]
+        means = np.concatenate([each.part_means for each in text.encoded])
+        vectors = self._search_vectors(means, ([part] for part in parts))
+        return sentences.pack([part.extent for part in parts], vectors)
 
     def _reading(self, user: _Text, reply: _Text | None, thread: _Text | None) -> Reading:
         vector = user.vector()
-        quantised = self._search_vector(user)
+        quantised, clauses = self._message_vector(user), self._sentence_vectors(user)
         together = Passage.of(0, 0, 0, thread.encoded[0].logits[0].tolist()) if thread else None
         if not reply:
-            return Reading(
-                *_passages(user, np.zeros_like(vector)[None]), (), together, vector=quantised
-            )
+            passages = _passages(user, np.zeros_like(vector)[None])
+            return Reading(*passages, (), together, vector=quantised, user_sentences=clauses)
         answers = np.concatenate([each.meanings for each in reply.encoded])
         mean, opening = user.mean(), reply.encoded[0]
         product = PRODUCT_SCALE * _unit(self._head("meaning", mean)) * opening.meanings[0]
@@ -172,6 +186,9 @@ class Reader:
             similarity=float(vector @ reply.vector()),
             overlap=tokens.overlap(user.pieces, reply.pieces),
             vector=quantised,
+            user_sentences=clauses,
+            reply_sentences=self._sentence_vectors(reply),
+            read_whole_reply=len(reply.encoded) == len(reply.pieces),
         )
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import math
 import struct
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 
 from affreview.bundled import RESOURCES
@@ -74,6 +74,11 @@ class Exchange:
 
 
 @dataclass(frozen=True, slots=True)
+class WholeReply(Exchange):
+    """An exchange whose reply is read to its end, however well it opens."""
+
+
+@dataclass(frozen=True, slots=True)
 class Passage:
     """The model's scores for one stretch of text."""
 
@@ -116,9 +121,13 @@ class Reading:
     similarity: float = 0.0  # the cosine of the message and the reply
     overlap: float = 0.0  # of their words, from 0 to 1
     vector: bytes = b""  # the meaning of the user's text: VECTOR_WIDTH int8, to compare by cosine
+    # The same for each clause of the message, and each sentence that was read of the reply.
+    user_sentences: bytes = field(default=b"", compare=False)
+    reply_sentences: bytes = field(default=b"", compare=False)
+    read_whole_reply: bool = field(default=True, compare=False)
 
     def pack(self) -> bytes:
-        """Everything but the vector, which is stored apart for search."""
+        """Everything but the vectors, which are stored apart for search and detectors."""
         counts = len(self.pieces), len(self.clauses), len(self.reply), bool(self.thread)
         header = _HEADER.pack(*counts, self.misfit, self.similarity, self.overlap)
         passages = *self.pieces, *self.clauses, *self.reply, *filter(None, [self.thread])

@@ -19,7 +19,7 @@ from affreview.scanning import linking, second_opinion
 from affreview.scanning.assess import assess, blend_version, exchanges
 from affreview.scanning.screeners import LocalScreener, Screeners
 from affreview.wording import counted, status
-from affreview.workspace import conversations, inventory, scores, screeners, trail
+from affreview.workspace import conversations, inventory, scores, screeners, sentence_vectors, trail
 from affreview.workspace.database import Database, frequent_checkpoints, trim_cache
 
 if TYPE_CHECKING:
@@ -228,10 +228,11 @@ class _Run:
         answers = self._readers.read(_batches(groups, known=set(stored)), on_long_turn)
         with closing(answers), suppress(_Stopped):
             for keys, found in answers:
-                pairs = zip(keys, found, strict=True)
-                packed = {key: (each.pack(), each.vector) for key, each in pairs if each}
+                new = {key: each for key, each in zip(keys, found, strict=True) if each}
+                packed = {key: (each.pack(), each.vector) for key, each in new.items()}
+                sentences = sentence_vectors.rows_of(self._model, new)
                 self._database.give_way()
-                scores.store_readings(self._database, self._model, packed)
+                scores.store_readings(self._database, self._model, packed, sentences)
                 # Scoring from the stored form gives a resumed scan the very same scores.
                 readings |= {key: Reading.unpack(*parts) for key, parts in packed.items()}
                 in_hand += len(keys)

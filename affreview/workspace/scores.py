@@ -58,9 +58,12 @@ def readings(database: Database, model: str, inputs: Sequence[int]) -> dict[int,
     return dict(database.rows(f"SELECT input, outputs FROM readings WHERE {wanted}"))
 
 
-def store_readings(database: Database, model: str, found: Mapping[int, Packed]) -> None:
+def store_readings(
+    database: Database, model: str, found: Mapping[int, Packed], sentence_rows: Sequence[Row] = ()
+) -> None:
     with database.writing():
         database.append("readings", [(key, model, *packed) for key, packed in found.items()])
+        database.append("sentence_vectors", sentence_rows)
 
 
 def store(

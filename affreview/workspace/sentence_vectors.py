@@ -1,0 +1,101 @@
+"""The screener's vector for each sentence of each turn, which search and detectors compare."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from affreview.inference.reading import Reading
+from affreview.inference.sentences import SENTENCE, Codes
+from affreview.records import Side
+from affreview.workspace.database import Database, Row, among
+
+_LINKS = "(SELECT conversation, digest, input FROM turn_vectors WHERE model = $model)"
+_OF_SIDE = "(FROM sentence_vectors WHERE model = $model AND side = $side)"
+
+
+class Sentences(NamedTuple):
+    """A row for each sentence, in no particular order."""
+
+    conversations: NDArray[np.int32]
+    digests: NDArray[np.int64]  # of their turns
+    starts: NDArray[np.uint32]  # in the text of the side
+    codes: Codes
+
+
+class Unread(NamedTuple):
+    """A turn's side that has sentences without a vector."""
+
+    conversation: int
+    digest: int
+    input: int
+
+
+def rows_of(model: str, readings: Mapping[int, Reading]) -> list[Row]:
+    """Return the rows of `sentence_vectors` for new readings, by their inputs."""
+    return [
+        (key, model, side.value, side is Side.USER or reading.read_whole_reply, packed)
+        for key, reading in readings.items()
+        for side, packed in (
+            (Side.USER, reading.user_sentences),
+            (Side.REPLY, reading.reply_sentences),
+        )
+    ]
+
+
+def stream(database: Database, model: str, side: Side, where: str = "true") -> Iterator[Sentences]:
+    """Yield the sentences of many turns at a time. A turn that has changed may be among them."""
+    query = f"""SELECT conversation, digest, sentences FROM {_OF_SIDE}
+                JOIN (FROM {_LINKS} WHERE {where}) USING (input)"""
+    with database.stream(query, {"model": model, "side": side.value}) as batches:
+        for batch in batches:
+            conversations, digests, packed = batch.columns
+            # Arrow lays the values end to end, so they can be read as one array.
+            _, offsets, content = packed.buffers()
+            edges = np.frombuffer(offsets, np.int32, len(packed) + 1, 4 * packed.offset)
+            if edges[0] < edges[-1]:
+                rows = np.frombuffer(content[edges[0] : edges[-1]], SENTENCE)
+                counts = np.diff(edges) // SENTENCE.itemsize
+                turns = (column.to_numpy().repeat(counts) for column in (conversations, digests))
+                yield Sentences(*turns, rows["start"], rows["codes"])
+
+
+def count(database: Database, model: str, side: Side) -> int:
+    """Count the stored rows, which only grow in number as more is read."""
+    counting = f"SELECT count(*) FROM {_OF_SIDE}"
+    return int(database.value(counting, {"model": model, "side": side.value}))
+
+
+def unread(database: Database, model: str, side: Side) -> list[Unread]:
+    """List what is not read to its end, newest first."""
+    found = database.rows(
+        f"""SELECT DISTINCT ON (input) conversation, digest, input FROM {_LINKS}
+            ANTI JOIN (FROM {_OF_SIDE} WHERE complete) USING (input)
+            SEMI JOIN turns USING (conversation, digest) ORDER BY conversation DESC""",
+        {"model": model, "side": side.value},
+    )
+    return [Unread(*row) for row in found]
+
+
+def read_up_to(database: Database, model: str, side: Side, inputs: Sequence[int]) -> dict[int, int]:
+    """Return where the last sentence with a vector ends, for each input that has one."""
+    # Finding the rows first keeps DuckDB from reading every stored vector to filter them.
+    rows = database.rows(
+        f"""SELECT rowid FROM sentence_vectors
+            WHERE {among("input", inputs)} AND model = ? AND side = ?""",
+        [model, side.value],
+    )
+    wanted = among("rowid", [row for (row,) in rows])
+    stored = database.rows(f"SELECT input, sentences FROM sentence_vectors WHERE {wanted}")
+    return {
+        key: int(np.frombuffer(packed, SENTENCE)["end"][-1]) for key, packed in stored if packed
+    }
+
+
+def store_rest(database: Database, model: str, side: Side, rest: Mapping[int, bytes]) -> None:
+    with database.writing():
+        rows = [(key, model, side.value, True, packed) for key, packed in rest.items()]
+        database.append("sentence_vectors", rows)
