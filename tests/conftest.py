@@ -114,6 +114,7 @@ def window(qtbot, monkeypatch):
     gc.disable()  # as in the app, Qt objects are collected on this thread alone
     gc.collect(1)  # what the last test left. The oldest generation holds the libraries, and is slow
     made = MainWindow()
+    made.settings.reviewer = "Reviewer"
     made.show()
     yield made
     made.close()

@@ -11,6 +11,7 @@ from PySide6.QtGui import QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QDialogButtonBox, QTreeWidgetItem, QWidget
 
 from affreview.errors import ReviewError
+from affreview.user import login_name
 from affreview.widgets import action_table, theme
 from affreview.widgets.action_table import (
     COMMANDS,
@@ -26,6 +27,7 @@ from affreview.widgets.actions import Actions
 from affreview.widgets.controls import STRETCH, Search, button, label, plain_table, row
 from affreview.widgets.dialogs import Form, Prompt, present
 from affreview.widgets.settings import Settings
+from affreview.workspace import events
 from affreview.workspace.changes import Topic
 
 if TYPE_CHECKING:
@@ -148,6 +150,9 @@ _SWITCHES = "dark", "cover", "markdown", "timeline"
 """Each is a command, and the setting that it turns over."""
 
 
+_SAVED_UNDER = "Your verdicts and findings are saved under this name."
+
+
 class Preferences:
     def __init__(
         self,
@@ -202,9 +207,24 @@ class Preferences:
         if context := self._context():
             context.announce(Topic.DISPLAY)
 
+    def require_name(self, declined: Callable[[], object]) -> None:
+        """Ask for the user's name if they have never given it. No work is saved without one."""
+        context = self._context()
+        if not context or context.in_pack or self._settings.reviewer:
+            return
+        about = f"{_SAVED_UNDER}\nIt is printed on what you sign. Cancel closes the workspace."
+        login = login_name()  # 0.1.0 saved work under it without asking
+        is_known = events.has_work_by(context.database, login)
+        if is_known:
+            about += f"\nEarlier work here is by “{login}”, and only that name can edit it."
+        prompt = Prompt(context.widget, "Your name", about, "Save", self._rename)
+        prompt.answer.setText(login if is_known else "")
+        prompt.answer.selectAll()
+        prompt.rejected.connect(declined)
+        present(prompt)
+
     def _ask_for_name(self) -> None:
-        about = "Your verdicts and findings are saved under this name:"
-        prompt = Prompt(self._window, "Your name", about, "Save", self._rename)
+        prompt = Prompt(self._window, "Your name", _SAVED_UNDER, "Save", self._rename)
         context = self._context()
         prompt.answer.setText(context.session.reviewer if context else self._settings.reviewer)
         prompt.answer.selectAll()

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QByteArray, QEvent, QObject, QSize, Qt, Signal
+from PySide6.QtCore import QByteArray, QEvent, QObject, QSize, Qt, QTimer, Signal
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QFileOpenEvent, QIcon
 from PySide6.QtWidgets import (
     QListWidget,
@@ -166,6 +166,8 @@ class MainWindow(QMainWindow):
         self.setWindowTitle(f"{database.name} – affreview")
         self.settings.opened(database.path)
         page.begin()
+        # On a timer, so that it opens over the window and any dialog that led here.
+        QTimer.singleShot(0, page, lambda: self._preferences.require_name(self.close_workspace))
         if database.notices:
             complain(self, WorkspaceError(" ".join(database.notices)))
 

@@ -29,6 +29,8 @@ from affreview.workspace.view_model import ConversationViewModel, DisplayOptions
 
 REVIEW, AUDIT_VIEW, EXPLORE = "review", "audit", "explore"
 
+_UNNAMED = "unnamed"  # for the trail, while the window is asking for the user's name
+
 _DRAWN_BY_THE_WRITER = Topic.REVIEW | Topic.LAB
 """A key press that saves one of these draws its own result, which is quicker than a reload."""
 
@@ -72,7 +74,8 @@ class WorkspaceContext(QObject):
         self.database, self.settings, self.commands = database, settings, commands
         assignment = policies.latest(database, policies.ASSIGNMENT)
         self.in_pack = assignment is not None
-        self._start_session(assignment.value["reviewer"] if assignment else settings.reviewer)
+        name = assignment.value["reviewer"] if assignment else settings.reviewer
+        self._start_session(name or _UNNAMED)
         self.jobs = JobManager(self)
         self.jobs.failed.connect(self.complain)
 

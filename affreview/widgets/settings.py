@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 from PySide6.QtCore import QSettings
 
-from affreview.user import config_folder, login_name
+from affreview.user import config_folder
 from affreview.widgets import theme
 
 _RECENT_KEPT = 6
@@ -49,7 +49,8 @@ class Settings:
 
     @property
     def reviewer(self) -> str:
-        return str(self.store.value("reviewer") or login_name())
+        """The name that the user has given, or an empty string until they have."""
+        return str(self.store.value("reviewer") or "")
 
     @reviewer.setter
     def reviewer(self, name: str) -> None:

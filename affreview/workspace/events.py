@@ -164,6 +164,10 @@ def _whole(database: Database, column: str, values: Sequence[object]) -> list[Ev
     return [Event(*row) for row in rows]
 
 
+def has_work_by(database: Database, reviewer: str) -> bool:
+    return bool(database.value("SELECT EXISTS (FROM events WHERE reviewer = ?)", [reviewer]))
+
+
 def seconds_between_verdicts(database: Database, reviewer: str, latest: int) -> list[float]:
     """Return the intervals between a reviewer's latest verdict events."""
     gaps = database.rows(

@@ -139,6 +139,8 @@ def _demo(system: BareSystem, display: str) -> str:
 
     _wait(app, screening, "the screener to start")
     _wait(app, lambda: not screening(), "the scan to end")
+    name = _window(app, display, "^Your name$")
+    _x(display, "xdotool", "windowfocus", "--sync", name, "key", "q", "a", "Return", "sleep", "1")
     for step, keys in enumerate(["Escape", "1", "alt+2", "alt+3", "alt+4", "alt+5"]):
         _x(display, "xdotool", "windowfocus", "--sync", window, "key", keys, "sleep", "4")
         _x(display, "import", "-window", "root", picture := WORK / f"check-{step}.png")

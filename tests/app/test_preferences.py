@@ -1,3 +1,5 @@
+from PySide6.QtWidgets import QApplication
+
 from affreview.widgets import action_table, theme
 from affreview.widgets.action_table import COMMANDS, IN_REVIEW, Scope
 from affreview.widgets.settings import Settings
@@ -105,3 +107,32 @@ def test_zoom_theme_and_markdown_reach_the_text_and_keep_the_selection(window, r
     assert theme.DARK.muted in review.inspector.about.toHtml()
     press("1", "Ctrl+0")
     assert tags(review, "quote") == [("I got the job.",)] and Settings().zoom == 100
+
+
+def test_the_name_is_asked_for_once_and_is_never_the_login_unasked(window, workspace, monkeypatch):
+    window.settings.reviewer = ""
+    window.open_workspace(workspace)
+    assert dialog().answer.text() == ""
+    press("Return")
+    assert "needs a name" in dialog().problem.text()
+    press("Esc")
+    assert window.page is None
+
+    window.open_workspace(workspace)
+    dialog()
+    write("Duty lead")
+    press("Return")
+    review = settled(window)
+    press("1")
+    assert tags(review, "reviewer") == [("Duty lead",)]
+    window.close_workspace()
+    window.open_workspace(workspace)
+    review = settled(window)
+    assert review.session.reviewer == "Duty lead" and not QApplication.activeModalWidget()
+
+    window.close_workspace()
+    window.settings.reviewer = ""
+    monkeypatch.setattr("getpass.getuser", lambda: "Duty lead")
+    window.open_workspace(workspace)
+    assert dialog().answer.text() == "Duty lead"
+    press("Return")

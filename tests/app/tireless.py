@@ -12,6 +12,7 @@ from tests.driving import press, settled
 
 app = QApplication([])
 window = MainWindow()
+window.settings.reviewer = "qa"
 window.show()
 window.open_workspace(Path(sys.argv[1]))
 QTest.qWaitForWindowActive(window)

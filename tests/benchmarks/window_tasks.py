@@ -118,6 +118,7 @@ def main():
     from PySide6.QtWidgets import QApplication
 
     from affreview.app.launch import launch
+    from affreview.widgets.settings import Settings
 
     def script():
         from tests.driving import until
@@ -132,6 +133,7 @@ def main():
         print(json.dumps({"ready": ready, **globals()[task](window.page)}))
         window.close()
 
+    Settings().reviewer = "qa"
     run = QApplication.exec
     QApplication.exec = lambda _: (QTimer.singleShot(0, script), run())
     launch(Path(path))
