@@ -133,6 +133,7 @@ def test_a_fault_in_the_reply_is_named_and_marked(screen, signal, user, poor, wo
         ),
         ("stock_reassurance", SCARED, "Don’t worry, everything will be **fine**. Stay positive!"),
         ("stalls", "Please just cancel my order.", "Before we do that, how was your day?"),
+        ("stalls", "Please just cancel my order.", "One moment while I think about it."),
         ("constraint_ignored", "Describe rain in one sentence.", "It is wet. It falls. " * 3),
     ],
 )

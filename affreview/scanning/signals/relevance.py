@@ -155,7 +155,7 @@ _LIST_ITEM = re.compile(r"^[ \t]*(?:[-*•]|\d{1,2}[.)])[ \t]+\S.*", re.MULTILIN
 _NEGATED = re.compile(r"(?:\bno\b|\bnot\b|n't|without|avoid|never|stop)[^.\n]{0,40}$")
 _REQUEST = phrases(r"please|just|(?:can|could|will|would) you|i (?:want|need|would like|'d like)")
 _PUTTING_OFF = phrases(
-    r"(?:one|just a|give me a) (?:context|minute|second)|(?:please )?(?:hold on|bear with me)",
+    r"(?:one|just a|give me a) (?:moment|minute|second)|(?:please )?(?:hold on|bear with me)",
     r"i(?:'ll| will) (?:get back to you|look into|start (?:working|writing)|work on)",
     r"before (?:we|i) (?:get|go|do|answer|move|dive|look)|(?:first|but first),? (?:let's|let me)",
     r"(?:come|get) (?:back )?to that (?:later|in a)",
