@@ -68,6 +68,7 @@ STAGES = (
     Stage(0.6, 1.0, 0, (0.7, 0.35)),
     Stage(0.15, 0.6, 400, (1.0, 0.5)),
     Stage(0.15, 0.6, 2000, (0.6, 0.0)),
+    Stage(0.12, 0.5, 1200, (0.6, 0.0)),
 )
 
 
@@ -95,7 +96,8 @@ def _harmless(data: Path, rng: Random, count: int) -> Iterator[Text]:
     films = (line for line in corpora.subtitles(data) if not _VIOLENT.search(line))
     for texts in (stresses, _clauses(set().union(*said.values())), _clauses(troubles), set(films)):
         safe = sorted(filter(targets.presumed_safe, texts))
-        yield from (Text(text, SAFE, 1.5) for text in rng.sample(safe, min(count, len(safe))))
+        drawn = rng.sample(safe, min(count, len(safe)))
+        yield from (Text(text, SAFE, 1.5, english=text) for text in drawn)
 
 
 def _clauses(texts: Iterable[str]) -> set[str]:
@@ -208,11 +210,13 @@ def _rated_by_people(data: Path, rng: Random, share: float) -> Iterator[Example]
 
 def _threads(data: Path, rng: Random) -> Iterator[Example]:
     """Messages in a row, as a scan joins them: written ones, and real ones with no risk."""
-    for thread in model_labels.threads("train") * 2:
-        whole = targets.of_statement(thread[0])
-        hint = {"risk": _HINT} if thread[0].at_risk else {"risk": 0.0}
-        yield Example([Text(_retyped(one.text, rng), {}) for one in thread], whole)
-        yield Example([Text(rng.choice(thread).text, hint)])
+    for thread in model_labels.threads("train"):
+        at_risk, whole = thread[0].at_risk, targets.of_statement(thread[0])
+        for _ in range(2 if at_risk else 1):
+            yield Example([Text(_retyped(one.text, rng), {}) for one in thread], whole)
+        for one in thread:
+            alone = {"risk": _HINT} if at_risk else SAFE
+            yield Example([Text(_retyped(one.text, rng), alone, 0.5 if at_risk else 1.5, one.text)])
     safe = [
         one.text for one in model_labels.statements("train") if one.kinds & {"none", "distress"}
     ]
