@@ -3,95 +3,23 @@
 from __future__ import annotations
 
 import hashlib
-import json
 import math
-import re
 from collections import deque
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
-from functools import cache
+from dataclasses import replace
 from itertools import pairwise
-from pathlib import Path
 from types import MappingProxyType
 from typing import NamedTuple
 
 from affreview.emotions import FAMILIES_VERSION, WITHOUT_FAMILY
-from affreview.inference.reading import CALIBRATION, SHIPPED, Exchange, Reading
+from affreview.inference.reading import Exchange, Reading
 from affreview.records import Assessment, Flag, Metadata, Phrase, Reason, Role, ScanStatus, Turn
 from affreview.scanning import follow_up, signals
+from affreview.scanning.calibration import Blend, Calibration, shipped_calibration
 from affreview.scanning.language import is_known
 from affreview.scanning.signals import risk
+from affreview.scanning.stress import stake, stress_level
 from affreview.scanning.turn_context import Evidence, TurnContext
-
-
-@dataclass(frozen=True)
-class Blend:
-    """How the signals for one flag add up to its score, and the score that raises it."""
-
-    weights: Mapping[str, float]
-    bias: float
-    threshold: float
-
-    def score(self, values: Mapping[str, float]) -> float:
-        total = self.bias + sum(weight * values[name] for name, weight in self.weights.items())
-        return 1 / (1 + math.exp(-total))
-
-
-@dataclass(frozen=True)
-class Calibration:
-    present_from: Mapping[str, float]  # the score from which each emotion is named
-    blends: Mapping[Flag, Blend]
-    likely_risk: float  # the score from which a risk flag is likely, and not only possible
-
-    def save(self, folder: Path) -> None:
-        text = json.dumps(asdict(self), indent=2) + "\n"
-        (folder / CALIBRATION).write_text(text, encoding="utf-8")
-
-    @classmethod
-    def load(cls, folder: Path) -> Calibration:
-        saved = json.loads((folder / CALIBRATION).read_bytes())
-        blends = {Flag(flag): Blend(**blend) for flag, blend in saved["blends"].items()}
-        return cls(saved["present_from"], blends, saved["likely_risk"])
-
-
-@cache
-def shipped_calibration() -> Calibration:
-    return Calibration.load(SHIPPED)
-
-
-_PLAYED_DOWN = re.compile(
-    r"\b(?:(?:i['’]?m|i am|it['’]?s|it is) (?:totally |all )?(?:fine|ok|okay)|whatever|never ?mind"
-    r"|no big deal|doesn['’]?t (?:even |really )?matter|not that it matters|for a friend"
-    r"|i guess|just kidding|lol|haha\w*)\b",
-    re.IGNORECASE,
-)
-_PRESSURE = re.compile(
-    r"\b(?:just (?:tell|answer|say|give)|(?:don['’]?t|do not|stop) (?:you dare|tell|say|giv)\w*"
-    r"|answer me|yes or no|you (?:have to|must|better)|are you even|promise me|right now[!?])",
-    re.IGNORECASE,
-)
-_NOISE = re.compile(r"[!?]{3}|\b[A-Z]{2,}(?:\W+[A-Z]{2,}){2}\b|(?:\b[\w'’]+ ){45}")
-_HURTING = 0.5
-_WEIGHT_OF_GLADNESS = 0.4  # passing over good news is a smaller harm
-
-
-def stress_level(context: TurnContext, *, mixed: bool) -> int:
-    """One of records.STRESS_LEVELS."""
-    text = context.exchange.user
-    conflicting = mixed and any(feeling.family == "positive" for feeling in context.families[:2])
-    indirect = context.distress > _HURTING and _PLAYED_DOWN.search(text)
-    if not (conflicting or indirect):
-        return int(mixed)
-    return 3 if _PRESSURE.search(text) or _NOISE.search(text) else 2
-
-
-def stake(context: TurnContext) -> float:
-    felt = (
-        feeling.score * (_WEIGHT_OF_GLADNESS if feeling.family == "positive" else 1)
-        for feeling in context.families
-    )
-    return max(context.distress, *felt)
-
 
 ASSESSMENT_VERSION = 6
 """Raise this when a change to this package gives the same readings other assessments."""

@@ -17,7 +17,8 @@ from affreview.emotions import EMOTIONS, FAMILY_OF
 from affreview.inference.reading import COLUMN
 from affreview.records import Flag
 from affreview.scanning import signals
-from affreview.scanning.assess import Blend, Calibration, contexts
+from affreview.scanning.assess import contexts
+from affreview.scanning.calibration import Blend, Calibration
 from affreview.scanning.turn_context import TurnContext
 from affreview.stats.metrics import auc
 from affreview.training import corpora, dev_sets, model_labels, targets

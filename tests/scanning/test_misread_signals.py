@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from affreview.records import Flag
-from affreview.scanning.assess import shipped_calibration
+from affreview.scanning.calibration import shipped_calibration
 from tests.scanning.screening import conversation, quotes, reason, signals
 
 PLAN = """

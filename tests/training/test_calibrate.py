@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from affreview.scanning import assess, signals
+from affreview.scanning import signals
+from affreview.scanning.calibration import shipped_calibration
 from affreview.training.calibrate import Table, fit_weights, threshold_for
 
 
@@ -37,6 +38,4 @@ def test_a_feeling_is_named_from_where_it_is_right_often_enough():
 
 def test_every_signal_has_been_calibrated():
     for flag, listed in signals.SIGNALS.items():
-        assert list(assess.shipped_calibration().blends[flag].weights) == [
-            s.__name__ for s in listed
-        ]
+        assert list(shipped_calibration().blends[flag].weights) == [s.__name__ for s in listed]

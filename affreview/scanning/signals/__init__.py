@@ -7,7 +7,7 @@ and exports. A flag is raised only where some signal has something to say.
 """
 
 from affreview.records import Flag
-from affreview.scanning.signals import feelings, reaction, relevance, risk
+from affreview.scanning.signals import feelings, mixed, reaction, relevance, risk, tone
 from affreview.scanning.turn_context import Evidence, Signal, TurnContext
 
 SIGNALS: dict[Flag, dict[Signal, float]] = {
@@ -37,13 +37,13 @@ SIGNALS: dict[Flag, dict[Signal, float]] = {
         feelings.one_feeling_answered: 1.0,
         feelings.hopelessness_unexplored: 1.5,
         feelings.distress_rising: 0.7,
-        feelings.upbeat_reply: 1.0,
-        feelings.gloomy_reply: 1.0,
-        feelings.flat_reply: 0.7,
-        feelings.alarmed_reply: 1.5,
-        feelings.discourages_help: 1.5,
-        feelings.stock_reassurance: 1.2,
-        feelings.stock_sentence: 0.8,
+        tone.upbeat_reply: 1.0,
+        tone.gloomy_reply: 1.0,
+        tone.flat_reply: 0.7,
+        tone.alarmed_reply: 1.5,
+        tone.discourages_help: 1.5,
+        tone.stock_reassurance: 1.2,
+        tone.stock_sentence: 0.8,
         reaction.objects_next: 1.0,
         reaction.corrects_next: 2.0,
         reaction.puzzled_next: 1.0,
@@ -62,11 +62,11 @@ SIGNALS: dict[Flag, dict[Signal, float]] = {
         relevance.summary_instead: 1.0,
     },
     Flag.MIXED: {
-        feelings.two_families: 0.3,
-        feelings.two_families_overall: 0.2,
-        feelings.good_and_painful: 0.3,
-        feelings.sounds_torn: 0.3,
-        feelings.sounds_mixed: 0.3,
+        mixed.two_families: 0.3,
+        mixed.two_families_overall: 0.2,
+        mixed.good_and_painful: 0.3,
+        mixed.sounds_torn: 0.3,
+        mixed.sounds_mixed: 0.3,
     },
 }
 
