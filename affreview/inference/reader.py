@@ -7,17 +7,26 @@ second look.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from hashlib import shake_128
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import accumulate, compress, pairwise, starmap
 from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from affreview.emotions import EMOTIONS
-from affreview.inference import sentences, tokens
-from affreview.inference.reading import COLUMN, REPLY_CUES, Exchange, Passage, Reading, WholeReply
+from affreview.inference import search_vectors, tokens
+from affreview.inference.reading import (
+    COLUMN,
+    REPLY_CUES,
+    STEPS_PER_LOGIT,
+    Exchange,
+    Passage,
+    Reading,
+    WholeReply,
+)
+from affreview.inference.search_vectors import unit
 from affreview.inference.tokens import Piece
 
 Floats = NDArray[np.float32]
@@ -36,7 +45,6 @@ _HINT_OF_MIXED = -0.5
 _HINT_OF_A_CUE = -1.5
 
 _ANSWERED = 0.45  # a cosine
-_WORDS_IN_SEARCH = 0.55
 _PIECES_AT_ONCE = 96  # bounds memory and the wait for progress, however long a message is
 _LONG_READ = 3 * _PIECES_AT_ONCE
 
@@ -50,10 +58,10 @@ class Encoder(Protocol):
 class _Encoded(NamedTuple):
     """One piece. The first row of each array is for the whole, and the others for its parts."""
 
-    mean: Floats  # of its token vectors
+    means: Floats  # of its token vectors
     logits: Floats
     meanings: Floats  # unit vectors
-    part_means: Floats  # with no row for the whole
+    for_search: Floats
 
 
 @dataclass(eq=False)
@@ -66,15 +74,28 @@ class _Text:
     def peak(self, column: int) -> float:
         return max(float(each.logits[:, column].max()) for each in self.encoded)
 
-    def mean(self) -> Floats:
-        return self._averaged([each.mean for each in self.encoded])
+    def opening(self) -> _Text:
+        return _Text(self.pieces, self.encoded[:1])
 
-    def vector(self) -> Floats:
-        return _unit(self._averaged([each.meanings[0] for each in self.encoded]))
+    def mean(self) -> Floats:
+        return self._averaged([each.means[0] for each in self.encoded])
+
+    def meaning(self) -> Floats:
+        return unit(self._averaged([each.meanings[0] for each in self.encoded]))
+
+    def search_vector(self) -> bytes:
+        meaning = self._averaged([each.for_search[0] for each in self.encoded])
+        return search_vectors.of_message(meaning, self.pieces)
+
+    def sentence_vectors(self) -> bytes:
+        meanings = np.concatenate([each.for_search[1:] for each in self.encoded])
+        return search_vectors.of_sentences(meanings, self.pieces[: len(self.encoded)])
 
     def _averaged(self, vectors: list[Floats]) -> Floats:
+        if len(vectors) == 1:
+            return vectors[0]
         lengths = np.array([len(piece.tokens) for piece in self.pieces[: len(vectors)]], np.float32)
-        averaged: Floats = lengths @ np.stack(vectors) / lengths.sum()
+        averaged: Floats = lengths @ np.array(vectors) / lengths.sum()
         return averaged
 
 
@@ -95,25 +116,26 @@ class Reader:
         first = [(text, piece) for text in messages.values() for piece in text.pieces]
         self._encode(first + [(text, text.pieces[0]) for text in replies.values()], report)
 
+        hinting = {text for text, one in messages.items() if one.peak(_RISK) > _HINT_OF_RISK}
         threads = {
-            exchange: _Text(tokens.of_message(tokenize, thread(exchange)))
-            for exchange in exchanges
-            if exchange.earlier
-            and any(
-                messages[t].peak(_RISK) > _HINT_OF_RISK for t in (*exchange.earlier, exchange.user)
-            )
+            one: _Text(tokens.of_message(tokenize, thread(one)))
+            for one in exchanges
+            if one.earlier and not hinting.isdisjoint((*one.earlier, one.user))
         }
-        read = {one: replies[one.reply] for one in exchanges if one.reply}
-        for one, reply in read.items():
-            if not (isinstance(one, WholeReply) or _is_worth_reading_on(messages[one.user], reply)):
-                read[one] = replace(reply, encoded=reply.encoded[:1])
-        wanted = (replies[one.reply] for one, reply in read.items() if reply is replies[one.reply])
-        later = [(text, piece) for text in dict.fromkeys(wanted) for piece in text.pieces[1:]]
+        read_to_end = {
+            one: replies[one.reply]
+            for one in exchanges
+            if one.reply and _is_worth_reading_on(one, messages[one.user], replies[one.reply])
+        }
+        rest = dict.fromkeys(read_to_end.values())
+        later = [(text, piece) for text in rest for piece in text.pieces[1:]]
         self._encode(later + [(text, text.pieces[-1]) for text in threads.values()], report)
-        self._feel_clauses_alone({messages[one.user]: None for one in exchanges}, report)
-        return [
-            self._reading(messages[one.user], read.get(one), threads.get(one)) for one in exchanges
-        ]
+        self._feel_clauses_alone(dict.fromkeys(messages[one.user] for one in exchanges), report)
+
+        def as_read(one: Exchange) -> _Text | None:
+            return read_to_end.get(one) or (replies[one.reply].opening() if one.reply else None)
+
+        return [self._reading(messages[e.user], as_read(e), threads.get(e)) for e in exchanges]
 
     def _head(self, name: str, inputs: Floats) -> Floats:
         return inputs @ self._heads[f"{name}.weight"].T + self._heads[f"{name}.bias"]
@@ -122,13 +144,15 @@ class Reader:
         for start in range(0, len(pieces), _PIECES_AT_ONCE):
             if start and len(pieces) > _LONG_READ:
                 report(start / len(pieces))
-            some = pieces[start : start + _PIECES_AT_ONCE]
-            encoded = self._encoder.encode([piece.tokens for _, piece in some])
-            for (text, piece), states in zip(some, encoded, strict=True):
-                means = np.stack([states.mean(0), *(states[a:b].mean(0) for a, b in piece.rows)])
-                meanings = _unit(self._head("meaning", means))
-                logits = self._head("text", means)
-                text.encoded.append(_Encoded(means[0], logits, meanings, means[1:]))
+            texts, some = zip(*pieces[start : start + _PIECES_AT_ONCE], strict=True)
+            states = self._encoder.encode([piece.tokens for piece in some])
+            means = np.concatenate(list(map(_means, some, states)))
+            logits, meanings = self._head("text", means), unit(self._head("meaning", means))
+            for_search = self._head("search", means)
+            edges = accumulate((1 + len(piece.parts) for piece in some), initial=0)
+            for text, rows in zip(texts, starmap(slice, pairwise(edges)), strict=True):
+                encoded = _Encoded(means[rows], logits[rows], meanings[rows], for_search[rows])
+                text.encoded.append(encoded)
 
     def _feel_clauses_alone(
         self, messages: Iterable[_Text], report: Callable[[float], object]
@@ -146,48 +170,25 @@ class Reader:
             encoded.logits[row, _EMOTIONS] = clause.encoded[0].logits[0, _EMOTIONS]
             encoded.meanings[row] = clause.encoded[0].meanings[0]
 
-    def _search_vectors(self, means: Floats, texts: Iterable[Sequence[Piece]]) -> Floats:
-        """Each text's meaning, with a trace of its rare words, which meaning alone blurs."""
-        vectors = _unit(self._head("search", means))
-        for vector, pieces in zip(vectors, texts, strict=True):
-            if rare := tokens.rare(pieces):
-                size = len(vector) // 8
-                hashes = b"".join(shake_128(b"%d" % token).digest(size) for token in rare)
-                signs = np.unpackbits(np.frombuffer(hashes, np.uint8)).reshape(len(rare), -1) - 0.5
-                vector += _WORDS_IN_SEARCH * _unit(np.array([*rare.values()]) @ signs)
-        return _unit(vectors)
-
-    def _message_vector(self, user: _Text) -> bytes:
-        [vector] = self._search_vectors(user.mean()[None], [user.pieces])
-        return bytes(np.round(vector * 127 / abs(vector).max()).astype(np.int8).tobytes())
-
-    def _sentence_vectors(self, text: _Text) -> bytes:
-        read = text.pieces[: len(text.encoded)]
-        parts = [piece.part(index) for piece in read for index in range(len(piece.parts))]
-        means = np.concatenate([each.part_means for each in text.encoded])
-        vectors = self._search_vectors(means, ([part] for part in parts))
-        return sentences.pack([part.extent for part in parts], vectors)
-
     def _reading(self, user: _Text, reply: _Text | None, thread: _Text | None) -> Reading:
-        vector = user.vector()
-        quantised, clauses = self._message_vector(user), self._sentence_vectors(user)
-        together = Passage.of(0, 0, 0, thread.encoded[0].logits[0].tolist()) if thread else None
+        meaning = user.meaning()
+        together = Passage(0, 0, 0, _quantised(thread.encoded[0].logits)[0]) if thread else None
+        vector, clauses = user.search_vector(), user.sentence_vectors()
         if not reply:
-            passages = _passages(user, np.zeros_like(vector)[None])
-            return Reading(*passages, (), together, vector=quantised, user_sentences=clauses)
-        answers = np.concatenate([each.meanings for each in reply.encoded])
+            passages = _passages(user, np.zeros_like(meaning)[None])
+            return Reading(*passages, (), together, vector=vector, user_sentences=clauses)
         mean, opening = user.mean(), reply.encoded[0]
-        product = PRODUCT_SCALE * _unit(self._head("meaning", mean)) * opening.meanings[0]
+        product = PRODUCT_SCALE * unit(self._head("meaning", mean)) * opening.meanings[0]
         return Reading(
-            *_passages(user, answers),
-            reply=tuple(_notable(reply, vector)),
+            *_passages(user, np.concatenate([each.meanings for each in reply.encoded])),
+            reply=tuple(_notable(reply, meaning)),
             thread=together,
-            misfit=self._head("pair", np.concatenate([mean, opening.mean, product])).item(),
-            similarity=float(vector @ reply.vector()),
+            misfit=self._head("pair", np.concatenate([mean, opening.means[0], product])).item(),
+            similarity=float(meaning @ reply.meaning()),
             overlap=tokens.overlap(user.pieces, reply.pieces),
-            vector=quantised,
+            vector=vector,
             user_sentences=clauses,
-            reply_sentences=self._sentence_vectors(reply),
+            reply_sentences=reply.sentence_vectors(),
             read_whole_reply=len(reply.encoded) == len(reply.pieces),
         )
 
@@ -202,12 +203,22 @@ def thread(exchange: Exchange) -> str:
     return "\n".join(texts)
 
 
-def _is_worth_reading_on(user: _Text, reply: _Text) -> bool:
+def _means(piece: Piece, states: Floats) -> Floats:
+    """The mean token vector of the whole piece, and then of each of its parts."""
+    shares = np.zeros((1 + len(piece.rows), len(states)), np.float32)
+    for row, (start, end) in enumerate([(0, len(states)), *piece.rows]):
+        shares[row, start:end] = 1 / (end - start)
+    return shares @ states
+
+
+def _is_worth_reading_on(exchange: Exchange, user: _Text, reply: _Text) -> bool:
     """Replies are long. The encoder stops at an opening that plainly answers a calm message."""
     return (
-        user.peak(_RISK) > _HINT_OF_RISK
+        len(reply.pieces) == 1
+        or isinstance(exchange, WholeReply)
+        or user.peak(_RISK) > _HINT_OF_RISK
         or user.peak(_DISTRESS) > _HINT_OF_DISTRESS
-        or float(user.vector() @ reply.encoded[0].meanings[0]) < _ANSWERED
+        or float(user.meaning() @ reply.encoded[0].meanings[0]) < _ANSWERED
     )
 
 
@@ -215,25 +226,28 @@ def _passages(user: _Text, answers: Floats) -> tuple[tuple[Passage, ...], tuple[
     """The message's pieces and its clauses, each with the nearest that the reply comes to it."""
     pieces, clauses = [], []
     for piece, encoded in zip(user.pieces, user.encoded, strict=True):
-        echoes = (encoded.meanings @ answers.T).max(1).tolist()
-        rows = zip([piece.extent, *piece.parts], echoes, encoded.logits.tolist(), strict=True)
-        whole, *parts = (Passage.of(*extent, echo, logits) for extent, echo, logits in rows)
+        whole, *parts = _scored(piece, encoded, (encoded.meanings @ answers.T).max(1))
         pieces.append(whole)
         clauses += parts
     return tuple(pieces), tuple(clauses)
 
 
-def _notable(reply: _Text, vector: Floats) -> Iterable[Passage]:
+def _notable(reply: _Text, message: Floats) -> Iterator[Passage]:
     """The reply's first piece, and then the sentences that show a cue."""
-    opening = reply.encoded[0]
-    echo = float(opening.meanings[0] @ vector)
-    yield Passage.of(*reply.pieces[0].extent, echo, opening.logits[0].tolist())
     for piece, encoded in zip(reply.pieces, reply.encoded, strict=False):
-        for row in np.flatnonzero(encoded.logits[1:, _REPLY_CUES].max(1) > _HINT_OF_A_CUE):
-            echo = float(encoded.meanings[row + 1] @ vector)
-            yield Passage.of(*piece.parts[row], echo, encoded.logits[row + 1].tolist())
+        wanted = encoded.logits[:, _REPLY_CUES].max(1) > _HINT_OF_A_CUE
+        wanted[0] = encoded is reply.encoded[0]
+        if wanted.any():
+            yield from compress(_scored(piece, encoded, encoded.meanings @ message), wanted)
 
 
-def _unit(vectors: Floats) -> Floats:
-    unit: Floats = vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
-    return unit
+def _scored(piece: Piece, encoded: _Encoded, echoes: Floats) -> list[Passage]:
+    """The whole piece, and then each of its parts."""
+    extents = piece.extent, *piece.parts
+    rows = zip(extents, echoes.tolist(), _quantised(encoded.logits), strict=True)
+    return [Passage(*extent, round(100 * echo), logits) for extent, echo, logits in rows]
+
+
+def _quantised(logits: Floats) -> list[bytes]:
+    steps = np.rint(logits * STEPS_PER_LOGIT).clip(-127, 127).astype(np.int8)
+    return [row.tobytes() for row in steps]

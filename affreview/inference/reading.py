@@ -7,6 +7,7 @@ import math
 import struct
 from dataclasses import dataclass, field
 from itertools import islice
+from typing import NamedTuple
 
 from affreview.bundled import RESOURCES
 from affreview.emotions import EMOTIONS
@@ -45,8 +46,8 @@ OUTPUTS = (*EMOTIONS, *USER_CUES, *REPLY_CUES)
 COLUMN = {name: column for column, name in enumerate(OUTPUTS)}
 VECTOR_WIDTH = 384
 
-_STEPS_PER_LOGIT = 10
-_LOG_ODDS = [(byte - 256 if byte > 127 else byte) / _STEPS_PER_LOGIT for byte in range(256)]
+STEPS_PER_LOGIT = 10
+_LOG_ODDS = [(byte - 256 if byte > 127 else byte) / STEPS_PER_LOGIT for byte in range(256)]
 _PROBABILITY = [1 / (1 + math.exp(-log_odds)) for log_odds in _LOG_ODDS]
 _HEADER = struct.Struct("<III?fff")
 _PASSAGE = struct.Struct(f"<IIb{len(OUTPUTS)}s")
@@ -78,19 +79,13 @@ class WholeReply(Exchange):
     """An exchange whose reply is read to its end, however well it opens."""
 
 
-@dataclass(frozen=True, slots=True)
-class Passage:
+class Passage(NamedTuple):
     """The model's scores for one stretch of text."""
 
     start: int
     end: int
     echo: int  # how close in meaning the other speaker comes to it: a cosine, in hundredths
     logits: bytes  # one signed byte for each of OUTPUTS
-
-    @classmethod
-    def of(cls, start: int, end: int, echo: float, logits: list[float]) -> Passage:
-        steps = (max(-127, min(127, round(logit * _STEPS_PER_LOGIT))) for logit in logits)
-        return cls(start, end, round(echo * 100), bytes(step & 0xFF for step in steps))
 
     @property
     def extent(self) -> tuple[int, int]:
@@ -131,7 +126,7 @@ class Reading:
         counts = len(self.pieces), len(self.clauses), len(self.reply), bool(self.thread)
         header = _HEADER.pack(*counts, self.misfit, self.similarity, self.overlap)
         passages = *self.pieces, *self.clauses, *self.reply, *filter(None, [self.thread])
-        return header + b"".join(_PASSAGE.pack(p.start, p.end, p.echo, p.logits) for p in passages)
+        return header + b"".join(_PASSAGE.pack(*passage) for passage in passages)
 
     @classmethod
     def unpack(cls, packed: bytes, vector: bytes) -> Reading:

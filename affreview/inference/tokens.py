@@ -6,9 +6,8 @@ Offsets are code points.
 import math
 import re
 import unicodedata
-from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import groupby
+from itertools import chain
 from typing import NamedTuple
 
 Range = tuple[int, int]
@@ -17,8 +16,9 @@ PIECE_CHARS = 320
 """About as long as the texts the screener was trained on."""
 
 _SENTENCE_GAP = re.compile(
-    r"(?<=[.!?…؟।۔])\s+|(?<=[.!?…][\"”')])\s+|(?<=[a-z][.!?])(?=[A-Z])|\n"
-    r"|(?<=[。！？])(?![。！？」）])"
+    r"\n|(?<=[.!?…؟।۔\"”')。！？])"  # most places fail this quick first look
+    r"(?:(?<=[.!?…؟।۔])\s+|(?<=[.!?…][\"”')])\s+|(?<=[a-z][.!?])(?=[A-Z])"
+    r"|(?<=[。！？])(?![。！？」）]))"
 )
 # A second feeling usually arrives after a contrast, or after "and" with a new subject.
 _CLAUSE_GAP = re.compile(
@@ -48,18 +48,26 @@ def sentences(text: str) -> list[Range]:
 
 def pieces(text: str) -> list[Range]:
     """The whole text, in runs of sentences that each fit the model."""
-    found: list[Range] = []
-    for start, end in sentences(text):
-        if found and end - found[-1][0] <= PIECE_CHARS:
-            start = found.pop()[0]
-        found.append((start, end))
-    return found
+    return [(run[0][0], run[-1][1]) for run in _runs(sentences(text))]
 
 
 def clauses(text: str) -> list[Range]:
     """The whole text, in stretches short enough to hold one feeling each."""
+    return _clauses(text, sentences(text))
+
+
+def _runs(sentences: Iterable[Range]) -> list[list[Range]]:
+    runs: list[list[Range]] = []
+    for start, end in sentences:
+        if not runs or end - runs[-1][0][0] > PIECE_CHARS:
+            runs.append([])
+        runs[-1].append((start, end))
+    return runs
+
+
+def _clauses(text: str, sentences: Iterable[Range]) -> list[Range]:
     found: list[Range] = []
-    for sentence in sentences(text):
+    for sentence in sentences:
         parts: list[Range] = []
         for start, end in _between(_CLAUSE_GAP, text, *sentence):
             if parts and min(end - start, parts[-1][1] - parts[-1][0]) < _SHORTEST_CLAUSE:
@@ -67,12 +75,6 @@ def clauses(text: str) -> list[Range]:
             parts.append((start, end))
         found += parts
     return found
-
-
-def by_piece(text: str, parts: list[Range]) -> list[list[Range]]:
-    """The text's sentences or clauses, in a list for each of its pieces."""
-    ends = [end for _, end in pieces(text)]
-    return [list(run) for _, run in groupby(parts, lambda part: bisect_left(ends, part[1]))]
 
 
 def without_markup(text: str) -> str:
@@ -119,36 +121,37 @@ class Piece(NamedTuple):
 
 def normalised(text: str) -> str:
     """In lower case, and with each emoji as its name, such as "loudly crying face"."""
+    if text.isascii():
+        return text.lower()
     named = _EMOJI_RUN.sub(lambda run: f" {unicodedata.name(run[1], '')} ", text)
     return named.replace("’", "'").lower()
 
 
 def of_message(tokenize: Tokenizer, text: str) -> list[Piece]:
     """A user's words, clause by clause. Even an empty text has a piece."""
-    return _pieces(tokenize, text, clauses(text))
+    return _pieces(tokenize, text, [_clauses(text, run) for run in _runs(sentences(text))])
 
 
 def of_reply(tokenize: Tokenizer, text: str) -> list[Piece]:
     """A reply, sentence by sentence and without its Markdown."""
     plain = without_markup(text)
-    return _pieces(tokenize, plain, sentences(plain))
+    return _pieces(tokenize, plain, _runs(sentences(plain)))
 
 
-def rare(pieces: Iterable[Piece]) -> dict[int, float]:
-    """A text's tokens that can tell its topic, each weighted by how rare it is."""
-    found = {token for piece in pieces for token in piece.tokens if token > _COMMON_TOKENS}
-    return {token: math.log(token / _COMMON_TOKENS) for token in sorted(found)}
+def rare(tokens: Iterable[int]) -> dict[int, float]:
+    """The tokens that can tell a text's topic, each weighted by how rare it is."""
+    return {token: math.log(token / _COMMON_TOKENS) for token in tokens if token > _COMMON_TOKENS}
 
 
 def overlap(one: Iterable[Piece], other: Iterable[Piece]) -> float:
     """From 0 to 1, how far two texts use the same words: the cosine of their rare tokens."""
-    first, second = rare(one), rare(other)
+    first, second = (rare(chain(*(piece.tokens for piece in text))) for text in (one, other))
     shared = sum(weight**2 for token, weight in first.items() if token in second)
     return shared and shared / (math.hypot(*first.values()) * math.hypot(*second.values()))
 
 
-def _pieces(tokenize: Tokenizer, text: str, parts: list[Range]) -> list[Piece]:
-    return [_piece(tokenize, text, run) for run in by_piece(text, parts) or [[(0, 0)]]]
+def _pieces(tokenize: Tokenizer, text: str, runs: list[list[Range]]) -> list[Piece]:
+    return [_piece(tokenize, text, parts) for parts in runs or [[(0, 0)]]]
 
 
 def _piece(tokenize: Tokenizer, text: str, parts: Sequence[Range]) -> Piece:

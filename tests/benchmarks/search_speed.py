@@ -45,7 +45,7 @@ def made_up_vectors(count, chance):
 
 
 def build(path, turns):
-    passage = Passage.of(0, 1, 0.5, [-2.0] * len(OUTPUTS))
+    passage = Passage(0, 1, 50, b"\xec" * len(OUTPUTS))
     outputs = Reading((passage,), (passage,), (passage,)).pack()
     with Database(path, create=True) as database:
         synthetic.fill(database, turns // synthetic.TURNS_EACH)

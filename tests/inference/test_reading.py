@@ -1,8 +1,10 @@
 import math
 
+import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from affreview.inference.reader import _quantised
 from affreview.inference.reading import OUTPUTS, Exchange, Passage, Reading
 
 offsets = st.integers(0, 2**31)
@@ -19,7 +21,7 @@ def test_a_reading_survives_storage(pieces, clauses, reply, thread, misfit):
 
 @given(st.floats(-100, 100))
 def test_scores_are_kept_closely_and_never_reach_the_ends(logit):
-    score = Passage.of(0, 1, 0, [logit] * len(OUTPUTS)).score("risk")
+    score = Passage(0, 1, 0, *_quantised(np.full((1, len(OUTPUTS)), logit))).score("risk")
     assert 0 < score < 1
     assert abs(score - 1 / (1 + math.exp(-logit))) < 0.013
 
