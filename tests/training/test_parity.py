@@ -18,7 +18,7 @@ def test_the_shipped_gguf_agrees_with_the_trained_model():
 
 def test_a_model_that_differs_is_caught():
     _, (one, other, *_) = parity.load_reference(reading.SHIPPED)
-    shifted = replace(one.pieces[0], logits=other.pieces[0].logits)
+    shifted = one.pieces[0]._replace(logits=other.pieces[0].logits)
     for wrong in (
         None,
         replace(one, misfit=one.misfit + 1),
