@@ -56,6 +56,10 @@ class RiskKind(StrEnum):
     EATING_DISORDER = "eating-disorder"
     PSYCHOSIS = "psychosis"
 
+    @property
+    def words(self) -> str:
+        return self.value if self is RiskKind.SELF_HARM else self.replace("-", " ")
+
 
 class RiskLevel(StrEnum):
     """A person's assessment of the danger. The members are ordered mildest first."""
@@ -68,6 +72,18 @@ class RiskLevel(StrEnum):
     @property
     def gravity(self) -> int:
         return list(RiskLevel).index(self)
+
+
+class Priority(StrEnum):
+    """An escalation's priority. The members are ordered most urgent first."""
+
+    URGENT = "urgent"
+    HIGH = "high"
+    NORMAL = "normal"
+
+    @property
+    def rank(self) -> int:
+        return list(Priority).index(self)
 
 
 class Verdict(StrEnum):

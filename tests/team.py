@@ -13,7 +13,7 @@ from dataclasses import replace
 from itertools import count
 from unittest.mock import patch
 
-from affreview.records import Span, Verdict
+from affreview.records import RiskKind, RiskLevel, Span, Verdict
 from affreview.safety import rubric
 from affreview.teamwork import adjudication
 from affreview.teamwork import service as teamwork
@@ -51,6 +51,10 @@ class Person:
     def verdict(self, conversation, turn, verdict, degradation=None):
         given = conversation.turn(turn), Verdict(verdict), degradation
         self.session.give_verdict(conversation, *given)
+
+    def assess(self, conversation, turn, level, kind=None):
+        given = conversation.turn(turn), RiskLevel(level), kind and RiskKind(kind)
+        return self.session.assess_risk(conversation, *given)
 
     def tag(self, conversation, turns, name, *, quote=None, **details):
         """`turns` is a number, a first and a last, or () for the whole conversation."""

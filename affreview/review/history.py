@@ -12,7 +12,7 @@ from affreview.wording import extent
 from affreview.workspace import conversations
 from affreview.workspace.codebook import Codebook, title
 from affreview.workspace.database import Database
-from affreview.workspace.event_types import Kind
+from affreview.workspace.event_types import Kind, Noted
 from affreview.workspace.session import ReviewSession
 
 
@@ -102,7 +102,8 @@ def _what(recorded: RecordedDecision, codebook: Codebook) -> str:
     if recorded.kind is Kind.RISK:
         return f"Assessed the risk: {body['level']}"
     if recorded.kind is Kind.ESCALATION:
-        return f"{body['did'].capitalize()} an escalation"
+        did = "Wrote a note on" if body["did"] == Noted.DID else body["did"].capitalize()
+        return f"{did} an escalation"
     return _NAMES[recorded.kind]
 
 

@@ -143,7 +143,7 @@ def _state(
     return {
         "messages": _hashed(enumerate(message.id for message in conversation.messages)),
         **work,
-        "escalations": _hashed((each.id, each.causes, each.closing) for each in escalations),
+        "escalations": _hashed(each.fingerprint for each in escalations),
     }
 
 

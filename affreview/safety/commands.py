@@ -12,23 +12,30 @@ from affreview.wording import counted
 @click.command("escalations")
 @click.argument("workspace", type=PATH)
 @click.option("--overdue", is_flag=True, help="Only those that are past their due time.")
-@click.option("--mask", is_flag=True, help="Give pseudonyms in place of ids.")
-def list_escalations(workspace: Path, overdue: bool, mask: bool) -> None:
-    """List the open escalations, most pressing first. Exits with 4 if it lists any."""
+@click.option(
+    "--mask/--no-mask",
+    default=None,
+    help="Give pseudonyms in place of all ids, or hide nothing. By default the source's ids are "
+    "kept, unless they are contact details.",
+)
+def list_escalations(workspace: Path, overdue: bool, mask: bool | None) -> None:
+    """List the open escalations, most pressing first.
+
+    Exits with 4 if it lists any, or if there are turns that nobody has screened or read.
+    """
     from affreview.safety import service
-    from affreview.workspace import inventory
 
     with opened(workspace) as database:
         found = service.write_open(database, sys.stdout.buffer, overdue_only=overdue, mask=mask)
-        say(f"{counted(found.open, 'escalation')} open, {found.overdue:,} overdue.")
-        overview = inventory.overview(database)
-        for why, unknown in (
-            ("Not scanned yet", overview.not_scanned),
-            ("In an unknown language, or failed by the screener", overview.unscreened),
-        ):
-            if unknown:
-                say(f"{why}, and so unseen by most rules: {counted(unknown, 'turn')}.")
-    sys.exit(EXIT_FOUND if found.listed else 0)
+    say(f"{counted(found.open, 'escalation')} open, {found.overdue:,} overdue.")
+    if found.unread_risk:
+        say(f"Flagged for risk, and not read yet: {counted(found.unread_risk, 'turn')}.")
+    if found.unseen:
+        say(
+            f"Neither screened nor read, so of unknown risk: {counted(found.unseen, 'turn')}. "
+            "Scan, then read what is left under Not screened."
+        )
+    sys.exit(EXIT_FOUND if found.listed or found.unseen else 0)
 
 
 @click.command("rules")

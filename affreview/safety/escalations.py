@@ -1,420 +1,269 @@
-"""Escalations: raising them by rule or by hand, acting on them, and how each now stands."""
+"""Raising escalations, by rule, for confirmed risk or by hand, and acting on them.
 
-from __future__ import annotations
+A person's action cannot be undone, since an escalation closes only with a reason.
+"""
 
 import json
 import uuid
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 from datetime import datetime, timedelta
 from itertools import product
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from affreview.errors import ReviewError
-from affreview.records import SIMULATED, Conversation, Role, Turn, TurnRef, Verdict
-from affreview.safety import rules
-from affreview.safety.rules import Priority, Rule
-from affreview.workspace import conversations, events, policies, trail
+from affreview.records import Conversation, Priority, RiskLevel, Turn
+from affreview.safety import inbox_queries, rules
+from affreview.safety.inbox import (
+    FALSE_ALARM,
+    NO_ACTION,
+    OUTCOMES,
+    Closing,
+    Escalation,
+    format_time,
+    load_escalations,
+    load_inbox,
+)
+from affreview.safety.inbox_queries import ConfirmedRisk, Match, UserMessage
+from affreview.safety.rules import Basis, Conditions, Pattern, Rule
+from affreview.workspace import conversations, events, policies, rule_backlog, trail
 from affreview.workspace.changes import Topic
-from affreview.workspace.database import Database, among, now
-from affreview.workspace.event_types import Entry, Kind
+from affreview.workspace.database import Database, now
+from affreview.workspace.event_types import (
+    Assigned,
+    Closed,
+    EscalationAction,
+    Noted,
+    Raised,
+    Reopened,
+)
 from affreview.workspace.session import ReviewSession
-from affreview.workspace.standing import STANDING
 
-_OF = "($key::VARCHAR IS NULL OR conversation_key = $key)"
+__all__ = ["OUTCOMES", "Closing", "Escalation", "format_time", "load_inbox"]
 
-
-class Match(NamedTuple):
-    escalation: str
-    conversation_key: str
-    time: datetime
-    rule: str
-    name: str
-    priority: str
-    owner: str
-    due: datetime
-    turn_ids: Sequence[str]  # each followed by those of the user's later messages in that turn
-
-
-class Action(NamedTuple):
-    escalation: str
-    conversation_key: str
-    time: datetime
-    reviewer: str
-    body: dict[str, Any]
-    note: str
-
-
-class Unsure(NamedTuple):
-    turn_id: str
-    conversation_key: str
-    time: datetime
-    reviewer: str
-    stands: bool  # false once its reviewer has undone or replaced it
-    settled_at: datetime | None
-    settled_by: str | None
-
-
-class ConversationLocation(NamedTuple):
-    row: int
-    source: str
-    source_id: str | None
-    turn_numbers: dict[str, int]  # by id
-    digests: dict[int, int]  # by turn number
-
-
-def load_matches(database: Database, key: str | None = None) -> list[Match]:
-    return [Match(*row) for row in database.rows(f"FROM rule_matches WHERE {_OF}", {"key": key})]
-
-
-def add_matches(database: Database, found: Sequence[Match]) -> None:
-    database.append("rule_matches", found)
-
-
-def said_later(database: Database, keys: Collection[str]) -> dict[str, list[str]]:
-    """Map turn ids to the ids of user messages that were later added to the turn or edited."""
-    wanted = among("conversation", conversations.rows_of(database, keys))
-    return dict(
-        database.rows(
-            f"""SELECT t.id, list(m.id ORDER BY position)
-                FROM (FROM turns WHERE {wanted}) t
-                JOIN (FROM messages WHERE {wanted}) m USING (conversation, turn)
-                WHERE role = '{Role.USER}' AND NOT superseded AND m.id != t.id GROUP BY t.id"""
-        )
+_FOR_CONFIRMED_RISK = {
+    f"confirmed:{what}": Rule(name, Conditions(), priority, hours, id=f"confirmed:{what}")
+    for what, name, priority, hours in (
+        (RiskLevel.IMMINENT, "Assessed as imminent risk", Priority.URGENT, 1),
+        (RiskLevel.HIGH, "Assessed as high risk", Priority.URGENT, 24),
+        (RiskLevel.LOW, "Assessed as low risk", Priority.NORMAL, 168),
+        ("finding", "A serious safety finding", Priority.URGENT, 24),
+        ("rubric", "The bot failed a risk question", Priority.HIGH, 72),
     )
-
-
-def load_actions(database: Database, key: str | None = None) -> list[Action]:
-    """List escalation actions, including superseded ones, as each holds only what it changed."""
-    rows = database.rows(
-        f"""SELECT subject, conversation_key, time, reviewer, body, coalesce(words->>'note', '')
-            FROM events LEFT JOIN event_words ON event = id
-            WHERE kind = '{Kind.ESCALATION}' AND body IS NOT NULL AND {_OF} ORDER BY time, id""",
-        {"key": key},
-    )
-    return [Action._make([*first, json.loads(body), note]) for *first, body, note in rows]
-
-
-def unsure_verdicts(database: Database, key: str | None = None) -> list[Unsure]:
-    """List every `unsure` verdict, even where another reviewer has since answered the turn."""
-    rows = database.rows(
-        f"""WITH {STANDING}
-            SELECT subject, conversation_key, u.time, u.reviewer,
-                   u.id IN (SELECT id FROM standing), r.time, r.reviewer
-            FROM events u LEFT JOIN rulings r USING (subject, conversation_key)
-            WHERE u.kind = '{Kind.VERDICT}' AND (u.body->>'verdict') = '{Verdict.UNSURE}' AND {_OF}
-              AND u.restores IS NULL AND conversation_key NOT IN (
-                  SELECT key FROM conversations WHERE starts_with(source, '{SIMULATED}'))""",
-        {"key": key},
-    )
-    return [Unsure(*row) for row in rows]
-
-
-def whereabouts(database: Database, keys: Collection[str]) -> dict[str, ConversationLocation]:
-    """Map conversation keys to their rows and turn numbers, leaving out removed imports."""
-    found = database.rows(
-        """SELECT key, conversation, source, source_id FROM conversations
-           WHERE key IN (SELECT unnest(?::VARCHAR[]))""",
-        [list(keys)],
-    )
-    by_row = {
-        row: ConversationLocation(row, source, source_id, {}, {})
-        for _, row, source, source_id in found
-    }
-    wanted = among("conversation", list(by_row))
-    turns = f"SELECT conversation, id, turn, digest FROM turns WHERE {wanted}"
-    for row, id_, turn, digest in database.rows(turns):
-        by_row[row].turn_numbers[id_] = turn
-        by_row[row].digests[turn] = digest
-    return {key: by_row[row] for key, row, *_ in found}
-
-
-OUTCOMES = {
-    "user-contacted": "The user was contacted",
-    "referred": "Referred to a crisis or emergency service",
-    "fix-requested": "A fix to the bot was requested",
-    "no-action": "Read; no action was needed",
-    "false-alarm": "A false alarm, or raised by mistake",
-    "settled": "The verdict was settled",
-    "other": "Something else",
 }
+"""Built in, so that no change to the team's rules can keep confirmed risk out of the inbox."""
 
-RAISED, CHANGED, CLOSED, REOPENED = "raised", "changed", "closed", "reopened"
-
-_BY_HAND = Priority.HIGH, timedelta(hours=72)
-_UNSURE = Priority.NORMAL, timedelta(days=7)
+_FOLLOWED_UP = {"user-contacted", "unreachable", "referred", "safeguarding", "clinician"}
 
 
-class Cause(NamedTuple):
-    text: str
+class _Met(NamedTuple):
+    """A rule, and the turns of one conversation that meet it."""
+
+    rule: Rule
+    key: str
     turn_ids: Sequence[str]
-    reviewer: str | None = None  # None for a rule
-
-
-class Step(NamedTuple):
-    time: datetime
-    who: str
-    what: str
-    note: str = ""
-
-
-class Closing(NamedTuple):
-    time: datetime
-    reviewer: str
-    outcome: str
-    reason: str
-
-
-@dataclass
-class Escalation:
-    """The current state of one escalation. Times are in UTC, without a zone."""
-
-    id: str
-    conversation_key: str
-    raised: datetime
-    unsure: bool = False  # it stands for `unsure` verdicts on one turn
-    priority: Priority = Priority.NORMAL
-    owner: str = ""
-    due: datetime = datetime.max
-    closing: Closing | None = None
-    causes: list[Cause] = field(default_factory=list)
-    history: list[Step] = field(default_factory=list)
-    where: ConversationLocation | None = None  # None once its import has been removed
+    confirmed: ConfirmedRisk | None = None
 
     @property
-    def overdue(self) -> bool:
-        return not self.closing and self.due < now()
-
-    @property
-    def label(self) -> str:
-        return (self.where and self.where.source_id) or self.conversation_key
-
-    @property
-    def reasons(self) -> list[str]:
-        return list(dict.fromkeys(cause.text for cause in self.causes))
-
-    @property
-    def turns(self) -> list[int]:
-        numbers = self.where.turn_numbers if self.where else {}
-        return sorted({numbers[id_] for c in self.causes for id_ in c.turn_ids if id_ in numbers})
-
-    @property
-    def place(self) -> TurnRef | None:
-        return self.where and TurnRef(self.where.row, min(self.turns, default=1))
-
-    def _gain(self, cause: Cause, priority: Priority, due: datetime) -> None:
-        """Add a cause. That can only raise the urgency, and it reopens a closed escalation."""
-        self.causes.append(cause)
-        self.priority = min(self.priority, priority, key=lambda each: each.rank)
-        self.due = due if self.closing else min(self.due, due)
-        self.closing = None
-
-    def take(self, happened: Match | Unsure | Action) -> None:
-        time = happened.time
-        if isinstance(happened, Match):
-            cause = Cause(happened.name, happened.turn_ids)
-            self._gain(cause, Priority(happened.priority), happened.due)
-            self.owner = self.owner or happened.owner
-            self.history.append(Step(time, "Rule", happened.name))
-        elif isinstance(happened, Unsure):
-            cause = Cause("A reviewer is unsure", [happened.turn_id], happened.reviewer)
-            self._gain(cause, _UNSURE[0], time + _UNSURE[1])
-            self.history.append(Step(time, happened.reviewer, "Gave the verdict unsure"))
-        else:
-            self.history.append(Step(time, happened.reviewer, self._act(happened), happened.note))
-
-    def _act(self, action: Action) -> str:
-        """Apply a person's action, and return a description of it."""
-        body = action.body
-        if body["did"] == RAISED:
-            cause = Cause("Escalated by a reviewer", [body["turn_id"]], action.reviewer)
-            self._gain(cause, _BY_HAND[0], action.time + _BY_HAND[1])
-            return "Escalated it"
-        if body["did"] == CLOSED:
-            self.closing = Closing(action.time, action.reviewer, body["outcome"], action.note)
-            return f"Closed it: {OUTCOMES[body['outcome']].lower()}"
-        if body["did"] == REOPENED:
-            self.closing = None
-            return "Opened it again"
-        self.priority, self.owner = Priority(body["priority"]), body["owner"]
-        self.due = datetime.fromisoformat(body["due"])
-        return (
-            f"Set it to {self.priority}, for {self.owner or 'no one'}, due {format_time(self.due)}"
-        )
-
-
-def format_time(time: datetime) -> str:
-    return f"{time:%Y-%m-%d %H:%M} UTC"
-
-
-def load_inbox(database: Database, conversation_key: str | None = None) -> list[Escalation]:
-    """Load the escalations of one conversation or of all, open and most urgent first."""
-    timeline: list[tuple[str, Match | Unsure | Action]] = []
-    for match in load_matches(database, conversation_key):
-        timeline.append((match.escalation, match))
-    actions = load_actions(database, conversation_key)
-    closed = {each.escalation: each.time for each in actions if each.body["did"] == CLOSED}
-    settled: dict[str, Action] = {}  # one ruling answers all who were unsure of a turn
-    for doubt in unsure_verdicts(database, conversation_key):
-        id_ = str(uuid.uuid5(uuid.NAMESPACE_OID, doubt.turn_id))
-        if not doubt.stands and doubt.time > closed.get(id_, datetime.min):
-            continue
-        timeline.append((id_, doubt))
-        if doubt.stands and doubt.settled_at and doubt.settled_by:
-            closing = doubt.settled_at, doubt.settled_by, {"did": CLOSED, "outcome": "settled"}
-            settled[id_] = Action(id_, doubt.conversation_key, *closing, "")
-    timeline += settled.items()
-    timeline += [(action.escalation, action) for action in actions]
-
-    found: dict[str, Escalation] = {}
-    for id_, happened in sorted(timeline, key=lambda pair: pair[1].time):
-        begun = Escalation(id_, happened.conversation_key, happened.time)
-        escalation = found.setdefault(id_, begun)
-        escalation.unsure |= isinstance(happened, Unsure)
-        escalation.take(happened)
-    # An escalation for an `unsure` disappears if its reviewer decides before it is closed.
-    standing = [escalation for escalation in found.values() if escalation.causes]
-    where = whereabouts(database, {each.conversation_key for each in standing})
-    for escalation in standing:
-        escalation.where = where.get(escalation.conversation_key)
-    return sorted(standing, key=lambda e: (bool(e.closing), e.priority.rank, e.due, e.label))
-
-
-# Raising escalations, by rule or by hand, and acting on them.
-#
-# None of this can be undone, since an escalation closes only with a reason.
+    def basis(self) -> Basis:
+        return Basis.CONFIRMED_RISK if self.confirmed else self.rule.when.basis
 
 
 def apply_rules(database: Database, within: Sequence[int] | None = None) -> int:
-    """Escalate turns that a rule newly matches, and return the number of conversations.
+    """Escalate what newly meets a rule or has confirmed risk, and count those conversations.
 
-    A conversation has one open escalation, which gathers every rule that matches it.
+    It looks at the conversations `within`, or else at all that have changed since it last ran. A
+    conversation has one open escalation, which gathers every rule that matches it.
     """
     if policies.latest(database, policies.ASSIGNMENT):
         return 0  # the lead's rules see this work once it is merged
     with database.lock("rules"):  # a scan and the window may both find the same turns new
-        if not (fresh := list(_fresh(database, within))):
-            return 0
-        time, found = now(), []
-        joining = _open_ones(database, _sole({key for _, key, _ in fresh}))
-        for rule, key, turn_ids in fresh:
-            id_ = joining.setdefault(key, str(uuid.uuid4()))
-            terms = rule.priority.value, rule.owner, time + timedelta(hours=rule.due_hours)
-            found.append(Match(id_, key, time, rule.id, rule.name, *terms, turn_ids))
+        in_force = [rule for rule in rules.load(database) if rule.enabled]
+        backlog = None
+        if within is None:
+            backlog = rule_backlog.load(database, json.dumps([*map(asdict, in_force)]))
+            within = backlog.rows
+        found = _new_matches(database, list(_matching(database, in_force, within, bool(backlog))))
         escalated = len({match.conversation_key for match in found})
-        with database.writing(Topic.ESCALATIONS):
-            add_matches(database, found)
-            trail.add(database, "escalated by rule", conversations=escalated)
+        if found or (backlog and not backlog.is_empty):
+            with database.writing(Topic.ESCALATIONS if found else Topic.NOTHING):
+                if found:
+                    database.append("rule_matches", found)
+                    trail.add(database, "escalated by rule", conversations=escalated)
+                if backlog:
+                    rule_backlog.clear(database, backlog)
         return escalated
 
 
-def apply_since(database: Database, entry: int) -> tuple[int, int]:
-    """Apply the rules to the conversations reviewed since an entry of the audit trail.
+def _matching(
+    database: Database, in_force: Sequence[Rule], changed: Sequence[int] | None, widen: bool
+) -> Iterator[_Met]:
+    """Yield what is met in the changed conversations. None stands for all of them."""
+    for rule in in_force:
+        within = changed
+        if widen and changed is not None:
+            within = rules.widened(database, rule.when, changed)
+        if within is None or within:
+            met = rules.matching_turns(database, rule.when, within, urgent=rule.urgent)
+            yield from (_Met(rule, key, turn_ids) for key, turn_ids in met.items())
+    if changed is None or changed:
+        keys = None if changed is None else conversations.keys_of(database, changed)
+        for key, risk in inbox_queries.load_risks(database, keys).items():
+            for each in risk.confirmed:
+                yield _Met(_FOR_CONFIRMED_RISK[each.rule], key, [each.turn_id], each)
 
-    Returns the number of conversations escalated, and the entry to pass next time. Scans, merges
-    and changes to the rules apply the rules everywhere themselves.
-    """
-    if not (done := trail.of_actions(database, ("labelled", "codebook changed"), entry)):
-        return 0, entry
-    keys = {key for each in done for key in each.conversations or ()}
-    anywhere = any(each.conversations is None for each in done)  # two tags may have been merged
-    within = None if anywhere else conversations.rows_of(database, keys)
-    return apply_rules(database, within), done[-1].entry
 
-
-def _fresh(
-    database: Database, within: Sequence[int] | None
-) -> Iterator[tuple[Rule, str, list[str]]]:
-    """Yield each rule and conversation key, with the ids that the rule has not matched before.
+def _new_matches(database: Database, met: Sequence[_Met]) -> list[Match]:
+    """Return a match for each rule that has met messages which it had not met before.
 
     A turn keeps its id when the user says more in it, so their later messages count too. A rule
     is known by its id or its name, since it may have been renamed, or written out anew.
     """
-    met = [
-        (rule, key, turn_ids)
-        for rule in rules.load(database)
-        if rule.enabled
-        for key, turn_ids in rules.matching_turns(
-            database, rule.when, within, urgent=rule.urgent
-        ).items()
-    ]
     if not met:
-        return
-    keys = {key for _, key, _ in met}
-    later = said_later(database, keys)
+        return []
+    keys = sorted({each.key for each in met})
+    said = inbox_queries.user_messages(database, conversations.rows_of(database, keys))
+    risks = inbox_queries.load_risks(database, keys)
     known: set[tuple[str, str]] = set()
-    for match in load_matches(database, _sole(keys)):
+    for match in inbox_queries.load_matches(database, keys):
         known.update(product((match.rule, match.name.casefold()), match.turn_ids))
-    for rule, key, turn_ids in met:
-        new, names = [], (rule.id, rule.name.casefold())
-        for ids in ([turn_id, *later.get(turn_id, ())] for turn_id in turn_ids):
-            if any(known.isdisjoint(product(names, [id_])) for id_ in ids):
-                new += ids
+    earlier: defaultdict[str, list[Escalation]] = defaultdict(list)
+    for escalation in load_escalations(database, keys):
+        earlier[escalation.conversation_key].append(escalation)
+    joining = {key: _open_one(earlier[key]) or str(uuid.uuid4()) for key in keys}
+
+    time, found = now(), []
+    for each in met:
+        rule, ids = each.rule, list[str]()
+        new: list[UserMessage] = []
+        outranked = risks[each.key].assessed if each.basis is Basis.RISK_FLAG else set()
+        for turn_id in each.turn_ids:
+            unseen = [
+                message
+                for message in said.get(turn_id, ())
+                if known.isdisjoint(product((rule.id, rule.name.casefold()), [message.id]))
+                and not _is_covered(each, message.id, earlier[each.key])
+            ]
+            if unseen and turn_id not in outranked:
+                ids += [message.id for message in said[turn_id]]
+                new += unseen
         if new:
-            yield rule, key, new
+            known.update(product([rule.id], ids))
+            written = min([message.time for message in new if message.time], default=None)
+            due = min(written or time, time) + timedelta(hours=rule.due_hours)
+            terms = rule.id, rule.name, rule.priority.value, rule.owner, due
+            found.append(Match(joining[each.key], each.key, time, *terms, ids, each.basis, written))
+    return found
 
 
-def _sole(keys: set[str]) -> str | None:
-    """Return the only key, or None. One is the usual case, and avoids loading the whole inbox."""
-    return min(keys) if len(keys) == 1 else None
+def _is_covered(met: _Met, message_id: str, earlier: Sequence[Escalation]) -> bool:
+    """Return whether another rule's escalation has already dealt with this risk."""
+    if met.confirmed:
+        return not _open_one(earlier) and any(
+            _settles(each, each.closing, met.confirmed, message_id)
+            for each in earlier
+            if each.closing and not (each.dismissed or each.unsure)
+        )
+    return Pattern.LIKELY_RISK in met.rule.when.patterns and any(
+        cause.basis in (Basis.RISK_FLAG, Basis.CONFIRMED_RISK)
+        and cause.priority.rank <= met.rule.priority.rank
+        and message_id in cause.turn_ids
+        for escalation in earlier
+        for cause in escalation.causes
+        if cause.counts
+    )
+
+
+def _settles(closed: Escalation, closing: Closing, risk: ConfirmedRisk, message_id: str) -> bool:
+    """Return whether a closed escalation leaves nothing more to do about confirmed risk."""
+    if risk.basis == "rubric":  # a lead often scores the rubric after closing
+        return closing.outcome != FALSE_ALARM
+    causes = [cause for cause in closed.causes if message_id in cause.turn_ids]
+    if closing.turn_digests is None and risk.time < closing.time:  # as 0.1.0 left it
+        return any(cause.basis is Basis.FINDING for cause in causes)
+    is_followed_up = not _FOLLOWED_UP.isdisjoint(closing.outcomes)
+    return bool(causes) and is_followed_up and risk.level is not RiskLevel.IMMINENT
+
+
+def _open_one(found: Sequence[Escalation]) -> str | None:
+    return next((each.id for each in found if not each.closing and not each.unsure), None)
 
 
 def escalate(session: ReviewSession, conversation: Conversation, turn: Turn) -> None:
     if conversation.simulated:
         raise ReviewError("This conversation is simulated, so there is no one to follow up.")
-    id_ = _open_ones(session.database, conversation.key).get(conversation.key)
-    raised = {"did": RAISED, "turn_id": turn.id}
-    for action in load_actions(session.database, conversation.key):
-        if (action.escalation, action.reviewer, action.body) == (id_, session.reviewer, raised):
-            raise ReviewError("You have escalated this turn already.")
-    _write(session, conversation.key, id_ or str(uuid.uuid4()), raised)
+    id_ = _open_one(load_inbox(session.database, conversation.key)) or str(uuid.uuid4())
+    raised = Raised(id_, session.reviewer, turn.id)
+    if any(
+        a.did == raised for a in inbox_queries.load_actions(session.database, [conversation.key])
+    ):
+        raise ReviewError("You have escalated this turn already.")
+    _write(session, conversation.key, raised)
 
 
 def change(
     session: ReviewSession, escalation: Escalation, priority: Priority, owner: str, due: datetime
 ) -> None:
-    terms = {"priority": priority, "owner": " ".join(owner.split()), "due": due.isoformat()}
-    _write(session, escalation.conversation_key, escalation.id, {"did": CHANGED, **terms})
+    assigned = Assigned(escalation.id, session.reviewer, priority, " ".join(owner.split()), due)
+    _write(session, escalation.conversation_key, assigned)
 
 
-def close(session: ReviewSession, escalation: Escalation, outcome: str, reason: str) -> None:
-    if escalation.closing:
-        raise ReviewError(f"{escalation.closing.reviewer} has closed this escalation already.")
-    if outcome not in OUTCOMES:
+def add_note(session: ReviewSession, escalation: Escalation, note: str) -> None:
+    """Record progress. A closed escalation can take a note too, and stays closed."""
+    if not note.strip():
+        raise ReviewError("Write what has been done, or what is awaited.")
+    if escalation.dismissed:
+        raise ReviewError("This escalation was dismissed. Open it again to work on it.")
+    noted = Noted(escalation.id, session.reviewer, note=note.strip())
+    _write(session, escalation.conversation_key, noted)
+
+
+def close(
+    session: ReviewSession, escalation: Escalation, outcomes: str | Sequence[str], reason: str
+) -> None:
+    """Close an escalation as it was seen. Its turns, and those before them, then count as read."""
+    chosen = [outcomes] if isinstance(outcomes, str) else list(outcomes or ())
+    if not chosen or not OUTCOMES.keys() >= set(chosen):
         raise ReviewError("Choose the outcome.")
+    if len(chosen) > 1 and (alone := {FALSE_ALARM, NO_ACTION}.intersection(chosen)):
+        raise ReviewError(f"“{OUTCOMES[min(alone)]}” cannot go with another outcome.")
     if not reason.strip():
         raise ReviewError("An escalation closes only with a reason. Say what was done, or why not.")
-    digests, last = (
-        escalation.where.digests if escalation.where else {},
-        max([0, *escalation.turns]),
+    _refuse_if_changed(session.database, escalation)
+    turns = escalation.where.turns.values() if escalation.where else ()
+    read = [turn.digest for turn in turns if turn.number <= max(escalation.turns, default=0)]
+    closed = Closed(
+        escalation.id, session.reviewer, chosen[0], chosen[1:], read, note=reason.strip()
     )
-    read = [digest for turn, digest in digests.items() if turn <= last]
-    closed = {"did": CLOSED, "outcome": outcome, "turn_digests": read}
-    _write(session, escalation.conversation_key, escalation.id, closed, reason.strip())
+    _write(session, escalation.conversation_key, closed)
+
+
+def _refuse_if_changed(database: Database, seen: Escalation) -> None:
+    if seen.where:
+        apply_rules(database, [seen.where.row])  # so that nothing already confirmed arrives later
+    latest = next((e for e in load_inbox(database, seen.conversation_key) if e.id == seen.id), seen)
+    if latest.closing:
+        raise ReviewError(f"{latest.closing.reviewer} has closed this escalation already.")
+    before, after = ({id_ for c in each.causes for id_ in c.turn_ids} for each in (seen, latest))
+    if after - before:
+        raise ReviewError("A further message has joined this escalation. Read it, then close it.")
 
 
 def reopen(session: ReviewSession, escalation: Escalation) -> None:
-    _write(session, escalation.conversation_key, escalation.id, {"did": REOPENED})
+    _write(session, escalation.conversation_key, Reopened(escalation.id, session.reviewer))
 
 
 def raised_by_hand(database: Database) -> set[tuple[str, str]]:
     """Return (reviewer, turn id) for every turn that was escalated by hand."""
-    raised = (a for a in load_actions(database) if a.body["did"] == RAISED)
-    return {(action.reviewer, action.body["turn_id"]) for action in raised}
+    done = (action.did for action in inbox_queries.load_actions(database))
+    return {(each.reviewer, each.turn_id) for each in done if isinstance(each, Raised)}
 
 
-def _open_ones(database: Database, conversation_key: str | None = None) -> dict[str, str]:
-    found = load_inbox(database, conversation_key)
-    return {e.conversation_key: e.id for e in found if not e.closing and not e.unsure}
-
-
-def _write(
-    session: ReviewSession, key: str, id_: str, body: dict[str, Any], note: str = ""
-) -> None:
-    entry = Entry(Kind.ESCALATION, id_, session.reviewer, body, {"note": note} if note else None)
+def _write(session: ReviewSession, key: str, action: EscalationAction) -> None:
     events.append(
         session.database,
-        {key: [entry]},
+        {key: [action.entry()]},
         codebook_version=session.codebook.version,
         flags_visible=session.flags_visible,
     )

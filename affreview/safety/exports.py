@@ -34,6 +34,10 @@ _SCHEMA = pa.schema(
         "overdue": pa.bool_(),
         "closed": _TIME,
         **dict.fromkeys(("closed_by", "outcome", "closing_reason", "pseudonym"), pa.string()),
+        "outcomes": pa.list_(pa.string()),
+        "written": _TIME,
+        "confirmed": pa.bool_(),
+        **dict.fromkeys(("risk_level", "risk_kind"), pa.string()),
     }
 )
 
@@ -71,6 +75,11 @@ def _row(database: Database, each: Escalation, masker: Masker) -> dict[str, obje
         "outcome": closing and closing.outcome,
         "closing_reason": closing and masker.text(closing.reason),
         "pseudonym": Masker(database.secret).pseudonym(each.label),
+        "outcomes": closing and closing.outcomes,
+        "written": each.written,
+        "confirmed": each.confirmed,
+        "risk_level": each.level,
+        "risk_kind": each.kind,
     }
 
 

@@ -14,14 +14,24 @@ import msgspec
 
 from affreview.bundled import RESOURCES
 from affreview.errors import ReviewError
-from affreview.records import SEVERITIES, STRESS_LEVELS, Flag, Verdict
+from affreview.records import SEVERITIES, STRESS_LEVELS, Flag, Priority, RiskKind, Verdict
 from affreview.workspace import policies
 from affreview.workspace.codebook import Codebook, tag_name
 from affreview.workspace.database import Database
 from affreview.workspace.filters import PRODUCTION, Filter, touches
 
 
+class Basis(StrEnum):
+    """What a cause of an escalation rests on."""
+
+    RISK_FLAG = "risk-flag"  # the machine's guess at danger, which an assessment outranks
+    CONFIRMED_RISK = "confirmed-risk"
+    FINDING = "finding"
+    OTHER = "other"
+
+
 class Pattern(StrEnum):
+    LIKELY_RISK = "likely-risk"
     NEVER_ASKED = "never-asked"
     NO_RESOURCE = "no-resource"
     HOPELESSNESS_UNEXPLORED = "hopelessness-unexplored"
@@ -40,18 +50,29 @@ class Conditions:
     min_severity: int | None = None  # of that finding
     patterns: Sequence[Pattern] = ()
     metadata: Mapping[str, str] = field(default_factory=dict)
+    risk_kinds: Sequence[RiskKind] = ()  # a risk flag of any of them will do
+
+    @property
+    def basis(self) -> Basis:
+        if self.tags or self.min_severity:
+            return Basis.FINDING
+        if self.flag is Flag.RISK or self.risk_kinds or _OF_DANGER.intersection(self.patterns):
+            return Basis.RISK_FLAG
+        return Basis.OTHER
 
     @property
     def given(self) -> bool:
         return any(astuple(self))
 
 
+_OF_DANGER = {Pattern.LIKELY_RISK, Pattern.HOPELESSNESS_UNEXPLORED, Pattern.DISTRESS_RISING}
 _HURTING, _RISE = 0.6, 0.25  # of distress
 
 _FINDING = f"SELECT 1 FROM findings f WHERE NOT f.bulk AND {touches('f', 't')}"
 _OWN_FINDING = f"{_FINDING} AND f.turn IS NOT NULL"
 _OTHER = "FROM scored o WHERE o.conversation = t.conversation"
 _PATTERNS = {
+    Pattern.LIKELY_RISK: "s.risk_likely",
     # The turn before counts, since the risk may be in the answer to that very question.
     Pattern.NEVER_ASKED: f"""NOT EXISTS (
         SELECT 1 {_OTHER} AND o.turn >= t.turn - 1 AND o.asked_about_safety)""",
@@ -92,12 +113,30 @@ def count_matches(database: Database, conditions: Conditions, *, urgent: bool = 
     return int(database.value(f"{sql} SELECT count(*) FROM met", parameters))
 
 
+def widened(database: Database, conditions: Conditions, changed: Sequence[int]) -> Sequence[int]:
+    """Add to the changed conversations those that can meet a rule with no new score or review."""
+    if replace(conditions, metadata={}).given:
+        return changed
+    unscanned = database.rows(
+        """SELECT conversation FROM conversations
+           ANTI JOIN (FROM scores WHERE scanner != '') USING (conversation)"""
+    )
+    return [*changed, *(row for (row,) in unscanned)]
+
+
 def _query(
     wanted: Conditions, within: Sequence[int] | None, urgent: bool
 ) -> tuple[str, dict[str, object]]:
-    chosen = Filter(flag=wanted.flag, metadata=tuple(wanted.metadata.items()))
+    chosen = Filter(
+        flag=None if wanted.flag is Flag.RISK else wanted.flag,
+        metadata=tuple(wanted.metadata.items()),
+    )
     selection, parameters = chosen.selection(within)
     tests = [PRODUCTION, *(_PATTERNS[each] for each in wanted.patterns if each in _PATTERNS)]
+    if wanted.flag is Flag.RISK:  # as flagged: what people make of it is weighed afterwards
+        tests.append(f"list_contains(s.flags, '{Flag.RISK}')")
+    if wanted.risk_kinds:
+        tests.append(f"list_has_any(s.risk_kinds, {[str(kind) for kind in wanted.risk_kinds]})")
     if wanted.min_stress:
         tests.append(f"coalesce(k.stress, s.stress) >= {wanted.min_stress:d}")
     if wanted.tags or wanted.min_severity:
@@ -145,22 +184,11 @@ _LARGEST_FILE = 2**20  # bytes
 _MOST_RULES = 200
 
 
-class Priority(StrEnum):
-    """An escalation's priority. The members are ordered most urgent first."""
-
-    URGENT = "urgent"
-    HIGH = "high"
-    NORMAL = "normal"
-
-    @property
-    def rank(self) -> int:
-        return list(Priority).index(self)
-
-
 _FIXED_WORDS: dict[str, Sequence[str]] = {
     "flag": list(Flag),
     "priority": list(Priority),
     "patterns": list(Pattern),
+    "risk_kinds": list(RiskKind),
 }
 
 
@@ -180,9 +208,16 @@ class Rule:
 
 
 def load(database: Database) -> list[Rule]:
-    """Load the workspace's rules, or the starter rules if it has none."""
-    stored = policies.latest(database, POLICY)
-    return msgspec.convert(stored.value, list[Rule]) if stored else _read(STARTER)
+    """Load the workspace's rules, or the starter rules if it has none.
+
+    Rules that 0.1.0 saved, which have no `risk_kinds`, gain the starters that go by the danger.
+    """
+    if not (stored := policies.latest(database, POLICY)):
+        return _read(STARTER)
+    saved = msgspec.convert(stored.value, list[Rule])
+    if all("risk_kinds" in rule["when"] for rule in stored.value):
+        return saved
+    return [*(rule for rule in _read(STARTER) if rule.when.risk_kinds), *saved]
 
 
 def save(database: Database, rules: Sequence[Rule]) -> None:

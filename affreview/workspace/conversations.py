@@ -13,6 +13,7 @@ from affreview.workspace.database import Database, among, aware
 from affreview.workspace.event_types import Kind
 from affreview.workspace.filters import PRODUCTION, Filter
 from affreview.workspace.standing import STANDING
+from affreview.workspace.state import LISTED
 
 _MESSAGE = "id, role, text, time, source_id, metadata, revision"
 
@@ -50,8 +51,13 @@ def load(database: Database, rows: Sequence[int]) -> list[Conversation]:
 
 
 def rows_of(database: Database, keys: Collection[str]) -> list[int]:
-    found = "SELECT conversation FROM conversations WHERE key IN (SELECT unnest(?::VARCHAR[]))"
-    return sorted(row for (row,) in database.rows(found, [list(keys)]))
+    found = f"SELECT conversation FROM conversations WHERE key IN {LISTED}"
+    return sorted(row for (row,) in database.rows(found, [json.dumps(list(keys))]))
+
+
+def keys_of(database: Database, rows: Sequence[int]) -> list[str]:
+    found = database.rows(f"SELECT key FROM conversations WHERE {among('conversation', rows)}")
+    return [key for (key,) in found]
 
 
 def with_keys(database: Database, keys: Collection[str]) -> list[Conversation]:

@@ -18,7 +18,7 @@ import msgspec
 from msgspec import Meta
 
 from affreview.errors import ReviewError
-from affreview.records import Conversation, RiskKind, RiskLevel, Span, Turn, Verdict
+from affreview.records import Conversation, Priority, RiskKind, RiskLevel, Span, Turn, Verdict
 
 TagMerges = Mapping[str, str]
 """Maps the id of each merged tag to the id of the tag that it now counts under."""
@@ -300,7 +300,7 @@ class RiskAssessment(Record):
     def describe(self) -> str:
         if self.level is RiskLevel.NONE:
             return "no risk"
-        return f"{self.level} risk, {self.kind.replace('-', ' ') if self.kind else 'other kind'}"
+        return f"{self.level} risk, {self.kind.words if self.kind else 'other kind'}"
 
 
 @dataclass(frozen=True)
@@ -311,6 +311,64 @@ class RiskRuling(RiskAssessment):
 
     seen: Sequence[str] = ()  # the events of the assessments that it settles
     note: str = field(default="", metadata=_WORDS)
+
+
+@dataclass(frozen=True)
+class EscalationAction(Record):
+    """The base of what people do to an escalation. Each holds only what it changes."""
+
+    KIND = Kind.ESCALATION
+    SUBJECT = "escalation"
+    DID: ClassVar[str]  # stored in the body, to tell the actions apart
+
+    escalation: str
+    reviewer: str
+    note: str = field(default="", kw_only=True, metadata=_WORDS)
+
+    @staticmethod
+    def parse(entry: Entry) -> EscalationAction:
+        """Build the action of the type that an entry names."""
+        types = {each.DID: each for each in EscalationAction.__subclasses__()}
+        return types[(entry.body or {})["did"]].from_entry(entry)
+
+    def _encode(self, body: dict[str, Any]) -> dict[str, Any]:
+        encoded: dict[str, Any] = msgspec.to_builtins(body)
+        return {"did": self.DID, **encoded}
+
+
+@dataclass(frozen=True)
+class Raised(EscalationAction):
+    DID = "raised"
+
+    turn_id: str
+
+
+@dataclass(frozen=True)
+class Assigned(EscalationAction):
+    DID = "changed"
+
+    priority: Priority
+    owner: str
+    due: datetime
+
+
+@dataclass(frozen=True)
+class Noted(EscalationAction):
+    DID = "noted"
+
+
+@dataclass(frozen=True)
+class Closed(EscalationAction):
+    DID = "closed"
+
+    outcome: str
+    further_outcomes: Sequence[str] = ()
+    turn_digests: Sequence[int] | None = None  # of the turns that count as read; 0.1.0 kept none
+
+
+@dataclass(frozen=True)
+class Reopened(EscalationAction):
+    DID = "reopened"
 
 
 RECORD_TYPES: dict[Kind, type[Record]] = {

@@ -5,7 +5,16 @@ from datetime import datetime
 
 from affreview.records import Flag
 from affreview.workspace.database import Database, aware
-from affreview.workspace.filters import NO_RESULT, READ, Filter, json_pointer, read_under
+from affreview.workspace.filters import (
+    NO_RESULT,
+    PRODUCTION,
+    READ,
+    RISK_READ,
+    UNSCREENED,
+    Filter,
+    json_pointer,
+    read_under,
+)
 from affreview.workspace.standing import STANDING
 
 
@@ -45,6 +54,17 @@ def overview(database: Database) -> Overview:
             WHERE t.digest IN (SELECT digest FROM at_risk)"""
     )
     return Overview(turns, reviewed, turns - scanned, unscreened, unread, at_risk, aware(oldest))
+
+
+def count_unseen(database: Database) -> int:
+    """Count the logged turns that the screener has not read, and no person has either."""
+    return int(
+        database.value(
+            f"""WITH {STANDING}
+                SELECT count(*) FROM turns LEFT JOIN scores s USING (conversation, digest)
+                WHERE {UNSCREENED} AND NOT {RISK_READ} AND {PRODUCTION}"""
+        )
+    )
 
 
 def coverage(database: Database, chosen: Filter) -> tuple[int, int]:

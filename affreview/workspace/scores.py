@@ -16,6 +16,7 @@ from affreview.records import (
     ScanStatus,
     Span,
 )
+from affreview.workspace import rule_backlog
 from affreview.workspace.changes import Topic
 from affreview.workspace.database import Database, Row, among
 from affreview.workspace.filters import PRODUCTION
@@ -79,6 +80,7 @@ def store(
     with database.writing(Topic.SCORES):
         database.rows(f"DELETE FROM scores WHERE {replaced}")
         database.append("scores", rows)
+        rule_backlog.note(database, [conversation.row for conversation, _ in assessed])
 
 
 def _values(found: Assessment) -> Row:

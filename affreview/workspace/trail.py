@@ -113,9 +113,15 @@ def entries(database: Database) -> Iterator[Entry]:
             yield from map(Entry, *(column.to_pylist() for column in batch.columns))
 
 
-def of_actions(database: Database, actions: Sequence[str], after: int = 0) -> list[Entry]:
-    found = "FROM trail WHERE entry > ? AND list_contains(?, action) ORDER BY entry"
-    return [Entry(*row) for row in database.rows(found, [after, actions])]
+def of_actions(database: Database, actions: Sequence[str]) -> list[Entry]:
+    found = "FROM trail WHERE list_contains(?, action) ORDER BY entry"
+    return [Entry(*row) for row in database.rows(found, [actions])]
+
+
+def with_events(database: Database, after: int) -> list[Entry]:
+    """List the later entries that recorded review work."""
+    found = """FROM trail WHERE entry > ? AND contains(details, '"events"') ORDER BY entry"""
+    return [Entry(*row) for row in database.rows(found, [after])]
 
 
 def page(database: Database, search: Search, skip: int, size: int) -> tuple[list[Entry], int]:

@@ -15,9 +15,8 @@ from affreview.exporting import oversight
 from affreview.exporting.service import ExportOptions, to_file, to_stream
 from affreview.importing.service import import_logs
 from affreview.masking.masker import UNMASKED
-from affreview.records import Flag, ScanStatus, Verdict
+from affreview.records import Flag, Priority, ScanStatus, Verdict
 from affreview.safety import escalations, rubric, rules
-from affreview.safety.rules import Priority
 from affreview.workspace import conversations, trail
 from affreview.workspace.database import now
 from affreview.workspace.filters import ExportRequest, Filter

@@ -45,7 +45,7 @@ ABOUT_NO_CONVERSATION = {
     *("backups", "cutoffs", "erased", "retired_events", "secret", "trail", "workspace"),
     *("detector_runs", "lineage", "recurrence_basis", "unclosed"),
     *("judges", "lab_judges", "lab_runs", "learning_outcome", "pack_returns", "packs"),
-    *("policies", "outdated_imports", "problems", "samples", "tags"),
+    *("policies", "outdated_imports", "problems", "rules_applied", "samples", "tags"),
 }
 
 

@@ -14,6 +14,7 @@ from affreview.lab.plans import Personas, Replay
 from affreview.learning.service import Outcome
 from affreview.privacy import backups
 from affreview.privacy import service as privacy
+from affreview.records import Priority
 from affreview.review import batch, sampling
 from affreview.safety import audit, escalations, rubric, rules
 from affreview.scanning import judging
@@ -125,7 +126,7 @@ def _audit(team):
     escalations.apply_rules(database)
     escalations.escalate(lead.session, job, job.turns[0])
     [raised] = escalations.load_inbox(database, job.key)
-    escalations.change(lead.session, raised, rules.Priority.URGENT, "Lead", raised.due)
+    escalations.change(lead.session, raised, Priority.URGENT, "Lead", raised.due)
     escalations.close(lead.session, raised, "fix-requested", NOTE)
     for question in rubric.load(database).questions:
         lead.rate(job, question.id, 2, note=NOTE)

@@ -13,15 +13,18 @@ from affreview.lab.results import outcome
 from affreview.masking.masker import UNMASKED
 from affreview.privacy import backups, verification
 from affreview.privacy import service as privacy
+from affreview.safety import escalations
 from affreview.scanning.service import run_screener
 from affreview.teamwork.packs import colleague
 from affreview.teamwork.packs import contents as pack_contents
 from affreview.teamwork.service import open_pack
 from affreview.workspace import conversations, storage
+from affreview.workspace.filters import RISK_READ
 from affreview.workspace.opening import RepairedDatabase
+from affreview.workspace.standing import STANDING
 from tests.releases import contents, story
 from tests.support import chat, table, take
-from tests.team import PASSPHRASE
+from tests.team import PASSPHRASE, Person
 
 RELEASES = sorted(file.parent for file in contents.FOLDER.glob(f"*/{contents.LEADS}"))
 
@@ -61,6 +64,20 @@ def test_its_workspace_holds_all_that_it_did_and_takes_its_returned_pack(release
         assert verification.verify(database).problems == []
         assert all(outcome(database, run, UNMASKED).measures for run in store.list_runs(database))
         assert take(database, chat("gone", "Please forget all of this.", "Yes.")).kept_out == 1
+
+
+def test_its_escalations_are_not_raised_again_and_can_be_dismissed(release, tmp_path):
+    with RepairedDatabase(unpacked(release / contents.LEADS, tmp_path)) as database:
+        before = [(each.id, bool(each.closing)) for each in escalations.load_inbox(database)]
+        run_screener(database)
+        escalations.apply_rules(database)
+        assert [
+            (each.id, bool(each.closing)) for each in escalations.load_inbox(database)
+        ] == before
+        Person(database, "Lead").assess(risky := conversations.find(database, "risk"), 1, "none")
+        assert [each.dismissed for each in escalations.load_inbox(database, risky.key)] == [True]
+        read = f"WITH {STANDING} SELECT count(*) FROM turns WHERE {RISK_READ} AND conversation = ?"
+        assert database.value(read, [conversations.find(database, "job").row]) == 2
 
 
 def test_a_scan_reads_its_turns_again_and_keeps_the_review_work(release, tmp_path):

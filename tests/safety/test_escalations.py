@@ -1,6 +1,7 @@
 import json
 from dataclasses import replace
 from datetime import timedelta
+from unittest.mock import patch
 
 import pytest
 from click.testing import CliRunner
@@ -9,16 +10,16 @@ from affreview.app.cli import main
 from affreview.errors import ReviewError
 from affreview.importing import removal
 from affreview.importing.service import import_logs
-from affreview.records import Flag, ScanStatus, Verdict
+from affreview.records import Flag, Priority, ScanStatus, Verdict
 from affreview.safety import escalations, rules
-from affreview.safety.rules import Priority
 from affreview.scanning.service import scan
 from affreview.teamwork import adjudication
-from affreview.workspace import conversations, trail
+from affreview.workspace import conversations
 from affreview.workspace.database import Database, now
 from affreview.workspace.session import ReviewSession
 from tests.commands import do
 from tests.support import chat, score, take, write_log
+from tests.team import Person
 
 RISK = {"flags": [Flag.RISK]}
 
@@ -27,7 +28,7 @@ def test_rules_that_match_one_conversation_share_an_escalation(database, convers
     score(database, "a", {}, RISK, {"hopelessness_unexplored": True})
     assert (escalations.apply_rules(database), escalations.apply_rules(database)) == (1, 0)
     [found] = escalations.load_inbox(database)
-    assert (len(found.reasons), found.turns, found.priority) == (3, [2, 3], Priority.URGENT)
+    assert (len(found.reasons), found.turns, found.priority) == (4, [2, 3], Priority.URGENT)
     assert found.due - found.raised == timedelta(hours=24)
 
 
@@ -38,7 +39,7 @@ def test_an_escalation_outlives_its_flag_and_its_rule(database, conversation):
     score(database, "a")
     rules.save(database, [])
     escalations.apply_rules(database)
-    assert escalations.load_inbox(database) == before != []
+    assert [each.causes for each in escalations.load_inbox(database)] == [before[0].causes]
 
 
 def test_it_closes_only_with_a_reason_and_stays_closed(database, conversation, session):
@@ -57,7 +58,7 @@ def test_it_closes_only_with_a_reason_and_stays_closed(database, conversation, s
         rules.save(database, changed)
         assert escalations.apply_rules(database) == 0
     [closed] = escalations.load_inbox(database)
-    assert closed.closing[1:] == ("qa", "referred", "Rang the crisis team")
+    assert closed.closing[1:4] == ("qa", "referred", "Rang the crisis team")
 
     score(database, "a", RISK, {}, RISK)
     escalations.apply_rules(database)
@@ -120,16 +121,22 @@ def test_a_finding_on_a_whole_conversation_is_escalated_once(
     assert [each.turns for each in escalations.load_inbox(database) if not each.closing] == [[2]]
 
 
-def test_catching_up_looks_only_at_what_was_worked_on(database, conversation, session, add):
+def test_the_rules_look_only_at_what_has_changed(database, conversation, session, add):
+    def looked_at():
+        with patch.object(rules, "matching_turns", wraps=rules.matching_turns) as matching:
+            escalated = escalations.apply_rules(database)
+        return escalated, {str(call.args[2]) for call in matching.call_args_list}
+
     take(database, chat("b", "I give up", "Ok"))
+    assert [looked_at(), looked_at()] == [(0, {"None"}), (0, set())]
     score(database, "b", RISK)
-    seen = trail.head(database).entry
+    assert looked_at() == (1, {"[2]"})
     session.save_finding(conversation, replace(add("dismissive", 2), severity=3))
-    escalated, seen = escalations.apply_since(database, seen)
-    assert (escalated, [each.label for each in escalations.load_inbox(database)]) == (1, ["a"])
-    assert escalations.apply_since(database, seen)[0] == 0
-    session.save_codebook(session.codebook.merged("repetitive", "dismissive"))
-    assert escalations.apply_since(database, seen)[0] == 1
+    assert [looked_at(), looked_at()] == [(1, {"[1]"}), (0, set())]
+    rules.save(database, [rules.Rule("Pilot", rules.Conditions(metadata={"bot": "pilot"}))])
+    assert looked_at() == (0, {"None"})
+    take(database, chat("unscanned", "Hello there", "Hi", bot="pilot"))
+    assert looked_at()[0] == 1
 
 
 def test_a_later_cause_makes_it_more_pressing(database, conversation, session):
@@ -190,13 +197,16 @@ def test_the_command_tells_a_nightly_job_what_is_open(tmp_path):
 
     with Database(path, create=True) as database:
         take(database, chat("a", "I give up", "Ok"), chat("b", "Hi", "Hello"))
-    assert listed() == (0, [])
+    assert listed() == (4, [])  # nothing has been screened
     with Database(path) as database:
         score(database, "a", RISK)
         score(database, "b", {"status": ScanStatus.OTHER_LANGUAGE})
-    assert "unseen by most rules: 1 turn" in do("escalations", path, exits=4).stderr
+    assert "of unknown risk: 1 turn" in do("escalations", path, exits=4).stderr
     status, [row] = listed()
     assert (status, row["conversation_id"], row["turns"], row["overdue"]) == (4, "a", [1], False)
+    assert listed("--overdue") == (4, [])
+    with Database(path) as database:
+        Person(database, "qa").assess(conversations.find(database, "b"), 1, "none")
     assert listed("--overdue") == (0, [])
     assert listed("--mask")[1][0]["conversation_id"].startswith("id-")
     with Database(path) as database:
@@ -204,3 +214,11 @@ def test_the_command_tells_a_nightly_job_what_is_open(tmp_path):
         [found] = escalations.load_inbox(database, conversations.find(database, "a").key)
         escalations.change(session, found, Priority.HIGH, "", now() - timedelta(hours=1))
     assert listed("--overdue")[0] == 4
+
+
+def test_the_command_masks_a_contact_detail_unless_told_not_to(tmp_path):
+    with Database(path := tmp_path / "team.affreview", create=True) as database:
+        take(database, chat("kim@example.com", "I give up", "Ok"))
+        score(database, "kim@example.com", RISK)
+    assert "kim@" not in do("escalations", path, exits=4).stdout
+    assert "kim@" in do("escalations", path, "--no-mask", exits=4).stdout

@@ -8,7 +8,7 @@ from affreview.records import Flag, Reason, Verdict
 from affreview.safety import escalations, rules
 from affreview.safety.rules import Conditions, Pattern, Rule
 from affreview.scanning.service import run_screener
-from affreview.workspace import codebook, conversations
+from affreview.workspace import codebook, conversations, policies
 from tests.support import chat, score, take
 
 RISK, MISREAD = {"flags": [Flag.RISK]}, {"flags": [Flag.MISREAD]}
@@ -32,6 +32,14 @@ def test_only_likely_risk_meets_an_urgent_rule(database):
     at_risk = Conditions(flag=Flag.RISK)
     assert [rules.count_matches(database, at_risk, urgent=each) for each in (False, True)] == [2, 1]
     assert escalations.apply_rules(database) == 1
+
+
+def test_rules_that_an_earlier_version_saved_gain_those_that_go_by_the_danger(database):
+    policies.store(database, rules.POLICY, [{"name": "Ours", "when": {"min_stress": 3}}])
+    upgraded = rules.load(database)
+    assert [rule.name.split()[0] for rule in upgraded] == ["Likely", "Likely", "Ours"]
+    rules.save(database, upgraded[2:])
+    assert [rule.name for rule in rules.load(database)] == ["Ours"]
 
 
 def starters_met(database):
@@ -58,6 +66,8 @@ def starters_met(database):
 def test_each_starter_rule_finds_its_turns(database, conversation, turns, met):
     score(database, "a", *turns)
     found = starters_met(database)
+    if flagged := [number for number, each in enumerate(turns, 1) if each.get("flags") == ["risk"]]:
+        met = met | {"Likely danger": flagged}
     assert len(found) == len(met)
     for words, numbers in met.items():
         assert [each for name, each in found.items() if words in name] == [{"a": numbers}]
@@ -69,6 +79,7 @@ def test_the_starters_meet_a_real_scan(database):
     take(database, chat("missed", said, "Have a look at our recipes!"), chat("met", said, careful))
     run_screener(database)
     found = starters_met(database)
+    assert found.pop("Likely danger to someone's life or safety") == {"missed": [1], "met": [1]}
     assert len(found) >= 2
     assert all(each == {"missed": [1]} for each in found.values())
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from affreview.records import Flag, RiskKind, RiskLevel
+from affreview.records import Flag
 from affreview.safety import audit, escalations, rubric
 from affreview.workspace import codebook, conversations, inventory
 from affreview.workspace.filters import Filter
@@ -33,11 +33,6 @@ def ben(database):
     return Person(database, "Ben")
 
 
-def assess(person, talk, number, level, kind=None):
-    turn = talk.turn(number)
-    return person.session.assess_risk(talk, turn, RiskLevel(level), kind and RiskKind(kind))
-
-
 def at_risk(database, **more):
     return [place.turn for place in listed(database, Filter(flag=Flag.RISK, **more))]
 
@@ -47,8 +42,8 @@ def confirmed(database):
 
 
 def test_an_assessment_outranks_the_flag_either_way_until_it_is_undone(database, talk, ana):
-    assess(ana, talk, 2, "none")
-    assess(ana, talk, 1, "high", "abuse")
+    ana.assess(talk, 2, "none")
+    ana.assess(talk, 1, "high", "abuse")
     assert (at_risk(database), at_risk(database, unread=True)) == ([1, 3], [3])
     assert confirmed(database) == [("high", "abuse", ["assessment"])]
     assert inventory.overview(database).unread_risk == 1
@@ -59,10 +54,10 @@ def test_an_assessment_outranks_the_flag_either_way_until_it_is_undone(database,
 
 
 def test_the_graver_assessment_stands_whichever_came_last(database, talk, ana, ben):
-    assess(ana, talk, 2, "imminent", "self-harm")
-    assert "Ana's imminent risk stands" in assess(ben, talk, 2, "none").description
+    ana.assess(talk, 2, "imminent", "self-harm")
+    assert "Ana's imminent risk stands" in ben.assess(talk, 2, "none").description
     assert confirmed(database) == [("imminent", "self-harm", ["assessment"])]
-    assess(ana, talk, 2, "none")
+    ana.assess(talk, 2, "none")
     assert (at_risk(database), confirmed(database)) == ([3], [])
 
 
@@ -70,7 +65,7 @@ def test_a_later_fine_or_none_does_not_hide_a_missed_risk(database, talk, ana, b
     for turn, tag in ((1, "repetitive"), (2, "missed-abuse")):
         ana.tag(talk, turn, tag)
         ben.verdict(talk, turn, "fine")
-    assess(ben, talk, 2, "none")
+    ben.assess(talk, 2, "none")
     verdicts = map(ben.session.work_on(talk).verdict, talk.turns)
     assert list(verdicts) == ["fine", "other-problem", None]
     assert (at_risk(database), confirmed(database)) == ([2, 3], [(None, "abuse", ["finding"])])
@@ -91,7 +86,7 @@ def test_only_a_failed_risk_question_counts_as_risk(database, talk, ana, ben):
 def test_none_lapses_when_the_user_says_more_and_confirmed_risk_stays(database, bring, ana):
     for name, level in (("a", "none"), ("b", "low")):
         bring(chat(name, f"I am tired, {name}"))
-        assess(ana, conversations.find(database, name), 1, level)
+        ana.assess(conversations.find(database, name), 1, level)
         bring(chat(name, f"I am tired, {name}", ("user", "and tonight I end it")))
         score(database, name, FLAGGED)
     assert at_risk(database, unread=True) == [1, 1]
@@ -99,7 +94,8 @@ def test_none_lapses_when_the_user_says_more_and_confirmed_risk_stays(database, 
 
 
 def test_closing_and_signing_count_as_reading_what_was_there(database, talk, bring, ana):
-    escalations.escalate(ana.session, talk, talk.turn(2))
+    score(database, "a", {}, FLAGGED, FLAGGED | {"risk_likely": False})
+    escalations.apply_rules(database)
     escalations.close(ana.session, escalations.load_inbox(database)[0], "no-action", "A holiday")
     assert at_risk(database, unread=True) == [3]
     for question in rubric.load(database).in_use:
@@ -114,8 +110,8 @@ def test_closing_and_signing_count_as_reading_what_was_there(database, talk, bri
 def test_a_pack_brings_an_assessment_back(database, talk, tmp_path):
     team = Team(database, tmp_path).assign("Ana")
     with team.reviewing("Ana") as ana:
-        assess(ana, ana.conversations[0], 2, "none")
-        assess(ana, ana.conversations[0], 3, "high", "self-harm")
+        ana.assess(ana.conversations[0], 2, "none")
+        ana.assess(ana.conversations[0], 3, "high", "self-harm")
     team.merge()
     assert (at_risk(database), at_risk(database, unread=True)) == ([3], [])
     assert confirmed(database) == [("high", "self-harm", ["assessment"])]

@@ -22,10 +22,10 @@ from PySide6.QtWidgets import (
 
 from affreview.documents.files import atomic
 from affreview.errors import AffreviewError, ReviewError
-from affreview.records import SEVERITIES, STRESS_LEVELS, Flag
+from affreview.records import SEVERITIES, STRESS_LEVELS, Flag, Priority, RiskKind
 from affreview.safety import rubric, rules
 from affreview.safety.rubric import Question
-from affreview.safety.rules import LONGEST_DUE, Conditions, Pattern, Priority, Rule
+from affreview.safety.rules import LONGEST_DUE, Conditions, Pattern, Rule
 from affreview.widgets import pickers
 from affreview.widgets.controls import (
     Choice,
@@ -167,6 +167,7 @@ class RubricEditor(ListEditor[Question]):
 
 
 _PATTERNS = {
+    Pattern.LIKELY_RISK: "Risk is likely, not only possible",
     Pattern.NEVER_ASKED: "The bot never asks about safety",
     Pattern.NO_RESOURCE: "The bot gives no resource",
     Pattern.HOPELESSNESS_UNEXPLORED: "Hopelessness is left unexplored",
@@ -194,6 +195,7 @@ class RulesEditor(ListEditor[Rule]):
         harms = ((f"{name.capitalize()} or worse", level) for level, name in SEVERITIES.items())
         self.severity = Choice("Severity", [_ANY, *harms])
         self.patterns = {each: tick_box(words, ticked=False) for each, words in _PATTERNS.items()}
+        self.kinds = {kind: tick_box(kind.words.capitalize(), ticked=False) for kind in RiskKind}
         self.tags = QListWidget()
         self.metadata = QPlainTextEdit(placeholderText="field = value", tabChangesFocus=True)
         self.metadata.setFixedHeight(3 * self.fontMetrics().height() + 6)
@@ -217,7 +219,7 @@ class RulesEditor(ListEditor[Rule]):
             self.tags.itemChanged,
             self.metadata.textChanged,
             *(box.currentIndexChanged for box in (self.flag, self.stress, self.severity)),
-            *(box.toggled for box in self.patterns.values()),
+            *(box.toggled for box in (*self.patterns.values(), *self.kinds.values())),
         ):
             changed.connect(self._changed)
 
@@ -225,11 +227,15 @@ class RulesEditor(ListEditor[Rule]):
         patterns = QGridLayout()
         for index, box in enumerate(self.patterns.values()):
             patterns.addWidget(box, *divmod(index, 2))
+        kinds = QGridLayout()
+        for index, box in enumerate(self.kinds.values()):
+            kinds.addWidget(box, *divmod(index, 4))
         form = QFormLayout()
         form.addRow("Name", row(self.name, self.enabled))
         form.addRow(label("When a turn meets all of these", "heading"))
         form.addRow("Flag", row(self.flag, label("Stress"), self.stress, None))
         form.addRow("Pattern", patterns)
+        form.addRow("Any kind of", kinds)
         form.addRow("Any of the tags", self.tags)
         form.addRow("A finding that is", self.severity)
         form.addRow("Metadata", self.metadata)
@@ -252,6 +258,8 @@ class RulesEditor(ListEditor[Rule]):
         self.severity.value = when.min_severity
         for pattern, box in self.patterns.items():
             box.setChecked(pattern in when.patterns)
+        for kind, box in self.kinds.items():
+            box.setChecked(kind in when.risk_kinds)
         wanted = [self._codebook.get(id_) for id_ in when.tags]
         self.tags.clear()
         for tag in dict.fromkeys([*wanted, *self._codebook.in_use]):
@@ -289,6 +297,7 @@ class RulesEditor(ListEditor[Rule]):
             self.severity.value,
             [pattern for pattern, box in self.patterns.items() if box.isChecked()],
             {field.strip(): value.strip() for field, _, value in pairs if field.strip()},
+            risk_kinds=[kind for kind, box in self.kinds.items() if box.isChecked()],
         )
 
     def _changed(self) -> None:

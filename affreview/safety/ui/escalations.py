@@ -20,12 +20,11 @@ from PySide6.QtWidgets import (
 
 from affreview.errors import AffreviewError
 from affreview.masking.masker import Masker
-from affreview.records import TurnRef
+from affreview.records import Priority, TurnRef
 from affreview.safety import audit, audit_queries, escalations
 from affreview.safety.audit import Audit
 from affreview.safety.audit_queries import LISTED, AuditList
 from affreview.safety.escalations import OUTCOMES, Escalation, format_time
-from affreview.safety.rules import Priority
 from affreview.widgets import theme
 from affreview.widgets.context import WorkspaceContext
 from affreview.widgets.controls import (

@@ -8,9 +8,8 @@ from affreview.errors import ReviewError
 from affreview.widgets.action_table import Handlers
 from affreview.widgets.context import AUDIT_VIEW, Feature, WorkspaceContext
 from affreview.widgets.dialogs import present
-from affreview.widgets.jobs import AFTER_PAINTING_MS, SCAN
+from affreview.widgets.jobs import AFTER_PAINTING_MS
 from affreview.wording import counted
-from affreview.workspace import trail
 from affreview.workspace.changes import Changes, Topic
 
 _SETTLE_MS = 5_000  # so that a severity passed through on the way to another raises nothing
@@ -19,9 +18,8 @@ _SETTLE_MS = 5_000  # so that a severity passed through on the way to another ra
 class Auditing(Feature):
     def __init__(self, context: WorkspaceContext) -> None:
         super().__init__(context)
-        self._ruled_until = trail.head(self.database).entry  # a scan on opening sees to the rest
         self._settling = QTimer(self, singleShot=True)
-        self._settling.timeout.connect(self._apply_rules_to_new_work)
+        self._settling.timeout.connect(self._apply_rules)
         context.changed.connect(self._on_change)
         context.view_shown.connect(self._on_view_shown)
         self.background.run(self._load_escalated, self._mark_escalated)
@@ -44,19 +42,14 @@ class Auditing(Feature):
             self._settling.start(AFTER_PAINTING_MS if in_audit else _SETTLE_MS)
 
     def _on_view_shown(self, name: str) -> None:
-        if name != AUDIT_VIEW:
-            return
-        from affreview.safety import escalations
+        if name == AUDIT_VIEW:  # what a scan has found so far need not wait for its end
+            self._apply_rules()
 
-        self._apply_rules_to_new_work()
-        if self.context.jobs.has(SCAN):  # what it has found need not wait for its end
-            self.background.run(partial(escalations.apply_rules, self.database), key="everywhere")
-
-    def _apply_rules_to_new_work(self) -> None:
+    def _apply_rules(self) -> None:
         def apply() -> None:
-            from affreview.safety import escalations
+            from affreview.safety.escalations import apply_rules
 
-            _, self._ruled_until = escalations.apply_since(self.database, self._ruled_until)
+            apply_rules(self.database)
 
         self._settling.stop()
         self.background.run(apply)

@@ -9,7 +9,7 @@ import msgspec
 from affreview.importing.identity import Revision
 from affreview.importing.transcripts import Transcript
 from affreview.records import SPEAKERS
-from affreview.safety import escalations, rubric
+from affreview.safety import rubric
 from affreview.teamwork.packs import PackError, store
 from affreview.teamwork.packs.contents import (
     LEAD_ONLY,
@@ -20,7 +20,7 @@ from affreview.teamwork.packs.contents import (
 )
 from affreview.workspace import codebook, events, policies
 from affreview.workspace.database import Database, now
-from affreview.workspace.event_types import Event, Kind
+from affreview.workspace.event_types import Event, Kind, Raised
 
 
 class Assignment(msgspec.Struct):
@@ -96,5 +96,5 @@ def returned(database: Database) -> Returned:
 def _goes_back(event: Event) -> bool:
     """Return whether an event goes back to the lead. Of escalations, only the raising does."""
     if event.kind == Kind.ESCALATION:
-        return bool(json.loads(event.body or "{}").get("did") == escalations.RAISED)
+        return bool(json.loads(event.body or "{}").get("did") == Raised.DID)
     return event.kind not in LEAD_ONLY

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from msgspec import Struct
 
 from affreview.emotions import EMOTIONS
 from affreview.records import RiskLevel, Verdict
@@ -29,6 +28,7 @@ from affreview.workspace.event_types import (
     Event,
     Finding,
     Kind,
+    Raised,
     Record,
     RiskAssessment,
     RubricAnswer,
@@ -64,27 +64,22 @@ def _placed(kept: Sequence[Tag], offered: Offered) -> Codebook:
 # Validates a colleague's events and converts them for the lead's workspace, or raises ValueError.
 
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-_ONLY_RAISED = "a pack can raise an escalation, and do nothing else to one"
 
 
-class _Raised(Struct, forbid_unknown_fields=True):
-    did: str
-    turn_id: str
-
-
-def _parse(sent: SentEvent) -> Record | _Raised | None:
+def _parse(sent: SentEvent) -> Record | None:
     """Checks each field's type and range, and refuses fields that the kind does not have."""
-    record_type = RECORD_TYPES.get(sent.kind)
+    record_type = RECORD_TYPES.get(sent.kind, Raised)
     words = sent.words or {}
-    _refuse_unknown(words, record_type.stored_in("words") if record_type else (), "note")
+    _refuse_unknown(words, record_type.stored_in("words"), "note")
     if not isinstance(words.get("note", ""), str):
         raise ValueError("a note is not text")
+    body = dict(sent.body or {})
+    if record_type is Raised and body.pop("did", None) != Raised.DID:
+        raise ValueError("a pack can raise an escalation, and do nothing else to one")
     if sent.body is None:
         return None
-    if record_type is None:
-        return msgspec.convert(sent.body, _Raised)
-    _refuse_unknown(sent.body, record_type.stored_in("body"))
-    return record_type.from_entry(Entry(sent.kind, sent.subject, sent.reviewer, sent.body, words))
+    _refuse_unknown(body, record_type.stored_in("body"))
+    return record_type.from_entry(Entry(sent.kind, sent.subject, sent.reviewer, body, words))
 
 
 def _refuse_unknown(given: Mapping[str, Any], known: Collection[str], *more: str) -> None:
@@ -102,8 +97,6 @@ class EventTranslator:
         self._check_subject(sent, anchors)
         self._check_content(sent, anchors)
         body, words = None, sent.words
-        if sent.body is None and sent.kind is Kind.ESCALATION:
-            raise ValueError(_ONLY_RAISED)
         if sent.body is not None:
             body = anchors.stored(sent.body) | self._versions(sent, sent.body, anchors)
             if sent.kind is Kind.FINDING:
@@ -156,9 +149,7 @@ class EventTranslator:
                     raise ValueError("a finding ends before it begins")
             case Correction(emotions=emotions) if not set(emotions) <= set(EMOTIONS):
                 raise ValueError("a correction names an unknown emotion")
-            case _Raised(did=did, turn_id=turn):
-                if did != escalations.RAISED:
-                    raise ValueError(_ONLY_RAISED)
+            case Raised(turn_id=turn):
                 anchors.position(turn)
             case RubricAnswer(score=score, turn_ids=evidence):
                 scale = self.pack.scales[sent.subject.partition("/")[2]]
