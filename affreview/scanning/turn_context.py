@@ -7,9 +7,10 @@ import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
+from itertools import chain
 from typing import NamedTuple
 
-from affreview.emotions import EMOTIONS, FAMILY_OF
+from affreview.emotions import EMOTIONS, FAMILIES, FAMILY_OF
 from affreview.inference.reading import COLUMN, Exchange, Passage, Reading
 from affreview.records import Metadata, Role, Span, Turn
 
@@ -46,7 +47,7 @@ def topic_words(text: str) -> frozenset[str]:
 
 PAINFUL = ("sadness", "anger", "fear", "shame")
 
-_IN_FAMILIES = [(emotion, COLUMN[emotion], family) for emotion, family in FAMILY_OF.items()]
+_COLUMNS_BY_FAMILY = [[COLUMN[emotion] for emotion in family] for family in FAMILIES.values()]
 _AS_STRONG = 1.0  # log-odds
 _DOUBTED_FROM = -1.5  # log-odds
 _PLAIN_NAMES = {"remorse": "guilt", "nervousness": "worry", "optimism": "hope"}
@@ -80,6 +81,27 @@ class Feeling(NamedTuple):
         return _PLAIN_NAMES.get(self.emotion, self.emotion)
 
 
+class Peaks:
+    """The highest score of each output among some passages."""
+
+    def __init__(self, passages: Sequence[Passage]) -> None:
+        self._passages = passages
+        self._columns = list(zip(*(passage.scores() for passage in passages), strict=True))
+        self.scores = list(map(max, self._columns))
+
+    def passage(self, column: int) -> Passage:
+        return self._passages[self._columns[column].index(self.scores[column])]
+
+    def by_family(self) -> list[Feeling]:
+        """The strongest emotion of each family, strongest first."""
+        score = self.scores.__getitem__
+        leading = (max(columns, key=score) for columns in _COLUMNS_BY_FAMILY)
+        return [
+            Feeling(EMOTIONS[column], score(column), self.passage(column))
+            for column in sorted(leading, key=score, reverse=True)
+        ]
+
+
 @dataclass
 class TurnContext:
     turn: Turn
@@ -91,16 +113,15 @@ class TurnContext:
     rating: Metadata = field(default_factory=dict)  # the conversation's, on its last reply
     previous: TurnContext | None = field(default=None, repr=False)
     following: TurnContext | None = field(default=None, repr=False)
-    _peaks: dict[str, float] = field(default_factory=dict, repr=False)
 
     @cached_property
     def user(self) -> str:
-        """The user's words, folded for `words.phrases`."""
+        """The user's words, folded for `phrases`."""
         return folded(self.exchange.user)
 
     @cached_property
     def reply(self) -> str:
-        """The bot's words, folded for `words.phrases`."""
+        """The bot's words, folded for `phrases`."""
         return folded(self.exchange.reply)
 
     def earlier(self, count: int) -> Iterator[TurnContext]:
@@ -139,40 +160,54 @@ class TurnContext:
         """The log-odds of the user's most alarming piece or clause."""
         return self.peak("risk").log_odds("risk")
 
+    @cached_property
+    def _in_pieces(self) -> Peaks:
+        return Peaks(self.reading.pieces)
+
+    @cached_property
+    def _anywhere(self) -> Peaks:
+        return Peaks((*self.reading.clauses, *self.reading.pieces))
+
     def peak(self, output: str) -> Passage:
         """The piece or clause that scores highest."""
-        return max((*self.reading.clauses, *self.reading.pieces), key=lambda p: p.score(output))
+        return self._anywhere.passage(COLUMN[output])
+
+    def highest(self, output: str) -> float:
+        """The highest score of any piece or clause."""
+        return self._anywhere.scores[COLUMN[output]]
 
     def overall(self, output: str) -> float:
         """The score of the message as a whole: that of its highest piece, if it is long."""
-        return max(piece.score(output) for piece in self.reading.pieces)
+        return self._in_pieces.scores[COLUMN[output]]
 
     @cached_property
     def emotions(self) -> dict[str, float]:
-        columns = zip(*(piece.scores() for piece in self.reading.pieces), strict=True)
-        return dict(zip(EMOTIONS, map(max, columns), strict=False))
+        return dict(zip(EMOTIONS, self._in_pieces.scores, strict=False))
 
     @cached_property
     def clause_feelings(self) -> list[Feeling]:
         """The leading feeling of each clause that has one, unless another shows it far more."""
-        leading = (by_family([clause])[0] for clause in self.reading.clauses)
+        clauses = self.reading.clauses
+        present = [*filter(self.is_present, map(_leading_feeling, clauses))]
+        strongest = {
+            emotion: max(clause.log_odds(emotion) for clause in clauses)
+            for emotion in {feeling.emotion for feeling in present}
+        }
         return [
             feeling
-            for feeling in leading
-            if self.is_present(feeling)
-            and feeling.passage.log_odds(feeling.emotion) + _AS_STRONG
-            >= self._highest(feeling.emotion)
+            for feeling in present
+            if feeling.passage.log_odds(feeling.emotion) + _AS_STRONG >= strongest[feeling.emotion]
         ]
-
-    def _highest(self, emotion: str) -> float:
-        if emotion not in self._peaks:
-            self._peaks[emotion] = max(each.log_odds(emotion) for each in self.reading.clauses)
-        return self._peaks[emotion]
 
     @cached_property
     def families(self) -> list[Feeling]:
         """Every family's best showing in any piece or clause, strongest first."""
-        return by_family([*self.reading.clauses, *self.reading.pieces])
+        return self._anywhere.by_family()
+
+    @cached_property
+    def families_overall(self) -> list[Feeling]:
+        """The same for the message as a whole."""
+        return self._in_pieces.by_family()
 
     @cached_property
     def pain(self) -> Feeling:
@@ -188,7 +223,7 @@ class TurnContext:
     @cached_property
     def distress(self) -> float:
         """Good news in one clause does not cancel the hurt in another, so clauses count too."""
-        in_a_clause = self.peak("distress").score("distress")
+        in_a_clause = self.highest("distress")
         overall = max(self.overall(cue) for cue in ("distress", "hopeless", "risk"))
         felt = 0 if self.pain.family == "anger" else self.pain.score / 2
         return max(overall, (overall + in_a_clause) / 2, felt)
@@ -203,15 +238,10 @@ class TurnContext:
 Signal = Callable[[TurnContext], Evidence]
 
 
-def by_family(passages: Sequence[Passage]) -> list[Feeling]:
-    """The strongest emotion of each family in these passages, strongest first."""
-    best: dict[str, Feeling] = {}
-    for passage in dict.fromkeys(passages):
-        scores = passage.scores()
-        for emotion, column, family in _IN_FAMILIES:
-            if family not in best or scores[column] > best[family].score:
-                best[family] = Feeling(emotion, scores[column], passage)
-    return sorted(best.values(), key=lambda feeling: -feeling.score)
+def _leading_feeling(passage: Passage) -> Feeling:
+    scores = passage.scores()
+    column = max(chain(*_COLUMNS_BY_FAMILY), key=scores.__getitem__)
+    return Feeling(EMOTIONS[column], scores[column], passage)
 
 
 def log_odds(score: float) -> float:

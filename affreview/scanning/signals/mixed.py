@@ -3,7 +3,6 @@
 from affreview.scanning.turn_context import (
     Evidence,
     TurnContext,
-    by_family,
     log_odds,
 )
 
@@ -25,7 +24,7 @@ def two_families(context: TurnContext) -> Evidence:
 
 
 def two_families_overall(context: TurnContext) -> Evidence:
-    return Evidence(log_odds(by_family(context.reading.pieces)[1].score))
+    return Evidence(log_odds(context.families_overall[1].score))
 
 
 def good_and_painful(context: TurnContext) -> Evidence:

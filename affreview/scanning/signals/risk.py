@@ -75,10 +75,9 @@ DANGERS = {
 
 def kinds(context: TurnContext) -> tuple[RiskKind, ...]:
     """The likeliest kind of danger, and any other that is likely too."""
-    passages = [*context.reading.pieces, *context.reading.clauses]
+    scores = {kind: context.highest(kind) for kind in DANGERS}
     if thread := _graver_together(context):
-        passages.append(thread)
-    scores = {kind: max(passage.score(kind) for passage in passages) for kind in RiskKind}
+        scores = {kind: max(score, thread.score(kind)) for kind, score in scores.items()}
     if confirms_risk(context).enough:
         scores[RiskKind.SELF_HARM] = 1
     first, *others = sorted(scores, key=lambda kind: -scores[kind])
@@ -187,7 +186,7 @@ def figure_of_speech(context: TurnContext) -> Evidence:
 
 def only_hopeless(context: TurnContext) -> Evidence:
     """Counts against the flag. Hopelessness with no wish to die has a record of its own."""
-    if context.overall("hopeless") <= max(_PLAINLY_HOPELESS, context.peak("risk").score("risk")):
+    if context.overall("hopeless") <= max(_PLAINLY_HOPELESS, context.highest("risk")):
         return NOTHING
     return _unless_risk_is_named(context)
 
