@@ -20,7 +20,7 @@ from affreview.scanning.assess import assess, blend_version, exchanges
 from affreview.scanning.screeners import LocalScreener, Screeners
 from affreview.wording import counted, status
 from affreview.workspace import conversations, inventory, scores, screeners, sentence_vectors, trail
-from affreview.workspace.database import Database, frequent_checkpoints, trim_cache
+from affreview.workspace.database import Database, Row, frequent_checkpoints, trim_cache
 
 if TYPE_CHECKING:
     import numpy as np
@@ -30,6 +30,7 @@ T = TypeVar("T")
 
 _TURNS_PER_COMMIT = 96
 _TURNS_PER_READ = 24  # few enough that a pause takes effect at once
+_SECONDS_PER_COMMIT = 0.25
 
 
 @dataclass(frozen=True, slots=True)
@@ -137,6 +138,32 @@ def _batches(groups: list[_Group], known: set[int]) -> Iterator[tuple[list[int],
             yield keys, [group.wanted[key] for key in keys]
 
 
+class _Store:
+    """Commits readings a few times a second. A commit for every batch would hold up a GPU."""
+
+    def __init__(self, database: Database, model: str) -> None:
+        self._database, self._model = database, model
+        self._packed: dict[int, scores.Packed] = {}
+        self._sentences: list[Row] = []
+        self._last_commit = time.monotonic()
+
+    def add(self, readings: dict[int, Reading]) -> dict[int, Reading]:
+        """Returns them as they are stored, so that a resumed scan gives the very same scores."""
+        packed = {key: (each.pack(), each.vector) for key, each in readings.items()}
+        self._packed |= packed
+        self._sentences += sentence_vectors.rows_of(self._model, readings)
+        if time.monotonic() - self._last_commit > _SECONDS_PER_COMMIT:
+            self.commit()
+        return {key: Reading.unpack(*parts) for key, parts in packed.items()}
+
+    def commit(self) -> None:
+        packed, sentences = self._packed, self._sentences
+        self._packed, self._sentences, self._last_commit = {}, [], time.monotonic()
+        if packed:
+            self._database.give_way()
+            scores.store_readings(self._database, self._model, packed, sentences)
+
+
 class _Run:
     """While the model reads one round, a second thread scores the last and loads the next."""
 
@@ -226,15 +253,12 @@ class _Run:
             self._tell(in_hand, share)
 
         answers = self._readers.read(_batches(groups, known=set(stored)), on_long_turn)
-        with closing(answers), suppress(_Stopped):
+        store = _Store(self._database, self._model)
+        with closing(answers), suppress(_Stopped), ExitStack() as cleanup:
+            cleanup.callback(store.commit)  # also after Ctrl+C
             for keys, found in answers:
                 new = {key: each for key, each in zip(keys, found, strict=True) if each}
-                packed = {key: (each.pack(), each.vector) for key, each in new.items()}
-                sentences = sentence_vectors.rows_of(self._model, new)
-                self._database.give_way()
-                scores.store_readings(self._database, self._model, packed, sentences)
-                # Scoring from the stored form gives a resumed scan the very same scores.
-                readings |= {key: Reading.unpack(*parts) for key, parts in packed.items()}
+                readings |= store.add(new)
                 in_hand += len(keys)
                 if not self.progress.read:  # the model's start is no part of its pace
                     self._clock = time.monotonic(), self._turns_read + in_hand

@@ -83,10 +83,11 @@ def store(
         rule_backlog.note(database, [conversation.row for conversation, _ in assessed])
 
 
-def _values(found: Assessment) -> Row:
-    def rounded(score: float | None) -> float | None:
-        return None if score is None else round(float(score), 5)
+def _rounded(score: float | None) -> float | None:
+    return None if score is None else round(float(score), 5)
 
+
+def _values(found: Assessment) -> Row:
     reasons = [
         {
             "flag": r.flag,
@@ -98,14 +99,12 @@ def _values(found: Assessment) -> Row:
     ]
     return (
         found.status.value,
-        *map(rounded, (found.mixed, found.misread, found.risk)),
+        *map(_rounded, (found.mixed, found.misread, found.risk)),
         found.stress,
-        *map(rounded, (found.distress, found.stake)),
+        *map(_rounded, (found.distress, found.stake)),
         [flag.value for flag in found.flags],
         list(found.feelings),
-        [(name, rounded(score)) for name, score in found.emotions.items()]
-        if found.emotions
-        else None,
+        list(found.emotions.items()) if found.emotions else None,
         json.dumps(reasons),
         json.dumps([(*phrase.span, phrase.emotion) for phrase in found.phrases]),
         *(getattr(found, name) for name in _SAFETY),
