@@ -205,7 +205,7 @@ class MainWindow(QMainWindow):
             self.import_logs(logs)
 
     def import_logs(self, paths: Sequence[Path]) -> None:
-        """Into the open workspace, or into a new one named after the logs."""
+        """Into the open workspace, or into a new one that the user names."""
         from affreview.importing.removal import sources
         from affreview.importing.ui.dialogs import SourceDialog
 
@@ -213,19 +213,19 @@ class MainWindow(QMainWindow):
             complain(self, WorkspaceError("A review pack takes no logs. Close it first."))
             return
 
+        def create(name: str) -> None:
+            self.show_workspace(
+                SharedDatabase(storage.new_workspace(name), create=True, is_window=True)
+            )
+
         def begin(source: str, by_hand: bool) -> None:
-            try:
-                if not self.page:
-                    self.open_workspace(storage.new_workspace(paths), create=True)
-            except WorkspaceError as error:
-                complain(self, error)
             if self.page and by_hand:
                 self.page.importing.choose_fields(paths, source)
             elif self.page:
                 self.page.importing.start(paths, source)
 
         known = sources(self.page.database if self.page else None, paths)
-        present(SourceDialog(self, paths, known, begin))
+        present(SourceDialog(self, paths, known, begin, None if self.page else create))
 
     def _while_closed(self, doing: str, work: Callable[[Path], str]) -> None:
         assert self.page

@@ -12,6 +12,7 @@ from PySide6.QtWidgets import QProgressBar, QStackedWidget, QTabBar, QWidget
 from affreview.errors import AffreviewError
 from affreview.exporting.ui.feature import Exporting
 from affreview.importing.ui.feature import Importing
+from affreview.insights.ui.feature import Following
 from affreview.jobs import Progress
 from affreview.learning.ui.feature import Learning
 from affreview.privacy.ui.feature import Privacy
@@ -56,7 +57,13 @@ class TopBar(QWidget):
         self.tabs.currentChanged.connect(lambda at: self.view_chosen.emit(self._views[at]))
         self.totals = Line("muted")
         self.totals.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
-        jobs = {"import": "Import", "scan": "Scan", "judge": "Judge", "export": "Export"}
+        jobs = {
+            "digest": "What's new",
+            "import": "Import",
+            "scan": "Scan",
+            "judge": "Judge",
+            "export": "Export",
+        }
         if in_pack:
             jobs = {"return-pack": "Send back…"}
         self.buttons = {name: actions.button(name, text, hint=False) for name, text in jobs.items()}
@@ -152,6 +159,7 @@ _NOT_IN_A_PACK = frozenset(
         *("models", "judge", "explain", "draft", "more-like-this", "learning"),
         *("show-risk", "show-mixed", "show-misread", "show-unscreened", "alike"),
         *("another-batch", "codebook", "rules", "rubric"),
+        *("digest", "show-recurrences", "send-list"),
         *("view-insights", "view-explore", "view-lab"),
     )
 )
@@ -176,11 +184,14 @@ class WorkspacePage(QWidget):
         self.importing, self.learning = Importing(context), Learning(context)
         others = Scanning, Exporting, Auditing, Teamwork, Exploring, Judging, Lookups
         self._features: list[Feature] = [privacy, self.importing, self.learning]
+        self.following = Following(context)
+        self._features.append(self.following)
         self._features += [feature(context) for feature in others]
 
         self._stack = QStackedWidget()
         self._stack.addWidget(self.review)
-        layout = column(self.top, self.importing.banner, self._stack, self.status, spacing=0)
+        banners = self.importing.banner, self.following.banner
+        layout = column(self.top, *banners, self._stack, self.status, spacing=0)
         layout.setStretchFactor(self._stack, 1)
         self.setLayout(layout)
 
@@ -269,6 +280,7 @@ class WorkspacePage(QWidget):
 
     def _go_home(self) -> None:
         self.importing.banner.hide()
+        self.following.banner.hide()
         self.review.go_home()
 
     def _replay(self, step: Callable[[], Change | None], verb: str, command: str) -> None:

@@ -90,22 +90,13 @@ def _overview(tags: dict[Tag, list[MergedFinding]]) -> Table:
 
 
 def _problem(progress: Progress, book: Codebook, quoter: Quoter) -> _Item:
-    problem = quoter.problem(progress)
-    fix_label, fix = insights_exports.fix_of(progress, book, quoter)
-    release_label, release = insights_exports.release_of(problem)
-    facts = [
-        f"{tally(progress.findings)}.",
-        release and f"{release_label} {release}.",
-        progress.evidence(),
-        problem.owner and f"Owner: {problem.owner}.",
-    ]
-    lines = problem.description, fix and f"{fix_label}: {fix}", " ".join(filter(None, facts))
     title = f"{progress.status.capitalize()}: {quoter.title(progress)}"
-    said = "Description", fix_label, release_label, "Owner"
+    check = Check(progress.done, title, insights_exports.summary(progress, book, quoter))
     details = [
-        row for row in insights_exports.details(progress, book, quoter) if row[0] not in said
+        (name, text)
+        for name, text in insights_exports.details(progress, book, quoter)
+        if name in ("Users needed", "Tags", "Seen in", "Ticket")
     ]
-    check = Check(progress.done, title, "\n".join(filter(None, lines)))
     return _Item(check, details, progress.findings, progress.since_fix)
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from affreview.documents.document import Block, Document, Facts, Heading, Paragraph, Table
 from affreview.documents.figures import figure
@@ -9,8 +10,8 @@ from affreview.errors import ExportError, ReviewError
 from affreview.exporting.checklist import by_tag
 from affreview.insights import breakdowns, rates, trust
 from affreview.insights import exports as insights_exports
-from affreview.insights.charts import UNTAGGED_NOTE, Charts
-from affreview.insights.comparison import Comparison, Contrast
+from affreview.insights.charts import UNTAGGED_NOTE, Charts, Part
+from affreview.insights.comparison import Comparison, Contrast, bots
 from affreview.insights.exports import Quoter, tally
 from affreview.insights.problems import MergedFinding, Progress
 from affreview.insights.rates import Survey
@@ -20,14 +21,19 @@ from affreview.lab import report
 from affreview.records import STRESS_LEVELS
 from affreview.stats.chart import Chart
 from affreview.wording import MASKED, counted
-from affreview.workspace.codebook import Tag
+from affreview.workspace.codebook import Codebook, Tag
 from affreview.workspace.database import Database, now
 from affreview.workspace.filters import ExportRequest, Filter
 
 _Tagged = Mapping[Tag, Sequence[MergedFinding]]  # the most harmful first
 
 _TAGS_LISTED, _TAGS_QUOTED, _PROBLEMS_LISTED = 8, 3, 10
-_EXCERPT = 300  # characters
+_BOTS_LISTED = 12
+_POOLED = (
+    "The sections below count these bots together. For a report on one of them, narrow the export "
+    "to its source or version."
+)
+_EXCERPT = 350  # characters
 _UNSCREENED = "not scanned yet, or in a language that the screener does not know"
 
 _LIMITS = (
@@ -51,12 +57,13 @@ def build(database: Database, request: ExportRequest) -> Document:
     quoter = Quoter(database, request.masker, length=_EXCERPT)
     tags = by_tag(survey.codebook, charts.findings)
     listed = insights_exports.in_scope(database, request.filter, charts.findings)
+    logged_bots = bots(survey, request.masker)
     blocks = [
-        *_summary(survey, request, tags, listed),
-        *_collapse(charts),
+        *_summary(survey, request, tags, logged_bots),
+        *_problems(listed, quoter, survey.codebook),
         *_errors(charts, tags, quoter),
-        *_problems(listed, quoter),
-        *_change(charts, request),
+        *_collapse(charts),
+        *_change(charts, request, is_one_bot=len(logged_bots) < 2),
         *report.blocks(database, request),
         *_method(survey),
         Heading("Limits"),
@@ -67,36 +74,65 @@ def build(database: Database, request: ExportRequest) -> Document:
 
 
 def _summary(
-    survey: Survey, request: ExportRequest, tags: _Tagged, listed: Sequence[Progress]
+    survey: Survey, request: ExportRequest, tags: _Tagged, logged_bots: Sequence[Part]
 ) -> Iterator[Block]:
-    whole = survey.whole
-    yield Paragraph(f"{rates.headline(whole)} {rates.unread(whole)}", "boxed")
+    whole, is_one_bot = survey.whole, len(logged_bots) < 2
+    if is_one_bot or not whole.misread:
+        yield Paragraph(f"{rates.headline(whole)} {rates.unread(whole)}", "boxed")
+    else:
+        yield Paragraph(rates.headline_by_bot([(b.name, b.turns) for b in logged_bots]), "boxed")
     yield Paragraph(
         "A turn is misread when the reply answers the wrong feeling or concern, however warm it "
         f"sounds. {rates.basis(whole) or rates.counts(whole)}"
     )
-    span = breakdowns.time_span(survey.database, survey.scope)
-    period = f", from {span[0]:%Y-%m-%d} to {span[1]:%Y-%m-%d}" if span else ""
-    states = Counter(each.status for each in listed)
     unknown = whole.turns - whole.screened
     facts = [
         ("Scope", request.words if request.filter != Filter() else "All the logs"),
-        ("Logs", f"{rates.replies(whole.turns)} by the bot{period}"),
+        ("Logs", _logs(survey)),
         ("Not screened", f"{rates.replies(unknown)}: {_UNSCREENED}" if unknown else ""),
         (
             "Read",
             f"{whole.reviewed:,} by people, who confirmed {counted(whole.confirmed, 'misread')}",
         ),
         ("Worst error", next((f"{tag.name}, with {tally(tags[tag])}" for tag in tags), "")),
-        ("Problems", ", ".join(f"{n:,} {state}" for state, n in states.items())),
     ]
     yield Facts([(name, text) for name, text in facts if text])
+    if not is_one_bot:
+        yield _counts("Bot", logged_bots[:_BOTS_LISTED], with_rates=bool(whole.misread))
+        yield Paragraph(_POOLED, "small")
+
+
+def _logs(survey: Survey) -> str:
+    replies = rates.replies(total := survey.whole.turns)
+    if not (span := breakdowns.time_span(survey.database, survey.scope)):
+        return f"{replies}, with no dates" if total else replies
+    first, last = span.first.date(), span.last.date()
+    period = f"from {first} to {last}" if first < last else f"on {first}"
+    if undated := total - span.dated:
+        return f"{replies}: {span.dated:,} {period}, and {undated:,} with no date"
+    return f"{replies}, {period}"
+
+
+def _counts(title: str, parts: Sequence[Part], *, with_rates: bool) -> Table:
+    rows = [
+        [part.label, turns.turns, turns.reviewed, turns.confirmed, rates.interval(turns.misread)]
+        for part in parts
+        for turns in [part.turns]
+    ]
+    header = title, "Replies", "Read", "Confirmed misreads", "Misread rate"
+    return _table(header, rows, with_rates=with_rates)
+
+
+def _table(header: Sequence[str], rows: Sequence[Sequence[Any]], *, with_rates: bool) -> Table:
+    """The last column has rates, and is left out until there are any."""
+    kept = slice(None if with_rates else -1)
+    return Table(header[kept], [row[kept] for row in rows])
 
 
 def _collapse(charts: Charts) -> Iterator[Block]:
     if not charts.survey.whole.turns:
         return
-    yield Heading("Where it collapses")
+    yield Heading("Misreads under stress")
     if not charts.survey.whole.screened:
         yield Paragraph(f"No reply has a stress level, since all are {_UNSCREENED}.")
         return
@@ -105,17 +141,7 @@ def _collapse(charts: Charts) -> Iterator[Block]:
     contrast = Contrast(normal.turns.misread, stressed.turns.misread)
     gap = contrast.sentence("normal ones", "stress conversations") if charts.as_rates else ""
     yield Paragraph(f"{gap} {threshold.words}")
-    rows = [
-        (
-            part.label,
-            part.turns.turns,
-            part.turns.reviewed,
-            part.turns.confirmed,
-            rates.interval(part.turns.misread),
-        )
-        for part in (normal, stressed)
-    ]
-    yield Table(("Conversations", "Replies", "Read", "Confirmed misreads", "Misread rate"), rows)
+    yield _counts("Conversations", [normal, stressed], with_rates=charts.as_rates)
     curves = charts.collapse()
     levels = "; ".join(f"{level} is {words}" for level, words in STRESS_LEVELS.items())
     yield from _figure(*curves[:2], more=f"Stress {levels}.")
@@ -123,13 +149,13 @@ def _collapse(charts: Charts) -> Iterator[Block]:
 
 
 def _errors(charts: Charts, by_harm: _Tagged, quoter: Quoter) -> Iterator[Block]:
-    yield Heading("The top errors")
+    yield Heading("The most harmful errors")
     if not (tags := list(by_harm.items())):
         yield Paragraph("Reviewers have tagged nothing yet, which does not show that all is well.")
         return
-    said = "The most harmful come first. Findings are counts of what people have read."
+    said = "Findings are counts of what people have read, and include those in problems."
     yield Paragraph(f"{said} {UNTAGGED_NOTE * charts.as_rates} {charts.in_bulk}")
-    yield Table(
+    yield _table(
         ("Error", "Findings", "Serious", "Rate, of all turns"),
         [
             (
@@ -140,6 +166,7 @@ def _errors(charts: Charts, by_harm: _Tagged, quoter: Quoter) -> Iterator[Block]
             )
             for tag, found in tags[:_TAGS_LISTED]
         ],
+        with_rates=charts.as_rates,
     )
     for tag, found in tags[:_TAGS_QUOTED]:
         yield Heading(tag.name, 2)
@@ -147,34 +174,28 @@ def _errors(charts: Charts, by_harm: _Tagged, quoter: Quoter) -> Iterator[Block]
         yield from quoter.examples(found, 1)
 
 
-def _problems(listed: Sequence[Progress], quoter: Quoter) -> Iterator[Block]:
+def _problems(listed: Sequence[Progress], quoter: Quoter, book: Codebook) -> Iterator[Block]:
     if not listed:
         return
-    yield Heading("What is being fixed")
-    yield Table(
-        ("Problem", "Status", "Findings", "Owner", "Fixed in"),
-        [
-            (
-                quoter.title(each),
-                each.status.capitalize(),
-                len(each.findings),
-                each.problem.owner,
-                each.problem.fixed_in,
-            )
-            for each in listed[:_PROBLEMS_LISTED]
-        ],
-    )
+    yield Heading("Problems")
+    statuses = Counter(each.status for each in listed)
+    yield Paragraph(", ".join(f"{count:,} {status}" for status, count in statuses.items()) + ".")
+    for progress in listed[:_PROBLEMS_LISTED]:
+        yield Heading(f"{progress.status.capitalize()}: {quoter.title(progress)}", 2)
+        yield Paragraph(insights_exports.summary(progress, book, quoter))
     if (more := len(listed) - _PROBLEMS_LISTED) > 0:
         yield Paragraph(f"{more:,} more are in the fix checklist.", "small")
 
 
-def _change(charts: Charts, request: ExportRequest) -> Iterator[Block]:
+def _change(charts: Charts, request: ExportRequest, *, is_one_bot: bool) -> Iterator[Block]:
     if not charts.as_rates:
         return
     database = charts.survey.database
     versions = Comparison.of(charts, version_field(database), request.masker)
     compared = len(versions.parts) > 1
-    rated = [chart for chart in (*[versions.chart()] * compared, charts.trend()) if chart.percent]
+    # A trend of several bots would mostly show which of them was busy.
+    drawn = [versions.chart()] * compared + ([charts.trend()] if is_one_bot else [])
+    rated = [chart for chart in drawn if chart.percent]
     if figures := list(_figure(*rated)):
         yield Heading("Is it getting better?")
     named = {part.key: part for part in versions.parts}
@@ -211,9 +232,15 @@ def _method(survey: Survey) -> Iterator[Block]:
         yield Paragraph(Trust(survey, model).sentence(), "small")
 
 
+def _points(chart: Chart) -> int:
+    """Count the places along a chart that have a mark. A bar of nothing is no mark."""
+    blank = (None, 0) if chart.kind == "bars" else (None,)
+    return len({mark.label for mark in chart.marks if mark.value not in blank})
+
+
 def _figure(*charts: Chart, more: str = "") -> Iterator[Block]:
-    """Yield one figure of the charts that have values, side by side."""
-    if marked := [chart for chart in charts if chart.has_values]:
+    """Yield one figure of the charts that have something to compare, side by side."""
+    if marked := [chart for chart in charts if _points(chart) > 1]:
         lines = "" if marked[0].kind == "bars" else "Lines are 95% intervals."
         said = *(f"{c.title}." for c in marked), lines, *(c.note for c in marked), more
         yield figure(*marked, caption=" ".join(dict.fromkeys(filter(None, said))))

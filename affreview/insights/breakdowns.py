@@ -230,12 +230,18 @@ def misread_emotions(database: Database, scope: Filter) -> list[tuple[str, list[
     )
 
 
-def time_span(database: Database, scope: Filter) -> tuple[datetime, datetime] | None:
+class TimeSpan(NamedTuple):
+    first: datetime
+    last: datetime
+    dated: int  # replies; the others have no time
+
+
+def time_span(database: Database, scope: Filter) -> TimeSpan | None:
     clause, parameters = _grouped(scope, WHOLE)
-    [(first, last)] = database.rows(
-        f"{clause} SELECT min(time), max(time) FROM grouped", parameters
+    [found] = database.rows(
+        f"{clause} SELECT min(time), max(time), count(time) FROM grouped", parameters
     )
-    return (first, last) if first else None
+    return TimeSpan(*found) if found[0] else None
 
 
 _POLICY = "stress threshold"

@@ -89,9 +89,7 @@ class Charts:
         return self.chart("in normal and stress conversations", by, parts), parts
 
     def collapse(self) -> list[Chart]:
-        """Chart misreads by stress and by number of feelings, and degradation if there
-        are rates.
-        """
+        """Chart misreads by stress and by number of feelings, and degradation if it was given."""
         levels = {level: str(level) for level in STRESS_LEVELS}
         feelings = {n: f"{n}{'+' * (n == MOST_FEELINGS)}" for n in range(MOST_FEELINGS + 1)}
         misreads, degradation = [], []
@@ -101,7 +99,7 @@ class Charts:
         ):
             parts = self._steps(by, labels, axis + " {}")
             misreads.append(self.chart(f"by {axis.lower()}", by, parts, along=axis))
-            if misreads[-1].percent:
+            if misreads[-1].percent and self.survey.whole.degradation:
                 degradation.append(_degradation(parts, axis))
         return misreads + degradation
 
@@ -150,7 +148,11 @@ class Charts:
             Part(f"{start:{written}}".lstrip("0"), f"The {unit} from {start}", start, turns)
             for start, turns in self.survey.split(by).items()
         ]
-        return self.chart("over time", by, parts, along=f"{unit.capitalize()} beginning")
+        chart = self.chart("over time", by, parts, along=f"{unit.capitalize()} beginning")
+        if undated := self.survey.whole.turns - sum(part.turns.turns for part in parts):
+            left_out = f"It leaves out {rates.replies(undated)} with no date."
+            return replace(chart, note=f"{chart.note} {left_out}".strip())
+        return chart
 
     @cached_property
     def findings(self) -> list[MergedFinding]:

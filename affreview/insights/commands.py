@@ -1,4 +1,4 @@
-"""Commands for the random sample, its rates, comparisons and problems."""
+"""Commands for the random sample, its rates, comparisons, problems and the digest."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from affreview.errors import ReviewError
-from affreview.terminal import EXIT_FOUND, PATH, emit, opened, say
+from affreview.terminal import EXIT_FOUND, PATH, emit, harmless, opened, say
 
 if TYPE_CHECKING:
     from affreview.stats.metrics import Estimate
@@ -219,4 +219,38 @@ def problem(
             say(doubt)
 
 
-COMMANDS = [sample, rates, compare, problem]
+@click.command()
+@click.argument("workspace", type=PATH)
+@click.option("--reviewer", metavar="NAME", help="Whose last time counts. Yours by default.")
+@click.option("--peek", is_flag=True, help="Leave it unread, so the next digest has it too.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON Lines.")
+@click.option("--mask/--no-mask", default=True, help="Hide personal details in problems' names.")
+@click.option("--fail-on-recurrence", is_flag=True, help="Exit with 4 if a problem has come back.")
+def digest(
+    workspace: Path,
+    reviewer: str | None,
+    peek: bool,
+    as_json: bool,
+    mask: bool,
+    fail_on_recurrence: bool,
+) -> None:
+    """Say what is new since the last digest: risk, problems, logs, flags and findings."""
+    from affreview.insights.digest import BY_COMMAND, build, mark_read
+    from affreview.masking.masker import UNMASKED
+    from affreview.workspace import masking
+
+    with opened(workspace) as database:
+        whose = database, reviewer or database.actor, BY_COMMAND
+        made = build(*whose, masking.masker(database) if mask else UNMASKED)
+        if as_json:
+            for item in made.items:
+                emit({"kind": item.kind, "name": item.name, "count": item.count, "text": item.text})
+        else:
+            click.echo(harmless("\n".join([made.heading, *(f"- {i.text}" for i in made.items)])))
+        if not peek:
+            mark_read(*whose, made)
+    if fail_on_recurrence and any(item.kind == "recurred" for item in made.items):
+        raise click.exceptions.Exit(EXIT_FOUND)
+
+
+COMMANDS = [sample, rates, compare, problem, digest]

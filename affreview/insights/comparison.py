@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 from typing import NamedTuple
@@ -111,6 +111,29 @@ class Comparison:
         )
         title = f"Gap in misread rate against {baseline.label}"
         return Chart(title, "points", [Series(RATES_KEY, marks)], "Percentage points", note=note)
+
+
+_MOST_BOTS_IN_A_SOURCE = 8  # more names than this are hashes or code names of one bot's builds
+
+
+def bots(survey: Survey, masker: Masker) -> list[Part]:
+    """Split the replies by bot, largest first. Sources and versions' names tell bots apart."""
+    version = versions.by_version(survey.database)
+    by = replace(version, key=f"(c.source, coalesce({version.key}, ''))")
+    groups = {(*key, versions.bot_of(key[1])): turns for key, turns in survey.split(by).items()}
+    names = Counter(source for source, _ in {(source, name) for source, _, name in groups})
+    cells = defaultdict(list)
+    for (source, _, name), turns in groups.items():
+        cells[source, name if 1 < names[source] <= _MOST_BOTS_IN_A_SOURCE else None] += turns.cells
+
+    def part(source: str, name: str | None) -> Part:
+        said = [masker.source(source)] if len(names) > 1 else []
+        if name is not None:
+            said.append(masker.field("bot_version", name) or "unnamed")
+        label = shortened(", ".join(said), _LONGEST_NAME)
+        return Part(label, label, (source, name), Slice(survey, cells[source, name]))
+
+    return sorted((part(*key) for key in cells), key=lambda each: -each.turns.turns)
 
 
 _MOST_VALUES, _MOST_LISTED = 10_000, 12

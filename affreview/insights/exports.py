@@ -172,6 +172,20 @@ def details(progress: Progress, book: Codebook, quoter: Quoter) -> list[tuple[st
     return [(name, text) for name, text in lines if text]
 
 
+def summary(progress: Progress, book: Codebook, quoter: Quoter) -> str:
+    """Say in a few lines what a problem is, what its fix is, and how far that has got."""
+    problem = quoter.problem(progress)
+    (fix_label, fix), (release_label, release) = fix_of(progress, book, quoter), release_of(problem)
+    facts = [
+        f"{tally(progress.findings)}.",
+        release and f"{release_label} {release}.",
+        progress.evidence(),
+        problem.owner and f"Owner: {problem.owner}.",
+    ]
+    lines = problem.description, fix and f"{fix_label}: {fix}", " ".join(filter(None, facts))
+    return "\n".join(filter(None, lines))
+
+
 def fix_of(progress: Progress, book: Codebook, quoter: Quoter) -> tuple[str, str]:
     """Return a label and the problem's fix. Until it has one, the codebook suggests one."""
     if (fix := quoter.problem(progress).fix) or progress.problem.fixed_at or not progress.tags:

@@ -220,6 +220,10 @@ class Progress:
         ]
 
     @property
+    def to_read(self) -> list[QueuedTurn]:
+        return [*self.unread, *self.unsettled] if self.problem.fixed_at else self.unread
+
+    @property
     def clear(self) -> int:
         """How many of the queued turns were read and settled. It matters while none recurred."""
         return len(self.queued) - len(self.unread) - len(self.unsettled)

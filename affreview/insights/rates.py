@@ -92,7 +92,11 @@ class Slice:
 
     @cached_property
     def degradation(self) -> Rate | None:
-        """The mean degradation over all turns, from 0 to 3."""
+        """The mean degradation over all turns, from 0 to 3, if reviewers mostly gave one."""
+        misreads = [turn for turn in self.reached if turn.verdict is Verdict.MISREAD]
+        is_in_use = any(turn.degradation for turn in self.survey.reached)
+        if not is_in_use or 2 * sum(bool(turn.degradation) for turn in misreads) < len(misreads):
+            return None
         found = self._rate(_degradation)
         return found and found.scaled(_WORST)
 
@@ -234,6 +238,7 @@ DEFAULT_MARGIN = 0.05
 TOO_FEW = "too few labels"
 NO_REPLIES = "There are no replies by the bot yet. Import logs first."
 
+_MOST_BOTS = 8
 _PLANNING_RATE = 0.2  # taken for the rate until there is one
 _PLANNED_SPREAD = 4 * _PLANNING_RATE * (1 - _PLANNING_RATE)  # labels times the margin squared
 
@@ -263,10 +268,7 @@ def replies(count: int) -> str:
 
 def headline(whole: Slice) -> str:
     if found := whole.misread:
-        return (
-            f"The bot misreads {percent(found.value)} of turns "
-            f"(95% interval {percent(found.low)} to {percent(found.high)})."
-        )
+        return f"The bot misreads {_with_interval(found)}."
     if not whole.turns:
         narrowed = whole.survey.scope != Filter()
         return NO_REPLIES if not narrowed else "There is no misread rate: no reply is in scope."
@@ -278,6 +280,24 @@ def headline(whole: Slice) -> str:
         f"There are too few labels for a misread rate: it takes {FEWEST_LABELS} from "
         f"{FEWEST_CONVERSATIONS} conversations, and has {whole.labels} from {len(labelled)} so far."
     ) + f" Verdicts of unsure are no labels, and there are {unsure:,}." * (unsure > 1)
+
+
+def headline_by_bot(bots: Sequence[tuple[str, Slice]]) -> str:
+    """Give each bot its own rate, since one rate for them all would describe none of them."""
+    said = [f"These logs hold {len(bots):,} bots, so each has its own misread rate."]
+    for name, turns in bots[:_MOST_BOTS]:
+        if found := turns.misread:
+            said.append(f"{name}: {_with_interval(found)}.")
+        else:
+            said.append(f"{name}: no rate yet, with {counted(turns.labels, 'sampled turn')} read.")
+    if others := bots[_MOST_BOTS:]:
+        said.append(f"And {len(others):,} more, with fewer replies.")
+    return "\n".join(said)
+
+
+def _with_interval(found: Rate) -> str:
+    ends = f"{percent(found.low)} to {percent(found.high)}"
+    return f"{percent(found.value)} of turns (95% interval {ends})"
 
 
 def ahead(survey: Survey) -> str:

@@ -47,7 +47,7 @@ class _Pool:
 def refresh(database: Database) -> None:
     """Bring the queue up to date. It returns at once if nothing that it rests on has changed."""
     with database.lock("recurrences"):
-        if not database.value("SELECT count(*) FROM problems"):
+        if not recurrences.has_problems(database):
             return
         basis = _basis(database)
         if database.rows("FROM recurrence_basis") == [(basis,)]:

@@ -122,6 +122,11 @@ class Releases:
         return self._lines.get(_line(version), [])
 
 
+def bot_of(version: str) -> str:
+    """Return a version's name without its numbers: coach for coach-v3, and nothing for v3."""
+    return " ".join(word for word in _line(version).split() if "#" not in word)
+
+
 def _line(version: str) -> str:
     return _NUMBERS.sub("#", plain_name(version))
 

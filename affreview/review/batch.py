@@ -9,7 +9,7 @@ from typing import Any
 
 from affreview.records import Flag, ScanStatus, TurnRef
 from affreview.review import sampling
-from affreview.workspace import events, listing, samples
+from affreview.workspace import events, listing, recurrences, samples
 from affreview.workspace.database import Database
 from affreview.workspace.listing import Candidate, Summary, TurnRefs
 
@@ -39,6 +39,7 @@ SHARES = {Flag.RISK: 0.4, Flag.MISREAD: 0.5, Flag.MIXED: 0.1}
 """Of the flagged part, most urgent first. What a flag cannot fill passes on in this order."""
 
 UNSCREENED_SHARE = 0.15
+RECURRENCE_SHARE = 0.25
 
 DEFAULT_MINUTES = 30
 
@@ -116,9 +117,9 @@ def _choose(
 ) -> tuple[list[Candidate], list[Candidate]]:
     """Return the turns to follow `kept`, and those among them that come from the sample.
 
-    `kept_lines` leaves out what was kept of the sample. Risk comes first, then unscreened turns,
-    the sample in its own random order, and the other flags. Room that flags leave goes to
-    unscreened turns, and then to the sample.
+    `kept_lines` leaves out what was kept of the sample. Risk comes first, then likely recurrences
+    of problems, unscreened turns, the sample in its own random order, and the other flags. Room
+    that flags leave goes to unscreened turns, and then to the sample.
     """
     share = sampling.share(database)
     waiting = [c for c in sampling.waiting(database) if c not in kept] if share else []
@@ -127,6 +128,8 @@ def _choose(
 
     # A sampled turn waits for its blind review, unless it is at risk.
     held, depth = set(waiting), size + len(kept) + min(len(waiting), 2 * size)
+    again = _recurrences(database, size, kept, held)[: max(0, size - len(reserved) - len(kept) - 1)]
+    kept = [*kept, *again]
     ranked = {flag: listing.best_unread(database, flag, depth) for flag in SHARES}
     for flag in (Flag.MISREAD, Flag.MIXED):
         ranked[flag] = [candidate for candidate in ranked[flag] if candidate not in held]
@@ -145,7 +148,18 @@ def _choose(
     sampled = [candidate for candidate in waiting if candidate not in flagged][:room]
 
     urgent = [candidate for candidate in flagged if candidate in at_risk]
-    return [*urgent, *unscreened, *sampled, *(c for c in flagged if c not in at_risk)], sampled
+    others = [candidate for candidate in flagged if candidate not in at_risk]
+    return [*urgent, *again, *unscreened, *sampled, *others], sampled
+
+
+def _recurrences(
+    database: Database, size: int, kept: Sequence[Candidate], held: set[Candidate]
+) -> list[Candidate]:
+    """Return the unread likely recurrences that their share of the batch still has room for."""
+    queued = {Candidate(t.turn_id, t.place): t.verdict for t in recurrences.load(database)}
+    due = max(1, round(size * RECURRENCE_SHARE)) - len(queued.keys() & set(kept))
+    unread = [c for c, verdict in queued.items() if not (verdict or c in held or c in kept)]
+    return unread[: max(0, due)]
 
 
 def _unscreened_due(size: int, kept_lines: Sequence[Summary]) -> int:

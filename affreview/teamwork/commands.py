@@ -1,15 +1,21 @@
 """Commands for second review."""
 
+from __future__ import annotations
+
 import os
 import sys
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from affreview.teamwork.packs import PackError
 from affreview.terminal import PATH, as_filter, emit, filter_options, opened, say
+
+if TYPE_CHECKING:
+    from affreview.teamwork.packs.assigning import ListPlan, Plan
+    from affreview.workspace.database import Database
 
 _VARIABLE = "AFFREVIEW_PASSPHRASE"
 
@@ -60,14 +66,59 @@ def assign(
     **conditions: Any,
 ) -> None:
     """Share a random sample of conversations among reviewers, a pack for each."""
-    from affreview.teamwork import service
     from affreview.teamwork.packs.assigning import Plan
     from affreview.workspace import codebook
 
     with opened(workspace) as database:
         chosen = as_filter(codebook.load(database), **conditions)
-        plan = Plan(reviewer, conversations, overlap, chosen, unassigned, seed, mask)
-        written = service.assign(database, plan, output, _passphrase(new=True))
+        _write(
+            database, Plan(reviewer, conversations, overlap, chosen, unassigned, seed, mask), output
+        )
+
+
+@pack.command()
+@click.argument("workspace", type=PATH)
+@click.option("--reviewer", metavar="NAME", multiple=True, required=True, help="Once for each.")
+@click.option(
+    "--turn",
+    type=(str, int),
+    metavar="CONVERSATION NUMBER",
+    multiple=True,
+    help="A turn to send. Once for each, or use the filters.",
+)
+@click.option("--message", default="", metavar="TEXT", help="Shown with every turn.")
+@click.option("--notes/--no-notes", default=True, help="Include verdicts and findings so far.")
+@click.option("--mask/--no-mask", default=True, show_default=True, help="Hide personal details.")
+@click.option("-o", "--output", type=PATH, default=".", help="The folder to write the packs to.")
+@filter_options
+def send(
+    workspace: Path,
+    reviewer: tuple[str, ...],
+    turn: tuple[tuple[str, int], ...],
+    message: str,
+    notes: bool,
+    mask: bool,
+    output: Path,
+    **conditions: Any,
+) -> None:
+    """Send a list of turns to a colleague, with its notes. Only those turns are to be reviewed."""
+    from affreview.teamwork.packs.assigning import ListPlan
+    from affreview.workspace import codebook, conversations
+
+    with opened(workspace) as database:
+        chosen, turn_ids = as_filter(codebook.load(database), **conditions), []
+        for reference, number in turn:
+            if not (found := conversations.find(database, reference).turn(number)):
+                raise PackError(f"The conversation {reference!r} has no turn {number}.")
+            turn_ids.append(found.id)
+        chosen = replace(chosen, turn_ids=tuple(turn_ids) or None)
+        _write(database, ListPlan(reviewer, chosen, message, notes, mask), output)
+
+
+def _write(database: Database, plan: Plan | ListPlan, folder: Path) -> None:
+    from affreview.teamwork import service
+
+    written = service.assign(database, plan, folder, _passphrase(new=True))
     for each in written:
         emit(asdict(each))
     say(service.describe(written))

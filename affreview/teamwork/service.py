@@ -9,15 +9,14 @@ from pathlib import Path
 from affreview.documents import files
 from affreview.documents.files import write_whole
 from affreview.teamwork.packs import SUFFIX, PackError, assigning, colleague, contents, store
-from affreview.teamwork.packs.assigning import Plan
+from affreview.teamwork.packs.assigning import ListPlan, Plan
 from affreview.teamwork.packs.contents import Pack
 from affreview.user import data_folder
 from affreview.wording import counted
-from affreview.workspace import backups, inventory, ownership, recovery, storage, trail
+from affreview.workspace import backups, inventory, ownership, recovery, remarks, storage, trail
 from affreview.workspace.access import open_database
 from affreview.workspace.changes import Topic
 from affreview.workspace.database import Database
-from affreview.workspace.filters import Filter
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +35,9 @@ class OpenedPack:
     resumed: bool
 
 
-def assign(database: Database, plan: Plan, folder: Path, passphrase: str) -> list[WrittenPack]:
+def assign(
+    database: Database, plan: Plan | ListPlan, folder: Path, passphrase: str
+) -> list[WrittenPack]:
     """Write a pack for each reviewer. If any fails, none is left."""
     contents.check_passphrase(passphrase)
     planned = assigning.drafts(database, plan)
@@ -114,7 +115,7 @@ def send_back(database: Database, file: Path, passphrase: str) -> str:
     write_whole(file, contents.sealed(returned, passphrase))
     keys = sorted({event.conversation for event in returned.events})
     trail.record(database, "pack written", file=str(file.resolve()), conversations=keys)
-    read, total = inventory.coverage(database, Filter())
+    read, total = inventory.coverage(database, remarks.assigned_turns(database))
     return f"Wrote {file}, with verdicts on {read:,} of {counted(total, 'turn')}."
 
 

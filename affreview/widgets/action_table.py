@@ -156,11 +156,13 @@ MENUS: dict[str, list[Command | None]] = {
         _any("show-all", "All turns", "Ctrl+4"),
         _any("show-misread", "Likely misreads", "Ctrl+5"),
         _any("show-unscreened", "Not screened", "Ctrl+6"),
+        _any("show-recurrences", "Likely recurrences of problems", "Ctrl+7"),
         _act("another-batch", "Take another batch", "B"),
         _RULE,
         _view("search", "Search", "/", "Ctrl+F"),
         _view("filters", "Filters", "Ctrl+L"),
         _view("save-filter", "Save this filter…", "Ctrl+S"),
+        _any("send-list", "Send this list to a colleague…"),
     ],
     "&Go": [
         _move("next", "Next in the queue", "J", "Down"),
@@ -174,6 +176,7 @@ MENUS: dict[str, list[Command | None]] = {
         _act("back", "Back to where this list came from", "Backspace"),
         _RULE,
         _any("jump", "Go to a conversation…", "Ctrl+G"),
+        _any("digest", "What's new…", "Ctrl+U"),
         _any("history", "Your decisions…", "Ctrl+D"),
     ],
     "Aud&it": [

@@ -1,7 +1,7 @@
 """Small shared controls, and laying them out. Qt guesses at markup, so all text is plain."""
 
 import html
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from PySide6.QtCore import QDate, QModelIndex, QPersistentModelIndex, Qt, Signal
@@ -213,6 +213,28 @@ class Search(QLineEdit):
             QApplication.sendEvent(self._table, event)
         else:
             super().keyPressEvent(event)
+
+
+class Banner(QWidget):
+    """A line of news. It stays until it is dismissed, and takes no keys from a reviewer."""
+
+    def __init__(self, links: Mapping[str, Callable[[], object]]) -> None:
+        super().__init__()
+        self.setObjectName("banner")
+        self.setAttribute(Qt.WidgetAttribute.WA_StyledBackground)
+        self.line = Line()
+        buttons = (
+            button(text, act, "link") for text, act in {**links, "Dismiss": self.hide}.items()
+        )
+        layout = row(self.line, *buttons)
+        layout.setStretchFactor(self.line, 1)
+        layout.setContentsMargins(12, 3, 6, 3)
+        self.setLayout(layout)
+        self.hide()
+
+    def tell(self, text: str) -> None:
+        self.line.setText(text)
+        self.show()
 
 
 def row(*parts: Part, margin: int = 0, spacing: int = 8) -> QBoxLayout:

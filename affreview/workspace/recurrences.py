@@ -46,6 +46,14 @@ def load(database: Database) -> list[QueuedTurn]:
     ]
 
 
+def unread(database: Database) -> list[QueuedTurn]:
+    return [turn for turn in load(database) if not turn.verdict]
+
+
+def has_problems(database: Database) -> bool:
+    return bool(database.value("SELECT count(*) FROM problems"))
+
+
 def as_filter(turns: Sequence[QueuedTurn]) -> Filter:
     rows = tuple({turn.place.conversation for turn in turns})
     return Filter(turn_ids=tuple(turn.turn_id for turn in turns), conversations=rows)

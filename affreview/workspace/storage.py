@@ -4,6 +4,7 @@ The format is the numbered steps in `steps`. A released step is never edited: ad
 """
 
 import os
+import re
 import secrets
 from collections.abc import Sequence
 from pathlib import Path
@@ -35,6 +36,8 @@ STEPS = tuple(
 
 SUFFIX = ".affreview"
 
+_NOT_IN_A_NAME = re.compile(r'[/\\:*?"<>|\x00-\x1f\ud800-\udfff]')  # of a file, on some system
+_LONGEST_NAME = 200  # bytes, which leaves room for the suffixes of its other files
 _CHECK_WHOLE_BELOW = 32 * 2**20  # bytes; a larger file's blocks are checked as they are read
 _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
     "autoinstall_known_extensions": False,
@@ -178,12 +181,27 @@ def demo_workspace() -> Path:
     return made(data_folder()) / f"Demo{SUFFIX}"
 
 
-def new_workspace(logs: Sequence[Path]) -> Path:
-    """Return an unused workspace path, named after the first log.
+def _usual_folder() -> Path:
+    """New workspaces are not under Documents, which is often synced to a cloud."""
+    return Path.home() / "affreview"
 
-    It is not under Documents, which is often synced to a cloud.
-    """
-    return unused(made(Path.home() / "affreview"), logs[0].stem, SUFFIX)
+
+def suggested_name(logs: Sequence[Path]) -> str:
+    """Return an unused name for a new workspace, after the first log."""
+    return unused(_usual_folder(), _NOT_IN_A_NAME.sub(" ", logs[0].stem), SUFFIX).stem
+
+
+def new_workspace(typed: str) -> Path:
+    """Return the path for a new workspace with this name."""
+    name = " ".join(typed.split()).removesuffix(SUFFIX)
+    if not name.strip(". ") or _NOT_IN_A_NAME.search(name) or len(name.encode()) > _LONGEST_NAME:
+        raise WorkspaceError('Give the workspace a short name, without any of / \\ : * ? " < > |')
+    if (path := made(_usual_folder()) / f"{name}{SUFFIX}").exists():
+        raise WorkspaceError(
+            f"There is a workspace called {name} already. Choose another name, or open that one "
+            "first to add these logs to it."
+        )
+    return path
 
 
 def unused(folder: Path, stem: str, suffix: str) -> Path:

@@ -27,6 +27,7 @@ from affreview.workspace import (
     judgements,
     learnt,
     listing,
+    remarks,
     rewordings,
     scores,
 )
@@ -36,6 +37,7 @@ from affreview.workspace.event_types import Finding
 from affreview.workspace.judgements import Judgement, JudgeStatus
 from affreview.workspace.learnt import LearntScore
 from affreview.workspace.listing import Summary
+from affreview.workspace.remarks import Remark
 
 _UNKNOWN = Assessment(ScanStatus.NOT_SCANNED)
 
@@ -49,6 +51,7 @@ class ConversationViewModel:
     judgements: Mapping[int, Judgement] = field(default_factory=dict)  # by the turn's digest
     changed: frozenset[str] = frozenset()  # the findings whose text has changed since
     learnt: Mapping[int, LearntScore] = field(default_factory=dict)  # by the turn's digest
+    remarks: Mapping[str, Sequence[Remark]] = field(default_factory=dict)  # by the turn's id
     # The rest is set by `DisplayOptions.dressed`.
     masker: Masker = UNMASKED
     blind_for: str | None = None  # the reviewer whose own work is all that it has
@@ -65,7 +68,16 @@ class ConversationViewModel:
         if done.findings:
             changed = rewordings.changed_findings(database, conversation.key)
         taught = learnt.in_or_out_of_queue(database, row)
-        return cls(conversation, assessments, done, judge, judged, changed, taught)
+        return cls(
+            conversation,
+            assessments,
+            done,
+            judge,
+            judged,
+            changed,
+            taught,
+            remarks=remarks.load(database, row),
+        )
 
     def with_latest_work(self, database: Database) -> ConversationViewModel:
         latest = events.load_review(database, self.conversation)
@@ -80,6 +92,7 @@ class ConversationViewModel:
             judge=None,
             judgements={},
             learnt={},
+            remarks={id_: [r for r in its if not r.is_guess] for id_, its in self.remarks.items()},
             blind_for=reviewer,
         )
 

@@ -12,9 +12,12 @@ from affreview.documents.figures import figure
 from affreview.documents.rendering import markdown, write_document
 from affreview.errors import ExportError
 from affreview.exporting import report
-from affreview.insights import rates
+from affreview.insights import problems, rates
 from affreview.insights.rates import Survey
+from affreview.records import Verdict
+from affreview.review import sampling
 from affreview.stats.chart import Chart, Mark, Series
+from affreview.workspace import conversations
 from affreview.workspace.database import Database
 from affreview.workspace.filters import ExportRequest, Filter
 from affreview.workspace.masking import masker
@@ -74,3 +77,32 @@ def test_a_figure_keeps_its_words_in_a_pdf_on_a_system_without_fonts(tmp_path, m
     monkeypatch.setattr(typst, "compile", partial(typst.compile, ignore_system_fonts=True))
     write_document(Document("", "", [drawn_with("🚀 launch")]), tmp_path / "figure.pdf")
     assert "launch" in pypdf.PdfReader(tmp_path / "figure.pdf").pages[0].extract_text()
+
+
+def test_bots_are_not_pooled_and_nothing_is_said_that_the_logs_do_not_hold(database):
+    surveying.logs(database, "coach-v1", 0.1, count=30)
+    surveying.logs(database, "shop-v1", 0.7, count=30)
+    take(database, chat("undated", "Hello", "Hi"), source="kiosk")
+    sampling.draw(database, 181)
+    loaded = {c.row: c for c in conversations.load(database, range(1, 62))}
+    places = surveying.waiting(database)
+    misread = [p for p in places if surveying.is_misread(loaded[p.conversation].turn(p.turn))]
+    surveying.answer(database, misread, verdict=Verdict.MISREAD)
+    surveying.answer(database, surveying.waiting(database), verdict=Verdict.FINE)
+    problems.save(database, problems.Problem(name="Cheers", description="At bad news."))
+
+    text = markdown(report.build(database, request(database)))
+    coach, shop = (int(re.search(rf"logs, {b}: (\d+)", text)[1]) for b in ("coach", "shop"))
+    assert coach < 20 < 60 < shop and "kiosk: no rate yet" in text
+    assert "The bot misreads" not in text and "egradation" not in text
+    assert "181 replies: 180 from 2026-11-01 to 2026-11-10, and 1 with no date" in text
+    assert re.findall("^## (.*)", text, re.MULTILINE)[0] == "Problems" and "At bad news." in text
+
+
+def test_no_chart_is_drawn_from_one_point(database):
+    surveying.logs(database, "v1", 0.3, count=20)
+    database.rows("UPDATE scores SET stress = 0, feelings = []; UPDATE turns SET time = now()")
+    sampling.draw(database, 60)
+    for _ in ("as counts", "as rates"):
+        assert "Figure" not in markdown(report.build(database, request(database)))
+        surveying.answer(database, surveying.waiting(database))

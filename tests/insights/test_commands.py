@@ -91,3 +91,18 @@ def test_a_problem_is_made_from_a_tag_and_marked_fixed(do):
     [fixed] = do("problem p1 --status Fixed --fixed-in v3").rows
     assert (fixed["id"], fixed["name"], fixed["status"]) == ("P-1", "Cheers", "not checked")
     assert do("""problem 1 --status "Won't fix" """).rows[0]["status"] == "won't fix"
+
+
+def test_the_digest_tells_each_piece_of_news_once(do):
+    def news(options=""):
+        return {(row["kind"], row["name"]): row for row in do(f"digest --json {options}").rows}
+
+    first = news("--peek")
+    assert first["flag", "misread"]["count"] > 50 and first["findings", None]["count"] > 30
+    assert news() == first and not news() and news("--reviewer Ana") == first
+    do("problem --name Cheers --add-tag missed-emotion")
+    assert "New, and open" in news()["problem", "P-1"]["text"]
+    do("problem P-1 --status fixed --fixed-in v2")
+    assert "Now recurred; it was open" in news("--peek")["recurred", "P-1"]["text"]
+    assert do("digest --json --fail-on-recurrence").exit_code == 4
+    assert do("digest --json --fail-on-recurrence").exit_code == 0

@@ -15,13 +15,26 @@ from PySide6.QtWidgets import (
 
 from affreview.importing.removal import PastImport
 from affreview.masking.masker import Masker
-from affreview.widgets.controls import STRETCH, Line, button, column, label, plain_table, row
+from affreview.widgets.controls import (
+    STRETCH,
+    Line,
+    button,
+    column,
+    label,
+    plain_table,
+    row,
+    text_field,
+)
 from affreview.widgets.dialogs import Form
 from affreview.wording import listed_files
+from affreview.workspace import storage
 
 
 class SourceDialog(Form):
-    """`then` is given the source, and whether the user wants to choose the fields."""
+    """`then` is given the source, and whether the user wants to choose the fields.
+
+    With `create`, it also asks for the name of a new workspace, and first passes that to it.
+    """
 
     def __init__(
         self,
@@ -29,9 +42,10 @@ class SourceDialog(Form):
         paths: Sequence[Path],
         sources: Sequence[str],
         then: Callable[[str, bool], object],
+        create: Callable[[str], object] | None = None,
     ) -> None:
         super().__init__(parent, "Import logs", "Import")
-        self._then = then
+        self._then, self._create = then, create
         self._by_hand = False
         what = Line("title")
         what.setText(listed_files(paths))
@@ -39,6 +53,10 @@ class SourceDialog(Form):
         self.source.setCompleter(None)  # type: ignore[arg-type]  # “web” must not become “web-eu”
         self.source.addItems(sources)
         form = QFormLayout()
+        self.name = text_field("Workspace", storage.suggested_name(paths) if create else "")
+        if create:
+            form.addRow("&Workspace", self.name)
+            form.addRow("", label("Your bot's or team's name. It heads every report.", "muted"))
         form.addRow("&Source", self.source)
         about = (
             "A name for the system these logs come from. Use the same name for its later exports, "
@@ -48,13 +66,16 @@ class SourceDialog(Form):
         self.buttons.addButton(fields, QDialogButtonBox.ButtonRole.ResetRole)
         self.lay_out(what, form, label(about, "muted", wrap=True))
         self.setMinimumWidth(520)
-        self.source.setFocus()
-        if field := self.source.lineEdit():
+        if field := self.name if create else self.source.lineEdit():
+            field.setFocus()
             field.selectAll()
 
     def submit(self) -> None:
+        by_hand, self._by_hand = self._by_hand, False
+        if self._create:
+            self._create(self.name.text())
         self.hide()
-        self._then(self.source.currentText(), self._by_hand)
+        self._then(self.source.currentText(), by_hand)
 
     def _choose_fields(self) -> None:
         self._by_hand = True

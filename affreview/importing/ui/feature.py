@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtWidgets import QApplication, QMessageBox
 
-from affreview.importing.ui.report import Banner, ReportDialog
+from affreview.importing.ui.report import ReportDialog
 from affreview.jobs import JobContext, Progress
 from affreview.widgets.action_table import Handlers
 from affreview.widgets.context import Feature, WorkspaceContext
+from affreview.widgets.controls import Banner
 from affreview.widgets.dialogs import message, present
 from affreview.widgets.jobs import IMPORT
 from affreview.wording import listed_files
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
 class Importing(Feature):
     def __init__(self, context: WorkspaceContext) -> None:
         super().__init__(context)
-        self.banner = Banner(self.show_imports)
+        self.banner = Banner({"All imports": self.show_imports})
         self._files = context.jobs.new_queue(wait_on_close=False)  # it reads only log files
         self._files.failed.connect(self.banner.hide)
 

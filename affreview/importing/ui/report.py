@@ -6,10 +6,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QPlainTextEdit, QPushButton, QWidget
 
-from affreview.widgets.controls import STRETCH, Line, Part, button, column, label, row
+from affreview.widgets.controls import STRETCH, Part, button, column, label, row
 
 if TYPE_CHECKING:
     from affreview.importing.logs.times import DateOrder
@@ -19,26 +18,6 @@ DATE_ORDERS: dict[DateOrder, str] = {
     "dmy": "1 February (&day first)",
     "mdy": "January 2 (&month first)",
 }
-
-
-class Banner(QWidget):
-    """The latest summary. It stays until it is dismissed, and takes no keys from a reviewer."""
-
-    def __init__(self, show_imports: Callable[[], object]) -> None:
-        super().__init__()
-        self.setObjectName("banner")
-        self.setAttribute(Qt.WidgetAttribute.WA_StyledBackground)
-        self.line = Line()
-        links = button("All imports", show_imports, "link"), button("Dismiss", self.hide, "link")
-        layout = row(self.line, *links)
-        layout.setStretchFactor(self.line, 1)
-        layout.setContentsMargins(12, 3, 6, 3)
-        self.setLayout(layout)
-        self.hide()
-
-    def tell(self, text: str) -> None:
-        self.line.setText(text)
-        self.show()
 
 
 class ReportDialog(QDialog):

@@ -153,6 +153,7 @@ class ProblemsPage(Page):
         super().__init__(context, background)
         self._found = _Found([], [], [], {})
         self._listed: Sequence[MergedFinding] = []
+        self._matching: Sequence[MergedFinding] = []  # of which the worst are listed
         self._wanted = 0  # the number of the problem to keep chosen
         columns = {"Id": 60, "Problem": 330, "Status": 130, "Findings": 80, "To read": 80}
         self.problems = plain_table(
@@ -189,7 +190,9 @@ class ProblemsPage(Page):
             button("For an issue tracker…", partial(export, "problems")),
         )
         choices = label("Findings", "heading"), self.which, self.tag
-        middle = row(*choices, STRETCH, self.new, self.add, self.remove)
+        in_review = button("&List in Review", self._list_in_review)
+        in_review.setToolTip("From there you can send them to a colleague")
+        middle = row(*choices, in_review, STRETCH, self.new, self.add, self.remove)
         chosen = row(column(self.evidence, self.about, spacing=2), self.read)
         chosen.setStretch(0, 1)
         layout = column(top, self.problems, chosen, middle, self.findings, self.hint, margin=20)
@@ -284,7 +287,7 @@ class ProblemsPage(Page):
 
         def arrived(found: list[list[str]]) -> None:
             self.findings.clear()
-            self._listed = listed
+            self._listed, self._matching = listed, matching
             self.findings.addTopLevelItems([QTreeWidgetItem(line) for line in found])
             tell(self.hint, self._advice(len(matching)))
             self._enable()
@@ -309,7 +312,7 @@ class ProblemsPage(Page):
         is_suspect = self.which.value == _SUSPECTS
         self.remove.setText("No&t this problem" if is_suspect else "&Take out")
         self.remove.setEnabled(any(found.problem or is_suspect for found in selected))
-        self.read.setVisible(bool(chosen and (chosen.unread or chosen.unsettled)))
+        self.read.setVisible(bool(chosen and chosen.to_read))
         tell(self.evidence, chosen.evidence() if chosen else "")
         worded = self._found.worded[chosen.problem.number] if chosen else Problem()
         self.about.setText(" ".join([worded.description, worded.fix and f"Fix: {worded.fix}"]))
@@ -319,9 +322,14 @@ class ProblemsPage(Page):
             draft = partial(problems.draft_detector, self.database, chosen)
             self.background.run(draft, lambda made: self.context.detector_wanted.emit(*made))
 
+    def _list_in_review(self) -> None:
+        if findings := self._selected or self._matching:
+            turns = Filter(turn_ids=tuple(found.opening_turn_id for found in findings))
+            self.context.show_turns(turns, "Findings")
+
     def _read(self) -> None:
         if chosen := self._chosen:
-            turns = recurrences.as_filter([*chosen.unread, *chosen.unsettled])
+            turns = recurrences.as_filter(chosen.to_read)
             self.context.show_turns(turns, f"Likely recurrences of {chosen.problem.id}")
 
     def _create(self) -> None:

@@ -56,6 +56,7 @@ _ASSIGNED = (
     "You were asked for a second opinion. Flags, scores and other people's work are hidden, so "
     "that it is your own."
 )
+_CONTEXT = "This turn is here as context. You were not asked to review it."
 _BROUGHT_IN = "● Brought in by your verdicts"
 _PUSHED_OUT = "Your verdicts on other replies suggest a false alarm, so batches leave it out."
 _QUOTE_LENGTH = 160
@@ -71,7 +72,7 @@ class Explanation:
 
     def html(self) -> str:
         """Links are `reason:INDEX`, `finding:ID` and `command:NAME`."""
-        parts = [_line(_muted("<b>Why it is here</b>")), *self._reasons()]
+        parts = [_line(_muted("<b>Why it is here</b>")), *self._remarks(), *self._reasons()]
         if self.covered:
             parts.append(_heading("Covered", _command("uncover", "Uncover")))
         parts += self._verdict()
@@ -82,7 +83,16 @@ class Explanation:
     def _words(self, text: str) -> str:
         return escape(shown(self.view_model.masker.text(text)))
 
+    def _remarks(self) -> list[str]:
+        parts = []
+        for remark in self.view_model.remarks.get(self.turn.id, ()):
+            parts.append(_line(f"<b>{escape(remark.heading)}</b>"))
+            parts += [_item(self._words(line)) for line in remark.lines if not self.covered]
+        return parts
+
     def _reasons(self) -> list[str]:
+        if self.in_pack and self.view_model.remarks:
+            return [] if self.turn.id in self.view_model.remarks else [_line(_CONTEXT)]
         if self.view_model.blind:
             return [_line(f"<b>{theme.BLIND}</b>"), _line(_ASSIGNED if self.in_pack else _SAMPLED)]
         assessment, parts = self.view_model.assessments[self.turn.number], []

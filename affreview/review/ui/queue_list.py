@@ -25,7 +25,7 @@ from affreview.widgets import theme
 from affreview.widgets.controls import Index
 from affreview.widgets.jobs import Background
 from affreview.widgets.offsets import isolated, shown
-from affreview.workspace import listing
+from affreview.workspace import listing, remarks
 from affreview.workspace.database import Database
 from affreview.workspace.filters import Filter
 from affreview.workspace.listing import Summary, TurnRefs
@@ -83,8 +83,8 @@ def todays(
 
 
 def assigned(database: Database, showing: DisplayOptions) -> Iterator[QueueContents]:
-    """All of a pack is assigned. It comes whole, so that the count of what is done is right."""
-    *_, (places, _) = listing.places(database, Filter())
+    """A pack's turns come as one list, so that the count of what is done is right."""
+    *_, (places, _) = listing.places(database, remarks.assigned_turns(database))
     lines = showing.lines(database, [place.conversation for place in places])
     yield QueueContents(places, lines, True)
 

@@ -1,10 +1,10 @@
-"""Shares conversations out among reviewers, and maps a pack's copies to the stored ones."""
+"""Packs a sample or a list of turns for reviewers, and maps the copies to the stored ones."""
 
 from __future__ import annotations
 
 import secrets
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from affreview.masking.cuts import Cut, Masked
 from affreview.masking.masker import UNMASKED, Masker
-from affreview.records import Conversation, Span
+from affreview.records import SEVERITIES, Conversation, Span, Turn
 from affreview.safety import rubric
 from affreview.teamwork.packs import PackError, store
 from affreview.teamwork.packs.contents import (
@@ -23,7 +23,9 @@ from affreview.teamwork.packs.contents import (
     PackedConversation,
     PackedMessage,
 )
-from affreview.workspace import codebook, conversations, masking, policies
+from affreview.workspace import codebook, conversations, events, masking, policies
+from affreview.workspace.codebook import Codebook
+from affreview.workspace.conversation_review import ConversationReview
 from affreview.workspace.database import Database, now
 from affreview.workspace.filters import Filter
 
@@ -45,6 +47,7 @@ class Anchors(Struct):
     key: str
     turns: dict[str, tuple[str, int]]  # id and digest, by alias and in order
     messages: dict[str, _MessageAnchor]  # by alias
+    listed: list[str] = []  # the ids of the turns to review, in a pack for a list of turns
 
     def stored(self, value: Any, depth: int = 0) -> Any:
         """Translate the pack's ids and offsets in part of an event's body to the workspace's."""
@@ -88,7 +91,10 @@ class Anchors(Struct):
         raise ValueError("a quote is not in the pack's text")
 
 
-def packed(conversation: Conversation, masker: Masker) -> tuple[PackedConversation, Anchors]:
+_Packed = tuple[PackedConversation, Anchors]
+
+
+def packed(conversation: Conversation, masker: Masker) -> _Packed:
     """Return a conversation's packed form and its anchors.
 
     Metadata is left out: it names people, and may hold ratings that would sway the reviewer.
@@ -126,6 +132,17 @@ class Plan:
     masked: bool = True
 
 
+@dataclass(frozen=True, slots=True)
+class ListPlan:
+    """Sends each reviewer the same turns, with their conversations as context."""
+
+    reviewers: Sequence[str]
+    filter: Filter
+    message: str = ""  # shown with every turn
+    with_notes: bool = True  # the verdicts and findings so far
+    masked: bool = True
+
+
 class Draft(NamedTuple):
     """A pack to be written, and the records that the lead's workspace keeps of it."""
 
@@ -151,22 +168,15 @@ def shares(size: int, reviewers: int, overlap: int) -> list[list[int]]:
     return [[*range(common), *range(common + i, size, reviewers)] for i in range(reviewers)]
 
 
-def drafts(database: Database, plan: Plan) -> list[Draft]:
+def drafts(database: Database, plan: Plan | ListPlan) -> list[Draft]:
     reviewers = names(plan.reviewers)
     if policies.latest(database, policies.ASSIGNMENT):
         raise PackError("This workspace came from a pack. Only the lead's can give out packs.")
-    if not (0 < plan.conversations <= MOST_CONVERSATIONS and 0 <= plan.overlap <= 100):
-        raise PackError(
-            f"Assign from 1 to {MOST_CONVERSATIONS:,} conversations, with 0 to 100% overlap."
-        )
-    rows = store.sample(database, plan.filter, plan.conversations, plan.seed, plan.unassigned)
-    if not rows:
-        raise PackError("No conversation is left to assign from that choice. Widen it.")
-    dealt = shares(len(rows), len(reviewers), plan.overlap)
-    if not all(dealt):
-        raise PackError("There are too few conversations for every reviewer to get one.")
-
     masker = masking.masker(database) if plan.masked else UNMASKED
+    if isinstance(plan, ListPlan):
+        dealt = [_pack_list(database, plan, masker)] * len(reviewers)
+    else:
+        dealt = _pack_sample(database, plan, masker, len(reviewers))
     book, questions = codebook.load(database), rubric.load(database)
     if not questions.version:  # the answers need a stored version to refer to
         questions = rubric.save(database, questions.questions)
@@ -174,11 +184,10 @@ def drafts(database: Database, plan: Plan) -> list[Draft]:
     tags = [replace(tag, example=masker.text(tag.example)) for tag in book.tags]
     scales = {question.id: len(question.anchors) for question in questions.questions}
     time = now()
-    by_row = {each.row: packed(each, masker) for each in conversations.load(database, rows)}
 
-    def draft(reviewer: str, places: list[int]) -> Draft:
+    def draft(reviewer: str, given: Sequence[_Packed]) -> Draft:
         # In order of the aliases, which are random, so that no reviewer can tell the overlap.
-        share = sorted((by_row[rows[place]] for place in places), key=lambda each: each[0].key)
+        share = sorted(given, key=lambda each: each[0].key)
         id_, held = uuid.uuid4(), [conversation for conversation, _ in share]
         asked = tags, list(questions.questions)
         versions = book.version, questions.version
@@ -193,6 +202,77 @@ def drafts(database: Database, plan: Plan) -> list[Draft]:
     return list(map(draft, reviewers, dealt))
 
 
+def _pack_sample(
+    database: Database, plan: Plan, masker: Masker, reviewers: int
+) -> list[list[_Packed]]:
+    """Return each reviewer's share of a random sample of conversations."""
+    if not (0 < plan.conversations <= MOST_CONVERSATIONS and 0 <= plan.overlap <= 100):
+        raise PackError(
+            f"Assign from 1 to {MOST_CONVERSATIONS:,} conversations, with 0 to 100% overlap."
+        )
+    rows = store.sample(database, plan.filter, plan.conversations, plan.seed, plan.unassigned)
+    if not rows:
+        raise PackError("No conversation is left to assign from that choice. Widen it.")
+    dealt = shares(len(rows), reviewers, plan.overlap)
+    if not all(dealt):
+        raise PackError("There are too few conversations for every reviewer to get one.")
+    by_row = {each.row: packed(each, masker) for each in conversations.load(database, rows)}
+    return [[by_row[rows[place]] for place in places] for places in dealt]
+
+
+def _pack_list(database: Database, plan: ListPlan, masker: Masker) -> list[_Packed]:
+    listed = store.turns_by_conversation(database, plan.filter, MOST_CONVERSATIONS + 1)
+    if not listed:
+        raise PackError("No turn is in that list.")
+    if len(listed) > MOST_CONVERSATIONS:
+        raise PackError(
+            f"A pack holds up to {MOST_CONVERSATIONS:,} conversations. Narrow the list."
+        )
+    loaded, book = conversations.load(database, list(listed)), codebook.load(database)
+    reviews = events.load_reviews(database, loaded) if plan.with_notes else {}
+    message = plan.message.strip()
+    [message] = masking.typed_about(database, masker, list(listed) if message else [], message)
+    opening = [f"{database.actor}: {message}"] if message else []
+
+    def pack(conversation: Conversation) -> _Packed:
+        made, anchors = packed(conversation, masker)
+        anchors.listed = listed[conversation.row]
+        review, within = reviews.get(conversation.key), masker.within(conversation)
+        for alias, turn in zip(anchors.turns, conversation.turns, strict=True):
+            if turn.id in anchors.listed:
+                notes = _notes(conversation, turn, review, book, within) if review else ()
+                made.listed[alias] = [*opening, *notes]
+        return made, anchors
+
+    return list(map(pack, loaded))
+
+
+def _notes(
+    conversation: Conversation,
+    turn: Turn,
+    review: ConversationReview,
+    book: Codebook,
+    masker: Masker,
+) -> Iterator[str]:
+    """Word the verdict and the findings on a turn, for a colleague to read."""
+    if (answer := review.answer(turn)) and review.verdict(turn):
+        yield f"{answer.reviewer}'s verdict: {answer.verdict.replace('-', ' ')}."
+    for finding in review.findings:
+        is_here = finding.turn_id is None or turn in finding.turns(conversation)
+        if not is_here or review.rejects(finding, conversation, book.merges):
+            continue
+        quotes = filter(None, (masker.quote(conversation, span) for span in finding.spans))
+        what = "it" if finding.turn_id else "the conversation"
+        said = [
+            f"{finding.reviewer} tagged {what} {book.get(finding.tag).name} "
+            f"({SEVERITIES[finding.severity]}).",
+            *(f"“{quote}”" for quote in quotes),
+            masker.text(finding.note),
+            finding.needed and f"Needed: {masker.text(finding.needed)}",
+        ]
+        yield " ".join(filter(None, said))
+
+
 def _assigned(anchors: Anchors) -> store.Assigned:
-    turn_ids = [id_ for id_, _ in anchors.turns.values()]
+    turn_ids = anchors.listed or [id_ for id_, _ in anchors.turns.values()]
     return store.Assigned(anchors.key, turn_ids, msgspec.json.encode(anchors).decode())

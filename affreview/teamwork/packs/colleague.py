@@ -50,7 +50,9 @@ def furnish(database: Database, pack: Pack) -> None:
     database.actor = pack.reviewer
     codebook.store_version(database, pack.codebook, pack.assigned_by)
     rubric.save(database, pack.rubric)
-    store.hold(database, [_transcript(row, c) for row, c in enumerate(pack.conversations, 1)])
+    rows = list(enumerate(pack.conversations, 1))
+    listed = [(row, turn, notes) for row, each in rows for turn, notes in each.listed.items()]
+    store.hold(database, [_transcript(row, each) for row, each in rows], listed)
     held = [tag.id for tag in pack.codebook], [each.key for each in pack.conversations]
     assigned = Assignment(pack.id, pack.reviewer, pack.assigned_by, pack.masked, *held)
     policies.store(database, policies.ASSIGNMENT, msgspec.to_builtins(assigned))

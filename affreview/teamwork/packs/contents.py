@@ -149,6 +149,12 @@ class PackedConversation(Struct):
     key: Alias
     label: str
     messages: Annotated[list[PackedMessage], Meta(min_length=1)]
+    # In a pack for a list of turns: those to review, each with its notes. The rest are context.
+    listed: dict[Alias, list[str]] = {}
+
+    def __post_init__(self) -> None:
+        if not self.listed.keys() <= {message.turn for message in self.messages}:
+            raise ValueError("a listed turn is not in its conversation")
 
 
 class Pack(Struct):

@@ -108,7 +108,8 @@ class EventTranslator:
             self._reviewer(sent.reviewer),
             sent.time,
             self.pack.codebook_version,
-            sent.flags_visible,
+            # Being sent a turn, let alone its notes, hints at the answer.
+            True if anchors.listed else sent.flags_visible,
             sent.kind,
             anchors.stored(sent.subject),
             anchors.key,

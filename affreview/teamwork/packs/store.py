@@ -12,7 +12,7 @@ from affreview.importing.layout import Layout
 from affreview.importing.transcripts import Transcript
 from affreview.workspace import trail
 from affreview.workspace.changes import Topic
-from affreview.workspace.database import Database, aware, now
+from affreview.workspace.database import Database, Row, aware, now
 from affreview.workspace.event_types import Kind
 from affreview.workspace.filters import PRODUCTION, Filter
 from affreview.workspace.standing import STANDING
@@ -67,6 +67,15 @@ def sample(database: Database, chosen: Filter, size: int, seed: int, unassigned:
         {**parameters, "seed": f"{seed}:", "unassigned": unassigned},
     )
     return [row for (row,) in found]
+
+
+def turns_by_conversation(database: Database, chosen: Filter, limit: int) -> dict[int, list[str]]:
+    """Return the ids of the chosen turns by row. Simulated ones count only if they were picked."""
+    selection, parameters = chosen.selection()
+    found = f"""{selection} SELECT conversation, list(id ORDER BY turn) FROM chosen
+                WHERE {"true" if chosen.turn_ids else chosen.exported}
+                GROUP BY conversation ORDER BY conversation LIMIT {limit:d}"""
+    return dict(database.rows(found, parameters))
 
 
 def give(database: Database, pack: GivenPack, assigned: Sequence[Assigned], file: Path) -> None:
@@ -130,6 +139,8 @@ def progress(database: Database) -> list[Progress]:
                        FROM pack_returns GROUP BY ALL) USING (pack)
             LEFT JOIN (SELECT pack, count(DISTINCT subject) AS answered
                        FROM standing JOIN pack_returns USING (origin)
+                       SEMI JOIN (SELECT pack, unnest(turn_ids) AS subject FROM assigned)
+                           USING (pack, subject)
                        WHERE kind = '{Kind.VERDICT}' GROUP BY ALL) USING (pack)
             ORDER BY p.written_at DESC, p.reviewer"""
     )
@@ -139,7 +150,7 @@ def progress(database: Database) -> list[Progress]:
     ]
 
 
-def hold(database: Database, transcripts: Sequence[Transcript]) -> None:
+def hold(database: Database, transcripts: Sequence[Transcript], listed: Sequence[Row]) -> None:
     """Store a pack's conversations in a new workspace, under the ids that the pack gave them."""
     layout, time, rows = Layout(), now(), []
     for each in transcripts:
@@ -149,3 +160,4 @@ def hold(database: Database, transcripts: Sequence[Transcript]) -> None:
     with database.writing(Topic.PACKS):
         layout.write(database)
         database.append("conversations", rows)
+        database.append("listed_turns", listed)

@@ -14,12 +14,17 @@ class Teamwork(Feature):
     def handlers(self) -> Handlers:
         if self.context.in_pack:
             return {"return-pack": self._send_back}
-        return {"merge-packs": self._merge}
+        return {"merge-packs": self._merge, "send-list": self._send_list}
 
     def _send_back(self) -> None:
         from affreview.teamwork.ui.pack_dialogs import ReturnDialog
 
         present(ReturnDialog(self.context))
+
+    def _send_list(self) -> None:
+        from affreview.teamwork.ui.pack_dialogs import SendListDialog
+
+        present(SendListDialog(self.context))
 
     def _merge(self) -> None:
         from affreview.teamwork.ui.pack_dialogs import ask_for_returns

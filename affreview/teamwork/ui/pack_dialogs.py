@@ -22,7 +22,7 @@ from affreview.teamwork.packs import (
     contents,
     merging,
 )
-from affreview.teamwork.packs.assigning import Plan, shares
+from affreview.teamwork.packs.assigning import ListPlan, Plan, shares
 from affreview.teamwork.packs.contents import MOST_CONVERSATIONS, Direction
 from affreview.user import expanded
 from affreview.widgets import pickers
@@ -247,11 +247,72 @@ def ask_for_returns(context: WorkspaceContext) -> None:
 _RANDOM_SAMPLE = None
 
 
-class AssignDialog(SlowForm):
-    def __init__(self, context: WorkspaceContext) -> None:
-        super().__init__(context.widget, "Assign a sample", "Write the packs")
-        self._context, usual = context, Plan(())
+class _WritingPacks(SlowForm):
+    def __init__(self, context: WorkspaceContext, title: str, accept: str) -> None:
+        super().__init__(context.widget, title, accept)
+        self._context = context
         self._reviewers = text_field("Reviewers", hint="Their names, with commas between")
+        self._masked = tick_box("&Mask names, contact details and numbers", ticked=True)
+        self._folder = PathField("Folder", Path.home(), self._browse)
+
+    def start_form(self) -> QFormLayout:
+        form = QFormLayout()
+        form.addRow("&Reviewers", self._reviewers)
+        return form
+
+    def finish_form(self, form: QFormLayout, about: str) -> None:
+        form.addRow("", self._masked)
+        self._passphrase = NewPassphrase(form)
+        form.addRow("Fol&der", self._folder)
+        self.lay_out(label(about, wrap=True), form)
+        self._reviewers.setFocus()
+
+    def succeeded(self, result: list[service.WrittenPack]) -> None:
+        files = (
+            f"{w.file.name}: {counted(w.conversations, 'conversation')}, "
+            f"with {counted(w.turns, 'turn')} to review"
+            for w in result
+        )
+        said = f"{service.describe(result)}\n\n" + "\n".join(files)
+        present(message(self._context.widget, said, QMessageBox.Icon.Information))
+
+    def _names(self) -> list[str]:
+        return [name for name in self._reviewers.text().split(",") if name.strip()]
+
+    def _browse(self, then: Callable[[Path], object]) -> None:
+        pickers.for_folder(self, "Folder for the packs", lambda paths: then(paths[0]))
+
+
+class SendListDialog(_WritingPacks):
+    def __init__(self, context: WorkspaceContext) -> None:
+        super().__init__(context, "Send this list to a colleague", "Write the pack")
+        choices = [("The list in Review", context.listed)]
+        if current := context.current:
+            choices.append(("Only the current turn", Filter(turn_ids=(current.turn.id,))))
+        self._turns = Choice("Turns", choices)
+        self._message = text_field("Message", hint="What should they look for?")
+        self._notes = tick_box("Include the verdicts, tags and &notes so far", ticked=True)
+        form = self.start_form()
+        form.addRow("&Turns", self._turns)
+        form.addRow("M&essage", self._message)
+        form.addRow("", self._notes)
+        about = (
+            "Your colleague gets an encrypted file, and is asked to review only these turns. It "
+            "also holds the rest of their conversations, as context. The passphrase is not kept."
+        )
+        self.finish_form(form, about)
+
+    def task(self) -> Callable[[], list[service.WrittenPack]]:
+        notes, masked = self._notes.isChecked(), self._masked.isChecked()
+        plan = ListPlan(self._names(), self._turns.value, self._message.text(), notes, masked)
+        where = self._folder.path, self._passphrase.text()
+        return partial(service.assign, self._context.database, plan, *where)
+
+
+class AssignDialog(_WritingPacks):
+    def __init__(self, context: WorkspaceContext) -> None:
+        super().__init__(context, "Assign a sample", "Write the packs")
+        usual = Plan(())
         sources: list[tuple[str, Filter | None]] = [("All conversations", Filter())]
         sources += [(f"Those with a {flag} flag", Filter(flag=flag)) for flag in Flag]
         sources.append(("Those with unread turns of the random sample", _RANDOM_SAMPLE))
@@ -265,26 +326,20 @@ class AssignDialog(SlowForm):
         self._overlap.setSingleStep(10)
         self._seed = number_field("Seed", usual.seed, 0, 999_999)
         self._seed.setToolTip("The same seed draws the same sample.")
-        self._masked = tick_box("&Mask names, contact details and numbers", ticked=True)
         self._shares = label(kind="muted")
-        self._folder = PathField("Folder", Path.home(), self._browse)
 
-        form = QFormLayout()
-        form.addRow("&Reviewers", self._reviewers)
+        form = self.start_form()
         form.addRow("&From", self._source)
         form.addRow("", self._unassigned)
         form.addRow("Con&versations", self._size)
         form.addRow("&Overlap", self._overlap)
         form.addRow("", self._shares)
         form.addRow("&Seed", self._seed)
-        form.addRow("", self._masked)
-        self._passphrase = NewPassphrase(form)
-        form.addRow("Fol&der", self._folder)
         about = (
             "Each reviewer gets an encrypted file with whole conversations, the codebook and the "
             "rubric, and no flags or answers. The passphrase is not kept."
         )
-        self.lay_out(label(about, wrap=True), form)
+        self.finish_form(form, about)
         for changed in (
             self._reviewers.textChanged,
             self._size.valueChanged,
@@ -292,7 +347,6 @@ class AssignDialog(SlowForm):
         ):
             changed.connect(self._show_shares)
         self._show_shares()
-        self._reviewers.setFocus()
 
     def task(self) -> Callable[[], list[service.WrittenPack]]:
         database, chosen = self._context.database, self._source.value
@@ -311,17 +365,6 @@ class AssignDialog(SlowForm):
             return service.assign(database, replace(plan, filter=among), folder, passphrase)
 
         return assign
-
-    def succeeded(self, result: list[service.WrittenPack]) -> None:
-        files = (f"{w.file.name}: {counted(w.conversations, 'conversation')}" for w in result)
-        said = f"{service.describe(result)}\n\n" + "\n".join(files)
-        present(message(self._context.widget, said, QMessageBox.Icon.Information))
-
-    def _names(self) -> list[str]:
-        return [name for name in self._reviewers.text().split(",") if name.strip()]
-
-    def _browse(self, then: Callable[[Path], object]) -> None:
-        pickers.for_folder(self, "Folder for the packs", lambda paths: then(paths[0]))
 
     def _show_shares(self) -> None:
         if not (reviewers := len(self._names())):

@@ -52,11 +52,17 @@ def test_dropped_logs_get_a_workspace_a_source_and_a_report(window, tmp_path, pr
     log = write_log(tmp_path / "march.jsonl", chat("a", "Hello there", "Hi"))
     log.write_text(log.read_text() + "{broken\n")
     drop(window, log)
+    write("a/b")
+    press("Return")
+    assert "without any of" in dialog().problem.text() and not window.page
+    press("Ctrl+A")
+    write("Coach bot")
+    press("Tab")
     write("web")
     press("Return")
     assert "march.jsonl, line 2" in opened("ReportDialog").findChild(QPlainTextEdit).toPlainText()
     assert "1 new conversation and 2 messages; 1 record skipped" in banner(window)
-    assert window.page.database.path == private_home / "affreview" / "march.affreview"
+    assert window.page.database.path == private_home / "affreview" / "Coach bot.affreview"
     press("Return")
 
     drop(window, write_log(tmp_path / "april.jsonl", chat("b", "Hello again", "Hi")))

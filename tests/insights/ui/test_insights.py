@@ -4,8 +4,9 @@ from PySide6.QtTest import QTest
 
 from affreview.insights import breakdowns, problems
 from affreview.insights.rates import Survey
-from affreview.workspace import samples
+from affreview.workspace import recurrences, samples
 from affreview.workspace.database import Database
+from affreview.workspace.filters import Filter
 from tests import surveying
 from tests.driving import click, dialog, press, settled, write
 
@@ -118,3 +119,23 @@ def test_findings_are_grouped_into_a_problem_that_then_recurs(window, surveyed):
     settled(window)
     shown = page.problems.currentItem()
     assert (shown.text(1), shown.text(2)) == ("<b>Cheers</b>", "▲ Recurred")
+
+
+def test_a_new_version_is_queued_read_and_told_in_the_digest(window, surveyed):
+    fixed = problems.Problem(name="Cheers", status=problems.Status.FIXED, fixed_in="v3")
+    problems.save(surveyed, fixed, problems.load_findings(surveyed, Filter()))
+    surveying.logs(surveyed, "v3", 0, count=5, day=20)
+    review = settled(window)
+    assert window.page.following.banner.line.text() == "10 newer turns may show P-1 again."
+    queued = {turn.turn_id for turn in recurrences.unread(surveyed)}
+    assert queued <= set(review.queue.filter.turn_ids)  # in today's batch
+
+    press("Ctrl+U")
+    assert "P-1 Cheers: New, and not checked" in dialog().lines.item(0).text()
+    press("Alt+M", "Ctrl+7")
+    assert "P-1 again?" in settled(window).inspector.about.toPlainText()
+    press(*["F"] * 10)
+    settled(window)
+    press("Ctrl+U")
+    assert "Now fixed; it was not checked" in dialog().lines.item(0).text()
+    press("Esc")

@@ -45,7 +45,7 @@ def test_a_pack_from_assignment_to_merge(window, workspace, review, private_home
         write("Ana")
         press("Alt+P")
         type_twice(PASSPHRASE)
-        assert "team for Ana.affpack: 3 conversations" in told()
+        assert "team for Ana.affpack: 3 conversations, with 5 turns to review" in told()
         settled(window)
         assert lines(view.overview.packs)[0][-1] == "○ Not back yet"
 
@@ -131,3 +131,23 @@ def test_disagreements_are_settled_by_keyboard(window, workspace):
     until(lambda: not QApplication.activeModalWidget())
     third = table(database, "turns")[2]
     assert (third["verdict"], third["adjudicated"]) == ("misread", True)
+
+
+def test_the_current_turn_is_sent_with_a_message(window, review, private_home):
+    with cheap_keys():
+        window.page.commands.trigger("send-list")
+        dialog()
+        write("Ana")
+        press("Tab", "Down", "Tab")
+        write("Is this <b>rude</b>?")
+        press("Alt+P")
+        type_twice(PASSPHRASE)
+        assert "with 1 turn to review" in told()
+        drop(window, private_home / "team for Ana.affpack")
+        dialog()
+        write(PASSPHRASE)
+        press("Return")
+        until(lambda: window.page.context.in_pack)
+    review = settled(window)
+    assert len(review.queue.model.places) == 1
+    assert "Is this <b>rude</b>?" in review.inspector.about.toPlainText()
