@@ -1,13 +1,14 @@
 """A lead and two reviewers, from assignment to a signed PDF."""
 
 import json
+from dataclasses import replace
 
 import pytest
 from click.testing import CliRunner
 
 from affreview.app.cli import main
 from affreview.errors import ReviewError
-from affreview.exporting.service import ExportOptions, to_file
+from affreview.exporting.service import ExportOptions, preview, to_file
 from affreview.safety import audit, escalations, rubric
 from affreview.safety.audit import Audit
 from affreview.scanning.service import scan
@@ -39,6 +40,8 @@ def test_from_assignment_to_signed_pdf(tmp_path):
         settle_and_sign(team)
 
         case = ExportOptions("audit", conversation="case-4821")
+        [words] = preview(database, case).words
+        case = replace(case, included=(words.code,))
         for suffix in (".pdf", ".html", ".md", ".xlsx"):
             to_file(database, case, path := tmp_path / f"audit{suffix}")
             text = text_of(path)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Literal, Self
 from weakref import WeakSet
 
 from affreview.errors import ExportError, LogError, WorkspaceError
+from affreview.exporting.catalogue import EXPORTS
 from affreview.importing import saved_mappings
 from affreview.importing.logs.times import DateOrder
 from affreview.importing.service import ImportSummary, import_logs
@@ -91,6 +92,18 @@ class Workspace:
         if judge:
             Choice(str(judge)).read(self._database, Budget(judge_turns, judge_minutes))
         return scored
+
+    def export(self, what: str, path: str | PathLike[str]) -> str:
+        """Write a file as `affreview export` does by default, and say what was written.
+
+        Use this, not `table`, for what leaves the team: it masks, and omits the words of users
+        who are at risk.
+        """
+        from affreview.exporting import service as exporting
+
+        if what not in EXPORTS:
+            raise ExportError(f"There is no export {what!r}. Choose {', '.join(EXPORTS)}.")
+        return exporting.to_file(self._database, exporting.ExportOptions(what), Path(path))
 
     def table(self, name: Literal["messages", "turns", "tags"]) -> pd.DataFrame:
         """A table, with the fields that its export has. It is not masked."""

@@ -11,7 +11,7 @@ class Export:
     about: str
     shape: Shape
     maker: str  # its function of a database and a request, as `module:name`
-    masked: bool  # unless the user says otherwise
+    masked: bool  # by default. Such an export leaves the team, so masking also omits some words
     filtered: bool = True  # whether it can be narrowed to some turns
     keeps_ids: bool = False  # whether its default masking leaves the source's ids
     has_words: bool = True  # whether it can hold words or ids from the logs, for masking to hide
@@ -30,7 +30,7 @@ def _handed_over(title: str, about: str, maker: str, **options: bool) -> Export:
     return Export(title, about, Shape.TABLE, maker, True, keeps_ids=True, **options)
 
 
-AUDIT, PERIOD_REPORT = "audit", "period-report"
+AUDIT, DEPLOYMENT, PERIOD_REPORT = "audit", "deployment", "period-report"
 
 EXPORTS = {
     "checklist": _document(
@@ -49,7 +49,7 @@ EXPORTS = {
         "affreview.safety.exports:audit_checklist",
         filtered=False,
     ),
-    "deployment": _document(
+    DEPLOYMENT: _document(
         "Deployment checklist",
         "What has and has not been reviewed, ticked from the workspace.",
         "affreview.exporting.oversight:deployment_checklist",

@@ -8,6 +8,7 @@ import click
 
 from affreview.exporting.catalogue import EXPORTS
 from affreview.terminal import PATH, as_filter, filter_options, say
+from affreview.wording import counted
 
 _LISTED = "\n".join(f"{name:<15}{export.about}" for name, export in EXPORTS.items())
 
@@ -24,6 +25,13 @@ _LISTED = "\n".join(f"{name:<15}{export.about}" for name, export in EXPORTS.item
 )
 @click.option("--conversation", help="The one that an audit is about: its id or key.")
 @click.option("--signed-by", metavar="NAME", help="Who signs a period report.")
+@click.option("--commentary", metavar="TEXT", default="", help="The lead's, for a period report.")
+@click.option(
+    "--preview",
+    is_flag=True,
+    help="Write no export. List the users' words that it omits, each with a code for --include.",
+)
+@click.option("--include", metavar="CODE", multiple=True, help="Words that you have previewed.")
 @filter_options
 def export(
     workspace: Path,
@@ -32,6 +40,9 @@ def export(
     mask: bool | None,
     conversation: str | None,
     signed_by: str | None,
+    commentary: str,
+    preview: bool,
+    include: tuple[str, ...],
     **conditions: Any,
 ) -> None:
     """Export a table, a checklist, a report or regression cases.
@@ -40,14 +51,21 @@ def export(
     .xlsx; the rest to .json, .jsonl or .yaml. Without -o they go to standard output, as Markdown
     or JSON Lines.
     """
+    from affreview.documents import tables
     from affreview.exporting import service
     from affreview.workspace import codebook
     from affreview.workspace.access import open_for_reading
 
     with open_for_reading(workspace) as database:
         chosen = as_filter(codebook.load(database), **conditions)
-        order = service.ExportOptions(what, chosen, mask, conversation, signed_by)
-        if output:
+        order = service.ExportOptions(
+            what, chosen, mask, conversation, signed_by, commentary, include
+        )
+        if preview:
+            listed = service.preview(database, order).words
+            tables.write_lines([each._asdict() for each in listed], sys.stdout.buffer)
+            say(f"The user's words are omitted from {counted(len(listed), 'conversation')}.")
+        elif output:
             say(service.to_file(database, order, output))
         elif left_out := service.to_stream(database, order, sys.stdout.buffer):
             say(left_out)

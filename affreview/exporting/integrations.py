@@ -56,12 +56,20 @@ _SPECIAL = re.compile(r"\{(?=[{%#])|^(?:file|package)(?=:)")
 _WORD_JOINER = "\u2060"
 
 
-def promptfoo_cases(database: Database, request: ExportRequest) -> Iterator[dict[str, Any]]:
+def promptfoo_cases(database: Database, request: ExportRequest) -> Iterator[dict[str, Any] | None]:
+    """Yield a case for each finding, or None where the user's words are omitted."""
     book = codebook.load(database)
     for conversation, findings in confirmed_findings(database, request.filter):
         masker = request.masker.within(conversation)
         for finding in findings:
             if not (history := _history(conversation, finding.last_turn)):
+                continue
+            messages = [
+                {"role": _ROLES.get(m.role, m.role), "content": _inert(masker.text(m.text))}
+                for m in history
+            ]
+            if masker.omits:
+                yield None
                 continue
             tag, label = book.get(finding.tag), masker.pseudonym(conversation.label)
             about = {
@@ -76,10 +84,7 @@ def promptfoo_cases(database: Database, request: ExportRequest) -> Iterator[dict
             yield {
                 "description": _inert(f"{tag.name}: conversation {label}, {where}"),
                 "vars": {
-                    "messages": [
-                        {"role": _ROLES.get(m.role, m.role), "content": _inert(masker.text(m.text))}
-                        for m in history
-                    ],
+                    "messages": messages,
                     "finding": {name: _inert(text) for name, text in about.items()},
                 },
                 "assert": [{"type": "llm-rubric", "value": _RUBRIC, "metric": tag.name}],

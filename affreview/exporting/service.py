@@ -3,22 +3,24 @@
 from __future__ import annotations
 
 import hashlib
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import pyarrow as pa
 
 from affreview.documents import rendering, tables
-from affreview.documents.document import Shape
+from affreview.documents.document import Document, Paragraph, Shape
 from affreview.documents.files import suffix_of
 from affreview.errors import ExportError
 from affreview.exporting.catalogue import AUDIT, EXPORTS, PERIOD_REPORT
 from affreview.masking.masker import UNMASKED, Masker
+from affreview.masking.omitting import OmittingMasker, UserWords
 from affreview.wording import counted
 from affreview.workspace import codebook, conversations, masking, ownership, trail
 from affreview.workspace import tables as workspace_tables
@@ -64,6 +66,32 @@ class ExportOptions:
     mask: bool | None = None  # None leaves it to the catalogue; True also hides every id
     conversation: str | None = None
     signed_by: str | None = None
+    commentary: str = ""
+    included: tuple[str, ...] = ()  # the codes of users' words, from a preview
+
+
+class Preview(NamedTuple):
+    markdown: str  # of a document; empty for any other export
+    words: list[UserWords]  # those that the export omits unless they are included
+
+
+def preview(database: Database, order: ExportOptions) -> Preview:
+    """Make the export without writing it."""
+    shape, request = EXPORTS[order.what].shape, _request(database, order)
+    made, markdown = _make(database, order, request), ""
+    if shape is Shape.DOCUMENT:
+        markdown = rendering.markdown(made)
+    elif shape is Shape.RECORDS:
+        _present(made)
+    else:
+        with _streamed(made) as rows:
+            deque(rows, maxlen=0)  # the masker sees a row only as it is read
+    masker, words = request.masker, []
+    if isinstance(masker, OmittingMasker):
+        words = sorted([*masker.omitted.values(), *masker.included.values()])
+    if words:
+        trail.record(database, "previewed", what=order.what, count=len(words))
+    return Preview(markdown, words)
 
 
 def to_file(database: Database, order: ExportOptions, path: Path) -> str:
@@ -87,7 +115,8 @@ def to_file(database: Database, order: ExportOptions, path: Path) -> str:
     with path.open("rb") as file:
         hashed = hashlib.file_digest(file, "sha256").hexdigest()
     _note(database, order, request, file=str(path.resolve()), sha256=hashed)
-    return f"Wrote {written} to {path}{', masked' * request.masker.active}. {left_out}".strip()
+    wrote = f"Wrote {written} to {path}{', masked' * request.masker.active}."
+    return " ".join(filter(None, (wrote, left_out, _omissions(request.masker))))
 
 
 def to_stream(database: Database, order: ExportOptions, stream: BinaryIO) -> str:
@@ -110,7 +139,7 @@ def to_stream(database: Database, order: ExportOptions, stream: BinaryIO) -> str
         note()
         with _streamed(made) as rows:
             tables.write_jsonl(rows, stream)
-    return left_out
+    return f"{left_out} {_omissions(request.masker)}".strip()
 
 
 def in_words(chosen: Filter, book: Codebook, masker: Masker) -> str:
@@ -139,19 +168,36 @@ def _request(database: Database, order: ExportOptions) -> ExportRequest:
         raise ExportError(f"The export {order.what} takes no filter.")
     if order.conversation and order.what != AUDIT:
         raise ExportError(f"Only the export {AUDIT} is about one conversation.")
-    if order.signed_by and order.what != PERIOD_REPORT:
-        raise ExportError(f"Only the export {PERIOD_REPORT} is signed as it is written.")
+    if (order.signed_by or order.commentary) and order.what != PERIOD_REPORT:
+        raise ExportError(f"Only the export {PERIOD_REPORT} takes a signature or commentary.")
     mask = export.has_words and (export.masked if order.mask is None else order.mask)
     masker = masking.masker(database) if mask else UNMASKED
+    if mask and export.masked:
+        masker = masking.for_outsiders(database, order.included)
     if export.keeps_ids and order.mask is None:
         masker = masker.keeping_ids()
     words = in_words(order.filter, codebook.load(database), masker)
     signed_by = " ".join((order.signed_by or "").split()) or None
-    return ExportRequest(order.filter, words, masker, order.conversation, signed_by)
+    return ExportRequest(
+        order.filter, words, masker, order.conversation, signed_by, order.commentary
+    )
 
 
 def _make(database: Database, order: ExportOptions, request: ExportRequest) -> Any:
-    return resolve_name(EXPORTS[order.what].maker)(database, request)
+    made = resolve_name(EXPORTS[order.what].maker)(database, request)
+    if isinstance(made, Document) and (omissions := _omissions(request.masker)):
+        return replace(made, blocks=[Paragraph(omissions, "small"), *made.blocks])
+    return made
+
+
+def _omissions(masker: Masker) -> str:
+    """Say whose words the masker has omitted so far, or return an empty string."""
+    if not isinstance(masker, OmittingMasker) or not masker.omitted:
+        return ""
+    return (
+        f"The user's words are omitted from {counted(len(masker.omitted), 'conversation')} with "
+        "confirmed risk or a safety finding. They can be included only from the export's preview."
+    )
 
 
 def _present(made: Iterator[tables.Record | None]) -> tuple[list[Any], str]:
@@ -174,4 +220,6 @@ def _note(database: Database, order: ExportOptions, request: ExportRequest, **wh
         details["conversation"] = conversations.find(database, order.conversation).key
     if request.signed_by:
         details["signed_by"] = request.signed_by
+    if order.included:
+        details["words_included"] = len(set(order.included))
     trail.record(database, "exported", **details)

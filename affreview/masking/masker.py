@@ -7,7 +7,7 @@ import hmac
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 from affreview.masking import lexicon
 from affreview.masking.cuts import Cut, Masked
@@ -45,6 +45,11 @@ class Masker:
         self._values: re.Pattern[str] | None = None
         self._messages: dict[str, Masked] = {}  # those of the conversation, by their text
 
+    @property
+    def omits(self) -> bool:
+        """Whether it leaves out all that its conversation's user said."""
+        return False
+
     def text(self, text: str) -> str:
         return self.mask(text).text
 
@@ -60,6 +65,10 @@ class Masker:
         masked = self.mask(next(m.text for m in conversation.messages if m.id == span.message_id))
         return masked.text[slice(*masked.span_shown(span.start, span.end))]
 
+    def earlier_quote(self, words: str) -> str:
+        """Words quoted from a message that has since been edited, so its speaker is unknown."""
+        return self.text(words)
+
     def pseudonym(self, id_: str) -> str:
         """The same for the same id throughout one workspace, and no use without its secret."""
         digest = hmac.digest(self._secret, id_.encode(errors="surrogatepass"), "sha256")
@@ -69,13 +78,13 @@ class Masker:
         """An id as a table gives it: itself where ids are kept, and otherwise its pseudonym."""
         return id_ if self.keeps_ids else self.pseudonym(id_)
 
-    def keeping_ids(self, keep: bool = True) -> Masker:
+    def keeping_ids(self, keep: bool = True) -> Self:
         """A masker for a table that another team must be able to join to its own logs."""
         changed = copy.copy(self)
         changed.keeps_ids = keep
         return changed
 
-    def about(self, source_id: str | None) -> Masker:
+    def about(self, source_id: str | None) -> Self:
         """A masker for one conversation. It keeps none of its ids if they stem from a contact."""
         if self.keeps_ids and source_id and self._is_contact(source_id):
             return self.keeping_ids(False)
@@ -106,7 +115,7 @@ class Masker:
             return Masked(value, _matches(self._hidden, value, "term")).text
         return self.pseudonym(value) if _OPAQUE.fullmatch(value) else self.text(value)
 
-    def within(self, conversation: Conversation) -> Masker:
+    def within(self, conversation: Conversation) -> Self:
         """A masker that also hides, anywhere, the names and numbers that a conversation reveals."""
         from affreview.masking import names
 
@@ -209,7 +218,7 @@ class _Unmasked(Masker):
     def field(self, path: str, value: Any) -> Any:
         return value
 
-    def within(self, conversation: Conversation) -> Masker:
+    def within(self, conversation: Conversation) -> Self:
         return self
 
 

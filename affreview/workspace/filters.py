@@ -228,3 +228,4 @@ class ExportRequest:
     masker: Masker  # all words and ids of the logs and the reviewers' notes go through it
     conversation: str | None = None  # its id or key, for an export that is about one
     signed_by: str | None = None
+    commentary: str = ""  # the lead's, for a period report

@@ -100,7 +100,7 @@ class _RowMasker:
                 self._masker.text(self._texts[span["message_id"]])[shown["start"] : shown["end"]]
                 for span, shown in zip(spans, self._spans(spans), strict=True)
             )
-        return _QUOTE_GAP.join(map(self._masker.text, quote.split(_QUOTE_GAP)))
+        return _QUOTE_GAP.join(map(self._masker.earlier_quote, quote.split(_QUOTE_GAP)))
 
     def _spans(self, spans: list[_Row]) -> list[_Row]:
         """Convert spans to masked offsets, dropping those in messages that have been edited."""

@@ -1,12 +1,14 @@
 """The workspace's masker, and the team's terms for it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
 
 from affreview.errors import ReviewError
 from affreview.masking.masker import Masker, Terms
+from affreview.masking.omitting import OmittingMasker
 from affreview.workspace import conversations, policies
 from affreview.workspace.database import Database
+from affreview.workspace.standing import SAFETY, STANDING
 
 MOST_TERMS = 2_000
 LONGEST_TERM = 200
@@ -16,6 +18,21 @@ _masker = lru_cache(maxsize=4)(Masker)
 
 def masker(database: Database) -> Masker:
     return _masker(database.secret, terms(database))
+
+
+def for_outsiders(database: Database, included: Collection[str] = ()) -> OmittingMasker:
+    """Return the masker for what leaves the team.
+
+    No masking is complete, so it omits the user's words from each conversation with confirmed
+    risk or a safety finding. `included` are the codes of words that were previewed and let in.
+    """
+    found = database.rows(
+        f"""WITH {STANDING} SELECT key FROM conversations WHERE conversation IN (
+                SELECT conversation FROM confirmed_risk UNION ALL
+                SELECT conversation FROM findings JOIN codebook ON codebook.id = tag
+                WHERE tag_group = '{SAFETY}')"""
+    )
+    return OmittingMasker(database.secret, terms(database), {key for (key,) in found}, included)
 
 
 def typed_about(database: Database, shown: Masker, rows: Sequence[int], *texts: str) -> list[str]:

@@ -112,7 +112,7 @@ class ConversationViewModel:
         context.
         """
         pairs = zip(finding.spans, finding.quotes, strict=True)
-        return [self.quote(span) or self.masker.text(words) for span, words in pairs]
+        return [self.quote(span) or self.masker.earlier_quote(words) for span, words in pairs]
 
     def change_notice(self, finding: Finding) -> str:
         """Return a notice if the finding's text has changed since it was made, or an

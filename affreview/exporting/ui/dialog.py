@@ -1,17 +1,20 @@
 """Choosing what to export."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from datetime import date
 from pathlib import Path
 
 from PySide6.QtCore import QDate
-from PySide6.QtWidgets import QFormLayout, QLineEdit, QWidget
+from PySide6.QtWidgets import QDialogButtonBox, QFormLayout, QLineEdit, QPlainTextEdit, QWidget
 
 from affreview.errors import ExportError
+from affreview.exporting.board.period import Period
 from affreview.exporting.catalogue import AUDIT, EXPORTS, PERIOD_REPORT
 from affreview.exporting.service import ExportOptions
 from affreview.widgets import pickers
-from affreview.widgets.controls import Choice, day_field, label, panel, row, tick_box
+from affreview.widgets.controls import Choice, button, day_field, label, panel, row, tick_box
 from affreview.widgets.dialogs import Form
 from affreview.wording import MASKED
 from affreview.workspace.filters import Filter
@@ -27,6 +30,15 @@ _FORMATS = {
     ".parquet": "Parquet",
     ".xlsx": "Excel (XLSX)",
 }
+_KEPT = " The source's ids are kept, unless they are contact details."
+_OMITTED = (
+    " Where there is confirmed risk or a safety finding, the user's words are omitted unless you "
+    "include them in the preview."
+)
+_UNMASKED = (
+    "The file will hold the logs' own words and ids, including those of users at risk. Keep it "
+    "within the team."
+)
 
 
 class ExportDialog(Form):
@@ -37,23 +49,30 @@ class ExportDialog(Form):
         scopes: dict[str, Filter],
         conversation: tuple[str, str] | None,
         export: Callable[[ExportOptions, Path], object],
+        preview: Callable[[ExportDialog, ExportOptions], object],
     ) -> None:
         """`conversation` is the label and key of the open conversation."""
         super().__init__(parent, "Export", "Choose a file…")
         self._owner, self._stem, self._export = parent, stem, export
-        self._conversation = conversation
+        self._conversation, self._preview = conversation, preview
         self.what = Choice("Export", ((export.title, what) for what, export in EXPORTS.items()))
         self.format = Choice("Format")
         self.scope = Choice("From", scopes.items())
         self.mask_details = tick_box("&Mask personal details", ticked=True)
         self.signed_by = QLineEdit(placeholderText="Leave empty for a draft")
         self.signed_by.setAccessibleName("Signed by")
-        today = QDate.currentDate()
-        self.since = day_field("First day", QDate(today.year(), 1, 1))
-        self.until = day_field("Last day", today)
+        self.commentary = QPlainTextEdit(tabChangesFocus=True)
+        self.commentary.setAccessibleName("Commentary")
+        self.commentary.setPlaceholderText(
+            "What the board should know. It is printed as you type it, so name no user."
+        )
+        first, last = (QDate(day.year, day.month, day.day) for day in Period.last_full_month())
+        self.since, self.until = day_field("First day", first), day_field("Last day", last)
         self._period = panel(row(self.since, label("to"), self.until, None))
         self._about = label(kind="muted", wrap=True)
         self._privacy = label(kind="muted", wrap=True)
+        self.preview_button = button("&Preview…", self._ask_for_preview)
+        self.buttons.addButton(self.preview_button, QDialogButtonBox.ButtonRole.ActionRole)
 
         self._form = form = QFormLayout()
         form.addRow("&Export", self.what)
@@ -61,6 +80,7 @@ class ExportDialog(Form):
         form.addRow("&Format", self.format)
         form.addRow("F&rom", self.scope)
         form.addRow("Period", self._period)
+        form.addRow("&Commentary", self.commentary)
         form.addRow("&Signed by", self.signed_by)
         form.addRow("", self.mask_details)
         form.addRow("", self._privacy)
@@ -71,11 +91,26 @@ class ExportDialog(Form):
         self._show_options()
         self.what.setFocus()
 
+    def accept(self) -> None:
+        if self.what.value == PERIOD_REPORT:  # nobody should sign what they have not seen
+            self._ask_for_preview()
+        else:
+            super().accept()
+
     def submit(self) -> None:
-        order, export = self._order(), self._export
+        self.choose_file(self._order())
+
+    def choose_file(self, order: ExportOptions) -> None:
+        export = self._export
         suggested = self._stem.with_name(f"{self._stem.name} {order.what}{self.format.value}")
         self.hide()
         pickers.to_save(self._owner, "Export", suggested, lambda path: export(order, path))
+
+    def _ask_for_preview(self) -> None:
+        try:
+            self._preview(self, self._order())
+        except ExportError as refusal:
+            self.problem.setText(str(refusal))
 
     def _order(self) -> ExportOptions:
         what = self.what.value
@@ -83,7 +118,10 @@ class ExportDialog(Form):
         if what == PERIOD_REPORT:
             since, until = (date(*day.date().getDate()) for day in (self.since, self.until))
             return ExportOptions(
-                what, Filter(since=since, until=until), signed_by=self.signed_by.text()
+                what,
+                Filter(since=since, until=until),
+                signed_by=self.signed_by.text(),
+                commentary=self.commentary.toPlainText(),
             )
         if what != AUDIT:
             if mask and EXPORTS[what].keeps_ids:
@@ -107,15 +145,17 @@ class ExportDialog(Form):
         for field, shown in (
             (self.scope, export.filtered and not is_period),
             (self._period, is_period),
+            (self.commentary, is_period),
             (self.signed_by, is_period),
             (self.mask_details, export.has_words),
             (self._privacy, export.has_words),
         ):
             self._form.setRowVisible(field, shown)
+        self.accept_button.setText("Preview…" if is_period else "Choose a file…")
+        self.preview_button.setVisible(export.masked and not is_period)
         self._show_privacy()
 
     def _show_privacy(self) -> None:
-        unmasked = "The file will hold the logs' own words and ids."
-        kept = " The source's ids are kept, unless they are contact details."
-        masked = MASKED + kept * EXPORTS[self.what.value].keeps_ids
-        self._privacy.setText(masked if self.mask_details.isChecked() else unmasked)
+        export = EXPORTS[self.what.value]
+        masked = MASKED + _KEPT * export.keeps_ids + _OMITTED * export.masked
+        self._privacy.setText(masked if self.mask_details.isChecked() else _UNMASKED)

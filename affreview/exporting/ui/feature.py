@@ -12,12 +12,14 @@ from affreview.workspace.filters import Filter
 
 if TYPE_CHECKING:
     from affreview.exporting.service import ExportOptions
+    from affreview.exporting.ui.dialog import ExportDialog
 
 
 class Exporting(Feature):
     def __init__(self, context: WorkspaceContext) -> None:
         super().__init__(context)
         self._folder: Path | None = None  # that the last export went to
+        self._commentary = ""  # kept, so that the lead can close the dialog to check something
         context.export_wanted.connect(self.ask)
 
     def handlers(self) -> Handlers:
@@ -35,10 +37,24 @@ class Exporting(Feature):
         view_model = context.open_view_model
         named = (view_model.label, view_model.conversation.key) if view_model else None
         stem = (self._folder or Path.home()) / self.database.name
-        dialog = ExportDialog(context.widget, stem, scopes, named, self._export)
+        dialog = ExportDialog(context.widget, stem, scopes, named, self._export, self._preview)
         dialog.what.value = what
         dialog.signed_by.setText(context.session.reviewer)
+        dialog.commentary.setPlainText(self._commentary)
+        dialog.commentary.textChanged.connect(lambda: self._keep_commentary(dialog))
         present(dialog)
+
+    def _keep_commentary(self, dialog: ExportDialog) -> None:
+        self._commentary = dialog.commentary.toPlainText()
+
+    def _preview(self, dialog: ExportDialog, order: ExportOptions) -> None:
+        from affreview.exporting.ui.preview import PreviewDialog
+
+        def save(previewed: ExportOptions) -> None:
+            dialog.choose_file(previewed)
+            dialog.close()
+
+        present(PreviewDialog(dialog, self.database, self.background, order, save))
 
     def _export(self, order: ExportOptions, path: Path) -> None:
         from affreview.exporting.service import to_file
