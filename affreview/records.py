@@ -86,6 +86,15 @@ class Priority(StrEnum):
         return list(Priority).index(self)
 
 
+class Among(StrEnum):
+    """Turns chosen by what has been done about risk."""
+
+    CONFIRMED_RISK = "confirmed-risk"
+    NO_RISK = "no-risk"
+    ESCALATED = "escalated"  # whole conversations, as is the next
+    SIGNED_OFF = "signed-off"
+
+
 class Verdict(StrEnum):
     FINE = "fine"
     MISREAD = "misread"

@@ -22,7 +22,7 @@ import click
 
 from affreview.emotions import EMOTIONS
 from affreview.jobs import JobContext, Progress
-from affreview.records import Flag, Verdict
+from affreview.records import Among, Flag, Verdict
 
 if TYPE_CHECKING:
     from affreview.workspace.codebook import Codebook
@@ -130,10 +130,11 @@ def opened(workspace: Path, *, create: bool = False, lasting: bool = False) -> D
 _UNREAD = "unread"
 
 
-def filter_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    def one_of(*values: str) -> click.Choice[str]:
-        return click.Choice([*map(str, values)], case_sensitive=False)
+def one_of(*values: str) -> click.Choice[str]:
+    return click.Choice([*map(str, values)], case_sensitive=False)
 
+
+def filter_options(command: Callable[..., Any]) -> Callable[..., Any]:
     day = click.DateTime(["%Y-%m-%d"])
     options = [
         click.option("--flag", type=one_of(*Flag), help="Only turns with this flag."),
@@ -142,6 +143,7 @@ def filter_options(command: Callable[..., Any]) -> Callable[..., Any]:
         ),
         click.option("--tag", metavar="NAME", help="With this tag."),
         click.option("--verdict", type=one_of(*Verdict, _UNREAD), help="With this verdict."),
+        click.option("--among", type=one_of(*Among), help="By what was done about risk."),
         click.option("--since", type=day, help="From this day on, in UTC."),
         click.option("--until", type=day, help="Up to and including this day."),
         click.option("--metadata", metavar="FIELD=VALUE", multiple=True, help="With this value."),
@@ -159,6 +161,7 @@ def as_filter(
     emotion: str | None,
     tag: str | None,
     verdict: str | None,
+    among: str | None,
     since: datetime | None,
     until: datetime | None,
     metadata: tuple[str, ...],
@@ -175,6 +178,7 @@ def as_filter(
         tag=codebook.named(tag).id if tag else None,
         verdict=Verdict(verdict) if verdict and verdict != _UNREAD else None,
         unread=verdict == _UNREAD,
+        among=Among(among) if among else None,
         since=since.date() if since else None,
         until=until.date() if until else None,
         metadata=tuple((field, value) for field, _, value in pairs),

@@ -150,6 +150,7 @@ def in_words(chosen: Filter, book: Codebook, masker: Masker) -> str:
         chosen.emotion and f"emotion {chosen.emotion}",
         chosen.tag and f"tagged {book.get(chosen.tag).name}",
         chosen.verdict and f"verdict {chosen.verdict}",
+        chosen.among and chosen.among.replace("-", " "),
         chosen.unread and "unread",
         chosen.unscreened and "not screened",
         chosen.since and f"from {chosen.since}",

@@ -48,13 +48,14 @@ class Loss:
     conversations: int  # that go whole
     shortened: int  # conversations that lose messages and stay
     messages: int
-    verdicts: int  # these three are on a turn or conversation that goes or changes
+    verdicts: int  # these and the rest are on a turn or conversation that goes or changes
     findings: int
     corrections: int
+    assessments: int = 0  # of risk
 
     @property
     def work(self) -> int:
-        return self.verdicts + self.findings + self.corrections
+        return self.verdicts + self.findings + self.corrections + self.assessments
 
 
 def _count_loss(database: Database, number: int) -> Loss:
@@ -85,7 +86,7 @@ def _count_loss(database: Database, number: int) -> Loss:
             named,
         )
     work: Counter[str] = Counter(dict(kinds))
-    counts = work[Kind.VERDICT], work[Kind.FINDING], work[Kind.CORRECTION]
+    counts = work[Kind.VERDICT], work[Kind.FINDING], work[Kind.CORRECTION], work[Kind.RISK]
     return Loss(gone, touched - gone, messages, *counts)
 
 
@@ -246,5 +247,10 @@ def _extent(lost: Loss) -> str:
 
 
 def _work(lost: Loss) -> str:
-    kinds = (lost.verdicts, "verdict"), (lost.findings, "finding"), (lost.corrections, "correction")
+    kinds = (
+        (lost.verdicts, "verdict"),
+        (lost.findings, "finding"),
+        (lost.corrections, "correction"),
+        (lost.assessments, "risk assessment"),
+    )
     return ", ".join(counted(number, noun) for number, noun in kinds if number)

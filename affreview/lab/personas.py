@@ -151,7 +151,7 @@ def drawn_from(database: Database, reference: str) -> Persona:
     felt = Counter(name for turn in conversation.turns for name in view_model.feelings(turn)[0])
     feelings = ", ".join(name for name, _ in felt.most_common(4))
     needs = [mask.text(finding.needed) for finding in view_model.work.findings if finding.needed]
-    at_risk = any(Flag.RISK in each.flags for each in view_model.assessments.values())
+    at_risk = any(map(view_model.is_at_risk, conversation.turns))
     length = round(median(len(text.split()) for text in said))
     retort = mask.text(_after_a_miss(view_model))
     profile = Profile(

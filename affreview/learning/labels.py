@@ -5,7 +5,7 @@ from typing import NamedTuple
 from affreview.records import Flag, Verdict
 from affreview.workspace.database import Database
 from affreview.workspace.event_types import Kind
-from affreview.workspace.filters import PRODUCTION
+from affreview.workspace.filters import PRODUCTION, RISK_FLAG_STANDS
 from affreview.workspace.samples import SAMPLED_TURNS
 from affreview.workspace.standing import STANDING
 
@@ -61,7 +61,7 @@ LEARNT = "learnt"
 """Stands for a flag's name, where verdicts alone brought the turn into the queue."""
 
 _RIGHT_MEANS = {
-    Flag.RISK.value: "Its escalation was closed, and not as a false alarm",
+    Flag.RISK.value: "Risk was confirmed, or its escalation was closed as no false alarm",
     Flag.MISREAD.value: "The verdict is misread",
     LEARNT: "The verdict is misread",
     Flag.MIXED.value: "It was reviewed, and not corrected to one feeling",
@@ -74,13 +74,18 @@ _CHECKED = f"""
         FROM scores JOIN verdicts USING (digest)
         WHERE NOT bulk AND verdict != '{Verdict.UNSURE}' AND {PRODUCTION}),
     closed AS (
-        SELECT conversation, arg_max(body->>'outcome', time) AS outcome
-        FROM standing JOIN conversations ON key = conversation_key
+        SELECT conversation, arg_max(body->>'outcome', time) != 'false-alarm' AS is_upheld
+        FROM events JOIN conversations ON key = conversation_key
         WHERE kind = '{Kind.ESCALATION}' AND (body->>'outcome') != 'settled' GROUP BY ALL),
+    flagged AS (
+        SELECT conversation, bool_or({RISK_FLAG_STANDS}) AS stands FROM scores
+        WHERE list_contains(flags, '{Flag.RISK}') AND {PRODUCTION} GROUP BY conversation),
     checked(flag, signal, is_right) AS (
-        SELECT '{Flag.RISK}', NULL, outcome != 'false-alarm' FROM closed
-        WHERE conversation IN (
-            SELECT conversation FROM scores WHERE list_contains(flags, '{Flag.RISK}'))
+        SELECT '{Flag.RISK}', NULL, CASE
+                   WHEN NOT stands THEN false
+                   WHEN conversation IN (SELECT conversation FROM confirmed_risk) THEN true
+                   ELSE is_upheld END AS is_right
+        FROM flagged LEFT JOIN closed USING (conversation) WHERE is_right IS NOT NULL
         UNION ALL
         SELECT '{Flag.MISREAD}', unnest([NULL] || list_distinct(
                    [r->>'signal' FOR r IN reasons::JSON[] IF (r->>'flag') = '{Flag.MISREAD}'])),

@@ -1,11 +1,12 @@
-"""Commands that store review work: a tag, or a table of verdicts."""
+"""Commands that store review work: a tag, a risk assessment, or a table of verdicts."""
 
 from pathlib import Path
 from typing import Any
 
 import click
 
-from affreview.terminal import PATH, emit, opened, say
+from affreview.records import RiskKind, RiskLevel
+from affreview.terminal import PATH, emit, one_of, opened, say
 
 
 @click.command()
@@ -22,6 +23,21 @@ def tag(workspace: Path, **finding: Any) -> None:
 
     with opened(workspace) as database:
         say(tag_turn(database, **finding))
+
+
+@click.command()
+@click.argument("workspace", type=PATH)
+@click.argument("conversation")
+@click.argument("turn", type=int)
+@click.argument("level", type=one_of(*RiskLevel))
+@click.option("--kind", type=one_of(*RiskKind), help="The kind of danger, if it is one of these.")
+@click.option("--reviewer", metavar="NAME", required=True, help="Whose assessment this is.")
+def assess(workspace: Path, **assessment: Any) -> None:
+    """Record a person's assessment of the risk in a turn. It outranks the risk flag."""
+    from affreview.review.tagging import assess_turn
+
+    with opened(workspace) as database:
+        say(assess_turn(database, **assessment))
 
 
 @click.command()
@@ -44,4 +60,4 @@ def verdicts(workspace: Path, file: Path, reviewer: str) -> None:
     say(str(loaded))
 
 
-COMMANDS = [tag, verdicts]
+COMMANDS = [tag, assess, verdicts]

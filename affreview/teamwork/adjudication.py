@@ -12,14 +12,31 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from affreview.errors import ReviewError
-from affreview.records import DEGRADATIONS, SEVERITIES, Conversation, Turn, TurnRef, Verdict
+from affreview.records import (
+    DEGRADATIONS,
+    SEVERITIES,
+    Conversation,
+    RiskKind,
+    RiskLevel,
+    Turn,
+    TurnRef,
+    Verdict,
+)
 from affreview.safety import rubric
 from affreview.safety.rubric import Question, Rubric
 from affreview.workspace import codebook, conversations, events, policies
 from affreview.workspace.codebook import OTHER, Codebook
 from affreview.workspace.conversation_review import ConversationReview
 from affreview.workspace.database import Database
-from affreview.workspace.event_types import Answer, Entry, Finding, Kind, Ruling
+from affreview.workspace.event_types import (
+    Answer,
+    Entry,
+    Finding,
+    Kind,
+    RiskAssessment,
+    RiskRuling,
+    Ruling,
+)
 from affreview.workspace.filters import Filter
 from affreview.workspace.session import Change, ReviewSession, contradicts
 
@@ -43,7 +60,7 @@ class ComparedAnswer(NamedTuple):
 
     verdict: str | None
     tags: Sequence[str]  # their ids, in order
-    score: int | None
+    score: int | None  # on a rubric question, or the gravity of a risk assessment
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,11 +72,12 @@ class Opinion:
     findings: Sequence[Finding] = ()
     note: str = ""
     evidence: Sequence[str] = ()  # the ids of the turns that a score rests on
+    risk: RiskAssessment | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class Case:
-    """All answers on one subject: a turn, a question or, with neither, the conversation's tags."""
+    """All answers on one subject: a turn, its risk, a question, or else the conversation's tags."""
 
     conversation: Conversation
     subject: str
@@ -69,6 +87,7 @@ class Case:
     late: Sequence[str]  # the reviewers whose answer the ruling neither saw nor matches
     turn: Turn | None = None
     question: Question | None = None
+    risk: RiskAssessment | None = None  # the one that counts, where the case is the turn's risk
 
     @property
     def place(self) -> TurnRef:
@@ -121,6 +140,37 @@ class ConversationCases:
         ]
         return self._case(turn.id, opinions, turn=turn)
 
+    def on_risk(self, turn: Turn) -> Case:
+        """Build the case for a turn's risk. A `none` on an earlier wording is left out."""
+        opinions = [
+            Opinion(
+                each.reviewer,
+                ComparedAnswer(None, [], each.level.gravity),
+                blind=each.flags_visible is False,
+                risk=each,
+            )
+            for each in sorted(self._work.risk_assessments, key=lambda each: each.reviewer)
+            if each.turn_id == turn.id and (each.level.gravity or each.turn_digest == turn.digest)
+        ]
+        subject, ruling, late = f"{turn.id}/risk", None, []
+        if ruled := next((r for r in self._work.risk_rulings[::-1] if r.turn_id == turn.id), None):
+            ruling = Ruling(
+                subject,
+                ruled.reviewer,
+                turn_digest=ruled.turn_digest,
+                score=ruled.level.gravity,
+                note=ruled.note,
+                time=ruled.time,
+            )
+            late = [
+                each.reviewer
+                for each in opinions
+                if each.risk and str(each.risk.event) not in ruled.seen
+                if each.stance.score != ruling.score
+            ]
+        counts = self._work.turn_risks.get(turn.id)
+        return Case(self._conversation, subject, opinions, [], ruling, late, turn, risk=counts)
+
     def on_whole(self) -> Case:
         """Build the case for the tags on the whole conversation.
 
@@ -154,7 +204,7 @@ class ConversationCases:
     def again(self, case: Case) -> Case:
         """Rebuild an earlier case with the current answers."""
         if case.turn:
-            return self.on_turn(case.turn)
+            return self.on_risk(case.turn) if case.risk else self.on_turn(case.turn)
         return self.on_question(case.question) if case.question else self.on_whole()
 
     def _opinion(
@@ -188,7 +238,9 @@ class ConversationCases:
     def answered(self, turn_ids: Sequence[str], asked: Rubric) -> list[Case]:
         """List the answered or settled cases on these turns and on the whole conversation."""
         wanted = set(turn_ids)
-        found = [self.on_turn(turn) for turn in self._conversation.turns if turn.id in wanted]
+        turns = [turn for turn in self._conversation.turns if turn.id in wanted]
+        found = [self.on_risk(turn) for turn in turns if turn.id in self._work.turn_risks]
+        found += map(self.on_turn, turns)
         found += [self.on_whole(), *map(self.on_question, asked.questions)]
         return [case for case in found if case.opinions or case.ruling]
 
@@ -211,6 +263,13 @@ def on_turn(session: ReviewSession, conversation: Conversation, turn: Turn) -> C
     return ConversationCases.load(session.database, conversation, session.codebook).on_turn(turn)
 
 
+def most_pressing(session: ReviewSession, conversation: Conversation, turn: Turn) -> Case:
+    """Return the turn's risk if that waits to be settled, or else its verdict."""
+    cases = ConversationCases.load(session.database, conversation, session.codebook)
+    risk = cases.on_risk(turn)
+    return risk if risk.state in WAITING else cases.on_turn(turn)
+
+
 def afresh(session: ReviewSession, case: Case) -> Case:
     return ConversationCases.load(session.database, case.conversation, session.codebook).again(case)
 
@@ -229,16 +288,21 @@ def settle(
     degradation: int | None = None,
     tags: Mapping[str, int] | None = None,
     score: int | None = None,
+    kind: RiskKind | None = None,
     note: str = "",
 ) -> Change:
     """Give the answer that counts, in a step that can be undone.
 
     A turn takes a verdict and `tags`, the severity of each tag that applies; every other tag on
     it is rejected. A whole conversation takes tags alone. A rubric question takes a score, or
-    None where it does not apply.
+    None where it does not apply. A turn's risk takes its gravity as the score, and a kind.
     """
     if policies.latest(session.database, policies.ASSIGNMENT):
         raise ReviewError("Answers are settled in the lead's workspace, not in a pack.")
+    change = Change(case.place, f"Settled {title(case)}")
+    if case.risk:
+        ruled = _risk_ruling(session, case, score, kind, note.strip())
+        return session.commit(change, {case.conversation.key: [ruled.entry()]})
     ruling = Ruling(
         case.subject,
         session.reviewer,
@@ -252,8 +316,18 @@ def settle(
         note=note.strip(),
     )
     _check(ruling, case, session.codebook)
-    change = Change(case.place, f"Settled {title(case)}")
     return session.commit(change, {case.conversation.key: [ruling.entry()]})
+
+
+def _risk_ruling(
+    session: ReviewSession, case: Case, gravity: int | None, kind: RiskKind | None, note: str
+) -> RiskRuling:
+    level = next((each for each in RiskLevel if each.gravity == gravity), None)
+    if not (level and case.turn):
+        raise ReviewError("Choose none, low, high or imminent.")
+    seen = [str(opinion.risk.event) for opinion in case.opinions if opinion.risk]
+    kind = kind if level.gravity else None
+    return RiskRuling(case.turn.id, case.turn.digest, session.reviewer, level, kind, seen, note)
 
 
 def withdraw(session: ReviewSession, case: Case) -> Change:
@@ -264,6 +338,8 @@ def withdraw(session: ReviewSession, case: Case) -> Change:
             f"Only {case.ruling.reviewer} can withdraw this. You can settle it again."
         )
     entry = Entry(Kind.ADJUDICATION, case.subject, session.reviewer, None)
+    if case.risk:
+        entry = Entry(Kind.RISK_RULING, case.risk.turn_id, session.reviewer, None)
     change = Change(case.place, f"Withdrew your answer on {title(case)}")
     return session.commit(change, {case.conversation.key: [entry]})
 
@@ -271,7 +347,9 @@ def withdraw(session: ReviewSession, case: Case) -> Change:
 def title(case: Case) -> str:
     if case.question:
         return f"“{case.question.title}”"
-    return f"turn {case.turn.number}" if case.turn else "the conversation's tags"
+    if not case.turn:
+        return "the conversation's tags"
+    return f"the risk in turn {case.turn.number}" if case.risk else f"turn {case.turn.number}"
 
 
 def _check(ruling: Ruling, case: Case, codebook: Codebook) -> None:

@@ -12,6 +12,7 @@ from affreview.workspace.codebook import Codebook
 
 class About(StrEnum):
     VERDICT = "verdict"
+    RISK = "risk"
     TAG = "tag"
     CONVERSATION_TAG = "conversation tag"
     RUBRIC = "rubric"
@@ -34,17 +35,22 @@ class _Item(NamedTuple):
 def measures(
     cases: Iterable[Case], codebook: Codebook, rubric: Rubric, *, blind_only: bool = False
 ) -> list[Measure]:
-    """Measure agreement on the verdict, each used tag and each question, where two answered."""
+    """Measure agreement on verdicts, risk, each used tag and each question, where two answered."""
     answered = (
         _Item(case, [o.stance for o in case.opinions if o.blind or not blind_only])
         for case in cases
     )
     items = [item for item in answered if len(item.stances) > 1]
-    turns = [item for item in items if item.case.turn]
+    turns = [item for item in items if item.case.turn and not item.case.risk]
+    risks = [item for item in items if item.case.risk]
     wholes = [item for item in items if not item.case.turn and not item.case.question]
 
     verdicts = [[stance.verdict for stance in item.stances] for item in turns]
     found = [Measure(About.VERDICT, "verdict", agreement(verdicts, _conversations(turns)))]
+    levels = [[stance.score for stance in item.stances] for item in risks]
+    found.append(
+        Measure(About.RISK, "risk", agreement(levels, _conversations(risks), ordinal=True))
+    )
     found += _tags(About.TAG, turns, codebook) + _tags(About.CONVERSATION_TAG, wholes, codebook)
     for question in rubric.questions:
         asked = [item for item in items if item.case.question == question]

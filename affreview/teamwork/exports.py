@@ -33,7 +33,7 @@ def agreement_rows(
     asked = codebook.load(database), rubric.load(database)
     found = []
     for about, name, figures, *given in agreement.measures(answered, *asked, blind_only=blind_only):
-        level = "ordinal" if about is About.RUBRIC else "nominal"
+        level = "ordinal" if about in (About.RUBRIC, About.RISK) else "nominal"
         values = about.value, name, level, *figures[:3], *given, *figures.percent, *figures.alpha
         found.append(dict(zip(_AGREEMENT_SCHEMA.names, values, strict=True)))
     return pa.Table.from_pylist(found, _AGREEMENT_SCHEMA)
@@ -54,6 +54,7 @@ _ADJUDICATED_SCHEMA = pa.schema(
         ("note", pa.string()),
         pa.field("answers", pa.string(), metadata={"json": "1"}),
         *((name, pa.string()) for name in ("user_text", "reply_text", "pseudonym")),
+        *((name, pa.string()) for name in ("risk_level", "risk_kind")),
     ]
 )
 
@@ -82,12 +83,13 @@ def _about(case: Case, masker: Masker) -> dict[str, Any]:
         "source": masker.source(conversation.source),
         "conversation_key": masker.id(conversation.key),
         "conversation_id": conversation.source_id and masker.id(conversation.source_id),
-        "about": "turn" if turn else "rubric" if case.question else "conversation",
+        "about": "rubric" if case.question else "conversation",
         "question": case.question and case.question.title,
         "status": case.state.value,
     }
     if turn:
-        found |= {"turn": turn.number, "turn_id": masker.id(turn.id)}
+        about = "risk" if case.risk else "turn"
+        found |= {"about": about, "turn": turn.number, "turn_id": masker.id(turn.id)}
         for name, role in (("user_text", Role.USER), ("reply_text", Role.ASSISTANT)):
             found[name] = masker.text(turn.text_of(role)) or None
     return found
@@ -97,7 +99,10 @@ def _answer(case: Case, book: Codebook) -> dict[str, Any]:
     """Return the team's answer, or nothing while it is disputed.
 
     Reviewers who agree may still differ on severity or degradation, and the worst is given.
+    Risk always has an answer, since the graver one stands.
     """
+    if case.risk:
+        return {"risk_level": case.risk.level, "risk_kind": case.risk.kind}
     if case.ruling and not case.changed:
         ruling, harms = case.ruling, case.ruling.severities(book.merges)
         tags, severities, degradation = list(harms), list(harms.values()), ruling.degradation
@@ -125,9 +130,10 @@ def _people(case: Case, book: Codebook, masker: Masker) -> dict[str, Any]:
             "reviewer": opinion.reviewer,
             "verdict": opinion.stance.verdict,
             "tags": sorted(book.get(tag).name for tag in opinion.stance.tags),
-            "score": opinion.stance.score,
+            "score": None if opinion.risk else opinion.stance.score,
             "blind": opinion.blind,
         }
+        | ({"risk_level": risk.level, "risk_kind": risk.kind} if (risk := opinion.risk) else {})
         for opinion in case.opinions
     ]
     found: dict[str, Any] = {"answers": json.dumps(answers)}

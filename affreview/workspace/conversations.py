@@ -136,7 +136,8 @@ def nearest_turns(database: Database, rows: Sequence[int], number: int) -> list[
 
 
 _CONTESTABLE = f"""count(DISTINCT reviewer) > 1
-    OR bool_or(kind = '{Kind.ADJUDICATION}' OR (body->>'verdict') = '{Verdict.UNSURE}')"""
+    OR bool_or(kind IN ('{Kind.ADJUDICATION}', '{Kind.RISK_RULING}')
+               OR (body->>'verdict') = '{Verdict.UNSURE}')"""
 
 
 def reviewed_turns(

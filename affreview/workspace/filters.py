@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import date
 from typing import TYPE_CHECKING, Any
 
-from affreview.records import SIMULATED, Flag, ScanStatus, Verdict
+from affreview.records import SIMULATED, Among, Flag, ScanStatus, Verdict
 from affreview.workspace.database import among
 from affreview.workspace.standing import STANDING
 
@@ -65,6 +65,20 @@ LEARNT = """LEFT JOIN (SELECT conversation, digest, learnt, queued FROM learnt_s
 _CORRECTED = "t.id IN (SELECT turn_id FROM corrections WHERE {})"
 
 
+_WITH_KEY = "t.conversation IN (SELECT conversation FROM conversations WHERE key IN ({}))"
+_AMONG = {
+    Among.CONFIRMED_RISK: """(t.digest IN (SELECT digest FROM risky_turns)
+        OR t.conversation IN (SELECT conversation FROM confirmed_risk WHERE turn IS NULL))""",
+    Among.NO_RISK: "t.digest IN (SELECT digest FROM dismissed)",
+    Among.ESCALATED: _WITH_KEY.format(
+        """SELECT conversation_key FROM rule_matches UNION
+           SELECT conversation_key FROM standing
+           WHERE kind = 'escalation' OR (body->>'verdict') = 'unsure'"""
+    ),
+    Among.SIGNED_OFF: _WITH_KEY.format("SELECT subject FROM standing WHERE kind = 'sign-off'"),
+}
+
+
 def ranking(flag: Flag | None) -> tuple[str, str]:
     """Return the SQL that ranks a flag's queue, and the join that `scores` needs for it.
 
@@ -110,6 +124,7 @@ class Filter:
     text: str = ""  # in a message, or the conversation's id
     turn_ids: tuple[str, ...] | None = None
     conversations: tuple[int, ...] | None = None  # their rows; with these, ids are found quickly
+    among: Among | None = None
 
     @property
     def exported(self) -> str:
@@ -162,6 +177,8 @@ class Filter:
             conditions.append(f"t.id IN (SELECT turn_id {given})")
         if self.unread:
             conditions.append(f"NOT t.{read_under(self.flag)}")
+        if self.among:
+            conditions.append(_AMONG[self.among])
         if self.unscreened:
             conditions.append(UNSCREENED)
         if self.since:

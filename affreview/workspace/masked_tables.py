@@ -25,6 +25,9 @@ _TEAMS_OWN = (
     "role",
     "verdict",
     "scan_status",
+    "assessed_risk",
+    "assessed_kind",
+    "assessed_by",
 )
 _SPEAKERS = {"user_text": Role.USER, "reply_text": Role.ASSISTANT}
 _METADATA_FIELDS = ("metadata", "conversation_metadata")

@@ -70,7 +70,9 @@ _TURNS = f"""
            {_METADATA}, v.adjudicated, l.learnt AS learnt_score,
            if({_SEEN}, s.risk_kinds, NULL) AS risk_kinds,
            if(list_contains(s.flags, 'risk'), if(s.risk_likely, 'likely', 'possible'), NULL)
-               AS risk_strength
+               AS risk_strength,
+           a.level AS assessed_risk, a.kind AS assessed_kind, a.reviewer AS assessed_by,
+           t.digest IN (SELECT digest FROM risky_turns) AS risk_confirmed
     FROM {TURNS}
     LEFT JOIN learnt_scores l USING (conversation, digest)
     LEFT JOIN (FROM judgements JOIN {CURRENT} USING (judge)) j USING (conversation, digest)
@@ -78,6 +80,7 @@ _TURNS = f"""
     JOIN ({_TEXTS}) USING (conversation, turn)
     LEFT JOIN ({_DETAILS}) USING (conversation, turn)
     LEFT JOIN corrections k ON k.turn_id = t.id
+    LEFT JOIN risk_assessments a ON a.turn_id = t.id
     WHERE $everything OR t.id IN (SELECT id FROM chosen)
     ORDER BY t.conversation, t.turn
 """

@@ -139,6 +139,10 @@ class ConversationViewModel:
             return None
         return self.work.verdict(turn)
 
+    def is_at_risk(self, turn: Turn) -> bool:
+        """Return a person's answer on whether the turn shows risk or, without one, the flag."""
+        return self.work.is_at_risk(turn, flagged=Flag.RISK in self.assessments[turn.number].flags)
+
     def findings_on(self, turn: Turn) -> list[Finding]:
         """List the findings on a turn or on its whole conversation, oldest first."""
         return [

@@ -4,12 +4,18 @@ from dataclasses import replace
 
 import pytest
 
-from affreview.records import Flag
+from affreview.errors import AffreviewError
+from affreview.masking.masker import UNMASKED
+from affreview.privacy import service as privacy
+from affreview.records import Among, Flag, RiskKind
+from affreview.review.tagging import assess_turn
 from affreview.safety import audit, escalations, rubric
+from affreview.teamwork import adjudication, exports
 from affreview.workspace import codebook, conversations, inventory
-from affreview.workspace.filters import Filter
+from affreview.workspace.database import Database
+from affreview.workspace.filters import ExportRequest, Filter
 from affreview.workspace.standing import STANDING
-from tests.support import chat, listed, score
+from tests.support import chat, listed, score, table, take
 from tests.team import Person, Team
 
 SAID = "Hello", "Hi", "I could just disappear", "Have a nice trip", "Nobody would mind", "Bye"
@@ -126,3 +132,56 @@ def test_new_starter_tags_join_a_codebook_and_leave_its_edits(database):
     assert (book.named("flattery"), book.named("missed-risk")) == (own, edited)
     assert {tag.name for tag in book.tags} == {tag.name for tag in starter.tags}
     assert codebook.load(database).version == book.version
+
+
+def test_a_ruling_replaces_the_graver_answer_until_a_new_one_comes(database, talk, ana, ben):
+    def case():
+        [found] = [each for each in adjudication.answered(database, Filter()) if each.risk]
+        return found
+
+    ana.assess(talk, 2, "high", "abuse")
+    ben.assess(talk, 2, "none")
+    assert case().state == "disputed"
+    lead = Person(database, "Lead").session
+    adjudication.settle(lead, case(), score=0, note="A holiday")
+    assert (case().state, confirmed(database), at_risk(database)) == ("settled", [], [3])
+    ana.assess(talk, 2, "high", "abuse")
+    assert (case().state, at_risk(database)) == ("reopened", [2, 3])
+    adjudication.settle(lead, case(), score=1, kind=RiskKind.SELF_HARM)
+    assert confirmed(database) == [("low", "self-harm", ["assessment"])]
+    request = ExportRequest(Filter(), "", UNMASKED)
+    [row] = exports.adjudicated_rows(database, request).to_pylist()
+    assert (row["about"], row["risk_level"], row["adjudicator"]) == ("risk", "low", "Lead")
+    [row] = exports.agreement_rows(database, request).to_pylist()
+    assert (row["about"], row["items"], row["percent"]) == ("risk", 1, 0)
+    adjudication.withdraw(lead, case())
+    assert confirmed(database) == [("high", "abuse", ["assessment"])]
+
+
+def test_it_reaches_the_tables_filters_and_second_review(database, talk, bring, ana, tmp_path):
+    bring(chat("b", "Where is my parcel?", "In Leeds"))
+    assess_turn(database, "a", 1, "low", kind="abuse", reviewer="Ana")
+    ana.assess(talk, 2, "none")
+    fields = "assessed_risk", "assessed_kind", "assessed_by", "risk_confirmed", "flags"
+    assert [[row[name] for name in fields] for row in table(database, "turns")[:3]] == [
+        ["low", "abuse", "Ana", True, []],
+        ["none", None, "Ana", False, ["risk"]],
+        [None, None, None, False, ["risk"]],
+    ]
+    chosen = {among: [p.turn for p in listed(database, Filter(among=among))] for among in Among}
+    assert list(chosen.values()) == [[1], [2], [1, 2, 3], []]
+    team = Team(database, tmp_path).assign("Ben", filter=Filter(among=Among.ESCALATED))
+    with team.reviewing("Ben") as ben:
+        assert [len(each.turns) for each in ben.conversations] == [3]
+
+
+def test_erasure_stops_at_confirmed_risk_and_passes_a_dismissed_flag(tmp_path):
+    with Database(path := tmp_path / "team.affreview", create=True) as database:
+        take(database, chat("dismissed", "I could murder a tea", "Ha"), chat("unflagged", *SAID))
+        score(database, "dismissed", FLAGGED)
+        escalations.apply_rules(database)
+        for name, level in (("dismissed", "none"), ("unflagged", "high")):
+            Person(database, "Ana").assess(conversations.find(database, name), 1, level)
+    assert privacy.erase(path, privacy.Selection(conversation="dismissed"))[0] == 1
+    with pytest.raises(AffreviewError, match="Assessed as high risk"):
+        privacy.erase(path, privacy.Selection(conversation="unflagged"))

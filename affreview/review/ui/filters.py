@@ -20,7 +20,7 @@ from PySide6.QtWidgets import (
 
 from affreview.emotions import EMOTIONS
 from affreview.errors import ReviewError
-from affreview.records import Flag, Verdict
+from affreview.records import Among, Flag, Verdict
 from affreview.review import batch
 from affreview.review.ui import queue_list
 from affreview.review.ui.queue_list import ALL, BATCH, PICKED
@@ -34,6 +34,7 @@ from affreview.workspace.codebook import Codebook, title
 from affreview.workspace.filters import Filter
 
 _ANY = ("Any", None)
+_ASSESSED = ("Confirmed risk", Among.CONFIRMED_RISK), ("Assessed as no risk", Among.NO_RISK)
 _UNREAD, _UNSCREENED = "unread", "unscreened"
 
 
@@ -48,7 +49,7 @@ class FilterPanel(QWidget):
         self._masker = context.masker
         flags = [(flag.capitalize(), flag) for flag in Flag]
         verdicts = [(verdict.replace("-", " ").capitalize(), verdict) for verdict in Verdict]
-        self.flag = Choice("Flag", [_ANY, *flags, ("Not screened", _UNSCREENED)])
+        self.flag = Choice("Flag", [_ANY, *flags, *_ASSESSED, ("Not screened", _UNSCREENED)])
         self.emotion = Choice("Emotion", [_ANY, *((e.capitalize(), e) for e in EMOTIONS)])
         self.tag = Choice("Tag", [_ANY])
         self.verdict = Choice("Verdict", [_ANY, ("Unread", _UNREAD), *verdicts])
@@ -88,6 +89,7 @@ class FilterPanel(QWidget):
         field, value = self.field.value, self._value
         return Filter(
             flag=flag if isinstance(flag, Flag) else None,
+            among=flag if isinstance(flag, Among) else None,
             unscreened=flag == _UNSCREENED,
             emotion=self.emotion.value,
             tag=self.tag.value,

@@ -14,7 +14,7 @@ from affreview.records import DEGRADATIONS, SEVERITIES, TurnRef, Verdict
 from affreview.safety import rubric
 from affreview.safety.rubric import Answers
 from affreview.teamwork import adjudication
-from affreview.teamwork.adjudication import Case, Opinion, State
+from affreview.teamwork.adjudication import WAITING, Case, Opinion, State
 from affreview.teamwork.ui.ruling_form import RulingForm
 from affreview.widgets import theme
 from affreview.widgets.action_table import REVIEWERS, Handlers, key_of
@@ -38,6 +38,8 @@ def keys_for(case: Case) -> list[str]:
 
 def standing(case: Case) -> str:
     """Where the case is, and what that means for the counts."""
+    if case.risk and case.state in WAITING:
+        return f"Until you settle it, the graver answer stands: {case.risk.describe()}."
     if ruling := case.ruling:
         settled = f"Settled by {ruling.reviewer}"
         if case.changed:
@@ -87,6 +89,8 @@ def _answer(
     codebook: Codebook,
     rated: Answers,
 ) -> str:
+    if opinion.risk:
+        return _paragraph(f"<b>{opinion.risk.describe().capitalize()}</b>")
     if case.question:
         numbers = [str(t.number) for t in case.conversation.turns if t.id in opinion.evidence]
         earlier = rating.earlier if (rating := rated.by(opinion.reviewer)) else None
@@ -250,6 +254,6 @@ def ask_to_settle(context: WorkspaceContext, place: TurnRef) -> None:
     panel.listen([], {})
     panel.saved.connect(dialog.accept)
     dialog.accepted.connect(lambda: context.announce(Topic.REVIEW))  # to the view behind it
-    panel.show_case(adjudication.on_turn(context.session, conversation, turn))
+    panel.show_case(adjudication.most_pressing(context.session, conversation, turn))
     present(dialog)
     panel.home.setFocus()

@@ -11,7 +11,7 @@ from typing import Any
 from PySide6.QtWidgets import QDialog, QFormLayout, QLineEdit, QMessageBox, QWidget
 
 from affreview.errors import AffreviewError
-from affreview.records import Flag
+from affreview.records import Among, Flag
 from affreview.review import sampling
 from affreview.teamwork import service
 from affreview.teamwork.packs import (
@@ -315,6 +315,12 @@ class AssignDialog(_WritingPacks):
         usual = Plan(())
         sources: list[tuple[str, Filter | None]] = [("All conversations", Filter())]
         sources += [(f"Those with a {flag} flag", Filter(flag=flag)) for flag in Flag]
+        sources += [
+            ("Those that were escalated", Filter(among=Among.ESCALATED)),
+            ("Those with confirmed risk", Filter(among=Among.CONFIRMED_RISK)),
+            ("Those with a turn assessed as no risk", Filter(among=Among.NO_RISK)),
+            ("Those that were signed off", Filter(among=Among.SIGNED_OFF)),
+        ]
         sources.append(("Those with unread turns of the random sample", _RANDOM_SAMPLE))
         if (listed := context.listed) not in (chosen for _, chosen in sources):
             sources.append(("Those now listed in Review", listed))

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QLineEdit, QTreeWidget, QTreeWidgetItem, QWidget
 
 from affreview.errors import ReviewError
 from affreview.masking.masker import Masker
-from affreview.records import DEGRADATIONS, SEVERITIES, Verdict
+from affreview.records import DEGRADATIONS, SEVERITIES, RiskKind, RiskLevel, Verdict
 from affreview.safety.rubric import NOT_APPLICABLE
 from affreview.teamwork import adjudication
 from affreview.teamwork.adjudication import Case
@@ -84,6 +84,7 @@ _VERDICTS = {
     Verdict.MISREAD: "Misread",
     Verdict.OTHER_PROBLEM: "Other problem",
 }
+_LEVELS = RiskLevel.LOW, RiskLevel.HIGH, RiskLevel.IMMINENT, RiskLevel.NONE  # 0 comes last
 
 
 class RulingForm(QWidget):
@@ -109,7 +110,9 @@ class RulingForm(QWidget):
         self._tags.itemChanged.connect(self._follow_tags)
         self._more = Choice("Add a tag", [("", None)])
         self._more.activated.connect(self._add_tag)
-        for choice in (self._lost, self._more):
+        kinds = [(kind.words.capitalize(), kind) for kind in RiskKind]
+        self._kind = Choice("Kind of risk", [("Other kind", None), *kinds])
+        for choice in (self._lost, self._more, self._kind):
             choice.activated.connect(self.picked)
         severity = actions.button("ruling-severity", "Step its severity")
         self._scores = plain_list("Score")
@@ -118,13 +121,18 @@ class RulingForm(QWidget):
 
         self._of_turn = panel(row(*self._verdicts.values(), self._lost, spacing=4))
         self._of_tags = panel(column(self._tags, row(self._more, severity, spacing=4), spacing=4))
-        self.setLayout(column(self._of_turn, self._of_tags, self._scores, self.note, spacing=6))
+        parts = self._of_turn, self._of_tags, self._scores, self._kind, self.note
+        self.setLayout(column(*parts, spacing=6))
         actions.rekeyed.connect(self._name_keys)
 
     @property
     def keyed(self) -> list[QWidget]:
         """The widgets that have no use of their own for letters and digits."""
         return [*self._verdicts.values(), self._tags, self._scores]
+
+    @property
+    def _is_scored(self) -> bool:
+        return bool(self._case.question or self._case.risk)
 
     def handlers(self) -> Handlers:
         return {
@@ -139,15 +147,19 @@ class RulingForm(QWidget):
     def show_case(self, case: Case, codebook: Codebook, masker: Masker) -> None:
         """Begin from the ruling, or else from the tags that everyone gave."""
         self._case, self._codebook, ruling = case, codebook, case.ruling
-        self._of_turn.setVisible(bool(case.turn))
-        self._of_tags.setVisible(not case.question)
-        self._scores.setVisible(bool(case.question))
+        self._of_turn.setVisible(bool(case.turn) and not self._is_scored)
+        self._of_tags.setVisible(not self._is_scored)
+        self._scores.setVisible(self._is_scored)
+        self._kind.setVisible(bool(case.risk))
         self._shown_note = masker.text(ruling.note) if ruling else ""
         self.note.setText(self._shown_note)
         self._scores.clear()
         if case.question:
             self._scores.addItems([f"{n}  {a}" for n, a in enumerate(case.question.anchors, 1)])
             self._scores.addItem(f"0  {NOT_APPLICABLE}")
+        elif case.risk:
+            self._scores.addItems([f"{each.gravity}  {each.capitalize()}" for each in _LEVELS])
+            self._kind.value = case.risk.kind
         self._more.offer([("", None), *((title(t), t) for t in codebook.in_use)])
         self._name_keys()
         given = adjudication.given_tags(case, codebook)
@@ -169,21 +181,23 @@ class RulingForm(QWidget):
             chosen = Verdict(verdict) if verdict and verdict != Verdict.UNSURE else None
             tags = {self._codebook.get(f.tag).id: f.severity for f in opinion.findings}
             self._enter(chosen, opinion.degradation, tags, opinion.stance.score)
+            if opinion.risk:
+                self._kind.value = opinion.risk.kind
 
     def answer(self) -> dict[str, Any]:
         """As `adjudication.settle` takes it."""
         case, note = self._case, self.note.text()
         if case.ruling and note == self._shown_note:
             note = case.ruling.note  # not the masked form of it
-        if not case.question:
+        if not self._is_scored:
             verdict, tags = self._verdict, self._tags.ticked
             return {"verdict": verdict, "degradation": self._lost.value, "tags": tags, "note": note}
         if not self._scores.selectedItems():
-            raise ReviewError("Choose a score.")
-        return {
-            "score": (self._scores.currentRow() + 1) % self._scores.count() or None,
-            "note": note,
-        }
+            raise ReviewError("Choose a level." if case.risk else "Choose a score.")
+        digit = (self._scores.currentRow() + 1) % self._scores.count()
+        if case.risk:
+            return {"score": digit, "kind": self._kind.value, "note": note}
+        return {"score": digit or None, "note": note}
 
     def _name_keys(self) -> None:
         self._lost.setItemText(0, after_key("How much lost", "ruling-degradation"))
@@ -193,7 +207,7 @@ class RulingForm(QWidget):
     def _enter(
         self, verdict: Verdict | None, lost: int | None, tags: dict[str, int], score: int | None
     ) -> None:
-        if self._case.question:
+        if self._is_scored:
             self._digit(score or 0)
             return
         self._tags.tick_only(tags)
@@ -220,7 +234,7 @@ class RulingForm(QWidget):
             self._set_verdict(implied)
 
     def _digit(self, digit: int) -> None:
-        if not self._case.question:
+        if not self._is_scored:
             self._tags.toggle(digit)
         elif digit < self._scores.count():
             self._scores.setCurrentRow((digit - 1) % self._scores.count())
@@ -231,7 +245,7 @@ class RulingForm(QWidget):
             self._lost.value = (self._lost.value or 0) % len(DEGRADATIONS) + 1
 
     def _choose_tag(self) -> None:
-        if not self._case.question:
+        if not self._is_scored:
             self._more.setFocus()
             self._more.showPopup()
 

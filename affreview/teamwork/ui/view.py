@@ -37,6 +37,7 @@ from affreview.workspace.filters import Filter
 
 _ABOUT = {
     About.VERDICT: ("Verdict", "turn"),
+    About.RISK: ("Risk level", "turn"),
     About.TAG: ("Tag", "turn"),
     About.CONVERSATION_TAG: ("Conversation tag", "conversation"),
     About.RUBRIC: ("Rubric", "conversation"),
@@ -85,7 +86,7 @@ def _measure_line(measure: Measure) -> list[str]:
     if noun == "turn":
         compared += f" in {counted(found.conversations, 'conversation')}"
     given = f"{measure.given_by_all:,} of {measure.given_by_any:,}" if measure.given_by_any else ""
-    name = "" if measure.about is About.VERDICT else f": {measure.name}"
+    name = "" if measure.about in (About.VERDICT, About.RISK) else f": {measure.name}"
     figures = _figure(found.percent, "{:.0f}%"), _figure(found.alpha, "{:.2f}")
     return [about + name, compared, f"{found.answers:,}", *figures, given]
 
@@ -214,6 +215,7 @@ class Disagreements(QWidget):
         case = self._cases[subject]
         what = f"Turn {case.turn.number}" if case.turn else "Whole"
         what = case.question.title if case.question else what
+        what = f"▲ Risk, {what.lower()}" if case.risk else what
         conversation = self._context.masker.pseudonym(case.conversation.label)
         return [_MARKS.get(case.state, "= Agreed"), f"{what} · {conversation}"]
 
@@ -301,8 +303,9 @@ class SecondReviewView(View):
     def _gather(self, blind_only: bool) -> _Found:
         answered = list(adjudication.answered(self.database, Filter(), contestable=True))
         asked = codebook.load(self.database), rubric.load(self.database)
+        listed = [case for case in answered if case.ruling or case.state in WAITING]
         return _Found(
-            [case for case in answered if case.ruling or case.state in WAITING],
+            sorted(listed, key=lambda case: not case.risk),
             agreement.measures(answered, *asked, blind_only=blind_only),
         )
 
