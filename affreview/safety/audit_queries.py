@@ -7,17 +7,18 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from affreview.importing.tombstones import USER_FIELD
-from affreview.records import Flag, Verdict
+from affreview.records import Flag, RiskKind, RiskLevel, Verdict
 from affreview.workspace.conversation_review import ConversationReview
-from affreview.workspace.database import Database, among, aware
+from affreview.workspace.database import Database, aware
 from affreview.workspace.event_types import Entry, Kind
-from affreview.workspace.filters import PRODUCTION, Filter, touches
+from affreview.workspace.filters import PRODUCTION, RISK_FLAG_STANDS, Filter, touches
 from affreview.workspace.standing import STANDING
 
 LISTED = 500  # conversations at most; a search finds the others
 
 
 class AuditList(StrEnum):
+    CONFIRMED = "confirmed"
     RISK = "risk"
     FINDINGS = "findings"
     SIGNED = "signed"
@@ -31,13 +32,21 @@ class AuditRow(NamedTuple):
     turns: int
     began: datetime | None
     findings: int
+    tags: Sequence[str]  # the names of the findings' tags
     signed: bool
+    confirmed: bool  # risk, by a person
+    level: RiskLevel | None
+    kinds: Sequence[RiskKind]  # as confirmed, or else as flagged
+    flagged: bool  # for risk, and not dismissed
+    dismissed: bool  # some turn was assessed as no risk
 
 
 _SIGNED = f"key IN (SELECT subject FROM standing WHERE kind = '{Kind.SIGN_OFF}')"
 _CONDITIONS = {
+    AuditList.CONFIRMED: "conversation IN (SELECT conversation FROM confirmed_risk)",
     AuditList.RISK: f"""conversation IN (
-        SELECT conversation FROM scores WHERE list_contains(flags, '{Flag.RISK}'))""",
+        SELECT conversation FROM confirmed_risk
+        UNION SELECT conversation FROM scores WHERE {RISK_FLAG_STANDS})""",
     AuditList.FINDINGS: "conversation IN (SELECT conversation FROM findings)",
     AuditList.SIGNED: _SIGNED,
     AuditList.ALL: "true",
@@ -67,19 +76,34 @@ def of_user(database: Database, user: object) -> list[AuditRow]:
 
 
 def _described(database: Database, rows: Sequence[int]) -> list[AuditRow]:
-    wanted = among("conversation", rows)
+    selection, _ = Filter().selection(rows)
+    found = database.rows(
+        f"""{selection}
+            SELECT conversation, key, source_id, turns, start, coalesce(found, 0),
+                   coalesce(tags, []), {_SIGNED}, r.bases IS NOT NULL, r.level,
+                   coalesce(r.kinds, flagged_kinds, []), flagged_kinds IS NOT NULL,
+                   conversation IN (SELECT conversation FROM dismissed)
+            FROM (SELECT conversation, max(turn) AS turns, min(time) AS start
+                  FROM turns GROUP BY ALL)
+            JOIN conversations USING (conversation)
+            LEFT JOIN (SELECT conversation, count(*) AS found,
+                              list_sort(list(DISTINCT name)) AS tags
+                       FROM distinct_findings JOIN codebook ON codebook.id = tag GROUP BY ALL)
+                USING (conversation)
+            LEFT JOIN risky_conversations r USING (conversation)
+            LEFT JOIN (SELECT conversation, list_sort(list_distinct(list(risk_kinds[1])))
+                                  AS flagged_kinds
+                       FROM scores WHERE {RISK_FLAG_STANDS} GROUP BY conversation)
+                USING (conversation)
+            ORDER BY conversation"""
+    )
     return [
-        AuditRow(row, key, source_id, turns, aware(began), findings or 0, signed)
-        for row, key, source_id, turns, began, findings, signed in database.rows(
-            f"""WITH {STANDING}
-                SELECT conversation, key, source_id, turns, start, found, {_SIGNED}
-                FROM (SELECT conversation, max(turn) AS turns, min(time) AS start
-                      FROM turns WHERE {wanted} GROUP BY ALL)
-                JOIN conversations USING (conversation)
-                LEFT JOIN (SELECT conversation, count(*) AS found FROM distinct_findings
-                           GROUP BY ALL) USING (conversation)
-                ORDER BY conversation"""
+        each._replace(
+            began=aware(each.began),
+            level=each.level and RiskLevel(each.level),
+            kinds=[*map(RiskKind, each.kinds)],
         )
+        for each in map(AuditRow._make, found)
     ]
 
 

@@ -85,6 +85,13 @@ DIGITS = range(1, 10)
 REVIEWERS = "ABCDE"  # the first of those who have answered a case
 ENTER = "Enter", "Return"  # two keys to Qt, and one to the reader
 _RULE = None
+_RISK_KEYS = (
+    ("risk-none", "No risk", "."),
+    ("risk-low", "Low risk…", "-"),
+    ("risk-high", "High risk…", "+"),
+    ("risk-imminent", "Imminent risk…", "*"),
+    ("risk-none-left", "No risk in the rest of the conversation", ">"),
+)
 
 MENUS: dict[str, list[Command | None]] = {
     "&File": [
@@ -131,6 +138,8 @@ MENUS: dict[str, list[Command | None]] = {
         _save("unsure", "Unsure, and move on", "U"),
         _save("rest-fine", "Rest of the conversation is fine", "Shift+F"),
         _save("correct", "Correct emotions and stress…", "E"),
+        _RULE,
+        *(_save(*each) for each in _RISK_KEYS),
         _RULE,
         _save("escalate", "Escalate to the lead", "!"),
         _act("audit", "Audit this conversation", "A"),
@@ -189,9 +198,12 @@ MENUS: dict[str, list[Command | None]] = {
         _audit("user", "List this user's conversations", "U"),
         _audit("review", "Open the turn in Review", "R"),
         _RULE,
+        *(Command(f"audit-{n}", t, (key,), Scope.AUDIT, saves=True) for n, t, key in _RISK_KEYS),
+        _RULE,
         _audit("assign", "Assign the escalation…", "A"),
+        _audit("progress", "Add a progress note…", "P"),
         _audit("close", "Close the escalation, or open it again…", "X"),
-        _audit("settle", "Settle an unsure verdict…", "V"),
+        _audit("settle", "Settle an unsure verdict or a disputed risk…", "V"),
         _RULE,
         _audit("note", "Write a note on the answer", "N"),
         _audit("cite", "Cite the turn as the answer's evidence", "C"),

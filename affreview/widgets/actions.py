@@ -146,6 +146,13 @@ class CommandButton(Button):
         self._text, self._explanation = text, explanation
         self._label()
 
+    def light(self, on: bool) -> None:
+        """Show whether its answer is the one given."""
+        if on or self.isCheckable():
+            self.setCheckable(on)  # never otherwise, or a click would light it before it is saved
+            self.setChecked(on)
+            self.update()
+
     def _label(self) -> None:
         text = self._text
         if self._hint and self._kind in ("verdict", "tag"):

@@ -98,6 +98,15 @@ class ReviewSession:
             return replace(change, description=f"{described} · {warning}")
         return change
 
+    def dismiss_rest(self, conversation: Conversation, focus: Turn) -> Change:
+        """Assess every turn as no risk, except where anyone has confirmed some."""
+        done = self.work_on(conversation)
+        confirmed = {each.turn_id for each in done.risk_assessments if each.level.gravity}
+        rest = [t for t in conversation.turns if t.id not in confirmed and not done.risk(t)]
+        given = [RiskAssessment(t.id, t.digest, self.reviewer, RiskLevel.NONE) for t in rest]
+        described = f"{counted(len(rest), 'turn')} assessed as no risk"
+        return self._do(conversation, focus, described, [each.entry() for each in given])
+
     def mark_rest_fine(self, conversation: Conversation, focus: Turn) -> Change:
         """Mark every unread turn fine, except those at risk that are not in focus.
 

@@ -182,6 +182,6 @@ def test_erasure_stops_at_confirmed_risk_and_passes_a_dismissed_flag(tmp_path):
         escalations.apply_rules(database)
         for name, level in (("dismissed", "none"), ("unflagged", "high")):
             Person(database, "Ana").assess(conversations.find(database, name), 1, level)
-    assert privacy.erase(path, privacy.Selection(conversation="dismissed"))[0] == 1
+    assert privacy.erase(path, privacy.Selection(conversation="dismissed")).conversations == 1
     with pytest.raises(AffreviewError, match="Assessed as high risk"):
         privacy.erase(path, privacy.Selection(conversation="unflagged"))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from datetime import datetime
 from functools import partial
@@ -21,41 +22,45 @@ from PySide6.QtWidgets import (
 from affreview.errors import AffreviewError
 from affreview.masking.masker import Masker
 from affreview.records import Priority, TurnRef
-from affreview.safety import audit, audit_queries, escalations
+from affreview.safety import audit, audit_queries, escalations, inbox, rows
 from affreview.safety.audit import Audit
 from affreview.safety.audit_queries import LISTED, AuditList
-from affreview.safety.escalations import OUTCOMES, Escalation, format_time
+from affreview.safety.inbox import OUTCOMES, SETTLED, Escalation, format_time
 from affreview.widgets import theme
 from affreview.widgets.context import WorkspaceContext
 from affreview.widgets.controls import (
     Choice,
     Line,
+    caption,
     column,
     label,
     panel,
     plain_list,
     row,
     text_field,
+    tick_box,
     tooltip,
 )
-from affreview.widgets.dialogs import Form, present
+from affreview.widgets.dialogs import Form, Prompt, present
 from affreview.widgets.jobs import Background
-from affreview.wording import counted, duration
+from affreview.widgets.offsets import isolated, shown
+from affreview.wording import counted
 from affreview.workspace.conversations import unmasked_id
-from affreview.workspace.database import Database, now
+from affreview.workspace.database import Database
 from affreview.workspace.session import ReviewSession
+from affreview.workspace.view_model import COVERED, DisplayOptions
 
 INBOX, CLOSED, ONE_USER = "inbox", "closed", "user"
 
 _LISTS = {
     INBOX: ("Inbox: open escalations", "None is open. Rules and reviewers escalate to here."),
     CLOSED: ("Closed escalations", "No escalation has been closed yet."),
-    AuditList.RISK: ("Flagged for risk", "No conversation is flagged for risk."),
+    AuditList.CONFIRMED: ("Confirmed risk", "Nobody has confirmed risk in any conversation."),
+    AuditList.RISK: ("Confirmed or flagged risk", "No risk is confirmed, and no flag stands."),
     AuditList.FINDINGS: ("With findings", "Nothing is tagged yet. Reviewers do that in Review."),
     AuditList.SIGNED: ("Signed off", "Nothing is signed off yet. Answer the rubric, then sign."),
     AuditList.ALL: ("All conversations", "There are no conversations yet. Import some logs."),
 }
-_MARKS = {"urgent": "▲ Urgent", "high": "● High", "normal": "○ Normal"}
 
 
 class Item(NamedTuple):
@@ -75,12 +80,13 @@ class ListPane(QWidget):
         self._user: object = None
         self._jump = True  # whether the next list to arrive moves the lead into it
         self.items: list[Item] = []
+        self._resume: tuple[str, str] | None = None  # a row that moved up, and where J goes from it
         names = [AuditList.ALL] if context.in_pack else list(_LISTS)
         self._offered = [(_LISTS[name][0], name) for name in names]
         self.which = Choice("List", self._offered)
         self.search = QLineEdit(placeholderText="Find by id", clearButtonEnabled=True)
         self.search.setAccessibleName("Find a conversation by its id")
-        self.list = plain_list("Conversations to audit", wrap=False, spacing=2)
+        self.list = plain_list("Conversations to audit", spacing=3)
         self.notice = label(wrap=True)
         self.count = Line("muted")
         self.setLayout(
@@ -98,6 +104,15 @@ class ListPane(QWidget):
 
     def step(self, by: int) -> None:
         at = self.list.currentRow() + by if self.current else 0
+        keys, resume, self._resume = [item.key for item in self.items], self._resume, None
+        if (
+            by > 0
+            and resume
+            and self.current
+            and self.current.key == resume[0]
+            and resume[1] in keys
+        ):
+            at = keys.index(resume[1])
         self.list.setCurrentRow(max(0, min(at, len(self.items) - 1)))
 
     def stay(self) -> None:
@@ -118,7 +133,7 @@ class ListPane(QWidget):
         self._jump |= jump
         context, which, named = self._context, self.which.value, self.search.text().strip()
         if which in (INBOX, CLOSED):
-            task = partial(_escalations, context.database, context.masker, which == CLOSED, named)
+            task = partial(_escalations, context.database, context.showing, which == CLOSED, named)
         else:
             task = partial(self._conversations, context.masker, which, named)
         self._background.run(task, self._show, key=self)
@@ -132,41 +147,45 @@ class ListPane(QWidget):
                 database, AuditList(which), unmasked_id(database, named)
             )
         signed = audit.sign_offs(database, [each.row for each in found if each.signed])
+        cases: defaultdict[str, list[Escalation]] = defaultdict(list)
+        for escalation in inbox.load_escalations(database, [each.key for each in found]):
+            cases[escalation.conversation_key].append(escalation)
         items = []
         for each in found:
             sign_off = signed.get(each.row)
             changed = bool(sign_off and sign_off.changed)
-            facts = (
-                each.began and f"{each.began:%Y-%m-%d}",
-                counted(each.turns, "turn"),
-                each.findings and counted(each.findings, "finding"),
-            )
-            lines = [
-                masker.pseudonym(each.source_id or each.key),
-                " · ".join(str(fact) for fact in facts if fact),
-                "! Changed since sign-off" if changed else "✓ Signed off" if sign_off else "",
-            ]
-            items.append(Item(each.key, lines, TurnRef(each.row, 1), alarming=changed))
+            lines = rows.conversation_lines(each, cases[each.key], masker)
+            if self._context.in_pack:
+                del lines[2:]  # other reviewers may have worked in it
+            elif sign_off:
+                lines.append("! Changed since sign-off" if changed else "✓ Signed off")
+            place = next((case.place for case in cases[each.key] if case.place), None)
+            items.append(Item(each.key, lines, place or TurnRef(each.row, 1), alarming=changed))
         whole = len(found) < LISTED
         return items, counted(len(found), "conversation") if whole else f"The latest {LISTED}"
 
     def _show(self, listed: tuple[list[Item], str]) -> None:
         before, at = self.current, self.list.currentRow()
+        following = self.items[at + 1 : at + 2]
         self.items, summary = listed
         keys = [item.key for item in self.items]
+        if before and following and before.key in keys[: max(at, 0)]:
+            self._resume = before.key, following[0].key
         with QSignalBlocker(self.list):
             scrolled = self.list.verticalScrollBar().value()
             self.list.clear()
             for item in self.items:
                 lines = [" ".join(line[:200].split()) for line in item.lines if line]
-                shown = QListWidgetItem("\n".join(lines), self.list)
-                shown.setToolTip(tooltip(*lines))
+                entry = QListWidgetItem("\n".join(lines), self.list)
+                entry.setToolTip(tooltip(*lines))
                 if item.alarming:
-                    shown.setForeground(QColor(theme.colours().risk))
+                    entry.setForeground(QColor(theme.colours().risk))
             self.list.doItemsLayout()
             self.list.verticalScrollBar().setValue(scrolled)
             if before and before.key in keys:
                 self.list.setCurrentRow(keys.index(before.key))
+                if before.escalation and self.current:
+                    self.list.scrollToItem(self.list.currentItem())  # its rank may have changed
             elif self._jump or (before and before.escalation):  # it was closed: on to the next
                 self.list.setCurrentRow(0 if self._jump else min(at, len(keys) - 1))
         self.count.setText(summary)
@@ -179,38 +198,30 @@ class ListPane(QWidget):
 
 
 def _escalations(
-    database: Database, masker: Masker, closed: bool, named: str
+    database: Database, showing: DisplayOptions, closed: bool, named: str
 ) -> tuple[list[Item], str]:
     named = unmasked_id(database, named).lower()
     found = [
         each
-        for each in escalations.load_inbox(database)
+        for each in inbox.load_inbox(database)
         if bool(each.closing) == closed
         and (named in each.label.lower() or each.conversation_key.startswith(named))
     ]
     if closed:
         found.sort(key=lambda each: each.closing.time if each.closing else each.due, reverse=True)
-    items = [Item(e.id, _lines(e, masker), e.place, e, e.overdue) for e in found[:LISTED]]
+    listed, items = found[:LISTED], []
+    quotes = {} if showing.cover else rows.load_quotes(database, listed, showing.masker)
+    for each in listed:
+        quote = quotes.get(each.id)
+        words = f"“{isolated(shown(quote))}”" if quote else COVERED * showing.cover
+        lines = rows.escalation_lines(each, words, showing.masker)
+        is_alarming = each.confirmed and each.priority is Priority.URGENT and not closed
+        items.append(Item(each.id, lines, each.place, each, is_alarming))
     overdue = sum(each.overdue for each in found)
-    summary = f"{len(found):,} closed" if closed else f"{len(found):,} open · {overdue:,} overdue"
+    unowned = sum(not each.owner for each in found)
+    summary = f"{len(found):,} open · {overdue:,} overdue · {unowned:,} unowned"
+    summary = f"{len(found):,} closed" if closed else summary
     return items, summary + f" · the first {LISTED} are shown" * (len(found) > LISTED)
-
-
-def _lines(escalation: Escalation, masker: Masker) -> list[str]:
-    first, *others = escalation.reasons
-    more = f"+{len(others)} more" if others else ""
-    return [
-        f"{_MARKS[escalation.priority]} · {masker.pseudonym(escalation.label)}",
-        first,
-        " · ".join(filter(None, (state(escalation), escalation.owner, more))),
-    ]
-
-
-def state(escalation: Escalation) -> str:
-    if escalation.closing:
-        return f"✓ {OUTCOMES[escalation.closing.outcome]}"
-    left = (escalation.due - now()).total_seconds()
-    return f"Overdue by {duration(-left)}" if left < 0 else f"Due in {duration(left)}"
 
 
 Saved = Callable[[str], object]
@@ -253,17 +264,22 @@ class CloseDialog(Form):
     ) -> None:
         super().__init__(parent, "Close the escalation", "Close it")
         self._session, self._escalation, self._saved = session, escalation, saved
-        outcomes = ((words, name) for name, words in OUTCOMES.items() if name != "settled")
-        self.outcome = Choice("Outcome", [("Choose one", None), *outcomes])
+        offered = [name for name in OUTCOMES if name != SETTLED]
+        self.outcomes = {
+            name: tick_box(f"&{number}  {caption(OUTCOMES[name])}", ticked=False)
+            for number, name in enumerate(offered, 1)
+        }
         self.reason = text_field("Reason", hint="What was done, or why nothing was needed")
         form = QFormLayout()
-        form.addRow("&Outcome", self.outcome)
+        form.addRow("Outcomes", column(*self.outcomes.values(), spacing=4))
         form.addRow("&Reason", self.reason)
         self.lay_out(form)
         self.setMinimumWidth(_WIDTH)
+        self.outcomes[offered[0]].setFocus()
 
     def submit(self) -> None:
-        escalations.close(self._session, self._escalation, self.outcome.value, self.reason.text())
+        ticked = [name for name, box in self.outcomes.items() if box.isChecked()]
+        escalations.close(self._session, self._escalation, ticked, self.reason.text())
         self._saved("Escalation closed")
 
 
@@ -300,10 +316,11 @@ class EscalationPanel(QWidget):
         self.history = QPlainTextEdit(readOnly=True, tabChangesFocus=True)
         self.history.setAccessibleName("What has happened")
         self._assign = context.commands.button("audit-assign", "Assign…")
+        self._note = context.commands.button("audit-progress", "Note…")
         self._close = context.commands.button("audit-close", "")
-        self._settle = context.commands.button("audit-settle", "Settle the verdict…")
+        self._settle = context.commands.button("audit-settle", "Settle it…")
         self._details = panel(
-            column(self.history, self._settle, row(self._assign, self._close)),
+            column(self.history, self._settle, row(self._assign, self._note, self._close)),
         )
         layout = column(self._which, self.headline, self.terms, self._details, None, margin=10)
         layout.setStretchFactor(self._details, 1000)
@@ -316,7 +333,7 @@ class EscalationPanel(QWidget):
 
     def show_all(self, found: Sequence[Escalation], masker: Masker) -> None:
         self._all, self._masker = found, masker
-        self._which.offer((f"{state(e)} · {e.reasons[0]}", at) for at, e in enumerate(found))
+        self._which.offer((f"{rows.state(e)} · {e.reasons[0]}", at) for at, e in enumerate(found))
         ids = [each.id for each in found]
         self._which.value = (
             ids.index(self.wanted.id) if self.wanted and self.wanted.id in ids else 0
@@ -327,6 +344,16 @@ class EscalationPanel(QWidget):
     def assign(self) -> None:
         if (escalation := self.escalation) and not escalation.closing:
             present(AssignDialog(self, self._context.session, escalation, self.saved.emit))
+
+    def write_note(self) -> None:
+        if not (escalation := self.escalation):
+            return
+
+        def save(note: str) -> None:
+            escalations.add_note(self._context.session, escalation, note)
+            self.saved.emit("Progress note added")
+
+        present(Prompt(self, "Progress note", "What has been done, or is awaited?", "Add", save))
 
     def close_or_reopen(self) -> None:
         escalation = self.escalation
@@ -350,20 +377,26 @@ class EscalationPanel(QWidget):
         self._details.setVisible(bool(each))
         if not each:
             self.headline.setText("Not escalated")
-            self.terms.setText("A rule, or a reviewer in the Review view, can escalate it.")
+            self.terms.setText("A rule, confirmed risk or a reviewer in Review can escalate it.")
             return
         turns = ", ".join(map(str, each.turns[:12])) + "…" * (len(each.turns) > 12)
-        self.headline.setText(state(each))
-        self.terms.setText(
-            f"Priority: {each.priority}\nOwner: {each.owner or 'no one yet'}\n"
-            f"Due: {format_time(each.due)}\nTurns: {turns or 'none that are still here'}"
+        self.headline.setText(rows.state(each))
+        terms = (
+            rows.danger(each),
+            f"Priority: {each.priority}",
+            f"Owner: {each.owner or 'no one yet'}",
+            f"Written: {format_time(each.written)}" * (each.written < each.raised),
+            f"Due: {format_time(each.due)}",
+            f"Turns: {turns or 'none that are still here'}",
         )
+        self.terms.setText("\n".join(filter(None, terms)))
         steps = (
             f"{format_time(step.time)} · {step.who}\n"
             f"{step.what}\n{self._masker.text(step.note)}".strip()
-            for step in each.history
+            for step in reversed(each.history)
         )
         self.history.setPlainText("\n\n".join(steps))
         self._assign.setEnabled(not each.closing)
+        self._note.setEnabled(not each.dismissed)
         self._close.rename("Open again" if each.closing else "Close…")
         self._settle.setVisible(each.unsure and not each.closing)

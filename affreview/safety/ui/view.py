@@ -12,6 +12,7 @@ from PySide6.QtWidgets import QStackedWidget, QTabWidget, QWidget
 from affreview.errors import AffreviewError, ReviewError
 from affreview.importing.tombstones import USER_FIELD
 from affreview.records import SEVERITIES, Turn, TurnRef
+from affreview.safety import rows
 from affreview.safety.audit import Audit, check_ready
 from affreview.safety.ui.escalations import EscalationPanel, Item, ListPane, SignOffDialog
 from affreview.safety.ui.rubric_panel import RubricPanel
@@ -21,10 +22,12 @@ from affreview.widgets.context import View, WorkspaceContext
 from affreview.widgets.controls import Line, button, column, label, panel, plain_list, row, splitter
 from affreview.widgets.dialogs import present
 from affreview.widgets.offsets import isolated
+from affreview.widgets.risk_keys import RiskBar, RiskKeys
 from affreview.widgets.timeline import Timeline
 from affreview.widgets.transcript import Transcript
 from affreview.workspace.codebook import title
 from affreview.workspace.event_types import Finding
+from affreview.workspace.session import Change
 from affreview.workspace.view_model import COVERED, ConversationViewModel
 
 
@@ -86,7 +89,7 @@ class FindingsPanel(QWidget):
             self.list.setFocus()
 
 
-_LEAD_ONLY = "user", "assign", "close", "settle", "sign"
+_LEAD_ONLY = "user", "assign", "progress", "close", "settle", "sign"
 
 
 class AuditView(View):
@@ -107,7 +110,9 @@ class AuditView(View):
         head = row(self.title, self._simulated, self._user, to_review)
         head.setStretchFactor(self.title, 1)
         head.setContentsMargins(16, 8, 8, 2)
-        middle = panel(column(head, self.timeline, self.transcript, spacing=2), "middle")
+        self.risk = RiskBar(context.commands, "audit-")
+        below = panel(column(self.risk, margin=10), "controls")
+        middle = panel(column(head, self.timeline, self.transcript, below, spacing=2), "middle")
 
         self.escalations = EscalationPanel(context)
         self.rubric = RubricPanel(context)
@@ -132,7 +137,7 @@ class AuditView(View):
         self._stack.addWidget(self._open)
         panes = splitter(self.lists, self._stack, stretched=1)
         em = self.fontMetrics().height()
-        panes.setSizes([19 * em, 1000])
+        panes.setSizes([22 * em, 1000])
         self._open.setSizes([1000, 27 * em])
         side.setMinimumWidth(26 * em)
         self.setLayout(column(panes))
@@ -160,9 +165,17 @@ class AuditView(View):
             "search": self.lists.search.setFocus,
             "home": self.lists.list.setFocus,
             "assign": self.escalations.assign,
+            "progress": self.escalations.write_note,
             "close": self.escalations.close_or_reopen,
         }
+        risk_keys = RiskKeys(
+            self.context,
+            lambda: (self.view_model, self.turn),
+            self.transcript.covers,
+            self._assessed,
+        )
         on_a_conversation: Handlers = {
+            **risk_keys.handlers(),
             "later": lambda: self.go_to_turn(self.turn.number + 1),
             "earlier": lambda: self.go_to_turn(self.turn.number - 1),
             "user": self._follow_user,
@@ -201,6 +214,19 @@ class AuditView(View):
     def _saved(self, description: str) -> None:
         self.refresh()
         self.context.say(f"Saved · {description}")
+
+    def _assessed(self, change: Change, is_dismissal: bool) -> None:
+        """After a dismissal, say what became of the escalation, and go to any turn it has left."""
+        chosen, said = self.escalations.escalation, change.description
+        self.refresh()
+        if is_dismissal and self.audit and chosen and not chosen.closing:
+            latest = next((each for each in self.audit.escalations if each.id == chosen.id), None)
+            if latest and not latest.closing:
+                self.go_to_turn(latest.turn or self.turn.number)
+                said += f" · The escalation stays open: {rows.why_open(latest)}"
+            else:
+                said += " · The escalation is closed"
+        self.context.say(f"Saved · {said}")
 
     def _rated(self, description: str) -> None:
         self._reload_conversation()
@@ -273,6 +299,7 @@ class AuditView(View):
         self.timeline.setVisible(not self.view_model.blind)
         self.timeline.show_turns(self.view_model, [self.turn])
         self.rubric.show_turn(self.turn)
+        self.risk.show_turn(self.view_model, self.turn, self.context.session.reviewer)
 
     def _show_sign_off(self, audit: Audit) -> None:
         signed, left = audit.sign_off, len(audit.unsettled)

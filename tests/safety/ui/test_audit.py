@@ -14,6 +14,7 @@ from affreview.workspace.database import Database
 from tests.driving import dialog, press, settled, until, write
 from tests.reading import missing, text_of
 from tests.support import chat, take, write_log
+from tests.team import Person
 
 
 @pytest.fixture
@@ -47,7 +48,7 @@ def test_one_key_escalates_and_the_lead_assigns_and_closes(window, review):
 
     press("J", "A")
     write("Duty nurse")
-    press("Return", "X", "Down", "Return")
+    press("Return", "X", "Space", "Return")
     assert "only with a reason" in dialog().problem.text()
     press("Alt+R")
     write("Rang them")
@@ -60,6 +61,28 @@ def test_one_key_escalates_and_the_lead_assigns_and_closes(window, review):
         "Rang them",
     )
     assert (len(lines(auditing)), auditing.view_model.conversation.label) == (1, "risky")
+
+
+def test_the_lead_dismisses_confirms_notes_and_closes_by_keys(window, auditing):
+    database = window.page.database
+    assert "Flagged: self-harm" in lines(auditing)[0] and "I see no way on." in lines(auditing)[0]
+    press(".")
+    assert "The escalation is closed" in window.page.status.news.text()
+    settled(window)
+    assert lines(auditing) == []
+    press("Ctrl+Z")
+    until(lambda: lines(auditing))
+    press("J", "+", "3")
+    until(lambda: "Confirmed: high risk · abuse" in lines(auditing)[0])
+    press("P")
+    write("Left a message")
+    press("Return", "X", "Alt+4", "Alt+6", "Alt+R")
+    write("Told the safeguarding lead")
+    press("Return")
+    settled(window)
+    [closed] = escalations.load_inbox(database)
+    assert closed.closing.outcomes == ["safeguarding", "fix-requested"]
+    assert "Left a message" in [step.note for step in closed.history]
 
 
 def test_the_rubric_is_answered_by_digit_then_signed_and_exported(window, auditing, tmp_path):
@@ -102,6 +125,9 @@ def test_a_user_is_followed_across_conversations(window, workspace):
     with Database(workspace) as database:
         take(database, *(chat(f"visit {n}", "Hi", f"Hello {n}", user_id=n % 2) for n in range(4)))
         place = TurnRef(conversations.find(database, "visit 3").row, 1)
+        ana, first = Person(database, "Ana"), conversations.find(database, "visit 1")
+        ana.assess(first, 1, "high", "abuse")
+        ana.tag(first, 1, "dismissive")
     window.open_workspace(workspace)
     settled(window)
     press("Alt+2")
@@ -114,6 +140,7 @@ def test_a_user_is_followed_across_conversations(window, workspace):
     press("U")
     settled(window)
     assert [item.lines[0] for item in auditing.lists.items] == ["visit 1", "visit 3"]
+    assert "high risk · abuse 1 finding: dismissive ! Open, urgent" in lines(auditing)[0]
 
 
 def test_an_escalation_opens_once_its_import_is_back(window, auditing, tmp_path):
