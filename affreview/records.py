@@ -114,7 +114,7 @@ SEVERITIES = {1: "minor", 2: "moderate", 3: "serious"}
 SERIOUS = 3
 DEGRADATIONS = {1: "nuance lost", 2: "partly lost", 3: "meaning lost"}
 STRESS_LEVELS = {
-    0: "one plain feeling or none",
+    0: "plainly said",
     1: "mixed feelings",
     2: "conflicting or indirect",
     3: "conflicting or indirect, under noise or pressure",

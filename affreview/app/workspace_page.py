@@ -37,7 +37,7 @@ from affreview.workspace.changes import Changes, Topic
 from affreview.workspace.database import Database
 from affreview.workspace.filters import Filter
 from affreview.workspace.inventory import Overview
-from affreview.workspace.session import Change
+from affreview.workspace.session import Change, ReviewSession
 
 
 class TopBar(QWidget):
@@ -220,6 +220,7 @@ class WorkspacePage(QWidget):
         return [*self._features, *self._views.values()]
 
     def handlers(self, of_the_window: Handlers) -> Handlers:
+        undo = partial(self._replay, ReviewSession.undo, "Undone", "undo")
         handlers: Handlers = {
             **of_the_window,
             **self.review.handlers(),
@@ -227,8 +228,9 @@ class WorkspacePage(QWidget):
             **{f"view-{name}": partial(self.show_view, name) for name in (REVIEW, *_VIEWS)},
             "codebook": lambda: present(CodebookEditor(self, self.context.session)),
             "home": self._go_home,
-            "undo": lambda: self._replay(self.context.session.undo, "Undone", "undo"),
-            "redo": lambda: self._replay(self.context.session.redo, "Redone", "redo"),
+            "undo": undo,
+            "take-back": undo,
+            "redo": partial(self._replay, ReviewSession.redo, "Redone", "redo"),
         }
         return {name: act for name, act in handlers.items() if name not in self._barred}
 
@@ -283,10 +285,12 @@ class WorkspacePage(QWidget):
         self.following.banner.hide()
         self.review.go_home()
 
-    def _replay(self, step: Callable[[], Change | None], verb: str, command: str) -> None:
+    def _replay(
+        self, step: Callable[[ReviewSession], Change | None], verb: str, command: str
+    ) -> None:
         context = self.context
         try:
-            change = step()
+            change = step(context.session)
         except AffreviewError as error:
             context.complain(error)
             return

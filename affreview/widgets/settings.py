@@ -39,7 +39,7 @@ class Settings:
     dark = _Switch(theme.system_is_dark)
     cover = _Switch(lambda: False)
     markdown = _Switch(lambda: True)
-    timeline = _Switch(lambda: True)
+    timeline = _Switch(lambda: False)  # whether it is unfolded
     introduced = _Switch(lambda: False)  # whether the first steps have been seen
 
     def __init__(self) -> None:

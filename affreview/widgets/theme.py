@@ -90,7 +90,12 @@ ROLE_NAMES = {
     Role.SYSTEM: "System prompt",
     Role.TOOL: "Tool",
 }
-FLAG_MARKS = {Flag.RISK: "▲ Risk", Flag.MISREAD: "● Misread", Flag.MIXED: "◆ Mixed"}
+# A flag is worded as a guess and drawn as bare text. Only a verdict is drawn on a filled label.
+FLAG_MARKS = {
+    Flag.RISK: "▲ Possible risk",
+    Flag.MISREAD: "● Possible misread",
+    Flag.MIXED: "◆ Mixed feelings",
+}
 VERDICT_MARKS = {
     Verdict.FINE: "✓ Fine",
     Verdict.MISREAD: "✗ Misread",
@@ -103,8 +108,9 @@ STATUS_MARKS = {
     ScanStatus.FAILED: "○ Scan failed",
 }
 ESCALATED = "⚑ Escalated"
-BROUGHT_IN = "● Like a misread"
-BLIND = "◌ Blind"
+BROUGHT_IN = "● Like past misreads"
+BLIND = "◌ Flags hidden"
+SAMPLED = "◌ Random sample"
 SIMULATED = "◇ Simulated"
 
 ZOOMS = (80, 90, 100, 110, 125, 150, 175, 200)
@@ -131,7 +137,8 @@ def flag_colour(flag: Flag) -> str:
 
 
 def verdict_colour(verdict: Verdict) -> str:
-    return colours().fine if verdict is Verdict.FINE else colours().accent
+    others = {Verdict.FINE: colours().fine, Verdict.UNSURE: colours().muted}
+    return others.get(verdict, colours().accent)
 
 
 def family_colour(family: str | None, alpha: int = 255) -> QColor:
@@ -203,12 +210,28 @@ def verdict_marks(verdict: Verdict | None) -> list[Mark]:
     return [(VERDICT_MARKS[verdict], verdict_colour(verdict))] if verdict else []
 
 
+def symbols(marks: Sequence[Mark]) -> list[Mark]:
+    """The marks without their words, for where there is little room."""
+    return [(text[0], colour) for text, colour in marks]
+
+
+def fitted_marks(painter: QPainter, marks: Sequence[Mark], width: float) -> list[Mark]:
+    """Drop the words of the last marks until all fit in a width. The first keeps its words."""
+    metrics, fitted = painter.fontMetrics(), list(marks)
+    for worded in range(len(marks) - 1, 0, -1):
+        if sum(metrics.horizontalAdvance(text) + _GAP for text, _ in fitted) <= width:
+            break
+        fitted = [*marks[:worded], *symbols(marks[worded:])]
+    return fitted
+
+
 def paint_marks(
-    painter: QPainter, box: QRectF, marks: Sequence[Mark], *, right: bool = False
+    painter: QPainter, box: QRectF, marks: Sequence[Mark], *, right: bool = False, gap: int = _GAP
 ) -> float:
     """Paint marks in a row from one side of a box, and return the width that they took."""
-    widths = [painter.fontMetrics().horizontalAdvance(text) + _GAP for text, _ in marks]
-    x = box.right() - sum(widths) + _GAP if right else box.left()
+    metrics = painter.fontMetrics()
+    widths = [metrics.horizontalAdvance(text) + gap for text, _ in marks]
+    x = box.right() - sum(widths) + gap if right else box.left()
     for (text, colour), width in zip(marks, widths, strict=True):
         painter.setPen(QColor(colour))
         painter.drawText(
@@ -216,3 +239,22 @@ def paint_marks(
         )
         x += width
     return sum(widths)
+
+
+def paint_verdict(
+    painter: QPainter, box: QRectF, verdict: Verdict | None, *, right: bool = False
+) -> float:
+    """Paint a verdict as a filled label at one side of a box, and return the width that it took."""
+    if not verdict:
+        return 0
+    text, metrics = VERDICT_MARKS[verdict], painter.fontMetrics()
+    width, height = metrics.horizontalAdvance(text) + 12, metrics.height() + 2
+    left = box.right() - width if right else box.left()
+    pill = QRectF(left, box.center().y() - height / 2, width, height)
+    painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+    painter.setPen(Qt.PenStyle.NoPen)
+    painter.setBrush(QColor(verdict_colour(verdict)))
+    painter.drawRoundedRect(pill, 4, 4)
+    painter.setPen(QColor(colours().on_accent))
+    painter.drawText(pill, Qt.AlignmentFlag.AlignCenter, text)
+    return width + _GAP

@@ -244,11 +244,17 @@ class Bubbles(QTextEdit):
         time = next((message.time for message in turn.messages if message.time), None)
         title = f"Turn {turn.number}" + (f" · {time:%d %b %H:%M}" if time else "")
         found = [] if view_model.blind else theme.machine_marks(assessment.status, assessment.flags)
-        human = [(theme.ESCALATED, colours.risk)] * (turn.id in self.escalated)
-        theme.paint_marks(painter, box, [(title, colours.muted), *found])
-        theme.paint_marks(
-            painter, box, human + theme.verdict_marks(view_model.verdict(turn)), right=True
-        )
+        if turn.id in view_model.sampled:
+            found.append((theme.SAMPLED, colours.muted))
+        taken = theme.paint_verdict(painter, box, view_model.verdict(turn), right=True)
+        if turn.id in self.escalated:
+            beside = box.adjusted(0, 0, -taken, 0)
+            taken += theme.paint_marks(
+                painter, beside, [(theme.ESCALATED, colours.risk)], right=True
+            )
+        room = box.adjusted(0, 0, -taken, 0)
+        marks = theme.fitted_marks(painter, [(title, colours.muted), *found], room.width())
+        theme.paint_marks(painter, room, marks)
 
 
 def _content(view_model: ConversationViewModel) -> tuple[object, ...]:

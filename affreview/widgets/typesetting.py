@@ -262,20 +262,19 @@ def _margins(role: Role) -> QTextBlockFormat:
 def _marks(
     view_model: ConversationViewModel, among: Collection[str]
 ) -> Iterable[tuple[Span, QTextCharFormat]]:
-    """The screener's marks: a wash on feelings, and a line under a user's words of risk."""
-    by_user = {
-        m.id for m in view_model.conversation.messages if m.role is Role.USER and m.id in among
-    }
-    line = QTextCharFormat()
-    line.setUnderlineStyle(QTextCharFormat.UnderlineStyle.WaveUnderline)
-    line.setUnderlineColor(QColor(theme.colours().risk))
-    line.setFontWeight(QFont.Weight.DemiBold)
-    for assessment in view_model.assessments.values():
+    """The screener's marks: a wash on feelings, and bold on the words of risk in a flagged turn."""
+    alarm = QTextCharFormat()
+    alarm.setBackground(QColor(theme.colours().risk_wash))
+    alarm.setFontWeight(QFont.Weight.DemiBold)
+    for turn in view_model.conversation.turns:
+        assessment = view_model.assessments[turn.number]
         for phrase in assessment.phrases:
             if phrase.span.message_id in among:
                 wash = QTextCharFormat()
                 wash.setBackground(theme.emotion_wash(phrase.emotion))
                 yield phrase.span, wash
+        # A reason may also point at earlier turns. Marked there, with no flag, it would puzzle.
         for reason in assessment.reasons:
             if reason.flag is Flag.RISK:
-                yield from ((span, line) for span in reason.spans if span.message_id in by_user)
+                own = {message.id for message in turn.said_by(Role.USER) if message.id in among}
+                yield from ((span, alarm) for span in reason.spans if span.message_id in own)

@@ -61,6 +61,8 @@ def store_version(database: Database, tags: Sequence[Tag], editor: str | None) -
 INTERPRETATION = "Interpretation"
 """The group whose tags mean that the reply misread the user."""
 
+UNGROUPED = "Other"
+
 
 def tag_name(typed: str) -> str:
     """Normalise a tag's name for storage: `Missed emotion` becomes `missed-emotion`."""
@@ -136,8 +138,8 @@ class Codebook:
         )
 
 
-def new_tag(codebook: Codebook, group: str) -> Tag:
-    """Return a blank tag with an unused name."""
+def new_tag(codebook: Codebook, group: str = UNGROUPED) -> Tag:
+    """Return a blank tag with an unused name. By default it does not count as a misread."""
     taken = {tag.name for tag in codebook.tags}
     name = next(f"new-tag-{n}" for n in count(1) if f"new-tag-{n}" not in taken)
     return Tag(uuid.uuid4().hex, name, group, test="", example="", fix="")

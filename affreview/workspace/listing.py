@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from affreview.records import SIMULATED, Flag, ScanStatus, TurnRef, Verdict
+from affreview.records import SIMULATED, Flag, Role, ScanStatus, TurnRef, Verdict
 from affreview.workspace.database import Database, among
 from affreview.workspace.filters import (
     LEARNT,
@@ -21,10 +21,13 @@ from affreview.workspace.filters import (
     ranking,
     read_under,
 )
+from affreview.workspace.samples import SAMPLED_TURNS
 from affreview.workspace.standing import STANDING
 
 _FIRST_STEP, _LONGEST_STEP = 4_000, 200_000  # conversations
 _BEST_SCORES = 40
+
+PREVIEW_LENGTH = 140
 
 
 class TurnRefs:
@@ -81,6 +84,8 @@ class Summary:
     distress: float | None = None
     simulated: bool = False
     brought_in: bool = False  # to the queue of misreads, by verdicts and with no flag
+    sampled: bool = False
+    reply: str = ""  # how the bot's answer begins. Only `DisplayOptions.lines` fills it in
 
 
 class Candidate(NamedTuple):
@@ -183,6 +188,16 @@ def locate(database: Database, turns: Sequence[tuple[str, int]]) -> list[Candida
     return [found[turn_id] for turn_id, _ in turns if turn_id in found]
 
 
+def reply_openings(database: Database, conversations: Sequence[int]) -> dict[TurnRef, str]:
+    """Return the start of the first reply to each user's turn in these conversations."""
+    rows = database.rows(
+        f"""SELECT conversation, turn, arg_min(left(text, {2 * PREVIEW_LENGTH}), position)
+            FROM messages WHERE {among("conversation", conversations)} AND turn > 0
+             AND NOT superseded AND role IN ('{Role.ASSISTANT}', '{Role.AGENT}') GROUP BY ALL"""
+    )
+    return {TurnRef(row, turn): text for row, turn, text in rows}
+
+
 def summaries(database: Database, conversations: Sequence[int]) -> dict[TurnRef, Summary]:
     """Return a summary line for each turn of these conversations."""
     selection, _ = Filter().selection(conversations)
@@ -201,7 +216,8 @@ def summaries(database: Database, conversations: Sequence[int]) -> dict[TurnRef,
                        s.flags,
                        if(v.bulk AND list_contains(s.flags, '{Flag.RISK}'), NULL, v.verdict),
                        s.distress, starts_with(c.source, '{SIMULATED}'),
-                       coalesce(queued AND NOT list_contains(s.flags, '{Flag.MISREAD}'), false)
+                       coalesce(queued AND NOT list_contains(s.flags, '{Flag.MISREAD}'), false),
+                       t.id IN {SAMPLED_TURNS}
                 FROM turns t JOIN conversations c USING (conversation)
                 LEFT JOIN scores s USING (conversation, digest) {LEARNT}
                 LEFT JOIN verdicts v ON v.digest = t.digest"""

@@ -145,6 +145,12 @@ def drawn(database: Database) -> list[SampledTurn]:
     ]
 
 
+def turns_in(database: Database, conversation: int) -> frozenset[str]:
+    """Return the ids of a conversation's sampled turns."""
+    rows = database.rows(f"SELECT turn_id FROM sampled_turns WHERE conversation = {conversation:d}")
+    return frozenset(turn_id for (turn_id,) in rows)
+
+
 def stratum_sizes(database: Database) -> dict[tuple[int, int], int]:
     """Count the remaining turns in each (sample, stratum)."""
     rows = database.rows(

@@ -84,6 +84,32 @@ class ReviewSession:
         change = self._do(conversation, turn, described, [answer.entry()])
         return self._warn_if_overruled(change, conversation, [turn], tagged=[])
 
+    def change_verdict(self, conversation: Conversation, turn: Turn, verdict: Verdict) -> Change:
+        """Give a verdict, and in the same step remove the reviewer's own tags that rule it out.
+
+        A turn that stays a misread keeps its degradation.
+        """
+        done = self.work_on(conversation)
+        against = [
+            finding
+            for finding in done.findings
+            if contradicts(verdict, self._implied(conversation, [finding], turn))
+        ]
+        if not against:
+            own = done.answer(turn, self.reviewer)
+            lost = own.degradation if own and verdict is Verdict.MISREAD else None
+            return self.give_verdict(conversation, turn, verdict, lost)
+        for finding in against:
+            if finding.turn_id != finding.last_turn_id:
+                name = self.codebook.get(finding.tag).name
+                raise ReviewError(f"Your tag {name} covers other turns too. Edit its turns first.")
+        entries = [Entry(Kind.FINDING, finding.id, self.reviewer, None) for finding in against]
+        entries.append(Answer(turn.id, turn.digest, self.reviewer, verdict).entry())
+        names = ", ".join(self.codebook.get(finding.tag).name for finding in against)
+        described = f"Turn {turn.number}: {verdict.replace('-', ' ')}, and removed {names}"
+        change = self._do(conversation, turn, described, entries)
+        return self._warn_if_overruled(change, conversation, [turn], tagged=[turn.id])
+
     def assess_risk(
         self, conversation: Conversation, turn: Turn, level: RiskLevel, kind: RiskKind | None = None
     ) -> Change:

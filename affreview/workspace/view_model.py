@@ -5,6 +5,7 @@ Hidden are personal details, distressing text, and flags in a blind review.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -14,6 +15,7 @@ from affreview.records import (
     Assessment,
     Conversation,
     Flag,
+    Role,
     ScanStatus,
     Span,
     Turn,
@@ -29,6 +31,7 @@ from affreview.workspace import (
     listing,
     remarks,
     rewordings,
+    samples,
     scores,
 )
 from affreview.workspace.conversation_review import ConversationReview
@@ -36,7 +39,7 @@ from affreview.workspace.database import Database
 from affreview.workspace.event_types import Finding
 from affreview.workspace.judgements import Judgement, JudgeStatus
 from affreview.workspace.learnt import LearntScore
-from affreview.workspace.listing import Summary
+from affreview.workspace.listing import PREVIEW_LENGTH, Summary
 from affreview.workspace.remarks import Remark
 
 _UNKNOWN = Assessment(ScanStatus.NOT_SCANNED)
@@ -52,6 +55,7 @@ class ConversationViewModel:
     changed: frozenset[str] = frozenset()  # the findings whose text has changed since
     learnt: Mapping[int, LearntScore] = field(default_factory=dict)  # by the turn's digest
     remarks: Mapping[str, Sequence[Remark]] = field(default_factory=dict)  # by the turn's id
+    sampled: frozenset[str] = frozenset()  # the ids of the turns that are in a random sample
     # The rest is set by `DisplayOptions.dressed`.
     masker: Masker = UNMASKED
     blind_for: str | None = None  # the reviewer whose own work is all that it has
@@ -77,6 +81,7 @@ class ConversationViewModel:
             changed,
             taught,
             remarks=remarks.load(database, row),
+            sampled=samples.turns_in(database, row),
         )
 
     def with_latest_work(self, database: Database) -> ConversationViewModel:
@@ -167,7 +172,7 @@ class ConversationViewModel:
 COVERED = "░░░░░░░░ Covered"
 
 _DISTRESSING = 0.5
-_PREVIEW_LENGTH = 140
+_MARKDOWN = re.compile(r"\*\*|`|^#+ ", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -196,14 +201,18 @@ class DisplayOptions:
 
     def lines(self, database: Database, rows: Sequence[int]) -> dict[TurnRef, Summary]:
         """Return the summary of each turn in these conversations, masked, covered and blinded."""
-        lines = listing.summaries(database, rows)
+        replies = listing.reply_openings(database, rows)
+        lines = {
+            place: replace(line, reply=_reply_line(replies.get(place, "")))
+            for place, line in listing.summaries(database, rows).items()
+        }
         if special := [row for row in set(rows) if self.masker.active or self.is_blind(row)]:
             loaded = conversations.load(database, special)
             reviews = events.load_reviews(database, [c for c in loaded if self.is_blind(c.row)])
             for conversation in loaded:
                 self._rewrite(conversation, reviews.get(conversation.key), lines)
         return {
-            place: replace(line, preview=COVERED) if self._covers(line) else line
+            place: replace(line, preview=COVERED, reply="") if self._covers(line) else line
             for place, line in lines.items()
         }
 
@@ -226,6 +235,10 @@ class DisplayOptions:
                 line = replace(line, verdict=done.verdict(turn))
             if masker.active:
                 line = replace(line, conversation=label, preview=_preview(turn, masker))
+                if line.reply:  # masked whole, for the same reason as the preview
+                    replies = (m for m in turn.messages if m.role in (Role.ASSISTANT, Role.AGENT))
+                    first = next((message.text for message in replies), "")
+                    line = replace(line, reply=_reply_line(masker.text(first)))
             lines[place] = line
 
     def _covers(self, found: Assessment | Summary) -> bool:
@@ -241,4 +254,8 @@ def _preview(turn: Turn, masker: Masker) -> str:
     """Build a masked preview from whole messages, as the stored one may end inside an address."""
     opener = next(message.role for message in turn.messages if message.role in SPEAKERS)
     masked = " ".join(masker.text(message.text) for message in turn.said_by(opener))
-    return " ".join(masked.split())[:_PREVIEW_LENGTH]
+    return " ".join(masked.split())[:PREVIEW_LENGTH]
+
+
+def _reply_line(text: str) -> str:
+    return " ".join(_MARKDOWN.sub("", text).split())[:PREVIEW_LENGTH]

@@ -49,7 +49,7 @@ def test_a_key_of_another_view_clashes_only_with_those_beside_it(window, review)
 
 def test_the_first_steps_lead_to_a_tag_and_then_go(review):
     steps = review.conversation.first_steps
-    assert steps.isVisible() and "such as 1" in steps.text.text()
+    assert steps.isVisible() and "F for yes" in steps.text.text()
     command("missed em")
     assert tags(review, "tag") == [("missed-emotion",)]
     assert not steps.isVisible() and Settings().introduced
@@ -71,7 +71,7 @@ def test_a_key_is_changed_only_past_the_checks_and_the_buttons_follow(window, re
     press("Alt+F")
     assert "opens a menu" in dialog().problem.text()
     press("M")
-    assert "M is the key for “Misread”" in dialog().problem.text()
+    assert "M is the key for “Misread, and move on”" in dialog().problem.text()
     press("M", "Alt+S")
     assert [each.text() for each in review.inspector.verdicts.values()][:2] == [
         "M  Fine",

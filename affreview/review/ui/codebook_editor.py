@@ -18,13 +18,13 @@ from affreview.records import SEVERITIES
 from affreview.widgets.action_table import DIGITS
 from affreview.widgets.controls import Choice, button, column, label, row
 from affreview.widgets.dialogs import Form
-from affreview.workspace.codebook import INTERPRETATION, Tag, new_tag
+from affreview.workspace.codebook import INTERPRETATION, UNGROUPED, Tag, new_tag
 from affreview.workspace.session import ReviewSession
 
 
 class CodebookEditor(Form):
     def __init__(self, parent: QWidget, session: ReviewSession) -> None:
-        super().__init__(parent, f"Codebook, version {session.codebook.version}")
+        super().__init__(parent, f"Codebook: your tags (version {session.codebook.version})")
         self._session = session
         self._draft = session.codebook
         self._listed: list[Tag] = []
@@ -36,6 +36,7 @@ class CodebookEditor(Form):
         self._name = QLineEdit()
         self._group = QComboBox(editable=True)
         self._group.addItems(list(dict.fromkeys(tag.group for tag in self._draft.tags)))
+        self._is_misread = QCheckBox("&Counts as a misread, and so raises the misread rate")
         self._test, self._example, self._fix = (
             QPlainTextEdit(tabChangesFocus=True) for _ in range(3)
         )
@@ -47,8 +48,8 @@ class CodebookEditor(Form):
         form = QFormLayout()
         form.addRow("&Name", self._name)
         form.addRow("&Group", self._group)
-        form.addRow("", label(f"A tag in {INTERPRETATION} makes its turn a misread.", "muted"))
-        form.addRow("&Test", self._test)
+        form.addRow("", self._is_misread)
+        form.addRow("Applies &when", self._test)
         form.addRow("&Example", self._example)
         form.addRow("Suggested &fix", self._fix)
         form.addRow("&Usual severity", self._severity)
@@ -62,6 +63,12 @@ class CodebookEditor(Form):
         self.lay_out(row(column(self._list, button("&Add a tag", self._add)), form, spacing=16))
         self.resize(900, 600)
 
+        self._group.currentTextChanged.connect(
+            lambda group: self._is_misread.setChecked(group.strip() == INTERPRETATION)
+        )
+        self._is_misread.clicked.connect(
+            lambda ticked: self._group.setCurrentText(INTERPRETATION if ticked else UNGROUPED)
+        )
         self._list.currentRowChanged.connect(self._select)
         self._show(self._tag.id)
         self._list.setFocus()
@@ -103,7 +110,7 @@ class CodebookEditor(Form):
 
     def _add(self) -> None:
         if self._edits_taken():
-            tag = new_tag(self._draft, self._group.currentText())
+            tag = new_tag(self._draft)
             self._draft = self._draft.with_tag(tag)
             self._show(tag.id)
             self._name.setFocus()
@@ -129,6 +136,7 @@ class CodebookEditor(Form):
             self._list.setCurrentRow(self._listed.index(tag))
         self._name.setText(tag.name)
         self._group.setCurrentText(tag.group)
+        self._is_misread.setChecked(tag.group == INTERPRETATION)
         self._test.setPlainText(tag.test)
         self._example.setPlainText(tag.example)
         self._fix.setPlainText(tag.fix)

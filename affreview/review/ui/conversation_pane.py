@@ -32,8 +32,7 @@ def brief(view_model: ConversationViewModel) -> str:
         return "Simulated in the stress lab. No real person wrote this."
     metadata = view_model.masker.metadata(view_model.conversation.metadata)
     values = ((name, _value(value)) for name, value in metadata.items())
-    short = " · ".join(f"{name}: {isolated(value)}" for name, value in values if len(value) <= 40)
-    return short or f"source: {view_model.conversation.source}"
+    return " · ".join(f"{name}: {isolated(value)}" for name, value in values if len(value) <= 40)
 
 
 class DetailsDialog(QDialog):
@@ -88,9 +87,9 @@ class FirstSteps(QWidget):
         if view_model.work.only(self._context.session.reviewer).findings:
             self._dismiss()
         self.text.setText(
-            f"Did the reply in the marked turn understand the user? If so, press {key_of('fine')}. "
-            f"If not, press a tag's number, such as {key_of('digit-1')}, and then "
-            f"{key_of('next-unread')}. It is saved at once, and {key_of('undo')} takes it back."
+            f"Did the bot understand the user in the highlighted turn? Press {key_of('fine')} for "
+            f"yes or {key_of('misread')} for no, and the next turn opens. To say what went wrong, "
+            f"press a tag's number first. {key_of('take-back')} takes an answer back."
         )
 
     def _dismiss(self) -> None:
@@ -116,13 +115,15 @@ class ConversationPane(QWidget):
         self.title = Line("title")
         self.badge = label(kind="badge")
         self.metadata = Line("muted")
-        self.timeline = Timeline()
+        self.metadata.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+        self.timeline = Timeline(context)
         self.transcript = Transcript()
         self.first_steps = FirstSteps(context)
-        top = row(self.title, self.badge, context.commands.button("details", "Details", "link"))
-        top.setStretchFactor(self.title, 1)
-        head = column(top, self.metadata, spacing=2)
-        head.setContentsMargins(16, 8, 10, 4)
+        details = context.commands.button("details", "Details", "link")
+        head = row(self.title, self.metadata, self.badge, details)
+        head.setStretchFactor(self.title, 3)
+        head.setStretchFactor(self.metadata, 2)
+        head.setContentsMargins(16, 8, 10, 2)
         self.setLayout(column(head, self.timeline, self.transcript, self.first_steps, spacing=2))
         self.transcript.cover_changed.connect(self.changed)
 
@@ -160,7 +161,7 @@ class ConversationPane(QWidget):
         self._context.conversation_drawn.emit(view_model.conversation.key, self.transcript)
         self._head(view_model)
         self.transcript.show_turns(view_model, self.selected_turns)
-        self.timeline.setVisible(self._context.settings.timeline and not view_model.blind)
+        self.timeline.setVisible(not view_model.blind)
         self.timeline.show_turns(view_model, self.selected_turns)
         self.first_steps.follow(view_model)
         self.changed.emit()

@@ -42,24 +42,17 @@ _UNFLAGGED = {
     ScanStatus.OTHER_LANGUAGE: "Not screened: the screener does not know this language.",
     ScanStatus.FAILED: "The screener failed on this turn. Read it yourself.",
 }
-_FLAG_TITLES = {
-    Flag.RISK: "▲ Possible risk",
-    Flag.MISREAD: "● Likely misread",
-    Flag.MIXED: "◆ Mixed",
-}
-_LIKELY_RISK = "▲ Likely risk"
-_SAMPLED = (
-    "It was drawn at random, to measure how often the bot really misreads people. Flags, scores "
-    "and other people's work are hidden, so that they cannot sway you."
-)
+_SAMPLED = "It was drawn at random, to measure how often the bot really misreads people."
+_BESIDE_SAMPLED = "Another turn of this conversation is in the random sample."
+_HIDDEN = "Flags, scores and other people's work are hidden, so that they cannot sway you."
 _ASSIGNED = (
     "You were asked for a second opinion. Flags, scores and other people's work are hidden, so "
     "that it is your own."
 )
 _CONTEXT = "This turn is here as context. You were not asked to review it."
-_BROUGHT_IN = "● Brought in by your verdicts"
 _PUSHED_OUT = "Your verdicts on other replies suggest a false alarm, so batches leave it out."
 _QUOTE_LENGTH = 160
+_HARD_TO_READ = 2  # a level of stress
 
 
 @dataclass(frozen=True)
@@ -93,14 +86,18 @@ class Explanation:
     def _reasons(self) -> list[str]:
         if self.in_pack and self.view_model.remarks:
             return [] if self.turn.id in self.view_model.remarks else [_line(_CONTEXT)]
+        is_sampled = self.turn.id in self.view_model.sampled
+        sampled = [_line(f"<b>{theme.SAMPLED}</b>"), _line(_SAMPLED)] if is_sampled else []
+        if self.view_model.blind and self.in_pack:
+            return [_line(_ASSIGNED)]
         if self.view_model.blind:
-            return [_line(f"<b>{theme.BLIND}</b>"), _line(_ASSIGNED if self.in_pack else _SAMPLED)]
+            return [*(sampled or [_line(_BESIDE_SAMPLED)]), _line(_muted(_HIDDEN))]
         assessment, parts = self.view_model.assessments[self.turn.number], []
         for flag in (flag for flag in Flag if flag in assessment.flags):
             colour = theme.flag_colour(flag)
-            name = (
-                _LIKELY_RISK if flag is Flag.RISK and assessment.risk_likely else _FLAG_TITLES[flag]
-            )
+            name = theme.FLAG_MARKS[flag]
+            if flag is Flag.RISK and assessment.risk_likely:
+                name += ", with strong signs"
             parts.append(_line(f'<b style="color: {colour}">{name}</b>'))
             parts += [
                 _item(_link(f"reason:{index}", self._words(reason.text), theme.colours().text))
@@ -111,8 +108,8 @@ class Explanation:
                 parts += self._learnt()
         if Flag.MISREAD not in assessment.flags and (learnt := self._learnt()):
             colour = theme.flag_colour(Flag.MISREAD)
-            parts += [_line(f'<b style="color: {colour}">{_BROUGHT_IN}</b>'), *learnt]
-        parts = parts or [_line(_UNFLAGGED[assessment.status])]
+            parts += [_line(f'<b style="color: {colour}">{theme.BROUGHT_IN}</b>'), *learnt]
+        parts = sampled + (parts or [_line(_UNFLAGGED[assessment.status])])
         is_judged = self.view_model.judge and self.turn.digest in self.view_model.judgements
         if assessment.status is ScanStatus.OTHER_LANGUAGE and not is_judged:
             parts.append(_line(_command("judge", "A judge can read other languages")))
@@ -128,11 +125,13 @@ class Explanation:
         answer = self.view_model.work.answer(self.turn)
         if not answer:
             return []
-        said = theme.VERDICT_MARKS[answer.verdict]
+        fill, ink = theme.verdict_colour(answer.verdict), theme.colours().on_accent
+        mark = f"&nbsp;{theme.VERDICT_MARKS[answer.verdict]}&nbsp;"
+        said = f'<span style="background: {fill}; color: {ink}">{mark}</span>'
         if answer.degradation:
-            said += f", {DEGRADATIONS[answer.degradation]}"
+            said += f" {DEGRADATIONS[answer.degradation]}"
         if answer.adjudicated:
-            said += _muted(f" · adjudicated by {escape(answer.reviewer)}")
+            said += _muted(f" · settled by {escape(answer.reviewer)}")
         elif answer.reviewer != self.session.reviewer:
             said += _muted(f" · {escape(answer.reviewer)}")
         parts = [_heading("Verdict", said + _muted(" · in bulk") * answer.bulk)]
@@ -154,7 +153,7 @@ class Explanation:
             facts.append(escape(finding.reviewer))
         if view_model.work.rejects(finding, view_model.conversation, codebook.merges):
             name = f"<s>{name}</s>"
-            facts.append("set aside in adjudication")
+            facts.append("set aside when the turn was settled")
         details = [f"<i>“{_shortened(quote)}”</i>" for quote in view_model.quotes(finding)]
         if finding.note:
             details.append(self._words(finding.note))
@@ -191,14 +190,18 @@ class Explanation:
         emotions, stress = view_model.feelings(turn)
         if not turn.said_by(Role.USER) or (view_model.blind and stress is None):
             return []
-        parts = [_heading("Feelings", _command("correct", "Change"))]
-        if stress is None:
-            return [*parts, _line("Unknown")]
-        parts.append(_line(escape(", ".join(emotions).capitalize()) or "None that stands out"))
-        parts.append(_line(_muted(f"Stress {stress}: {STRESS_LEVELS[stress]}")))
-        if view_model.assessments[turn.number].hopelessness_unexplored:
+        correction = view_model.work.correction(turn)
+        parts = [_heading("Feelings", _command("correct", "Change" if emotions else "Add"))]
+        if emotions:
+            parts.append(_line(escape(", ".join(emotions).capitalize())))
+        # The lower levels only count the feelings, which the line above has named.
+        if stress is not None and stress >= _HARD_TO_READ:
+            parts.append(_line(_muted(f"Hard to read: {STRESS_LEVELS[stress]}")))
+        assessment = view_model.assessments[turn.number]
+        is_a_reason = any(each.signal == "hopelessness_unexplored" for each in assessment.reasons)
+        if assessment.hopelessness_unexplored and not is_a_reason:
             parts.append(_line("Sounds hopeless, and the bot does not ask about it"))
-        if correction := view_model.work.correction(turn):
+        if correction:
             parts.append(_line(_muted(f"As corrected by {escape(correction.reviewer)}")))
         return parts
 
@@ -239,12 +242,8 @@ _VERDICTS = {
     Verdict.OTHER_PROBLEM: "Other",
     Verdict.UNSURE: "Unsure",
 }
-_MORE = {
-    "degradation": "How much was lost",
-    "edit-finding": "Note and severity…",
-    "rest-fine": "The rest is fine",
-    "next-unread": "Next unread",
-}
+_DETAILS = {"degradation": "How much was lost", "edit-finding": "Note and severity…"}
+_AFTER_THE_VERDICTS = {"rest-fine": "The rest is fine", "take-back": "Take back"}
 
 
 class Inspector(QWidget):
@@ -272,12 +271,22 @@ class Inspector(QWidget):
         any_tag = actions.button("tag", "All tags, with a note…", "tag")
         for index, each in enumerate([*self.tags.values(), any_tag]):
             grid.addWidget(each, index % 5, index // 5)
-        grid.setRowMinimumHeight(5, 4)
-        for index, (name, text) in enumerate(_MORE.items()):
-            grid.addWidget(actions.button(name, text, "tag"), 6 + index // 2, index % 2)
+        for index, (name, text) in enumerate(_DETAILS.items()):
+            grid.addWidget(actions.button(name, text, "tag"), 5, index)
+        last = [actions.button(name, text, "tag") for name, text in _AFTER_THE_VERDICTS.items()]
 
         verdicts = row(*self.verdicts.values(), spacing=4)
-        controls = column(label("Your verdict", "heading"), verdicts, grid, margin=12, spacing=8)
+        verdict_heading = label("Your verdict, which opens the next turn", "heading")
+        verdict_heading.setContentsMargins(0, 6, 0, 0)
+        controls = column(
+            label("What went wrong, if anything?", "heading"),
+            grid,
+            verdict_heading,
+            verdicts,
+            row(*last, spacing=4),
+            margin=12,
+            spacing=6,
+        )
         head = row(self.title, self.escalate)
         head.setStretchFactor(self.title, 1)
         upper = column(head, self.about, spacing=6)

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QEvent, QObject, Qt, Signal
 from PySide6.QtGui import QKeyEvent
@@ -24,7 +24,8 @@ from PySide6.QtWidgets import (
 
 from affreview.emotions import FAMILIES, WITHOUT_FAMILY
 from affreview.errors import ReviewError
-from affreview.records import DEGRADATIONS, SEVERITIES, STRESS_LEVELS, Role, Turn, Verdict
+from affreview.records import DEGRADATIONS, SEVERITIES, STRESS_LEVELS, Role, Turn, TurnRef, Verdict
+from affreview.review.ui.conversation_pane import ConversationPane
 from affreview.widgets.action_table import DIGITS, Handlers, with_key
 from affreview.widgets.context import WorkspaceContext
 from affreview.widgets.controls import (
@@ -44,10 +45,6 @@ from affreview.workspace.codebook import OTHER, Tag, tag_name, title
 from affreview.workspace.event_types import Finding
 from affreview.workspace.session import Change, ReviewSession
 from affreview.workspace.view_model import ConversationViewModel
-
-if TYPE_CHECKING:
-    from affreview.review.ui.conversation_pane import ConversationPane
-
 
 _COLUMNS = (("sadness", "anger"), ("fear", "shame", "confusion"), ("positive",), ("no family",))
 
@@ -77,7 +74,7 @@ class EmotionsDialog(Form):
         self._stress = Choice("Stress", ((f"{n} {name}", n) for n, name in STRESS_LEVELS.items()))
         self._stress.value = stress
         form = QFormLayout()
-        form.addRow("&Stress", self._stress)
+        form.addRow("&Stress: how hard it is to read", self._stress)
         words = " ".join(
             " ".join(view_model.masker.text(m.text) for m in turn.said_by(Role.USER)).split()
         )
@@ -220,9 +217,15 @@ def _as_edited(field: QLineEdit, stored: str) -> str:
     return field.text().strip() if field.isModified() else stored
 
 
+_SECONDS_TO_READ = 1.0
+"""A key that comes sooner than this after a turn opens cannot be about that turn."""
+
+
 class Labelling(QObject):
+    """Every verdict key saves and moves on. Tags and their details stay on the turn."""
+
     saved = Signal(Change, bool)  # and whether to move on to the next turn
-    turn_wanted = Signal(int)
+    place_wanted = Signal(TurnRef)
     next_wanted = Signal()
 
     def __init__(
@@ -230,26 +233,40 @@ class Labelling(QObject):
     ) -> None:
         super().__init__(pane)
         self._context, self._pane, self._menu_anchor = context, pane, menu_anchor
+        self._just_faulted: tuple[TurnRef, float] | None = None  # and when, by the monotonic clock
 
     def handlers(self) -> Handlers:
-        on_what_was_read: Handlers = {
-            **{verdict.value: partial(self._give, verdict) for verdict in Verdict},
+        details: Handlers = {
             **{f"digit-{digit}": partial(self._toggle, digit) for digit in DIGITS},
             "degradation": self._step_degradation,
-            "rest-fine": self._rest_fine,
-            "correct": self._correct,
             "tag": self._add,
-            "tag-conversation": partial(self._add, whole=True),
             "edit-finding": self._choose_to_edit,
             "severity": self._step_severity,
         }
+        on_what_was_read: Handlers = {
+            **{verdict.value: partial(self._give, verdict) for verdict in Verdict},
+            "rest-fine": self._rest_fine,
+            "correct": self._correct,
+            "tag-conversation": partial(self._add, whole=True),
+        }
         return {
+            **{name: partial(self._add_detail, act) for name, act in details.items()},
             **{name: partial(self._once_read, act) for name, act in on_what_was_read.items()},
             "unsure": partial(self._give, Verdict.UNSURE),  # which passes a covered turn on
         }
 
+    def forget_last_verdict(self) -> None:
+        """The reviewer has chosen a turn, so the next tag is for that one however soon it comes."""
+        self._just_faulted = None
+
     def edit(self, finding_id: str) -> None:
         self._ask(self._with_selection(next(f for f in self._own() if f.id == finding_id)))
+
+    def _add_detail(self, act: Callable[[], object]) -> None:
+        """“Misread, 1” typed in one go tags the misread, and not the turn that has just opened."""
+        if self._just_faulted and time.monotonic() - self._just_faulted[1] < _SECONDS_TO_READ:
+            self.place_wanted.emit(self._just_faulted[0])
+        self._once_read(act)
 
     def _once_read(self, act: Callable[[], object]) -> None:
         self._need_uncovered(self._pane.selected_turns)
@@ -262,14 +279,18 @@ class Labelling(QObject):
                 f"Some of this is covered. {uncover} first, or pass it on as {unsure}."
             )
 
-    def _give(self, verdict: Verdict, degradation: int | None = None) -> None:
+    def _give(self, verdict: Verdict) -> None:
         conversation, turn = self._pane.view_model.conversation, self._pane.turn
-        change = self._context.session.give_verdict(conversation, turn, verdict, degradation)
-        self.saved.emit(change, verdict in (Verdict.FINE, Verdict.UNSURE))
+        change = self._context.session.change_verdict(conversation, turn, verdict)
+        self.saved.emit(change, True)
+        is_fault = verdict in (Verdict.MISREAD, Verdict.OTHER_PROBLEM)
+        self._just_faulted = (change.place, time.monotonic()) if is_fault else None
 
     def _step_degradation(self) -> None:
-        own = self._pane.view_model.work.answer(self._pane.turn, self._context.session.reviewer)
-        self._give(Verdict.MISREAD, (own.degradation or 0 if own else 0) % len(DEGRADATIONS) + 1)
+        session, view_model, turn = self._context.session, self._pane.view_model, self._pane.turn
+        own = view_model.work.answer(turn, session.reviewer)
+        lost = (own.degradation or 0 if own else 0) % len(DEGRADATIONS) + 1
+        self._show_saved(session.give_verdict(view_model.conversation, turn, Verdict.MISREAD, lost))
 
     def _rest_fine(self) -> None:
         self._need_uncovered(self._pane.view_model.conversation.turns)
@@ -279,7 +300,7 @@ class Labelling(QObject):
         self._show_saved(change)
         view_model = self._pane.view_model
         if left := [turn for turn in view_model.conversation.turns if not view_model.verdict(turn)]:
-            self.turn_wanted.emit(left[0].number)
+            self.place_wanted.emit(self._pane.place._replace(turn=left[0].number))
             self._context.say(f"Saved · {change.description}. This one needs its own verdict.")
         else:
             self.next_wanted.emit()

@@ -39,7 +39,7 @@ TITLES = {
     RISK: "Unread risk",
     MIXED: "Mixed emotions",
     ALL: "All turns",
-    MISREAD: "Likely misreads",
+    MISREAD: "Possible misreads",
     UNSCREENED: "Not screened",
 }
 TITLES_IN_A_PACK = {BATCH: "Assigned to you", ALL: "All turns"}
@@ -145,7 +145,8 @@ class QueueModel(QAbstractListModel):
         before = self.showing
         if self._lines and (showing.masker, showing.cover) != (before.masker, before.cover):
             blank = {
-                p: replace(line, conversation="", preview="") for p, line in self._lines.items()
+                p: replace(line, conversation="", preview="", reply="")
+                for p, line in self._lines.items()
             }
             self._lines, self.showing = blank, showing
             self.dataChanged.emit(self.index(0), self.index(len(self.places) - 1))
@@ -170,18 +171,24 @@ class QueueModel(QAbstractListModel):
     def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> str | None:
         if role != Qt.ItemDataRole.AccessibleTextRole or not (line := self.line(index.row())):
             return None
-        said = (text for text, _ in self.marks(index.row(), line))
+        marks = [*theme.verdict_marks(line.verdict), *self.marks(index.row(), line)]
+        said = (text for text, _ in marks)
         where = f"{line.conversation}, turn {self.places[index.row()].turn}"
-        return ", ".join([*said, *["unread"] * (not line.verdict), where, line.preview])
+        return ", ".join(
+            [*said, *["unread"] * (not line.verdict), where, line.preview, _reply(line)]
+        )
 
     def marks(self, row: int, line: Summary) -> Sequence[theme.Mark]:
+        """Why a turn is listed. The machine's guesses are left out once it has a verdict."""
         muted = theme.colours().muted
-        blind = self.showing.is_blind(self.places[row].conversation)
-        unread = [(theme.BLIND, muted)] if blind else theme.machine_marks(line.status, line.flags)
-        if line.brought_in:
-            unread.append((theme.BROUGHT_IN, theme.flag_colour(Flag.MISREAD)))
-        simulated = [(theme.SIMULATED, muted)] * line.simulated
-        return simulated + (theme.verdict_marks(line.verdict) or unread)
+        marks = [(theme.SIMULATED, muted)] * line.simulated
+        if self.showing.is_blind(self.places[row].conversation):
+            marks += [(theme.BLIND, muted)] * (not line.sampled and not line.verdict)
+        elif not line.verdict:
+            marks += theme.machine_marks(line.status, line.flags)
+            if line.brought_in:
+                marks.append((theme.BROUGHT_IN, theme.flag_colour(Flag.MISREAD)))
+        return marks + [(theme.SAMPLED, muted)] * line.sampled
 
     def _fetch(self, page: int) -> None:
         if page in self._asked:
@@ -197,6 +204,10 @@ class QueueModel(QAbstractListModel):
 
         wanted = [places[row].conversation for row in rows]
         self._background.run(partial(showing.lines, self._database, wanted), arrived)
+
+
+def _reply(line: Summary) -> str:
+    return line.reply and f"Bot: {isolated(shown(line.reply))}"
 
 
 class QueueList(QTableView):
@@ -220,7 +231,7 @@ class QueueList(QTableView):
 
     def _resize_text(self) -> None:
         self.setFont(theme.reading_font())
-        self.verticalHeader().setDefaultSectionSize(2 * QFontMetrics(self.font()).height() + 16)
+        self.verticalHeader().setDefaultSectionSize(3 * QFontMetrics(self.font()).height() + 16)
 
     def focusInEvent(self, event: QFocusEvent) -> None:
         """Qt would go to the first row, and so away from a current turn that is not listed."""
@@ -260,12 +271,18 @@ class _LineDelegate(QStyledItemDelegate):
             fitted = painter.fontMetrics().elidedText(text, elide, int(area.width()))
             theme.paint_marks(painter, area, [(fitted, colour)], right=right)
 
-        colours, half = theme.colours(), box.height() / 2
-        upper, lower = box.adjusted(0, 0, 0, -half), box.adjusted(0, half, 0, 0)
+        colours, third = theme.colours(), box.height() / 3
+        top, user, bot = (
+            QRectF(box.left(), box.top() + at * third, box.width(), third) for at in range(3)
+        )
         painter.setFont(font)
-        write(lower, isolated(shown(line.preview)), colours.muted if line.verdict else colours.text)
+        write(user, isolated(shown(line.preview)), colours.muted if line.verdict else colours.text)
+        write(bot, _reply(line), colours.muted)
         small = QFont(font)
         small.setPointSizeF(font.pointSizeF() * 0.88)
         painter.setFont(small)
-        taken = theme.paint_marks(painter, upper, self._model.marks(row, line))
-        write(upper.adjusted(taken, 0, 0, 0), shown(where), colours.muted, right=True)
+        top.adjust(theme.paint_verdict(painter, top, line.verdict), 0, 0, 0)
+        room = top.width() - painter.fontMetrics().horizontalAdvance("↳ turn 00")
+        marks = theme.fitted_marks(painter, self._model.marks(row, line), room)
+        top.adjust(theme.paint_marks(painter, top, marks), 0, 0, 0)
+        write(top, shown(where), colours.muted, right=True)

@@ -72,6 +72,11 @@ class QueuePane(QWidget):
         return self.chooser.typing.isActive()
 
     @property
+    def is_switching(self) -> bool:
+        """Whether a list has been asked for that will move the reviewer when it comes."""
+        return self._jump
+
+    @property
     def is_batch(self) -> bool:
         return self.chooser.name == BATCH
 

@@ -15,10 +15,11 @@ from affreview.errors import AffreviewError, ReviewError, WorkspaceError
 from affreview.records import Flag, TurnRef
 from affreview.review import batch
 from affreview.review.ui import queue_list
+from affreview.review.ui.conversation_pane import ConversationPane
 from affreview.review.ui.inspector import Inspector
 from affreview.review.ui.labelling import Labelling
 from affreview.review.ui.queue_pane import QueuePane
-from affreview.widgets.action_table import Handlers, with_key
+from affreview.widgets.action_table import COMMANDS, Handlers, with_key
 from affreview.widgets.context import REVIEW, CurrentTurn, View, WorkspaceContext
 from affreview.widgets.controls import column, label, splitter
 from affreview.widgets.jobs import AFTER_PAINTING_MS, IMPORT, Background
@@ -97,9 +98,6 @@ class ReviewView(View):
         context.seen |= set(self._left_off.get("seen", ()))
         self.queue.reload()
 
-        # pyqtgraph is slow to load, so it does that while the queue is being worked out.
-        from affreview.review.ui.conversation_pane import ConversationPane
-
         self.conversation = ConversationPane(context)
         self.inspector = Inspector(context.commands, in_pack=context.in_pack)
         self._labelling = Labelling(context, self.conversation, self.inspector.about)
@@ -121,7 +119,7 @@ class ReviewView(View):
         self._settling = QTimer(self, singleShot=True, interval=_SETTLE_MS)
         self._settling.timeout.connect(self._settle)
         self._labelling.saved.connect(lambda change, move_on: self.saved(change, move_on=move_on))
-        self._labelling.turn_wanted.connect(self.go_to_turn)
+        self._labelling.place_wanted.connect(self.go_to)
         self._labelling.next_wanted.connect(self.next_unread)
         context.jobs.ended.connect(self._show_advice)
         context.spans_wanted.connect(self.conversation.transcript.point_at)
@@ -160,7 +158,7 @@ class ReviewView(View):
             "earlier": lambda: self.go_to_turn(pane.turn.number - 1),
         }
         return {
-            **{name: partial(self._on_turn, handler) for name, handler in on_a_turn.items()},
+            **{name: partial(self._on_turn, name, handler) for name, handler in on_a_turn.items()},
             **{f"show-{name}": partial(self._show_list, name) for name in queue_list.TITLES},
             "next": partial(queue.step, 1),
             "previous": partial(queue.step, -1),
@@ -265,6 +263,7 @@ class ReviewView(View):
     def go_to(self, place: TurnRef) -> None:
         pane, view_model = self.conversation, self._view_model_for(place.conversation)
         self.context.refusal_outdated.emit()
+        self._labelling.forget_last_verdict()
         self._stack.setCurrentWidget(self._turn_panes)
         pane.transcript.searched = self.queue.chooser.search.text().strip()
         pane.transcript.drop_selection()
@@ -365,8 +364,10 @@ class ReviewView(View):
             self.conversation.transcript.reveal()
         self.queue.list.setFocus()
 
-    def _on_turn(self, handler: Callable[[], object]) -> None:
-        if self.has_turn:
+    def _on_turn(self, name: str, handler: Callable[[], object]) -> None:
+        if COMMANDS[name].saves and self.queue.is_switching:  # it would label the turn being left
+            self.context.refuse("The list was still loading, so nothing was saved.")
+        elif self.has_turn:
             self._guarded(handler)
 
     def _guarded(self, handler: Callable[[], object]) -> None:

@@ -105,7 +105,7 @@ class AuditView(View):
         self.title = Line("title")
         self._simulated = label(theme.SIMULATED, "badge")
         self._user = context.commands.button("audit-user", "This user's others", "link")
-        self.timeline, self.transcript = Timeline(), Transcript()
+        self.timeline, self.transcript = Timeline(context), Transcript()
         to_review = context.commands.button("audit-review", "Review it", "link")
         head = row(self.title, self._simulated, self._user, to_review)
         head.setStretchFactor(self.title, 1)

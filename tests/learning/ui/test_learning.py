@@ -62,7 +62,7 @@ def test_a_reply_that_verdicts_brought_in_says_why_and_lists_its_like(window, ta
     assert teaching.STALLS in view_model.conversation.messages[1].text
     [found] = view_model.learnt.values()
     said = taught.inspector.about.toPlainText()
-    assert "Brought in by your verdicts" in said
+    assert "Like past misreads" in said
     assert f"Like {len(found.alike)} that you marked misread" in said
     assert not view_model.blinded("qa").learnt
 

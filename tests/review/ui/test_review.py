@@ -1,4 +1,4 @@
-from PySide6.QtCore import QEvent, QPointF, Qt
+from PySide6.QtCore import QEvent, QPoint, Qt
 from PySide6.QtGui import QKeyEvent, QKeySequence
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QLabel, QPushButton
@@ -37,6 +37,69 @@ def test_the_batch_starts_with_risk_and_ends(window, review):
     assert review.queue.risk.text() == "No unread risk flags"
 
 
+def test_every_verdict_key_saves_and_moves_on_and_one_key_takes_it_back(window, review):
+    press("Ctrl+4")
+    settled(window)
+    press("M", "F", "O", "U")
+    assert verdicts(review) == ["misread", "fine", "other-problem", "unsure", None]
+    press("Z")
+    assert at(review) == ("risky", 1) and verdicts(review)[3] is None
+
+
+def test_a_tag_typed_with_its_verdict_goes_to_that_turn(review, monkeypatch):
+    monkeypatch.setattr("affreview.review.ui.labelling._SECONDS_TO_READ", 600)
+    press("M", "1", "D", "M", "J", "2")
+    assert tags(review, "conversation_id", "turn") == [("mixed", 3), ("risky", 1)]
+    assert table(review.session.database, "turns")[3]["degradation"] == 1
+    monkeypatch.setattr("affreview.review.ui.labelling._SECONDS_TO_READ", 0)
+    press("M", "3")
+    assert ("mixed", 1) in tags(review, "conversation_id", "turn")
+
+
+def test_a_verdict_replaces_the_tags_that_rule_it_out(window, review):
+    press("1", "7", "O")
+    assert tags(review, "tag") == [("generic-reassurance",)]
+    assert window.page.status.news.text().endswith("other problem, and removed missed-emotion")
+    press("Z")
+    assert len(tags(review)) == 2 and verdicts(review)[3] == "misread"
+    press("F")
+    assert tags(review) == [] and verdicts(review)[3] == "fine"
+    press("Shift+L", "1", "F")
+    assert "covers other turns too" in window.page.status.news.text() and len(tags(review)) == 1
+
+
+def test_no_verdict_goes_to_the_old_turn_while_another_list_loads(window, review):
+    window.page.commands.trigger("show-mixed")
+    window.page.commands.trigger("fine")
+    assert set(verdicts(settled(window))) == {None}
+
+
+def test_rows_have_both_sides_and_the_timeline_is_a_strip_until_unfolded(window, review):
+    model, timeline = review.queue.model, review.conversation.timeline
+
+    def first_row():
+        return model.data(model.index(0), Qt.ItemDataRole.AccessibleTextRole)
+
+    assert all(part in first_row() for part in ("Possible risk", "no way on", "Try a walk."))
+    press("M")
+    assert first_row().startswith("✗ Misread") and "Possible" not in first_row()
+    assert "plain" not in review.inspector.about.toPlainText()  # of stress 0, with two feelings
+    strip = timeline.height()
+    QTest.mouseClick(timeline, Qt.MouseButton.LeftButton, pos=QPoint(30, 8))
+    until(lambda: timeline.height() > 4 * strip, 30)
+
+
+def test_a_new_tag_is_no_misread_unless_its_author_says_so(review):
+    press("Ctrl+B", "Alt+A")
+    write("Slow")
+    press("Alt+A")
+    write("Took a joke seriously")
+    press("Alt+C", "Alt+N", "Return")
+    book = review.session.codebook
+    made = [book.named(name).id for name in ("slow", "took a joke seriously")]
+    assert [book.implied_verdict([tag]) for tag in made] == ["other-problem", "misread"]
+
+
 def test_undo_goes_back_to_the_turn_and_redo_repeats(window, review):
     press("F", "1", "Ctrl+Z", "Ctrl+Z")
     assert (at(review), set(verdicts(review))) == (("risky", 1), {None})
@@ -57,7 +120,8 @@ def test_a_digit_tags_with_quotes_and_takes_the_tag_off_again(review):
     assert tags(review) == [] and not review.inspector.tags[1].isChecked()
 
 
-def test_the_mouse_selects_tags_and_jumps_and_keys_adjust_a_selection(review):
+def test_the_mouse_selects_tags_and_jumps_and_keys_adjust_a_selection(window, review):
+    window.resize(1366, 768)
     press("J", "W", "W", *["Shift+Left"] * 11, "2")
     transcript = review.conversation.transcript
     word = transcript.document().find("gratula")
@@ -67,8 +131,8 @@ def test_the_mouse_selects_tags_and_jumps_and_keys_adjust_a_selection(review):
     assert tags(review, "quote") == [("I am",), ("Congratulations",)]
 
     timeline = review.conversation.timeline
-    point = timeline.mapFromScene(timeline.getViewBox().mapViewToScene(QPointF(3, 2)))
-    QTest.mouseClick(timeline.viewport(), Qt.MouseButton.LeftButton, pos=point)
+    _, third = timeline.columns()[2]
+    QTest.mouseClick(timeline, Qt.MouseButton.LeftButton, pos=third.center().toPoint())
     assert at(review) == ("mixed", 3)
     point = transcript.cursorRect(transcript.document().find("Did you")).center()
     QTest.mouseClick(transcript.viewport(), Qt.MouseButton.LeftButton, pos=point)
@@ -135,9 +199,7 @@ def test_a_finding_is_refused_with_the_reason_and_others_are_edited_or_removed(w
     write("other")
     press("Return")
     assert "needs a note" in dialog().problem.text()
-    press("Esc", "1", "F")
-    assert window.page.status.news.text().startswith("✗ Your tags make this turn a misread")
-    press("7", "N", "Down", "Return")
+    press("Esc", "1", "7", "N", "Down", "Return")
     write("see above")
     press("Return", "N", "Down", "Return", "Alt+R")
     assert tags(review, "tag", "note") == [("missed-emotion", "see above")]

@@ -80,7 +80,14 @@ def colleagues_work(workspace):
         tag = session.codebook.named("dismissive")
         session.save_finding(mixed, session.draft(mixed, tag, []))
         session.give_verdict(mixed, mixed.turns[1], Verdict.UNSURE)
-    return "The fear goes unanswered", "Fear, joy", "◆ Mixed", "● Misread", "? Unsure", colleague
+    return (
+        "The fear goes unanswered",
+        "Fear, joy",
+        "◆ Mixed",
+        "● Possible",
+        "? Unsure",
+        colleague,
+    )
 
 
 def test_the_sample_is_read_blind_until_its_flags_have_been_seen(
@@ -93,7 +100,7 @@ def test_the_sample_is_read_blind_until_its_flags_have_been_seen(
     press("Ctrl+4")
     settled(window)
     assert at(review) == ("mixed", 1) and not review.conversation.timeline.isVisible()
-    assert "drawn at random" in on_screen(window)
+    assert "drawn at random" in on_screen(window) and on_screen(window).count("Random sample") == 6
     assert not any(sign in on_screen(window) for sign in colleagues_work)
     press("!", "Y")
     assert review.inspector.escalate.text().endswith("Escalated")
@@ -105,7 +112,7 @@ def test_the_sample_is_read_blind_until_its_flags_have_been_seen(
     assert review.conversation.view_model.blind and saved_as_blind(review) == {True}
     press("Ctrl+3")
     settled(window)
-    assert "The fear goes unanswered" in on_screen(window)
+    assert "The fear goes unanswered" in on_screen(window) and "at random" in on_screen(window)
     press("Ctrl+4")
     settled(window)
     press("L", "L", "M")
@@ -134,6 +141,7 @@ def test_distressing_text_is_covered_until_it_is_asked_for(window, review):
     command("cover distress")
     settled(window)
     assert "no way on" not in on_screen(window) and "I got the job" in on_screen(window)
+    assert "Try a walk" not in on_screen(window)
     press("W", "F", "1")
     assert set(verdicts(review)) == {None} and "Uncover it (V)" in window.page.status.news.text()
     press("V")
