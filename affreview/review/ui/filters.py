@@ -239,6 +239,7 @@ class QueueControls(QWidget):
         self._context = context
         self._titles = queue_list.TITLES_IN_A_PACK if context.in_pack else queue_list.TITLES
         self._saved: dict[str, State] = {}
+        self._applied: State = {}  # what the queue was last asked to list
         self.name = BATCH
         self.picked: PickedTurns | None = None
 
@@ -299,6 +300,7 @@ class QueueControls(QWidget):
         self.search.setEnabled(not self._base.text)
         self.search.setText(state.get("search", ""))  # its signal also shows the clear button
         self.typing.stop()
+        self._applied = self.state
         self._describe()
 
     @property
@@ -401,7 +403,9 @@ class QueueControls(QWidget):
         if self.name == BATCH and self.is_narrowed:
             self.name = ALL
         self._describe()
-        self.changed.emit()
+        if self.state != self._applied:  # Qt also reports a field that has only lost the focus
+            self._applied = self.state
+            self.changed.emit()
 
     def _finish_typing(self) -> None:
         if self.typing.isActive():
