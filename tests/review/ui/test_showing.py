@@ -115,7 +115,7 @@ def test_the_sample_is_read_blind_until_its_flags_have_been_seen(
     assert "The fear goes unanswered" in on_screen(window) and "at random" in on_screen(window)
     press("Ctrl+4")
     settled(window)
-    press("L", "L", "M")
+    press("L", "L", "M", "K")
     assert not review.conversation.view_model.blind and saved_as_blind(review) == {True, False}
 
 
