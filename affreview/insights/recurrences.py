@@ -7,23 +7,26 @@ turn only if it is more like the problem than those that people have read alread
 from __future__ import annotations
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from affreview.inference.sentences import Codes, Floats, unpack
 from affreview.insights import problems
 from affreview.insights.problems import TURNS_FOR_A_CHECK, MergedFinding, Progress, Status
 from affreview.insights.versions import Releases, by_version, load_releases
-from affreview.workspace import detectors, recurrences, screeners, vectors
+from affreview.records import Side
+from affreview.workspace import detectors, recurrences, screeners, sentence_vectors, vectors
 from affreview.workspace.changes import Topic
 from affreview.workspace.database import Database, among, now
 from affreview.workspace.samples import RATED
 
 _MOST_COMPARED_WITH = 50  # of a problem's findings
 _MOST_DETECTED = 20
-_SHORTLIST = 200  # turns that are compared in full
+_SHORTLIST = 1_000  # turns that are compared in full
 
 
 class _Turn(NamedTuple):
@@ -70,6 +73,20 @@ def _basis(database: Database) -> str:
     return hashlib.sha256(repr((state, detectors.load(database))).encode()).hexdigest()
 
 
+class _Search(NamedTuple):
+    progress: Progress
+    own: Sequence[_Turn]  # of its findings
+    rows: np.ndarray  # of the pool, that are late enough for it
+
+
+class _Vectors(NamedTuple):
+    user: Floats
+    reply: Codes  # a row for each sentence
+
+    def sentences(self) -> Floats:
+        return unpack(self.reply) if len(self.reply) else np.zeros((1, len(self.user)), np.float32)
+
+
 class _Choice(NamedTuple):
     progress: Progress
     turn: _Turn
@@ -79,16 +96,22 @@ class _Choice(NamedTuple):
 
 def _find(database: Database, followed: Sequence[Progress]) -> list[_Choice]:
     model = screeners.in_use(database).hash
-    pool, chosen = _load_pool(database, model, followed), []
+    pool, searches = _load_pool(database, model, followed), []
     for progress in followed:
         own = _turns_of(database, progress.findings)
-        later = pool.later[progress.problem.number] & ~np.isin(
-            pool.digests, [t.digest for t in own]
-        )
-        similar = _most_similar(database, model, pool, later, own[:_MOST_COMPARED_WITH])
-        detected = _detected(database, progress, pool, later)
-        likeliest = enumerate(dict.fromkeys([*detected, *similar]), 1)
-        chosen += [_Choice(progress, turn, rank, turn in detected) for rank, turn in likeliest]
+        is_own = np.isin(pool.digests, [turn.digest for turn in own])
+        rows = np.flatnonzero(pool.later[progress.problem.number] & ~is_own)
+        searches.append(_Search(progress, own[:_MOST_COMPARED_WITH] if len(rows) else [], rows))
+    # Each load takes a pass over a large table, so all the problems share two.
+    known = _load_vectors(database, model, [turn for each in searches for turn in each.own])
+    shortlists = [_shortlist(pool, each, known) for each in searches]
+    known |= _load_vectors(database, model, [turn for each in shortlists for turn in each])
+    chosen = []
+    for search, shortlist in zip(searches, shortlists, strict=True):
+        detected = _detected(database, search, pool)
+        similar = _by_similarity(shortlist, search.own, known)[:TURNS_FOR_A_CHECK]
+        for rank, turn in enumerate(dict.fromkeys([*detected, *similar]), 1):
+            chosen.append(_Choice(search.progress, turn, rank, turn in detected))
     return chosen
 
 
@@ -151,11 +174,10 @@ def _turns_of(database: Database, findings: Sequence[MergedFinding]) -> list[_Tu
     return list(dict.fromkeys(_Turn(f.conversation, digests[f.opening_turn_id]) for f in findings))
 
 
-def _detected(
-    database: Database, progress: Progress, pool: _Pool, later: np.ndarray
-) -> list[_Turn]:
+def _detected(database: Database, search: _Search, pool: _Pool) -> list[_Turn]:
     """Return the best of the later turns that the problem's detector matches."""
-    names = [d.name for d in detectors.load(database) if d.problem == progress.problem.number]
+    number = search.progress.problem.number
+    names = [detector.name for detector in detectors.load(database) if detector.problem == number]
     if not names:
         return []
     found = database.columns(
@@ -163,28 +185,64 @@ def _detected(
            ORDER BY score DESC, conversation, digest""",
         [names],
     )
-    best = np.flatnonzero(np.isin(found["digest"], pool.digests[later]))[:_MOST_DETECTED]
+    best = np.flatnonzero(np.isin(found["digest"], pool.digests[search.rows]))[:_MOST_DETECTED]
     return [_Turn(int(found["conversation"][at]), int(found["digest"][at])) for at in best]
 
 
-def _most_similar(
-    database: Database, model: str, pool: _Pool, later: np.ndarray, own: Sequence[_Turn]
+def _load_vectors(database: Database, model: str, turns: Sequence[_Turn]) -> dict[int, _Vectors]:
+    """Return the vectors of the turns that the screener could read, by digest."""
+    if not (users := vectors.of_turns(database, model, turns) if turns else {}):
+        return {}
+    replies = defaultdict(list)
+    wanted = among("digest", list(users))
+    for found in sentence_vectors.stream(database, model, Side.REPLY, wanted):
+        for digest, codes in zip(found.digests.tolist(), found.codes, strict=True):
+            replies[digest].append(codes)
+    units = vectors.unit(vectors.stacked(users.values()))
+    return {
+        digest: _Vectors(user, np.array(replies[digest], np.uint8))
+        for digest, user in zip(users, units, strict=True)
+    }
+
+
+def _shortlist(pool: _Pool, search: _Search, known: Mapping[int, _Vectors]) -> list[_Turn]:
+    """Among very many later turns, keep those in which the user says something similar."""
+    rows = search.rows
+    own = [known[turn.digest].user for turn in search.own if turn.digest in known]
+    if own and len(rows) > _SHORTLIST:
+        [sketch] = vectors.sketches_of(np.mean(own, 0)[None])
+        distances = np.zeros(len(rows), np.int16)
+        for column, word in zip(pool.sketches, sketch, strict=True):
+            distances += np.bitwise_count(column[rows] ^ word)
+        rows = rows[np.argsort(distances, stable=True)]
+    return list(dict.fromkeys(pool.turns(rows[:_SHORTLIST])))
+
+
+def _by_similarity(
+    turns: Sequence[_Turn], own: Sequence[_Turn], known: Mapping[int, _Vectors]
 ) -> list[_Turn]:
-    """Return the later turns that are most like the problem's own, likeliest first."""
-    rows = np.flatnonzero(later)
-    if not len(rows) or not (known := vectors.of_turns(database, model, own)):
-        return pool.turns(rows[:TURNS_FOR_A_CHECK])
-    centre = vectors.unit(vectors.stacked(known.values())).mean(0)
-    [sketch] = vectors.sketches_of(centre[None])
-    bits = zip(pool.sketches, sketch, strict=True)
-    distances = sum(np.bitwise_count(column[rows] ^ word).astype(np.int16) for column, word in bits)
-    shortlist = list(
-        dict.fromkeys(pool.turns(rows[np.argsort(distances, stable=True)[:_SHORTLIST]]))
-    )
-    stored = vectors.of_turns(database, model, shortlist)
-    cosines = vectors.unit(vectors.stacked(stored.values())) @ centre if stored else []
-    similarity = dict(zip(stored, cosines, strict=True))
-    return sorted(shortlist, key=lambda turn: -similarity.get(turn.digest, -1))[:TURNS_FOR_A_CHECK]
+    """Sort turns by how much they have of what sets the problem's own turns apart from them.
+
+    The user's words and the reply's closest sentence count equally. Without the contrast, the
+    greetings and closing lines that all replies share would decide.
+    """
+    ours, theirs = ([known[t.digest] for t in ts if t.digest in known] for ts in (own, turns))
+    if not (ours and theirs):
+        return list(turns)
+    users = np.array([each.user for each in theirs])
+    by_user = users @ (np.mean([each.user for each in ours], 0) - users.mean(0))
+    replies = [each.sentences() for each in theirs]
+    apart = _mean_reply([each.sentences() for each in ours]) - _mean_reply(replies)
+    by_reply = np.array([(sentences @ apart).max() for sentences in replies])
+    scores = sum((each - each.mean()) / (each.std() or 1) for each in (by_user, by_reply))
+    score_of = dict(zip((t for t in turns if t.digest in known), np.asarray(scores), strict=True))
+    return sorted(turns, key=lambda turn: -score_of.get(turn, -np.inf))
+
+
+def _mean_reply(replies: Sequence[Floats]) -> Floats:
+    means = np.array([sentences.mean(0) for sentences in replies])
+    mean: Floats = (means / np.linalg.norm(means, axis=1, keepdims=True).clip(1e-6)).mean(0)
+    return mean
 
 
 def _store(database: Database, chosen: Sequence[_Choice], basis: str) -> None:
