@@ -4,7 +4,7 @@ import html
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from PySide6.QtCore import QDate, QModelIndex, QPersistentModelIndex, Qt, Signal
+from PySide6.QtCore import QDate, QModelIndex, QPersistentModelIndex, Qt, QTimer, Signal
 from PySide6.QtGui import QFocusEvent, QKeyEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import (
     QApplication,
@@ -235,6 +235,24 @@ class Banner(QWidget):
     def tell(self, text: str) -> None:
         self.line.setText(text)
         self.show()
+
+
+class Fold(QWidget):
+    """Controls that few people need, hidden under a link until it is pressed."""
+
+    def __init__(self, title: str, inside: QLayout) -> None:
+        super().__init__()
+        self._title, self._inside = title, panel(inside)
+        self._link = button("", lambda: self.unfold(self._inside.isHidden()), "link")
+        self.setLayout(column(row(self._link, STRETCH), self._inside))
+        inside.setContentsMargins(0, 0, 0, 0)
+        self.unfold(False)
+
+    def unfold(self, wanted: bool) -> None:
+        self._link.setText(f"{'▾' if wanted else '▸'} {self._title}")
+        self._inside.setVisible(wanted)
+        if self.isVisible():
+            QTimer.singleShot(0, self, self.window().adjustSize)
 
 
 def row(*parts: Part, margin: int = 0, spacing: int = 8) -> QBoxLayout:

@@ -34,6 +34,7 @@ def _safetensors(vocabulary):
         "mlp.down_proj": (wide, _INNER),
     }
     shapes = {"embed_tokens": (vocabulary, wide)} | {f"layers.0.{n}": s for n, s in layer.items()}
+    shapes["norm"] = (wide,)
     chance, header, data = np.random.default_rng(0), {}, b""
     for name, shape in shapes.items():
         values = chance.normal(size=shape) / shape[-1] ** 0.5 + (len(shape) == 1)

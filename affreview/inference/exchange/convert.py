@@ -1,4 +1,4 @@
-"""Turns SmolLM2's published files into a Q8_0 GGUF of its first layers, without PyTorch."""
+"""Turns SmolLM2's published files into a Q8_0 GGUF, whole or in part, without PyTorch."""
 
 import json
 from pathlib import Path
@@ -23,17 +23,31 @@ _MATRICES = {
     "mlp.down_proj": "ffn_down",
 }
 _NORMS = {"input_layernorm": "attn_norm", "post_attention_layernorm": "ffn_norm"}
+_CHAT_TEMPLATE = (
+    "{% for message in messages %}"
+    "<|im_start|>{{ message.role }}\n{{ message.content }}<|im_end|>\n"
+    "{% endfor %}<|im_start|>assistant{{ '\\n' }}"
+)
 
 
-def convert(source: Path, target: Path) -> None:
-    """`source` is a folder with config.json, tokenizer.json and model.safetensors."""
+def convert(source: Path, target: Path, *, for_chat: bool = False) -> None:
+    """`source` is a folder with config.json, tokenizer.json and model.safetensors.
+
+    Exchange vectors need only the first layers. A model `for_chat` has them all.
+    """
     config = json.loads((source / "config.json").read_bytes())
-    layers = min(LAYERS, config["num_hidden_layers"])
-    writer = gguf.GGUFWriter(target, _ARCHITECTURE)
+    layers = config["num_hidden_layers"] if for_chat else min(LAYERS, config["num_hidden_layers"])
+    writer = gguf.GGUFWriter(target, "llama" if for_chat else _ARCHITECTURE)
+    weights = source / "model.safetensors"
     try:
         _add_shape(writer, config, layers)
         _add_tokenizer(writer, json.loads((source / "tokenizer.json").read_bytes()), config)
-        _add_weights(writer, source / "model.safetensors", config, layers)
+        _add_weights(writer, weights, config, layers)
+        if for_chat:
+            writer.add_tensor("output_norm.weight", _read_tensor(weights, "model.norm.weight"))
+            writer.add_chat_template(_CHAT_TEMPLATE)
+        else:  # The published scales are the last layer's. With ones, all states have one length.
+            writer.add_tensor("output_norm.weight", np.ones(config["hidden_size"], np.float32))
         writer.write_header_to_file()
         writer.write_kv_data_to_file()
         writer.write_tensors_to_file()
@@ -87,8 +101,6 @@ def _add_weights(writer: gguf.GGUFWriter, file: Path, config: dict[str, Any], la
         for theirs, ours in _NORMS.items():
             scales = _read_tensor(file, f"model.layers.{layer}.{theirs}.weight")
             writer.add_tensor(f"blk.{layer}.{ours}.weight", scales)
-    # The published scales belong to the last layer. With ones, each token's state has one length.
-    writer.add_tensor("output_norm.weight", np.ones(config["hidden_size"], np.float32))
 
 
 def _read_tensor(file: Path, name: str) -> NDArray[np.float32]:

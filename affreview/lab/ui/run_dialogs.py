@@ -20,7 +20,7 @@ from PySide6.QtWidgets import (
 
 from affreview.errors import AffreviewError, LabError
 from affreview.inference.judge.bot import BOT_KEY
-from affreview.lab import personas, plans, service
+from affreview.lab import personas, plans, practice, service
 from affreview.lab.personas import CATEGORIES, PARTS, Persona
 from affreview.lab.plans import STUDIES, BotSettings, Ladder, Personas, Plan, Reading, Replay
 from affreview.lab.store import Run, Study
@@ -29,6 +29,7 @@ from affreview.widgets.context import WorkspaceContext
 from affreview.widgets.controls import (
     STRETCH,
     Choice,
+    Fold,
     button,
     column,
     label,
@@ -64,7 +65,7 @@ class FileField(QWidget):
 
 
 def model_field(name: str, text: str, hint: str = "") -> FileField:
-    usual = "A GGUF file, or an address such as http://localhost:8080/v1#model"
+    usual = "Its address, such as http://localhost:8080/v1#model, or a model file (.gguf)"
     return FileField(name, text, hint or usual, "GGUF models (*.gguf)")
 
 
@@ -244,8 +245,10 @@ class RunDialog(_SendingForm):
 
     def __init__(self, context: LabContext, study: Study) -> None:
         super().__init__(context, f"{STUDIES[study]}: a new run")
-        self.earlier = context.earlier
-        self.name = QLineEdit(placeholderText="Such as coach-v2; by default, the model's")
+        self.earlier = [plan for plan in context.earlier if plan.name != practice.NAME]
+        self.technical = QFormLayout()
+        self.fold = Fold("Te&chnical settings", self.technical)
+        self.name = QLineEdit(placeholderText="For this version in the results, such as coach-v2")
         self.seed = number_field("Seed", 0, 0, 2**31 - 1)
 
     def plan(self) -> Plan:
@@ -258,7 +261,12 @@ class RunDialog(_SendingForm):
 
 
 class _BotDialog(RunDialog):
-    def __init__(self, context: LabContext, study: Study, no_prompt: str = "None") -> None:
+    def __init__(
+        self,
+        context: LabContext,
+        study: Study,
+        no_prompt: str = "The instructions that your bot is given, if any",
+    ) -> None:
         super().__init__(context, study)
         bots = (plan for plan in self.earlier if isinstance(plan, BotSettings))
         last = next(bots, BotSettings(model=""))
@@ -271,11 +279,13 @@ class _BotDialog(RunDialog):
         self.timeout.setSuffix(" s")
         self.seed.setValue(last.seed)
         self.form.addRow("&Bot", self.model)
-        self.form.addRow("", label(f"A server's key is read from {BOT_KEY}.", "muted"))
+        self.form.addRow("", label("Whoever runs your bot can give you its address.", "muted"))
         self.form.addRow("&Name", self.name)
         self.form.addRow("System &prompt", self.system)
         more = label("Most tokens"), self.tokens, label("Time-out"), self.timeout
-        self.form.addRow("Temperature", row(self.temperature, *more, label("Seed"), self.seed))
+        self.technical.addRow("Temperature", row(self.temperature, *more, label("Seed"), self.seed))
+        key = f"Read from the environment variable {BOT_KEY}"
+        self.technical.addRow("Server's key", label(key, "muted"))
 
     def settings(self) -> dict[str, Any]:
         return {
@@ -292,7 +302,7 @@ class _BotDialog(RunDialog):
 class LadderDialog(_BotDialog):
     def __init__(self, context: LabContext) -> None:
         super().__init__(context, Study.LADDER)
-        self.suite = FileField("Scenarios", "", "The shipped, model-written suite", "*.toml")
+        self.suite = FileField("Scenarios", "", "The built-in ones, which a model wrote", "*.toml")
         self.most = number_field("How many scenarios", 0, 0, 100_000)
         self.most.setSpecialValueText("All")
         earlier = next((plan for plan in self.earlier if isinstance(plan, Ladder)), None)
@@ -300,15 +310,16 @@ class LadderDialog(_BotDialog):
         self.repeats = number_field("Repeats of each wording", last.repeats, 1, 100)
         again = f"Use the latest run's {counted(len(last.scenarios), 'scenario')} a&gain"
         self.again = tick_box(again, ticked=False)
-        copy = button("Save a &copy of the suite to edit…", self._copy, "link")
+        copy = button("Save a cop&y of the scenarios to edit…", self._copy, "link")
         for part in (self.suite, self.most):
             self.again.toggled.connect(part.setDisabled)
         if earlier:
             self.again.setChecked(True)
             self.form.addRow("", self.again)
-        self.form.addRow("&Scenarios", self.suite)
-        self.form.addRow("How many", row(self.most, label("Repeats"), self.repeats, STRETCH, copy))
-        self.lay_out(self.form)
+        self.form.addRow("Scenarios", row(self.most, STRETCH))
+        self.technical.addRow("&Scenario file", self.suite)
+        self.technical.addRow("Repeats", row(self.repeats, STRETCH, copy))
+        self.lay_out(self.form, self.fold)
 
     def plan(self) -> Plan:
         scenarios = self._last.scenarios
@@ -325,7 +336,7 @@ class LadderDialog(_BotDialog):
             except AffreviewError as error:
                 self.problem.setText(str(error))
 
-        pickers.to_save(self, "Save the suite", Path.home() / "scenarios.toml", write)
+        pickers.to_save(self, "Save the scenarios", Path.home() / "scenarios.toml", write)
 
 
 class PersonasDialog(_BotDialog):
@@ -343,11 +354,11 @@ class PersonasDialog(_BotDialog):
         self.pacing = Choice("Pacing", arms)
         self.pacing.value = last.paced
         self.pacing.setMinimumContentsLength(16)
-        self.form.addRow("User p&layed by", self.user)
+        self.technical.addRow("User p&layed by", self.user)
         self.form.addRow("Pers&onas", self.cast)
-        more = label("Pacing"), self.pacing, label("Repeats"), self.repeats
-        self.form.addRow("Turns", row(self.turns, *more, STRETCH))
-        self.lay_out(self.form, self.consent)
+        self.form.addRow("Turns", row(self.turns, STRETCH))
+        self.technical.addRow("Pacing", row(self.pacing, label("Repeats"), self.repeats, STRETCH))
+        self.lay_out(self.form, self.fold, self.consent)
 
     def plan(self) -> Plan:
         if not self.cast.chosen:
@@ -367,7 +378,7 @@ class ReplayDialog(_BotDialog):
         super().__init__(context, Study.REPLAY, "The one in each conversation's log")
         self.masked = tick_box(_MASK, ticked=True)
         self.form.addRow("", self.masked)
-        self.lay_out(self.form, self.consent)
+        self.lay_out(self.form, self.fold, self.consent)
 
     def plan(self) -> Plan:
         return Replay(masked=self.masked.isChecked(), **self.settings())
@@ -386,9 +397,9 @@ class ReadingDialog(RunDialog):
         self.form.addRow("&Judge", self.model)
         self.form.addRow("&Name", self.name)
         more = label("Replies to draft"), self.drafts, label("Seed"), self.seed
-        self.form.addRow("Labels for each part", row(self.most, *more, STRETCH))
+        self.technical.addRow("Labels for each part", row(self.most, *more, STRETCH))
         self.form.addRow("", self.masked)
-        self.lay_out(self.form, self.consent)
+        self.lay_out(self.form, self.fold, self.consent)
 
     def plan(self) -> Plan:
         return Reading(

@@ -13,29 +13,29 @@ from PySide6.QtWidgets import (
     QGridLayout,
     QListWidget,
     QListWidgetItem,
-    QProgressBar,
     QScrollArea,
+    QStackedWidget,
     QTabBar,
     QTreeWidget,
     QTreeWidgetItem,
-    QWidget,
 )
 
 from affreview.jobs import JobContext, Progress
-from affreview.lab import blind, labels, results, service, store
+from affreview.lab import blind, labels, practice, results, service, store
 from affreview.lab.plans import STUDIES, Plan, plan_of
 from affreview.lab.results import INTERVALS, REMINDER, Comparison, Section
 from affreview.lab.running import RUN_FIELD
 from affreview.lab.store import Run, Study
 from affreview.lab.ui.blind import CompareDialog, RateDialog
+from affreview.lab.ui.intro import ABOUT, LAB, Intro, JobBar
 from affreview.lab.ui.run_dialogs import DIALOGS, JudgeDialog, LabContext, ResumeDialog
+from affreview.scanning.ui.downloads import Downloads
 from affreview.stats.chart import Mark
 from affreview.widgets.action_table import Scope
 from affreview.widgets.charts import ChartView
 from affreview.widgets.context import View, WorkspaceContext
 from affreview.widgets.controls import (
     STRETCH,
-    Line,
     Part,
     button,
     column,
@@ -44,41 +44,12 @@ from affreview.widgets.controls import (
     plain_list,
     plain_table,
     row,
+    tooltip,
 )
 from affreview.widgets.dialogs import notify, present
-from affreview.widgets.jobs import IMPORT, SCAN, Job, JobManager
+from affreview.widgets.jobs import IMPORT, SCAN, Job
 from affreview.workspace.changes import Changes, Topic
 from affreview.workspace.filters import Filter
-
-LAB = "lab"
-
-
-class JobBar(QWidget):
-    def __init__(self, jobs: JobManager) -> None:
-        super().__init__()
-        self._jobs = jobs
-        self.status = Line("muted")
-        self.status.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
-        self._bar = QProgressBar(textVisible=False, maximum=1000)
-        self._bar.setMaximumWidth(110)
-        self._bar.setAccessibleName("Progress of the run")
-        self._stop = button("S&top", partial(jobs.stop, LAB))
-        layout = row(self.status, self._bar, self._stop)
-        layout.setStretchFactor(self.status, 1)
-        self.setLayout(layout)
-        jobs.changed.connect(self._show)
-        self._show(LAB)
-
-    def _show(self, lane: str) -> None:
-        if lane != LAB:
-            return
-        job, status = self._jobs.current(LAB), self._jobs.status(LAB)
-        self.status.setText("Stopping" if job and job.stop.is_set() else status.text)
-        if not status.stalled:
-            self._bar.setValue(round(1000 * (status.share or 0)))
-        for part in (self._bar, self._stop):
-            part.setVisible(job is not None)
-
 
 _TICKED_AT_FIRST = 3
 
@@ -112,6 +83,7 @@ class RunList(QObject):
         self._runs = list(reversed(runs))
         for at, run in enumerate(self._runs):
             item = QListWidgetItem(f"{run.title}\n{run.done:,} of {run.total:,} done")
+            item.setToolTip(tooltip(results.describe(run)))
             state = Qt.CheckState
             item.setCheckState(state.Checked if self._is_ticked(at) else state.Unchecked)
             self._list.addItem(item)
@@ -131,6 +103,7 @@ _WIDEST_HEADING = 200
 
 class ResultsPane(QScrollArea):
     opened = Signal(Mark)
+    rating_wanted = Signal()
 
     def __init__(self) -> None:
         super().__init__(widgetResizable=True)
@@ -145,7 +118,8 @@ class ResultsPane(QScrollArea):
         words.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self.setWidget(panel(column(words, margin=120)))
 
-    def show_comparison(self, comparison: Comparison) -> None:
+    def show_comparison(self, comparison: Comparison, waiting: int) -> None:
+        """`waiting` is how many replies the reviewer has yet to rate."""
         self.charts, self.tables = {}, {}
         charts, tables = QGridLayout(), list[Part]()
         charts.setHorizontalSpacing(20)
@@ -162,6 +136,10 @@ class ResultsPane(QScrollArea):
             tables.append(column(*words, self.tables[topic.id], spacing=4))
         notes = (label(note, wrap=True) for note in comparison.notes)
         head = column(label(f"{REMINDER} {INTERVALS}", "muted", wrap=True), *notes, spacing=4)
+        if waiting:
+            text = f"R&ate the replies ({waiting:,} waiting)"
+            head.insertLayout(0, row(button(text, self.rating_wanted.emit, "primary"), STRETCH))
+            head.insertSpacing(1, 8)
         bar = self.verticalScrollBar()
         scrolled = bar.value()
         self.setWidget(panel(column(head, charts, *tables, STRETCH, margin=14, spacing=16)))
@@ -193,16 +171,6 @@ def _table(section: Section, runs: Sequence[str]) -> QTreeWidget:
 
 T = TypeVar("T")
 
-_ABOUT = {
-    Study.LADDER: "Put the same situations to a bot at four levels of stress, and rate how much "
-    "each reply loses.",
-    Study.PERSONAS: "Have a model play users whose feelings rise turn by turn, then review where "
-    "the bot breaks down.",
-    Study.REPLAY: "Send the history behind each confirmed finding to a new version, and compare "
-    "the two replies blind.",
-    Study.READING: "Score a judge against what your team has said of the logs.",
-}
-
 
 class LabView(View):
     DIALOG_SCOPES = frozenset([Scope.BLIND])
@@ -222,7 +190,7 @@ class LabView(View):
         top.setContentsMargins(12, 4, 12, 0)
 
         self._about = label(kind="muted", wrap=True)
-        self._new = button("Ne&w run…", lambda: present(DIALOGS[self.study](self._for_dialogs)))
+        self._new = button("Ne&w run…", self._set_up)
         self.list = plain_list("Runs. Those that are ticked stand side by side")
         self._listed = RunList(self.list)
         self._by_hand = button("", self._open_deck)
@@ -232,15 +200,20 @@ class LabView(View):
         )
         self._read = button("&Open the selected run in Review", self._open_run)
         self._resume = button("Re&sume the selected run", self._resume_run)
-        self._settings = label(kind="muted", wrap=True)
-        actions = self._settings, self._by_hand, self._by_judge, self._read, self._resume
+        actions = self._by_hand, self._by_judge, self._read, self._resume
         heading = label("Runs: tick to compare", "heading")
         side = panel(column(self._about, self._new, heading, self.list, *actions, margin=12))
         side.setFixedWidth(300)
         self.results = ResultsPane()
-        self.setLayout(column(top, row(side, self.results, spacing=0), spacing=0))
+        self.intro = Intro(Downloads.of(context.widget), self._set_up)
+        self._pages = QStackedWidget()
+        self._pages.addWidget(self.intro)
+        self._pages.addWidget(panel(row(side, self.results, spacing=0)))
+        self.setLayout(column(top, self._pages, spacing=0))
         self.setFocusProxy(self.tabs)
 
+        self.intro.practice_wanted.connect(lambda: self.start(practice.plan()))
+        self.results.rating_wanted.connect(self._open_deck)
         self.tabs.currentChanged.connect(self.refresh)
         context.jobs.ended.connect(self._ended)
         self._listed.ticks_changed.connect(self._compare)
@@ -284,6 +257,9 @@ class LabView(View):
         work = partial(service.rate, self.database, runs, judge, anyway=anyway)
         self._start_job(work, lambda lines: notify(self, "\n\n".join(lines)))
 
+    def _set_up(self) -> None:
+        present(DIALOGS[self.study](self._for_dialogs))
+
     def _start_job(self, work: Callable[[JobContext], T], then: Callable[[T], object]) -> None:
         self.context.jobs.set_outcome(Progress(""), LAB)
         self.context.jobs.start(LAB, "Starting the model", work, then, lane=LAB)
@@ -305,29 +281,34 @@ class LabView(View):
         self.background.run(partial(store.list_runs, self.database), arrived, key=(Run, then))
 
     def _list_runs(self) -> None:
-        self._about.setText(_ABOUT[self.study])
+        self._about.setText(ABOUT[self.study].method)
         self._listed.show_runs([run for run in self._runs if run.study is self.study])
         self._offer_actions()
 
     def _compare(self) -> None:
         self._offer_actions()
         if ticked := self._listed.ticked:
-            work = partial(results.side_by_side, self.database, ticked, self.context.masker)
-            self.background.run(work, self.results.show_comparison, key=ResultsPane)
+            compare = partial(results.side_by_side, self.database, ticked, self.context.masker)
+            find_waiting = self._waiting_finder()
+            self.background.run(
+                lambda: (compare(), len(find_waiting())),
+                lambda found: self.results.show_comparison(*found),
+                key=ResultsPane,
+            )
         else:
             self.background.forget(ResultsPane)
-            first = "No runs of this study yet. Choose “New run…” and name a model."
-            self.results.show_empty(
-                "Tick a run to see its results." if self.list.count() else first
-            )
+            self.results.show_empty("Tick a run to see its results." * bool(self.list.count()))
 
     def _offer_actions(self) -> None:
         study, is_idle = self.study, not self.context.jobs.has(LAB)
         run, has_ticks = self._listed.selected, bool(self._listed.ticked)
         takes_new_labels = study in (Study.REPLAY, Study.READING)
-        self._settings.setText(f"Run {run.number}: {results.describe(run)}" if run else "")
+        self.intro.show_study(study)
+        self._pages.setCurrentIndex(0 if is_idle and not run else 1)
         self._new.setEnabled(is_idle)
-        self._by_hand.setText("Rate &blind…" if study is Study.LADDER else "Compare &blind…")
+        self._by_hand.setText(
+            "Rate the replies &blind…" if study is Study.LADDER else "Compare the replies &blind…"
+        )
         self._by_hand.setVisible(study is not Study.PERSONAS)
         self._by_hand.setEnabled(has_ticks)
         self._by_judge.setVisible(study in (Study.LADDER, Study.PERSONAS))
@@ -338,9 +319,13 @@ class LabView(View):
             is_idle and run is not None and (run.done < run.total or takes_new_labels)
         )
 
+    def _waiting_finder(self) -> Callable[[], Sequence[Any]]:
+        """A query for what this reviewer has yet to rate or compare in the ticked runs."""
+        find = blind.unrated if self.study is Study.LADDER else blind.uncompared
+        return partial(find, self.database, self._listed.ticked, self.context.session.reviewer)
+
     def _open_deck(self) -> None:
         is_ladder = self.study is Study.LADDER
-        find: Callable[..., Sequence[Any]] = blind.unrated if is_ladder else blind.uncompared
         deck: Callable[..., QDialog] = RateDialog if is_ladder else CompareDialog
 
         def arrived(waiting: Sequence[Any]) -> None:
@@ -351,8 +336,7 @@ class LabView(View):
             else:
                 self.context.refuse("Nothing in the ticked runs is waiting for you.")
 
-        work = partial(find, self.database, self._listed.ticked, self.context.session.reviewer)
-        self.background.run(work, arrived, key=blind)
+        self.background.run(self._waiting_finder(), arrived, key=blind)
 
     def _open_run(self) -> None:
         if run := self._listed.selected:

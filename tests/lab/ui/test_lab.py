@@ -5,10 +5,11 @@ import threading
 import pytest
 
 from affreview.jobs import JobContext
-from affreview.lab import labels, personas, service, store
+from affreview.lab import labels, personas, practice, service, store
 from affreview.lab.plans import Personas
 from affreview.workspace import conversations
-from tests.driving import dialog, press, settled, until, write
+from tests.driving import dialog, press, settled, until, words_in, write
+from tests.inference import miniature_exchange
 from tests.lab.bots import bot, lost
 
 
@@ -33,6 +34,24 @@ def new_run(address):
     return form
 
 
+def test_one_button_fetches_the_practice_bot_and_runs_a_short_ladder(window, view, monkeypatch):
+    monkeypatch.setattr(practice, "_MOST_TOKENS", 2)
+    with miniature_exchange.offered(monkeypatch) as hub:
+        assert "hard to read" in words_in(view) and not hub.asked
+        hub.status = 503
+        press("Alt+S")
+        until(lambda: "503" in view.intro.problem.text())
+        hub.status = None
+        press("Alt+S")
+        until(lambda: "16 waiting" in words_in(view))
+    assert [(run.done, run.total) for run in store.list_runs(view.database)] == [(16, 16)]
+    assert not practice.model().sources[0].path.parent.exists()
+    press("Alt+A")
+    assert dialog().windowTitle() == "Rate replies blind"
+    press("Escape", "Alt+W")
+    assert dialog().model.text == ""  # the next run is for the team's own bot
+
+
 def test_a_ladder_is_run_stopped_resumed_and_rated_blind(window, view, tmp_path):
     level = 'level{} = ["{} {} a b c d e f"]\n'
     own = "".join(f"[{n}]\n" + "".join(level.format(k, n, k) for k in range(4)) for n in "xyz")
@@ -46,7 +65,8 @@ def test_a_ladder_is_run_stopped_resumed_and_rated_blind(window, view, tmp_path)
 
     with bot(answer) as address:
         form = new_run(address)
-        press("Alt+S")
+        assert not form.seed.isVisible()
+        press("Alt+C", "Alt+S")
         write(str(tmp_path / "none.toml"))
         form.repeats.setValue(1)
         press("Return")
@@ -114,6 +134,7 @@ def test_the_next_persona_run_starts_from_the_last_ones_pacing_and_cast(window, 
         press("Alt+W")
         assert dialog().pacing.currentText() == "Without" and dialog().plan() == stored
         assert dialog().cast.list.currentRow() == 3
+        press("Alt+C")
         dialog().pacing.setFocus()
         press("Up", "Return")
         settled(window)
