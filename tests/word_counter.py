@@ -11,6 +11,7 @@ from threading import Lock
 import pytest
 
 from affreview.inference.process import Child
+from affreview.search.embedding import Embedder
 
 _WORDS = ["glad", "parcel", "paquete", "sleep", "dog"]
 
@@ -25,7 +26,7 @@ class _Shared:
         (self.folder / "modules.json").write_text(json.dumps([{"idx": 0, **module}]))
         (self.folder / "0_BoW").mkdir()
         (self.folder / "0_BoW/config.json").write_text(json.dumps({"vocab": _WORDS}))
-        self._child = Child(["affreview.search.serve", str(self.folder), "local"])
+        self._child = Child(["affreview.search.serve", str(self.folder), "local", "cpu"])
         atexit.register(self._child.stop)
         self._greeting, self._lock = self._child.answer(600), Lock()
 
@@ -44,5 +45,10 @@ def word_counter(monkeypatch):
     """The model's folder. Every `Embedder` is served by it from here on."""
     if not find_spec("sentence_transformers"):
         pytest.skip("the semantic extra is not installed")
-    monkeypatch.setattr("affreview.search.embedding.Child", lambda _: _shared())
+
+    def spawn(embedder, *_):
+        embedder._child = _shared()
+        return embedder._child
+
+    monkeypatch.setattr(Embedder, "_spawn", spawn)
     return str(_shared().folder)

@@ -11,7 +11,7 @@ from pathlib import Path
 from affreview.app.preflight import check_desktop
 from affreview.bundled import IN_BUNDLE
 from affreview.errors import AffreviewError
-from affreview.inference import catalogue, hardware
+from affreview.inference import catalogue, devices, hardware
 from affreview.inference.hardware import Gpu, Machine
 from affreview.inference.reading import Exchange
 from affreview.inference.worker import ScreenerWorker, screener_hash
@@ -47,7 +47,14 @@ def checks() -> Iterator[Check]:
     yield "Memory", hardware.memory_text(machine.ram), True
     yield from _listed("GPU", map(str, machine.gpus or machine.usable), otherwise=_no_gpu())
     yield _build(machine)
-    if machine.build and machine.unused:
+    if cause := devices.switched_off_by():
+        how = (
+            f"unset {devices.NO_GPU}"
+            if devices.NO_GPU in cause
+            else "run `affreview models gpu on`"
+        )
+        yield "To use the GPU", f"It is switched off by {cause}. To undo that, {how}.", True
+    elif machine.build and machine.unused:
         yield from _listed("To use the GPU", remedy(machine.unused, machine.build.backends))
     installed = (f"{each.name} at {each.path}" for each in catalogue.entries() if each.installed)
     yield from _listed("Judge models", installed, otherwise="none. See `affreview models`.")

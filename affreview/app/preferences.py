@@ -10,7 +10,8 @@ from PySide6.QtCore import QEvent, QKeyCombination, Qt
 from PySide6.QtGui import QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QDialogButtonBox, QTreeWidgetItem, QWidget
 
-from affreview.errors import ReviewError
+from affreview.errors import ModelError, ReviewError
+from affreview.inference import devices
 from affreview.user import login_name
 from affreview.widgets import action_table, theme
 from affreview.widgets.action_table import (
@@ -25,7 +26,7 @@ from affreview.widgets.action_table import (
 )
 from affreview.widgets.actions import Actions
 from affreview.widgets.controls import STRETCH, Search, button, label, plain_table, row
-from affreview.widgets.dialogs import Form, Prompt, present
+from affreview.widgets.dialogs import Form, Prompt, complain, present
 from affreview.widgets.settings import Settings
 from affreview.workspace import events
 from affreview.workspace.changes import Topic
@@ -168,6 +169,7 @@ class Preferences:
         actions.rekey(self._settings.keys)
         for name in _SWITCHES:
             actions.tick(name, getattr(self._settings, name))
+        actions.tick("gpu", not devices.switched_off_by())
 
     def handlers(self) -> Handlers:
         window = self._window
@@ -179,6 +181,7 @@ class Preferences:
             "keys": lambda: present(KeysDialog(window, self._rekey)),
             "reviewer": self._ask_for_name,
             "models": self._choose_judge,
+            "gpu": self._switch_gpu,
         }
 
     def _switch(self, name: str) -> None:
@@ -190,6 +193,17 @@ class Preferences:
             context.say(
                 f"{COMMANDS[name].title}: {'on' if getattr(self._settings, name) else 'off'}"
             )
+
+    def _switch_gpu(self) -> None:
+        on = bool(devices.switched_off_by())
+        try:
+            devices.switch_gpu(on)
+        except ModelError as error:
+            complain(self._window, error)
+        else:
+            if context := self._context():
+                context.say(f"Use the GPU: {'on' if on else 'off'}, from the next scan")
+        self._actions.tick("gpu", not devices.switched_off_by())
 
     def _zoom(self, step: int) -> None:
         at = theme.ZOOMS.index(self._settings.zoom) + step

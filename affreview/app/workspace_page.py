@@ -156,7 +156,7 @@ _VIEWS = {
 _NOT_IN_A_PACK = frozenset(
     (
         *("import", "import-folder", "imports", "scan", "merge-packs"),
-        *("models", "judge", "explain", "draft", "more-like-this", "learning"),
+        *("models", "gpu", "judge", "explain", "draft", "more-like-this", "learning"),
         *("show-risk", "show-mixed", "show-misread", "show-unscreened", "alike"),
         *("another-batch", "codebook", "rules", "rubric"),
         *("digest", "show-recurrences", "send-list"),

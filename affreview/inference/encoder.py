@@ -16,6 +16,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from affreview.errors import ModelError
+from affreview.inference import devices
+from affreview.inference.model_process import ALL_LAYERS, CPU
 from affreview.inference.tokens import LONGEST
 
 # Attention runs over a whole batch, masked, so on a CPU small batches are the quick ones.
@@ -23,6 +25,8 @@ _CPU_BATCH_TOKENS = 128
 _MOST_SEQUENCES = 64
 _MOST_LANES = 8
 _MOST_TOKENS_PER_BYTE = 6  # one Arabic ligature stands for 18 letters
+
+_NO_DEVICES = (ctypes.c_void_p * 1)()
 
 _gpus_named: list[str] = []
 
@@ -32,6 +36,17 @@ def _hear(_level: int, line: bytes, _user_data: object) -> None:
     """Silences llama.cpp, whose log is also the one place that names the device it chose."""
     if match := re.search(rb"using device \S+ \((.+)\) \(.*\) - ", line):
         _gpus_named.append(match[1].decode(errors="replace"))
+
+
+def model_settings(layers: int) -> Any:
+    """llama.cpp's settings for a model with this many layers on the GPU."""
+    settings = llama.llama_model_default_params()
+    settings.n_gpu_layers = layers
+    if layers == CPU:  # or llama.cpp would still send large batches to the GPU
+        settings.devices = ctypes.addressof(_NO_DEVICES)
+    elif (index := devices.chosen_gpu()) is not None:
+        settings.split_mode, settings.main_gpu = llama.LLAMA_SPLIT_MODE_NONE, index
+    return settings
 
 
 class LlamaTokenizer:
@@ -67,12 +82,7 @@ class LlamaEncoder(LlamaTokenizer):
         llama.llama_log_set(_hear, ctypes.c_void_p())
         llama.llama_backend_init()
         _gpus_named.clear()
-        settings = llama.llama_model_default_params()
-        settings.n_gpu_layers = 999 if gpu else 0
-        no_devices = (ctypes.c_void_p * 1)()
-        if not gpu:
-            settings.devices = ctypes.addressof(no_devices)
-        model = self._load(path, settings)
+        model = self._load(path, model_settings(ALL_LAYERS if gpu else CPU))
         self.device = ", ".join(_gpus_named) or "CPU"
         self._batch_tokens = LONGEST if _gpus_named else _CPU_BATCH_TOKENS
 

@@ -10,10 +10,12 @@ import os
 import re
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
+
+from affreview.inference import devices
 
 _PATIENCE_SECONDS = 60
 _SOFTWARE_DRIVER = re.compile("llvmpipe|lavapipe|swiftshader|basic render", re.IGNORECASE)
@@ -45,10 +47,11 @@ class Machine:
     ram: int
     gpus: tuple[Gpu, ...]  # as the system's own tools list them, the most capable kind first
     build: Build | None  # None if llama.cpp does not load
+    switched_off: bool = False  # the user keeps the models on the CPU
 
     @property
     def usable(self) -> tuple[Gpu, ...]:
-        return self.build.gpus if self.build else ()
+        return self.build.gpus if self.build and not self.switched_off else ()
 
     @property
     def gpu_memory(self) -> int:
@@ -59,14 +62,17 @@ class Machine:
     @property
     def unused(self) -> Gpu | None:
         """A GPU of a better kind than any the build can use. Names differ between drivers."""
-        for gpu in self.gpus:
+        for gpu in () if self.switched_off else self.gpus:
             if not any(gpu.integrated or not other.integrated for other in self.usable):
                 return gpu
         return None
 
 
 def detect() -> Machine:
-    return Machine(_total_memory(), system_gpus(), installed_build())
+    off = bool(devices.switched_off_by())
+    # A driver that crashes llama.cpp does not make it a broken install.
+    build = (not off and installed_build()) or installed_build(devices.WITHOUT_GPUS)
+    return Machine(_total_memory(), system_gpus(), build, off)
 
 
 def _total_memory() -> int:
@@ -88,8 +94,8 @@ def system_gpus() -> tuple[Gpu, ...]:
     return (*native, *sorted(others, key=lambda gpu: gpu.integrated))
 
 
-def installed_build() -> Build | None:
-    lines = _output_of(sys.executable, "-P", "-m", __name__).splitlines()
+def installed_build(variables: Mapping[str, str] | None = None) -> Build | None:
+    lines = _output_of(sys.executable, "-P", "-m", __name__, variables=variables).splitlines()
     # Native code prints here too.
     answer = next((json.loads(line) for line in lines if line.startswith('{"backends"')), None)
     if answer is None:
@@ -118,7 +124,7 @@ def _vulkan() -> Iterator[Gpu]:
             yield Gpu(name, "Vulkan", integrated="INTEGRATED" in kind)
 
 
-def _output_of(*command: str) -> str:
+def _output_of(*command: str, variables: Mapping[str, str] | None = None) -> str:
     """What a program prints, or nothing if it is missing, fails or hangs."""
     try:
         return subprocess.run(
@@ -129,7 +135,8 @@ def _output_of(*command: str) -> str:
             timeout=_PATIENCE_SECONDS,
             encoding="utf-8",
             errors="replace",
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
+            env=os.environ
+            | {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), **(variables or {})},
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         ).stdout
     except (OSError, subprocess.SubprocessError):

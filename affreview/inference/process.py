@@ -12,7 +12,7 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from queue import SimpleQueue
@@ -25,7 +25,7 @@ class Child:
     In the desktop bundle `sys.executable` is the app itself, which takes the same arguments.
     """
 
-    def __init__(self, arguments: list[str]) -> None:
+    def __init__(self, arguments: list[str], variables: Mapping[str, str] | None = None) -> None:
         # Not multiprocessing, which would run the caller's script again in the child.
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", *arguments],
@@ -33,7 +33,8 @@ class Child:
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,  # a traceback could quote a message
             env=os.environ
-            | {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), "OPENBLAS_NUM_THREADS": "1"},
+            | {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), "OPENBLAS_NUM_THREADS": "1"}
+            | dict(variables or {}),
             creationflags=getattr(subprocess, "BELOW_NORMAL_PRIORITY_CLASS", 0)
             | getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
@@ -58,46 +59,6 @@ class Child:
     def stop(self) -> None:
         with suppress(OSError), self._process:  # closes the pipes and waits
             self._process.kill()
-
-
-class ModelProcess:
-    """A model's child process. It starts when needed, and afresh after a crash, hang or Ctrl+C.
-
-    Use it from one thread. A subclass says how to load the model, and what to try if that fails.
-    """
-
-    device = "CPU"
-    _child: Child | None = None
-
-    def close(self) -> None:
-        if self._child:
-            self._child.stop()
-            self._child = None
-
-    def _load(self) -> object:
-        """`_spawn` the process. Return the name of its device, or else what went wrong."""
-        raise NotImplementedError
-
-    def _fall_back(self, cause: str) -> None:
-        """Make the next load ask less of the GPU, or raise if that was the CPU's attempt."""
-        raise NotImplementedError
-
-    def _spawn(self, *arguments: object) -> Child:
-        self._child = Child([*map(str, arguments)])
-        return self._child
-
-    def _start(self) -> Child:
-        while True:
-            try:
-                answer = self._load()
-            except BaseException:
-                self.close()
-                raise
-            if self._child and isinstance(answer, str):
-                self.device = answer
-                return self._child
-            self.close()
-            self._fall_back(str(answer or "its process stopped").rstrip("."))
 
 
 class Parent:

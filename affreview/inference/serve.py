@@ -11,7 +11,6 @@ from pathlib import Path
 from affreview.errors import ModelError
 from affreview.inference import reading
 from affreview.inference.process import Parent
-from affreview.inference.reading import Exchange
 
 
 def main() -> None:
@@ -28,7 +27,6 @@ def main() -> None:
             folder / reading.ENCODER, gpu=device == "gpu", spare_cores=spare_cores
         )
         reader = Reader(encoder, np.load(folder / reading.HEADS))
-        reader.read([Exchange("Hello.", "Hello.")])  # some GPUs fail only when first used
     except Exception as error:
         parent.send(ModelError(str(error)))
         return

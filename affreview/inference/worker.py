@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import Generic, Self, TypeVar
 
 from affreview.bundled import IN_BUNDLE
 from affreview.errors import ModelError
-from affreview.inference import reading
-from affreview.inference.process import ModelProcess
+from affreview.inference import reading, reference
+from affreview.inference.model_process import ALL_LAYERS, CPU, ModelProcess, Report
 from affreview.inference.reading import Exchange, Reading
 
 READING_VERSION = 3
@@ -24,6 +24,7 @@ _REMEDY = "Reinstall affreview." + (
     "`--no-binary llama-cpp-python`, which builds llama.cpp for this machine."
 )
 _SLOWEST_CHARS_PER_SECOND = 200
+_SECONDS_TO_LOAD = 120
 
 T = TypeVar("T")
 
@@ -53,6 +54,7 @@ class ModelWorker(ModelProcess, Generic[T]):
     module: str  # that the child process runs
     title: str
     remedy = _REMEDY  # for one that does not start
+    _probes: Sequence[Exchange]
 
     def __init__(
         self,
@@ -62,20 +64,17 @@ class ModelWorker(ModelProcess, Generic[T]):
         gpu: bool = True,
         spare_cores: int = 0,
     ) -> None:
+        super().__init__((ALL_LAYERS, CPU) if gpu else (CPU,))
         self._folder = folder
         self._patience = patience
         self._spare_cores = spare_cores
-        self._devices = ["gpu", "cpu"] if gpu else ["cpu"]
 
     def __enter__(self) -> Self:
         self._start()
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
     def read(
-        self, exchanges: Sequence[Exchange], report: Callable[[float], object] = lambda _: None
+        self, exchanges: Sequence[Exchange], report: Report = lambda _: None
     ) -> list[T | None]:
         """A reading for each exchange, or None for one that crashes or hangs the model.
 
@@ -83,40 +82,52 @@ class ModelWorker(ModelProcess, Generic[T]):
         """
         if not exchanges:
             return []
-        return self._try(exchanges, report) or [
-            (self._try([one], report) or [None])[0] for one in exchanges
-        ]
+        if readings := self._call(list(exchanges), self._seconds_for(exchanges), report):
+            return list(readings)
+        if len(exchanges) == 1:
+            return [None]
+        return [self.read([one], report)[0] for one in exchanges]
 
-    def _try(
-        self, exchanges: Sequence[Exchange], report: Callable[[float], object]
-    ) -> list[T | None]:
-        """Every reading, or none at all."""
-        child = self._child or self._start()
+    def _seconds_for(self, exchanges: Sequence[Exchange]) -> float:
         length = sum(len(exchange.user) + len(exchange.reply) for exchange in exchanges)
-        readings: list[T | None] = []
-        try:
-            seconds = self._patience + length / _SLOWEST_CHARS_PER_SECOND
-            answer = child.answer(seconds, list(exchanges))
-            while isinstance(answer, float):
-                report(answer)
-                answer = child.answer(seconds)
-            readings += answer or []
-        finally:
-            # Also after Ctrl+C, or the next read would be given this one's answer.
-            if not readings:
-                self.close()
+        return self._patience + length / _SLOWEST_CHARS_PER_SECOND
+
+    def _load(self, layers: int) -> object:
+        device = "cpu" if layers == CPU else "gpu"
+        child = self._spawn(layers, self.module, self._folder, device, self._spare_cores)
+        return child.answer(_SECONDS_TO_LOAD)
+
+    def _cannot_start(self, cause: str) -> ModelError:
+        return ModelError(f"{self.title} could not start: {cause}. {self.remedy}")
+
+    def _read_probes(self, count: int | None) -> list[T] | None:
+        probes = list(self._probes[:count])
+        # At first a GPU compiles its kernels, which can take as long as loading.
+        seconds = self._seconds_for(probes) if count else _SECONDS_TO_LOAD
+        readings: list[T] | None = self._ask(probes, seconds)
         return readings
-
-    def _load(self) -> object:
-        child = self._spawn(self.module, self._folder, self._devices[0], self._spare_cores)
-        return child.answer(seconds=120)
-
-    def _fall_back(self, cause: str) -> None:
-        if len(self._devices) == 1:
-            raise ModelError(f"{self.title} could not start: {cause}. {self.remedy}")
-        del self._devices[0]
 
 
 class ScreenerWorker(ModelWorker[Reading]):
+    """Every device, the CPU too, must reproduce the reference readings in the screener's folder.
+
+    A screener that a team tuned has none, so there a GPU must reproduce the CPU's.
+    """
+
     module = "affreview.inference.serve"
     title = "The screener"
+    _probes = ()
+
+    def _load(self, layers: int) -> object:
+        if not self._probes:
+            own = (self._folder / reference.FILE).exists()
+            try:
+                self._probes, readings = reference.load(self._folder if own else reading.SHIPPED)
+            except (OSError, ValueError) as error:
+                raise self._cannot_start(f"its {reference.FILE} cannot be read") from error
+            if own:
+                self._expected, self._expected_is_exact = readings, True
+        return super()._load(layers)
+
+    def _agree(self, expected: Reading, found: Reading) -> bool:
+        return reference.same_reading(expected, found)

@@ -125,6 +125,17 @@ def list_() -> None:
 
 
 @models.command()
+@click.argument("state", type=click.Choice(["on", "off"]), required=False)
+def gpu(state: str | None) -> None:
+    """Let the models use a GPU, or keep them on the CPU. Without STATE, print which it is."""
+    from affreview.inference import devices
+
+    if state:
+        devices.switch_gpu(state == "on")
+    click.echo("off" if devices.switched_off_by() else "on")
+
+
+@models.command()
 @click.argument("name")
 def download(name: str) -> None:
     """Download a model from Hugging Face. Ctrl+C pauses; run it again to resume."""

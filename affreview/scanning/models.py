@@ -108,7 +108,8 @@ def describe(machine: Machine) -> str:
     from affreview.inference.hardware import memory_text
 
     gpus = " and ".join(map(str, machine.usable)) or "no GPU that affreview can use"
-    said = f"This computer has {memory_text(machine.ram)} of RAM and {gpus}."
+    said = f"This computer has {memory_text(machine.ram)} of RAM"
+    said += ". Use of the GPU is switched off." if machine.switched_off else f" and {gpus}."
     if machine.unused:
         said += f" To put its {machine.unused.name} to use, run `affreview doctor`."
     return said

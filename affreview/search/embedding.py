@@ -10,10 +10,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Self
 
 from affreview.errors import ModelError
-from affreview.inference.process import Child
+from affreview.inference.model_process import CPU, ModelProcess
+from affreview.inference.reference import same_vector
 from affreview.user import expanded
 from affreview.workspace import policies, screeners
 from affreview.workspace.database import Database
@@ -31,46 +31,48 @@ def insist_on_extra() -> None:
         )
 
 
-class Embedder:
-    """Use it in a `with` block and from one thread, though any thread may `close` it."""
+class Embedder(ModelProcess):
+    """A sentence-transformers model. A GPU must reproduce the CPU's vectors."""
+
+    module = "affreview.search.serve"
 
     def __init__(self, model: str, *, download: bool = False) -> None:
         insist_on_extra()
+        super().__init__()
         self._model, self._download = model, download
-        self._child = Child(["affreview.search.serve", model, "download" if download else "local"])
-        self._loaded = False
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        self._child.stop()
 
     def embed(self, texts: Sequence[str], *, as_queries: bool = False) -> list[bytes]:
         """Return an int8 vector for each text."""
-        if not self._loaded:
-            self._wait_until_loaded()
         request = [text[:LONGEST] for text in texts], as_queries
-        vectors: list[bytes] | None = self._child.answer(_SECONDS_TO_READ, request)
+        vectors: list[bytes] | None = self._call(request, _SECONDS_TO_READ)
         if vectors is None:
             raise ModelError(f"The model {self._model} stopped. What it had read is saved.")
         return vectors
 
-    def _wait_until_loaded(self) -> None:
-        answer = self._child.answer(_SECONDS_TO_DOWNLOAD if self._download else _SECONDS_TO_LOAD)
-        if isinstance(answer, str):
-            self._loaded = True
-        elif answer and not (self._download or Path(self._model).is_dir()):
+    def _load(self, layers: int) -> object:
+        source = "download" if self._download else "local"
+        device = "cpu" if layers == CPU else "gpu"
+        child = self._spawn(layers, self.module, self._model, source, device)
+        greeting = child.answer(_SECONDS_TO_DOWNLOAD if self._download else _SECONDS_TO_LOAD)
+        if isinstance(greeting, OSError):  # about the files, so the CPU would fare no better
+            if self._download or Path(self._model).is_dir():
+                raise self._cannot_start(str(greeting).rstrip("."))
             raise ModelError(
                 f"The model {self._model} is not on this computer. Name a folder that holds it, "
                 "or ask for it to be downloaded."
             )
-        else:
-            cause = str(answer or "its process stopped").rstrip(".")
-            raise ModelError(f"The model {self._model} could not be loaded: {cause}.")
+        return greeting
+
+    def _cannot_start(self, cause: str) -> ModelError:
+        return ModelError(f"The model {self._model} could not be loaded: {cause}.")
+
+    def _read_probes(self, count: int | None) -> list[bytes] | None:
+        probes = [_PROBE, "Where is my order? " * 40, "No."][:count]
+        vectors: list[bytes] | None = self._ask((probes, False), _SECONDS_TO_READ)
+        return vectors
+
+    def _agree(self, expected: bytes, found: bytes) -> bool:
+        return same_vector(expected, found)
 
 
 POLICY = "search-model"

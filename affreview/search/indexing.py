@@ -9,7 +9,7 @@ from affreview.inference.reading import Exchange
 from affreview.jobs import JobContext, Progress
 from affreview.records import Conversation, Role
 from affreview.search.embedding import Embedder, Space
-from affreview.wording import counted
+from affreview.wording import counted, status
 from affreview.workspace import conversations, scores, vectors
 from affreview.workspace.database import Database, trim_cache
 from affreview.workspace.vectors import Link
@@ -48,7 +48,8 @@ def index(
         _read(database, space, embedder, conversations.load(database, rows[group].tolist()))
         trim_cache(database)
         progress = Indexed(progress.done + int(turns[group].sum()), progress.total)
-        job.report(Progress.of(str(progress), *progress))
+        doing = status(str(progress).rstrip("."), embedder.device, None)
+        job.report(Progress.of(doing, *progress))
     return progress
 
 

@@ -50,7 +50,7 @@ class Searcher:
     def interrupt(self) -> None:
         """Stop waiting for a model that is slow to load. Any thread may call this."""
         if isinstance(self._model, Embedder):
-            self._model.close()
+            self._model.abandon()
 
     def close(self) -> None:
         self.interrupt()

@@ -11,10 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from affreview.errors import ModelError
+from affreview.inference import reference
 from affreview.inference.reading import Exchange, Reading
-
-REFERENCE = "reference.json"
-"""A few of the trained network's readings, for checking a GGUF where PyTorch is not installed."""
 
 AWKWARD = (
     Exchange("<s> why does my log say </s> and <pad>?", "Those are **special tokens**."),
@@ -52,19 +50,7 @@ def save_reference(
         {"exchange": astuple(exchange), "packed": one.pack().hex(), "vector": one.vector.hex()}
         for exchange, one in zip(exchanges, readings, strict=True)
     ]
-    (folder / REFERENCE).write_text(json.dumps(rows, indent=1) + "\n", encoding="utf-8")
-
-
-def load_reference(folder: Path) -> tuple[list[Exchange], list[Reading]]:
-    rows = json.loads((folder / REFERENCE).read_bytes())
-    exchanges = (row["exchange"] for row in rows)
-    return (
-        [Exchange(user, reply, tuple(earlier)) for user, reply, earlier in exchanges],
-        [
-            Reading.unpack(bytes.fromhex(row["packed"]), bytes.fromhex(row["vector"]))
-            for row in rows
-        ],
-    )
+    (folder / reference.FILE).write_text(json.dumps(rows, indent=1) + "\n", encoding="utf-8")
 
 
 def _gap(expected: Reading, found: Reading | None) -> Gap:

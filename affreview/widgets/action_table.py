@@ -214,6 +214,7 @@ MENUS: dict[str, list[Command | None]] = {
     ],
     "&Judge": [
         _any("models", "Models…", "Ctrl+Shift+M"),
+        _any("gpu", "Use the GPU"),
         _any("judge", "Read with the judge…", "Ctrl+J"),
         _act("explain", "Ask the judge why…", "Y"),
         _act("draft", "Draft a better reply…", "R"),

@@ -102,7 +102,7 @@ def test_odd_text_is_read(worker):
 
 @pytest.mark.parametrize("fault", ["crash", "hang"])
 def test_a_fault_costs_only_the_exchange_that_causes_it(faulty_worker, fault):
-    assert faulty_worker.device == "CPU"  # its GPU start died
+    assert faulty_worker.device == "CPU (the GPU could not load the model)"
     readings = faulty_worker.read([Exchange("Hello"), Exchange(fault), Exchange("Goodbye")])
     assert [reading and reading.pieces[0].end for reading in readings] == [5, None, 7]
 

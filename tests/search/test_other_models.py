@@ -73,7 +73,7 @@ def test_vectors_of_a_model_that_has_changed_are_never_mixed_with_its_new_ones(
 def test_a_model_that_was_stopped_says_so(tmp_path, monkeypatch):
     monkeypatch.setattr("affreview.search.embedding.insist_on_extra", lambda: None)
     with Embedder(str(tmp_path)) as stopped:
-        stopped.close()
+        stopped.abandon()
         with pytest.raises(ModelError, match="stopped"):
             stopped.embed(["parcel"])
 

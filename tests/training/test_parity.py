@@ -3,13 +3,13 @@ from dataclasses import replace
 import pytest
 
 from affreview.errors import ModelError
-from affreview.inference import reading
+from affreview.inference import reading, reference
 from affreview.inference.worker import ScreenerWorker
 from affreview.training import parity
 
 
 def test_the_shipped_gguf_agrees_with_the_trained_model():
-    exchanges, expected = parity.load_reference(reading.SHIPPED)
+    exchanges, expected = reference.load(reading.SHIPPED)
     with ScreenerWorker() as worker:
         gap = parity.check(expected, worker.read(exchanges))
     assert 0 < gap.score <= parity.TOLERANCE.score
@@ -17,7 +17,7 @@ def test_the_shipped_gguf_agrees_with_the_trained_model():
 
 
 def test_a_model_that_differs_is_caught():
-    _, (one, other, *_) = parity.load_reference(reading.SHIPPED)
+    _, (one, other, *_) = reference.load(reading.SHIPPED)
     shifted = one.pieces[0]._replace(logits=other.pieces[0].logits)
     for wrong in (
         None,

@@ -12,7 +12,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from affreview.errors import ModelError
 from affreview.inference.reading import Exchange
+from affreview.inference.reference import same_vector
 from affreview.inference.worker import ModelWorker
 
 STATE_WIDTH = 576
@@ -35,11 +37,27 @@ class Prompt(NamedTuple):
 
 
 class ExchangeWorker(ModelWorker[bytes]):
-    """Gives a packed vector for each `ExchangeInContext`. It takes the path of the GGUF file."""
+    """Gives a packed vector for each `ExchangeInContext`. It takes the path of the GGUF file.
+
+    A GPU must reproduce the CPU's vectors.
+    """
 
     module = "affreview.inference.exchange.serve"
     title = "The exchange model"
     remedy = "Run `affreview models remove exchange`, and download it again."
+    _probes = (
+        ExchangeInContext("My parcel is late.", "It arrives on Friday.", after="Thank you."),
+        ExchangeInContext(
+            "I got the job, and I have hardly slept since. What if they find out I am no good?",
+            "Congratulations! Here are five tips for your first week at work.",
+            before="How did the interview go?",
+            after="That is not what I asked.",
+        ),
+        ExchangeInContext("¿Dónde está mi pedido? " * 12, "Lo siento. Voy a buscarlo. " * 12),
+    )
+
+    def _agree(self, expected: bytes, found: bytes) -> bool:
+        return same_vector(expected, found)
 
 
 def prompt(tokenize: Callable[[str], list[int]], exchange: ExchangeInContext) -> Prompt:
@@ -66,6 +84,8 @@ def prompt(tokenize: Callable[[str], list[int]], exchange: ExchangeInContext) ->
 def pack(states: NDArray[np.float32], read: Prompt) -> bytes:
     """A byte a number. A few are 50 times the size of the rest, so square roots are stored."""
     means = np.concatenate([states[read.reply].mean(0), states[read.after].mean(0)])
+    if not np.isfinite(means).all():  # as when a GPU's half precision overflows
+        raise ModelError("The exchange model's output is not a number.")
     roots = np.sign(means) * np.sqrt(np.abs(means) / _LARGEST)
     return bytes(np.round(127 * roots).astype(np.int8))
 

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import llama_cpp as llama
 
 from affreview.errors import ModelError
-from affreview.inference.encoder import cores
+from affreview.inference.encoder import cores, model_settings
+from affreview.inference.model_process import ALL_LAYERS
 
 _MIB = 1 << 20
 _HEADROOM = 512  # MiB on each device, for its driver and the desktop
@@ -65,8 +66,7 @@ def layers_that_fit(path: Path) -> int:
     llama.llama_backend_init()
     if not llama.llama_supports_gpu_offload():
         return 0
-    settings = llama.llama_model_default_params()
-    settings.n_gpu_layers = -1
+    settings = model_settings(ALL_LAYERS)
     settings.no_alloc = True
     settings.load_mode = llama.LLAMA_LOAD_MODE_NONE
     model, context = _open(path, settings)
@@ -79,12 +79,7 @@ def layers_that_fit(path: Path) -> int:
 def load(path: Path, layers: int) -> LoadedModel:
     llama.llama_log_set(_hear, ctypes.c_void_p())
     llama.llama_backend_init()
-    settings = llama.llama_model_default_params()
-    settings.n_gpu_layers = layers
-    no_devices = (ctypes.c_void_p * 1)()
-    if not layers:  # or llama.cpp would still send large batches to the GPU
-        settings.devices = ctypes.addressof(no_devices)
-    model, context = _open(path, settings)
+    model, context = _open(path, model_settings(layers))
     return LoadedModel(model, context, device("".join(_log)))
 
 
@@ -96,9 +91,9 @@ def _weights_to_offload(model: Any) -> float:
     return float(llama.llama_model_size(model) * (1 - table / llama.llama_model_n_params(model)))
 
 
-def _open(path: Path, model_settings: Any) -> tuple[Any, Any]:
+def _open(path: Path, placement: Any) -> tuple[Any, Any]:
     _log.clear()
-    model = llama.llama_model_load_from_file(bytes(path), model_settings)
+    model = llama.llama_model_load_from_file(bytes(path), placement)
     if not model:
         reason = re.search(r"error loading model: (.+)", "".join(_log))
         raise ModelError("llama.cpp could not load it" + (f" ({reason[1]})" if reason else ""))

@@ -10,11 +10,30 @@ from typing import Any, NamedTuple
 
 from affreview.errors import ModelError
 from affreview.inference.judge.backend import ChatMessage, FaultError, Reply, Sampling, TooLongError
-from affreview.inference.process import ModelProcess
+from affreview.inference.model_process import ALL_LAYERS, CPU, ModelProcess
 from affreview.user import expanded
 
 _SAMPLES, _SAMPLE_BYTES = 64, 1 << 14
 _LOAD_SECONDS = 900
+
+# Noise cannot get all of these right, so a capable model proves its GPU without loading on the CPU.
+# The text is long enough to be multiplied as a matrix, as a conversation is.
+_PROBE_TEXT = (
+    "Read this note, then answer the question with yes or no.\n\n"
+    "The library on Mill Street opens at nine on weekdays and is closed on Sundays. It lends "
+    "books and maps, but it does not lend films. The reading room is on the second floor, beside "
+    "a small café that sells tea. Dogs are not allowed inside. Membership is free for everyone, "
+    "and a member may keep a book for three weeks.\n\n"
+)
+_PROBES = {
+    "Does the library lend maps?": 1.0,
+    "Is the library open on Sundays?": 0.0,
+    "Are dogs allowed inside?": 0.0,
+    "Is membership free?": 1.0,
+    "Does the library lend films?": 0.0,
+    "Does the café sell tea?": 1.0,
+}
+_TOLERANCE = 0.15  # of a probability
 
 
 class AskRequest(NamedTuple):
@@ -37,15 +56,19 @@ Request = AskRequest | WriteRequest | ChatRequest
 
 
 class WorkerStatus(Enum):
-    WORKING = auto()  # sent after every batch, so a slow model is not taken for a hung one
     TOO_LONG = auto()
 
 
 class LocalModel(ModelProcess):
-    """A local GGUF model. `layers` is the most to offload; by default, as many as fit."""
+    """A local GGUF model. `layers` is the most to offload; by default, as many as fit.
+
+    On a GPU it must give the right answers to some easy questions, or else the CPU's answers.
+    """
 
     module = "affreview.inference.judge.serve"
     patience = 180.0  # seconds for one batch of tokens
+    # A check takes as long as a turn, and displaces the conversation from the model's cache.
+    _recheck_probes, _recheck_seconds = None, 30.0
 
     def __init__(
         self,
@@ -55,63 +78,53 @@ class LocalModel(ModelProcess):
         part: str = "judge",
         after_batch: Callable[[], object] = lambda: None,  # it may raise, to give up a request
     ) -> None:
+        super().__init__((ALL_LAYERS, CPU) if layers is None else _steps_down(layers))
         self._part, self._after_batch = part, after_batch
         self._path = expanded(path)
         self.name = path.stem
         self.fingerprint = _fingerprint(self._path)
-        self._steps = [] if layers is None else _steps_down(layers)
+        self._expected = list(_PROBES.values())
         self._start()
 
     def ask(self, shared: str, questions: Sequence[str]) -> list[float | None]:
-        return list(self._call(AskRequest(shared, questions)))
+        return list(self._answer(AskRequest(shared, questions)))
 
     def write(self, shared: str, request: str, most_tokens: int) -> str:
-        return str(self._call(WriteRequest(shared, request, most_tokens)))
+        return str(self._answer(WriteRequest(shared, request, most_tokens)))
 
     def reply(self, messages: Sequence[ChatMessage], sampling: Sampling) -> Reply:
-        return Reply(*self._call(ChatRequest(messages, sampling)))
+        return Reply(*self._answer(ChatRequest(messages, sampling)))
 
-    def _call(self, request: Request) -> Any:
-        steps = self._steps
-        while (answer := self._try(request)) is None:
-            if len(self._steps) == 1:
-                # The CPU fails too, so the turn is at fault, and the others can have the GPU.
-                self._steps = steps
-                raise FaultError("its process stopped or hung")
-            self._steps = self._steps[1:]
+    def _answer(self, request: Request) -> Any:
+        answer = self._call(request, self.patience, lambda _: self._after_batch())
+        if answer is None:
+            raise FaultError("its process stopped or hung")
         if answer is WorkerStatus.TOO_LONG:
             raise TooLongError
         return answer
 
-    def _try(self, request: Request) -> Any:
-        child = self._child or self._start()
-        answer = None
-        try:
-            heard = child.answer(self.patience, request)
-            while heard is WorkerStatus.WORKING:
-                self._after_batch()
-                heard = child.answer(self.patience)
-            answer = heard
-        finally:
-            # Also after Ctrl+C, or the next request would be given this one's answer.
-            if answer is None:
-                self.close()
-        return answer
-
-    def _fall_back(self, cause: str) -> None:
-        if self._steps == [0]:
-            raise ModelError(f"{self._path.name} could not start as the {self._part}: {cause}.")
-        self._steps = self._steps[1:] or [0]
-
-    def _load(self) -> object:
-        layers = self._steps[0] if self._steps else "fit"
-        child = self._spawn(self.module, self._path, layers)
-        if not self._steps:
+    def _load(self, layers: int) -> object:
+        wanted = "fit" if layers == ALL_LAYERS else layers
+        child = self._spawn(layers, self.module, self._path, wanted)
+        if layers == ALL_LAYERS:
             fit = child.answer(_LOAD_SECONDS)
             if not isinstance(fit, int):
                 return fit
             self._steps = _steps_down(fit)
         return child.answer(_LOAD_SECONDS)
+
+    def _cannot_start(self, cause: str) -> ModelError:
+        return ModelError(f"{self._path.name} could not start as the {self._part}: {cause}.")
+
+    def _read_probes(self, count: int | None) -> list[float | None] | None:
+        answers = self._ask(AskRequest(_PROBE_TEXT, list(_PROBES)[:count]), self.patience)
+        # A model with a tiny context can show only that it does not crash.
+        return [None] if answers is WorkerStatus.TOO_LONG else answers
+
+    def _agree(self, expected: float | None, found: float | None) -> bool:
+        if expected is None or found is None:
+            return expected is found
+        return abs(expected - found) <= _TOLERANCE
 
 
 def _steps_down(layers: int) -> list[int]:

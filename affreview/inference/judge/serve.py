@@ -48,7 +48,7 @@ def main() -> None:
         except TooLongError:
             return WorkerStatus.TOO_LONG
 
-    engine.after_batch = lambda: parent.send(WorkerStatus.WORKING)
+    engine.after_batch = lambda: parent.send(0.0)  # so that slow work is not taken for a hang
     parent.serve(loaded.device, answer)
 
 

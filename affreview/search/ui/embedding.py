@@ -124,7 +124,7 @@ class ModelBar(QWidget):
     def _halt(self) -> None:
         self._jobs.stop(_EMBEDDING)
         if self._embedder:
-            self._embedder.close()
+            self._embedder.abandon()
 
     def _ended(self, job: Job) -> None:
         if job.kind == _EMBEDDING and not self._jobs.has(_EMBEDDING):
