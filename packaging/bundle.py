@@ -13,11 +13,17 @@ def main() -> None:
 
 
 @main.command()
-@click.option("--gpu", type=click.Choice(llama.GPUS), help="Add a GPU backend. It takes its SDK.")
+@click.option(
+    "--gpu",
+    type=click.Choice([*llama.GPUS, "none"]),
+    default=llama.USUAL_GPU,
+    show_default=True,
+    help="The GPU backend. Building it takes its SDK.",
+)
 @click.option("--archive", is_flag=True, help="Also pack it into one file, with a checksum.")
-def build(gpu: str | None, archive: bool) -> None:
+def build(gpu: str, archive: bool) -> None:
     """Build it in dist/, from this checkout and the packages of this Python."""
-    building.build(gpu)
+    building.build(None if gpu == "none" else gpu)
     click.echo(building.archive(gpu) if archive else BUNDLE)
 
 

@@ -9,7 +9,7 @@ from importlib import metadata
 from pathlib import Path
 
 from affreview.app.preflight import check_desktop
-from affreview.bundled import IN_BUNDLE
+from affreview.bundled import IN_BUNDLE, RESOURCES
 from affreview.errors import AffreviewError
 from affreview.inference import catalogue, devices, hardware
 from affreview.inference.hardware import Gpu, Machine
@@ -75,15 +75,19 @@ def remedy(gpu: Gpu, backends: Iterable[str]) -> list[str]:
             return [f"Unset {setting}, which can hide it."]
         return [f"The build has {gpu.backend}. Update the GPU's driver and restart."]
     if IN_BUNDLE:
-        return [
-            f"This bundle has no {gpu.backend}. Use one built with `--gpu {gpu.backend.lower()}`."
-        ]
+        # A module that finds no driver to load is missing from `backends`.
+        if any(RESOURCES.parents[1].glob("llama_cpp/lib/*ggml-vulkan.*")):
+            return ["This bundle uses Vulkan. Install or update the GPU's driver, and restart."]
+        return ["This bundle was built with `--gpu none`. Use one that was built without it."]
     toolkit = f"1. Install {_TOOLKITS[gpu.backend]}."
     environment = Path(sys.prefix)
     script = environment.parent / "packaging" / "run.py"
     if environment.name == ".venv" and script.is_file():
         python = "py" if os.name == "nt" else "python3"
-        return [toolkit, f"2. Delete {environment}", f'3. Run: {python} "{script}" setup']
+        return [
+            f'Run: {python} "{script}" setup',
+            f"If that finds no prebuilt llama.cpp, install {_TOOLKITS[gpu.backend]}, and repeat it.",
+        ]
     options = f"-DLLAVA_BUILD=OFF -DGGML_{gpu.backend.upper()}=ON"
     setting = f'set "CMAKE_ARGS={options}" &&' if os.name == "nt" else f'CMAKE_ARGS="{options}"'
     package = "llama-cpp-python"

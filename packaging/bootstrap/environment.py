@@ -31,8 +31,12 @@ class Outcome(NamedTuple):
         return not self.ok and "connection broken" in self.output
 
 
+def is_set(variable: str) -> bool:
+    return os.environ.get(variable, "") not in ("", "0")
+
+
 def may_search_for_wheels() -> bool:
-    return os.environ.get("AFFREVIEW_NO_WHEEL_SEARCH", "") in ("", "0")
+    return not is_set("AFFREVIEW_NO_WHEEL_SEARCH")
 
 
 @contextmanager
@@ -63,7 +67,7 @@ class Environment:
         self.scripts = self.folder / ("Scripts" if os.name == "nt" else "bin")
         self.python = self.program("python")
         self.log = self.folder / "setup.log"
-        packages = self._site_packages() or self._create()
+        self.packages = packages = self._site_packages() or self._create()
         # Among the packages, so that the record goes when they do, as after a Python upgrade.
         self._record = packages / "affreview-setup"
         # pip writes INSTALLER last, yet would take a package that it half unpacked for installed.

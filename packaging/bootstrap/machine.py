@@ -12,6 +12,8 @@ import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from bootstrap.environment import is_set
+
 # The CUDA versions that llama-cpp-python's makers publish wheels for, newest first.
 _CUDA_WHEELS = {13: (2, 0), 12: (5, 4, 3, 2, 1), 11: (8,)}
 _COMPILER_REMEDIES = {
@@ -35,6 +37,9 @@ class Build:
     variables: dict[str, str] = field(default_factory=dict)
 
 
+CPU_BUILD = Build("CPU", "-DGGML_METAL=OFF")
+
+
 @dataclass(frozen=True)
 class Machine:
     cuda: tuple[int, int] | None = None  # the newest version that the NVIDIA driver runs
@@ -45,6 +50,8 @@ class Machine:
 
     @classmethod
     def detect(cls) -> Machine:
+        if is_set("AFFREVIEW_NO_GPU"):
+            return cls()
         cuda = re.search(r"CUDA (?:\w+ )?Version *: *(\d+)\.(\d+)", _output_of("nvidia-smi"))
         # Servers often have the Vulkan library and no graphics device.
         graphics = sys.platform == "win32" or any(Path("/dev/dri").glob("renderD*"))
@@ -56,8 +63,12 @@ class Machine:
             glslc=shutil.which("glslc"),
         )
 
-    def wheel_families(self) -> list[list[str]]:
-        """The kinds of prebuilt wheel to try, best first.
+    @property
+    def has_gpu(self) -> bool:
+        return bool(self.cuda or self.metal or self.vulkan)
+
+    def gpu_wheel_families(self) -> list[list[str]]:
+        """The kinds of prebuilt GPU wheel to try, best first.
 
         Those of one family need the same libraries, so if one fails to load, all would.
         """
@@ -65,11 +76,11 @@ class Machine:
             [f"cu{major}{minor}" for minor in minors if self.cuda and (major, minor) <= self.cuda]
             for major, minors in _CUDA_WHEELS.items()
         ]
-        families += [["metal"] if self.metal else [], ["vulkan"] if self.vulkan else [], ["cpu"]]
+        families += [["metal"] if self.metal else [], ["vulkan"] if self.vulkan else []]
         return [family for family in families if family]
 
-    def builds(self) -> list[Build]:
-        """The ways to compile, best first. A toolkit is of use only beside its GPU."""
+    def gpu_builds(self) -> list[Build]:
+        """The ways to compile for a GPU, best first. A toolkit is of use only beside its GPU."""
         builds = []
         if self.cuda and self.nvcc:
             builds.append(Build("CUDA", "-DGGML_CUDA=ON", {"CUDACXX": self.nvcc}))
@@ -77,7 +88,7 @@ class Machine:
             builds.append(Build("Metal", "-DGGML_METAL=ON"))
         if self.vulkan and self.glslc:
             builds.append(Build("Vulkan", "-DGGML_VULKAN=ON"))
-        return [*builds, Build("CPU", "-DGGML_METAL=OFF")]
+        return builds
 
 
 def cores() -> int:

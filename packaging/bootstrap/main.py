@@ -8,7 +8,7 @@ import subprocess
 import tomllib
 from pathlib import Path
 
-from bootstrap.environment import Environment, SetupError, one_at_a_time
+from bootstrap.environment import Environment, SetupError, is_set, one_at_a_time
 from bootstrap.llama import PACKAGE, install_llama
 from bootstrap.machine import Machine
 from bootstrap.progress import say
@@ -51,13 +51,13 @@ def main(arguments: list[str]) -> int:
 
 
 def set_up(environment: Environment, *, dev: bool, retry: bool) -> None:
-    """Do what is left to do. `retry` has another go at an extra that could not be had before."""
+    """Do what is left to do. `retry` has another go at the GPU, and at what was left out."""
     project = (environment.checkout / "pyproject.toml").read_bytes()
     # An editable install points at the checkout, so it is also out of date after a move.
     inputs = hashlib.sha256(project + bytes(environment.checkout)).hexdigest()
 
     pin = llama_pin(project.decode())
-    if not environment.is_done("llama", pin):
+    if not environment.is_done("llama", pin) or (retry and Machine.detect().has_gpu):
         environment.forget("llama")
         install_llama(environment, pin, Machine.detect())
         environment.mark_done("llama", pin)
@@ -90,7 +90,7 @@ def set_up(environment: Environment, *, dev: bool, retry: bool) -> None:
 
 
 def _fetch_exchange_model(environment: Environment) -> None:
-    if os.environ.get("AFFREVIEW_NO_MODEL_DOWNLOAD", "") not in ("", "0"):
+    if is_set("AFFREVIEW_NO_MODEL_DOWNLOAD"):
         return
     command = "-m", "affreview", "models", "download", "exchange"
     if not environment.run(*command, title="Fetching the exchange model (0.27 GB)").ok:

@@ -39,7 +39,7 @@ def wanted(entries):
             # list of devices.
             if sys.platform != "win32":
                 yield name, f"llama_cpp/lib/{name}", "SYMLINK"
-        elif not (contents.DESKTOP_LIBRARIES.fullmatch(name) or contents.UNWANTED.search(name)):
+        elif not (contents.is_the_users_own(name) or contents.UNWANTED.search(name)):
             yield name, source, kind
 
 

@@ -39,8 +39,9 @@ def build(gpu: str | None) -> None:
         shutil.copy(_ICON, BUNDLE / "affreview.svg")
 
 
-def archive(gpu: str | None) -> Path:
-    parts = "affreview", PROJECT["version"], _SYSTEM, platform.machine().lower(), gpu
+def archive(gpu: str) -> Path:
+    unusual = "" if gpu == llama.USUAL_GPU else gpu.replace("none", "cpu")
+    parts = "affreview", PROJECT["version"], _SYSTEM, platform.machine().lower(), unusual
     stem = DIST / "-".join(filter(None, parts))
     kind = "zip" if _SYSTEM == "windows" else "gztar"  # Python's zip would lose links and modes
     packed = Path(shutil.make_archive(str(stem), kind, DIST, BUNDLE.name))

@@ -55,7 +55,7 @@ def expect(condition: object, otherwise: str) -> None:
 def _use(root: Path, judge: str) -> Iterator[str]:
     """Each thing that was seen to work."""
     needed, glibc = bare.requirements(BUNDLE)
-    unusual = sorted(name for name in needed if not contents.DESKTOP_LIBRARIES.fullmatch(name))
+    unusual = sorted(name for name in needed if not contents.is_the_users_own(name))
     expect(not unusual, f"The bundle links to {', '.join(unusual)}, which it does not hold.")
     yield f"It needs glibc {glibc} and only these of the system: {' '.join(sorted(needed))}"
 

@@ -17,10 +17,18 @@ DESKTOP_LIBRARIES = re.compile(
 )
 """Every Linux desktop has these, and its drivers and fonts work only with its own copies."""
 
+GPU_DRIVER = re.compile(r"lib(vulkan|cuda)\.so\.1|vulkan-1\.dll|nvcuda\.dll")
+"""These come with the user's GPU driver. Without them ggml skips its GPU module."""
+
 UNWANTED = re.compile(r"direct_url\.json$|\.(h|pxd|pyx|pxi|cc|qm)$|^pyarrow.tests|arrow.*_flight\b")
 """Files with the builder's paths, C sources, Qt's translations, and Arrow's tests and RPC."""
 
 _UNUSED = ["curses", "pydoc_data", "readline", "test", "tkinter", "PySide6.QtNetwork"]
+
+
+def is_the_users_own(library: str) -> bool:
+    """Whether a library must come from the user's system, and so stay out of the bundle."""
+    return bool(DESKTOP_LIBRARIES.fullmatch(library) or GPU_DRIVER.fullmatch(library))
 
 
 def distributions() -> list[metadata.Distribution]:

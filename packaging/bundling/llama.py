@@ -17,6 +17,8 @@ import tarfile
 from pathlib import Path
 
 GPUS = ("cuda", "metal", "vulkan")
+USUAL_GPU = "metal" if sys.platform == "darwin" else "vulkan"
+"""Either needs only the GPU's own driver on the user's computer, whoever made the GPU."""
 
 _PACKAGE = "llama-cpp-python"
 _SOURCE_SHA256 = {"0.3.38": "0570c9736b5e2a239b651da18687238eeba7fc2369dcdfd8cbb009dc1321e23f"}
@@ -70,6 +72,8 @@ def libraries(work: Path, gpu: str | None = None) -> Path:
     for library in (objects / "bin").rglob("*"):
         if library.suffix in (".so", ".dylib", ".dll"):
             shutil.copy(library, gathered)
+    if gpu and not any(gathered.glob(f"*ggml-{gpu}.*")):
+        raise SystemExit(f"llama.cpp was built without its {gpu} module. See CMake's output.")
     shutil.copy(source / "LICENSE", gathered)
     return gathered.rename(done)
 

@@ -42,13 +42,12 @@ def test_a_build_that_does_not_load_fails_the_check(monkeypatch, tmp_path):
     assert ("llama.cpp", "does not load. Reinstall affreview.", False) in doctor.checks()
 
 
-def test_a_checkout_is_told_to_set_up_afresh(monkeypatch, tmp_path):
+def test_a_checkout_is_told_to_set_up_again(monkeypatch, tmp_path):
     script = tmp_path / "packaging" / "run.py"
     script.parent.mkdir()
     script.touch()
     monkeypatch.setattr(sys, "prefix", str(tmp_path / ".venv"))
-    _, delete, set_up = doctor.remedy(CARD, ["CPU"])
-    assert delete.endswith(f"Delete {tmp_path / '.venv'}")
+    set_up, _ = doctor.remedy(CARD, ["CPU"])
     assert set_up.endswith(f'"{script}" setup')
 
 

@@ -91,13 +91,13 @@ class Site:
 
     def offer_llama(self, folder, kind, start="pass", gpu=False):
         module = LLAMA.format(kind=kind, start=start, gpu=gpu)
-        return write_wheel(folder, "llama_cpp_python", "1.0", {"llama_cpp.py": module})
+        return write_wheel(folder, "llama_cpp_python", "1.0", {"llama_cpp/__init__.py": module})
 
     def publish_llama(self, kind, **traits):
         self.offer_llama(self.served / kind / "llama-cpp-python", kind, **traits)
 
-    def offer_llama_source(self):
-        wheel = self.offer_llama(self.links.with_name("source"), "compiled")
+    def offer_llama_source(self, gpu=False):
+        wheel = self.offer_llama(self.links.with_name("source"), "compiled", gpu=gpu)
         files = {
             "pyproject.toml": BUILD_SYSTEM.encode(),
             "backend.py": BACKEND.encode(),
@@ -108,6 +108,15 @@ class Site:
                 member = tarfile.TarInfo(f"llama_cpp_python-1.0/{name}")
                 member.size = len(content)
                 archive.addfile(member, io.BytesIO(content))
+
+    def offer_cuda_runtime(self):
+        """As NVIDIA lays out its wheels for CUDA 12."""
+        for name, libraries in {
+            "cuda_runtime": ["libcudart.so.12", "libOpenCL.so.1"],
+            "cublas": ["libcublas.so.12", "libcublasLt.so.12"],
+        }.items():
+            files = {f"nvidia/{name}/lib/{library}": "" for library in libraries}
+            write_wheel(self.links, f"nvidia_{name}_cu12", "12.9", files)
 
     def offer_torch(self, folder, version):
         write_wheel(folder, "torch", version, {"torch.py": f"VERSION = {version!r}"})

@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 from bootstrap import machine
 from bootstrap.environment import Environment, SetupError
@@ -21,8 +23,17 @@ def install(site, bare_environment):
         return bare_environment.run("-c", "import llama_cpp; print(llama_cpp.KIND)").output.strip()
 
     yield run
-    for file in list(bare_environment.folder.rglob("llama_cpp*.py*")):
-        file.unlink()
+    shutil.rmtree(bare_environment.packages / "llama_cpp", ignore_errors=True)
+
+
+def test_cuda_needs_only_a_driver(site, install, bare_environment):
+    site.offer_cuda_runtime()
+    needs_runtime = "open(__file__.replace('__init__.py', 'lib/libcublasLt.so.12')).close()"
+    site.publish_llama("cu124", start=needs_runtime, gpu=True)
+    site.publish_llama("cpu")
+    assert install(Machine(cuda=(12, 4))) == "cu124"
+    beside = sorted(file.name for file in (bare_environment.packages / "llama_cpp/lib").iterdir())
+    assert beside == ["libcublas.so.12", "libcublasLt.so.12", "libcudart.so.12"]
 
 
 def test_the_best_wheel_that_works_is_kept(site, install):
@@ -35,6 +46,12 @@ def test_the_best_wheel_that_works_is_kept(site, install):
     assert install(Machine(cuda=(12, 3), vulkan=True)) == "vulkan"
     asked = list(dict.fromkeys(path.split("/")[1] for path in site.requests))
     assert asked == ["cu123", "cu122", "cu118", "vulkan"]
+
+
+def test_compiling_for_the_gpu_comes_before_a_wheel_for_the_cpu(site, install):
+    site.publish_llama("cpu")
+    site.offer_llama_source(gpu=True)
+    assert install(Machine(metal=True)) == "compiled"
 
 
 def test_a_failed_gpu_build_falls_back_to_the_cpu(site, install, monkeypatch):

@@ -21,26 +21,29 @@ def add_program(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("host", "wheels", "builds"),
     [
-        (Machine(), "cpu", "CPU"),
-        (Machine(nvcc="nvcc", glslc="glslc"), "cpu", "CPU"),
-        (Machine(cuda=(12, 2)), "cu122 cu121 cu118 cpu", "CPU"),
-        (Machine(cuda=(11, 8), nvcc="nvcc", vulkan=True), "cu118 vulkan cpu", "CUDA CPU"),
-        (Machine(metal=True), "metal cpu", "Metal CPU"),
-        (Machine(vulkan=True, glslc="glslc"), "vulkan cpu", "Vulkan CPU"),
+        (Machine(), "", ""),
+        (Machine(nvcc="nvcc", glslc="glslc"), "", ""),
+        (Machine(cuda=(12, 2)), "cu122 cu121 cu118", ""),
+        (Machine(cuda=(11, 8), nvcc="nvcc", vulkan=True), "cu118 vulkan", "CUDA"),
+        (Machine(metal=True), "metal", "Metal"),
+        (Machine(vulkan=True, glslc="glslc"), "vulkan", "Vulkan"),
     ],
 )
 def test_what_is_tried_follows_the_hardware(host, wheels, builds):
-    assert [kind for family in host.wheel_families() for kind in family] == wheels.split()
-    assert [build.device for build in host.builds()] == builds.split()
+    assert [kind for family in host.gpu_wheel_families() for kind in family] == wheels.split()
+    assert [build.device for build in host.gpu_builds()] == builds.split()
 
 
 @linux_only
-def test_cuda_is_read_from_a_driver_that_works(add_program):
+def test_cuda_is_read_from_a_driver_that_works(add_program, monkeypatch):
     assert Machine.detect().cuda is None
     add_program(
         "nvidia-smi", "echo '| NVIDIA-SMI 550.54  Driver Version: 550.54  CUDA Version: 12.4 |'"
     )
     assert Machine.detect().cuda == (12, 4)
+    with monkeypatch.context() as patch:
+        patch.setenv("AFFREVIEW_NO_GPU", "1")
+        assert not Machine.detect().has_gpu
     add_program("nvidia-smi", "echo 'CUDA Version: 12.4, but no devices were found'; exit 6")
     assert Machine.detect().cuda is None
 
