@@ -86,7 +86,7 @@ def remedy(gpu: Gpu, backends: Iterable[str]) -> list[str]:
         python = "py" if os.name == "nt" else "python3"
         return [
             f'Run: {python} "{script}" setup',
-            f"If that finds no prebuilt llama.cpp, install {_TOOLKITS[gpu.backend]}, and repeat it.",
+            f"If that finds no prebuilt wheel, install {_TOOLKITS[gpu.backend]}, and repeat it.",
         ]
     options = f"-DLLAVA_BUILD=OFF -DGGML_{gpu.backend.upper()}=ON"
     setting = f'set "CMAKE_ARGS={options}" &&' if os.name == "nt" else f'CMAKE_ARGS="{options}"'

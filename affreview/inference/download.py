@@ -9,7 +9,7 @@ import re
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from threading import Event
 from urllib.parse import quote
 
@@ -21,8 +21,14 @@ from affreview.inference.catalogue import Entry, folder, size_text
 
 _CHUNK = 1 << 16
 _PATIENCE_SECONDS = 30
+_MOST_COMMITS = 50  # one page of a repository's history
+_NOT_OFFERED = 401, 403, 404
 _SPARE_BYTES = 200_000_000  # so that a workspace on the same disk can still be saved
 _UNCOMPRESSED = {"Accept-Encoding": "identity"}  # ranges and sizes must count the file's own bytes
+
+
+class _ReplacedError(ModelError):
+    """The hub has another file under the name of a pinned one."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +50,7 @@ def download(entry: Entry, report: Callable[[Transfer], object], stop: Event) ->
         if entry.sources:
             return _convert(entry, report, stop)
         try:
-            size, sha256 = _ask_about(entry)
+            entry, size, sha256 = _locate(entry)
             if entry.fetched > size:
                 entry.partial.unlink()
             _check_space(entry, size - entry.fetched)
@@ -113,6 +119,37 @@ def _address(entry: Entry) -> str:
     return f"{hub()}/{entry.repo}/resolve/{entry.revision}/{quote(entry.file)}"
 
 
+def _locate(entry: Entry) -> tuple[Entry, int, str]:
+    """The entry at a revision that has its file, that file's size, and the SHA-256 it must have.
+
+    Publishers upload files again. The hub keeps the pinned one under an earlier commit.
+    """
+    refusals: list[Exception] = []
+    for revision in _revisions(entry):
+        try:
+            return (there := replace(entry, revision=revision)), *_ask_about(there)
+        except _ReplacedError as error:
+            refusals.insert(0, error)
+        except requests.HTTPError as error:
+            if error.response is None or error.response.status_code not in _NOT_OFFERED:
+                raise
+            refusals.append(error)
+    raise refusals[0]
+
+
+def _revisions(entry: Entry) -> Iterator[str]:
+    """Its own, the present one, which is all that some mirrors have, and then earlier ones."""
+    yield from dict.fromkeys([entry.revision, "main"])
+    if entry.sha256:
+        listing = f"{hub()}/api/models/{entry.repo}/commits/main"
+        try:
+            commits = requests.get(listing, timeout=_PATIENCE_SECONDS).json()
+            earlier = [quote(commit["id"], safe="") for commit in commits[1:_MOST_COMMITS]]
+        except (requests.RequestException, LookupError, TypeError):
+            earlier = []
+        yield from earlier
+
+
 def _ask_about(entry: Entry) -> tuple[int, str]:
     """The file's size, and the SHA-256 that it must have."""
     last = requests.head(
@@ -126,7 +163,7 @@ def _ask_about(entry: Entry) -> tuple[int, str]:
     hexadecimal = re.search(r"\b[0-9a-f]{64}\b", tag)
     reported = hexadecimal[0] if hexadecimal else None
     if entry.sha256 and reported and reported != entry.sha256:
-        raise ModelError(
+        raise _ReplacedError(
             f"The file of {entry.title} at {hub()} is not the one that affreview pins, so it was "
             "not downloaded. If you trust the new file, fetch it yourself and give its path."
         )
@@ -188,9 +225,16 @@ def _hash(entry: Entry, size: int, report: Callable[[Transfer], object], stop: E
 
 def _explain(entry: Entry, error: requests.RequestException) -> str:
     status = None if error.response is None else error.response.status_code
+    if isinstance(error, requests.exceptions.InvalidProxyURL):
+        return "The proxy in HTTPS_PROXY or ALL_PROXY is not an address. Correct it, or unset it."
+    if isinstance(error, requests.exceptions.ProxyError) or "SOCKS" in str(error):
+        return (
+            "The proxy that HTTPS_PROXY or ALL_PROXY names did not let the download through. "
+            "Check its address and that it is running."
+        )
     if isinstance(error, ValueError):
         return f"HF_ENDPOINT is set to {hub()}, which is not an http or https address."
-    if status in (401, 403, 404):
+    if status in _NOT_OFFERED:
         return (
             f"{hub()} does not offer {entry.file} from {entry.repo} (status {status}). It may "
             "have moved, or need a sign-in. You can fetch it yourself and give its path."

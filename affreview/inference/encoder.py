@@ -112,9 +112,13 @@ class LlamaEncoder(LlamaTokenizer):
     def _encode_batch(self, sequences: list[list[int]]) -> list[NDArray[np.float32]]:
         lane = self._idle.get()
         try:
-            return lane.encode(sequences)
+            encoded = lane.encode(sequences)
         finally:
             self._idle.put(lane)
+        # Half precision can overflow on one text, on a GPU that reads all others well.
+        if self.device != "CPU" and not all(np.isfinite(states).all() for states in encoded):
+            raise ModelError("its output is not a number")
+        return encoded
 
 
 class _Lane:

@@ -116,7 +116,7 @@ class ScreenerWorker(ModelWorker[Reading]):
 
     module = "affreview.inference.serve"
     title = "The screener"
-    _probes = ()
+    _probes: Sequence[Exchange] = ()
 
     def _load(self, layers: int) -> object:
         if not self._probes:

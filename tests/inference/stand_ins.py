@@ -1,6 +1,7 @@
 """A model hub on the loopback interface, and programs that answer as a GPU's tools do."""
 
 import hashlib
+import json
 import os
 import random
 import sys
@@ -24,6 +25,7 @@ class Hub(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.content, self.tag, self.status = MODEL, SHA256, None
         self.files = {}  # served under these names in its place, without a redirect
+        self.earlier = {}  # the file at each earlier commit, newest first
         self.redirects = self.ranges = True
         self.cut_after = None  # bytes of each answer
         self.stall_at = None  # a place in the file, until `go_on` is set
@@ -41,6 +43,13 @@ class _Handler(BaseHTTPRequestHandler):
         hub.asked.append(self.path)
         if hub.status:
             return self._answer(hub.status, {})
+        if self.path.endswith("/commits/main"):
+            self._answer(200, {})
+            return self.wfile.write(json.dumps([{"id": c} for c in ("new", *hub.earlier)]).encode())
+        if old := hub.earlier.get(self.path.split("/")[-2]):
+            tag = hashlib.sha256(old).hexdigest()
+            self._answer(200, {"Content-Length": len(old), "ETag": f'"{tag}"'})
+            return self.wfile.write(old if self.command == "GET" else b"")
         if hub.redirects and self.path != "/storage":
             linked = {"X-Linked-ETag": f'"{hub.tag}"', "X-Linked-Size": size}
             return self._answer(302, {"Location": "/storage", "Content-Length": 0, **linked})

@@ -1,4 +1,5 @@
 import shutil
+import socket
 from dataclasses import replace
 from threading import Event
 
@@ -107,6 +108,23 @@ def test_a_file_other_than_the_pinned_one_is_not_fetched(hub):
     with pytest.raises(ModelError, match="not the one that affreview pins"):
         download(replace(ENTRY, sha256="0" * 64))
     assert not hub.starts
+
+
+def test_a_pinned_file_that_was_uploaded_again_comes_from_its_own_commit(hub):
+    hub.content, hub.tag = b"GGUF, uploaded again", "1" * 64
+    hub.earlier = {"second": b"GGUF, uploaded in between", "first": MODEL}
+    assert download(PINNED)
+    assert PINNED.path.read_bytes() == MODEL
+
+
+@pytest.mark.parametrize("kind", ["socks5", "http"])
+def test_a_proxy_that_is_not_running_is_named(monkeypatch, kind):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("http_proxy", f"{kind}://127.0.0.1:{deaf.getsockname()[1]}")
+        monkeypatch.setenv("no_proxy", "none.invalid")
+        with pytest.raises(ModelError, match="The proxy"):
+            download()
 
 
 def test_without_a_hash_from_the_hub_only_a_pinned_model_is_fetched(hub):

@@ -38,16 +38,16 @@ def spoilt(numbers):
     return {"noise": noise, "nan": numbers * np.nan, "": numbers + noise / 1000}[fault]
 """
 ENCODER = """
-from affreview.inference.encoder import LlamaEncoder
+from affreview.inference.encoder import LlamaEncoder, _Lane
 from {} import main
 
-load, encode = LlamaEncoder.__init__, LlamaEncoder.encode
+load, encode = LlamaEncoder.__init__, _Lane.encode
 def pretend(self, path, gpu, **settings):
     load(self, path, gpu=False, **settings)
     self.device = "Pretend GPU" if gpu else "CPU"
 
 LlamaEncoder.__init__ = pretend
-LlamaEncoder.encode = lambda self, texts: [spoilt(states) for states in encode(self, texts)]
+_Lane.encode = lambda self, texts: [spoilt(states) for states in encode(self, texts)]
 main()
 """
 JUDGE = """

@@ -190,13 +190,13 @@ def test_the_scan_outlasts_a_whole_node(nodes, workspace, scanned_here):
         assert results(database) == scanned_here[2]
 
 
-def test_workers_go_where_the_gpus_are(nodes, workspace):
-    """The GPU is only one on Ray's books, so the model falls back to the CPU."""
+def test_a_gpu_that_llama_cpp_cannot_use_leaves_the_work_to_all_the_cores(nodes, workspace):
+    """The GPU is only one on Ray's books."""
     seen = []
 
     def look():
         models = [child for worker in workers() for child in worker.children() if is_model(child)]
-        seen.extend((m.environ().get("CUDA_VISIBLE_DEVICES"), "gpu" in m.cmdline()) for m in models)
+        seen.extend("gpu" in model.cmdline() for model in models)
 
     with_gpu = nodes.add_node(num_cpus=0, num_gpus=1)
     with (
@@ -204,9 +204,11 @@ def test_workers_go_where_the_gpus_are(nodes, workspace):
         connection.connected(nodes.address, database) as joined,
         once_under_way(look) as report,
     ):
-        assert service.scan(database, JobContext(report), cluster=joined.screeners()).finished
+        scanned = service.scan(database, JobContext(report), cluster=joined.screeners())
     nodes.remove_node(with_gpu)
-    assert seen == [("0", True)]
+    assert scanned.finished
+    assert scanned.device == "2 Ray workers (CPU)"
+    assert seen and not any(seen)
 
 
 def test_a_workspaces_own_screener_is_carried_to_the_nodes(nodes, workspace, tmp_path, monkeypatch):

@@ -1,10 +1,15 @@
+import os
 import shutil
 import socket
 import subprocess
+import sys
+from types import SimpleNamespace
 
 import pytest
 
-from affreview.scanning.cluster import connection
+from affreview.inference import devices, hardware
+from affreview.inference.hardware import Build, Gpu
+from affreview.scanning.cluster import connection, workers
 from tests.scanning.on_cluster import ISOLATED, run_isolated, scan_command
 
 
@@ -54,3 +59,17 @@ def test_workers_take_gpus_or_else_cores(nodes, screeners, judges):
     shape = pytest.importorskip("affreview.scanning.cluster.pools", exc_type=ImportError).Shape
     assert shape.of(nodes, whole_nodes=False) == shape(*screeners)
     assert shape.of(nodes, whole_nodes=True) == shape(*judges)
+
+
+CARD, ON_BOARD = Gpu("Card", "Vulkan"), Gpu("On board", "Vulkan", integrated=True)
+
+
+@pytest.mark.parametrize(
+    ("seen", "index"), [((), None), ((CARD,), None), ((ON_BOARD, CARD, CARD, CARD), "2")]
+)
+def test_a_worker_that_sees_several_gpus_keeps_to_its_own(monkeypatch, seen, index):
+    monkeypatch.setitem(sys.modules, "ray", SimpleNamespace(get_gpu_ids=lambda: [2]))
+    monkeypatch.setattr(hardware, "installed_build", lambda: Build(("Vulkan",), seen))
+    monkeypatch.setenv(devices.GPU_INDEX, "0")
+    assert workers.claim_gpu() == bool(seen)
+    assert os.environ.get(devices.GPU_INDEX) == index

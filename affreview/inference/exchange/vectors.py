@@ -12,7 +12,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from affreview.errors import ModelError
 from affreview.inference.reading import Exchange
 from affreview.inference.reference import same_vector
 from affreview.inference.worker import ModelWorker
@@ -84,8 +83,6 @@ def prompt(tokenize: Callable[[str], list[int]], exchange: ExchangeInContext) ->
 def pack(states: NDArray[np.float32], read: Prompt) -> bytes:
     """A byte a number. A few are 50 times the size of the rest, so square roots are stored."""
     means = np.concatenate([states[read.reply].mean(0), states[read.after].mean(0)])
-    if not np.isfinite(means).all():  # as when a GPU's half precision overflows
-        raise ModelError("The exchange model's output is not a number.")
     roots = np.sign(means) * np.sqrt(np.abs(means) / _LARGEST)
     return bytes(np.round(127 * roots).astype(np.int8))
 

@@ -15,11 +15,17 @@ import ray
 import ray.data
 
 from affreview.errors import AffreviewError, ModelError
-from affreview.inference import catalogue
+from affreview.inference import catalogue, devices
 from affreview.inference.judge.case import QUESTIONS, Answers, Case, Questions, TagQuestion
 from affreview.inference.judge.judge import Check, check_trials
 from affreview.inference.reading import Exchange, Reading
-from affreview.scanning.cluster.workers import JudgeRecipe, Recipe, ScreenerRecipe, Worker
+from affreview.scanning.cluster.workers import (
+    JudgeRecipe,
+    Recipe,
+    ScreenerRecipe,
+    Worker,
+    claim_gpu,
+)
 from affreview.scanning.screeners import Key
 from affreview.wording import counted
 from affreview.workspace.screeners import Screener
@@ -96,7 +102,17 @@ class Shape:
 
 
 def _shape(whole_nodes: bool) -> Shape:
-    return Shape.of([node["Resources"] for node in ray.nodes() if node["Alive"]], whole_nodes)
+    nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+    if any(node.get("GPU") for node in nodes) and not _can_use_gpus():
+        nodes = [node | {"GPU": 0} for node in nodes]
+    return Shape.of(nodes, whole_nodes)
+
+
+def _can_use_gpus() -> bool:
+    """Ray counts a GPU even where llama.cpp was built without it, or it is switched off."""
+    if devices.switched_off_by():
+        return False
+    return bool(ray.get(ray.remote(num_cpus=0, num_gpus=1)(claim_gpu).remote()))
 
 
 def _answers(
@@ -127,7 +143,7 @@ def _answers(
 def _on_one_worker(task: Callable[[bool], T]) -> T:
     def attempt(gpu: bool) -> T | AffreviewError:
         try:
-            return task(gpu)
+            return task(gpu and claim_gpu())
         except AffreviewError as error:
             return error
 

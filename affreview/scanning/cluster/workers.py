@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import pickle
+import zlib
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 from affreview.errors import AffreviewError, ModelError
-from affreview.inference import reading
+from affreview.inference import devices, hardware, reading
 from affreview.inference.judge.case import Answers, Case, Questions, TagQuestion
 from affreview.inference.judge.judge import Check, Judge, check
 from affreview.inference.judge.local import LocalModel
@@ -30,11 +31,27 @@ class Recipe(Protocol):
     def load(self, gpu: bool) -> Answerer: ...
 
 
+def claim_gpu() -> bool:
+    """Keep this process's models to the GPU that Ray gave it. False if they can use none."""
+    import ray
+
+    build = None if devices.switched_off_by() else hardware.installed_build()
+    gpus = build.gpus if build else ()
+    cards = [gpu for gpu in gpus if not gpu.integrated] or gpus  # as llama.cpp numbers them
+    os.environ.pop(devices.GPU_INDEX, None)  # Ray uses a process for one task after another
+    if len(cards) > 1:  # Ray hides the others from CUDA, but Vulkan still sees them all
+        [given] = map(str, ray.get_gpu_ids())
+        # A UUID says nothing of the order, so two workers may then share a card.
+        number = int(given) if given.isdecimal() else zlib.crc32(given.encode())
+        os.environ[devices.GPU_INDEX] = str(number % len(cards))
+    return bool(cards)
+
+
 class Worker:
     """A Ray Data actor. Rows are pickled, so that Ray does not interpret the text in them."""
 
     def __init__(self, recipe: Recipe, gpu: bool) -> None:
-        self._load = partial(recipe.load, gpu)
+        self._load = partial(recipe.load, gpu and claim_gpu())
         self._answerer: Answerer | None = None
 
     def __call__(self, row: dict[str, Any]) -> dict[str, Any]:
@@ -56,8 +73,9 @@ class ScreenerRecipe:
         folder = Path.cwd() if self.carried else reading.SHIPPED
         if screener_hash(folder) != self.hash:
             raise ModelError("Its screener is not this computer's. Install the same affreview.")
-        # The node's other cores have workers of their own.
-        worker = ScreenerWorker(folder, gpu=gpu, spare_cores=(os.cpu_count() or 1) - 1)
+        # Without GPUs, the other cores have workers of their own. With one that fails, none has.
+        spare_cores = 0 if gpu else (os.cpu_count() or 1) - 1
+        worker = ScreenerWorker(folder, gpu=gpu, spare_cores=spare_cores)
 
         def read(exchanges: Sequence[Exchange]) -> tuple[list[Reading | None], str]:
             return worker.read(exchanges), worker.device
