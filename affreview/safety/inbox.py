@@ -15,7 +15,14 @@ from typing import NamedTuple
 
 from affreview.records import Priority, RiskKind, RiskLevel, TurnRef
 from affreview.safety import inbox_queries
-from affreview.safety.inbox_queries import Action, ConversationRisk, Location, Match, Unsure
+from affreview.safety.inbox_queries import (
+    Action,
+    ConfirmedRisk,
+    ConversationRisk,
+    Location,
+    Match,
+    Unsure,
+)
 from affreview.safety.rules import Basis
 from affreview.workspace.database import Database, now
 from affreview.workspace.event_types import Assigned, Closed, Noted, Raised, Reopened
@@ -247,8 +254,7 @@ class _Replay:
         if not (turn_ids := self._turn_ids(match)):
             return self._stands(match)
         if match.basis is Basis.CONFIRMED_RISK:
-            confirmed = self._risk.confirmed
-            return any(each.rule == match.rule and each.turn_id in turn_ids for each in confirmed)
+            return bool(self._confirming(match))
         if match.basis is Basis.RISK_FLAG:
             return not self._answered_turns().issuperset(turn_ids)
         return True
@@ -282,7 +288,14 @@ class _Replay:
         cause = Cause(match.name, match.turn_ids, None, *terms)
         self._gain(cause, match.due, sets_terms=counts or sets_terms)
         self._escalation.owner = self._escalation.owner or match.owner
-        self._escalation.history.append(Step(match.time, "Rule", match.name))
+        who = "A reviewer" if match.basis is Basis.CONFIRMED_RISK else "Rule"
+        who = next((each.reviewer for each in self._confirming(match)), who)
+        self._escalation.history.append(Step(match.time, who, match.name))
+
+    def _confirming(self, match: Match) -> list[ConfirmedRisk]:
+        """Return the confirmed risk that a match was made for, if it still stands."""
+        confirmed = self._risk.confirmed
+        return [c for c in confirmed if c.rule == match.rule and c.turn_id in match.turn_ids]
 
     def _doubt(self, doubt: Unsure) -> None:
         priority, allowed = _UNSURE

@@ -147,6 +147,7 @@ class ConfirmedRisk(NamedTuple):
     basis: str
     level: RiskLevel | None
     kind: RiskKind | None
+    reviewer: str
     time: datetime
     is_current: bool  # the turn has been assessed as it now is
 
@@ -210,7 +211,7 @@ def load_risks(database: Database, keys: Keys = None) -> defaultdict[str, Conver
         parameters,
     ):
         if basis:
-            given = level and RiskLevel(level), kind and RiskKind(kind), time, is_current
+            given = level and RiskLevel(level), kind and RiskKind(kind), reviewer, time, is_current
             found[key].confirmed.append(ConfirmedRisk(turn_id, on_turn, basis, *given))
         else:
             found[key].dismissals[turn_id] = Dismissal(time, reviewer)

@@ -54,12 +54,13 @@ def _quote(conversation: Conversation, turn: Turn, reasons: str, masker: Masker)
 def escalation_lines(escalation: Escalation, words: str, masker: Masker) -> list[str]:
     is_dated = escalation.written < escalation.raised
     age = duration((now() - escalation.written).total_seconds())
-    progress = f"{'Written' if is_dated else 'Raised'} {age} ago", state(escalation)
+    when = f"{'Written' if is_dated else 'Raised'} {age} ago"
     return [
         _joined(_MARKS[escalation.priority], masker.pseudonym(escalation.label), escalation.owner),
         danger(escalation) or escalation.reasons[0],
         words,
-        _joined(*progress),
+        _joined(when, "overdue" * escalation.overdue),
+        "" if escalation.overdue else state(escalation),
     ]
 
 

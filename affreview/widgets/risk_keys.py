@@ -44,6 +44,7 @@ class KindDialog(Form):
         self._save = save
         self.kinds = _KindList()
         self.kinds.setAccessibleName("Kind of risk")
+        self.kinds.ensurePolished()  # or its rows are measured without their padding
         names = (kind.words.capitalize() if kind else "Another kind" for kind in _KINDS)
         self.kinds.addItems([f"{number}  {name}" for number, name in enumerate(names, 1)])
         if suggested:
@@ -133,10 +134,11 @@ class RiskBar(QWidget):
         super().__init__()
         self.standing = Line("heading")
         self.levels = {
-            level: actions.button(f"{prefix}risk-{level}", level.capitalize(), "tag")
+            level: actions.button(f"{prefix}risk-{level}", level.capitalize())
             for level in RiskLevel
         }
         for each in self.levels.values():
+            each.setProperty("kind", "tag")  # set afterwards, so that the key stands in brackets
             each.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setLayout(column(self.standing, row(*self.levels.values(), spacing=4), spacing=4))
 
