@@ -96,6 +96,7 @@ class Escalation:
     causes: list[Cause] = field(default_factory=list)
     history: list[Step] = field(default_factory=list)
     turn: int | None = None  # the one with the gravest risk, or else the first
+    confirmed: bool = False  # a person has confirmed risk in it
     level: RiskLevel | None = None  # as a person assessed that turn
     kind: RiskKind | None = None  # as a person gave it, or else as flagged
 
@@ -106,11 +107,6 @@ class Escalation:
     @property
     def label(self) -> str:
         return (self.where and self.where.source_id) or self.conversation_key
-
-    @property
-    def confirmed(self) -> bool:
-        """Whether a person has confirmed risk in it."""
-        return any(cause.counts and cause.basis is Basis.CONFIRMED_RISK for cause in self.causes)
 
     @property
     def written(self) -> datetime:
@@ -132,7 +128,7 @@ class Escalation:
 
     @property
     def place(self) -> TurnRef | None:
-        return self.where and TurnRef(self.where.row, self.turn or 1)
+        return TurnRef(self.where.row, self.turn or 1) if self.where else None
 
     @property
     def fingerprint(self) -> object:
@@ -145,8 +141,7 @@ class Escalation:
         return [cause for cause in self.causes if cause.counts] or self.causes
 
     def _rank(self) -> tuple[object, ...]:
-        by_person = Basis.CONFIRMED_RISK, Basis.FINDING
-        is_guess = not any(cause.counts and cause.basis in by_person for cause in self.causes)
+        is_guess = not self.confirmed and all(c.basis is not Basis.FINDING for c in self.causes)
         gravity = self.level.gravity if self.level else 0
         return bool(self.closing), is_guess, self.priority.rank, -gravity, self.due, self.label
 
@@ -331,6 +326,8 @@ class _Replay:
         """Choose the turn to show, with its level and kind."""
         escalation, where = self._escalation, self._escalation.where
         if not where:
+            counting = (cause.basis for cause in escalation.causes if cause.counts)
+            escalation.confirmed = Basis.CONFIRMED_RISK in counting
             return
         own = {id_ for cause in escalation.causes for id_ in cause.turn_ids}
         standing = {id_ for match in matches for id_ in match.turn_ids} - set(self._risk.dismissals)
@@ -343,7 +340,7 @@ class _Replay:
             if gravest.is_on_a_turn:
                 turn = where.turns[gravest.turn_id]
                 escalation.turn, escalation.kind = turn.number, turn.kind
-            escalation.level = gravest.level
+            escalation.confirmed, escalation.level = True, gravest.level
             escalation.kind = gravest.kind if gravest.level else gravest.kind or escalation.kind
 
     def _dismiss(self) -> Escalation | None:

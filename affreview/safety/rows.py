@@ -21,7 +21,7 @@ def load_quotes(database: Database, listed: Sequence[Escalation], masker: Masker
     places = {each.id: each.place for each in listed if each.place}
     rows = [place.conversation for place in places.values()]
     loaded = {each.row: each for each in conversations.load(database, rows)}
-    reasons = dict(
+    reasons: dict[int, str] = dict(
         database.rows(
             f"""SELECT digest, reasons FROM scores
                 WHERE {among("conversation", rows)} AND list_contains(flags, '{Flag.RISK}')"""
@@ -68,7 +68,8 @@ def danger(escalation: Escalation) -> str:
     """Say the kind of risk and whose word it is, or nothing if the escalation is not about risk."""
     kind = escalation.kind.words if escalation.kind else ""
     if escalation.confirmed:
-        graded = f"{escalation.level} risk" if escalation.level else escalation.reasons[0].lower()
+        how = (c.text for c in escalation.causes if c.counts and c.basis is Basis.CONFIRMED_RISK)
+        graded = f"{escalation.level} risk" if escalation.level else next(how, "risk").lower()
         return _joined(f"Confirmed: {graded}", kind)
     return kind and f"Flagged: {kind}"
 

@@ -17,7 +17,7 @@ from affreview.errors import ReviewError
 from affreview.records import SEVERITIES, STRESS_LEVELS, Flag, Priority, RiskKind, Verdict
 from affreview.workspace import policies
 from affreview.workspace.codebook import Codebook, tag_name
-from affreview.workspace.database import Database
+from affreview.workspace.database import Database, among
 from affreview.workspace.filters import PRODUCTION, Filter, touches
 
 
@@ -103,14 +103,31 @@ def matching_turns(
     urgent: bool = False,
 ) -> dict[str, list[str]]:
     """Return the ids of matching turns by conversation key, leaving out simulated ones."""
+    if (within := _candidates(database, conditions, within)) is not None and not within:
+        return {}
     sql, parameters = _query(conditions, within, urgent)
     return dict(database.rows(f"{sql} SELECT * FROM met", parameters))
 
 
 def count_matches(database: Database, conditions: Conditions, *, urgent: bool = False) -> int:
     """Count the conversations that have a matching turn."""
-    sql, parameters = _query(conditions, None, urgent)
+    sql, parameters = _query(conditions, _candidates(database, conditions, None), urgent)
     return int(database.value(f"{sql} SELECT count(*) FROM met", parameters))
+
+
+def _candidates(
+    database: Database, wanted: Conditions, within: Sequence[int] | None
+) -> Sequence[int] | None:
+    """Narrow a rule on risk flags to the few conversations that have one."""
+    if not (
+        wanted.flag is Flag.RISK or wanted.risk_kinds or Pattern.LIKELY_RISK in wanted.patterns
+    ):
+        return within
+    flagged = database.rows(
+        f"""SELECT DISTINCT conversation FROM scores WHERE list_contains(flags, '{Flag.RISK}')
+            AND {"true" if within is None else among("conversation", within)}"""
+    )
+    return [row for (row,) in flagged]
 
 
 def widened(database: Database, conditions: Conditions, changed: Sequence[int]) -> Sequence[int]:

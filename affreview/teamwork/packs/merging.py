@@ -194,6 +194,7 @@ class Merged:
     left_out: int  # conversations with work that have since been erased or removed
     other_names: Sequence[str]  # under which work in it was saved
     new_tags: Sequence[str]
+    assessed: int  # turns, for risk
 
     def describe(self) -> str:
         said = f"Merged {counted(self.added, 'change')} from {self.reviewer}."
@@ -201,6 +202,11 @@ class Merged:
             said = f"{self.file} holds nothing new from {self.reviewer}."
         if self.escalated:
             said += f" It escalates {counted(self.escalated, 'turn')}: see the inbox."
+        if self.assessed:
+            said += (
+                f" It assesses the risk in {counted(self.assessed, 'turn')}, which can open or "
+                "close escalations."
+            )
         if self.other_names:
             said += f" Some of it counts as the work of {', '.join(self.other_names)}."
         if self.new_tags:
@@ -279,6 +285,7 @@ def merge(database: Database, path: Path, passphrase: str) -> Merged:
         added=len(new),
         known=len(landed) - len(new),
         escalated=sum(event.kind == Kind.ESCALATION for event in new),
+        assessed=len({event.subject for event in new if event.kind == Kind.RISK}),
         left_out=len(worked_on - anchors.keys()),
         other_names=sorted({event.reviewer for event in landed} - {given.reviewer}),
         new_tags=sorted({tag.name for tag in grown.in_use} - {tag.name for tag in book.tags}),
