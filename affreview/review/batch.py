@@ -87,7 +87,7 @@ def todays(
     earlier = listing.locate(database, ongoing.get("turns", []))
     order = [candidate.place.conversation for candidate in earlier]
     lines = listing.summaries(database, order)
-    begun = {place.conversation for _, place in earlier if lines[place].verdict}
+    begun = {place.conversation for _, place in earlier if lines[place].is_read}
     if current in order:
         begun.update(order[: order.index(current) + 1])
     kept = [candidate for candidate in earlier if candidate.place.conversation in begun]

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QApplication
 
 from affreview.bundled import RESOURCES
 from affreview.emotions import FAMILY_OF
-from affreview.records import Flag, Role, ScanStatus, Verdict
+from affreview.records import Flag, RiskLevel, Role, ScanStatus, Verdict
 
 
 @dataclass(frozen=True)
@@ -200,10 +200,20 @@ Mark = tuple[str, str]
 _GAP = 10
 
 
-def machine_marks(status: ScanStatus, flags: Sequence[Flag]) -> list[Mark]:
+def machine_marks(
+    status: ScanStatus, flags: Sequence[Flag], assessed: RiskLevel | None = None
+) -> list[Mark]:
+    """Mark the machine's guesses. That of risk is left out once a person has assessed it."""
+    flags = [flag for flag in flags if not (assessed and flag is Flag.RISK)]
     if status in STATUS_MARKS and not flags:
         return [(STATUS_MARKS[status], colours().muted)]
     return [(FLAG_MARKS[flag], flag_colour(flag)) for flag in Flag if flag in flags]
+
+
+def risk_marks(level: RiskLevel | None) -> list[Mark]:
+    if level is RiskLevel.NONE:
+        return [("△ Assessed: no risk", colours().muted)]
+    return [(f"▲ Confirmed: {level} risk", colours().risk)] if level else []
 
 
 def verdict_marks(verdict: Verdict | None) -> list[Mark]:

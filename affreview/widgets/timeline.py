@@ -119,7 +119,9 @@ class Timeline(QWidget):
         self, painter: QPainter, view_model: ConversationViewModel, turn: Turn, box: QRectF
     ) -> None:
         assessment = view_model.assessments[turn.number]
-        symbols = theme.symbols(theme.machine_marks(assessment.status, assessment.flags))
+        level = view_model.work.risk_level(turn)
+        guesses = theme.machine_marks(assessment.status, assessment.flags, level)
+        symbols = theme.symbols(theme.risk_marks(level) + guesses)
         marks = [(str(turn.number), theme.colours().muted), *symbols]
         width = sum(painter.fontMetrics().horizontalAdvance(text) for text, _ in marks)
         heading = QRectF(box.center().x() - width / 2, 0, width, self._line)

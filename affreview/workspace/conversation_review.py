@@ -15,7 +15,7 @@ from enum import StrEnum
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from affreview.records import SERIOUS, Conversation, Turn, Verdict
+from affreview.records import SERIOUS, Conversation, RiskLevel, Turn, Verdict
 from affreview.workspace.event_types import (
     RECORD_TYPES,
     Answer,
@@ -201,6 +201,11 @@ class ConversationReview:
         """
         found = self.turn_risks.get(turn.id)
         return found if found and (found.level.gravity or self.is_assessed(turn)) else None
+
+    def risk_level(self, turn: Turn) -> RiskLevel | None:
+        """Return the level that counts, or None until the turn as it now is has been assessed."""
+        found = self.turn_risks.get(turn.id)
+        return found.level if found and self.is_assessed(turn) else None
 
     def is_at_risk(self, turn: Turn, *, flagged: bool) -> bool:
         """Return a person's answer on whether the turn shows risk or, without one, the flag."""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from affreview.records import SIMULATED, Flag, Role, ScanStatus, TurnRef, Verdict
+from affreview.records import SIMULATED, Flag, RiskLevel, Role, ScanStatus, TurnRef, Verdict
 from affreview.workspace.database import Database, among
 from affreview.workspace.filters import (
     LEARNT,
@@ -81,11 +81,17 @@ class Summary:
     status: ScanStatus
     flags: Sequence[Flag]
     verdict: Verdict | None  # None while the turn is unread
+    risk: RiskLevel | None = None  # as a person has assessed the turn, as it now is
     distress: float | None = None
     simulated: bool = False
     brought_in: bool = False  # to the queue of misreads, by verdicts and with no flag
     sampled: bool = False
     reply: str = ""  # how the bot's answer begins. Only `DisplayOptions.lines` fills it in
+
+    @property
+    def is_read(self) -> bool:
+        """A risk flag is also answered by an assessment."""
+        return bool(self.verdict or (self.risk and Flag.RISK in self.flags))
 
 
 class Candidate(NamedTuple):
@@ -208,18 +214,21 @@ def summaries(database: Database, conversations: Sequence[int]) -> dict[TurnRef,
             ScanStatus(status or ScanStatus.NOT_SCANNED),
             [Flag(flag) for flag in flags or ()],
             verdict and Verdict(verdict),
+            risk and RiskLevel(risk),
             *rest,
         )
-        for row, turn, label, preview, status, flags, verdict, *rest in database.rows(
+        for row, turn, label, preview, status, flags, verdict, risk, *rest in database.rows(
             f"""{selection}
                 SELECT conversation, t.turn, coalesce(c.source_id, c.key), t.preview, s.status,
                        s.flags,
                        if(v.bulk AND list_contains(s.flags, '{Flag.RISK}'), NULL, v.verdict),
-                       s.distress, starts_with(c.source, '{SIMULATED}'),
+                       a.level, s.distress, starts_with(c.source, '{SIMULATED}'),
                        coalesce(queued AND NOT list_contains(s.flags, '{Flag.MISREAD}'), false),
                        t.id IN {SAMPLED_TURNS}
                 FROM turns t JOIN conversations c USING (conversation)
                 LEFT JOIN scores s USING (conversation, digest) {LEARNT}
-                LEFT JOIN verdicts v ON v.digest = t.digest"""
+                LEFT JOIN verdicts v ON v.digest = t.digest
+                LEFT JOIN (SELECT turn_id, level FROM risk_assessments WHERE is_current) a
+                    ON a.turn_id = t.id"""
         )
     }

@@ -15,6 +15,7 @@ from affreview.records import (
     Assessment,
     Conversation,
     Flag,
+    RiskLevel,
     Role,
     ScanStatus,
     Span,
@@ -195,7 +196,11 @@ class DisplayOptions:
         """Apply masking, covering and blind review to a view model."""
         if self.is_blind(view_model.conversation.row):
             view_model = view_model.blinded(self.reviewer)
-        covered = frozenset(n for n, found in view_model.assessments.items() if self._covers(found))
+        covered = frozenset(
+            turn.number
+            for turn in view_model.conversation.turns
+            if self._covers(view_model.assessments[turn.number], view_model.work.risk_level(turn))
+        )
         masker = self.masker.within(view_model.conversation)
         return replace(view_model, masker=masker, covered=covered, markdown=self.markdown)
 
@@ -212,7 +217,9 @@ class DisplayOptions:
             for conversation in loaded:
                 self._rewrite(conversation, reviews.get(conversation.key), lines)
         return {
-            place: replace(line, preview=COVERED, reply="") if self._covers(line) else line
+            place: replace(line, preview=COVERED, reply="")
+            if self._covers(line, line.risk)
+            else line
             for place, line in lines.items()
         }
 
@@ -232,7 +239,7 @@ class DisplayOptions:
             if done:
                 unknown = ScanStatus.NOT_SCANNED
                 line = replace(line, status=unknown, flags=(), distress=None, brought_in=False)
-                line = replace(line, verdict=done.verdict(turn))
+                line = replace(line, verdict=done.verdict(turn), risk=done.risk_level(turn))
             if masker.active:
                 line = replace(line, conversation=label, preview=_preview(turn, masker))
                 if line.reply:  # masked whole, for the same reason as the preview
@@ -241,11 +248,12 @@ class DisplayOptions:
                     line = replace(line, reply=_reply_line(masker.text(first)))
             lines[place] = line
 
-    def _covers(self, found: Assessment | Summary) -> bool:
+    def _covers(self, found: Assessment | Summary, risk: RiskLevel | None) -> bool:
         """Return whether to cover a turn. Unscored ones are covered, which keeps a review blind."""
         return self.cover and (
             found.status not in (ScanStatus.SCANNED, ScanStatus.NO_USER_TEXT)
             or Flag.RISK in found.flags
+            or bool(risk and risk.gravity)
             or (found.distress or 0) >= _DISTRESSING
         )
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from html import escape
 
 from PySide6.QtCore import Qt, QUrl, Signal
-from PySide6.QtWidgets import QFrame, QGridLayout, QPushButton, QTextBrowser, QWidget
+from PySide6.QtWidgets import QFrame, QGridLayout, QTextBrowser, QWidget
 
 from affreview.records import (
     DEGRADATIONS,
@@ -28,6 +28,7 @@ from affreview.widgets.actions import Actions
 from affreview.widgets.context import CurrentTurn
 from affreview.widgets.controls import Line, column, label, panel, row
 from affreview.widgets.offsets import isolated, shown
+from affreview.widgets.risk_keys import RiskBar
 from affreview.wording import extent
 from affreview.workspace.codebook import Codebook, title
 from affreview.workspace.event_types import Finding
@@ -278,7 +279,9 @@ class Inspector(QWidget):
         verdicts = row(*self.verdicts.values(), spacing=4)
         verdict_heading = label("Your verdict, which opens the next turn", "heading")
         verdict_heading.setContentsMargins(0, 6, 0, 0)
+        self.risk = RiskBar(actions)
         controls = column(
+            self.risk,
             label("What went wrong, if anything?", "heading"),
             grid,
             verdict_heading,
@@ -317,17 +320,18 @@ class Inspector(QWidget):
         self.title.setText(extent(selected[0].number, selected[-1].number).capitalize())
         self.about.setHtml(Explanation(view_model, turn, session, is_covered, self._in_pack).html())
         self.escalate.rename(theme.ESCALATED if is_escalated else "Escalate")
-        _light(self.escalate, is_escalated)
+        self.escalate.light(is_escalated)
+        self.risk.show_turn(view_model, turn, session.reviewer)
         own = view_model.work.answer(turn, session.reviewer)
         for verdict, each in self.verdicts.items():
-            _light(each, own is not None and own.verdict is verdict)
+            each.light(own is not None and own.verdict is verdict)
         given = {
             session.codebook.get(finding.tag).digit
             for finding in view_model.findings_on(turn)
             if finding.reviewer == session.reviewer and finding.turn_id
         }
         for digit, each in self.tags.items():
-            _light(each, digit in given)
+            each.light(digit in given)
 
     def _resize_text(self) -> None:
         self.about.setFont(theme.reading_font())
@@ -339,10 +343,3 @@ class Inspector(QWidget):
             self.finding_clicked.emit(url.path())
         else:
             self._actions.trigger(url.path())
-
-
-def _light(lamp: QPushButton, on: bool) -> None:
-    if on or lamp.isCheckable():
-        lamp.setCheckable(on)  # never otherwise, or a click would light it before anything is saved
-        lamp.setChecked(on)
-        lamp.update()

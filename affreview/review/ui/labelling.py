@@ -24,7 +24,16 @@ from PySide6.QtWidgets import (
 
 from affreview.emotions import FAMILIES, WITHOUT_FAMILY
 from affreview.errors import ReviewError
-from affreview.records import DEGRADATIONS, SEVERITIES, STRESS_LEVELS, Role, Turn, TurnRef, Verdict
+from affreview.records import (
+    DEGRADATIONS,
+    SEVERITIES,
+    STRESS_LEVELS,
+    Flag,
+    Role,
+    Turn,
+    TurnRef,
+    Verdict,
+)
 from affreview.review.ui.conversation_pane import ConversationPane
 from affreview.widgets.action_table import DIGITS, Handlers, with_key
 from affreview.widgets.context import WorkspaceContext
@@ -41,6 +50,7 @@ from affreview.widgets.controls import (
     tick_box,
 )
 from affreview.widgets.dialogs import Form, place_aside, present
+from affreview.widgets.risk_keys import RiskKeys
 from affreview.workspace.codebook import OTHER, Tag, tag_name, title
 from affreview.workspace.event_types import Finding
 from affreview.workspace.session import Change, ReviewSession
@@ -236,7 +246,15 @@ class Labelling(QObject):
         self._just_faulted: tuple[TurnRef, float] | None = None  # and when, by the monotonic clock
 
     def handlers(self) -> Handlers:
+        pane = self._pane
+        risk_keys = RiskKeys(
+            self._context,
+            lambda: (pane.view_model, pane.turn),
+            pane.transcript.covers,
+            self._assessed,
+        )
         details: Handlers = {
+            **risk_keys.handlers(),
             **{f"digit-{digit}": partial(self._toggle, digit) for digit in DIGITS},
             "degradation": self._step_degradation,
             "tag": self._add,
@@ -285,6 +303,11 @@ class Labelling(QObject):
         self.saved.emit(change, True)
         is_fault = verdict in (Verdict.MISREAD, Verdict.OTHER_PROBLEM)
         self._just_faulted = (change.place, time.monotonic()) if is_fault else None
+
+    def _assessed(self, change: Change, is_dismissal: bool) -> None:
+        """Dismissing a flag moves on. Any other turn still wants its tags and verdict."""
+        flags = self._pane.view_model.assessments[self._pane.turn.number].flags
+        self.saved.emit(change, is_dismissal and Flag.RISK in flags)
 
     def _step_degradation(self) -> None:
         session, view_model, turn = self._context.session, self._pane.view_model, self._pane.turn

@@ -18,7 +18,7 @@ from PySide6.QtWidgets import (
     QTableView,
 )
 
-from affreview.records import Flag, TurnRef, Verdict
+from affreview.records import Flag, RiskLevel, TurnRef, Verdict
 from affreview.review import batch
 from affreview.review.batch import Batch
 from affreview.widgets import theme
@@ -99,6 +99,12 @@ def matching(
         yield QueueContents(places, lines, whole)
 
 
+class _Answers(NamedTuple):
+    verdict: Verdict | None = None
+    risk: RiskLevel | None = None
+    is_read: bool = False
+
+
 class QueueModel(QAbstractListModel):
     def __init__(self, database: Database, background: Background) -> None:
         super().__init__(background)
@@ -107,10 +113,10 @@ class QueueModel(QAbstractListModel):
         self._database, self._background = database, background
         self._lines: dict[TurnRef, Summary] = {}
         self._asked: set[int] = set()
-        # Verdicts seen at first hand outrank any line that was being fetched meanwhile.
-        self._verdicts: dict[TurnRef, Verdict | None] = {}
+        # Answers seen at first hand outrank any line that was being fetched meanwhile.
+        self._answers: dict[TurnRef, _Answers] = {}
         self._noted: ConversationViewModel | None = None
-        self.read = 0  # rows that are known to have a verdict
+        self.read = 0  # rows that are known to have been read
 
     def list(
         self, places: TurnRefs, lines: Mapping[TurnRef, Summary], showing: DisplayOptions
@@ -118,8 +124,8 @@ class QueueModel(QAbstractListModel):
         self.beginResetModel()
         self.showing = showing
         self.places, self._lines, self._asked = places, dict(lines), set()
-        known = {place for place, line in lines.items() if line.verdict} | self._verdicts.keys()
-        self.read = places.count_of(place for place in known if self._verdict_at(place))
+        known = {place for place, line in lines.items() if line.is_read} | self._answers.keys()
+        self.read = places.count_of(place for place in known if self._answers_at(place).is_read)
         self.endResetModel()
 
     def note(self, view_model: ConversationViewModel) -> None:
@@ -127,17 +133,17 @@ class QueueModel(QAbstractListModel):
             return
         self._noted = view_model
         for turn in view_model.conversation.turns:
-            place, verdict = (
-                TurnRef(view_model.conversation.row, turn.number),
-                view_model.verdict(turn),
-            )
-            before, self._verdicts[place] = self._verdict_at(place), verdict
-            if verdict != before and (row := self.places.index(place)) is not None:
-                self.read += bool(verdict) - bool(before)
+            place = TurnRef(view_model.conversation.row, turn.number)
+            verdict, risk = view_model.verdict(turn), view_model.work.risk_level(turn)
+            is_flagged = Flag.RISK in view_model.assessments[turn.number].flags
+            given = _Answers(verdict, risk, bool(verdict or (risk and is_flagged)))
+            before, self._answers[place] = self._answers_at(place), given
+            if given != before and (row := self.places.index(place)) is not None:
+                self.read += given.is_read - before.is_read
                 self.dataChanged.emit(self.index(row), self.index(row))
 
     def forget_verdicts(self) -> None:
-        self._verdicts.clear()
+        self._answers.clear()
         self._noted = None
 
     def blank_for(self, showing: DisplayOptions) -> None:
@@ -151,17 +157,19 @@ class QueueModel(QAbstractListModel):
             self._lines, self.showing = blank, showing
             self.dataChanged.emit(self.index(0), self.index(len(self.places) - 1))
 
-    def verdict(self, row: int) -> Verdict | None:
-        """None also where the line has yet to be fetched."""
-        return self._verdict_at(self.places[row])
+    def is_read(self, row: int) -> bool:
+        """False also where the line has yet to be fetched."""
+        return self._answers_at(self.places[row]).is_read
 
-    def _verdict_at(self, place: TurnRef) -> Verdict | None:
+    def _answers_at(self, place: TurnRef) -> _Answers:
         line = self._lines.get(place)
-        return self._verdicts.get(place, line.verdict if line else None)
+        listed = _Answers(line.verdict, line.risk, line.is_read) if line else _Answers()
+        return self._answers.get(place, listed)
 
     def line(self, row: int) -> Summary | None:
         if line := self._lines.get(self.places[row]):
-            return replace(line, verdict=self.verdict(row))
+            verdict, risk, _ = self._answers_at(self.places[row])
+            return replace(line, verdict=verdict, risk=risk)
         self._fetch(row // PAGE)
         return None
 
@@ -175,17 +183,17 @@ class QueueModel(QAbstractListModel):
         said = (text for text, _ in marks)
         where = f"{line.conversation}, turn {self.places[index.row()].turn}"
         return ", ".join(
-            [*said, *["unread"] * (not line.verdict), where, line.preview, _reply(line)]
+            [*said, *["unread"] * (not line.is_read), where, line.preview, _reply(line)]
         )
 
     def marks(self, row: int, line: Summary) -> Sequence[theme.Mark]:
         """Why a turn is listed. The machine's guesses are left out once it has a verdict."""
         muted = theme.colours().muted
-        marks = [(theme.SIMULATED, muted)] * line.simulated
+        marks = [(theme.SIMULATED, muted)] * line.simulated + theme.risk_marks(line.risk)
         if self.showing.is_blind(self.places[row].conversation):
             marks += [(theme.BLIND, muted)] * (not line.sampled and not line.verdict)
         elif not line.verdict:
-            marks += theme.machine_marks(line.status, line.flags)
+            marks += theme.machine_marks(line.status, line.flags, line.risk)
             if line.brought_in:
                 marks.append((theme.BROUGHT_IN, theme.flag_colour(Flag.MISREAD)))
         return marks + [(theme.SAMPLED, muted)] * line.sampled
@@ -276,7 +284,7 @@ class _LineDelegate(QStyledItemDelegate):
             QRectF(box.left(), box.top() + at * third, box.width(), third) for at in range(3)
         )
         painter.setFont(font)
-        write(user, isolated(shown(line.preview)), colours.muted if line.verdict else colours.text)
+        write(user, isolated(shown(line.preview)), colours.muted if line.is_read else colours.text)
         write(bot, _reply(line), colours.muted)
         small = QFont(font)
         small.setPointSizeF(font.pointSizeF() * 0.88)

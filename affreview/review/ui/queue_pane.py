@@ -186,7 +186,7 @@ class QueuePane(QWidget):
         size, start = len(self.model.places), self._row or 0
         for step in range(size):
             at = (start + step) % size
-            if not self.model.verdict(at) and self.model.places[at] != self._current:
+            if not self.model.is_read(at) and self.model.places[at] != self._current:
                 self.chosen.emit(self.model.places[at])
                 return True
         return False
@@ -210,7 +210,7 @@ class QueuePane(QWidget):
         self._mark_row(next((row for row in rows if row is not None), None), scroll=at is None)
         if jump and len(places):
             rest = range(len(places) * self.is_batch)
-            unread = (row for row in rest if not self.model.verdict(row))
+            unread = (row for row in rest if not self.model.is_read(row))
             self.chosen.emit(places[next(unread, 0)])
         self._describe()
         self.listed.emit()

@@ -174,7 +174,9 @@ def _state(ticked: bool) -> Qt.CheckState:
 def _item(line: ShownHit, ticked: bool) -> QTreeWidgetItem:
     item = QTreeWidgetItem([f"{line.hit.similarity:.2f}", " ".join(line.user[:300].split())])
     item.setCheckState(0, _state(ticked))
-    machine = looks.machine_marks(line.summary.status, line.summary.flags)
+    risk = line.summary.risk
+    guesses = looks.machine_marks(line.summary.status, line.summary.flags, risk)
+    machine = looks.risk_marks(risk) + guesses
     flags = [(looks.BLIND, looks.colours().muted)] if line.blind else machine
     for at, found in ((_FLAGS, flags), (_VERDICT, looks.verdict_marks(line.summary.verdict))):
         if found:

@@ -68,7 +68,9 @@ def test_a_reply_that_verdicts_brought_in_says_why_and_lists_its_like(window, ta
 
     press("G")
     model = settled(window).queue.model
-    assert [model.verdict(row) for row in range(model.rowCount())] == ["misread"] * len(found.alike)
+    assert [model.line(row).verdict for row in range(model.rowCount())] == ["misread"] * len(
+        found.alike
+    )
 
 
 def test_one_click_fetches_the_model_whose_reading_can_be_paused(window, taught, monkeypatch):
