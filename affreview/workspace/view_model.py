@@ -57,6 +57,7 @@ class ConversationViewModel:
     learnt: Mapping[int, LearntScore] = field(default_factory=dict)  # by the turn's digest
     remarks: Mapping[str, Sequence[Remark]] = field(default_factory=dict)  # by the turn's id
     sampled: frozenset[str] = frozenset()  # the ids of the turns that are in a random sample
+    contested: frozenset[int] = frozenset()  # turns whose `none` a safety finding contradicts
     # The rest is set by `DisplayOptions.dressed`.
     masker: Masker = UNMASKED
     blind_for: str | None = None  # the reviewer whose own work is all that it has
