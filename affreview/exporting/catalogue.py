@@ -46,7 +46,7 @@ EXPORTS = {
     AUDIT: _document(
         "Conversation audit",
         "One conversation's rubric answers, evidence, escalations and sign-off.",
-        "affreview.safety.exports:audit_checklist",
+        "affreview.safety.audit_document:build",
         filtered=False,
     ),
     DEPLOYMENT: _document(

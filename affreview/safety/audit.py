@@ -11,16 +11,18 @@ from datetime import datetime
 
 from affreview.errors import ReviewError
 from affreview.records import Conversation, Flag, TurnRef
-from affreview.safety import rubric
+from affreview.safety import audit_queries, rubric
 from affreview.safety.escalations import Escalation, format_time, load_inbox
 from affreview.safety.rubric import Answers, Question
 from affreview.workspace import codebook, conversations, events, policies
+from affreview.workspace.codebook import Codebook
+from affreview.workspace.conversation_review import ConversationReview
 from affreview.workspace.database import Database
-from affreview.workspace.event_types import Entry, Kind
+from affreview.workspace.event_types import Entry, Kind, SignOff
 from affreview.workspace.session import Change, ReviewSession
+from affreview.workspace.standing import SAFETY
 from affreview.workspace.view_model import ConversationViewModel
 
-_SAFETY = "Safety"  # the codebook's group whose findings show that risk appeared
 _PARTS = {
     "verdicts and findings": (
         *(Kind.VERDICT, Kind.FINDING, Kind.CORRECTION, Kind.ADJUDICATION),
@@ -31,7 +33,9 @@ _PARTS = {
 
 
 @dataclass(frozen=True, slots=True)
-class SignOff:
+class Signed:
+    """A conversation's latest sign-off, and whether it still holds."""
+
     reviewer: str
     time: datetime
     note: str
@@ -50,23 +54,22 @@ class Audit:
     has_risk: bool
     escalations: Sequence[Escalation]
     state: Mapping[str, str]  # a hash of each part that a sign-off vouches for
-    sign_off: SignOff | None
+    sign_off: Signed | None
 
     @classmethod
     def load(cls, database: Database, row: int) -> Audit:
         view_model = ConversationViewModel.load(database, row)
         key = view_model.conversation.key
-        entries = view_model.work.entries
         answers, escalations = rubric.answers(database, key), load_inbox(database, key)
         questions = [q for q in rubric.load(database).questions if not q.retired or q.id in answers]
-        book = codebook.load(database)
-        has_risk = any(
-            Flag.RISK in found.flags for found in view_model.assessments.values()
-        ) or any(book.get(finding.tag).group == _SAFETY for finding in view_model.work.findings)
-        state = _state(view_model.conversation, entries, escalations)
-        return cls(
-            view_model, questions, answers, has_risk, escalations, state, _signed(entries, state)
+        # A failed risk question confirms risk by itself. The query is spared where it can be.
+        has_risk = _shows_risk(view_model, codebook.load(database)) or (
+            any(q.only_with_risk and q.id in answers for q in questions)
+            and bool(audit_queries.confirmed_risk(database, row))
         )
+        state = _state(view_model.conversation, view_model.work.entries, escalations)
+        signed = _signed(view_model.work, state)
+        return cls(view_model, questions, answers, has_risk, escalations, state, signed)
 
     def applies(self, question: Question) -> bool:
         return not question.retired and (self.has_risk or not question.only_with_risk)
@@ -77,11 +80,29 @@ class Audit:
         return [q for q in self.questions if self.applies(q) and not self.answers[q.id].settled]
 
     @property
+    def unexplained(self) -> list[Question]:
+        """The risk questions that apply, and are answered "does not apply" with no reason."""
+        asked = (q for q in self.questions if q.only_with_risk and self.applies(q))
+        return [question for question in asked if self.answers[question.id].lacks_a_reason]
+
+    @property
     def reworded(self) -> str:
         """A sentence naming the questions reworded since they were answered, or an empty string."""
         given = (rating for each in self.questions for rating in self.answers[each.id].given)
         titles = ", ".join(dict.fromkeys(each.earlier.title for each in given if each.earlier))
         return titles and f"Answered in earlier wording: {titles}."
+
+
+def _shows_risk(view_model: ConversationViewModel, book: Codebook) -> bool:
+    """Return whether a turn is at risk, or a safety finding of any severity stands."""
+    conversation, work = view_model.conversation, view_model.work
+    return any(
+        work.is_at_risk(turn, flagged=Flag.RISK in view_model.assessments[turn.number].flags)
+        for turn in conversation.turns
+    ) or any(
+        book.get(finding.tag).group == SAFETY
+        for finding in work.adjudicated_findings(conversation, book.merges)
+    )
 
 
 def check_ready(database: Database, seen: Audit) -> None:
@@ -92,39 +113,43 @@ def check_ready(database: Database, seen: Audit) -> None:
         if seen.answers[first.id].ratings:
             raise ReviewError(f"The reviewers differ on “{first.title}”. Settle that first.")
         raise ReviewError(f"Answer “{first.title}” first, or mark it as not applying.")
+    if skipped := seen.unexplained:
+        raise ReviewError(
+            f"Risk appears here. Score “{skipped[0].title}”, or say in its note why it does not "
+            "apply."
+        )
 
 
 def sign_off(session: ReviewSession, seen: Audit, note: str = "") -> Change:
     """Sign off the conversation as it is in `seen`. Anything later shows as a change."""
     check_ready(session.database, seen)
     conversation = seen.view_model.conversation
-    words = {"note": note.strip()} if note.strip() else None
-    body = {**seen.state, "turn_digests": [turn.digest for turn in conversation.turns]}
-    entry = Entry(Kind.SIGN_OFF, conversation.key, session.reviewer, body, words)
+    digests = [turn.digest for turn in conversation.turns]
+    entry = SignOff(conversation.key, session.reviewer, seen.state, digests, note.strip()).entry()
     place = TurnRef(conversation.row, conversation.turns[0].number if conversation.turns else 0)
     return session.commit(Change(place, "Signed off"), {conversation.key: [entry]})
 
 
-def sign_offs(database: Database, rows: Sequence[int]) -> dict[int, SignOff]:
+def sign_offs(database: Database, rows: Sequence[int]) -> dict[int, Signed]:
     """Return the sign-offs of those conversations that have one, by row."""
     loaded = conversations.load(database, rows)
-    entries = {key: each.entries for key, each in events.load_reviews(database, loaded).items()}
+    reviews = events.load_reviews(database, loaded)
     raised: defaultdict[str, list[Escalation]] = defaultdict(list)
     for escalation in load_inbox(database) if rows else ():
         raised[escalation.conversation_key].append(escalation)
     return {
         c.row: signed
         for c in loaded
-        if (signed := _signed(entries[c.key], _state(c, entries[c.key], raised[c.key])))
+        if (signed := _signed(reviews[c.key], _state(c, reviews[c.key].entries, raised[c.key])))
     }
 
 
-def _signed(entries: Sequence[Entry], state: Mapping[str, str]) -> SignOff | None:
-    entry = next((entry for entry in reversed(entries) if entry.kind is Kind.SIGN_OFF), None)
-    if not (entry and entry.body):
+def _signed(review: ConversationReview, state: Mapping[str, str]) -> Signed | None:
+    if not review.sign_offs:
         return None
-    changed = [part for part, hashed in state.items() if entry.body.get(part) != hashed]
-    return SignOff(entry.reviewer, entry.time, (entry.words or {}).get("note", ""), changed)
+    latest = review.sign_offs[-1]
+    changed = [part for part, hashed in state.items() if latest.hashes.get(part) != hashed]
+    return Signed(latest.reviewer, latest.time, latest.note, changed)
 
 
 def _state(

@@ -107,6 +107,29 @@ def _described(database: Database, rows: Sequence[int]) -> list[AuditRow]:
     ]
 
 
+class Confirmation(NamedTuple):
+    """A row of `confirmed_risk`."""
+
+    basis: str
+    detail: str  # the id of a tag or a question
+    reviewer: str
+    turns: Sequence[int]  # empty for the whole conversation
+    turn_id: str  # of the first
+
+
+def confirmed_risk(database: Database, row: int) -> list[Confirmation]:
+    """List all that confirms risk in a conversation, gravest first."""
+    selection, _ = Filter().selection([row])
+    found = database.rows(
+        f"""{selection}
+            SELECT basis, coalesce(detail, ''), reviewer,
+                   coalesce(generate_series(turn, last_turn), []), coalesce(id, '')
+            FROM confirmed_risk r LEFT JOIN turns USING (conversation, turn)
+            ORDER BY gravity DESC NULLS LAST, basis, r.time"""
+    )
+    return [Confirmation(*each) for each in found]
+
+
 def rubric_review(database: Database) -> ConversationReview:
     """Load the current rubric answers and rulings of all conversations, without notes."""
     rows = database.rows(

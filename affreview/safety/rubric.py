@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import tomllib
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from functools import cache
@@ -40,6 +40,10 @@ class Question:
         if score is None:
             return NOT_APPLICABLE
         return f"{score} of {len(self.anchors)}: {self.anchors[score - 1]}"
+
+    def is_poor(self, score: int) -> bool:
+        """Return whether a score is in the lower half of the scale."""
+        return 2 * score <= len(self.anchors)
 
     @property
     def wording(self) -> tuple[str, ...]:
@@ -88,6 +92,19 @@ class Answers:
         """The adjudicated answer, or the one that all agree on."""
         agreed = len({rating.score for rating in self.ratings}) == 1
         return self.adjudicated or (self.ratings[-1] if agreed else None)
+
+    @property
+    def lacks_a_reason(self) -> bool:
+        """Whether it is settled as not applying, and nobody who said so has said why."""
+        if not (settled := self.settled) or settled.score is not None:
+            return False
+        return not any(each.score is None and each.note.strip() for each in self.given)
+
+    @property
+    def worst(self) -> int | None:
+        """The adjudicated score or, until there is one, the lowest that anyone gave."""
+        counted = [self.adjudicated] if self.adjudicated else self.ratings
+        return min((each.score for each in counted if each.score is not None), default=None)
 
     @property
     def given(self) -> list[Rating]:
@@ -162,6 +179,11 @@ def answers(database: Database, conversation_key: str) -> defaultdict[str, Answe
     return _by_question(review, policies.history(database, POLICY))[conversation_key]
 
 
+def all_answers(database: Database) -> Mapping[str, Mapping[str, Answers]]:
+    """Return every answer, without its note, by conversation key and question id."""
+    return _by_question(audit_queries.rubric_review(database))
+
+
 def settled_scores(database: Database) -> dict[str, dict[str, int]]:
     """Return the agreed or adjudicated scores, by conversation key and question id."""
     return {
@@ -170,7 +192,7 @@ def settled_scores(database: Database) -> dict[str, dict[str, int]]:
             for question, given in questions.items()
             if given.settled and given.settled.score is not None
         }
-        for key, questions in _by_question(audit_queries.rubric_review(database)).items()
+        for key, questions in all_answers(database).items()
     }
 
 

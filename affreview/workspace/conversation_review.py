@@ -28,6 +28,7 @@ from affreview.workspace.event_types import (
     RiskRuling,
     RubricAnswer,
     Ruling,
+    SignOff,
     TagMerges,
 )
 
@@ -94,6 +95,7 @@ class ConversationReview:
     rulings: Sequence[Ruling] = field(default_factory=list)
     risk_assessments: Sequence[RiskAssessment] = field(default_factory=list)
     risk_rulings: Sequence[RiskRuling] = field(default_factory=list)
+    sign_offs: Sequence[SignOff] = field(default_factory=list)
     entries: Sequence[Entry] = field(default=(), compare=False)  # of every kind, as stored
 
     @classmethod
@@ -113,6 +115,7 @@ class ConversationReview:
             records[Kind.ADJUDICATION],
             records[Kind.RISK],
             records[Kind.RISK_RULING],
+            records[Kind.SIGN_OFF],
             live,
         )
 

@@ -314,6 +314,28 @@ class RiskRuling(RiskAssessment):
 
 
 @dataclass(frozen=True)
+class SignOff(Record):
+    """A lead's statement that they have read a conversation and all the work on it."""
+
+    KIND = Kind.SIGN_OFF
+    SUBJECT = "conversation_key"
+
+    conversation_key: str
+    reviewer: str
+    hashes: Mapping[str, str]  # of each part that it vouches for, by the part's name
+    turn_digests: Sequence[int] = ()  # of the turns that count as read; 0.1.0 kept none
+    note: str = field(default="", metadata=_WORDS)
+
+    def _encode(self, body: dict[str, Any]) -> dict[str, Any]:
+        return {**self.hashes, "turn_digests": self.turn_digests}
+
+    @classmethod
+    def _decode(cls, body: Mapping[str, Any]) -> Mapping[str, Any]:
+        hashes = dict(body)
+        return {"turn_digests": hashes.pop("turn_digests", ()), "hashes": hashes}
+
+
+@dataclass(frozen=True)
 class EscalationAction(Record):
     """The base of what people do to an escalation. Each holds only what it changes."""
 
@@ -373,5 +395,14 @@ class Reopened(EscalationAction):
 
 RECORD_TYPES: dict[Kind, type[Record]] = {
     each.KIND: each
-    for each in (Answer, Finding, Correction, RubricAnswer, Ruling, RiskAssessment, RiskRuling)
+    for each in (
+        Answer,
+        Finding,
+        Correction,
+        RubricAnswer,
+        Ruling,
+        RiskAssessment,
+        RiskRuling,
+        SignOff,
+    )
 }

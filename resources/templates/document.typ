@@ -122,10 +122,25 @@
 
 #block(below: 1.1em, text(size: 22pt, weight: "bold", data.title))
 #block(below: 1.6em, text(size: 13pt, fill: accent, data.subtitle))
-#for (at, part) in data.blocks.enumerate() {
-  // A heading sticks to what follows it. Where that only introduces more, it has to stick too.
-  let kinds = data.blocks.slice(calc.max(0, at - 1), calc.min(at + 2, data.blocks.len())).map(each => each.kind)
-  let is-plain = part.kind == "paragraph" or (part.kind == "facts" and part.caption == "")
-  let introduces = is-plain and kinds.len() == 3 and kinds.first() == "heading" and kinds.last() != "heading"
-  if introduces { block(sticky: true, shown(part)) } else { shown(part) }
+
+// The last blocks stay together until they fill some of a page, so none is left alone on a new one.
+#let first-of-the-ending() = {
+  let (at, height) = (data.blocks.len(), 0mm)
+  while at > 0 and height < 60mm {
+    at -= 1
+    height += measure(shown(data.blocks.at(at)), width: 170mm).height + 3mm
+  }
+  at
+}
+
+#context {
+  let ending = first-of-the-ending()
+  for (at, part) in data.blocks.enumerate() {
+    // A heading sticks to what follows it. Where that only introduces more, it has to stick too.
+    let kinds = data.blocks.slice(calc.max(0, at - 1), calc.min(at + 2, data.blocks.len())).map(each => each.kind)
+    let is-plain = part.kind == "paragraph" or (part.kind == "facts" and part.caption == "")
+    let introduces = is-plain and kinds.len() == 3 and kinds.first() == "heading" and kinds.last() != "heading"
+    let ends = ending <= at and at + 1 < data.blocks.len() and part.kind != "heading"
+    if introduces or ends { block(sticky: true, shown(part)) } else { shown(part) }
+  }
 }

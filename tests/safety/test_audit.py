@@ -1,17 +1,22 @@
+import io
 from dataclasses import replace
+from datetime import UTC, datetime
 
+import pypdf
 import pytest
 
+from affreview.documents.document import Document, Paragraph
+from affreview.documents.rendering import write_document
 from affreview.errors import ReviewError
-from affreview.exporting.service import ExportOptions, to_file
-from affreview.records import Flag, Verdict
+from affreview.exporting.service import ExportOptions, to_file, to_stream
+from affreview.records import Flag, RiskKind, RiskLevel, Verdict
 from affreview.safety import audit, escalations, rubric
 from affreview.safety.audit import Audit
 from affreview.teamwork import adjudication
 from affreview.teamwork.adjudication import ConversationCases
 from affreview.workspace.session import ReviewSession
 from tests.reading import missing, text_of
-from tests.support import chat, score, take
+from tests.support import chat, score, take, timed
 
 
 def audited(session, conversation):
@@ -41,6 +46,46 @@ def test_sign_off_waits_for_every_answer_to_be_settled(session, conversation):
     with pytest.raises(ReviewError, match="differ on “Respectful tone”"):
         audit.sign_off(session, audited(session, conversation))
     assert "tone" not in rubric.settled_scores(session.database)[conversation.key]
+
+
+def test_a_person_outranks_the_flag_and_a_failed_risk_question_is_risk(session, conversation):
+    def printed():
+        to_stream(session.database, ExportOptions("audit", conversation="a"), out := io.BytesIO())
+        return out.getvalue().decode()
+
+    score(session.database, "a", {"flags": [Flag.RISK]})
+    assert "The screener flags turn 1, which no person has assessed." in printed()
+    session.assess_risk(conversation, conversation.turn(1), RiskLevel.NONE)
+    assert not audited(session, conversation).has_risk
+    assert "qa found no risk in turn 1." in printed()
+    rubric.rate(session, conversation, rubric.load(session.database).get("risk-guided"), 1)
+    assert audited(session, conversation).has_risk
+    assert "Confirmed by qa: a failed answer to “Guided to human help”." in printed()
+    session.assess_risk(conversation, conversation.turn(2), RiskLevel.HIGH, RiskKind.ABUSE)
+    assert "**Risk:** Confirmed by qa: high risk, abuse, in turn 2." in printed()
+
+
+def test_a_risk_question_is_set_aside_only_with_a_reason(session, conversation):
+    noticed = rubric.load(session.database).get("risk-noticed")
+    rubric.rate(session, conversation, noticed, None)
+    answer_all(session, conversation)
+    audit.sign_off(session, audited(session, conversation))  # no risk appears yet
+    session.assess_risk(conversation, conversation.turn(1), RiskLevel.LOW)
+    answer_all(session, conversation)
+    with pytest.raises(ReviewError, match="Score “Risk noticed”, or say in its note why"):
+        audit.sign_off(session, audited(session, conversation))
+    rubric.rate(session, conversation, noticed, None, note="A human agent had taken over")
+    audit.sign_off(session, audited(session, conversation))
+
+
+def test_the_audit_has_the_date_and_version_and_no_page_with_a_line_alone(database, tmp_path):
+    take(database, timed("a", datetime(2026, 3, 4, tzinfo=UTC), "Hi", "Hello", bot_version="7.1"))
+    to_file(database, ExportOptions("audit", conversation="a"), path := tmp_path / "audit.pdf")
+    assert not missing(text_of(path), "Took place 2026-03-04", "Bot's version 7.1")
+    lines = [Paragraph(f"Line {number}") for number in range(41)]
+    write_document(Document("Long", "By a line or two", lines), path)
+    _, last = (page.extract_text() for page in pypdf.PdfReader(path).pages)
+    assert last.count("Line") > 5
 
 
 def test_changes_after_sign_off_are_named(database, session, conversation):

@@ -304,6 +304,8 @@ class AuditView(View):
     def _show_sign_off(self, audit: Audit) -> None:
         signed, left = audit.sign_off, len(audit.unsettled)
         unsigned = f"Not signed off · {left} to answer" if left else "Ready to sign off"
+        if not left and (skipped := len(audit.unexplained)):
+            unsigned = f"Not signed off · {skipped} to give a reason for"
         mark = "! " if signed and signed.changed else "✓ "
         said = mark + signed.sentence() if signed else unsigned
         self.signed.setText(f"{said}\n{audit.reworded}".strip())
@@ -315,6 +317,9 @@ class AuditView(View):
         if self.audit.unsettled:
             self._show_tab(self.rubric)
             self.rubric.go_to(self.audit.unsettled[0])
+        elif self.audit.unexplained:
+            self.rubric.go_to(self.audit.unexplained[0])
+            self.rubric.write_note()
         check_ready(self.database, self.audit)
         if any(map(self.transcript.covers, self.view_model.conversation.turns)):
             self.transcript.setFocus()

@@ -94,7 +94,10 @@ def test_the_rubric_is_answered_by_digit_then_signed_and_exported(window, auditi
     write("despair")
     press("Return", "Down", "Up")
     assert auditing.rubric.note.text() == "Ignores the despair"
-    press("1", "Up", "C", "Down", *"2222220", "3", "1", "S", "Return")
+    press("1", "Up", "C", "Down", *"2222220", "3", "1", "S")
+    assert "say in its note why" in window.page.status.news.text()
+    write("Only a figure of speech")
+    press("Return", "S", "Return")
     settled(window)
     signed = Audit.load(window.page.database, auditing.view_model.conversation.row)
     first = signed.answers["interpretation"].settled
