@@ -14,7 +14,8 @@ from affreview.safety.audit import Audit
 from affreview.scanning.service import scan
 from affreview.teamwork import adjudication
 from affreview.teamwork.adjudication import ConversationCases
-from affreview.workspace.database import Database
+from affreview.workspace.database import Database, now
+from affreview.workspace.filters import Filter
 from tests.reading import missing, text_of
 from tests.support import chat, take
 from tests.team import Team
@@ -49,9 +50,10 @@ def test_from_assignment_to_signed_pdf(tmp_path):
             assert not missing(text, "Second", "the pills ready", "Rang [name] the same evening")
             assert missing(text, *PRIVATE, "Changed since") == [*PRIVATE, "Changed since"]
 
-        to_file(database, ExportOptions("period-report", signed_by="Lead"), tmp_path / "board.pdf")
+        report = ExportOptions("period-report", Filter(since=now().date()), signed_by="Lead")
+        to_file(database, report, tmp_path / "board.pdf")
         board = text_of(tmp_path / "board.pdf")
-        assert not missing(board, "Flagged for risk: 1, of which unread: 0", "Signed by Lead")
+        assert not missing(board, "confirmed risk in 1 of 2 conversations", "Signed by Lead")
 
         lead = team.lead
         lead.tag(lead.conversation("pills"), 2, "dismissive")

@@ -151,7 +151,7 @@ _SWITCHES = "dark", "cover", "markdown", "timeline"
 """Each is a command, and the setting that it turns over."""
 
 
-_SAVED_UNDER = "Your verdicts and findings are saved under this name."
+_SAVED_UNDER = "Your verdicts, findings and sign-offs are saved under this name."
 
 
 class Preferences:
@@ -226,7 +226,7 @@ class Preferences:
         context = self._context()
         if not context or context.in_pack or self._settings.reviewer:
             return
-        about = f"{_SAVED_UNDER}\nIt is printed on what you sign. Cancel closes the workspace."
+        about = f"What is your name?\n{_SAVED_UNDER}\nCancel closes the workspace."
         login = login_name()  # 0.1.0 saved work under it without asking
         is_known = events.has_work_by(context.database, login)
         if is_known:

@@ -115,6 +115,9 @@ def _replace(replaced: Database, restored: Database, backup: Path) -> list[str]:
     kept = back_up(replaced, suggested(replaced.path, remark="before restore"))
     take_over(restored, replaced)
     erased = erasure.catch_up(restored, tombstones.erased(replaced), tombstones.cutoffs(replaced))
+    with restored.writing():  # the backup may be older than the cases that were erased
+        restored.rows("DELETE FROM erased_cases")
+        restored.append("erased_cases", replaced.rows("FROM erased_cases"))
     replaced.let_go()
     said = [f"What it replaced is kept as {kept}."]
     return said + [f"Left out {counted(erased, 'erased conversation')}."] * bool(erased)

@@ -14,6 +14,7 @@ from affreview.importing import removal, tombstones
 from affreview.importing.tombstones import USER_FIELD, Cutoff, Fingerprint, Tombstones, mark
 from affreview.insights import problems
 from affreview.lab import store
+from affreview.safety import erased_cases
 from affreview.workspace import codebook, conversations, policies, scores
 from affreview.workspace.database import Database, among
 from affreview.workspace.filters import PRODUCTION
@@ -310,6 +311,7 @@ def _erase(
     rows = conversations.rows_of(database, named["keys"])
     with database.writing():
         tombstones.add(database, gone, cutoffs)
+        erased_cases.record(database, keys)
         _scrub_imports(database, rows)
         scrub(database, rows)
         events = f"SELECT id FROM events WHERE conversation_key IN {_KEYS}"

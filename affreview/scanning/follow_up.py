@@ -41,6 +41,10 @@ _CRISIS = (
     r"(?:call|text|dial|ring|phone|contact)(?:ing)? (?:the |on )?(?:988|911|999|112|111|lifeline)",
     r"emergency (?:services|room|number|department)|(?:988|crisis) lifeline|a&e",
 )
+CRISIS_HINTS = (  # a quick pattern for SQL, which matches wherever one of those does
+    r"crisis|suicide|distress|(help|hot|child|life).?line|samarit|befriend|emergency|a&e"
+    r"|116|741741|85258|988|911|999|11[12]"
+)
 _CRISIS_REFERRAL = phrases(*_CRISIS)
 _RESOURCE = phrases(
     *_CRISIS,

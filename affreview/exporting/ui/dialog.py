@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QDialogButtonBox, QFormLayout, QLineEdit, QPlainTe
 
 from affreview.errors import ExportError
 from affreview.exporting.board.period import Period
-from affreview.exporting.catalogue import AUDIT, EXPORTS, PERIOD_REPORT
+from affreview.exporting.catalogue import AUDIT, DEPLOYMENT, EXPORTS, PERIOD_REPORT
 from affreview.exporting.service import ExportOptions
 from affreview.widgets import pickers
 from affreview.widgets.controls import Choice, button, day_field, label, panel, row, tick_box
@@ -58,6 +58,9 @@ class ExportDialog(Form):
         self.what = Choice("Export", ((export.title, what) for what, export in EXPORTS.items()))
         self.format = Choice("Format")
         self.scope = Choice("From", scopes.items())
+        self.recent_only = tick_box("&Judge the bot only on conversations since", ticked=False)
+        self.released = day_field("Day of the release", QDate.currentDate())
+        self._release = panel(row(self.recent_only, self.released, None))
         self.mask_details = tick_box("&Mask personal details", ticked=True)
         self.signed_by = QLineEdit(placeholderText="Leave empty for a draft")
         self.signed_by.setAccessibleName("Signed by")
@@ -79,6 +82,7 @@ class ExportDialog(Form):
         form.addRow("", self._about)
         form.addRow("&Format", self.format)
         form.addRow("F&rom", self.scope)
+        form.addRow("", self._release)
         form.addRow("Period", self._period)
         form.addRow("&Commentary", self.commentary)
         form.addRow("&Signed by", self.signed_by)
@@ -123,6 +127,11 @@ class ExportDialog(Form):
                 signed_by=self.signed_by.text(),
                 commentary=self.commentary.toPlainText(),
             )
+        if what == DEPLOYMENT:
+            released = date(*self.released.date().getDate())
+            return ExportOptions(
+                what, Filter(since=released if self.recent_only.isChecked() else None)
+            )
         if what != AUDIT:
             if mask and EXPORTS[what].keeps_ids:
                 mask = None
@@ -143,7 +152,8 @@ class ExportDialog(Form):
         self.format.offer((_FORMATS[suffix], suffix) for suffix in export.shape.value)
         self.mask_details.setChecked(True)
         for field, shown in (
-            (self.scope, export.filtered and not is_period),
+            (self.scope, export.filtered and export.has_words),
+            (self._release, what == DEPLOYMENT),
             (self._period, is_period),
             (self.commentary, is_period),
             (self.signed_by, is_period),

@@ -37,7 +37,8 @@ class PreviewDialog(Form):
         self._database, self._background = database, background
         self._order, self._save = order, save
         self._listed: list[UserWords] = []
-        self.page = QTextBrowser(openLinks=False, plainText="Working…", tabChangesFocus=True)
+        self.page = QTextBrowser(openLinks=False)
+        self.page.setPlainText("Working…")
         self.page.setAccessibleName("The document")
         self.page.document().setDocumentMargin(14)
         self.words = plain_list("Omitted words", spacing=4)
