@@ -14,6 +14,7 @@ from affreview.importing.tombstones import USER_FIELD
 from affreview.records import SEVERITIES, Turn, TurnRef
 from affreview.safety import rows
 from affreview.safety.audit import Audit, check_ready
+from affreview.safety.escalations import apply_rules
 from affreview.safety.ui.escalations import EscalationPanel, Item, ListPane, SignOffDialog
 from affreview.safety.ui.rubric_panel import RubricPanel
 from affreview.widgets import theme
@@ -313,6 +314,9 @@ class AuditView(View):
         self.signed.style().polish(self.signed)
 
     def _sign(self) -> None:
+        # The last answer may raise a case, which would otherwise arrive as a change.
+        apply_rules(self.database, [self.view_model.conversation.row])
+        self._reload_conversation()
         assert self.audit
         if self.audit.unsettled:
             self._show_tab(self.rubric)
