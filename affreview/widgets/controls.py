@@ -50,8 +50,9 @@ class Line(QLabel):
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
 
     def setText(self, text: str) -> None:
-        super().setText(" ".join(text[:1000].split()))
-        self.setToolTip(tooltip(self.text()) if text else "")
+        if (text := " ".join(text[:1000].split())) != self.text():
+            super().setText(text)
+            self.setToolTip(tooltip(text))
 
     def paintEvent(self, event: QPaintEvent) -> None:
         shown = self.fontMetrics().elidedText(

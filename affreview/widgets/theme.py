@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from functools import lru_cache
 from string import Template
 
-from PySide6.QtCore import QObject, QRectF, Qt, Signal
-from PySide6.QtGui import QColor, QFont, QPainter, QPalette
+from PySide6.QtCore import QObject, QPointF, QRectF, Qt, Signal
+from PySide6.QtGui import QColor, QFont, QFontMetrics, QPainter, QPalette, QStaticText, QTransform
 from PySide6.QtWidgets import QApplication
 
 from affreview.bundled import RESOURCES
@@ -198,6 +199,7 @@ Mark = tuple[str, str]
 """Text and its colour."""
 
 _GAP = 10
+_AT_THE_END = Qt.TextElideMode.ElideRight
 
 
 def machine_marks(
@@ -225,11 +227,45 @@ def symbols(marks: Sequence[Mark]) -> list[Mark]:
     return [(text[0], colour) for text, colour in marks]
 
 
+@lru_cache(maxsize=512)
+def _laid_out(
+    text: str, font: QFont, width: int | None = None, elide: Qt.TextElideMode = _AT_THE_END
+) -> QStaticText:
+    """One line, shortened to any `width`. Laying text out takes far longer than drawing it."""
+    if width is not None:
+        text = QFontMetrics(font).elidedText(text, elide, width)
+    line = QStaticText(text)
+    line.setTextFormat(Qt.TextFormat.PlainText)
+    line.prepare(QTransform(), font)
+    return line
+
+
+def text_width(text: str, font: QFont) -> float:
+    return _laid_out(text, font).size().width()
+
+
+def paint_text(
+    painter: QPainter,
+    box: QRectF,
+    text: str,
+    colour: str,
+    *,
+    right: bool = False,
+    elide: Qt.TextElideMode = _AT_THE_END,
+) -> None:
+    """Paint one line at one side of a box, shortened to fit."""
+    line = _laid_out(text, painter.font(), int(box.width()), elide)
+    size = line.size()
+    left = box.right() - size.width() if right else box.left()
+    painter.setPen(QColor(colour))
+    painter.drawStaticText(QPointF(left, box.center().y() - size.height() / 2), line)
+
+
 def fitted_marks(painter: QPainter, marks: Sequence[Mark], width: float) -> list[Mark]:
     """Drop the words of the last marks until all fit in a width. The first keeps its words."""
-    metrics, fitted = painter.fontMetrics(), list(marks)
+    font, fitted = painter.font(), list(marks)
     for worded in range(len(marks) - 1, 0, -1):
-        if sum(metrics.horizontalAdvance(text) + _GAP for text, _ in fitted) <= width:
+        if sum(text_width(text, font) + _GAP for text, _ in fitted) <= width:
             break
         fitted = [*marks[:worded], *symbols(marks[worded:])]
     return fitted
@@ -239,16 +275,16 @@ def paint_marks(
     painter: QPainter, box: QRectF, marks: Sequence[Mark], *, right: bool = False, gap: int = _GAP
 ) -> float:
     """Paint marks in a row from one side of a box, and return the width that they took."""
-    metrics = painter.fontMetrics()
-    widths = [metrics.horizontalAdvance(text) + gap for text, _ in marks]
-    x = box.right() - sum(widths) + gap if right else box.left()
-    for (text, colour), width in zip(marks, widths, strict=True):
+    font, middle = painter.font(), box.center().y()
+    lines = [_laid_out(text, font) for text, _ in marks]
+    sizes = [line.size() for line in lines]
+    total = sum(size.width() + gap for size in sizes)
+    x = box.right() - total + gap if right else box.left()
+    for (_, colour), line, size in zip(marks, lines, sizes, strict=True):
         painter.setPen(QColor(colour))
-        painter.drawText(
-            QRectF(x, box.top(), width, box.height()), Qt.AlignmentFlag.AlignVCenter, text
-        )
-        x += width
-    return sum(widths)
+        painter.drawStaticText(QPointF(x, middle - size.height() / 2), line)
+        x += size.width() + gap
+    return total
 
 
 def paint_verdict(
@@ -257,14 +293,14 @@ def paint_verdict(
     """Paint a verdict as a filled label at one side of a box, and return the width that it took."""
     if not verdict:
         return 0
-    text, metrics = VERDICT_MARKS[verdict], painter.fontMetrics()
-    width, height = metrics.horizontalAdvance(text) + 12, metrics.height() + 2
+    text = VERDICT_MARKS[verdict]
+    size = _laid_out(text, painter.font()).size()
+    width, height = round(size.width()) + 12, round(size.height()) + 2
     left = box.right() - width if right else box.left()
     pill = QRectF(left, box.center().y() - height / 2, width, height)
     painter.setRenderHint(QPainter.RenderHint.Antialiasing)
     painter.setPen(Qt.PenStyle.NoPen)
     painter.setBrush(QColor(verdict_colour(verdict)))
     painter.drawRoundedRect(pill, 4, 4)
-    painter.setPen(QColor(colours().on_accent))
-    painter.drawText(pill, Qt.AlignmentFlag.AlignCenter, text)
+    paint_marks(painter, pill.adjusted(6, 0, 0, 0), [(text, colours().on_accent)])
     return width + _GAP

@@ -123,7 +123,7 @@ class Timeline(QWidget):
         guesses = theme.machine_marks(assessment.status, assessment.flags, level)
         symbols = theme.symbols(theme.risk_marks(level) + guesses)
         marks = [(str(turn.number), theme.colours().muted), *symbols]
-        width = sum(painter.fontMetrics().horizontalAdvance(text) for text, _ in marks)
+        width = sum(theme.text_width(text, painter.font()) for text, _ in marks)
         heading = QRectF(box.center().x() - width / 2, 0, width, self._line)
         theme.paint_marks(painter, heading, marks, gap=1)
 

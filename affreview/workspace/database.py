@@ -11,6 +11,7 @@ import weakref
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -36,6 +37,7 @@ _FILE_FAULTS = (
     duckdb.SerializationException,
     duckdb.TransactionException,
 )
+_STATEMENTS_KEPT = 64
 _SECONDS_TO_SHOW = 0.05  # allowed for the window to draw a reviewer's action
 
 JOB, NUMBERING = "job", "numbering"  # the locks that may be held for long
@@ -162,7 +164,8 @@ class Database:
 
     def rows(self, sql: str, parameters: Parameters = ()) -> list[Row]:
         with self._in_use():
-            return self._cursor.execute(sql, parameters).fetchall()
+            statement = self._parsed(sql) if parameters else sql
+            return self._cursor.execute(statement, parameters).fetchall()
 
     def value(self, sql: str, parameters: Parameters = ()) -> Any:
         [(value,)] = self.rows(sql, parameters)
@@ -311,6 +314,13 @@ class Database:
             self._threads.cursor = self._connection.cursor()
         cursor: duckdb.DuckDBPyConnection = self._threads.cursor
         return cursor
+
+    def _parsed(self, sql: str) -> duckdb.Statement | str:
+        """Parse a statement once on each thread, since that is half the time of a small write."""
+        if not hasattr(self._threads, "parse"):
+            self._threads.parse = lru_cache(_STATEMENTS_KEPT)(self._cursor.extract_statements)
+        statements: list[duckdb.Statement] = self._threads.parse(sql)
+        return statements[0] if len(statements) == 1 else sql
 
     @contextmanager
     def _in_use(self) -> Iterator[None]:

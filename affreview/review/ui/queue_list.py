@@ -274,23 +274,24 @@ class _LineDelegate(QStyledItemDelegate):
     def _paint_line(
         self, painter: QPainter, box: QRectF, font: QFont, row: int, line: Summary, where: str
     ) -> None:
-        def write(area: QRectF, text: str, colour: str, *, right: bool = False) -> None:
-            elide = Qt.TextElideMode.ElideMiddle if right else Qt.TextElideMode.ElideRight
-            fitted = painter.fontMetrics().elidedText(text, elide, int(area.width()))
-            theme.paint_marks(painter, area, [(fitted, colour)], right=right)
-
         colours, third = theme.colours(), box.height() / 3
         top, user, bot = (
             QRectF(box.left(), box.top() + at * third, box.width(), third) for at in range(3)
         )
         painter.setFont(font)
-        write(user, isolated(shown(line.preview)), colours.muted if line.is_read else colours.text)
-        write(bot, _reply(line), colours.muted)
+        theme.paint_text(
+            painter,
+            user,
+            isolated(shown(line.preview)),
+            colours.muted if line.is_read else colours.text,
+        )
+        theme.paint_text(painter, bot, _reply(line), colours.muted)
         small = QFont(font)
         small.setPointSizeF(font.pointSizeF() * 0.88)
         painter.setFont(small)
         top.adjust(theme.paint_verdict(painter, top, line.verdict), 0, 0, 0)
-        room = top.width() - painter.fontMetrics().horizontalAdvance("↳ turn 00")
+        room = top.width() - theme.text_width("↳ turn 00", small)
         marks = theme.fitted_marks(painter, self._model.marks(row, line), room)
         top.adjust(theme.paint_marks(painter, top, marks), 0, 0, 0)
-        write(top, shown(where), colours.muted, right=True)
+        middle = Qt.TextElideMode.ElideMiddle  # which keeps the turn's number
+        theme.paint_text(painter, top, shown(where), colours.muted, right=True, elide=middle)
