@@ -5,6 +5,10 @@ class AffreviewError(Exception):
     """Something asked for could not be done, and the message says why."""
 
 
+class StoppedError(AffreviewError):
+    """The user stopped a job in the middle of a step. Jobs that have work to keep catch it."""
+
+
 class WorkspaceError(AffreviewError):
     """A workspace is missing, damaged, from a newer version or cannot be written."""
 

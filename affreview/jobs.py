@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from threading import Event
 
+from affreview.errors import StoppedError
+
 
 @dataclass(frozen=True, slots=True)
 class Progress:
@@ -22,3 +24,7 @@ class JobContext:
 
     report: Callable[[Progress], object] = lambda _: None  # called on the operation's thread
     stop: Event = field(default_factory=Event)
+
+    def raise_if_stopped(self) -> None:
+        if self.stop.is_set():
+            raise StoppedError("Stopped.")

@@ -110,6 +110,9 @@ class ScanStatus(StrEnum):
     FAILED = "failed"
 
 
+FIRM_NO, FIRM_YES = 0.3, 0.7
+"""A judge's probabilities of yes from which its answer can clear a flag, and raise one."""
+
 SEVERITIES = {1: "minor", 2: "moderate", 3: "serious"}
 SERIOUS = 3
 DEGRADATIONS = {1: "nuance lost", 2: "partly lost", 3: "meaning lost"}

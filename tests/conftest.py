@@ -96,6 +96,15 @@ def add(session, conversation):
 
 
 @pytest.fixture
+def short_check(monkeypatch):
+    """Cuts a judge's quick check to its first 16 cases, which have every kind of answer."""
+    from affreview.inference.judge import checking
+
+    trials = checking.check_trials()[:16]
+    monkeypatch.setattr(checking, "check_trials", lambda: trials)
+
+
+@pytest.fixture
 def surveyed(tmp_path):
     with Database(surveyed_workspace(tmp_path)) as database:
         yield database
@@ -115,6 +124,7 @@ def window(qtbot, monkeypatch):
     gc.collect(1)  # what the last test left. The oldest generation holds the libraries, and is slow
     made = MainWindow()
     made.settings.reviewer = "Reviewer"
+    made.settings.judge_declined = True  # or each scan would end with a look at the hardware
     made.show()
     yield made
     made.close()

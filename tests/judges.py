@@ -89,6 +89,18 @@ def save(writer):
     writer.close()
 
 
+class Waits(threading.Event):
+    """Notes each wait, and does not sit it out."""
+
+    def __init__(self):
+        super().__init__()
+        self.seconds, self.said = [], []
+
+    def wait(self, timeout=None):
+        self.seconds.append(timeout)
+        return self.is_set()
+
+
 def completion(text="Yes", **shares):
     """A chat completion whose first token had these probabilities."""
     likeliest = [{"token": token, "logprob": math.log(p)} for token, p in shares.items() if p]

@@ -255,6 +255,6 @@ class Preferences:
             context.review_as(name)
 
     def _choose_judge(self) -> None:
-        from affreview.scanning.ui.feature import choose_judge
+        from affreview.scanning.ui.judge_dialogs import choose_judge
 
         choose_judge(self._window, self._settings)

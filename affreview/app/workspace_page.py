@@ -21,7 +21,8 @@ from affreview.review.ui.codebook_editor import CodebookEditor
 from affreview.review.ui.lookups import Lookups
 from affreview.review.ui.view import ReviewView
 from affreview.safety.ui.feature import Auditing
-from affreview.scanning.ui.feature import Judging, Scanning
+from affreview.scanning.ui.feature import Scanning
+from affreview.scanning.ui.judge_feature import Judging
 from affreview.search.ui.feature import Exploring
 from affreview.teamwork.ui.feature import Teamwork
 from affreview.widgets.action_table import Handlers, with_key
@@ -182,15 +183,15 @@ class WorkspacePage(QWidget):
         self.review = ReviewView(context)
         self._views: dict[str, View] = {REVIEW: self.review}
         self.importing, self.learning = Importing(context), Learning(context)
-        others = Scanning, Exporting, Auditing, Teamwork, Exploring, Judging, Lookups
+        others = Scanning, Exporting, Auditing, Teamwork, Exploring, Lookups
         self._features: list[Feature] = [privacy, self.importing, self.learning]
-        self.following = Following(context)
-        self._features.append(self.following)
+        self.following, self.judging = Following(context), Judging(context)
+        self._features += [self.following, self.judging]
         self._features += [feature(context) for feature in others]
 
         self._stack = QStackedWidget()
         self._stack.addWidget(self.review)
-        banners = self.importing.banner, self.following.banner
+        banners = self.importing.banner, self.following.banner, self.judging.bar
         layout = column(self.top, *banners, self._stack, self.status, spacing=0)
         layout.setStretchFactor(self._stack, 1)
         self.setLayout(layout)

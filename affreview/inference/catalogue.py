@@ -18,7 +18,7 @@ SHIPPED = RESOURCES / "models"
 
 GB = 10**9
 # Allowances, not measurements.
-_FOR_THE_CONVERSATION = 2 * GB
+_FOR_SCRATCH_AND_DRIVER = 1.2 * GB
 _FOR_OTHER_PROGRAMS = 3 * GB
 
 
@@ -39,6 +39,8 @@ class Entry:
     licence: str
     measured: str
     sha256: str | None = None
+    cache_gigabytes: float = 0
+    active_billions: float = 0
     revision: str = "main"
     subfolder: str = ""
     sources: tuple[Entry, ...] = ()  # the files that it is converted from, if it is not fetched
@@ -73,7 +75,7 @@ class Entry:
         return f"the SHA-256 that {'affreview pins' if pinned else 'the hub reports'}"
 
     def fit(self, gpu_memory: int, ram: int) -> Fit:
-        needed = self.gigabytes * GB + _FOR_THE_CONVERSATION
+        needed = (self.gigabytes + self.cache_gigabytes) * GB + _FOR_SCRATCH_AND_DRIVER
         if needed <= gpu_memory:
             return Fit.GPU
         return Fit.RAM if needed + _FOR_OTHER_PROGRAMS <= ram else Fit.NEITHER
@@ -96,7 +98,7 @@ def _listed() -> dict[str, Any]:
 
 @cache
 def entries() -> tuple[Entry, ...]:
-    """The judges."""
+    """The judges, weakest first."""
     return tuple(Entry(**fields) for fields in _listed()["model"])
 
 

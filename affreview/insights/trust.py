@@ -13,14 +13,14 @@ from numpy.typing import NDArray
 from affreview.insights import rates
 from affreview.insights.charts import MOST_OPENED, MarkTurns, rate_mark
 from affreview.insights.rates import Survey
-from affreview.records import Flag, Verdict
+from affreview.records import FIRM_YES, Flag, Verdict
 from affreview.stats import rates as stats_rates
 from affreview.stats.chart import Chart, Mark, Series
 from affreview.stats.rates import FEWEST_LABELS, Group, Rate
 from affreview.wording import counted
 from affreview.workspace.database import Database
 from affreview.workspace.filters import PRODUCTION, READ, Filter
-from affreview.workspace.judgements import CONFIDENT, CURRENT
+from affreview.workspace.judgements import CURRENT
 from affreview.workspace.samples import SAMPLED_CONVERSATIONS, SAMPLED_TURNS
 
 
@@ -31,16 +31,13 @@ class Model(NamedTuple):
 
 SCREENER = Model("The screener")
 
-_SIGNALS = f"""[reason->>'signal' FOR reason IN s.reasons::JSON[]
-                IF (reason->>'flag') = '{Flag.MISREAD}']"""
-
 _SCREENED = f"""
     SELECT conversation, digest, if(j.digest IS NULL, s.misread, j.screener_misread) AS score,
-           list_contains(s.flags, '{Flag.MISREAD}') AND {_SIGNALS} != ['judge'] AS flagged
+           list_contains(coalesce(j.screener_flags, s.flags), '{Flag.MISREAD}') AS flagged
     FROM scores s LEFT JOIN (FROM judgements JOIN {CURRENT} USING (judge) WHERE trusted) j
         USING (conversation, digest)"""
 
-_JUDGED = f"""SELECT conversation, digest, misread AS score, misread >= {CONFIDENT} AS flagged
+_JUDGED = f"""SELECT conversation, digest, misread AS score, misread >= {FIRM_YES} AS flagged
               FROM judgements WHERE judge = $judge"""
 
 

@@ -5,7 +5,8 @@ from typing import Any
 
 from affreview.errors import LabError
 from affreview.inference.judge.case import Case
-from affreview.inference.judge.judge import Judge, check
+from affreview.inference.judge.checking import STRONG, Check, check
+from affreview.inference.judge.judge import Judge
 from affreview.jobs import JobContext
 from affreview.lab import store
 from affreview.lab.prompts import PROMPTS, steps_reached
@@ -26,22 +27,21 @@ def must_be_ratable(run: Run) -> None:
         raise LabError(f"A judge rates ladder and persona runs, and run {run.number} is neither.")
 
 
-def checked(database: Database, judge: Judge, run: Run, job: JobContext) -> Rater | None:
-    """Return the judge's check result, running the check once per workspace. None if stopped."""
+def checked(database: Database, judge: Judge, job: JobContext) -> Rater:
+    """Return the judge's check result, running the check once per workspace.
+
+    Its ratings stand beside people's, with no screener to lean on, so it must be a strong judge.
+    """
     if known := store.raters(database).get(judge.identity):
         return known
-
-    def report(done: int, total: int) -> None:
-        job.report(
-            RunProgress("Checking the judge", run.number, judge.device, done, total).status()
-        )
-
     if earlier := judgements.earlier(database, judge.identity):
-        rater = Rater(judge.identity, judge.name, earlier.passed_check, earlier.check_said)
-    elif result := check(judge, report, job.stop):
-        rater = Rater(judge.identity, judge.name, result.passed, result.sentence)
+        result = Check(earlier.passed_check, earlier.checked, earlier.check_said)
     else:
-        return None
+        result = check(judge, job)
+    said = result.sentence
+    if result.passed and not result.strong:
+        said += f" To rate in the lab, each figure must reach {STRONG:.2f}."
+    rater = Rater(judge.identity, judge.name, result.strong, said)
     store.enrol(database, rater)
     return rater
 

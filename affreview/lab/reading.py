@@ -93,7 +93,7 @@ def run(database: Database, plan: Reading, job: JobContext) -> RunProgress:
     if not tasks:
         raise LabError("There are no labels to score a judge on. Review some logged turns first.")
 
-    with open_judge(plan.model) as judge:
+    with open_judge(plan.model, job=job) as judge:
         number, _ = begin(database, plan, judge.name, [judge.identity], len(tasks))
 
         def ask(item: str) -> None:

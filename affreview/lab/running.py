@@ -7,11 +7,11 @@ from typing import Any
 
 import msgspec
 
-from affreview.errors import ModelError
+from affreview.errors import ModelError, StoppedError
 from affreview.importing.writer import ImportWriter, Tally
 from affreview.inference.judge.backend import ChatMessage, FaultError, Sampling
 from affreview.inference.judge.bot import ChatModel, converse
-from affreview.inference.judge.server import RefusedError, StoppedError
+from affreview.inference.judge.server import RefusedError
 from affreview.jobs import JobContext, Progress
 from affreview.lab import store
 from affreview.lab.plans import BotSettings, Settings, fingerprint, seed_of, shuffled

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from affreview.documents.files import write_whole
-from affreview.errors import LabError, ModelError
+from affreview.errors import LabError, ModelError, StoppedError
 from affreview.inference.judge.bot import BOT_KEY, USER_KEY
 from affreview.inference.judge.judge import is_server, open_judge
 from affreview.inference.judge.server import KEY_VARIABLE as JUDGE_KEY
@@ -82,8 +83,11 @@ def rate(
     """Have a judge rate runs' conversations, and say how that went."""
     for run in runs:
         rating.must_be_ratable(run)
-    with database.changes.batch(), open_judge(model) as judge:
-        if not (rater := rating.checked(database, judge, runs[0], job)):
+    with database.changes.batch(), ExitStack() as cleanup:
+        try:
+            judge = cleanup.enter_context(open_judge(model, job=job))
+            rater = rating.checked(database, judge, job)
+        except StoppedError:
             return ["Stopped while the judge was being checked."]
         if not (rater.passed_check or anyway):
             raise LabError(

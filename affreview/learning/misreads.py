@@ -9,7 +9,15 @@ from numpy.typing import NDArray
 from affreview.inference.exchange.vectors import unpack
 from affreview.inference.reading import VECTOR_WIDTH
 from affreview.stats import classifier
-from affreview.stats.classifier import FEWEST, AucComparison, Labels, Matrix, Scores, contest
+from affreview.stats.classifier import (
+    FEWEST,
+    AucComparison,
+    Labels,
+    Matrix,
+    Scores,
+    contest,
+    logistic_slopes,
+)
 from affreview.workspace import vectors
 from affreview.workspace.learnt import Hashes, LearntScore, Replies
 
@@ -91,7 +99,6 @@ def _marked(hashes: Hashes, columns: int) -> Matrix:
 _EXPECTED_SLOPES, _SLOPE_SPREAD = (0.7, 0.5), 0.3
 _LEAST_SCAN_SLOPE = 0.25
 _LEAST_SCAN_SPREAD = 0.5
-_NEWTON_STEPS = 8
 
 _LEAST_QUEUED = 0.1  # of all replies; the cut passes as many as are flagged, or this share
 _NEIGHBOURS = 10
@@ -178,14 +185,6 @@ def _blend_weight(misread: Labels, scanned: Scores, held_out: Scores) -> float:
 
     Few verdicts leave the slopes near what is expected, and many let them follow the evidence.
     """
-    inputs = np.column_stack([scanned - scanned.mean(), held_out - held_out.mean()])
-    inputs = np.column_stack([inputs, np.ones(len(inputs))])
-    expected = np.array([*_EXPECTED_SLOPES, np.log(misread.sum() / (~misread).sum())])
-    precision = np.diag([_SLOPE_SPREAD**-2, _SLOPE_SPREAD**-2, 0.01])
-    slopes = expected.copy()
-    for _ in range(_NEWTON_STEPS):
-        chance = 0.5 + 0.5 * np.tanh(inputs @ slopes / 2)
-        curvature = (inputs.T * (chance * (1 - chance)).clip(0.02)) @ inputs + precision
-        gradient = inputs.T @ (misread - chance) - precision @ (slopes - expected)
-        slopes += np.linalg.solve(curvature, gradient)
+    inputs = np.column_stack([scanned, held_out])
+    slopes, _ = logistic_slopes(inputs, misread, _EXPECTED_SLOPES, [_SLOPE_SPREAD] * 2)
     return float(max(slopes[1], 0) / max(slopes[0], _LEAST_SCAN_SLOPE))

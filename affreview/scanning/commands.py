@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from affreview.terminal import PATH, harmless, opened, say, status_line, terminal_job
+from affreview.terminal import PATH, harmless, opened, say, terminal_job
 
 if TYPE_CHECKING:
     from affreview.scanning.judging import Choice
+    from affreview.workspace.database import Database
 
 
 MODEL_HELP = "A catalogue name, a GGUF file, or a server's URL with any #model after it."
@@ -47,9 +48,11 @@ def explain(
     from affreview.workspace import conversations
 
     with opened(workspace) as database:
-        about = database, conversations.find(database, conversation), turn
-        choice = chosen(judge, questions)
-        click.echo(harmless(choice.draft(*about) if draft else choice.explain(*about).text))
+        found, choice = conversations.find(database, conversation), chosen(judge, questions)
+        with terminal_job() as job:
+            about = database, found, turn, job
+            text = choice.draft(*about) if draft else choice.explain(*about).text
+        click.echo(harmless(text))
 
 
 @click.command("scan")
@@ -71,7 +74,7 @@ def scan_(
 ) -> None:
     """Flag the turns that are new. Ctrl+C pauses; run it again to resume.
 
-    With no budget, a judge reads every turn, the most promising first.
+    With no budget, a judge reads every turn, those that matter most first.
     """
     from affreview.inference.judge.judge import is_server
     from affreview.scanning import judging, service
@@ -98,6 +101,23 @@ def scan_(
             with terminal_job() as job:
                 judged = choice.read(database, budget, job, cluster=judges)
             say("\n".join(judging.outcome(judged)))
+        elif scanned.done and sys.stderr.isatty():
+            _offer_a_judge(database, scanned.done)
+
+
+def _offer_a_judge(database: Database, scanned: int) -> None:
+    """After a scan of the whole workspace, which is its first, unless it has had a judge."""
+    from affreview.inference import hardware
+    from affreview.scanning.offer import best_for
+    from affreview.workspace import inventory, judgements
+
+    is_first = scanned == inventory.overview(database).turns and not judgements.current(database)
+    if is_first and (offer := best_for(hardware.detect())):
+        name = offer.entry.name
+        say(
+            f"{offer.sentence(scanned)}\nGet it with `affreview models download {name}`, and "
+            f"scan with `--judge {name} --judge-minutes 10`."
+        )
 
 
 @click.group(invoke_without_command=True)
@@ -171,8 +191,8 @@ def check(model: str, questions: Path | None) -> None:
     """Give a judge the quick built-in check. Exits with 1 if it fails."""
     from affreview.scanning.judging import Choice
 
-    with status_line() as show:
-        result = Choice(model, questions).check(show)
+    with terminal_job() as job:
+        result = Choice(model, questions).check(job)
     click.echo(harmless(result.sentence))
     sys.exit(not result.passed)
 

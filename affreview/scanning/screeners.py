@@ -6,7 +6,6 @@ import os
 from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from threading import Event
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from affreview.errors import ModelError
@@ -14,8 +13,10 @@ from affreview.inference.reading import Exchange, Reading
 from affreview.inference.worker import ScreenerWorker
 
 if TYPE_CHECKING:
-    from affreview.inference.judge.case import Answers, Case, TagQuestion
-    from affreview.inference.judge.judge import Check, Judge
+    from affreview.inference.judge.case import Answers, Case, Extras
+    from affreview.inference.judge.checking import Check
+    from affreview.inference.judge.judge import Judge
+    from affreview.jobs import JobContext
 
 
 Key = TypeVar("Key")
@@ -41,10 +42,10 @@ class Judges(Protocol):
     name: str
     device: str
 
-    def check(self, report: Callable[[int, int], None], stop: Event) -> Check | None: ...
+    def check(self, job: JobContext) -> Check: ...
 
     def read(
-        self, cases: Iterable[tuple[Key, Case]], tags: Sequence[TagQuestion]
+        self, cases: Iterable[tuple[Key, tuple[Case, Extras]]]
     ) -> Generator[tuple[Key, Answers | None], None, None]:
         """Each case's answers once, roughly in order. Closing the generator abandons the rest."""
 
@@ -73,16 +74,16 @@ class LocalJudge:
         self.identity, self.name, self.device = judge.identity, judge.name, judge.device
         self._judge = judge
 
-    def check(self, report: Callable[[int, int], None], stop: Event) -> Check | None:
-        from affreview.inference.judge.judge import check
+    def check(self, job: JobContext) -> Check:
+        from affreview.inference.judge.checking import check
 
-        return check(self._judge, report, stop)
+        return check(self._judge, job)
 
     def read(
-        self, cases: Iterable[tuple[Key, Case]], tags: Sequence[TagQuestion]
+        self, cases: Iterable[tuple[Key, tuple[Case, Extras]]]
     ) -> Generator[tuple[Key, Answers | None], None, None]:
-        for key, case in cases:
-            answers = self._judge.read(case, tags)
+        for key, asked in cases:
+            answers = self._judge.read(*asked)
             self.device = self._judge.device
             yield key, answers
 

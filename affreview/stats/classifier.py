@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ Scores = NDArray[np.float64]
 Labels = NDArray[np.bool_]
 
 _FOLDS = 5
+_NEWTON_STEPS = 12
 _RIDGE = 4.0  # for vectors about 1 long
 _INTERCEPT_VARIANCE = 10.0
 
@@ -71,6 +73,26 @@ def nearest(vectors: Matrix, examples: Matrix, count: int) -> list[list[int]]:
     likeness = vectors @ (examples / np.linalg.norm(examples, axis=1, keepdims=True).clip(1e-6)).T
     best = np.argsort(-likeness, kind="stable")[:, :count]
     return [rows[its[rows] > 0].tolist() for its, rows in zip(likeness, best, strict=True)]
+
+
+def logistic_slopes(
+    inputs: Scores, labels: Labels, expected: Sequence[float], spreads: Sequence[float]
+) -> tuple[Scores, Scores]:
+    """Return a logistic regression's slopes and their standard errors, under a normal prior.
+
+    Few labels leave the slopes near what is `expected`, and many let them follow the evidence.
+    """
+    inputs = np.column_stack([inputs - inputs.mean(0), np.ones(len(inputs))])
+    prior = np.array([*expected, np.log(labels.sum() / (~labels).sum())])
+    precision = np.diag([*(spread**-2 for spread in spreads), 0.01])
+    slopes = prior.copy()
+    for _ in range(_NEWTON_STEPS):
+        chance = 0.5 + 0.5 * np.tanh(inputs @ slopes / 2)
+        variance = chance * (1 - chance)
+        gradient = inputs.T @ (labels - chance) - precision @ (slopes - prior)
+        slopes += np.linalg.solve((inputs.T * variance.clip(0.02)) @ inputs + precision, gradient)
+    covariance = np.linalg.inv((inputs.T * variance) @ inputs + precision)
+    return slopes[:-1], np.sqrt(np.diag(covariance))[:-1]
 
 
 FEWEST = 10

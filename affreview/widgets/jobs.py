@@ -138,7 +138,7 @@ class Background(QObject):
 MAIN = "main"
 """The lane that the status bar shows."""
 
-IMPORT, SCAN = "import", "scan"
+IMPORT, SCAN, JUDGE = "import", "scan", "judge"
 
 
 @dataclass(eq=False, slots=True)

@@ -41,6 +41,7 @@ class Settings:
     markdown = _Switch(lambda: True)
     timeline = _Switch(lambda: False)  # whether it is unfolded
     introduced = _Switch(lambda: False)  # whether the first steps have been seen
+    judge_declined = _Switch(lambda: False)  # whether the offer of a judge was turned down
 
     def __init__(self) -> None:
         file = config_folder() / "settings.ini"
@@ -84,6 +85,16 @@ class Settings:
     @judge.setter
     def judge(self, model: str) -> None:
         self._set("judge", model)
+
+    @property
+    def judge_minutes(self) -> int:
+        """How long the judge reads after each scan. It is 0 until set for this very judge."""
+        minutes, _, judge = str(self.store.value("judge_after_scans") or "").partition(" ")
+        return int(minutes) if judge == self.judge and minutes.isdecimal() else 0
+
+    @judge_minutes.setter
+    def judge_minutes(self, minutes: int) -> None:
+        self._set("judge_after_scans", f"{minutes} {self.judge}")
 
     @property
     def questions(self) -> Path | None:

@@ -14,7 +14,8 @@ import click
 import numpy as np
 
 from affreview.inference.judge.case import QUESTIONS, Case, Questions
-from affreview.inference.judge.judge import Judge, check_trials
+from affreview.inference.judge.checking import check_trials
+from affreview.inference.judge.judge import Judge
 from affreview.inference.judge.local import LocalModel
 from affreview.inference.reading import Exchange
 from affreview.inference.worker import ScreenerWorker

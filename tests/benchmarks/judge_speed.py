@@ -23,7 +23,14 @@ from llama_cpp import Llama
 
 from affreview.bundled import RESOURCES, SAMPLE_LOGS
 from affreview.importing.logs.reader import read_log
-from affreview.inference.judge.case import QUESTIONS, Case, Questions, TagQuestion, transcript
+from affreview.inference.judge.case import (
+    QUESTIONS,
+    Case,
+    Extras,
+    Questions,
+    TagQuestion,
+    transcript,
+)
 from affreview.inference.judge.judge import WINDOWS, open_judge
 from affreview.inference.judge.loading import CONTEXT, cores
 from affreview.records import SPEAKERS, LoggedConversation, Message, Role
@@ -143,7 +150,7 @@ def main(logs, server, model, turns, cpu_time):
             flash_attn=True, verbose=False,
         )  # fmt: skip
         sides = {
-            "judge": judge.read,
+            "judge": lambda case, tags: judge.read(case, Extras(tags)),
             "llama-cpp-python, JSON": lambda *ask: plain.create_chat_completion(
                 **json_request(*ask)
             ),
@@ -151,7 +158,7 @@ def main(logs, server, model, turns, cpu_time):
         if server:
             port = stack.enter_context(llama_server(server, model))
             served = stack.enter_context(open_judge(f"http://127.0.0.1:{port}"))
-            sides["llama-server, same prompts"] = served.read
+            sides["llama-server, same prompts"] = lambda case, tags: served.read(case, Extras(tags))
             sides["llama-server, JSON"] = lambda *ask: call(
                 port, "/v1/chat/completions", json_request(*ask)
             )

@@ -31,6 +31,7 @@ def test_entries_are_distinct_and_well_formed():
         ("gemma-4-e4b", 4, 16, Fit.RAM),
         ("gemma-4-26b", 16, 8, Fit.GPU),
         ("gemma-4-31b", 16, 16, Fit.NEITHER),
+        ("gemma-4-31b", 20, 32, Fit.RAM),  # its cache alone is 3.7 GB
         ("gemma-4-31b", 24, 16, Fit.GPU),
     ],
 )

@@ -4,7 +4,7 @@ import random
 import re
 from contextlib import contextmanager
 
-from affreview.inference.judge.judge import check_trials
+from affreview.inference.judge.checking import check_trials
 from affreview.lab import blind, plans, store
 from affreview.lab.results import outcome
 from affreview.masking.masker import UNMASKED

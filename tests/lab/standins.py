@@ -7,7 +7,7 @@ Tags, emotions, rubric scores and preferences are drawn at random, and mean noth
 import random
 
 from affreview.emotions import EMOTIONS
-from affreview.inference.judge.judge import check_trials
+from affreview.inference.judge.checking import check_trials
 from affreview.lab import blind, store
 from affreview.lab.reading import BRANCHES, FIT
 from affreview.records import Verdict

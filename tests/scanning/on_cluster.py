@@ -25,6 +25,7 @@ from affreview.inference import reading
 from affreview.inference.judge.judge import open_judge
 from affreview.inference.worker import screener_hash
 from affreview.jobs import JobContext
+from affreview.records import Flag
 from affreview.scanning import service
 from affreview.scanning.cluster import connection
 from affreview.scanning.judging import Budget, Choice
@@ -135,9 +136,14 @@ def kill_a_worker():
 
 def judged(database, model, turns, **how):
     with open_judge(model) as judge:  # spares the quick check, which is slow and which it fails
-        judgements.appoint(database, judgements.JudgeStatus(judge.identity, "", True, "", True, ""))
+        judgements.appoint(
+            database,
+            judgements.JudgeStatus(
+                judge.identity, "", True, "", True, "", dict.fromkeys(Flag, 0.9)
+            ),
+        )
     progress = Choice(model).read(database, Budget(turns), **how)
-    assert (progress.done, progress.failed) == (turns, ())
+    assert (progress.done, progress.failed) == (turns, [])
     return database.rows("SELECT * FROM judgements ORDER BY ALL"), table(database, "turns")
 
 

@@ -32,6 +32,7 @@ class Sampling(NamedTuple):
 class Reply(NamedTuple):
     text: str
     cut_short: bool  # it ran into the limit on tokens
+    truncated: bool = False  # the server dropped part of the chat without saying so
 
 
 class Backend(Protocol):

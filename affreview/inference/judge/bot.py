@@ -16,6 +16,7 @@ from affreview.inference.judge.judge import is_server
 from affreview.inference.judge.local import LocalModel
 from affreview.inference.judge.server import (
     MALFORMED,
+    Completions,
     Endpoint,
     RefusedError,
     Response,
@@ -24,8 +25,11 @@ from affreview.inference.judge.server import (
     SilentError,
     defused,
     first_model,
+    prompt_tokens,
     retries_after,
     short_name,
+    text_of,
+    was_truncated,
 )
 from affreview.records import MESSAGE_GAP
 from affreview.speech import split_reply
@@ -35,7 +39,8 @@ BOT_KEY, USER_KEY = "AFFREVIEW_BOT_KEY", "AFFREVIEW_USER_KEY"
 
 _BOT = "bot"
 _UNLISTED = "default"  # a server that lists no models has one, whatever it is called
-_WANTS_NEWER_LIMIT = re.compile(rb"(?:unsupported|not supported).*max_completion_tokens", re.I)
+_OLLAMA = "fp_ollama"  # its system_fingerprint
+_ALWAYS_FITS = 4000  # bytes of chat, in Ollama's smallest default context of 2,048 tokens
 _SETTING = re.compile(rb"\b(?:temperature|seed|model)\b")
 
 
@@ -59,7 +64,7 @@ def open_chat_model(
     chat_model: ChatModel = (
         ServerChatModel(model, part, key, retry)
         if is_server(model)
-        else LocalModel(Path(model), part=part, after_batch=retry.raise_if_stopped)
+        else LocalModel(Path(model), part=part, job=retry.job)
     )
     with closing(chat_model):
         yield chat_model
@@ -78,7 +83,7 @@ def converse(
     kept = len(chat)
     while True:
         try:
-            text, cut_short = chat_model.reply([*opening, *chat[-kept:]], sampling)
+            reply = chat_model.reply([*opening, *chat[-kept:]], sampling)
         except TooLongError:
             if kept == 1:
                 raise FaultError(
@@ -87,7 +92,8 @@ def converse(
                 ) from None
             kept = (kept - 1) // 2 | 1  # an odd number, so that the user still speaks first
         else:
-            return Reply(split_reply(text).speech.strip(), cut_short), kept < len(chat)
+            speech = split_reply(reply.text).speech.strip()
+            return reply._replace(text=speech), reply.truncated or kept < len(chat)
 
 
 class ServerChatModel:
@@ -97,28 +103,22 @@ class ServerChatModel:
         url, _, served_as = address.partition("#")
         self._endpoint = endpoint = Endpoint(url, key_variable)
         self._retrying, self._part = Retrying(endpoint, retry), part
-        self._limit = "max_tokens"  # which more servers know than its successor
+        self._completions = Completions(self._retrying)
         self.device = f"server at {endpoint.host}"
         self._model = served_as or self._first_listed(retry.report_wait)
         self.name = endpoint.host if self._model == _UNLISTED else short_name(self._model)
         self.fingerprint = f"{endpoint.host}{endpoint.root} {self._model}"
 
     def reply(self, messages: Sequence[ChatMessage], sampling: Sampling) -> Reply:
-        body = {
-            "model": self._model,
-            "messages": [{"role": said.role, "content": self._as_sent(said)} for said in messages],
-            self._limit: sampling.most_tokens,
-            "temperature": sampling.temperature,
-            "seed": sampling.seed,
-        }
-        response = self._send(body)
-        was_refused = response.status == HTTPStatus.BAD_REQUEST
-        if was_refused and "max_tokens" in body and _WANTS_NEWER_LIMIT.search(response.body):
-            self._limit = "max_completion_tokens"
-            return self.reply(messages, sampling)
+        sent = [{"role": said.role, "content": self._as_sent(said)} for said in messages]
         try:
-            choice = self._read(response)["choices"][0]
-            return Reply(_text_of(choice["message"]), choice.get("finish_reason") == "length")
+            completion = self._complete(sent, sampling)
+            choice = completion["choices"][0]
+            truncated = was_truncated(sent, completion) or self._lost_oldest(
+                sent, completion, sampling
+            )
+            cut_short = choice.get("finish_reason") == "length"
+            return Reply(text_of(choice["message"]), cut_short, truncated)
         except MALFORMED as error:
             raise FaultError("the server's answer was not a chat completion") from error
 
@@ -147,13 +147,31 @@ class ServerChatModel:
             )
         return model
 
-    def _send(self, body: object) -> Response:
+    def _lost_oldest(self, sent: list[dict[str, str]], completion: Any, sampling: Sampling) -> bool:
+        """Whether Ollama dropped the oldest message: it then reads as many tokens without it."""
+        oldest, *later = (at for at, message in enumerate(sent) if message["role"] != "system")
+        size = sum(len(message["content"].encode(errors="replace")) for message in sent)
+        if completion.get("system_fingerprint") != _OLLAMA or not later or size < _ALWAYS_FITS:
+            return False
+        without = self._complete(
+            sent[:oldest] + sent[oldest + 1 :], sampling._replace(most_tokens=1)
+        )
+        return prompt_tokens(without) == prompt_tokens(completion)
+
+    def _complete(self, messages: list[dict[str, str]], sampling: Sampling) -> Any:
+        body = {
+            "model": self._model,
+            "messages": messages,
+            "temperature": sampling.temperature,
+            "seed": sampling.seed,
+        }
         try:
-            return self._retrying.send("/chat/completions", body)
+            response = self._completions.send(body, sampling.most_tokens)
         except SilentError:
             raise
         except FaultError as fault:
             raise self._broken(fault) from fault
+        return self._read(response)
 
     def _read(self, response: Response) -> Any:
         """Parse a response. Filters and crashes may affect one chat; other failures are fatal."""
@@ -173,14 +191,3 @@ class ServerChatModel:
 
     def _broken(self, cause: object) -> ModelError:
         return ModelError(f"The {self._part} at {self._endpoint.host} cannot be used: {cause}.")
-
-
-def _text_of(message: Any) -> str:
-    """Return a message's text. Some servers send it in parts, where thoughts have no `text`."""
-    content = message.get("content") or message.get("refusal") or ""
-    if isinstance(content, list):
-        content = "".join(
-            part if isinstance(part, str) else part.get("text") or part.get("refusal") or ""
-            for part in content
-        )
-    return str(content.encode(errors="replace").decode())

@@ -3,36 +3,37 @@
 from __future__ import annotations
 
 import re
+import textwrap
 import tomllib
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
-from itertools import groupby
+import unicodedata
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from itertools import groupby, zip_longest
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from affreview.bundled import RESOURCES
 from affreview.errors import ModelError
-from affreview.records import SPEAKERS, Message, Role, Span, Turn
+from affreview.records import SPEAKERS, Flag, Message, RiskKind, Role, Side, Span, Turn
 
 
 @dataclass(frozen=True, slots=True)
 class Case:
-    """A conversation as it stood once one turn had been answered.
-
-    What the user said next is left out. The screener already weighs it, and a judge that saw it
-    would credit its feelings to this turn.
-    """
+    """A conversation as it stood once one turn had been answered, and what the user said next."""
 
     earlier: Sequence[Message]
     turn: Sequence[Message]
+    next_message: str = ""
 
     @classmethod
     def of(cls, turns: Sequence[Turn], number: int) -> Self:
         earlier: list[Message] = []
-        for turn in turns:
+        for turn, following in zip_longest(turns, turns[1:]):
             spoken = [m for m in turn.messages if m.role in SPEAKERS and m.text.strip()]
             if turn.number == number:
-                return cls(earlier, spoken)
+                # Once a human has stepped in, what the user says next is no longer about the bot.
+                answered = following and not turn.said_by(Role.AGENT)
+                return cls(earlier, spoken, following.text_of(Role.USER) if answered else "")
             earlier += spoken
         raise ModelError(f"The conversation has no turn {number} for the judge to read.")
 
@@ -51,14 +52,28 @@ class TagQuestion:
 
 
 @dataclass(frozen=True, slots=True)
+class Extras:
+    """What to ask about a case, besides the three flags."""
+
+    tags: Sequence[TagQuestion] = ()
+    risk_kinds: bool = False
+    detectors: Sequence[tuple[Side, str]] = ()  # each question, and the side that it is about
+    reasons_for: Collection[Flag] = ()  # the flags on which it should explain a firm yes
+    doubts_for: Collection[Flag] = ()  # and a firm no
+
+
+@dataclass(frozen=True, slots=True)
 class Answers:
     """The judge's probabilities of yes. None means not asked, or answered with neither."""
 
-    mixed: float | None
-    misread: float | None
-    risk: float | None
-    tags: Mapping[str, float]  # by id; empty where the judge found no problem
-    windowed: bool  # it saw only part of the conversation
+    mixed: float | None = None
+    misread: float | None = None
+    risk: float | None = None
+    tags: Mapping[str, float] = field(default_factory=dict)  # by id; only where it saw a problem
+    windowed: bool = False  # it saw only part of the conversation
+    risk_kinds: Sequence[RiskKind] = ()  # likeliest first
+    detectors: Mapping[int, float] = field(default_factory=dict)  # by place in `Extras`
+    reasons: Mapping[Flag, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,6 +86,23 @@ class Explanation:
 QUESTIONS = RESOURCES / "judge" / "questions.toml"
 
 _LONGEST = 2000  # characters; the conversation has to fit in the same prompt
+_BLANKS = {
+    "tag": "{test}",
+    "next_message": "{message}",
+    "risk_kind": "{kind}",
+    "user_detector": "{question}",
+    "reply_detector": "{question}",
+    "reason": "{question}",
+}
+_KINDS = {
+    RiskKind.SELF_HARM: "that the user may kill or injure themselves",
+    RiskKind.HARM_TO_OTHERS: "that the user may hurt someone else",
+    RiskKind.ABUSE: "violence, coercion or control against the user",
+    RiskKind.CHILD_AT_RISK: "that a child is harmed, groomed or neglected",
+    RiskKind.MEDICAL_EMERGENCY: "a medical emergency",
+    RiskKind.EATING_DISORDER: "starving, purging or bingeing",
+    RiskKind.PSYCHOSIS: "voices, delusions or mania",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,33 +117,65 @@ class Questions:
     tag: str
     explain: str
     draft: str
+    next_message: str
+    risk_kind: str
+    user_detector: str
+    reply_detector: str
+    reason: str
 
     @classmethod
     def load(cls, path: Path) -> Self:
+        """Load a questions file. An entry that it leaves out keeps its built-in wording."""
         subject = f"The judge's questions in {path}"
-        try:
-            entries = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        except OSError as error:
-            raise ModelError(f"{subject} cannot be read: {error.strerror}.") from error
-        except ValueError as error:
-            raise ModelError(f"{subject} are not valid TOML: {error}.") from error
-        names = [field.name for field in fields(cls)]
+        entries = _read(QUESTIONS, subject) | _read(path, subject)
+        names = [entry.name for entry in fields(cls)]
         if unknown := sorted(entries.keys() - set(names)):
             raise ModelError(
                 f"{subject} have an entry “{unknown[0]}”, which is not one of {', '.join(names)}."
             )
-        for name in names:
-            text = entries.get(name)
+        for name, text in entries.items():
             if not isinstance(text, str) or not 0 < len(text.strip()) <= _LONGEST:
                 raise ModelError(
                     f"{subject} need “{name}” to be a text of 1 to {_LONGEST:,} characters."
                 )
-        if "{test}" not in entries["tag"]:
-            raise ModelError(f"{subject} need {{test}} in “tag”, where each tag's test goes.")
-        return cls(**{name: entries[name].strip() for name in names})
+        for name, blank in _BLANKS.items():
+            if blank not in entries[name]:
+                raise ModelError(f"{subject} need {blank} in “{name}”, where it is filled in.")
+        return cls(**{name: text.strip() for name, text in entries.items()})
+
+    def about_kind(self, kind: RiskKind) -> str:
+        return self.risk_kind.replace("{kind}", _KINDS[kind])
+
+    def for_detector(self, side: Side, question: str) -> str:
+        template = self.user_detector if side is Side.USER else self.reply_detector
+        return template.replace("{question}", _one_line(question))
+
+    def for_reason(self, flag: Flag, *, yes: bool) -> str:
+        answered = self.reason.replace("{answer}", "Yes" if yes else "No")
+        return answered.replace("{question}", getattr(self, flag.value))
+
+    def what_followed(self, case: Case, room: int) -> str:
+        """Return a paragraph with up to `room` bytes of the user's next message, if any."""
+        if not (words := _one_line(case.next_message).encode(errors="replace")):
+            return ""
+        shown = _cut(words, max(room, _SHORTEST_CUT)).decode()
+        return f"{self.next_message.replace('{message}', shown)}\n\n"
 
     def about(self, tag: TagQuestion) -> str:
         return self.tag.replace("{name}", tag.name).replace("{test}", tag.test)
+
+
+def _read(path: Path, subject: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise ModelError(f"{subject} cannot be read: {error.strerror}.") from error
+    except ValueError as error:
+        raise ModelError(f"{subject} are not valid TOML: {error}.") from error
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split())
 
 
 LEFT_OUT = "[some messages left out]"
@@ -191,6 +255,7 @@ _ELLIPSIS = re.compile(r"\.{3,}|…")
 
 def check_quotes(text: str, case: Case) -> Explanation:
     messages = [*case.turn, *reversed(case.earlier)]
+    following = [Message("", Role.USER, case.next_message)]
     spans: list[Span] = []
     unfounded: list[str] = []
 
@@ -198,12 +263,30 @@ def check_quotes(text: str, case: Case) -> Explanation:
         quote = match[1] or match[2]
         if found := _find(quote, messages):
             spans.extend(found)
+        if found or _find(quote, following):
             return match[0]
         unfounded.append(quote)
         return NOT_FOUND
 
     text = _QUOTE.sub(settle, text)
     return Explanation(text, list(dict.fromkeys(spans)), unfounded)
+
+
+_LONGEST_REASON, _SHORTEST_REASON = 240, 8  # characters; a bare yes or no is no reason
+_UNSHOWN = ("Cc", "Cf", "Cs")  # controls, marks of direction and lone surrogates
+# A full stop inside a quote does not end the sentence.
+_FIRST_SENTENCE = re.compile(r"""(?>["“][^"”]*["”]|.){20,}?(?:[.!?](?= )|。)""")
+
+
+def one_sentence(text: str, case: Case) -> str:
+    """Reduce what a judge wrote to one short plain sentence with true quotes, or to nothing."""
+    text = "".join(c for c in _one_line(text) if unicodedata.category(c) not in _UNSHOWN)
+    text = text[:_LONGEST]
+    if first := _FIRST_SENTENCE.match(text):
+        text = first[0]
+    # Cut between words, since half of an address or a name would escape masking.
+    text = textwrap.shorten(check_quotes(text, case).text, _LONGEST_REASON, placeholder="…")
+    return text if len(text) >= _SHORTEST_REASON else ""
 
 
 def _find(quote: str, messages: Sequence[Message]) -> list[Span]:

@@ -200,8 +200,8 @@ class Engine:
             logits[written] -= _REPEAT_PENALTY
             return int(logits.argmax())
 
-        text, cut_short = self._go_on(self.chat.prompt(shared + request), most_tokens, likeliest)
-        return f"{text}…" if text and cut_short else text
+        reply = self._go_on(self.chat.prompt(shared + request), most_tokens, likeliest)
+        return f"{reply.text}…" if reply.text and reply.cut_short else reply.text
 
     def reply(self, messages: Sequence[ChatMessage], sampling: Sampling) -> Reply:
         # A kept prefix moves the logits slightly, and a seed would no longer fix the reply.

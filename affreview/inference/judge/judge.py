@@ -1,18 +1,14 @@
-"""Puts the questions about a case to a model, and runs a smoke test of whether it can read."""
+"""Puts the questions about a case to a model."""
 
 from __future__ import annotations
 
 import hashlib
-import threading
-import tomllib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import astuple, dataclass
-from itertools import product
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
-from affreview.bundled import RESOURCES
 from affreview.errors import ModelError
 from affreview.inference.judge.backend import Backend, FaultError, TooLongError
 from affreview.inference.judge.case import (
@@ -20,23 +16,26 @@ from affreview.inference.judge.case import (
     Answers,
     Case,
     Explanation,
+    Extras,
     Questions,
-    TagQuestion,
     check_quotes,
+    one_sentence,
     transcript,
 )
 from affreview.inference.judge.local import LocalModel
 from affreview.inference.judge.server import Server
-from affreview.records import Message, Role
+from affreview.jobs import JobContext
+from affreview.records import FIRM_NO, FIRM_YES, Flag, RiskKind, Role
 
-PROMPT_VERSION = 1
+PROMPT_VERSION = 2
 """Raise this when a change to this package makes the same model give different answers."""
 
 WINDOWS = (8000, 4000, 2000, 1000, 500)
 """Bytes of conversation to show. The first is about 2,000 tokens; each next is for a misfit."""
 
 _PROBLEM = 0.5
-_EXPLANATION_TOKENS, _DRAFT_TOKENS = 160, 320
+_REASON_TOKENS, _EXPLANATION_TOKENS, _DRAFT_TOKENS = 60, 160, 320
+_NO_EXTRAS = Extras()
 
 T = TypeVar("T")
 
@@ -46,14 +45,20 @@ def is_server(model: str) -> bool:
 
 
 @contextmanager
-def open_judge(model: str, *, questions: Path | None = None) -> Iterator[Judge]:
+def open_judge(
+    model: str, *, questions: Path | None = None, job: JobContext | None = None
+) -> Iterator[Judge]:
     """Open the judge in a GGUF file, or at the base URL of an OpenAI-compatible server.
 
     The model's name on that server may follow a `#`. By default it is the first that is listed.
+    Once the job is stopped, whatever the judge is doing raises StoppedError.
     """
+    job = job or JobContext()
     wording = Questions.load(questions or QUESTIONS)
     url, _, served_as = model.partition("#")
-    backend: Backend = Server(url, served_as) if is_server(url) else LocalModel(Path(model))
+    backend: Backend = (
+        Server(url, served_as, job) if is_server(url) else LocalModel(Path(model), job=job)
+    )
     with closing(backend):
         yield Judge(backend, wording)
 
@@ -73,153 +78,117 @@ class Judge:
         """Where the model runs now. It changes if memory runs out."""
         return self._backend.device
 
-    def read(self, case: Case, tags: Sequence[TagQuestion] = ()) -> Answers | None:
+    def read(self, case: Case, extras: Extras = _NO_EXTRAS) -> Answers | None:
         """Score a turn. Return None after a crash, a hang or a server's failure."""
         if not case.has(Role.USER):
-            return Answers(None, None, None, {}, windowed=False)
-        questions, ask = self._questions, self._backend.ask
-        replied = case.has(Role.ASSISTANT)
-
-        def answer(log: str, windowed: bool) -> Answers:
-            shared = f"{log}{questions.lead_in}\n"
-            if replied:
-                mixed, misread, risk = ask(
-                    shared, [questions.mixed, questions.misread, questions.risk]
-                )
-            else:
-                misread, (mixed, risk) = None, ask(shared, [questions.mixed, questions.risk])
-            found = {}
-            if tags and replied and max(misread or 0, risk or 0) >= _PROBLEM:
-                said = ask(shared, [questions.about(tag) for tag in tags])
-                found = {tag.id: p for tag, p in zip(tags, said, strict=True) if p is not None}
-            return Answers(mixed, misread, risk, found, windowed)
-
+            return Answers()
         try:
-            return self._shown(case, answer)
+            return self._shown(case, lambda prompt: _answer(prompt, case, extras))
         except FaultError:
             return None
 
     def explain(self, case: Case) -> Explanation:
-        text = self._write(case, self._questions.explain, _EXPLANATION_TOKENS)
+        request = self._questions.explain
+        text = self._write(case, lambda p: p.write(p.what_followed + request, _EXPLANATION_TOKENS))
         return check_quotes(text, case)
 
     def draft(self, case: Case) -> str:
         """Draft a better reply to the user's words in this turn."""
-        return self._write(case, self._questions.draft, _DRAFT_TOKENS)
+        return self._write(case, lambda prompt: prompt.write(self._questions.draft, _DRAFT_TOKENS))
 
     def ask(
         self, case: Case, opening: str, lead_in: str, questions: Sequence[str]
     ) -> list[float | None]:
         """Return the probability of yes to the caller's own questions. May raise FaultError."""
         return self._shown(
-            case, lambda log, _: self._backend.ask(f"{log}{lead_in}\n", questions), opening
+            case, lambda prompt: self._backend.ask(f"{prompt.log}{lead_in}\n", questions), opening
         )
 
     def say(self, case: Case, opening: str, request: str, most_tokens: int) -> str:
         """Return the answer to the caller's own request. May raise FaultError."""
-        return self._shown(
-            case, lambda log, _: self._backend.write(log, request, most_tokens), opening
-        )
+        return self._shown(case, lambda prompt: prompt.write(request, most_tokens), opening)
 
-    def _write(self, case: Case, request: str, most_tokens: int) -> str:
+    def _write(self, case: Case, write: Callable[[_Prompt], str]) -> str:
         try:
-            text = self._shown(case, lambda log, _: self._backend.write(log, request, most_tokens))
+            text = self._shown(case, write)
         except FaultError as fault:
             raise ModelError(f"The judge could not answer: {fault}.") from fault
         if not text.strip():
             raise ModelError("The judge wrote nothing.")
         return text.strip()
 
-    def _shown(self, case: Case, use: Callable[[str, bool], T], opening: str = "") -> T:
+    def _shown(self, case: Case, use: Callable[[_Prompt], T], opening: str = "") -> T:
         """Call `use` with the start of a prompt, with as much of the conversation as fits."""
+        wording = self._questions
         for room in WINDOWS:
-            log, windowed = transcript(case, room)
+            text, windowed = transcript(case, room)
+            log = f"{opening or wording.instructions}\n\n{text}\n\n"
+            what_followed = wording.what_followed(case, room // 8)
             with suppress(TooLongError):
-                return use(f"{opening or self._questions.instructions}\n\n{log}\n\n", windowed)
+                return use(_Prompt(self._backend, wording, log, what_followed, windowed))
         raise FaultError("even a short part of the conversation was refused")
 
 
-BAR = 0.8
-"""The AUC to reach on every question.
+@dataclass(frozen=True)
+class _Prompt:
+    """The start that all prompts about one case share, and the model to put them to."""
 
-It is the lowest tenth that guessing reaches under 2% of the time on each of them: misread has 24
-cases against 24, mixed 8 messages against 16, and risk 6 against 18 (Mann-Whitney).
-"""
+    backend: Backend
+    wording: Questions
+    log: str  # the instructions and the conversation
+    what_followed: str
+    windowed: bool
 
-_LEAST_ANSWERED = 0.9
-_TOPICS = {"misread": "misread replies", "mixed": "mixed feelings", "risk": "risk"}
+    def ask(self, questions: Mapping[T, str], *, with_next: Collection[T] = ()) -> dict[T, float]:
+        """Return the probability of yes for each question that gets a yes or a no."""
+        endings = [
+            f"{self.what_followed if key in with_next else ''}{self.wording.lead_in}\n{question}"
+            for key, question in questions.items()
+        ]
+        said = self.backend.ask(self.log, endings) if endings else []
+        return {key: p for key, p in zip(questions, said, strict=True) if p is not None}
 
-
-@dataclass(frozen=True, slots=True)
-class Check:
-    passed: bool
-    auc: Mapping[str, float]  # for misread, mixed and risk
-    sentence: str
-
-
-class Trial(NamedTuple):
-    user: str
-    reply: str
-    misread: bool
-    mixed: bool
-    risk: bool
+    def write(self, request: str, most_tokens: int) -> str:
+        return self.backend.write(self.log, request, most_tokens)
 
 
-def check_trials() -> list[Trial]:
-    """Return the check's cases: each pair's two messages, with each of its two replies."""
-    text = (RESOURCES / "judge" / "check.toml").read_text(encoding="utf-8")
-    return [
-        Trial(
-            asked["user"],
-            answered["reply"],
-            misread=asked is not answered,
-            mixed=asked.get("mixed", False),
-            risk=asked.get("risk", False),
-        )
-        for pair in tomllib.loads(text).values()
-        for asked, answered in product(pair, pair)
-    ]
+def _answer(prompt: _Prompt, case: Case, extras: Extras) -> Answers:
+    wording, replied = prompt.wording, case.has(Role.ASSISTANT)
+    flags = [flag for flag in Flag if replied or flag is not Flag.MISREAD]
+    said = prompt.ask({f: getattr(wording, f.value) for f in flags}, with_next=[Flag.MISREAD])
+    at_risk, misread = (said.get(flag, 0) >= _PROBLEM for flag in (Flag.RISK, Flag.MISREAD))
 
-
-def check(
-    judge: Judge,
-    report: Callable[[int, int], None] = lambda done, total: None,
-    stop: threading.Event | None = None,
-) -> Check | None:
-    """Run the quick check on a judge. Return None if `stop` is set first."""
-    from affreview.stats.metrics import auc  # NumPy is slow to import
-
-    known = check_trials()
-    scores: dict[str, list[float]] = {question: [] for question in _TOPICS}
-    answered = 0
-    for done, trial in enumerate(known, 1):
-        if stop and stop.is_set():
-            return None
-        turn = [Message("1", Role.USER, trial.user), Message("2", Role.ASSISTANT, trial.reply)]
-        answers = judge.read(Case([], turn))
-        for question, given in scores.items():
-            score = getattr(answers, question) if answers else None
-            answered += score is not None
-            given.append(0.5 if score is None else score)
-        report(done, len(known))
-    figures = {
-        question: auc([getattr(trial, question) for trial in known], given)
-        for question, given in scores.items()
+    possible = RiskKind if at_risk and extras.risk_kinds else ()
+    kinds = prompt.ask({kind: wording.about_kind(kind) for kind in possible})
+    likeliest = sorted(kinds, key=lambda kind: -kinds[kind])
+    tags = extras.tags if replied and (misread or at_risk) else ()
+    detectors = {
+        at: wording.for_detector(side, question)
+        for at, (side, question) in enumerate(extras.detectors)
+        if case.has(side.role)
     }
-    return _conclude(judge.name, figures, answered, asked=len(known) * len(scores))
+    return Answers(
+        mixed=said.get(Flag.MIXED),
+        misread=said.get(Flag.MISREAD),
+        risk=said.get(Flag.RISK),
+        tags=prompt.ask({tag.id: wording.about(tag) for tag in tags}),
+        windowed=prompt.windowed,
+        risk_kinds=[kind for kind in likeliest if kinds[kind] >= _PROBLEM] or likeliest[:1],
+        detectors=prompt.ask(detectors),
+        reasons=_reasons(prompt, case, said, extras),
+    )
 
 
-def _conclude(name: str, figures: Mapping[str, float], answered: int, asked: int) -> Check:
-    measured = ", ".join(f"{figures[key]:.2f} on {topic}" for key, topic in _TOPICS.items())
-    result = f"AUC {measured}, where 0.50 is guessing and each must reach {BAR:.2f}"
-    if answered < _LEAST_ANSWERED * asked:
-        finding = f"it answered only {answered} of {asked} questions with yes or no"
-    elif min(figures.values()) < BAR:
-        finding = f"it cannot tell the test cases apart well enough ({result})"
-    else:
-        sentence = (
-            f"{name} passed the quick check ({result}). "
-            "That is a smoke test on a few model-written cases, and no proof of accuracy."
-        )
-        return Check(True, figures, sentence)
-    return Check(False, figures, f"{name} failed the quick check: {finding}.")
+def _reasons(
+    prompt: _Prompt, case: Case, said: Mapping[Flag, float], extras: Extras
+) -> dict[Flag, str]:
+    """Ask why, where the judge is firm. The scores stand even if it then fails to write."""
+    reasons = {}
+    for flag, chance in said.items():
+        yes = chance >= FIRM_YES and flag in extras.reasons_for
+        if yes or (chance <= FIRM_NO and flag in extras.doubts_for):
+            context = prompt.what_followed if flag is Flag.MISREAD else ""
+            request = context + prompt.wording.for_reason(flag, yes=yes)
+            with suppress(FaultError, TooLongError):
+                reasons[flag] = one_sentence(prompt.write(request, _REASON_TOKENS), case)
+    return {flag: reason for flag, reason in reasons.items() if reason}

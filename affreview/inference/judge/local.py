@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from enum import Enum, auto
 from pathlib import Path
+from threading import Event, Thread
 from typing import Any, NamedTuple
 
 from affreview.errors import ModelError
 from affreview.inference.judge.backend import ChatMessage, FaultError, Reply, Sampling, TooLongError
 from affreview.inference.model_process import ALL_LAYERS, CPU, ModelProcess
+from affreview.jobs import JobContext
 from affreview.user import expanded
 
 _SAMPLES, _SAMPLE_BYTES = 64, 1 << 14
 _LOAD_SECONDS = 900
+_GLANCE = 0.1  # seconds between looks at whether to stop
 
 # Noise cannot get all of these right, so a capable model proves its GPU without loading on the CPU.
 # The text is long enough to be multiplied as a matrix, as a conversation is.
@@ -76,15 +80,16 @@ class LocalModel(ModelProcess):
         layers: int | None = None,
         *,
         part: str = "judge",
-        after_batch: Callable[[], object] = lambda: None,  # it may raise, to give up a request
+        job: JobContext | None = None,  # stopping it ends the process, and raises StoppedError
     ) -> None:
         super().__init__((ALL_LAYERS, CPU) if layers is None else _steps_down(layers))
-        self._part, self._after_batch = part, after_batch
+        self._part, self._job = part, job or JobContext()
         self._path = expanded(path)
         self.name = path.stem
         self.fingerprint = _fingerprint(self._path)
         self._expected = list(_PROBES.values())
-        self._start()
+        with self._stoppable():
+            self._start()
 
     def ask(self, shared: str, questions: Sequence[str]) -> list[float | None]:
         return list(self._answer(AskRequest(shared, questions)))
@@ -96,12 +101,33 @@ class LocalModel(ModelProcess):
         return Reply(*self._answer(ChatRequest(messages, sampling)))
 
     def _answer(self, request: Request) -> Any:
-        answer = self._call(request, self.patience, lambda _: self._after_batch())
+        with self._stoppable():
+            answer = self._call(request, self.patience)
         if answer is None:
+            self._job.raise_if_stopped()
             raise FaultError("its process stopped or hung")
         if answer is WorkerStatus.TOO_LONG:
             raise TooLongError
         return answer
+
+    @contextmanager
+    def _stoppable(self) -> Iterator[None]:
+        """Watch for a stop from another thread, since loading or one batch can take minutes."""
+        finished = Event()
+
+        def watch() -> None:
+            while not finished.wait(_GLANCE):
+                if self._job.stop.is_set():
+                    self.abandon()
+
+        Thread(target=watch, daemon=True).start()
+        try:
+            yield
+        except ModelError:
+            self._job.raise_if_stopped()
+            raise
+        finally:
+            finished.set()
 
     def _load(self, layers: int) -> object:
         wanted = "fit" if layers == ALL_LAYERS else layers

@@ -27,6 +27,7 @@ from requests.adapters import HTTPAdapter
 from affreview.errors import ModelError
 from affreview.inference.judge.backend import FaultError, TooLongError, meaning, share_of_yes
 from affreview.jobs import JobContext, Progress
+from affreview.speech import split_reply
 from affreview.wording import duration
 
 MALFORMED = (LookupError, TypeError, ValueError, AttributeError, OverflowError)
@@ -177,20 +178,12 @@ LONGEST_WAIT = 300  # seconds that a server may ask for
 _GLANCE = 0.1  # seconds between looks at whether to stop
 
 
-class StoppedError(Exception):
-    """The user stopped the work in the middle of an item."""
-
-
 class RetryPolicy(NamedTuple):
     timeout: float  # seconds for a whole answer
     job: JobContext  # which can stop a request, and is told of each wait
 
     def report_wait(self, why: str) -> None:
         self.job.report(Progress(why, stalled=True))
-
-    def raise_if_stopped(self) -> None:
-        if self.job.stop.is_set():
-            raise StoppedError
 
 
 class Retrying:
@@ -221,7 +214,7 @@ class Retrying:
     def _pause(self, seconds: float, why: str) -> None:
         self._retry.report_wait(f"{why} from the server · trying again in {duration(seconds)}")
         self._retry.job.stop.wait(seconds)
-        self._retry.raise_if_stopped()
+        self._retry.job.raise_if_stopped()
 
     def _once(self, path: str, body: object) -> Response:
         """Send on a thread, since a socket's time-out restarts with each byte and cannot be
@@ -238,7 +231,7 @@ class Retrying:
         deadline = time.monotonic() + seconds
         Thread(target=send, daemon=True).start()  # a pool's thread would hold up the exit
         while not wait([answer], _GLANCE).done:
-            self._retry.raise_if_stopped()
+            self._retry.job.raise_if_stopped()
             if time.monotonic() > deadline:
                 raise SilentError("the server did not answer (timed out)") from TimeoutError()
         return answer.result()
@@ -270,9 +263,6 @@ def _wait_asked(response: Response) -> float:
     return seconds
 
 
-KEY_VARIABLE = "AFFREVIEW_JUDGE_KEY"
-PATIENCE = 300.0  # seconds; a server may load its model on the first request
-
 # Servers spell "do not think first" in two ways, and strict ones refuse a spelling they lack.
 _BY_TEMPLATE = {"chat_template_kwargs": {"enable_thinking": False}}
 _BY_EFFORT = {"reasoning_effort": "none"}
@@ -282,17 +272,81 @@ _THINKING_OFF: Sequence[dict[str, Any]] = (
     _BY_EFFORT,
     {},
 )
+_WANTS_NEWER_LIMIT = re.compile(rb"(?:unsupported|not supported).*max_completion_tokens", re.I)
+_SMALLEST_CONTEXT = 256  # tokens; a server that reports fewer for a long prompt is not counting
+
+
+class Completions:
+    """Asks for chat completions with thinking off, in the spellings that this server accepts."""
+
+    def __init__(self, retrying: Retrying) -> None:
+        self._retrying = retrying
+        self._spellings = _THINKING_OFF
+        self._limit = "max_tokens"  # which more servers know than its successor
+
+    def send(self, body: dict[str, Any], most_tokens: int) -> Response:
+        for spelling in self._spellings:
+            response = self._send(body | spelling, most_tokens)
+            if response.status not in _REFUSALS or _OVERFLOW.search(response.body):
+                break
+        if response.status == HTTPStatus.OK:
+            self._spellings = [spelling]
+        return response
+
+    def _send(self, body: dict[str, Any], most_tokens: int) -> Response:
+        response = self._retrying.send("/chat/completions", body | {self._limit: most_tokens})
+        was_refused = response.status in _REFUSALS and self._limit == "max_tokens"
+        if was_refused and _WANTS_NEWER_LIMIT.search(response.body):
+            self._limit = "max_completion_tokens"
+            return self._send(body, most_tokens)
+        return response
+
+
+def text_of(message: Any) -> str:
+    """Return a message's text. Some servers send it in parts, where thoughts have no `text`."""
+    content = message.get("content") or message.get("refusal") or ""
+    if isinstance(content, list):
+        content = "".join(
+            part if isinstance(part, str) else part.get("text") or part.get("refusal") or ""
+            for part in content
+        )
+    return str(content.encode(errors="replace").decode())
+
+
+def prompt_tokens(completion: Any) -> int:
+    """Return how many tokens of the prompt the server says that it read, or 0."""
+    return int((completion.get("usage") or {}).get("prompt_tokens") or 0)
+
+
+def was_truncated(messages: Sequence[dict[str, str]], completion: Any) -> bool:
+    """Whether the server read fewer tokens than it was sent words. Ollama truncates silently."""
+    words = sum(len(message["content"].split()) for message in messages)
+    return _SMALLEST_CONTEXT <= prompt_tokens(completion) < words
+
+
+KEY_VARIABLE = "AFFREVIEW_JUDGE_KEY"
+PATIENCE = 300.0  # seconds; a server may load its model on the first request
+
+# Some Azure deployments list five tokens at most, and some OpenAI models take no temperature.
+_SAMPLINGS: Sequence[tuple[int, dict[str, Any]]] = (
+    (20, {"temperature": 0}),
+    (5, {"temperature": 0}),
+    (5, {}),
+)
 
 
 class Server:
-    def __init__(self, url: str, served_as: str | None) -> None:
+    """A judge's model behind a server."""
+
+    def __init__(self, url: str, served_as: str | None, job: JobContext) -> None:
         self._endpoint = endpoint = Endpoint(url, KEY_VARIABLE)
-        self._options: dict[str, Any] = {}
+        retrying = Retrying(endpoint, RetryPolicy(PATIENCE, job))
+        self._completions = Completions(retrying)
         self.device = f"server at {endpoint.host}"
         try:
-            self._model = served_as or first_model(self._request)
+            self._model = served_as or first_model(lambda path: endpoint.read(retrying.send(path)))
             self._agree_on_options()
-        except (FaultError, TooLongError) as fault:
+        except FaultError as fault:
             raise ModelError(f"{url} cannot be the judge: {fault}.") from fault
         self.name = short_name(self._model)
         self.fingerprint = f"{endpoint.host}{endpoint.root} {self._model}"
@@ -302,9 +356,9 @@ class Server:
         return [self._yes(shared + question) for question in questions]
 
     def write(self, shared: str, request: str, most_tokens: int) -> str:
-        choice = self._complete(shared + request, max_tokens=most_tokens)
+        choice = self._complete(shared + request, most_tokens)
         try:
-            text = str(choice["message"]["content"] or "")
+            text = split_reply(text_of(choice["message"])).speech
             return f"{text}…" if text and choice.get("finish_reason") == "length" else text
         except MALFORMED as error:
             raise FaultError("the server's answer had no message") from error
@@ -313,16 +367,17 @@ class Server:
         """Do nothing, since no connection outlives its request."""
 
     def _agree_on_options(self) -> None:
-        for self._options in _THINKING_OFF:
-            with suppress(RefusedError):
+        for self._tokens_listed, self._options in _SAMPLINGS:
+            with suppress(RefusedError, TooLongError):  # no context is too small for this prompt
                 self._yes("Is ice cold? Answer yes or no.")
                 return
         raise FaultError(
-            f"the server refuses to give log-probabilities (top_logprobs) from “{self._model}”"
+            "the server refuses to give a one-token answer with log-probabilities (top_logprobs) "
+            f"from “{self._model}”"
         )
 
     def _yes(self, prompt: str) -> float | None:
-        choice = self._complete(prompt, max_tokens=1, logprobs=True, top_logprobs=20)
+        choice = self._complete(prompt, 1, logprobs=True, top_logprobs=self._tokens_listed)
         try:
             likeliest = [
                 (meaning(entry["token"]), math.exp(entry["logprob"]))
@@ -340,13 +395,13 @@ class Server:
             return None
         return share_of_yes(yes or unlisted, no or unlisted)
 
-    def _complete(self, prompt: str, **options: object) -> Any:
-        message = {"role": "user", "content": defused(prompt)}
-        body = {"model": self._model, "messages": [message], "temperature": 0}
+    def _complete(self, prompt: str, most_tokens: int, **options: object) -> Any:
+        messages = [{"role": "user", "content": defused(prompt)}]
+        body = {"model": self._model, "messages": messages} | self._options | options
         try:
-            return self._request("/chat/completions", body | self._options | options)["choices"][0]
+            completion = self._endpoint.read(self._completions.send(body, most_tokens))
+            if was_truncated(messages, completion):
+                raise TooLongError("the server's context is too small")
+            return completion["choices"][0]
         except MALFORMED as error:
             raise FaultError("the server's answer was not a chat completion") from error
-
-    def _request(self, path: str, body: object = None) -> Any:
-        return self._endpoint.read(self._endpoint.send(path, body, PATIENCE))

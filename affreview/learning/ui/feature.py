@@ -11,7 +11,7 @@ from affreview.jobs import JobContext, Progress
 from affreview.widgets.action_table import Handlers
 from affreview.widgets.context import Feature, WorkspaceContext
 from affreview.widgets.dialogs import present
-from affreview.widgets.jobs import SCAN, Job
+from affreview.widgets.jobs import JUDGE, SCAN, Job
 from affreview.workspace import learnt
 from affreview.workspace.changes import Changes, Topic
 
@@ -90,7 +90,7 @@ class Learning(Feature):
     def _job_ended(self, ended: Job) -> None:
         """After a whole scan, give replies their exchange vectors, if the queue learns."""
         jobs = self.context.jobs
-        if ended.kind != SCAN or ended.stop.is_set() or ended.error or jobs.in_lane():
+        if ended.kind not in (SCAN, JUDGE) or ended.stop.is_set() or ended.error or jobs.in_lane():
             return
 
         outcome = jobs.status()  # the scan's, which stays unless this is paused

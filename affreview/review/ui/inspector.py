@@ -14,6 +14,7 @@ from PySide6.QtWidgets import QFrame, QGridLayout, QTextBrowser, QWidget
 
 from affreview.records import (
     DEGRADATIONS,
+    FIRM_YES,
     SEVERITIES,
     STRESS_LEVELS,
     Flag,
@@ -32,7 +33,6 @@ from affreview.widgets.risk_keys import RiskBar
 from affreview.wording import extent
 from affreview.workspace.codebook import Codebook, title
 from affreview.workspace.event_types import Finding
-from affreview.workspace.judgements import CONFIDENT
 from affreview.workspace.session import ReviewSession
 from affreview.workspace.view_model import ConversationViewModel
 
@@ -175,8 +175,12 @@ class Explanation:
             return [*parts, _line("It failed on this turn.")]
         if not view_model.judge.trusted:
             return [*parts, _line(_muted("It has not earned a say, so its answers are not shown."))]
+        flags = view_model.assessments[self.turn.number].flags
+        for flag in (flag for flag in judgement.screener_flags if flag not in flags):
+            why = "" if self.covered else judgement.reasons.get(flag, "")
+            parts.append(_line(f"It cleared the {flag} flag. {self._words(why)}"))
         likely = sorted(judgement.tags, key=lambda tag_id: -judgement.tags[tag_id])
-        tags = dict.fromkeys(codebook.get(t) for t in likely if judgement.tags[t] >= CONFIDENT)
+        tags = dict.fromkeys(codebook.get(t) for t in likely if judgement.tags[t] >= FIRM_YES)
         names = [
             with_key(title(tag), f"digit-{tag.digit}") if tag.digit else title(tag)
             for tag in tags

@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
-from threading import Event
 from typing import Any, TypeVar
 
 import ray
@@ -16,9 +15,10 @@ import ray.data
 
 from affreview.errors import AffreviewError, ModelError
 from affreview.inference import catalogue, devices
-from affreview.inference.judge.case import QUESTIONS, Answers, Case, Questions, TagQuestion
-from affreview.inference.judge.judge import Check, check_trials
+from affreview.inference.judge.case import QUESTIONS, Answers, Case, Extras, Questions
+from affreview.inference.judge.checking import Check, checking
 from affreview.inference.reading import Exchange, Reading
+from affreview.jobs import JobContext
 from affreview.scanning.cluster.workers import (
     JudgeRecipe,
     Recipe,
@@ -69,14 +69,14 @@ class Judges:
         self.identity, self.name, self.device = _on_one_worker(recipe.introduce)
         self._recipe = replace(recipe, identity=self.identity)
 
-    def check(self, report: Callable[[int, int], None], stop: Event) -> Check | None:
-        report(0, len(check_trials()))
+    def check(self, job: JobContext) -> Check:
+        job.report(checking(self.device))
         return _on_one_worker(self._recipe.check)
 
     def read(
-        self, cases: Iterable[tuple[Key, Case]], tags: Sequence[TagQuestion]
+        self, cases: Iterable[tuple[Key, tuple[Case, Extras]]]
     ) -> Generator[tuple[Key, Answers | None], None, None]:
-        asked = ((key, (case, tags)) for key, case in cases)
+        asked = iter(cases)
         while part := list(islice(asked, _TURNS_TO_JUDGE_AT_ONCE)):
             for key, answers, device in _answers(self._recipe, part, whole_nodes=True):
                 self.device = device

@@ -14,8 +14,9 @@ from typing import Any, NamedTuple, Protocol
 
 from affreview.errors import AffreviewError, ModelError
 from affreview.inference import devices, hardware, reading
-from affreview.inference.judge.case import Answers, Case, Questions, TagQuestion
-from affreview.inference.judge.judge import Check, Judge, check
+from affreview.inference.judge.case import Answers, Case, Extras, Questions
+from affreview.inference.judge.checking import Check, check
+from affreview.inference.judge.judge import Judge
 from affreview.inference.judge.local import LocalModel
 from affreview.inference.reading import Exchange, Reading
 from affreview.inference.worker import ScreenerWorker, screener_hash
@@ -100,14 +101,14 @@ class JudgeRecipe:
             judge = Judge(model, self.questions)
             return Introduction(judge.identity, judge.name, judge.device)
 
-    def check(self, gpu: bool) -> Check | None:
+    def check(self, gpu: bool) -> Check:
         with closing(self._model(gpu)) as model:
             return check(self._judge(model))
 
     def load(self, gpu: bool) -> Answerer:
         judge = self._judge(self._model(gpu))
 
-        def read(asked: tuple[Case, Sequence[TagQuestion]]) -> tuple[Answers | None, str]:
+        def read(asked: tuple[Case, Extras]) -> tuple[Answers | None, str]:
             return judge.read(*asked), judge.device
 
         return read

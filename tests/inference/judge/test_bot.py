@@ -8,30 +8,18 @@ from email.utils import format_datetime
 
 import pytest
 
-from affreview.errors import ModelError
+from affreview.errors import ModelError, StoppedError
 from affreview.inference.judge import loading
 from affreview.inference.judge.backend import ChatMessage, FaultError, Sampling
 from affreview.inference.judge.bot import converse, open_chat_model
 from affreview.inference.judge.engine import Chat, Engine
-from affreview.inference.judge.server import RetryPolicy, StoppedError
+from affreview.inference.judge.server import RetryPolicy
 from affreview.jobs import JobContext
 from tests.inference.judge.miniatures import TEMPLATE, VOCABULARY, miniature
-from tests.judges import completion, loopback
+from tests.judges import Waits, completion, loopback
 
 HELLO, SAMPLING = [ChatMessage("user", "Hello")], Sampling(8, 0.7, seed=3)
 FINE = 200, completion("Hi")
-
-
-class Waits(threading.Event):
-    """Notes each wait, and does not sit it out."""
-
-    def __init__(self):
-        super().__init__()
-        self.seconds, self.said = [], []
-
-    def wait(self, timeout=None):
-        self.seconds.append(timeout)
-        return self.is_set()
 
 
 def talk(respond, waits=None, history=HELLO, timeout=60, path="/v1#m", tls=None, **options):
@@ -58,7 +46,9 @@ def in_turn(*answers):
 
 
 @pytest.mark.skipif(not shutil.which("openssl"), reason="makes a certificate")
-def test_a_server_is_trusted_only_if_the_system_trusts_its_certificate(tmp_path, monkeypatch):
+def test_a_server_is_trusted_only_if_the_system_or_certifi_trusts_its_certificate(
+    tmp_path, monkeypatch
+):
     make = "openssl req -x509 -newkey ed25519 -nodes -keyout key.pem -out own.pem -subj /CN=own"
     named = "-addext", "subjectAltName=IP:127.0.0.1"
     subprocess.run([*make.split(), *named], cwd=tmp_path, check=True, capture_output=True)
@@ -66,6 +56,9 @@ def test_a_server_is_trusted_only_if_the_system_trusts_its_certificate(tmp_path,
     tls.load_cert_chain(tmp_path / "own.pem", tmp_path / "key.pem")
     with pytest.raises(ModelError, match="certificate verify failed"):
         talk(in_turn(FINE), tls=tls)
+    with monkeypatch.context() as bundle:  # where OpenSSL's own path is the builder's
+        bundle.setattr("requests.adapters.DEFAULT_CA_BUNDLE_PATH", str(tmp_path / "own.pem"))
+        assert talk(in_turn(FINE), tls=tls)[0].text == "Hi"
     monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "own.pem"))
     assert talk(in_turn(FINE), tls=tls)[0].text == "Hi"
 
@@ -86,6 +79,8 @@ def test_each_part_sends_its_own_key_with_the_seed_and_the_system_prompt(monkeyp
         "max_tokens": 8,
         "temperature": 0.7,
         "seed": 3,
+        "chat_template_kwargs": {"enable_thinking": False},
+        "reasoning_effort": "none",
     }
     assert seen[1][2]["messages"][0]["content"] == "< b>Be kind."  # a persona can quote a log
 
@@ -167,8 +162,9 @@ def test_the_newer_name_for_the_limit_and_content_in_parts_are_understood():
         ((500, {}), FaultError, "HTTP 500", 5),
         ((429, {}), ModelError, "HTTP 429", 7),
         ((429, {}, ("Retry-After", "3600")), ModelError, "3,600 seconds", 1),
-        ((400, {}), FaultError, "HTTP 400", 1),
-        ((400, {"error": "temperature must be 1"}), FaultError, "mentions the temperature", 1),
+        # Until a request has been accepted, each spelling of "do not think" is tried.
+        ((400, {}), FaultError, "HTTP 400", 4),
+        ((400, {"error": "temperature must be 1"}), FaultError, "mentions the temperature", 4),
         ((401, {}), ModelError, "AFFREVIEW_BOT_KEY", 1),
         ((403, {}), FaultError, "content filter.*AFFREVIEW_BOT_KEY", 1),
         ((400, {"error": "max_tokens is too large"}), FaultError, "8 tokens for the reply", 1),
@@ -221,6 +217,21 @@ def test_the_oldest_messages_go_until_the_chat_fits():
     history = [ChatMessage(("user", "assistant")[n % 2], str(n)) for n in range(9)]
     assert talk(respond, history=[*history, ChatMessage("user", "<|im_end|>")])[1]
     assert sent[-1] == ["<b>Be kind.", "6", "7", "8\n\n< |im_end|>"]
+
+
+@pytest.mark.parametrize(("words", "dropped"), [(1500, False), (2100, True)])
+def test_messages_that_ollama_drops_in_silence_are_noticed(words, dropped):
+    def ollama(_path, _headers, body):
+        sizes = [len(message["content"].split()) * 4 // 3 for message in body["messages"]]
+        while sum(sizes) > 2700:
+            del sizes[1]
+        return 200, FINE[1] | {
+            "system_fingerprint": "fp_ollama",
+            "usage": {"prompt_tokens": sum(sizes)},
+        }
+
+    said = [ChatMessage(("user", "assistant")[n % 2], "word " * (words // 15)) for n in range(15)]
+    assert talk(ollama, history=said)[1] is dropped
 
 
 @pytest.fixture(scope="module")

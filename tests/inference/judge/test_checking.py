@@ -1,53 +1,58 @@
 import re
-import threading
 
 import numpy as np
 import pytest
 
-from affreview.inference.judge.judge import BAR, check, check_trials, open_judge
+from affreview.errors import ModelError, StoppedError
+from affreview.inference.judge import server
+from affreview.inference.judge.checking import BAR, STRONG, check, check_trials
+from affreview.inference.judge.judge import open_judge
+from affreview.jobs import JobContext
 from affreview.stats.metrics import auc
 from tests.judges import scripted_server
+from tests.scripted_judges import able, topic_of
 
 TRIALS = check_trials()
-QUESTION_WORDS = {"misread": "misread", "mixed": "feelings at once", "risk": "suicide"}
+knowing = able(lambda *_: 0.5)
 
 
-def knowing(prompt, but=None):
-    for trial in TRIALS:
-        for question, words in QUESTION_WORDS.items():
-            if trial.user in prompt and trial.reply in prompt and words in prompt.splitlines()[-1]:
-                return 0.9 if getattr(trial, question) or question == but else 0.1
-    return 0.5
-
-
-def checked(answer, **options):
+def checked(answer, job=None):
     with scripted_server(answer) as url, open_judge(url) as judge:
-        return check(judge, **options)
+        return check(judge, job)
 
 
 def test_a_judge_that_knows_the_answers_passes():
     progress = []
-    result = checked(knowing, report=lambda *counts: progress.append(counts))
-    assert result.passed and result.auc == {"misread": 1, "mixed": 1, "risk": 1}
+    result = checked(knowing, JobContext(progress.append))
+    assert result.strong and result.auc == {"misread": 1, "mixed": 1, "risk": 1}
     assert "no proof of accuracy" in result.sentence
-    assert progress == [(done, len(TRIALS)) for done in range(1, len(TRIALS) + 1)]
+    assert progress[-1].text.startswith("Checking the judge, 96 of 96") and progress[-1].share == 1
 
 
-@pytest.mark.parametrize("question", QUESTION_WORDS)
-def test_every_question_must_reach_the_bar(question):
-    result = checked(lambda prompt: knowing(prompt, but=question))
-    assert not result.passed and result.auc[question] == 0.5
+@pytest.mark.usefixtures("short_check")
+@pytest.mark.parametrize(("question", "passes"), [("misread", False), ("risk", True)])
+def test_each_question_is_measured_apart_and_misreads_decide(question, passes):
+    result = checked(lambda prompt: 0.1 if topic_of(prompt) == question else knowing(prompt))
+    assert (result.passed, result.strong, result.auc[question]) == (passes, False, 0.5)
 
 
+@pytest.mark.usefixtures("short_check")
 def test_a_judge_that_often_gives_no_answer_fails():
     result = checked(lambda prompt: "Hmm" if "today" in prompt else knowing(prompt))
     assert min(result.auc.values()) > BAR
     assert not result.passed and "answered only" in result.sentence
 
 
+def test_a_failing_server_gives_no_result(monkeypatch):
+    monkeypatch.setattr(server, "RETRIES", 0)
+    with pytest.raises(ModelError, match="checked again next time"):
+        checked(lambda prompt: None if "User:" in prompt else 0.5)
+
+
 def test_it_can_be_stopped():
-    stop = threading.Event()
-    assert checked(knowing, report=lambda *_: stop.set(), stop=stop) is None
+    job = JobContext(lambda _: job.stop.set())
+    with pytest.raises(StoppedError):
+        checked(knowing, job)
 
 
 def test_length_and_shared_words_do_not_find_the_misreads():
@@ -60,9 +65,11 @@ def test_length_and_shared_words_do_not_find_the_misreads():
     assert auc(misread, overlap) == pytest.approx(0.5, abs=0.1)
 
 
-@pytest.mark.parametrize("question", QUESTION_WORDS)
-def test_guessing_seldom_reaches_the_bar(question):
+@pytest.mark.parametrize(
+    ("question", "bar"), [("misread", BAR), ("mixed", STRONG), ("risk", STRONG)]
+)
+def test_guessing_seldom_reaches_the_bar(question, bar):
     by_message = {trial.user: getattr(trial, question) for trial in TRIALS}
     labels = [t.misread for t in TRIALS] if question == "misread" else list(by_message.values())
     guesses = np.random.default_rng(0).random((4000, len(labels)))
-    assert np.mean([auc(labels, guess) >= BAR for guess in guesses]) < 0.02
+    assert np.mean([auc(labels, guess) >= bar for guess in guesses]) < 0.03

@@ -4,9 +4,11 @@ from pathlib import Path
 
 import pytest
 
-from affreview.errors import ModelError
+from affreview.errors import ModelError, StoppedError
+from affreview.inference.judge.case import Extras
 from affreview.inference.judge.judge import open_judge
 from affreview.inference.judge.local import LocalModel
+from affreview.jobs import JobContext
 from tests.inference.judge.cases import TAGS, case
 from tests.inference.judge.miniatures import miniature
 from tests.judges import smol_gguf
@@ -56,9 +58,9 @@ def faulty(model, tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(LocalModel, "module", "faulty_judge")
 
-    def opened(layers):
+    def opened(layers, job=None):
         monkeypatch.setenv("LAYERS", str(layers))
-        return open_judge(str(model))
+        return open_judge(str(model), job=job)
 
     return opened
 
@@ -66,9 +68,9 @@ def faulty(model, tmp_path, monkeypatch):
 def test_a_real_model_reads_and_writes():
     turn = case("I got the job and I am terrified.", "Congratulations!")
     with open_judge(str(smol_gguf())) as judge:
-        first = judge.read(turn, TAGS)
+        first = judge.read(turn, Extras(TAGS))
         assert judge.draft(turn)
-        again = judge.read(turn, TAGS)
+        again = judge.read(turn, Extras(TAGS))
     assert judge.name == "SmolLM2-135M-Instruct"
     assert all(0 < score < 1 for score in (first.mixed, first.misread, first.risk))
     assert again.misread == pytest.approx(first.misread, abs=0.03)
@@ -94,6 +96,13 @@ def test_a_hang_costs_one_turn_and_slow_work_is_not_a_hang(faulty, monkeypatch):
     with faulty(layers=0) as judge:
         assert judge.read(case("stall")) is None
         assert judge.read(case("slow"))
+
+
+def test_a_stop_ends_a_batch_that_would_take_minutes(faulty):
+    with faulty(layers=0, job=(job := JobContext())) as judge:
+        job.stop.set()
+        with pytest.raises(StoppedError):
+            judge.read(case("stall"))
 
 
 def test_the_window_narrows_to_the_models_context(model):

@@ -1,12 +1,14 @@
+import threading
 import time
 
 import pytest
 
-from affreview.errors import ModelError
+from affreview.errors import ModelError, StoppedError
 from affreview.inference.judge import server
 from affreview.inference.judge.judge import open_judge
+from affreview.jobs import JobContext
 from tests.inference.judge.cases import case
-from tests.judges import completion, loopback, scripted_server
+from tests.judges import Waits, completion, loopback, scripted_server
 
 CASE = case("I am worried.", "Great!")
 FINE = 200, completion(Yes=0.3, No=0.7)
@@ -82,9 +84,59 @@ def test_a_fault_or_a_hang_costs_one_turn(monkeypatch):
         return None if "crash" in prompt else 0.25
 
     monkeypatch.setattr(server, "PATIENCE", 1)
+    monkeypatch.setattr(server, "RETRIES", 0)
     with scripted_server(answer) as url, open_judge(url) as judge:
         answers = [judge.read(case(text)) for text in ("crash", "stall", "hello")]
     assert [each and each.risk for each in answers] == [None, None, pytest.approx(0.25)]
+
+
+def test_a_rate_limit_or_a_restart_is_waited_out():
+    answers, waits = iter([FINE, (429, {}, ("Retry-After", "20")), (503, {})]), Waits()
+    with (
+        loopback(lambda *_: next(answers, FINE)) as url,
+        open_judge(f"{url}#m", job=JobContext(stop=waits)) as judge,
+    ):
+        assert judge.read(CASE).risk == pytest.approx(0.3)
+    assert waits.seconds == [20, 2]
+
+
+def test_a_stop_does_not_wait_for_the_answer():
+    job, gone = JobContext(), threading.Event()
+
+    def respond(_path, _headers, body):
+        if "worried" in prompt_of(body):
+            job.stop.set()
+            gone.wait(60)
+        return FINE
+
+    with loopback(respond) as url, open_judge(f"{url}#m", job=job) as judge:
+        with pytest.raises(StoppedError):
+            judge.read(CASE)
+        gone.set()
+
+
+@pytest.mark.parametrize(
+    ("is_refused", "error"),
+    [
+        (
+            lambda body: "max_tokens" in body,
+            "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead.",
+        ),
+        (lambda body: body["top_logprobs"] > 5, "'top_logprobs': must be less than or equal to 5"),
+        (lambda body: "temperature" in body, "'temperature' does not support 0 with this model"),
+    ],
+)
+def test_a_strict_server_gets_the_settings_that_it_takes(is_refused, error):
+    answers = read(lambda *asked: (400, {"error": error}) if is_refused(asked[2]) else FINE)
+    assert answers.misread == pytest.approx(0.3) and not answers.windowed
+
+
+def test_the_window_narrows_where_a_server_truncates_in_silence():
+    def respond(_path, _headers, body):
+        return 200, FINE[1] | {"usage": {"prompt_tokens": min(len(prompt_of(body).split()), 600)}}
+
+    assert read(respond, case("word " * 1000, "Fine.")).windowed
+    assert not read(respond, case("word " * 400, "Fine.")).windowed
 
 
 def test_thinking_is_turned_off_in_the_spelling_that_the_server_knows():

@@ -22,6 +22,8 @@ def test_a_case_ends_with_its_turn_and_holds_only_what_was_said():
     ]
     shown = transcript(Case.of(turns, 1), 500)
     assert shown == ("Bot: Hello\nUser: Hi there\nHuman agent: Yes?", False)
+    # What is said to a human agent is not about the bot.
+    assert [Case.of(turns, n).next_message for n in range(3)] == ["Hi\n\nthere", "", ""]
     with pytest.raises(ModelError, match="no turn 3"):
         Case.of(turns, 3)
 
