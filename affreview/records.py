@@ -208,6 +208,15 @@ class Turn:
             offset += len(message.text) + len(MESSAGE_GAP)
         return spans
 
+    def range_of(self, role: Role, span: Span) -> tuple[int, int] | None:
+        """Where a span lies in `text_of(role)`, if it is in one of those messages."""
+        offset = 0
+        for message in self.said_by(role):
+            if message.id == span.message_id:
+                return offset + span.start, offset + span.end
+            offset += len(message.text) + len(MESSAGE_GAP)
+        return None
+
 
 @dataclass(frozen=True, slots=True)
 class Conversation:

@@ -25,7 +25,6 @@ from affreview.jobs import JobContext, Progress
 from affreview.records import Among, Flag, Verdict
 
 if TYPE_CHECKING:
-    from affreview.workspace.codebook import Codebook
     from affreview.workspace.database import Database
     from affreview.workspace.filters import Filter
 
@@ -142,12 +141,15 @@ def filter_options(command: Callable[..., Any]) -> Callable[..., Any]:
             "--emotion", type=one_of(*EMOTIONS), metavar="NAME", help="With this emotion."
         ),
         click.option("--tag", metavar="NAME", help="With this tag."),
+        click.option("--detector", metavar="NAME", help="On which this detector fires."),
         click.option("--verdict", type=one_of(*Verdict, _UNREAD), help="With this verdict."),
         click.option("--among", type=one_of(*Among), help="By what was done about risk."),
         click.option("--since", type=day, help="From this day on, in UTC."),
         click.option("--until", type=day, help="Up to and including this day."),
         click.option("--metadata", metavar="FIELD=VALUE", multiple=True, help="With this value."),
-        click.option("--text", default="", help="Containing these words."),
+        click.option(
+            "--text", default="", help="Containing these words, as in “bot: sorry | oops”."
+        ),
     ]
     for option in reversed(options):
         command = option(command)
@@ -155,11 +157,12 @@ def filter_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def as_filter(
-    codebook: Codebook,
+    database: Database,
     *,
     flag: str | None,
     emotion: str | None,
     tag: str | None,
+    detector: str | None,
     verdict: str | None,
     among: str | None,
     since: datetime | None,
@@ -167,6 +170,7 @@ def as_filter(
     metadata: tuple[str, ...],
     text: str,
 ) -> Filter:
+    from affreview.workspace import codebook, detectors
     from affreview.workspace.filters import Filter
 
     pairs = [pair.partition("=") for pair in metadata]
@@ -175,7 +179,8 @@ def as_filter(
     return Filter(
         flag=Flag(flag) if flag else None,
         emotion=emotion,
-        tag=codebook.named(tag).id if tag else None,
+        tag=codebook.load(database).named(tag).id if tag else None,
+        detector=detectors.named(database, detector).name if detector else None,
         verdict=Verdict(verdict) if verdict and verdict != _UNREAD else None,
         unread=verdict == _UNREAD,
         among=Among(among) if among else None,

@@ -11,6 +11,7 @@ from typing import Any
 
 import click
 
+from affreview.detectors import commands as detectors
 from affreview.errors import AffreviewError, WorkspaceInUseError
 from affreview.exporting import commands as exporting
 from affreview.importing import commands as importing
@@ -114,7 +115,7 @@ def doctor() -> None:
 
 
 for feature in (
-    *(importing, safety, scanning, review, learning, search),
+    *(importing, safety, scanning, detectors, review, learning, search),
     *(teamwork, insights, lab, training, exporting, privacy),
 ):
     for command in feature.COMMANDS:

@@ -53,11 +53,10 @@ def export(
     """
     from affreview.documents import tables
     from affreview.exporting import service
-    from affreview.workspace import codebook
     from affreview.workspace.access import open_for_reading
 
     with open_for_reading(workspace) as database:
-        chosen = as_filter(codebook.load(database), **conditions)
+        chosen = as_filter(database, **conditions)
         order = service.ExportOptions(
             what, chosen, mask, conversation, signed_by, commentary, include
         )

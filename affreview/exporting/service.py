@@ -149,6 +149,7 @@ def in_words(chosen: Filter, book: Codebook, masker: Masker) -> str:
         chosen.flag and ("likely misreads" if chosen.as_learnt else f"flagged {chosen.flag}"),
         chosen.emotion and f"emotion {chosen.emotion}",
         chosen.tag and f"tagged {book.get(chosen.tag).name}",
+        chosen.detector and f"found by the detector {chosen.detector}",
         chosen.verdict and f"verdict {chosen.verdict}",
         chosen.among and chosen.among.replace("-", " "),
         chosen.unread and "unread",

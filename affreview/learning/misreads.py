@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from affreview.inference.exchange.vectors import unpack
+from affreview.inference.exchange.vectors import LEAST_SPREAD, unpack
 from affreview.inference.reading import VECTOR_WIDTH
 from affreview.stats import classifier
 from affreview.stats.classifier import (
@@ -26,7 +26,6 @@ from affreview.workspace.learnt import Hashes, LearntScore, Replies
 # A part that a reply lacks, such as its exchange vector, counts as average.
 
 _WORD_COLUMNS, _LABEL_COLUMNS = 1024, 256
-_LEAST_SPREAD = 0.02  # of a state's number: any less is rounding
 
 
 class _Part(NamedTuple):
@@ -57,7 +56,7 @@ def _centre_and_scale(part: _Part) -> tuple[Matrix, Matrix]:
         return np.zeros(width, np.float32), np.zeros(width, np.float32)
     scale = np.full(width, part.share**0.5, np.float32)
     if part.standardised:
-        scale /= part.values.std(0).clip(_LEAST_SPREAD) * width**0.5
+        scale /= part.values.std(0).clip(LEAST_SPREAD) * width**0.5
     return part.values.mean(0), scale
 
 

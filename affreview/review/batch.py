@@ -33,13 +33,15 @@ def remember_bookmark(database: Database, reviewer: str, name: str, value: Any) 
 # The daily review batch: as many turns as fit the reviewer's time.
 #
 # Most are flagged turns. One share comes from the random sample and is reviewed blind. Another goes
-# to turns that could not be screened, which no flag would bring up.
+# to turns that could not be screened, which no flag would bring up, and another to the
+# matches of the team's detectors.
 
 SHARES = {Flag.RISK: 0.4, Flag.MISREAD: 0.5, Flag.MIXED: 0.1}
 """Of the flagged part, most urgent first. What a flag cannot fill passes on in this order."""
 
 UNSCREENED_SHARE = 0.15
 RECURRENCE_SHARE = 0.25
+DETECTORS_SHARE = 0.2
 
 DEFAULT_MINUTES = 30
 
@@ -118,8 +120,8 @@ def _choose(
     """Return the turns to follow `kept`, and those among them that come from the sample.
 
     `kept_lines` leaves out what was kept of the sample. Risk comes first, then likely recurrences
-    of problems, unscreened turns, the sample in its own random order, and the other flags. Room
-    that flags leave goes to unscreened turns, and then to the sample.
+    of problems, unscreened turns, the sample in its own random order, detectors' matches and the
+    other flags. Room that flags leave goes to unscreened turns, matches and then the sample.
     """
     share = sampling.share(database)
     waiting = [c for c in sampling.waiting(database) if c not in kept] if share else []
@@ -138,12 +140,21 @@ def _choose(
     unscreened = [c for c in listing.unread_unscreened(database, depth) if c not in spoken_for]
     room = size - len(reserved)
     owed = min(_unscreened_due(size, kept_lines), len(unscreened), room - max(1, len(kept)))
+    matches = [
+        c for c in listing.unread_matches(database, depth) if c not in held and c not in kept
+    ]
+    for_matches = max(1, round(size * DETECTORS_SHARE)) - sum(bool(k.detected) for k in kept_lines)
+    room -= max(0, owed)
+    matched = matches[: max(0, min(for_matches, room - max(1, len(kept))))]
 
     kept_flags = [
         [Flag.MISREAD, *line.flags] if line.brought_in else line.flags for line in kept_lines
     ]
-    flagged = fill(room - max(0, owed), kept, kept_flags, ranked)[len(kept) :]
-    unscreened = unscreened[: max(0, room - len(kept) - len(flagged))]
+    flagged = fill(room, [*kept, *matched], kept_flags, ranked)[len(kept) :]
+    room = size - len(reserved) - len(kept) - len(flagged)
+    unscreened = [c for c in unscreened if c not in matched][: max(0, room)]
+    spare = [c for c in matches if c not in flagged and c not in unscreened]
+    flagged += spare[: max(0, room - len(unscreened))]
     room = max(0, size - len(kept) - len(flagged) - len(unscreened))
     sampled = [candidate for candidate in waiting if candidate not in flagged][:room]
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, astuple, dataclass, field, fields, replace
 from enum import StrEnum
@@ -15,7 +14,7 @@ import msgspec
 from affreview.bundled import RESOURCES
 from affreview.errors import ReviewError
 from affreview.records import SEVERITIES, STRESS_LEVELS, Flag, Priority, RiskKind, Verdict
-from affreview.workspace import policies
+from affreview.workspace import detectors, policies, team_files
 from affreview.workspace.codebook import Codebook, tag_name
 from affreview.workspace.database import Database, among
 from affreview.workspace.filters import PRODUCTION, Filter, touches
@@ -51,6 +50,7 @@ class Conditions:
     patterns: Sequence[Pattern] = ()
     metadata: Mapping[str, str] = field(default_factory=dict)
     risk_kinds: Sequence[RiskKind] = ()  # a risk flag of any of them will do
+    detector: str | None = None  # the name of one that fires on the turn
 
     @property
     def basis(self) -> Basis:
@@ -146,6 +146,7 @@ def _query(
 ) -> tuple[str, dict[str, object]]:
     chosen = Filter(
         flag=None if wanted.flag is Flag.RISK else wanted.flag,
+        detector=wanted.detector,
         metadata=tuple(wanted.metadata.items()),
     )
     selection, parameters = chosen.selection(within)
@@ -197,7 +198,6 @@ STARTER = RESOURCES / "rules.json"
 LONGEST_DUE = 24 * 365  # hours
 
 _FORMAT_FIELD, _FORMAT = "affreview_rules", 1
-_LARGEST_FILE = 2**20  # bytes
 _MOST_RULES = 200
 
 
@@ -238,7 +238,16 @@ def load(database: Database) -> list[Rule]:
 
 
 def save(database: Database, rules: Sequence[Rule]) -> None:
-    policies.store(database, POLICY, [asdict(rule) for rule in _checked(rules)])
+    checked = [_with_known_detector(database, rule) for rule in _checked(rules)]
+    policies.store(database, POLICY, [asdict(rule) for rule in checked])
+
+
+def _with_known_detector(database: Database, rule: Rule) -> Rule:
+    """Refuse a rule whose detector is missing, since it would never match."""
+    if not rule.when.detector:
+        return rule
+    name = detectors.named(database, rule.when.detector).name
+    return replace(rule, when=replace(rule.when, detector=name))
 
 
 def from_file(path: Path, codebook: Codebook) -> list[Rule]:
@@ -261,39 +270,13 @@ def _with_tags(rule: Rule, renamed: Callable[[str], str]) -> Rule:
 
 
 def _read(path: Path) -> list[Rule]:
-    try:
-        with path.open("rb") as file:
-            content = file.read(_LARGEST_FILE + 1)  # a pipe has no size
-        if len(content) > _LARGEST_FILE:
-            raise ReviewError("It is over 1 MB.")
-        found = _lowered(json.loads(content, object_pairs_hook=_once_each))
-        if not isinstance(found, dict) or not isinstance(found.get("rules"), list):
-            raise ReviewError('It has no list of "rules".')
-        if found.get(_FORMAT_FIELD, _FORMAT) not in (_FORMAT, str(_FORMAT)):
-            raise ReviewError("It is from a newer version of affreview.")
-        json.dumps(found, ensure_ascii=False).encode()  # the workspace holds only UTF-8
-        rules = msgspec.convert(found["rules"], list[Rule], strict=False)
-        for given in found["rules"]:
+    with team_files.reading(path, "rules") as content:
+        listed = team_files.entries(_lowered(content), "rules", _FORMAT)
+        rules = msgspec.convert(listed, list[Rule], strict=False)
+        for given in listed:
             _refuse_unknown(given, Rule)
             _refuse_unknown(given["when"], Conditions)
         return _checked(rules)
-    except OSError as error:
-        raise ReviewError(f"Cannot read {path}: {error.strerror}.") from error
-    except UnicodeDecodeError as error:
-        raise ReviewError(f"{path.name} is not in UTF-8. Save it so, and try again.") from error
-    except UnicodeEncodeError as error:
-        raise ReviewError(f"A \\u escape in {path.name} is only half of a character.") from error
-    except RecursionError as error:
-        raise ReviewError(f"{path.name} is nested too deeply to be a rules file.") from error
-    except (ValueError, msgspec.ValidationError, ReviewError) as error:
-        raise ReviewError(f"{path.name} is not a usable rules file. {error}") from error
-
-
-def _once_each(pairs: Sequence[tuple[str, Any]]) -> dict[str, Any]:
-    """Build a dict, and refuse duplicate keys, which would silently replace a condition."""
-    if twice := [name for name, count in Counter(name for name, _ in pairs).items() if count > 1]:
-        raise ReviewError(f"{twice[0]!r} is given twice in one place.")
-    return dict(pairs)
 
 
 def _lowered(value: Any, field: str = "") -> Any:
@@ -301,7 +284,9 @@ def _lowered(value: Any, field: str = "") -> Any:
     if isinstance(value, dict) and field == "metadata":
         return {name: v if isinstance(v, str) else json.dumps(v) for name, v in value.items()}
     if isinstance(value, dict):
-        return _once_each([(n.lower(), _lowered(each, n.lower())) for n, each in value.items()])
+        return team_files.once_each(
+            [(n.lower(), _lowered(each, n.lower())) for n, each in value.items()]
+        )
     if isinstance(value, list):
         return [_lowered(each, field) for each in value]
     if not (isinstance(value, str) and (words := _FIXED_WORDS.get(field))):

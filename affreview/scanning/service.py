@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from threading import Event
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
+from affreview.detectors import service as detectors
 from affreview.inference.reading import Exchange, Reading
 from affreview.inference.worker import screener_hash
 from affreview.jobs import JobContext, Progress
@@ -293,7 +294,7 @@ def scan(
     spare_cores: int = 0,
     cluster: Screeners | None = None,
 ) -> ScanProgress:
-    """Score what is new, and escalate what the team's rules then match, even if cut short.
+    """Score what is new, apply the detectors, and escalate what the rules match, even if cut short.
 
     The window's scan pauses for a command's import or scan, and then does whatever is left.
     """
@@ -311,7 +312,9 @@ def scan(
                 done = run_screener(
                     database, report, pause, spare_cores=spare_cores, cluster=cluster
                 )
-            if done.finished or not pause.gave_way:
+                if done.finished:
+                    detectors.update(database, replace(job, stop=pause), spare_cores=spare_cores)
+            if not pause.gave_way:
                 return done
     finally:
         escalations.apply_rules(database)

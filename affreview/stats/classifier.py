@@ -68,6 +68,20 @@ def _folds(labels: Labels, groups: NDArray[np.integer]) -> NDArray[np.intp]:
     return np.argsort(most_positives_first)[group_of] % _FOLDS
 
 
+def logistic(
+    inputs: Scores, labels: Labels, expected: ArrayLike, spread: ArrayLike, weights: ArrayLike = 1.0
+) -> Scores:
+    """The slopes of a logistic regression, each with a normal prior of this mean and spread."""
+    prior, precision = np.array(expected, float), np.diag(np.array(spread, float) ** -2)
+    slopes, weighted = prior.copy(), inputs.T * np.asarray(weights)
+    for _ in range(_NEWTON_STEPS):
+        chance = 0.5 + 0.5 * np.tanh(inputs @ slopes / 2)
+        curvature = (weighted * (chance * (1 - chance)).clip(0.02)) @ inputs + precision
+        gradient = weighted @ (labels - chance) - precision @ (slopes - prior)
+        slopes += np.linalg.solve(curvature, gradient)
+    return slopes
+
+
 def nearest(vectors: Matrix, examples: Matrix, count: int) -> list[list[int]]:
     """For each vector, the rows of up to `count` examples that point its way, nearest first."""
     likeness = vectors @ (examples / np.linalg.norm(examples, axis=1, keepdims=True).clip(1e-6)).T
@@ -83,14 +97,9 @@ def logistic_slopes(
     Few labels leave the slopes near what is `expected`, and many let them follow the evidence.
     """
     inputs = np.column_stack([inputs - inputs.mean(0), np.ones(len(inputs))])
-    prior = np.array([*expected, np.log(labels.sum() / (~labels).sum())])
-    precision = np.diag([*(spread**-2 for spread in spreads), 0.01])
-    slopes = prior.copy()
-    for _ in range(_NEWTON_STEPS):
-        chance = 0.5 + 0.5 * np.tanh(inputs @ slopes / 2)
-        variance = chance * (1 - chance)
-        gradient = inputs.T @ (labels - chance) - precision @ (slopes - prior)
-        slopes += np.linalg.solve((inputs.T * variance.clip(0.02)) @ inputs + precision, gradient)
+    prior, spread = [*expected, np.log(labels.sum() / (~labels).sum())], np.array([*spreads, 10.0])
+    slopes = logistic(inputs, labels, prior, spread)
+    variance, precision = 0.25 - 0.25 * np.tanh(inputs @ slopes / 2) ** 2, np.diag(spread**-2)
     covariance = np.linalg.inv((inputs.T * variance) @ inputs + precision)
     return slopes[:-1], np.sqrt(np.diag(covariance))[:-1]
 

@@ -67,10 +67,9 @@ def assign(
 ) -> None:
     """Share a random sample of conversations among reviewers, a pack for each."""
     from affreview.teamwork.packs.assigning import Plan
-    from affreview.workspace import codebook
 
     with opened(workspace) as database:
-        chosen = as_filter(codebook.load(database), **conditions)
+        chosen = as_filter(database, **conditions)
         _write(
             database, Plan(reviewer, conversations, overlap, chosen, unassigned, seed, mask), output
         )
@@ -103,10 +102,10 @@ def send(
 ) -> None:
     """Send a list of turns to a colleague, with its notes. Only those turns are to be reviewed."""
     from affreview.teamwork.packs.assigning import ListPlan
-    from affreview.workspace import codebook, conversations
+    from affreview.workspace import conversations
 
     with opened(workspace) as database:
-        chosen, turn_ids = as_filter(codebook.load(database), **conditions), []
+        chosen, turn_ids = as_filter(database, **conditions), []
         for reference, number in turn:
             if not (found := conversations.find(database, reference).turn(number)):
                 raise PackError(f"The conversation {reference!r} has no turn {number}.")
@@ -191,11 +190,10 @@ def agreement(workspace: Path, blind: bool, **conditions: Any) -> None:
     """Say how far reviewers agree on verdicts, tags and rubric questions."""
     from affreview.masking.masker import UNMASKED
     from affreview.teamwork.exports import agreement_rows
-    from affreview.workspace import codebook
     from affreview.workspace.filters import ExportRequest
 
     with opened(workspace) as database:
-        request = ExportRequest(as_filter(codebook.load(database), **conditions), "", UNMASKED)
+        request = ExportRequest(as_filter(database, **conditions), "", UNMASKED)
         found = agreement_rows(database, request, blind_only=blind).to_pylist()
     for each in found:
         emit(each)

@@ -128,10 +128,13 @@ class Choice(QComboBox):
         self.clear()
         self._values = []
         for text, value in options:
-            self._values.append(value)
-            self.addItem(text)
+            self.add(text, value)
         for value in chosen:
             self.value = value
+
+    def add(self, text: str, value: Any) -> None:
+        self._values.append(value)
+        self.addItem(text)
 
     @property
     def value(self) -> Any:

@@ -1,8 +1,9 @@
-"""The team's detectors as they are stored, and a judge's answers to their questions."""
+"""The team's detectors as they are stored, a judge's answers to them, and where they fire."""
 
 from __future__ import annotations
 
 import hashlib
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import NamedTuple
@@ -10,10 +11,12 @@ from typing import NamedTuple
 import msgspec
 
 from affreview.errors import ReviewError
-from affreview.records import Side
+from affreview.inference.tokens import sentences, without_markup
+from affreview.records import Conversation, Side, Span, Turn
 from affreview.workspace import policies
 from affreview.workspace.codebook import tag_name
 from affreview.workspace.database import Database
+from affreview.workspace.phrases import whole_words
 
 POLICY = "detectors"
 
@@ -77,3 +80,39 @@ def store_judged(
     if rows:
         with database.writing():
             database.append("detector_judgements", rows)
+
+
+class Detection(NamedTuple):
+    """A detector that fires on a turn, and the sentence that it goes by."""
+
+    detector: str
+    spans: Sequence[Span]
+
+
+def detections(database: Database, conversation: Conversation) -> dict[int, list[Detection]]:
+    """Return what fires in a conversation, by the digests of its turns."""
+    fired = database.rows(
+        """SELECT digest, detector, sentence FROM detections
+           WHERE conversation = ? AND fired ORDER BY score DESC, detector""",
+        [conversation.row],
+    )
+    by_name = {detector.name: detector for detector in load(database)} if fired else {}
+    turns = {turn.digest: turn for turn in conversation.turns}
+    found: dict[int, list[Detection]] = {}
+    for digest, name, start in fired:
+        if (turn := turns.get(digest)) and (detector := by_name.get(name)):
+            found.setdefault(digest, []).append(Detection(name, evidence(detector, turn, start)))
+    return found
+
+
+def evidence(detector: Detector, turn: Turn, start: int | None) -> list[Span]:
+    """Return the sentence that holds one of the phrases, or else the one that is at `start`."""
+    text = turn.text_of(detector.side.role)
+    if detector.phrases and (
+        phrase := re.search(whole_words(detector.phrases, for_sql=False), text)
+    ):
+        start = phrase.start()
+    if start is None:
+        return []
+    sentence = next((each for each in sentences(without_markup(text)) if each[1] > start), (0, 0))
+    return turn.spans_of(detector.side.role, *sentence)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from affreview.records import SIMULATED, Among, Flag, ScanStatus, Verdict
 from affreview.workspace.database import among
+from affreview.workspace.phrases import WordSearch
 from affreview.workspace.standing import STANDING
 
 if TYPE_CHECKING:
@@ -121,7 +122,7 @@ class Filter:
     since: date | None = None
     until: date | None = None  # inclusive, in UTC
     metadata: tuple[tuple[str, str], ...] = ()  # fields and their values; `source` is one too
-    text: str = ""  # in a message, or the conversation's id
+    text: str = ""  # a `WordSearch` of the messages, or the conversation's id
     turn_ids: tuple[str, ...] | None = None
     conversations: tuple[int, ...] | None = None  # their rows; with these, ids are found quickly
     among: Among | None = None
@@ -191,11 +192,12 @@ class Filter:
             in_source = f"source = {wanted}" if field == "source" else "false"
             conditions.append(_in_conversation_or_turn(f"{holds} OR {in_source}", holds))
         if text := self.text.strip():
-            words = bind(text)
+            words, search = bind(text), WordSearch.parse(text)
+            speaker = f"role = '{search.side.role}'" if search.side else "role != 'system'"
             conditions.append(
                 _in_conversation_or_turn(
                     f"source_id = {words} OR key = {words}",
-                    f"role != 'system' AND contains(lower(text), lower({words}))",
+                    f"{speaker} AND regexp_matches(text, {bind(search.pattern)})",
                 )
             )
         if self.turn_ids is not None:

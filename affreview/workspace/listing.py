@@ -85,6 +85,7 @@ class Summary:
     distress: float | None = None
     simulated: bool = False
     brought_in: bool = False  # to the queue of misreads, by verdicts and with no flag
+    detected: Sequence[str] = ()  # the names of the detectors that fire
     sampled: bool = False
     reply: str = ""  # how the bot's answer begins. Only `DisplayOptions.lines` fills it in
 
@@ -172,6 +173,20 @@ def unread_unscreened(database: Database, limit: int) -> list[Candidate]:
     return _candidates(database, chosen, [row for (row,) in latest], "conversation DESC", limit)
 
 
+def unread_matches(database: Database, limit: int) -> list[Candidate]:
+    """List the unread logged turns on which detectors fire: the best of each detector in turn."""
+    best = database.rows(
+        f"""WITH {STANDING} SELECT conversation, digest FROM detections
+            WHERE fired AND NOT {READ} AND {PRODUCTION}
+            ORDER BY row_number() OVER (PARTITION BY detector ORDER BY score DESC, digest), detector
+            LIMIT {limit:d}"""
+    )
+    wanted = among("conversation", [row for row, _ in best])
+    rows = database.rows(f"SELECT digest, id, conversation, turn FROM turns WHERE {wanted}")
+    found = {digest: Candidate(turn_id, TurnRef(*place)) for digest, turn_id, *place in rows}
+    return list(dict.fromkeys(found[digest] for _, digest in best if digest in found))
+
+
 def _candidates(
     database: Database, chosen: Filter, within: Sequence[int], order: str, limit: int
 ) -> list[Candidate]:
@@ -207,6 +222,9 @@ def reply_openings(database: Database, conversations: Sequence[int]) -> dict[Tur
 def summaries(database: Database, conversations: Sequence[int]) -> dict[TurnRef, Summary]:
     """Return a summary line for each turn of these conversations."""
     selection, _ = Filter().selection(conversations)
+    fired = f"""SELECT conversation, digest, list(detector ORDER BY detector) AS detected
+                FROM detections WHERE fired AND {among("conversation", conversations)}
+                GROUP BY ALL"""
     return {
         TurnRef(row, turn): Summary(
             label,
@@ -224,8 +242,10 @@ def summaries(database: Database, conversations: Sequence[int]) -> dict[TurnRef,
                        if(v.bulk AND list_contains(s.flags, '{Flag.RISK}'), NULL, v.verdict),
                        a.level, s.distress, starts_with(c.source, '{SIMULATED}'),
                        coalesce(queued AND NOT list_contains(s.flags, '{Flag.MISREAD}'), false),
+                       coalesce(detected, []),
                        t.id IN {SAMPLED_TURNS}
                 FROM turns t JOIN conversations c USING (conversation)
+                LEFT JOIN ({fired}) USING (conversation, digest)
                 LEFT JOIN scores s USING (conversation, digest) {LEARNT}
                 LEFT JOIN verdicts v ON v.digest = t.digest
                 LEFT JOIN (SELECT turn_id, level FROM risk_assessments WHERE is_current) a

@@ -53,6 +53,12 @@ _DETAILS = """
 _METADATA = """coalesce(details, '{}')::VARCHAR AS metadata,
                c.metadata::VARCHAR AS conversation_metadata"""
 
+_DETECTIONS = """
+    SELECT conversation, digest, list_sort(coalesce(list(detector) FILTER (fired), [])) AS fired,
+           map_from_entries(list_sort(list((detector, round(score::DOUBLE, 5))))) AS scores
+    FROM detections GROUP BY ALL
+"""
+
 _SEEN = f"s.status = '{ScanStatus.SCANNED}' OR len(s.flags) > 0"  # a judge reads other languages
 
 _TURNS = f"""
@@ -72,8 +78,11 @@ _TURNS = f"""
            if(list_contains(s.flags, 'risk'), if(s.risk_likely, 'likely', 'possible'), NULL)
                AS risk_strength,
            a.level AS assessed_risk, a.kind AS assessed_kind, a.reviewer AS assessed_by,
-           t.digest IN (SELECT digest FROM risky_turns) AS risk_confirmed
+           t.digest IN (SELECT digest FROM risky_turns) AS risk_confirmed,
+           coalesce(d.fired, if({_SEEN}, [], NULL)) AS detected,
+           coalesce(d.scores, if({_SEEN}, MAP(), NULL)) AS detector_scores
     FROM {TURNS}
+    LEFT JOIN ({_DETECTIONS}) d USING (conversation, digest)
     LEFT JOIN learnt_scores l USING (conversation, digest)
     LEFT JOIN (FROM judgements JOIN {CURRENT} USING (judge)) j USING (conversation, digest)
     JOIN exported c USING (conversation)

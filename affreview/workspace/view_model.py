@@ -26,6 +26,7 @@ from affreview.records import (
 from affreview.wording import extent
 from affreview.workspace import (
     conversations,
+    detectors,
     events,
     judgements,
     learnt,
@@ -37,6 +38,7 @@ from affreview.workspace import (
 )
 from affreview.workspace.conversation_review import ConversationReview
 from affreview.workspace.database import Database
+from affreview.workspace.detectors import Detection
 from affreview.workspace.event_types import Finding
 from affreview.workspace.judgements import Judgement, JudgeStatus
 from affreview.workspace.learnt import LearntScore
@@ -55,6 +57,7 @@ class ConversationViewModel:
     judgements: Mapping[int, Judgement] = field(default_factory=dict)  # by the turn's digest
     changed: frozenset[str] = frozenset()  # the findings whose text has changed since
     learnt: Mapping[int, LearntScore] = field(default_factory=dict)  # by the turn's digest
+    detections: Mapping[int, Sequence[Detection]] = field(default_factory=dict)  # likewise
     remarks: Mapping[str, Sequence[Remark]] = field(default_factory=dict)  # by the turn's id
     sampled: frozenset[str] = frozenset()  # the ids of the turns that are in a random sample
     contested: frozenset[int] = frozenset()  # turns whose `none` a safety finding contradicts
@@ -82,6 +85,7 @@ class ConversationViewModel:
             judged,
             changed,
             taught,
+            detections=detectors.detections(database, conversation),
             remarks=remarks.load(database, row),
             sampled=samples.turns_in(database, row),
         )
@@ -99,6 +103,7 @@ class ConversationViewModel:
             judge=None,
             judgements={},
             learnt={},
+            detections={},
             remarks={id_: [r for r in its if not r.is_guess] for id_, its in self.remarks.items()},
             blind_for=reviewer,
         )
@@ -241,6 +246,7 @@ class DisplayOptions:
                 unknown = ScanStatus.NOT_SCANNED
                 line = replace(line, status=unknown, flags=(), distress=None, brought_in=False)
                 line = replace(line, verdict=done.verdict(turn), risk=done.risk_level(turn))
+                line = replace(line, detected=())
             if masker.active:
                 line = replace(line, conversation=label, preview=_preview(turn, masker))
                 if line.reply:  # masked whole, for the same reason as the preview

@@ -17,10 +17,13 @@ from affreview.inference.reference import same_vector
 from affreview.inference.worker import ModelWorker
 
 STATE_WIDTH = 576
+LEAST_SPREAD = 0.02  # of a state's number: any less is rounding
 
 _BEFORE, _USER, _REPLY, _AFTER = 24, 80, 80, 16  # tokens
 _CHARS_PER_TOKEN = 25  # generous; spares tokenising text that is then cut
 _LARGEST = STATE_WIDTH**0.5  # that one number of a normalised state can be
+_ROOTS = np.arange(256, dtype=np.uint8).view(np.int8).astype(np.float32) / 127
+_NUMBER_OF_BYTE = _ROOTS * np.abs(_ROOTS) * _LARGEST
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -89,7 +92,10 @@ def pack(states: NDArray[np.float32], read: Prompt) -> bytes:
 
 def unpack(packed: Sequence[bytes]) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
     """The states of the replies and of what followed them, a row for each."""
-    steps = np.frombuffer(b"".join(packed), np.int8).reshape(-1, 2, STATE_WIDTH)
-    roots = steps.astype(np.float32) / 127
-    means = roots * np.abs(roots) * _LARGEST
+    means = states_of(np.frombuffer(b"".join(packed), np.int8).reshape(-1, 2, STATE_WIDTH))
     return means[:, 0], means[:, 1]
+
+
+def states_of(steps: NDArray[np.int8]) -> NDArray[np.float32]:
+    states: NDArray[np.float32] = _NUMBER_OF_BYTE.take(steps.view(np.uint8))
+    return states

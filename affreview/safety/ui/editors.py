@@ -41,6 +41,7 @@ from affreview.widgets.controls import (
 from affreview.widgets.dialogs import Form
 from affreview.widgets.jobs import Background
 from affreview.wording import counted
+from affreview.workspace import detectors
 from affreview.workspace.codebook import Codebook, title
 from affreview.workspace.database import Database
 
@@ -194,6 +195,8 @@ class RulesEditor(ListEditor[Rule]):
         self.stress = Choice("Stress", [_ANY, *((f"{n} or more", n) for n in STRESS_LEVELS if n)])
         harms = ((f"{name.capitalize()} or worse", level) for level, name in SEVERITIES.items())
         self.severity = Choice("Severity", [_ANY, *harms])
+        named = [(each.name, each.name) for each in detectors.load(database)]
+        self.detector = Choice("Detector", [_ANY, *named])
         self.patterns = {each: tick_box(words, ticked=False) for each, words in _PATTERNS.items()}
         self.kinds = {kind: tick_box(kind.words.capitalize(), ticked=False) for kind in RiskKind}
         self.tags = QListWidget()
@@ -216,6 +219,7 @@ class RulesEditor(ListEditor[Rule]):
         for changed in (
             self.name.textEdited,
             self.enabled.clicked,
+            self.detector.currentIndexChanged,
             self.tags.itemChanged,
             self.metadata.textChanged,
             *(box.currentIndexChanged for box in (self.flag, self.stress, self.severity)),
@@ -234,6 +238,7 @@ class RulesEditor(ListEditor[Rule]):
         form.addRow("Name", row(self.name, self.enabled))
         form.addRow(label("When a turn meets all of these", "heading"))
         form.addRow("Flag", row(self.flag, label("Stress"), self.stress, None))
+        form.addRow("Detector", self.detector)
         form.addRow("Pattern", patterns)
         form.addRow("Any kind of", kinds)
         form.addRow("Any of the tags", self.tags)
@@ -256,6 +261,9 @@ class RulesEditor(ListEditor[Rule]):
         self.enabled.setChecked(item.enabled)
         self.flag.value, self.stress.value = when.flag, when.min_stress
         self.severity.value = when.min_severity
+        if when.detector and self.detector.findText(when.detector) < 0:
+            self.detector.add(when.detector, when.detector)  # from a file; saving will refuse it
+        self.detector.value = when.detector
         for pattern, box in self.patterns.items():
             box.setChecked(pattern in when.patterns)
         for kind, box in self.kinds.items():
@@ -298,6 +306,7 @@ class RulesEditor(ListEditor[Rule]):
             [pattern for pattern, box in self.patterns.items() if box.isChecked()],
             {field.strip(): value.strip() for field, _, value in pairs if field.strip()},
             risk_kinds=[kind for kind, box in self.kinds.items() if box.isChecked()],
+            detector=self.detector.value,
         )
 
     def _changed(self) -> None:

@@ -1,0 +1,1 @@
+"""Detectors: flags that the team defines with phrases, examples and a question."""
