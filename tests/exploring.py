@@ -72,19 +72,19 @@ def _made(fill):
         return path.read_bytes()
 
 
-def _copy(fill, folder):
+def made_once(fill, folder):
     (path := folder / "team.affreview").write_bytes(_made(fill))
     return path
 
 
 def topics(folder):
     """A conversation of one flagged turn for each of `SAID`."""
-    return _copy(_topics, folder)
+    return made_once(_topics, folder)
 
 
 def two_bots(folder):
     """Eighty conversations of one turn. Those in even rows are the bad bot's."""
-    return _copy(_two_bots, folder)
+    return made_once(_two_bots, folder)
 
 
 def is_bad(place):

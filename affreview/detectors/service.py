@@ -19,7 +19,14 @@ from affreview.jobs import JobContext, Progress
 from affreview.masking.masker import UNMASKED
 from affreview.safety import rules
 from affreview.wording import counted
-from affreview.workspace import codebook, detectors, masking, screeners, sentence_vectors
+from affreview.workspace import (
+    codebook,
+    detectors,
+    masking,
+    rule_backlog,
+    screeners,
+    sentence_vectors,
+)
 from affreview.workspace.changes import Topic
 from affreview.workspace.database import Database, among, trim_cache
 from affreview.workspace.detectors import Detector
@@ -31,7 +38,8 @@ _CONVERSATIONS_PER_COMMIT = 5_000  # so that a reviewer's action never waits lon
 
 def replace_all(database: Database, new: Sequence[Detector]) -> None:
     """Store these detectors, and drop the matches of those that have changed or gone."""
-    new, old = sharing.checked(new), detectors.load(database)
+    sharing.check_together(new)
+    old = detectors.load(database)
     gone = {each.name for each in old} - {each.name for each in new}
     for rule in rules.load(database):
         if rule.when.detector in gone:
@@ -39,7 +47,7 @@ def replace_all(database: Database, new: Sequence[Detector]) -> None:
                 f"The escalation rule “{rule.name}” uses the detector “{rule.when.detector}”. "
                 "Change that rule first."
             )
-    if new == old:
+    if list(new) == old:
         return
     outdated = [[each.name for each in old if each not in new]]
     with database.writing(Topic.DETECTIONS):
@@ -52,7 +60,7 @@ def replace_all(database: Database, new: Sequence[Detector]) -> None:
 
 def save(database: Database, detector: Detector, *, is_new: bool) -> Detector:
     """Add a detector, or replace the one of its name. Returns it as stored."""
-    [detector], known = sharing.checked([detector]), detectors.load(database)
+    detector, known = sharing.checked(detector), detectors.load(database)
     if is_new or all(each.name != detector.name for each in known):
         replace_all(database, [*known, detector])
     else:
@@ -156,6 +164,9 @@ def _store(database: Database, detector: Detector, result: Result, basis: str) -
                     *(result.scores[some].astype(np.float32), result.fired[some]),
                     pa.array(starts, mask=starts < 0),
                 ],
+            )
+            rule_backlog.note(
+                database, np.unique(index.conversations[some[result.fired[some]]]).tolist()
             )
     with database.writing(Topic.DETECTIONS):
         database.rows("DELETE FROM detector_runs WHERE detector = ?", [detector.name])

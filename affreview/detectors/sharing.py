@@ -46,19 +46,22 @@ def tidied(detector: Detector) -> Detector:
     return replace(detector, name=name, phrases=phrases, examples=examples, question=question)
 
 
-def checked(detectors: Sequence[Detector]) -> list[Detector]:
+def checked(detector: Detector) -> Detector:
+    name = (detector := tidied(detector)).name
+    if not tag_name(name) or len(name) > _LONGEST_NAME or not name.isprintable():
+        raise ReviewError(f"Every detector needs a name of up to {_LONGEST_NAME} characters.")
+    if detector.is_blank:
+        raise ReviewError(f"“{name}” needs a phrase, an example, a question or a tag.")
+    return detector
+
+
+def check_together(detectors: Sequence[Detector]) -> None:
     if len(detectors) > _MOST_DETECTORS:
         raise ReviewError(f"There can be {_MOST_DETECTORS} detectors at most.")
     by_name: dict[str, Detector] = {}
-    for detector in map(tidied, detectors):
-        name = detector.name
-        if not tag_name(name) or len(name) > _LONGEST_NAME or not name.isprintable():
-            raise ReviewError(f"Every detector needs a name of up to {_LONGEST_NAME} characters.")
-        if not (detector.phrases or detector.examples or detector.question or detector.tag):
-            raise ReviewError(f"“{name}” needs a phrase, an example, a question or a tag.")
-        if by_name.setdefault(tag_name(name), detector) is not detector:
-            raise ReviewError(f"Two detectors are called “{name}”.")
-    return list(by_name.values())
+    for detector in detectors:
+        if by_name.setdefault(tag_name(detector.name), detector) is not detector:
+            raise ReviewError(f"Two detectors are called “{detector.name}”.")
 
 
 def _one_line(text: str) -> str:
@@ -91,8 +94,9 @@ def from_file(path: Path, codebook: Codebook) -> Loaded:
     notices: list[str] = []
     with team_files.reading(path, "detectors") as content:
         listed = team_files.entries(_lowered(content), "detectors", _FORMAT)
-        detectors = [_detector(_lowered(given), codebook, notices) for given in listed]
-        return Loaded(checked(detectors), list(dict.fromkeys(notices)))
+        detectors = [checked(_detector(_lowered(given), codebook, notices)) for given in listed]
+        check_together(detectors)
+        return Loaded(detectors, list(dict.fromkeys(notices)))
 
 
 def _lowered(given: Any) -> Any:

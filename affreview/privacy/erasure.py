@@ -15,7 +15,7 @@ from affreview.importing.tombstones import USER_FIELD, Cutoff, Fingerprint, Tomb
 from affreview.insights import problems
 from affreview.lab import store
 from affreview.safety import erased_cases
-from affreview.workspace import codebook, conversations, policies, scores
+from affreview.workspace import codebook, conversations, detectors, policies, scores
 from affreview.workspace.database import Database, among
 from affreview.workspace.filters import PRODUCTION
 from affreview.workspace.policies import MASKING
@@ -177,6 +177,7 @@ _SENTENCE_END = re.compile(r"""[\n"“”.!?…:]""")
 def scrub(database: Database, rows: Sequence[int]) -> None:
     """Delete old versions of the team's text. Call in the erasing transaction, before erasing."""
     _scrub_bookmarks(database, rows)
+    _scrub_detectors(database, rows)
     database.rows(
         f"""DELETE FROM policies WHERE name = '{MASKING}'
                 AND version < (SELECT max(version) FROM policies WHERE name = '{MASKING}');
@@ -222,16 +223,39 @@ def problems_about(database: Database, keys: Sequence[str]) -> list[int]:
 
 def tags_quoting(database: Database, rows: Sequence[int]) -> list[str]:
     """Return the names of tags whose example has a sentence found only in these conversations."""
+    tags = codebook.latest_version(database)[1]
+    private = _quoting(database, rows, [tag.example for tag in tags])
+    return [tag.name for tag in tags if tag.example in private]
+
+
+def _quoting(database: Database, rows: Sequence[int], texts: Iterable[str]) -> set[str]:
+    """Return the texts that have a sentence found only in these conversations."""
     quoted = {
-        tag.name: {
+        text: {
             part.strip()
-            for part in _SENTENCE_END.split(tag.example)
+            for part in _SENTENCE_END.split(text)
             if len(part.strip()) >= _SHORTEST_QUOTE
         }
-        for tag in codebook.latest_version(database)[1]
+        for text in texts
     }
     private = only_in(database, rows, set().union(*quoted.values()))
-    return [name for name, sentences in quoted.items() if sentences & private]
+    return {text for text, sentences in quoted.items() if sentences & private}
+
+
+def _scrub_detectors(database: Database, rows: Sequence[int]) -> None:
+    """Delete the detectors' earlier versions, and the examples that quote these conversations."""
+    if not (stored := policies.latest(database, detectors.POLICY)):
+        return
+    examples = [example for each in stored.value for example in each["examples"]]
+    private = _quoting(database, rows, examples)
+    for each in stored.value:
+        each["examples"] = [example for example in each["examples"] if example not in private]
+    which = [detectors.POLICY, stored.version]
+    database.rows("DELETE FROM policies WHERE name = ? AND version < ?", which)
+    database.rows(
+        "UPDATE policies SET value = ? WHERE name = ? AND version = ?",
+        [json.dumps(stored.value), *which],
+    )
 
 
 def only_in(database: Database, rows: Sequence[int], phrases: Iterable[str]) -> set[str]:

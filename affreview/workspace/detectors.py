@@ -45,6 +45,10 @@ class Detector:
     problem: int | None = None  # the number of the problem that it was made from
 
     @property
+    def is_blank(self) -> bool:
+        return not (self.phrases or self.examples or self.question or self.tag)
+
+    @property
     def for_judge(self) -> Question | None:
         return Question(self.name, self.side, self.question) if self.question else None
 
