@@ -9,6 +9,7 @@ from pkgutil import resolve_name
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QProgressBar, QStackedWidget, QTabBar, QWidget
 
+from affreview.detectors.ui.feature import Detecting
 from affreview.errors import AffreviewError
 from affreview.exporting.ui.feature import Exporting
 from affreview.importing.ui.feature import Importing
@@ -159,7 +160,7 @@ _NOT_IN_A_PACK = frozenset(
         *("import", "import-folder", "imports", "scan", "merge-packs"),
         *("models", "gpu", "judge", "explain", "draft", "more-like-this", "learning"),
         *("show-risk", "show-mixed", "show-misread", "show-unscreened", "alike"),
-        *("another-batch", "codebook", "rules", "rubric"),
+        *("another-batch", "codebook", "rules", "rubric", "detectors", "make-detector"),
         *("digest", "show-recurrences", "send-list"),
         *("view-insights", "view-explore", "view-lab"),
     )
@@ -183,7 +184,7 @@ class WorkspacePage(QWidget):
         self.review = ReviewView(context)
         self._views: dict[str, View] = {REVIEW: self.review}
         self.importing, self.learning = Importing(context), Learning(context)
-        others = Scanning, Exporting, Auditing, Teamwork, Exploring, Lookups
+        others = Scanning, Exporting, Auditing, Teamwork, Exploring, Detecting, Lookups
         self._features: list[Feature] = [privacy, self.importing, self.learning]
         self.following, self.judging = Following(context), Judging(context)
         self._features += [self.following, self.judging]

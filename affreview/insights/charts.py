@@ -29,7 +29,7 @@ COUNTS_NOTE = "Counts, not rates: they follow what was read, and a flag is only 
 UNTAGGED_NOTE = "A verdict with no tag may hide any of these, and widens their intervals."
 
 _TOP_TAGS, _TOP_EMOTIONS = 10, 8
-_PERIODS = {  # their days, and how each is written
+PERIODS = {  # their days, and how each is written
     "day": (1, "%d %b"),
     "week": (7, "%d %b"),
     "month": (30, "%b %Y"),
@@ -49,6 +49,11 @@ class MarkTurns:
     def labels(cls, title: str, turns: Iterable[SampledTurn]) -> MarkTurns:
         """Open only the reviewed turns, since the other sampled ones await blind review."""
         return cls(title, partial(list, [turn.turn_id for turn in turns if turn.verdict]))
+
+
+def period_of(days: int, most: int) -> str:
+    """Return the shortest of `PERIODS` that cuts so many days into at most so many parts."""
+    return next((unit for unit, (length, _) in PERIODS.items() if days < most * length), "year")
 
 
 def rate_mark(label: str, found: Rate | None, words: str, behind: MarkTurns) -> Mark:
@@ -141,9 +146,8 @@ class Charts:
             return Chart("Misreads over time", "curve", (), note="These logs record no times.")
         # A rate needs labels in every period, so few labels make for long periods.
         most = min(max(self.survey.whole.labels // 40, 8), 12) if self.as_rates else 12
-        days = (span[1] - span[0]).days
-        unit = next((u for u, (length, _) in _PERIODS.items() if days < most * length), "year")
-        by, written = breakdowns.by_time(unit), _PERIODS[unit][1]
+        unit = period_of((span[1] - span[0]).days, most)
+        by, written = breakdowns.by_time(unit), PERIODS[unit][1]
         parts = [
             Part(f"{start:{written}}".lstrip("0"), f"The {unit} from {start}", start, turns)
             for start, turns in self.survey.split(by).items()

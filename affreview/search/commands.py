@@ -9,7 +9,7 @@ import click
 
 from affreview.errors import ModelError
 from affreview.jobs import Progress
-from affreview.records import Flag
+from affreview.records import Flag, Side
 from affreview.terminal import PATH, emit, opened, say, terminal_job
 
 _mask_option = click.option("--mask", is_flag=True, help="Hide personal details.")
@@ -19,16 +19,22 @@ _mask_option = click.option("--mask", is_flag=True, help="Hide personal details.
 @click.argument("workspace", type=PATH)
 @click.argument("text")
 @click.option("-n", "--limit", type=click.IntRange(1, 10_000), default=20, show_default=True)
+@click.option(
+    "--side",
+    type=click.Choice([*map(str, Side)], case_sensitive=False),
+    help="Search only what users said, or only the replies.",
+)
 @_mask_option
-def search(workspace: Path, text: str, limit: int, mask: bool) -> None:
-    """Find turns by the meaning of what the user said.
+def search(workspace: Path, text: str, limit: int, side: str | None, mask: bool) -> None:
+    """Find turns by the meaning of what the user or the bot said.
 
     Writes rows of the turns export, best first, each with its similarity to TEXT.
     """
     from affreview.search.service import write_matches
 
     with opened(workspace) as database:
-        for caveat in write_matches(database, text, sys.stdout.buffer, limit=limit, mask=mask):
+        stream, only = sys.stdout.buffer, Side(side) if side else None
+        for caveat in write_matches(database, text, stream, limit=limit, side=only, mask=mask):
             say(caveat)
 
 
@@ -63,8 +69,10 @@ def embed(workspace: Path, model: str | None, download: bool, screener: bool) ->
     """Search by a sentence-transformers MODEL, a name or a folder, and have it read the turns.
 
     A multilingual one also finds the turns that the screener leaves out. With no MODEL, the one
-    in use reads what is new. Ctrl+C pauses; run it again to resume.
+    in use reads what is new, and the screener reads long replies to the end. Ctrl+C pauses; run it
+    again to resume.
     """
+    from affreview.detectors import whole_replies
     from affreview.search import embedding
     from affreview.search.embedding import Embedder
     from affreview.search.indexing import index
@@ -76,10 +84,12 @@ def embed(workspace: Path, model: str | None, download: bool, screener: bool) ->
             embedding.use_screener(database)
             say("Search goes by the screener's vectors.")
             return
-        if not (
-            name := embedding.located(model) if model else embedding.current_space(database).model
-        ):
-            raise ModelError("Search goes by the screener, which a scan runs. Name another model.")
+        if not model:
+            with terminal_job() as job:
+                say(f"Long replies read to the end: {whole_replies.read(database, job):,}.")
+        name = embedding.located(model) if model else embedding.current_space(database).model
+        if not name:
+            return
         with Embedder(name, download=download) as embedder, terminal_job() as job:
             job.report(Progress(f"Loading {name}"))
             space = embedding.choose_model(database, name, embedder)

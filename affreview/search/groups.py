@@ -18,12 +18,9 @@ from affreview.workspace.conversation_review import ConversationReview
 from affreview.workspace.database import Database, among
 from affreview.workspace.event_types import Answer, Entry, Finding
 from affreview.workspace.filters import PRODUCTION, RANK, read_under
-from affreview.workspace.samples import SAMPLED_TURNS
+from affreview.workspace.samples import AWAITING_BLIND_REVIEW, SAMPLED_TURNS
 from affreview.workspace.session import Change, ReviewSession, contradicts
 from affreview.workspace.standing import STANDING
-
-_AWAITING_BLIND_REVIEW = f"""(
-    SELECT turn_id FROM {SAMPLED_TURNS} ANTI JOIN (FROM verdicts WHERE NOT bulk) USING (turn_id))"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +52,7 @@ def picked(database: Database, pick: Pick, most: int) -> tuple[list[tuple[int, i
     rows = database.rows(
         f"""WITH {STANDING} SELECT conversation, digest, count(*) OVER () FROM ({chosen})
             WHERE {PRODUCTION}
-              AND digest NOT IN (SELECT digest FROM turns WHERE id IN {_AWAITING_BLIND_REVIEW})
+              AND digest NOT IN (SELECT digest FROM turns WHERE id IN {AWAITING_BLIND_REVIEW})
             ORDER BY rank DESC, conversation, digest LIMIT {most:d}""",
         {} if pick.flag else {"tag": pick.tag},
     )
@@ -81,7 +78,7 @@ def sampled(database: Database) -> set[str]:
 
 
 def awaiting_blind_review(database: Database) -> set[str]:
-    return {id_ for (id_,) in database.rows(f"WITH {STANDING} FROM {_AWAITING_BLIND_REVIEW}")}
+    return {id_ for (id_,) in database.rows(f"WITH {STANDING} FROM {AWAITING_BLIND_REVIEW}")}
 
 
 def maybe_at_risk(database: Database, conversations: Sequence[int]) -> set[str]:

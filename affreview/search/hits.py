@@ -10,6 +10,7 @@ from affreview.search import groups
 from affreview.search.embedding import LONGEST
 from affreview.workspace import conversations
 from affreview.workspace.database import Database
+from affreview.workspace.detectors import sentence_at
 from affreview.workspace.listing import Summary
 from affreview.workspace.vectors import Hit
 from affreview.workspace.view_model import COVERED, DisplayOptions
@@ -22,6 +23,7 @@ class ShownHit(NamedTuple):
     reply: str
     summary: Summary  # for its flags and verdict; its words are not masked
     blind: bool
+    sentence: str = ""  # of the reply, where that is what matched
 
 
 def show_hits(database: Database, showing: DisplayOptions, hits: Sequence[Hit]) -> list[ShownHit]:
@@ -40,13 +42,10 @@ def show_hits(database: Database, showing: DisplayOptions, hits: Sequence[Hit]) 
                     for said in map(turn.text_of, (Role.USER, Role.ASSISTANT))
                 )
                 name, hit = masker.pseudonym(conversation.label), hit._replace(place=place)
+                spans = sentence_at(turn, Role.ASSISTANT, hit.reply_sentence)
+                quotes = (masker.quote(conversation, span) or "" for span in spans)
+                sentence = "" if reply == COVERED else " ".join(quotes)
                 found[turn.id] = ShownHit(
-                    hit, name, user, reply, summary, conversation.row in blind
+                    hit, name, user, reply, summary, conversation.row in blind, sentence
                 )
     return [found[hit.turn_id] for hit in hits if hit.turn_id in found]
-
-
-def covered(database: Database, showing: DisplayOptions, rows: Sequence[int]) -> set[TurnRef]:
-    """Return the turns of these conversations whose text the reviewer has chosen to cover."""
-    lines = replace(showing, masker=UNMASKED).lines(database, rows) if showing.cover else {}
-    return {place for place, line in lines.items() if line.preview == COVERED}

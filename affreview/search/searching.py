@@ -1,20 +1,23 @@
-"""Searching by meaning: what users said, nearest first to some words or to another turn.
+"""Searching by meaning: what users and the bot said, nearest first to some words or to a turn.
 
 What needs NumPy is imported late, so that the model's process has started by then.
 """
 
 from __future__ import annotations
 
+import re
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Self
 
 from affreview.errors import ModelError, ReviewError
 from affreview.inference.reading import Exchange
 from affreview.inference.worker import ScreenerWorker
-from affreview.records import Role, TurnRef
+from affreview.records import Role, Side, TurnRef
 from affreview.scanning.language import is_known
 from affreview.search import embedding
 from affreview.search.embedding import LONGEST, Embedder
+from affreview.jobs import JobContext
+from affreview.workspace.phrases import split_side
 from affreview.wording import counted
 from affreview.workspace import conversations, screeners
 from affreview.workspace.database import Database
@@ -24,6 +27,22 @@ if TYPE_CHECKING:
 
 _UNKNOWN = "in a language that the screener does not know. Choose another model to search by."
 
+_SUBJECT = re.compile(
+    r"(?:the |an? )?(?:(?P<bot>(?:chat)?bot|assistant|reply)|user|customer) "
+    r"(?!service|support|ids?\b|names?\b|numbers?\b|accounts?\b|to\b)(?=\S)",
+    re.IGNORECASE,
+)
+_READ_AT_ONCE = 60  # long replies; a search reads so few to the end before it answers
+LONG_REPLIES = "Only the first few sentences of some long replies are searched."
+
+
+def side_meant(typed: str) -> tuple[Side | None, str]:
+    """Take the side from a prefix such as `bot:`, or from the subject of “the bot agrees”."""
+    side, words = split_side(typed)
+    if not side and (subject := _SUBJECT.match(words)):
+        return Side.REPLY if subject["bot"] else Side.USER, words[subject.end() :]
+    return side, words
+
 
 class Searcher:
     """Searches by meaning. It starts loading its model at once, and keeps it between searches."""
@@ -32,14 +51,15 @@ class Searcher:
         self.space = embedding.current_space(database)
         self._database = database
         self._loader = ThreadPoolExecutor(1)
-        self._model: Embedder | ScreenerWorker
-        if self.space.model:
-            self._model = Embedder(self.space.model)
-            self._loading = self._loader.submit(self.space.check, self._model)
+        # A GPU would take longer to wake than the processor takes to read one text.
+        self._screener = screeners.in_use(database)
+        self._worker = ScreenerWorker(self._screener.folder, gpu=False)
+        self._embedder = Embedder(self.space.model) if self.space.model else None
+        if self._embedder:
+            self._loading = self._loader.submit(self.space.check, self._embedder)
         else:
-            # A GPU would take longer to wake than the processor takes to read one text.
-            self._model = ScreenerWorker(screeners.in_use(database).folder, gpu=False)
-            self._loading = self._loader.submit(_wake, self._model)
+            self._loading = self._loader.submit(_wake, self._worker)
+        self.skipped_long_replies = False  # in the last search
 
     def __enter__(self) -> Self:
         return self
@@ -49,18 +69,35 @@ class Searcher:
 
     def interrupt(self) -> None:
         """Stop waiting for a model that is slow to load. Any thread may call this."""
-        if isinstance(self._model, Embedder):
-            self._model.abandon()
+        if self._embedder:
+            self._embedder.abandon()
 
     def close(self) -> None:
         self.interrupt()
         self._loader.shutdown()
-        self._model.close()
+        self._worker.close()
+        if self._embedder:
+            self._embedder.close()
 
-    def find(self, text: str, limit: int) -> list[Hit]:
-        if not text.strip():
+    def find(self, text: str, limit: int, side: Side | None = None) -> list[Hit]:
+        """Search the side that is given or that the text names, or else both.
+
+        Only the screener has vectors for replies, and another model's cosines are not comparable
+        with its own. So with such a model, replies are searched only when they are asked for.
+        """
+        meant, words = side_meant(text)
+        if side and side is not meant:
+            words = text.strip()
+        side = side or meant or (Side.USER if self._embedder else None)
+        if not words:
             raise ReviewError("Give some words to search for.")
-        return self._nearest(text, limit, as_query=True)
+        self.skipped_long_replies = side is not Side.USER and not self._finish_long_replies()
+        hits = [] if side is Side.REPLY else self._nearest(words, limit, as_query=True)
+        hits += [] if side is Side.USER else self._nearest_replies(words, limit)
+        best: dict[str, Hit] = {}
+        for hit in sorted(hits, key=lambda hit: -hit.similarity):
+            best.setdefault(hit.turn_id, hit)
+        return list(best.values())[:limit]
 
     def like(self, place: TurnRef, limit: int) -> list[Hit]:
         """Return the turns most similar to this one, which may be simulated or not yet scanned."""
@@ -87,11 +124,32 @@ class Searcher:
         [query] = vectors.stacked([self._vector(text, as_query=as_query)])
         return vectors.nearest(self._database, self.space.key, query, limit)
 
+    def _nearest_replies(self, text: str, limit: int) -> list[Hit]:
+        from affreview.workspace import sentence_vectors, vectors
+
+        [query] = vectors.unit(vectors.stacked([self._screener_vector(text)]))
+        return sentence_vectors.nearest_replies(self._database, self._screener.hash, query, limit)
+
+    def _finish_long_replies(self) -> bool:
+        """Read the rest of the long replies if that is quick, and say whether none is left."""
+        from affreview.detectors import whole_replies
+        from affreview.workspace.sentence_vectors import unread
+
+        left = len(unread(self._database, self._screener.hash, Side.REPLY, _READ_AT_ONCE + 1))
+        if 0 < left <= _READ_AT_ONCE:
+            whole_replies.read(self._database, JobContext())
+        return left <= _READ_AT_ONCE
+
     def _vector(self, text: str, *, as_query: bool) -> bytes:
+        if not self._embedder:
+            return self._screener_vector(text)
         self._loading.result()
-        if isinstance(self._model, Embedder):
-            return self._model.embed([text], as_queries=as_query)[0]
-        [reading] = self._model.read([Exchange(text[:LONGEST])])
+        return self._embedder.embed([text], as_queries=as_query)[0]
+
+    def _screener_vector(self, text: str) -> bytes:
+        if not self._embedder:
+            self._loading.result()
+        [reading] = self._worker.read([Exchange(text[:LONGEST])])
         if reading is None:
             raise ModelError("The screener failed on these words. Try others.")
         return reading.vector

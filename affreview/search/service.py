@@ -3,7 +3,7 @@
 from typing import BinaryIO
 
 from affreview.errors import ReviewError
-from affreview.records import Flag
+from affreview.records import Flag, Side
 from affreview.workspace import trail
 from affreview.workspace.database import Database
 
@@ -11,10 +11,10 @@ _SCAN_OR_EMBED = " Run `affreview scan`, or `affreview embed` with a multilingua
 
 
 def write_matches(
-    database: Database, text: str, stream: BinaryIO, *, limit: int, mask: bool
+    database: Database, text: str, stream: BinaryIO, *, limit: int, side: Side | None, mask: bool
 ) -> list[str]:
     """Write the turns nearest in meaning as JSON Lines. Returns what the search may have missed."""
-    from affreview.search.searching import Searcher, left_out
+    from affreview.search.searching import LONG_REPLIES, Searcher, left_out
 
     with Searcher(database) as searcher:
         # The model loads in its own process meanwhile, so all that can do without it comes first.
@@ -23,7 +23,7 @@ def write_matches(
 
         if missing := left_out(database, searcher.space):
             missing += " Run `affreview embed`." if searcher.space.model else _SCAN_OR_EMBED
-        if not (hits := searcher.find(text, limit)):
+        if not (hits := searcher.find(text, limit, side)):
             raise ReviewError(f"No turn can be searched yet. {missing or 'Import logs first.'}")
         _record(database, "search", mask)
         with tables.read_hits(database, hits) as found:
@@ -34,7 +34,9 @@ def write_matches(
                 found = mask_rows(database, found, masker(database))
             write_jsonl(found, stream)
         # Telling the language takes longer than the search, so plain ASCII passes for English.
-        return list(filter(None, ("" if text.isascii() else searcher.doubt(text), missing)))
+        doubt = "" if text.isascii() else searcher.doubt(text)
+        partly = f"{LONG_REPLIES} `affreview embed` reads the rest." * searcher.skipped_long_replies
+        return list(filter(None, (doubt, missing, partly)))
 
 
 def list_themes(

@@ -20,7 +20,6 @@ from affreview.scanning.turn_context import folded, topic_words
 from affreview.search import embedding, groups
 from affreview.search.embedding import LONGEST
 from affreview.search.groups import Pick, Screened
-from affreview.search.hits import covered
 from affreview.wording import counted
 from affreview.workspace import conversations, vectors
 from affreview.workspace.database import Database
@@ -188,7 +187,7 @@ def _load(
     """Yield the picked turns that have a vector."""
     stored = vectors.of_turns(database, embedding.current_space(database).key, picked)
     rows = [row for row, _ in picked]
-    hidden, screened = covered(database, showing, rows), groups.screened(database, rows)
+    hidden, screened = showing.covered_turns(database, rows), groups.screened(database, rows)
     for conversation in conversations.load(database, rows):
         masker = showing.masker.within(conversation)
         for turn in (turn for turn in conversation.turns if turn.digest in stored):

@@ -19,6 +19,7 @@ class Scope(Enum):
     AUDIT = auto()  # the inbox and its conversations
     RULING = auto()  # a case that is being settled
     EXPLORE = auto()
+    DETECTOR = auto()  # the preview of a detector's matches
     BLIND = auto()  # the lab's dialogs for rating and comparing
 
     def meets(self, other: "Scope") -> bool:
@@ -122,6 +123,7 @@ MENUS: dict[str, list[Command | None]] = {
         _view("copy-turn", "Copy the turn with its reference", "Ctrl+Shift+C"),
         _RULE,
         _any("codebook", "Codebook…", "Ctrl+B"),
+        _any("detectors", "Detectors…", "Ctrl+Shift+D"),
         _any("rules", "Escalation rules…"),
         _any("rubric", "Rubric…"),
         _any("masking", "What is masked…"),
@@ -157,6 +159,7 @@ MENUS: dict[str, list[Command | None]] = {
         _move("next-words", "Select the next words to quote", "W"),
         _move("previous-words", "Select the previous words", "Shift+W"),
         _act("keep-words", "Keep these words, to quote more", "Q"),
+        _act("make-detector", "Make a detector from the selected words…", "Shift+D"),
         _move("run-later", "Extend to the next turn", "Shift+L"),
         _move("run-earlier", "Extend to the previous turn", "Shift+H"),
     ],
@@ -278,6 +281,12 @@ _IN_NO_MENU = {
         _ruling("scroll-up", "Scroll up", "PgUp"),
     ],
     "Explore": [Command("explore-search", "Search by meaning", ("/", "Ctrl+F"), Scope.EXPLORE)],
+    "A detector's preview": [
+        Command("detector-yes", "Yes, it is what to find", ("Y",), Scope.DETECTOR),
+        Command("detector-no", "No, it is not", ("N",), Scope.DETECTOR),
+        Command("detector-back", "Take back the last answer", ("Z", "Backspace"), Scope.DETECTOR),
+        Command("detector-uncover", "Uncover the turn", ("V",), Scope.DETECTOR),
+    ],
     "Blind rating": [
         *_series("blind", "Degradation {}", range(4), Scope.BLIND, "That much degradation"),
         _blind("unsure", "Unsure of the degradation", "U"),

@@ -45,6 +45,15 @@ def notify(parent: QWidget, text: str) -> None:
     box.show()
 
 
+def confirm(parent: QWidget, question: str, verb: str, then: Callable[[], object]) -> None:
+    """Ask before something is lost. Enter and Esc both leave things as they are."""
+    box = message(parent, question, QMessageBox.Icon.Question)
+    go_ahead = box.addButton(verb, QMessageBox.ButtonRole.DestructiveRole)
+    box.setDefaultButton(box.addButton(QMessageBox.StandardButton.Cancel))
+    box.finished.connect(lambda: box.clickedButton() is go_ahead and then())
+    present(box)
+
+
 def place_aside(dialog: QDialog, view: QWidget, height: int) -> None:
     """Narrow, and at the view's right edge, so that the conversation can still be read."""
     dialog.resize(380, height)

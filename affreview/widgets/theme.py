@@ -110,6 +110,8 @@ STATUS_MARKS = {
 }
 ESCALATED = "⚑ Escalated"
 BROUGHT_IN = "● Like past misreads"
+DETECTED = "■ {}?"
+"""With the name of the detector that fires."""
 BLIND = "◌ Flags hidden"
 SAMPLED = "◌ Random sample"
 SIMULATED = "◇ Simulated"

@@ -12,7 +12,7 @@ import msgspec
 
 from affreview.errors import ReviewError
 from affreview.inference.tokens import sentences, without_markup
-from affreview.records import Conversation, Side, Span, Turn
+from affreview.records import Conversation, Role, Side, Span, Turn
 from affreview.workspace import policies
 from affreview.workspace.codebook import tag_name
 from affreview.workspace.database import Database
@@ -116,7 +116,12 @@ def evidence(detector: Detector, turn: Turn, start: int | None) -> list[Span]:
         phrase := re.search(whole_words(detector.phrases, for_sql=False), text)
     ):
         start = phrase.start()
-    if start is None:
+    return sentence_at(turn, detector.side.role, start)
+
+
+def sentence_at(turn: Turn, role: Role, offset: int | None) -> list[Span]:
+    """Return the sentence at an offset into what one speaker said in a turn."""
+    if offset is None:
         return []
-    sentence = next((each for each in sentences(without_markup(text)) if each[1] > start), (0, 0))
-    return turn.spans_of(detector.side.role, *sentence)
+    extents = sentences(without_markup(turn.text_of(role)))
+    return turn.spans_of(role, *next((each for each in extents if each[1] > offset), (0, 0)))

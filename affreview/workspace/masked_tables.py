@@ -25,6 +25,7 @@ _TEAMS_OWN = (
     "role",
     "verdict",
     "scan_status",
+    "matched_side",
     "assessed_risk",
     "assessed_kind",
     "assessed_by",

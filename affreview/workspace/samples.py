@@ -21,6 +21,10 @@ if TYPE_CHECKING:
 SAMPLED_TURNS = "(SELECT turn_id FROM sampled_turns)"
 """The ids of the turns in any sample, as in `t.id NOT IN {SAMPLED_TURNS}`."""
 
+AWAITING_BLIND_REVIEW = f"""(
+    SELECT turn_id FROM {SAMPLED_TURNS} ANTI JOIN (FROM verdicts WHERE NOT bulk) USING (turn_id))"""
+"""The ids of those that nobody has given a verdict yet, for a query that has `STANDING`."""
+
 SAMPLED_CONVERSATIONS = "(SELECT conversation FROM sampled_turns)"
 """The conversations that hold such a turn."""
 
@@ -158,6 +162,11 @@ def stratum_sizes(database: Database) -> dict[tuple[int, int], int]:
            WHERE turn_id IN (SELECT id FROM turns) GROUP BY ALL ORDER BY ALL"""
     )
     return {(sample, stratum): size for sample, stratum, size in rows}
+
+
+def digests_awaiting_review(database: Database) -> list[int]:
+    waiting = f"WITH {STANDING} SELECT digest FROM turns WHERE id IN {AWAITING_BLIND_REVIEW}"
+    return [digest for (digest,) in database.rows(waiting)]
 
 
 def with_unread_risk(database: Database, conversations: Sequence[int]) -> set[int]:

@@ -9,12 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from affreview.inference.reading import Reading
-from affreview.inference.sentences import SENTENCE, Codes
+from affreview.inference.sentences import SENTENCE, Codes, Floats, products
 from affreview.records import Side
 from affreview.workspace.database import Database, Row, among
+from affreview.workspace.filters import PRODUCTION
+from affreview.workspace.vectors import Hit, Near, best_present
 
 _LINKS = "(SELECT conversation, digest, input FROM turn_vectors WHERE model = $model)"
 _OF_SIDE = "(FROM sentence_vectors WHERE model = $model AND side = $side)"
+_SENTENCES_FOR_A_HIT = 10  # that are shortlisted, since one reply may have many good ones
 
 
 class Sentences(NamedTuple):
@@ -63,19 +66,34 @@ def stream(database: Database, model: str, side: Side, where: str = "true") -> I
                 yield Sentences(*turns, rows["start"], rows["codes"])
 
 
+def nearest_replies(database: Database, model: str, query: Floats, limit: int) -> list[Hit]:
+    """Return the logged turns whose replies have the sentences nearest to a unit vector."""
+    best: dict[int, Near] = {}
+    for part in stream(database, model, Side.REPLY, PRODUCTION):
+        cosines = products(part.codes, query[None])[:, 0].clip(max=1)
+        count = min(_SENTENCES_FOR_A_HIT * limit, len(cosines))
+        for at in np.argpartition(-cosines, count - 1)[:count]:
+            row, digest = int(part.conversations[at]), int(part.digests[at])
+            if digest not in best or cosines[at] > best[digest].similarity:
+                best[digest] = Near(row, digest, float(cosines[at]), int(part.starts[at]))
+    ranked = sorted(best.values(), key=lambda near: (-near.similarity, near))
+    return best_present(database, ranked, limit)
+
+
 def count(database: Database, model: str, side: Side) -> int:
     """Count the stored rows, which only grow in number as more is read."""
     counting = f"SELECT count(*) FROM {_OF_SIDE}"
     return int(database.value(counting, {"model": model, "side": side.value}))
 
 
-def unread(database: Database, model: str, side: Side) -> list[Unread]:
+def unread(database: Database, model: str, side: Side, limit: int | None = None) -> list[Unread]:
     """List what is not read to its end, newest first."""
     found = database.rows(
         f"""SELECT DISTINCT ON (input) conversation, digest, input FROM {_LINKS}
             ANTI JOIN (FROM {_OF_SIDE} WHERE complete) USING (input)
-            SEMI JOIN turns USING (conversation, digest) ORDER BY conversation DESC""",
-        {"model": model, "side": side.value},
+            SEMI JOIN turns USING (conversation, digest)
+            ORDER BY conversation DESC LIMIT $limit""",
+        {"model": model, "side": side.value, "limit": limit},
     )
     return [Unread(*row) for row in found]
 

@@ -73,6 +73,16 @@ class Hit(NamedTuple):
     turn_id: str
     place: TurnRef
     similarity: float  # a cosine
+    reply_sentence: int | None = None  # where it starts, if the reply matched and not the user
+
+
+class Near(NamedTuple):
+    """A hit, before its turn has been looked up."""
+
+    conversation: int
+    digest: int
+    similarity: float
+    reply_sentence: int | None = None
 
 
 def as_filter(hits: Sequence[Hit]) -> Filter:
@@ -118,12 +128,16 @@ def nearest(database: Database, model: str, query: Vectors, limit: int) -> list[
             return []
         similarities = (unit(stacked(linked.values())) @ unit(query)).tolist()
         ranked = sorted(zip(linked, similarities, strict=True), key=lambda each: -each[1])
-        hits: list[Hit] = []
-        # A turn that has changed keeps its link, so the best may not all be there any more.
-        for start in range(0, len(ranked), 2 * limit):
-            hits += _present(database, dict(ranked[start : start + 2 * limit]))
-            if len(hits) >= limit:
-                break
+        return best_present(database, [Near(*turn, cosine) for turn, cosine in ranked], limit)
+
+
+def best_present(database: Database, ranked: Sequence[Near], limit: int) -> list[Hit]:
+    """Return the first few that still exist, since a turn that has changed keeps its vectors."""
+    hits: list[Hit] = []
+    for start in range(0, len(ranked), 2 * limit):
+        hits += _present(database, ranked[start : start + 2 * limit])
+        if len(hits) >= limit:
+            break
     return hits[:limit]
 
 
@@ -223,12 +237,16 @@ def _stored(database: Database, keys: Sequence[int]) -> dict[str, dict[int, byte
     return found
 
 
-def _present(database: Database, similarities: dict[tuple[int, int], float]) -> list[Hit]:
-    within = among("conversation", [row for row, _ in similarities])
+def _present(database: Database, ranked: Sequence[Near]) -> list[Hit]:
+    within = among("conversation", [near.conversation for near in ranked])
     turns = {
         (row, digest): (turn_id, TurnRef(row, number))
         for row, digest, turn_id, number in database.rows(
             f"SELECT conversation, digest, id, turn FROM turns WHERE {within}"
         )
     }
-    return [Hit(*turns[key], cosine) for key, cosine in similarities.items() if key in turns]
+    return [
+        Hit(*turns[row, digest], cosine, sentence)
+        for row, digest, cosine, sentence in ranked
+        if (row, digest) in turns
+    ]

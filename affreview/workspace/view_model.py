@@ -229,6 +229,11 @@ class DisplayOptions:
             for place, line in lines.items()
         }
 
+    def covered_turns(self, database: Database, rows: Sequence[int]) -> set[TurnRef]:
+        """Return the turns of these conversations whose text the reviewer has chosen to cover."""
+        lines = replace(self, masker=UNMASKED).lines(database, rows) if self.cover else {}
+        return {place for place, line in lines.items() if line.preview == COVERED}
+
     def _rewrite(
         self,
         conversation: Conversation,

@@ -16,7 +16,10 @@ from affreview.workspace.database import Database
 from affreview.workspace.detectors import Detector
 from affreview.workspace.view_model import ConversationViewModel
 from tests.detecting import SAID, fired, shop
-from tests.support import chat, score, table, take
+from tests.support import chat, score, table, take, write_log
+from affreview.importing.service import import_logs
+from affreview.insights import detector_trends
+from affreview.workspace.filters import Filter
 
 
 @pytest.fixture
@@ -98,7 +101,7 @@ def test_matches_have_a_share_of_a_batch_that_flags_would_fill(database, session
 
     first, _ = matches_in_batch()
     conversation, turn = turn_of(database, first["conversation_id"])
-    session.give_verdict(conversation, [turn], Verdict.FINE)
+    session.give_verdict(conversation, turn, Verdict.FINE)
     assert len(later := matches_in_batch()) == 2 and turn.id not in [r["turn_id"] for r in later]
 
 
@@ -114,3 +117,16 @@ def test_erasure_takes_a_conversation_s_examples_answers_and_vectors(database):
     assert only_version.value[0]["examples"] == [own]
     assert not lessons.load_answers(database, detector)
     assert database.value("SELECT count(*) FROM sentence_vectors") == before - len(Side)
+
+
+def test_the_trend_goes_by_import_where_logs_have_no_dates(tmp_path):
+    with Database(tmp_path / "new.affreview", create=True) as database:
+        assert detector_trends.chart(database, Filter()) is None
+        for week, replies in enumerate([("Oops", "Fine"), ("Fine",)]):
+            chats = (chat(f"{week}-{n}", "Hello", reply) for n, reply in enumerate(replies))
+            import_logs(database, [write_log(tmp_path / f"{week}.jsonl", *chats)])
+        service.save(database, Detector("d", phrases=("oops",)), is_new=True)
+        service.apply(database)
+        marks = detector_trends.chart(database, Filter()).marks
+        assert [(m.label, m.value) for m in marks] == [("Import 1", 0.5), ("Import 2", 0)]
+        assert marks[0].opens.turn_ids() == [turn_of(database, "0-0")[1].id]

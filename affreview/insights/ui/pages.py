@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from PySide6.QtCore import QSignalBlocker, Signal
 from PySide6.QtWidgets import QBoxLayout, QGridLayout, QLabel, QProgressBar, QSpinBox, QWidget
 
-from affreview.insights import breakdowns, rates, versions
+from affreview.insights import breakdowns, detector_trends, rates, versions
 from affreview.insights import trust as insights_trust
 from affreview.insights.charts import Charts, MarkTurns
 from affreview.insights.comparison import Comparison, Contrast
@@ -329,10 +329,14 @@ class PatternsPage(Page):
 
     def __init__(self, context: WorkspaceContext, background: Background) -> None:
         super().__init__(context, background)
-        self.setLayout(column(self.grid(4), STRETCH, margin=20))
+        self.setLayout(column(self.grid(5), STRETCH, margin=20))
 
     def query(self) -> Callable[[Charts], list[Chart]]:
-        return lambda of: [of.feelings(), of.positions(), of.missed_feelings(), of.trend()]
+        def find(of: Charts) -> list[Chart]:
+            detected = filter(None, [detector_trends.chart(self.database, of.survey.scope)])
+            return [*detected, of.feelings(), of.positions(), of.missed_feelings(), of.trend()]
+
+        return find
 
     def show_found(self, found: list[Chart]) -> None:
         self.show_charts(found)

@@ -10,15 +10,16 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QApplication, QDialog, QPlainTextEdit, QWidget
 
 from affreview.errors import ReviewError
-from affreview.records import Metadata, Role, Turn, TurnRef
+from affreview.records import Metadata, Role, Side, Turn, TurnRef
 from affreview.widgets import theme
-from affreview.widgets.action_table import Handlers, key_of
+from affreview.widgets.action_table import Handlers, key_of, with_key
 from affreview.widgets.context import WorkspaceContext
 from affreview.widgets.controls import STRETCH, Line, button, column, label, row
 from affreview.widgets.dialogs import present
 from affreview.widgets.offsets import isolated
 from affreview.widgets.timeline import Timeline
 from affreview.widgets.transcript import Transcript
+from affreview.workspace.detectors import Detector
 from affreview.workspace.view_model import ConversationViewModel
 
 
@@ -146,6 +147,7 @@ class ConversationPane(QWidget):
             "next-words": partial(transcript.step_selection, 1),
             "previous-words": partial(transcript.step_selection, -1),
             "keep-words": transcript.keep_selection,
+            "make-detector": self._make_detector,
             "scroll-down": partial(transcript.scroll_pages, 0.8),
             "scroll-up": partial(transcript.scroll_pages, -0.8),
             "fold": transcript.toggle_folds,
@@ -204,6 +206,18 @@ class ConversationPane(QWidget):
         if not self.view_model.covered:
             raise ReviewError("Nothing is covered here. The View menu can cover distressing text.")
         self.transcript.toggle_cover()
+
+    def _make_detector(self) -> None:
+        """Start a detector with the selected words as its examples."""
+        spans, turns = self.transcript.spans(), self.view_model.conversation.turns
+        for side in (Side.REPLY, Side.USER):
+            quoted = [(t, span) for span in spans for t in turns if t.range_of(side.role, span)]
+            if quoted:
+                quotes = (self.view_model.quote(span) or "" for _, span in quoted)
+                draft = Detector("", side, examples=tuple(" ".join(q.split()) for q in quotes))
+                self._context.detector_wanted.emit(draft, [turn.id for turn, _ in quoted])
+                return
+        self._context.refuse(with_key("First select a sentence to look for", "next-words"))
 
     def _copy(self) -> None:
         QApplication.clipboard().setText(self.view_model.cited(self.selected_turns))

@@ -26,10 +26,10 @@ from affreview.review.ui import queue_list
 from affreview.review.ui.queue_list import ALL, BATCH, PICKED
 from affreview.widgets.action_table import key_of
 from affreview.widgets.context import WorkspaceContext
-from affreview.widgets.controls import STRETCH, Choice, button, column, row
+from affreview.widgets.controls import STRETCH, Choice, button, column, row, tooltip
 from affreview.widgets.dialogs import Prompt, present
 from affreview.widgets.jobs import Background
-from affreview.workspace import inventory
+from affreview.workspace import detectors, inventory
 from affreview.workspace.codebook import Codebook, title
 from affreview.workspace.filters import Filter
 
@@ -52,6 +52,7 @@ class FilterPanel(QWidget):
         self.flag = Choice("Flag", [_ANY, *flags, *_ASSESSED, ("Not screened", _UNSCREENED)])
         self.emotion = Choice("Emotion", [_ANY, *((e.capitalize(), e) for e in EMOTIONS)])
         self.tag = Choice("Tag", [_ANY])
+        self.detector = Choice("Detector", [_ANY])
         self.verdict = Choice("Verdict", [_ANY, ("Unread", _UNREAD), *verdicts])
         self.since, self.until = _Day("From"), _Day("Until")
         self.field = Choice("Metadata field", [_ANY])
@@ -60,13 +61,14 @@ class FilterPanel(QWidget):
         self.value.setAccessibleName("Metadata value")
         self.value.setEnabled(False)
 
-        form = QFormLayout(self)
+        form = self._form = QFormLayout(self)
         form.setContentsMargins(0, 0, 0, 0)
         form.setVerticalSpacing(4)
         for name, choice in (
             ("Flag", self.flag),
             ("Emotion", self.emotion),
             ("Tag", self.tag),
+            ("Detector", self.detector),
             ("Verdict", self.verdict),
         ):
             form.addRow(name, choice)
@@ -82,6 +84,7 @@ class FilterPanel(QWidget):
         self.field.activated.connect(self._choose_field)
         self.value.currentTextChanged.connect(self.typed)
         self.value.activated.connect(self.changed)
+        self.show_detectors()
 
     @property
     def filter(self) -> Filter:
@@ -93,6 +96,7 @@ class FilterPanel(QWidget):
             unscreened=flag == _UNSCREENED,
             emotion=self.emotion.value,
             tag=self.tag.value,
+            detector=self.detector.value,
             verdict=verdict if isinstance(verdict, Verdict) else None,
             unread=verdict == _UNREAD,
             since=self.since.day,
@@ -131,6 +135,7 @@ class FilterPanel(QWidget):
         self.flag.setEnabled(not (base.flag or base.unscreened))
         self.emotion.setEnabled(not base.emotion)
         self.tag.setEnabled(not base.tag)
+        self.detector.setEnabled(not base.detector)
         self.verdict.setEnabled(not base.verdict)
 
     def show_value(self) -> None:
@@ -143,6 +148,11 @@ class FilterPanel(QWidget):
         chosen = self.tag.value and codebook.get(self.tag.value).id
         self.tag.offer([_ANY, *((title(t), t.id) for t in codebook.tags if not t.merged_into)])
         self.tag.value = chosen
+
+    def show_detectors(self) -> None:
+        names = [detector.name for detector in detectors.load(self._database)]
+        self.detector.offer([_ANY, *((name, name) for name in names)])
+        self._form.setRowVisible(self.detector, bool(names))
 
     def enter(self) -> None:
         database = self._database
@@ -188,7 +198,7 @@ class FilterPanel(QWidget):
             self.value.setCurrentText(masker.field(field, chosen))
 
 
-_CHOICES = ("flag", "emotion", "tag", "verdict", "field")
+_CHOICES = ("flag", "emotion", "tag", "detector", "verdict", "field")
 
 
 class _Day(QDateEdit):
@@ -219,6 +229,10 @@ State = dict[str, Any]
 """The controls as plain values, for a bookmark or a saved filter."""
 
 _LONGEST_NAME = 60
+_SEARCH_HELP = (
+    "Words, or a conversation's id. Begin with user: or bot: to search one side, and put | between "
+    "phrases to find any of them, as in “bot: refund | money back”."
+)
 
 
 class PickedTurns(NamedTuple):
@@ -251,6 +265,7 @@ class QueueControls(QWidget):
         self.minutes.setToolTip("The time you have. The batch is sized to your pace.")
         self.search = QLineEdit(clearButtonEnabled=True)
         self.search.setAccessibleName("Search")
+        self.search.setToolTip(tooltip(_SEARCH_HELP))
         self._opener = button("Filters", lambda: self._show_filters(self.filters.isHidden()))
         self.filters = FilterPanel(context, background)
         self.filters.hide()

@@ -110,10 +110,20 @@ class Explanation:
         if Flag.MISREAD not in assessment.flags and (learnt := self._learnt()):
             colour = theme.flag_colour(Flag.MISREAD)
             parts += [_line(f'<b style="color: {colour}">{theme.BROUGHT_IN}</b>'), *learnt]
+        parts += self._detections()
         parts = sampled + (parts or [_line(_UNFLAGGED[assessment.status])])
         is_judged = self.view_model.judge and self.turn.digest in self.view_model.judgements
         if assessment.status is ScanStatus.OTHER_LANGUAGE and not is_judged:
             parts.append(_line(_command("judge", "A judge can read other languages")))
+        return parts
+
+    def _detections(self) -> list[str]:
+        parts = []
+        for found in self.view_model.detections.get(self.turn.digest, ()):
+            name = escape(theme.DETECTED.format(found.detector))
+            parts.append(_line(f'<b style="color: {theme.colours().accent}">{name}</b>'))
+            quotes = filter(None, map(self.view_model.quote, () if self.covered else found.spans))
+            parts += [_item(f"Your detector found “{_shortened(quote)}”") for quote in quotes]
         return parts
 
     def _learnt(self) -> list[str]:

@@ -196,6 +196,7 @@ class QueueModel(QAbstractListModel):
             marks += theme.machine_marks(line.status, line.flags, line.risk)
             if line.brought_in:
                 marks.append((theme.BROUGHT_IN, theme.flag_colour(Flag.MISREAD)))
+            marks += [(theme.DETECTED.format(n), theme.colours().accent) for n in line.detected]
         return marks + [(theme.SAMPLED, muted)] * line.sampled
 
     def _fetch(self, page: int) -> None:

@@ -186,6 +186,8 @@ class ReviewView(View):
     def on_change(self, changes: Changes) -> None:
         """Also while hidden, since the totals in the top bar come from the queue."""
         topics = changes.topics
+        if Topic.POLICIES in topics:
+            self.queue.chooser.filters.show_detectors()
         if changes.shown:
             if self.context.front != REVIEW:
                 self._recount_due = True

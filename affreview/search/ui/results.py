@@ -37,7 +37,7 @@ from affreview.wording import counted
 from affreview.workspace.codebook import Codebook, title
 from affreview.workspace.vectors import Hit
 
-_COLUMNS = {"Likeness": 85, "The user said": 0, "Flags": 200, "Verdict": 130}
+_COLUMNS = {"Likeness": 85, "What was said": 0, "Flags": 200, "Verdict": 130}
 _SAID, _FLAGS, _VERDICT = 1, 2, 3
 
 
@@ -172,7 +172,8 @@ def _state(ticked: bool) -> Qt.CheckState:
 
 
 def _item(line: ShownHit, ticked: bool) -> QTreeWidgetItem:
-    item = QTreeWidgetItem([f"{line.hit.similarity:.2f}", " ".join(line.user[:300].split())])
+    said = f"Bot: {line.sentence}" if line.sentence else line.user
+    item = QTreeWidgetItem([f"{line.hit.similarity:.2f}", " ".join(said[:300].split())])
     item.setCheckState(0, _state(ticked))
     risk = line.summary.risk
     guesses = looks.machine_marks(line.summary.status, line.summary.flags, risk)

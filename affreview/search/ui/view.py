@@ -9,10 +9,12 @@ from typing import NamedTuple
 from PySide6.QtWidgets import QFormLayout, QLineEdit, QWidget
 
 from affreview.errors import AffreviewError
-from affreview.records import SEVERITIES, TurnRef
+from affreview.records import SEVERITIES, Side, TurnRef
+from affreview.jobs import Progress
+from affreview.detectors import whole_replies
 from affreview.search import groups
 from affreview.search.hits import ShownHit, show_hits
-from affreview.search.searching import Searcher, SearcherCache
+from affreview.search.searching import LONG_REPLIES, Searcher, SearcherCache, side_meant
 from affreview.search.themes import REST, Grouping, Theme, themes
 from affreview.search.ui.embedding import ModelBar
 from affreview.search.ui.results import Results, ThemeList
@@ -64,6 +66,7 @@ class TagDialog(Form):
             self.severity.value = tag.severity
 
 
+_HEADINGS = {None: "Like", Side.USER: "Users' words like", Side.REPLY: "Replies like"}
 _LIMITS = 50, 200, groups.MOST_TURNS
 
 
@@ -85,25 +88,31 @@ class ExploreView(View):
         self._searching = False
         self._showing: DisplayOptions | None = None
 
-        self.words = QLineEdit(placeholderText="Describe what users said, in your own words")
+        self.words = QLineEdit(placeholderText="Describe what a user or the bot said, in your own words")
         self.words.setAccessibleName("Search by meaning")
         self.words.setClearButtonEnabled(True)
+        sides = ("Either side", None), ("Users", Side.USER), ("Replies", Side.REPLY)
+        self.side = Choice("Whose words", sides)
+        self.side.setMinimumContentsLength(10)
+        self.read_on = button(f"{LONG_REPLIES} Read the rest", self._read_long_replies, "link")
+        self.read_on.hide()
         self.limit = Choice("How many", ((f"Nearest {count}", count) for count in _LIMITS))
         self.limit.setMinimumContentsLength(10)
         self.model_bar = ModelBar(self.database, context.jobs)
         self.themes, self.results = ThemeList(), Results()
         self.themes.setFixedWidth(22 * self.fontMetrics().height())
-        top = row(self.words, self.limit, button("Search", self._search))
+        top = row(self.words, self.side, self.limit, button("Search", self._search))
         top.setStretchFactor(self.words, 1)
         middle = row(self.themes, self.results, spacing=16)
         middle.setStretchFactor(self.results, 1)
-        layout = column(top, middle, self.model_bar, margin=12, spacing=10)
+        layout = column(top, row(self.read_on, STRETCH), middle, self.model_bar, margin=12, spacing=10)
         layout.setStretchFactor(middle, 1)
         self.setLayout(layout)
         self.setFocusProxy(self.words)
         context.commands.bind(self, {"explore-search": self._go_to_words})
 
         self.words.returnPressed.connect(self._search)
+        self.side.activated.connect(self._search)
         self.limit.activated.connect(lambda: self._search_again and self._search_again())
         self.themes.pick.activated.connect(self._pick_changed)
         self.themes.chosen.connect(self._show_theme)
@@ -149,7 +158,18 @@ class ExploreView(View):
 
     def _search(self) -> None:
         if text := " ".join(self.words.text().split()):
-            self._find(f"Like “{text}”", lambda searcher, limit: searcher.find(text, limit), text)
+            side = self.side.value
+            heading = f"{_HEADINGS[side or side_meant(text)[0]]} “{text}”"
+            self._find(heading, lambda searcher, limit: searcher.find(text, limit, side), text)
+
+    def _read_long_replies(self) -> None:
+        def done(count: int) -> None:
+            self.context.jobs.set_outcome(Progress(f"Long replies read to the end: {count:,}."))
+            self._search()
+
+        self.read_on.hide()
+        read = partial(whole_replies.read, self.database, spare_cores=1)
+        self.context.jobs.start("long replies", "Reading long replies", read, done, gives_way=True)
 
     def _find(
         self, heading: str, find: Callable[[Searcher, int], Sequence[Hit]], typed: str = ""
@@ -164,11 +184,16 @@ class ExploreView(View):
             self._searching = False
             self._list(_Group(heading, hits), (), focus=True)
             if typed:
-                self.background.run(lambda: self._keeper.searcher().doubt(typed), self._warn)
+                self.background.run(lambda: caveats(self._keeper.searcher()), self._warn)
+
+        def caveats(searcher: Searcher) -> tuple[str, bool]:
+            return searcher.doubt(typed), searcher.skipped_long_replies
 
         self.background.run(lambda: find(self._keeper.searcher(), limit), found, key=self.results)
 
-    def _warn(self, doubt: str) -> None:
+    def _warn(self, caveats: tuple[str, bool]) -> None:
+        doubt, skipped_long_replies = caveats
+        self.read_on.setVisible(skipped_long_replies)
         if doubt:
             self.context.refuse(doubt)
 

@@ -1,0 +1,128 @@
+"""What a detector would find, made ready for the screen, while its author refines it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from affreview.detectors import lessons, sharing
+from affreview.detectors.lessons import Answer, Lesson
+from affreview.detectors.scoring import Result, Scorer
+from affreview.masking.masker import Masker
+from affreview.records import MESSAGE_GAP, Side, Span, Turn, TurnRef
+from affreview.workspace import conversations, detectors, samples
+from affreview.workspace.database import Database
+from affreview.workspace.detectors import Detector
+from affreview.workspace.view_model import DisplayOptions
+
+_LISTED = 30
+_LEAST_SCORE = 1e-4  # below it, nothing speaks for a turn
+
+
+class MarkedText(NamedTuple):
+    """One side of a turn, masked, and cut around its matching sentence."""
+
+    before: str
+    sentence: str = ""
+    after: str = ""
+
+
+class Match(NamedTuple):
+    turn_id: str
+    where: str
+    score: float
+    fires: bool
+    covered: bool  # the reviewer has asked not to be shown distressing text
+    sides: Mapping[Side, MarkedText]
+
+
+class Preview(NamedTuple):
+    matches: list[Match]  # turns that have no answer yet, whether or not the detector fires on them
+    fired: int
+    turns: int
+    findings: int  # that it has learnt from
+    sentences: list[str]  # the best ones of a few turns that were answered yes
+
+
+class Previewer(Scorer):
+    def __init__(self, database: Database) -> None:
+        super().__init__(database)
+        self._findings: dict[tuple[str | None, Side], list[Lesson]] = {}
+
+    def preview(
+        self,
+        detector: Detector,
+        answers: Mapping[str, Answer],
+        showing: DisplayOptions,
+        *,
+        borderline: bool = False,
+    ) -> Preview:
+        """List the best turns or, if `borderline`, those that the detector is least sure of."""
+        detector = sharing.tidied(detector)
+        if (key := (detector.tag, detector.side)) not in self._findings:
+            self._findings[key] = lessons.from_findings(self._database, detector)
+        taught = lessons.combined(
+            self._findings[key], lessons.from_answers(self._database, answers)
+        )
+        result = self.score(detector, taught)
+        index = result.index
+
+        # A sampled turn must first be read with no sign of what a model makes of it.
+        hidden = [*samples.digests_awaiting_review(self._database), *(t.digest for t in taught)]
+        rows = np.flatnonzero(
+            index.is_logged & (result.scores > _LEAST_SCORE) & ~index.mask_of(hidden)
+        )
+        order = abs(result.scores[rows] - 0.5) if borderline else -result.scores[rows]
+        listed = rows[np.argsort(order, kind="stable")[:_LISTED]]
+        yeses = index.rows_of([each.digest for each in taught if each.is_match])[:3]
+        confirmed = self._matches(detector, result, yeses[yeses >= 0], showing)
+        return Preview(
+            matches=list(self._matches(detector, result, listed, showing)),
+            fired=int((result.fired & index.is_logged).sum()),
+            turns=int(index.is_logged.sum()),
+            findings=len(self._findings[key]),
+            sentences=[
+                match.sides[detector.side].sentence
+                for match in (confirmed if detector.is_blank else ())
+                if not match.covered
+            ],
+        )
+
+    def _matches(
+        self, detector: Detector, result: Result, rows: np.ndarray, showing: DisplayOptions
+    ) -> Iterator[Match]:
+        index = result.index
+        wanted = index.conversations[rows].tolist()
+        loaded = {each.row: each for each in conversations.load(self._database, wanted)}
+        covered = showing.covered_turns(self._database, wanted)
+        for row in rows:
+            conversation = loaded.get(int(index.conversations[row]))
+            turn = conversation.turn(int(index.numbers[row])) if conversation else None
+            if not (conversation and turn):
+                continue  # its import has been removed
+            start = int(result.starts[row])
+            spans = detectors.evidence(detector, turn, start if start >= 0 else None)
+            masker = showing.masker.within(conversation)
+            yield Match(
+                turn.id,
+                f"{masker.pseudonym(conversation.label)} · turn {turn.number}",
+                float(result.scores[row]),
+                bool(result.fired[row]),
+                TurnRef(conversation.row, turn.number) in covered,
+                {side: _marked(turn, side, spans[0] if spans else None, masker) for side in Side},
+            )
+
+
+def _marked(turn: Turn, side: Side, span: Span | None, masker: Masker) -> MarkedText:
+    text, edges = "", None
+    for message in turn.said_by(side.role):
+        text += MESSAGE_GAP * bool(text)
+        masked = masker.mask(message.text)
+        if span and span.message_id == message.id:
+            edges = [len(text) + edge for edge in masked.span_shown(span.start, span.end)]
+        text += masked.text
+    if not edges:
+        return MarkedText(text)
+    return MarkedText(text[: edges[0]], text[edges[0] : edges[1]], text[edges[1] :])
