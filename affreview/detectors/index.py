@@ -86,7 +86,7 @@ class SideIndex:
                     WHERE octet_length(vector) > 0 AND {self.side is Side.REPLY}"""
         with self._database.stream(query) as batches:
             for digests, vectors in (batch.columns for batch in batches):
-                found = self.rows_of(digests)
+                found = self.rows_of(digests.to_pylist())
                 states = np.frombuffer(b"".join(vectors.to_pylist()), np.int8)
                 rows.append(found[found >= 0])
                 packed.append(states.reshape(-1, 2, STATE_WIDTH)[found >= 0, 0])

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import click
 
-from affreview.errors import ModelError
 from affreview.jobs import Progress
 from affreview.records import Flag, Side
 from affreview.terminal import PATH, emit, opened, say, terminal_job
@@ -84,12 +83,15 @@ def embed(workspace: Path, model: str | None, download: bool, screener: bool) ->
             embedding.use_screener(database)
             say("Search goes by the screener's vectors.")
             return
-        if not model:
-            with terminal_job() as job:
-                say(f"Long replies read to the end: {whole_replies.read(database, job):,}.")
         name = embedding.located(model) if model else embedding.current_space(database).model
-        if not name:
+        with terminal_job() as job:
+            replies = 0 if model else whole_replies.read(database, job)
+        if replies:
+            say(f"Long replies read to the end: {replies:,}.")
+        if not name and replies:
             return
+        if not name:
+            raise ModelError("The screener has nothing left to read. Name another model.")
         with Embedder(name, download=download) as embedder, terminal_job() as job:
             job.report(Progress(f"Loading {name}"))
             space = embedding.choose_model(database, name, embedder)

@@ -12,15 +12,15 @@ from typing import TYPE_CHECKING, Self
 from affreview.errors import ModelError, ReviewError
 from affreview.inference.reading import Exchange
 from affreview.inference.worker import ScreenerWorker
+from affreview.jobs import JobContext
 from affreview.records import Role, Side, TurnRef
 from affreview.scanning.language import is_known
 from affreview.search import embedding
 from affreview.search.embedding import LONGEST, Embedder
-from affreview.jobs import JobContext
-from affreview.workspace.phrases import split_side
 from affreview.wording import counted
 from affreview.workspace import conversations, screeners
 from affreview.workspace.database import Database
+from affreview.workspace.phrases import split_side
 
 if TYPE_CHECKING:
     from affreview.workspace.vectors import Hit

@@ -25,7 +25,6 @@ _TEAMS_OWN = (
     "role",
     "verdict",
     "scan_status",
-    "matched_side",
     "assessed_risk",
     "assessed_kind",
     "assessed_by",

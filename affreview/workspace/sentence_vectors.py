@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,9 @@ from affreview.records import Side
 from affreview.workspace.database import Database, Row, among
 from affreview.workspace.filters import PRODUCTION
 from affreview.workspace.vectors import Hit, Near, best_present
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 _LINKS = "(SELECT conversation, digest, input FROM turn_vectors WHERE model = $model)"
 _OF_SIDE = "(FROM sentence_vectors WHERE model = $model AND side = $side)"
@@ -62,8 +65,17 @@ def stream(database: Database, model: str, side: Side, where: str = "true") -> I
             if edges[0] < edges[-1]:
                 rows = np.frombuffer(content[edges[0] : edges[-1]], SENTENCE)
                 counts = np.diff(edges) // SENTENCE.itemsize
-                turns = (column.to_numpy().repeat(counts) for column in (conversations, digests))
-                yield Sentences(*turns, rows["start"], rows["codes"])
+                yield Sentences(
+                    _numbers(conversations, np.int32).repeat(counts),
+                    _numbers(digests, np.int64).repeat(counts),
+                    rows["start"],
+                    rows["codes"],
+                )
+
+
+def _numbers(column: pa.Array, kind: type[np.integer]) -> np.ndarray:
+    """Arrow's own `to_numpy` imports pandas, which takes longer than a search."""
+    return np.frombuffer(column.buffers()[1], kind)[column.offset :][: len(column)]
 
 
 def nearest_replies(database: Database, model: str, query: Floats, limit: int) -> list[Hit]:

@@ -130,17 +130,15 @@ def read(database: Database, table: str, chosen: Filter) -> _Rows:
 
 
 def read_hits(database: Database, hits: Sequence[Hit]) -> _Rows:
-    """Stream rows of `turns` in the order of the hits, each with `similarity` and `matched_side`."""
+    """Stream rows of `turns` in the order of the hits, each with its `similarity`."""
     from affreview.workspace.vectors import as_filter
 
     turns, parameters = _query("turns", as_filter(hits))
     parameters["ids"] = [hit.turn_id for hit in hits]
     parameters["similarities"] = [round(hit.similarity, 4) for hit in hits]
-    parameters["sides"] = ["user" if hit.reply_sentence is None else "reply" for hit in hits]
     query = f"""SELECT * EXCLUDE (place) FROM ({turns}) JOIN (
                     SELECT unnest($ids::VARCHAR[]) AS turn_id, unnest(range({len(hits)})) AS place,
-                           unnest($similarities::DOUBLE[]) AS similarity,
-                           unnest($sides::VARCHAR[]) AS matched_side) USING (turn_id)
+                           unnest($similarities::DOUBLE[]) AS similarity) USING (turn_id)
                 ORDER BY place"""
     return _stream(database, query, parameters)
 

@@ -7,19 +7,19 @@ from hypothesis import strategies as st
 
 from affreview.detectors import lessons, service
 from affreview.detectors.lessons import Answer
+from affreview.importing.service import import_logs
 from affreview.inference import sentences
+from affreview.insights import detector_trends
 from affreview.privacy import erasure
 from affreview.records import Flag, Role, Side, Span, Verdict
 from affreview.review import batch
 from affreview.workspace import conversations, detectors, policies
 from affreview.workspace.database import Database
 from affreview.workspace.detectors import Detector
+from affreview.workspace.filters import Filter
 from affreview.workspace.view_model import ConversationViewModel
 from tests.detecting import SAID, fired, shop
 from tests.support import chat, score, table, take, write_log
-from affreview.importing.service import import_logs
-from affreview.insights import detector_trends
-from affreview.workspace.filters import Filter
 
 
 @pytest.fixture

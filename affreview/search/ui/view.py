@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from PySide6.QtWidgets import QFormLayout, QLineEdit, QWidget
 
-from affreview.errors import AffreviewError
-from affreview.records import SEVERITIES, Side, TurnRef
-from affreview.jobs import Progress
 from affreview.detectors import whole_replies
+from affreview.errors import AffreviewError
+from affreview.jobs import Progress
+from affreview.records import SEVERITIES, Side, TurnRef
 from affreview.search import groups
 from affreview.search.hits import ShownHit, show_hits
 from affreview.search.searching import LONG_REPLIES, Searcher, SearcherCache, side_meant
@@ -88,7 +88,9 @@ class ExploreView(View):
         self._searching = False
         self._showing: DisplayOptions | None = None
 
-        self.words = QLineEdit(placeholderText="Describe what a user or the bot said, in your own words")
+        self.words = QLineEdit(
+            placeholderText="Describe what a user or the bot said, in your own words"
+        )
         self.words.setAccessibleName("Search by meaning")
         self.words.setClearButtonEnabled(True)
         sides = ("Either side", None), ("Users", Side.USER), ("Replies", Side.REPLY)
@@ -105,7 +107,9 @@ class ExploreView(View):
         top.setStretchFactor(self.words, 1)
         middle = row(self.themes, self.results, spacing=16)
         middle.setStretchFactor(self.results, 1)
-        layout = column(top, row(self.read_on, STRETCH), middle, self.model_bar, margin=12, spacing=10)
+        layout = column(
+            top, row(self.read_on, STRETCH), middle, self.model_bar, margin=12, spacing=10
+        )
         layout.setStretchFactor(middle, 1)
         self.setLayout(layout)
         self.setFocusProxy(self.words)

@@ -1,5 +1,4 @@
 from affreview.detectors import lessons
-from affreview.insights import detector_trends
 from affreview.workspace import conversations, detectors
 from affreview.workspace.filters import Filter
 from tests.detecting import SAID, fired, shop
