@@ -10,6 +10,7 @@ from pathlib import Path
 from threading import Event
 from typing import Any, NamedTuple
 
+from affreview.detectors.service import apply as apply_detectors
 from affreview.documents.files import write_whole
 from affreview.errors import ModelError, StoppedError
 from affreview.inference.judge.case import (
@@ -308,6 +309,7 @@ class Choice:
         ):
             if may_run:
                 cleanup.callback(escalations.apply_rules, database)  # a judge can raise flags
+                cleanup.callback(apply_detectors, database)  # first, since rules can name them
                 job.report(Progress("Loading the judge", 0))
                 judge = cluster or LocalJudge(cleanup.enter_context(self._opened(job)))
                 self._record_sending(database)
