@@ -7,6 +7,7 @@ from pathlib import Path
 
 import click
 
+from affreview.errors import ModelError
 from affreview.jobs import Progress
 from affreview.records import Flag, Side
 from affreview.terminal import PATH, emit, opened, say, terminal_job
