@@ -7,7 +7,7 @@ from typing import NamedTuple
 from affreview.documents.document import Block, Check, Document, Facts, Heading, Paragraph, Table
 from affreview.insights import exports as insights_exports
 from affreview.insights import problems
-from affreview.insights.exports import Quoter, tally
+from affreview.insights.exports import EXAMPLES, Quoter, tally
 from affreview.insights.problems import MergedFinding, Progress, harm
 from affreview.records import SEVERITIES
 from affreview.wording import MASKED, counted
@@ -16,7 +16,6 @@ from affreview.workspace.codebook import Codebook, Tag
 from affreview.workspace.database import Database, now
 from affreview.workspace.filters import ExportRequest
 
-_EXAMPLES = 3
 _CAVEAT = (
     "Examples of each item follow the list. People read the likeliest errors first, so the counts "
     "are not rates."
@@ -34,15 +33,16 @@ class _Item(NamedTuple):
     check: Check
     details: Sequence[tuple[str, str]]
     findings: Sequence[MergedFinding]
-    recurred: Sequence[MergedFinding] = ()  # those of them that came after a fix
+    progress: Progress | None = None  # if it is a problem
 
 
 def build(database: Database, request: ExportRequest) -> Document:
     book, quoter = codebook.load(database), Quoter(database, request.masker)
     findings = problems.load_findings(database, request.filter)
     listed = insights_exports.in_scope(database, request.filter, findings)
-    named = [_problem(progress, book, quoter) for progress in listed]
     loose = by_tag(book, [found for found in findings if found.problem is None])
+    quoter.prepare(listed, [*(progress.findings for progress in listed), *loose.values()])
+    named = [_problem(progress, book, quoter) for progress in listed]
     tagged = [_tag(tag, its_findings, quoter) for tag, its_findings in loose.items()]
     to_fix = [item for item in (*named, *tagged) if not item.check.done]
     reviewed, total = inventory.coverage(database, request.filter)
@@ -97,7 +97,7 @@ def _problem(progress: Progress, book: Codebook, quoter: Quoter) -> _Item:
         for name, text in insights_exports.details(progress, book, quoter)
         if name in ("Users needed", "Tags", "Seen in", "Ticket")
     ]
-    return _Item(check, details, progress.findings, progress.since_fix)
+    return _Item(check, details, progress.findings, progress)
 
 
 def _tag(tag: Tag, findings: Sequence[MergedFinding], quoter: Quoter) -> _Item:
@@ -117,7 +117,10 @@ def _evidence(item: _Item, quoter: Quoter) -> Iterator[Block]:
     yield Heading(item.check.text, 2)
     if item.details:
         yield Facts(item.details)
-    examples = quoter.examples(item.recurred or item.findings, _EXAMPLES)
+    if item.progress:
+        examples = quoter.examples_of(item.progress, EXAMPLES)
+    else:
+        examples = quoter.examples(item.findings, EXAMPLES)
     yield from examples
     if more := len(item.findings) - len(examples):
         yield Paragraph(f"The tags export has {more:,} more.", "small")

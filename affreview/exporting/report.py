@@ -16,7 +16,7 @@ from affreview.insights.exports import Quoter, tally
 from affreview.insights.problems import MergedFinding, Progress
 from affreview.insights.rates import Survey
 from affreview.insights.trust import Trust
-from affreview.insights.versions import load_releases, version_field
+from affreview.insights.versions import by_source_and, by_version, load_releases, version_field
 from affreview.lab import report
 from affreview.records import STRESS_LEVELS
 from affreview.stats.chart import Chart
@@ -41,7 +41,7 @@ _LIMITS = (
     "and not for that.",
     "Stress and feelings are the screener's reading of the user's words. It makes mistakes, and "
     "more of them in languages other than English.",
-    "The figures are about these logs and this bot. Groups and periods differ in their users too, "
+    "The figures are about these logs only. Groups and periods differ in their users too, "
     "so a gap between them shows no cause.",
     "Groups come from fields that the logs record. Nothing here infers a diagnosis, and groups of "
     "few people are left out.",
@@ -53,10 +53,16 @@ def build(database: Database, request: ExportRequest) -> Document:
         survey = Survey(database, request.filter)
     except ReviewError as refusal:
         raise ExportError(str(refusal)) from refusal
+    version, at = by_version(database), breakdowns.stress_threshold(database)
+    by_stress = breakdowns.BY_STRESS, breakdowns.by_conversation_stress(at.level, at.turns)
+    survey.split_at_once(
+        breakdowns.WHOLE, *by_stress, breakdowns.BY_FEELINGS, version, by_source_and(version)
+    )
     charts = Charts(survey, as_rates=bool(survey.whole.misread))
     quoter = Quoter(database, request.masker, length=_EXCERPT)
     tags = by_tag(survey.codebook, charts.findings)
     listed = insights_exports.in_scope(database, request.filter, charts.findings)
+    quoter.prepare(listed[:_PROBLEMS_LISTED], list(tags.values())[:_TAGS_QUOTED])
     logged_bots = bots(survey, request.masker)
     blocks = [
         *_summary(survey, request, tags, logged_bots),
@@ -86,14 +92,12 @@ def _summary(
         f"sounds. {rates.basis(whole) or rates.counts(whole)}"
     )
     unknown = whole.turns - whole.screened
+    read = f"{whole.reviewed:,} by people, who confirmed {counted(whole.confirmed, 'misread')}"
     facts = [
         ("Scope", request.words if request.filter != Filter() else "All the logs"),
         ("Logs", _logs(survey)),
         ("Not screened", f"{rates.replies(unknown)}: {_UNSCREENED}" if unknown else ""),
-        (
-            "Read",
-            f"{whole.reviewed:,} by people, who confirmed {counted(whole.confirmed, 'misread')}",
-        ),
+        ("Read", read if whole.misread else ""),  # without a rate, the paragraph above has this
         ("Worst error", next((f"{tag.name}, with {tally(tags[tag])}" for tag in tags), "")),
     ]
     yield Facts([(name, text) for name, text in facts if text])
@@ -104,7 +108,7 @@ def _summary(
 
 def _logs(survey: Survey) -> str:
     replies = rates.replies(total := survey.whole.turns)
-    if not (span := breakdowns.time_span(survey.database, survey.scope)):
+    if not (span := survey.time_span):
         return f"{replies}, with no dates" if total else replies
     first, last = span.first.date(), span.last.date()
     period = f"from {first} to {last}" if first < last else f"on {first}"
@@ -170,7 +174,14 @@ def _errors(charts: Charts, by_harm: _Tagged, quoter: Quoter) -> Iterator[Block]
     )
     for tag, found in tags[:_TAGS_QUOTED]:
         yield Heading(tag.name, 2)
-        yield Paragraph(f"{tally(found)}.\n{insights_exports.advice(tag.fix)}")
+        held_by = sorted({each.problem for each in found if each.problem})
+        said = (
+            f"See {', '.join(f'P-{number}' for number in held_by[:_PROBLEMS_LISTED])}."
+            if held_by
+            else ""
+        )
+        advice = "" if all(each.problem for each in found) else insights_exports.advice(tag.fix)
+        yield Paragraph(f"{tally(found)}. {said}\n{advice}")
         yield from quoter.examples(found, 1)
 
 
@@ -178,8 +189,10 @@ def _problems(listed: Sequence[Progress], quoter: Quoter, book: Codebook) -> Ite
     if not listed:
         return
     yield Heading("Problems")
-    statuses = Counter(each.status for each in listed)
-    yield Paragraph(", ".join(f"{count:,} {status}" for status, count in statuses.items()) + ".")
+    if len(listed) > 1:
+        statuses = Counter(each.status for each in listed)
+        counts = ", ".join(f"{count:,} {status}" for status, count in statuses.items())
+        yield Paragraph(f"There are {len(listed):,}: {counts}.")
     for progress in listed[:_PROBLEMS_LISTED]:
         yield Heading(f"{progress.status.capitalize()}: {quoter.title(progress)}", 2)
         yield Paragraph(insights_exports.summary(progress, book, quoter))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
@@ -25,6 +26,8 @@ POSITIONS = (1, 2, 3, 4, 6, 11)
 """The turns at which each band of positions begins."""
 
 MOST_FEELINGS = 3
+
+_PLAIN_NAME = re.compile(r"\w+", re.ASCII)
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,20 +57,26 @@ def by_time(unit: str) -> Grouping:
     return Grouping("date_trunc($unit, t.time)::DATE", parameters={"unit": unit})
 
 
-def by_field(name: str) -> Grouping:
-    """Group by a metadata field.
+def by_field(name: str, conversations: str = "") -> Grouping:
+    """Group by a metadata field. `conversations` is a subquery for the only rows that matter.
 
     A message's value overrides its conversation's, since the bot can change mid-conversation.
     """
     source = ", c.source" if name == "source" else ""
+    # Looking for the name is far quicker than parsing, but JSON may have escaped an unusual one.
+    has_it = f"contains(metadata, '{name}')" if _PLAIN_NAME.fullmatch(name) else "metadata NOTNULL"
+    if conversations:
+        has_it += f" AND conversation IN {conversations}"
+    value = "json_extract_string(metadata, $field) AS value"
     return Grouping(
-        f"coalesce(m.value, json_extract_string(c.metadata, $field){source})",
-        """LEFT JOIN (
-               SELECT conversation, turn, arg_max(value, position) AS value
-               FROM (SELECT *, json_extract_string(metadata, $field) AS value FROM messages
-                     WHERE metadata IS NOT NULL AND NOT superseded)
-               WHERE value IS NOT NULL GROUP BY ALL
-           ) m ON m.conversation = t.conversation AND m.turn = t.turn""",
+        f"coalesce(m.value, own.value{source})",
+        f"""LEFT JOIN (SELECT conversation, {value} FROM conversations WHERE {has_it}) own
+                ON own.conversation = t.conversation
+            LEFT JOIN (
+                SELECT conversation, turn, arg_max(value, position) AS value
+                FROM (SELECT *, {value} FROM messages WHERE {has_it} AND NOT superseded)
+                WHERE value IS NOT NULL GROUP BY ALL
+            ) m ON m.conversation = t.conversation AND m.turn = t.turn""",
         {"field": json_pointer(name)},
     )
 
@@ -129,40 +138,54 @@ class Cell(NamedTuple):
     drawn: list[str]  # the ids of those that are in the sample
 
 
-def _grouped(scope: Filter, by: Grouping) -> tuple[str, dict[str, Any]]:
-    """Return a WITH clause whose table `grouped` has a row for each reply and group."""
+def _grouped(scope: Filter, by: Grouping, *others: Grouping) -> tuple[str, dict[str, Any]]:
+    """Return a WITH clause whose table `grouped` has a row for each reply and group.
+
+    The group is `grp`, and those under the other groupings are `grp1` and so on.
+    """
     selection, parameters = scope.selection()
+    more = "".join(f"{each.key} AS grp{at}, " for at, each in enumerate(others, 1))
+    joins = " ".join(dict.fromkeys(each.joins for each in (by, *others)))
+    for each in (by, *others):
+        parameters |= each.parameters
     in_scope = "true" if scope == Filter() else "t.id IN (SELECT id FROM chosen)"
     clause = f"""{selection}, grouped AS NOT MATERIALIZED (
-        SELECT {by.key} AS grp, t.conversation, t.id, t.time, c.metadata, v.verdict, s.misread,
+        SELECT {by.key} AS grp, {more}
+               t.conversation, t.id, t.time, c.metadata, v.verdict, s.misread,
                list_contains(s.flags, '{Flag.MISREAD}') AS flagged, s.stress
         FROM turns t JOIN conversations c USING (conversation)
-        LEFT JOIN scores s USING (conversation, digest) {ANSWER} {by.joins}
+        LEFT JOIN scores s USING (conversation, digest) {ANSWER} {joins}
         WHERE {RATED} AND {in_scope})"""
-    return clause, {**parameters, **by.parameters}
+    return clause, parameters
 
 
 def cells(
-    database: Database, scope: Filter, by: Grouping, among: list[str] | None = None
-) -> dict[Any, list[Cell]]:
-    """Return each group's cells, sorted by group. `among` limits the result to those groups."""
-    clause, parameters = _grouped(scope, by)
-    wanted = "grp IS NOT NULL"
+    database: Database, scope: Filter, *groupings: Grouping, among: list[str] | None = None
+) -> list[dict[Any, list[Cell]]]:
+    """Return each grouping's cells by group, in order, from one pass over the turns.
+
+    `among` limits the first grouping to those groups. Groupings must not differ in a parameter.
+    """
+    clause, parameters = _grouped(scope, *groupings)
+    wanted, names = "true", [f"grp{at or ''}" for at in range(len(groupings))]
     if among is not None:
         wanted, parameters["among"] = "list_contains($among::VARCHAR[], grp)", among
-    found: dict[Any, list[Cell]] = {}
-    for group, *cell in database.rows(
+    found: list[dict[Any, list[Cell]]] = [{} for _ in groupings]
+    for row in database.rows(
         f"""{clause}
-            SELECT grp, p.sample, p.stratum, count(*), sum(coalesce(p.score, {NEUTRAL_SCORE})),
-                   count(verdict), count(*) FILTER ({TurnSubset.CONFIRMED}),
-                   count(*) FILTER (flagged),
+            SELECT {", ".join(names)}, p.sample, p.stratum, count(*),
+                   sum(coalesce(p.score, {NEUTRAL_SCORE})), count(verdict),
+                   count(*) FILTER ({TurnSubset.CONFIRMED}), count(*) FILTER (flagged),
                    count(stress), coalesce(list(g.id) FILTER (p.position < size), [])
             FROM grouped g LEFT JOIN sample_population p ON p.turn_id = g.id
-            LEFT JOIN samples USING (sample)
-            WHERE {wanted} GROUP BY grp, p.sample, p.stratum ORDER BY grp, p.sample, p.stratum""",
+            LEFT JOIN samples USING (sample) WHERE {wanted}
+            GROUP BY GROUPING SETS ({", ".join(f"({n}, p.sample, p.stratum)" for n in names)})
+            ORDER BY {", ".join(names)}, p.sample, p.stratum""",
         parameters,
     ):
-        found.setdefault(group, []).append(Cell(*cell))
+        for groups, group in zip(found, row, strict=False):
+            if group is not None:
+                groups.setdefault(group, []).append(Cell(*row[len(names) :]))
     return found
 
 

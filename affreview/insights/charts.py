@@ -142,7 +142,7 @@ class Charts:
         return self.chart("by position in the conversation", by, parts, along="Turn")
 
     def trend(self) -> Chart:
-        if not (span := breakdowns.time_span(self._database, self.survey.scope)):
+        if not (span := self.survey.time_span):
             return Chart("Misreads over time", "curve", (), note="These logs record no times.")
         # A rate needs labels in every period, so few labels make for long periods.
         most = min(max(self.survey.whole.labels // 40, 8), 12) if self.as_rates else 12

@@ -241,7 +241,7 @@ def digest(
 
     with opened(workspace) as database:
         whose = database, reviewer or database.actor, BY_COMMAND
-        made = build(*whose, masking.masker(database) if mask else UNMASKED)
+        made = build(*whose, masking.for_outsiders(database, ()) if mask else UNMASKED)
         if as_json:
             for item in made.items:
                 emit({"kind": item.kind, "name": item.name, "count": item.count, "text": item.text})

@@ -118,8 +118,7 @@ _MOST_BOTS_IN_A_SOURCE = 8  # more names than this are hashes or code names of o
 
 def bots(survey: Survey, masker: Masker) -> list[Part]:
     """Split the replies by bot, largest first. Sources and versions' names tell bots apart."""
-    version = versions.by_version(survey.database)
-    by = replace(version, key=f"(c.source, coalesce({version.key}, ''))")
+    by = versions.by_source_and(versions.by_version(survey.database))
     groups = {(*key, versions.bot_of(key[1])): turns for key, turns in survey.split(by).items()}
     names = Counter(source for source, _ in {(source, name) for source, _, name in groups})
     cells = defaultdict(list)

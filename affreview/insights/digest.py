@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import NamedTuple
@@ -12,7 +12,7 @@ import msgspec
 
 from affreview.importing import removal
 from affreview.insights import problems, recurrences
-from affreview.insights.problems import Progress, Status
+from affreview.insights.problems import Problem, Progress, Status
 from affreview.masking.masker import Masker
 from affreview.records import Flag
 from affreview.review.batch import recall_bookmark, remember_bookmark
@@ -70,9 +70,10 @@ def build(database: Database, reader: str, where: str, masker: Masker) -> Digest
     findings = problems.load_findings(database, Filter())
     followed = problems.progress(database, findings)
     overview, tags = inventory.overview(database), Counter(found.tag for found in findings)
+    worded = problems.shown(database, followed, masker)
     items = [
         *_safety(database, overview, before),
-        *(item for each in followed for item in _problem(database, each, before, masker)),
+        *(item for each in followed for item in _problem(each, worded, before)),
         *_logs(database, overview, before),
         *_matches(database, before),
         *_findings(database, tags - Counter(before.tag_sizes)),
@@ -102,9 +103,7 @@ def _safety(database: Database, overview: inventory.Overview, before: Baseline) 
         yield Item("escalations", len(new), text)
 
 
-def _problem(
-    database: Database, progress: Progress, before: Baseline, masker: Masker
-) -> Iterator[Item]:
+def _problem(progress: Progress, worded: Mapping[int, Problem], before: Baseline) -> Iterator[Item]:
     problem, status = progress.problem, progress.status
     was = before.statuses.get(problem.number)
     more = max(0, len(progress.findings) - before.problem_sizes.get(problem.number, 0))
@@ -115,7 +114,7 @@ def _problem(
         f"{counted(more, 'new finding')}." * bool(more),
         progress.evidence(),
     ]
-    name = problems.shown(database, progress, masker).name
+    name = worded[problem.number].name
     text = " ".join(filter(None, [f"{problem.id} {name}:", *news]))
     found = Filter(
         turn_ids=tuple(f.opening_turn_id for f in progress.since_fix or progress.findings)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 
-_NEEDS = 5
+EXAMPLES, _NEEDS = 3, 5
 
 
 class Quoter:
@@ -35,32 +35,51 @@ class Quoter:
         self._masker = masker
         self._length = length
         self._loaded: dict[int, tuple[Conversation, Masker]] = {}
+        self._conversations: dict[int, Conversation] = {}
         self._worded: dict[int, Problem] = {}
 
+    def prepare(
+        self, listed: Sequence[Progress], quoted: Iterable[Sequence[MergedFinding]]
+    ) -> None:
+        """Load at once what these problems' wording, and examples of these findings, will need.
+
+        In a large workspace that is far quicker than a query for each.
+        """
+        self._worded |= problems.shown(self._database, listed, self._masker)
+        rows = [
+            found.conversation
+            for findings in quoted
+            for found in (
+                *_best_examples(findings)[:EXAMPLES],
+                *(f for f, _ in _commonest_needs(findings)),
+            )
+        ]
+        self._conversations |= {c.row: c for c in conversations.load(self._database, rows)}
+
     def examples(self, findings: Sequence[MergedFinding], count: int) -> list[Facts]:
-        """Return the most harmful findings as examples, preferring different conversations."""
-        ranked, first_of_each = worst_first(findings), dict[int, MergedFinding]()
-        for found in ranked:
-            first_of_each.setdefault(found.conversation, found)
-        ranked.sort(key=lambda f: (-f.severity, first_of_each[f.conversation] is not f))
-        return [self._example(found) for found in ranked[:count]]
+        return [self._example(found) for found in _best_examples(findings)[:count]]
+
+    def examples_of(self, progress: Progress, count: int) -> list[Facts]:
+        """Return a problem's examples, beginning with any from after its fix."""
+        later = {found.id for found in progress.since_fix}
+        again = self.examples(progress.since_fix, count)
+        earlier = [found for found in progress.findings if found.id not in later]
+        marked = [replace(each, caption=f"{each.caption} · after the fix") for each in again]
+        return marked + self.examples(earlier, count - len(again))
 
     def needs(self, findings: Sequence[MergedFinding]) -> list[str]:
         """Return the most frequent of the reviewers' statements of what users needed."""
-        stated = [found for found in findings if found.needed.strip()]
-        wording = {_essence(found.needed): found for found in reversed(stated)}
-        commonest = Counter(_essence(found.needed) for found in stated).most_common(_NEEDS)
         return [
-            excerpt(self._open(wording[need])[1].text(wording[need].needed), self._length)
+            excerpt(self._open(found)[1].text(found.needed), self._length)
             + (f" ({times:,} times)" if times > 1 else "")
-            for need, times in commonest
+            for found, times in _commonest_needs(findings)
         ]
 
     def problem(self, progress: Progress) -> Problem:
         """Return the problem with its name, description and fix masked."""
-        if (number := progress.problem.number) not in self._worded:
-            self._worded[number] = problems.shown(self._database, progress, self._masker)
-        return self._worded[number]
+        if progress.problem.number not in self._worded:
+            self._worded |= problems.shown(self._database, [progress], self._masker)
+        return self._worded[progress.problem.number]
 
     def title(self, progress: Progress) -> str:
         return f"{progress.problem.id} {self.problem(progress).name}"
@@ -75,7 +94,10 @@ class Quoter:
 
     def _open(self, found: MergedFinding) -> tuple[Conversation, Masker]:
         if found.conversation not in self._loaded:
-            [conversation] = conversations.load(self._database, [found.conversation])
+            conversation = self._conversations.get(found.conversation)
+            conversation = (
+                conversation or conversations.load(self._database, [found.conversation])[0]
+            )
             self._loaded[found.conversation] = conversation, self._masker.within(conversation)
         return self._loaded[found.conversation]
 
@@ -119,6 +141,22 @@ def tally(findings: Sequence[MergedFinding]) -> str:
     within = counted(len({found.conversation for found in findings}), "conversation")
     total = counted(len(findings), "finding")
     return f"{total} in {within} ({', '.join(parts)})" if findings else "No findings"
+
+
+def _best_examples(findings: Sequence[MergedFinding]) -> list[MergedFinding]:
+    """Sort findings with the most harmful first, preferring different conversations."""
+    ranked, first_of_each = worst_first(findings), dict[int, MergedFinding]()
+    for found in ranked:
+        first_of_each.setdefault(found.conversation, found)
+    return sorted(ranked, key=lambda f: (-f.severity, first_of_each[f.conversation] is not f))
+
+
+def _commonest_needs(findings: Sequence[MergedFinding]) -> list[tuple[MergedFinding, int]]:
+    """Return the first finding to state each of the commonest needs, and how many state it."""
+    stated = [found for found in findings if found.needed.strip()]
+    wording = {_essence(found.needed): found for found in reversed(stated)}
+    commonest = Counter(_essence(found.needed) for found in stated).most_common(_NEEDS)
+    return [(wording[need], times) for need, times in commonest]
 
 
 def _essence(need: str) -> str:

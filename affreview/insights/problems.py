@@ -21,7 +21,6 @@ from affreview.workspace.database import Database, now
 from affreview.workspace.detectors import Detector
 from affreview.workspace.event_types import Entry, Finding, Kind
 from affreview.workspace.filters import Filter, touches
-from affreview.workspace.masking import typed_about
 from affreview.workspace.recurrences import QueuedTurn
 from affreview.workspace.rewordings import CHANGED_FINDINGS
 
@@ -131,7 +130,7 @@ def load_findings(
 ) -> list[MergedFinding]:
     """List the findings on the chosen turns. Simulated ones count only if their source is named."""
     selection, parameters = chosen.selection()
-    version = by_version(database)
+    version = by_version(database, "(SELECT conversation FROM findings)")
     table = "confirmed_findings" if confirmed else "distinct_findings"
     touching = f"EXISTS (SELECT 1 FROM chosen t WHERE {touches('f', 't')})"
     rows = database.rows(
@@ -313,13 +312,19 @@ def _progress(
     return Progress(problem, own, again, suspects, list(filter(follows_fix, turns)))
 
 
-def shown(database: Database, progress: Progress, masker: Masker) -> Problem:
-    """Mask what the team typed about a problem, since it may be copied from its conversations."""
-    problem, read = progress.problem, {f.conversation for f in progress.findings if not f.bulk}
-    name, description, fix = typed_about(
-        database, masker, sorted(read), problem.name, problem.description, problem.fix
-    )
-    return replace(problem, name=name, description=description, fix=fix)
+def shown(database: Database, listed: Sequence[Progress], masker: Masker) -> dict[int, Problem]:
+    """Mask what the team typed about problems, since it may be copied from their conversations."""
+    read = [{found.conversation for found in p.findings if not found.bulk} for p in listed]
+    wanted = list(set().union(*read)) if masker.active else []
+    loaded = {each.row: each for each in conversations.load(database, wanted)}
+
+    def masked(problem: Problem, rows: set[int]) -> Problem:
+        own = [loaded[row] for row in sorted(rows) if row in loaded]
+        typed = problem.name, problem.description, problem.fix
+        name, description, fix = masker.typed_about(own, *typed)
+        return replace(problem, name=name, description=description, fix=fix)
+
+    return {p.problem.number: masked(p.problem, rows) for p, rows in zip(listed, read, strict=True)}
 
 
 def needs_shown(database: Database, findings: Sequence[MergedFinding], masker: Masker) -> list[str]:

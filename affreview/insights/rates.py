@@ -185,16 +185,28 @@ class Survey:
 
     @cached_property
     def whole(self) -> Slice:
-        return self.within(self.scope)
+        return self.split(breakdowns.WHOLE).get(True, Slice(self, []))
 
     def within(self, scope: Filter) -> Slice:
-        return Slice(self, breakdowns.cells(self.database, scope, breakdowns.WHOLE).get(True, []))
+        [groups] = breakdowns.cells(self.database, scope, breakdowns.WHOLE)
+        return Slice(self, groups.get(True, []))
 
     def split(self, by: Grouping, among: list[str] | None = None) -> dict[Any, Slice]:
+        if among is not None and (every := self._splits.get(repr((by, None)))) is not None:
+            return {group: turns for group, turns in every.items() if group in among}
         if (asked := repr((by, among))) not in self._splits:
-            found = breakdowns.cells(self.database, self.scope, by, among)
-            self._splits[asked] = {group: Slice(self, cells) for group, cells in found.items()}
+            self.split_at_once(by, among=among)
         return self._splits[asked]
+
+    def split_at_once(self, *groupings: Grouping, among: list[str] | None = None) -> None:
+        """Work out several splits in one pass over the turns, and keep them for `split`."""
+        found = breakdowns.cells(self.database, self.scope, *groupings, among=among)
+        for by, groups in zip(groupings, found, strict=True):
+            self._splits[repr((by, among))] = {key: Slice(self, its) for key, its in groups.items()}
+
+    @cached_property
+    def time_span(self) -> breakdowns.TimeSpan | None:
+        return breakdowns.time_span(self.database, self.scope)
 
     def bounds(self, outcome: Outcome) -> tuple[Floats, Floats]:
         ends = [outcome(turn) if is_definite(turn) else _UNKNOWN for turn in self.reached]

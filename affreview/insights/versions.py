@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime, time
 
 from affreview.insights.breakdowns import Grouping, by_field
@@ -13,14 +13,19 @@ from affreview.workspace.database import Database
 from affreview.workspace.filters import PRODUCTION
 
 
-def by_version(database: Database) -> Grouping:
-    return by_field(version_field(database))
+def by_version(database: Database, conversations: str = "") -> Grouping:
+    return by_field(version_field(database), conversations)
+
+
+def by_source_and(version: Grouping) -> Grouping:
+    return replace(version, key=f"(c.source, coalesce({version.key}, ''))")
 
 
 def version_field(database: Database) -> str:
     """Return the metadata field for the bot's version: `bot_version` if logged, else `model`."""
     has_version = " OR ".join(
-        f"EXISTS (FROM {table} WHERE (metadata->>'bot_version') IS NOT NULL)"
+        f"""EXISTS (FROM {table} WHERE contains(metadata, 'bot_version')
+                    AND (metadata->>'bot_version') IS NOT NULL)"""
         for table in ("conversations", "messages")
     )
     return "bot_version" if database.value(f"SELECT {has_version}") else "model"

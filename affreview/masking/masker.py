@@ -5,14 +5,14 @@ from __future__ import annotations
 import copy
 import hmac
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from affreview.masking import lexicon
 from affreview.masking.cuts import Cut, Masked
 from affreview.masking.lexicon import FieldContent, folded
-from affreview.records import Conversation, Metadata, Span
+from affreview.records import Conversation, Message, Metadata, Span
 
 __all__ = ["PSEUDONYM", "UNMASKED", "Masked", "Masker", "Terms"]
 
@@ -150,6 +150,43 @@ class Masker:
             for text, cuts in said.items()
         }
         return learnt
+
+    def typed_about(self, conversations: Iterable[Conversation], *texts: str) -> list[str]:
+        """Mask what was typed about several conversations, using the personal details in each."""
+        masked = list(texts)
+        if self.active:
+            for conversation in self._bearing_on(conversations, texts):
+                within = self.within(conversation)
+                masked = [text and within.text(text) for text in masked]
+        return [self.text(text) for text in masked]
+
+    def _bearing_on(
+        self, conversations: Iterable[Conversation], texts: Sequence[str]
+    ) -> Iterator[Conversation]:
+        """Cut conversations down to the messages that could change how these texts are masked.
+
+        Finding the details in a message is slow, and few messages have a telling word of the texts.
+        """
+        from affreview.masking import names
+
+        quoted = [text.strip("…") for text in texts if text]
+        telling = names.telling_words(" ".join(texts))
+
+        def bears(message: Message) -> bool:
+            return bool(telling.search(folded(text := message.text))) or any(
+                q in text for q in quoted
+            )
+
+        for conversation in conversations:
+            kept = [
+                message if bears(message) else replace(message, text="")
+                for message in conversation.messages
+                if message.metadata or bears(message)
+            ]
+            metadata = [conversation.metadata, *(message.metadata for message in kept)]
+            about = folded(f"{conversation.source_id} {metadata}")
+            if any(message.text for message in kept) or telling.search(about):
+                yield replace(conversation, messages=kept)
 
     def _is_contact(self, id_: str) -> bool:
         from affreview.masking import patterns

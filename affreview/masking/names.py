@@ -127,6 +127,19 @@ def in_address(email: str) -> set[str]:
     return {w.key for w in words if len(w.key) > 2 and (_foreign(w) or _given(w.key))}
 
 
+def telling_words(text: str) -> re.Pattern[str]:
+    """A pattern for the text's words and numbers that could be personal details, once folded."""
+
+    def could_name(word: _Word) -> bool:
+        is_rare = frequency(word.key) < _COMMON / 10
+        return is_rare or _after_naming(word) or word.key in listed("word_names")
+
+    words = {word.key for word in _words(text) if len(word.key) > 1 and could_name(word)}
+    whole_words = (rf"{re.escape(word)}(?![^\W\d_])" for word in words)
+    numbers = (rf"(?<!\d){digits}(?!\d)" for digits in set(re.findall(r"\d+", text)))
+    return re.compile("|".join([*whole_words, *numbers]) or "(?!)")
+
+
 def find(text: str, known: Collection[str] = ()) -> Iterator[Cut]:
     """Places, and each word of each name. `known` has this conversation's names, folded."""
     words = _words(text)

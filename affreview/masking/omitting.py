@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple, Self
 
 from affreview.masking.cuts import Cut, Masked
@@ -61,6 +61,14 @@ class OmittingMasker(Masker):
         omitting = copy.copy(plain)
         omitting._omission = _Omission(conversation, plain, words)
         return omitting
+
+    def _bearing_on(
+        self, conversations: Iterable[Conversation], texts: Sequence[str]
+    ) -> Iterator[Conversation]:
+        """Any words of a user whose words are omitted matter, however common they are."""
+        listed = list(conversations)
+        yield from (each for each in listed if each.key in self._keys)
+        yield from super()._bearing_on((c for c in listed if c.key not in self._keys), texts)
 
     def mask(self, text: str) -> Masked:
         if not (omission := self._omission):

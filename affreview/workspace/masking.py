@@ -6,7 +6,7 @@ from functools import lru_cache
 from affreview.errors import ReviewError
 from affreview.masking.masker import Masker, Terms
 from affreview.masking.omitting import OmittingMasker
-from affreview.workspace import conversations, policies
+from affreview.workspace import policies
 from affreview.workspace.database import Database
 from affreview.workspace.standing import SAFETY, STANDING
 
@@ -33,15 +33,6 @@ def for_outsiders(database: Database, included: Collection[str] = ()) -> Omittin
                 WHERE tag_group = '{SAFETY}')"""
     )
     return OmittingMasker(database.secret, terms(database), {key for (key,) in found}, included)
-
-
-def typed_about(database: Database, shown: Masker, rows: Sequence[int], *texts: str) -> list[str]:
-    """Mask what was typed about several conversations, using the personal details in each."""
-    masked = list(texts)
-    for conversation in conversations.load(database, rows) if shown.active else ():
-        within = shown.within(conversation)
-        masked = [text and within.text(text) for text in masked]
-    return [shown.text(text) for text in masked]
 
 
 def terms(database: Database) -> Terms:

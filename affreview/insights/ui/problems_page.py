@@ -231,7 +231,7 @@ class ProblemsPage(Page):
             findings = problems.worst_first(problems.load_findings(self.database, Filter()))
             versions = load_releases(self.database).names[::-1]
             listed = problems.progress(self.database, findings)
-            worded = {p.problem.number: problems.shown(self.database, p, masker) for p in listed}
+            worded = problems.shown(self.database, listed, masker)
             return _Found(listed, findings, versions[:50], worded)
 
         return find

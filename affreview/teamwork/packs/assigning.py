@@ -230,8 +230,7 @@ def _pack_list(database: Database, plan: ListPlan, masker: Masker) -> list[_Pack
         )
     loaded, book = conversations.load(database, list(listed)), codebook.load(database)
     reviews = events.load_reviews(database, loaded) if plan.with_notes else {}
-    message = plan.message.strip()
-    [message] = masking.typed_about(database, masker, list(listed) if message else [], message)
+    [message] = masker.typed_about(loaded, plan.message.strip())
     opening = [f"{database.actor}: {message}"] if message else []
 
     def pack(conversation: Conversation) -> _Packed:
