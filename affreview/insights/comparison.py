@@ -121,7 +121,7 @@ def bots(survey: Survey, masker: Masker) -> list[Part]:
     by = versions.by_source_and(versions.by_version(survey.database))
     groups = {(*key, versions.bot_of(key[1])): turns for key, turns in survey.split(by).items()}
     names = Counter(source for source, _ in {(source, name) for source, _, name in groups})
-    cells = defaultdict(list)
+    cells: dict[tuple[str, str | None], list[breakdowns.Cell]] = defaultdict(list)
     for (source, _, name), turns in groups.items():
         cells[source, name if 1 < names[source] <= _MOST_BOTS_IN_A_SOURCE else None] += turns.cells
 

@@ -10,6 +10,7 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import NamedTuple
 
 import numpy as np
@@ -118,7 +119,8 @@ def _find(database: Database, followed: Sequence[Progress]) -> list[_Choice]:
 def _load_pool(database: Database, model: str, followed: Sequence[Progress]) -> _Pool:
     version, releases = by_version(database), load_releases(database)
     parameters = {"model": model, **version.parameters}
-    made = dict(database.rows("SELECT problem, min(edited_at) FROM problems GROUP BY problem"))
+    first_edits = "SELECT problem, min(edited_at) FROM problems GROUP BY problem"
+    made = dict[int, datetime](database.rows(first_edits))
 
     def bind(value: object) -> str:
         parameters[name := f"p{len(parameters)}"] = value
@@ -170,7 +172,7 @@ def _versions_to_check(progress: Progress, releases: Releases) -> list[str] | No
 
 def _turns_of(database: Database, findings: Sequence[MergedFinding]) -> list[_Turn]:
     within = among("conversation", [found.conversation for found in findings])
-    digests = dict(database.rows(f"SELECT id, digest FROM turns WHERE {within}"))
+    digests = dict[str, int](database.rows(f"SELECT id, digest FROM turns WHERE {within}"))
     return list(dict.fromkeys(_Turn(f.conversation, digests[f.opening_turn_id]) for f in findings))
 
 

@@ -118,7 +118,7 @@ class ProblemDialog(Form):
         self.setMinimumWidth(560)
 
     def submit(self) -> None:
-        day = date(*self.fixed_on.date().getDate())  # type: ignore[misc]
+        day = date(*self.fixed_on.date().getDate())
         edited = replace(
             self.saved,
             name=self.name.text(),
