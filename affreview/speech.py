@@ -32,7 +32,10 @@ _BRACKETS = (
     (r"<\|channel\|>commentary to=", r"<\|call\|>", False),
     (r"<\|python_tag\|>|\[TOOL_CALLS\]", r"<\|eom_id\|>", False),
 )
-_OPENING = re.compile("|".join(f"({opening})" for opening, _, _ in _BRACKETS), re.IGNORECASE)
+_OPENINGS = "|".join(f"({opening})" for opening, _, _ in _BRACKETS)
+_OPENING = re.compile(
+    rf"(?=[<&\[◁:]|\A)(?:{_OPENINGS})", re.IGNORECASE
+)  # the look-ahead is for speed
 _CLOSINGS = [re.compile(closing, re.IGNORECASE) for _, closing, _ in _BRACKETS]
 # A chat template may write the opening tag itself, so that the reply has only the closing one.
 _LONE_CLOSING = re.compile(r"</(?:think|thinking|seed:think)>|◁/think▷|\[/THINK\]", re.IGNORECASE)

@@ -33,6 +33,7 @@ class Request:
     mapping: Mapping | None  # the one asked for
     saved: tuple[SavedMapping, ...]  # to look in, if none was
     accept: bool = False  # a reading that looks doubtful
+    scratch: Path | None = None  # a private folder for temporary files
 
 
 @dataclass(slots=True)
@@ -70,7 +71,8 @@ def read(request: Request, progress: Progress) -> Iterator[ImportChunk]:
     mapping = replace(mapping, date_order=request.date_order or mapping.date_order)
     mapping = replace(mapping, accepted=request.accept or mapping.accepted)
     try:
-        for found in read_log(request.path, mapping=mapping, progress=progress):
+        log = read_log(request.path, mapping=mapping, progress=progress, scratch=request.scratch)
+        for found in log:
             if isinstance(found, Notice):
                 chunk.notices.append(found)
                 items += 1

@@ -7,6 +7,7 @@ from copy import copy
 from functools import partial
 from itertools import chain, groupby, islice, repeat
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from affreview.errors import LogError, WorkspaceError
@@ -33,6 +34,7 @@ from affreview.wording import counted
 from affreview.workspace import database, trail
 from affreview.workspace.changes import Topic
 from affreview.workspace.database import Database
+from affreview.workspace.ownership import scratch_of
 
 # Raise this when a file would be read differently, so that an unchanged one is read again.
 _READERS = 2
@@ -228,14 +230,14 @@ def import_logs(
             "Give these logs another source name."
         )
     saved = () if mapping else tuple(saved_mappings.saved())
-    requests = [
-        Request(path, source, date_order, mapping, saved, accept) for path in log_files(paths)
-    ]
-    job = job or JobContext()
+    files, job = log_files(paths), job or JobContext()
     with database.sole_job(job.stop) as may_run, database.changes.batch():
         if not may_run:
             return ImportSummary(stopped=True)
-        return _Run(database, source, job).take(requests)
+        # A reader that is stopped in its own process cannot clear up after itself.
+        with TemporaryDirectory(dir=scratch_of(database.path), ignore_cleanup_errors=True) as name:
+            options = source, date_order, mapping, saved, accept, Path(name)
+            return _Run(database, source, job).take([Request(file, *options) for file in files])
 
 
 def first_conversations(

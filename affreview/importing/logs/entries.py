@@ -272,6 +272,9 @@ class EntryReader:
             return []
         time = self._time(said.time, "time")
         metadata = said.metadata if time else {"time": said.time, **said.metadata}
+        if isinstance(text := said.content, str) and not (said.tool_calls or is_blank(text)):
+            own = with_usual_names(filled(metadata))  # plain text has nothing to take apart
+            return [LoggedMessage(role, text, time, as_id(said.source_id), own)]
         content = Content().add(tool_text(said.content) if role is Role.TOOL else said.content)
         content.tools_after += said.tool_calls
         spoken = _spoken(role, content, time)

@@ -111,9 +111,9 @@ NEW_SESSION = object()
 
 
 def is_blank(value: Any) -> bool:
-    if isinstance(value, str):
-        return not value or value.isspace()
-    return value is None or (not value and isinstance(value, (list, dict)))
+    if value:
+        return isinstance(value, str) and value.isspace()
+    return value is None or isinstance(value, (str, list, dict))
 
 
 def filled(fields: Fields) -> dict[str, Any]:

@@ -32,7 +32,11 @@ _SURVEY_SHARE = 0.3  # of the time that a file takes, where it is read twice
 
 
 def read_log(
-    path: Path, *, mapping: Mapping | None = None, progress: Progress | None = None
+    path: Path,
+    *,
+    mapping: Mapping | None = None,
+    progress: Progress | None = None,
+    scratch: Path | None = None,
 ) -> Found:
     """Yield the conversations in a file or archive, and notices of what was skipped or assumed.
 
@@ -43,12 +47,15 @@ def read_log(
     is done, from 0 to 1. To cancel, have it raise: any exception but a LogError or an OSError comes
     out of this iterator unchanged.
 
+    `scratch` is a private folder, in which the calls of a long request log wait until its end.
+
     Raises LogError where the file cannot be read or holds no conversation. Its subclasses
     NeedsMappingError, DoubtfulReadingError and AmbiguousDatesError come before anything is
     yielded, unless the doubt first arises deep in a large file or archive. What was yielded by
     then does not depend on it.
     """
-    return read_members(path, mapping or Mapping(), lambda source: _Reading(source, progress).read)
+    mapping = mapping or Mapping()
+    return read_members(path, mapping, lambda source: _Reading(source, progress, scratch).read)
 
 
 def read_members(
@@ -100,11 +107,13 @@ def _read_member(source: Source, mapping: Mapping, read: Callable[[Mapping], Fou
         yield item
 
 
-def conversations(records: Callable[[], Records], mapping: Mapping) -> Found:
+def conversations(
+    records: Callable[[], Records], mapping: Mapping, scratch: Path | None = None
+) -> Found:
     """Assemble and check conversations. `records` is called again if a survey is needed."""
 
     def pieces() -> Iterator[Piece | Notice]:
-        return formats.pieces(records(), mapping)
+        return formats.pieces(records(), mapping, scratch)
 
     found = Assembler(mapping, lambda: Survey(pieces(), mapping)).conversations(pieces())
     # So that a small file with a question to ask is not first imported in part.
@@ -122,13 +131,13 @@ def conversations(records: Callable[[], Records], mapping: Mapping) -> Found:
 class _Reading:
     """Reads a file in one or two passes, and reports their combined progress."""
 
-    def __init__(self, source: Source, progress: Progress | None) -> None:
-        self._source, self._progress = source, progress
+    def __init__(self, source: Source, progress: Progress | None, scratch: Path | None) -> None:
+        self._source, self._progress, self._scratch = source, progress, scratch
         self._passes: list[float] = []  # how far each has come: the main one, then the survey
         self._done = 0.0
 
     def read(self, mapping: Mapping) -> Found:
-        return conversations(lambda: self._records(mapping), mapping)
+        return conversations(lambda: self._records(mapping), mapping, self._scratch)
 
     def _records(self, mapping: Mapping) -> Records:
         source = replace(self._source)

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from affreview.errors import LogError
+from affreview.importing.logs import calls
 
 SAID = ["user: Hi", "assistant: Hello"]
 HI = [{"role": "user", "content": "Hi"}]
@@ -408,3 +409,44 @@ def test_the_file_tells_calls_from_chats_where_a_record_does_not(read, records, 
 def test_a_call_for_a_title_is_not_part_of_the_conversation(read):
     calls = [("a", "A"), ("title?", "T"), ("a A b", "B")]
     assert words(read(lines(call(*one, session_id="s") for one in calls))) == ["a A b B"]
+
+
+STEPS = st.tuples(
+    st.integers(0, 3),  # the conversation
+    st.sampled_from(["hi", "yes", "no"]),
+    st.sampled_from(["Hello", "Hello\n", "Why", None]),
+    st.sampled_from(["whole", "twice", "halves", "retried", "trimmed"]),
+)
+
+
+@given(st.lists(STEPS, min_size=3, max_size=14), st.randoms())
+def test_calls_that_wait_on_disk_are_joined_as_in_memory(read, tmp_path_factory, steps, chance):
+    histories, records = [[] for _ in range(4)], []
+    for number, (who, asked, reply, how) in enumerate(steps):
+        sent = [*histories[who], asked][-3 if how == "trimmed" else 0 :]
+        fields = {"request_id": f"r{number}", "timestamp": 1_779_271_200 + number}
+        fields |= [{}, {}, {"user_id": "kim"}, {"session_id": "s"}][who]
+        record = call(" ".join(sent), reply, **fields)
+        halves = [record | {"response": None}, record | {"request": None}]
+        records += halves if how == "halves" else [record] * (1 + (how == "twice"))
+        if reply and how != "retried":
+            histories[who] += [asked, reply]
+    chance.shuffle(records)
+    scratch = tmp_path_factory.mktemp("scratch")
+    with pytest.MonkeyPatch.context() as patch:
+        for limit in "_CALLS_IN_MEMORY", "_THREADS_IN_MEMORY", "_KEYS_IN_MEMORY":
+            patch.setattr(calls, limit, 1)
+        assert read(lines(records), scratch=scratch) == read(lines(records))
+    assert not list(scratch.iterdir())
+
+
+def test_a_long_log_of_requests_waits_in_a_private_file(read, tmp_path, monkeypatch):
+    monkeypatch.setattr(calls, "_CALLS_IN_MEMORY", 50)
+    modes = set()
+
+    def look(_):
+        modes.update(file.stat().st_mode & 0o777 for file in tmp_path.iterdir())
+
+    log = lines(call(f"question{number}", "Hello") for number in range(600))
+    assert len(read(log, scratch=tmp_path, progress=look).conversations) == 600
+    assert modes == {0o600}

@@ -1,101 +1,141 @@
 """Conversations from logs of model calls and from traces, with each message once.
 
 A conversation's calls can lie anywhere in a file and in any order, so they are all held until its
-end. Each distinct text is held once, however often it was resent.
+end. Those of a long log of requests wait on disk.
 """
 
-from collections import Counter, defaultdict
+from array import array
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
+from itertools import pairwise
+from pathlib import Path
 
 from affreview.importing.logs.calls import traces
-from affreview.importing.logs.calls.call import (
-    Call,
-    Utterance,
-    has,
-    in_time_order,
-    left_out,
-    speech,
-)
+from affreview.importing.logs.calls.call import Call, Utterance, has, left_out, speech, time_order
+from affreview.importing.logs.calls.spilling import Spill, SpillingDict
 from affreview.importing.logs.calls.threads import Linker, Thread
 from affreview.importing.logs.pieces import Piece
 from affreview.records import Notice, Role
 from affreview.wording import counted
 
+_CALLS_IN_MEMORY, _THREADS_IN_MEMORY, _KEYS_IN_MEMORY = 5_000, 4_000, 30_000
 
-def join(found: Iterable[Call | Piece | Notice]) -> Iterator[Piece | Notice]:
+
+def join(
+    found: Iterable[Call | Piece | Notice], scratch: Path | None = None
+) -> Iterator[Piece | Notice]:
     """Join calls into conversations. Anything that is not a Call passes through."""
-    held = _Held()
-    for item in left_out(found):
-        if isinstance(item, Call):
-            held.add(item)
-        else:
-            yield item
-    spoken = []
-    for call in held.take():
-        if call.sent or call.received:
-            spoken.append(call)
-        else:
+    with Spill(scratch) as spill:
+        held = _Held(spill)
+        for item in left_out(found):
+            if isinstance(item, Call):
+                held.add(item)
+            else:
+                yield item
+        yield from held.finish()
+        threads = spill.new_dict(_THREADS_IN_MEMORY)
+        linker = Linker(threads, *(spill.new_dict(_KEYS_IN_MEMORY) for _ in range(2)))
+        count = _build_threads(held, threads, linker, spill.new_dict(_KEYS_IN_MEMORY))
+        if linker.first_undecided:
+            yield linker.first_undecided.notice(
+                f"{counted(linker.undecided, 'call')}, the first of them here, resent too little "
+                "history to tell which of several conversations went on, and began a new one. "
+                "Log a session id to keep them together.",
+                skipped=False,
+            )
+        del held, linker
+        for number in range(count):
+            yield threads[number].piece()
+
+
+class _Held:
+    """A file's calls, numbered in its order. Only a few bytes of each have to stay in memory."""
+
+    def __init__(self, spill: Spill) -> None:
+        self._calls: SpillingDict[Call] = spill.new_dict(_CALLS_IN_MEMORY)
+        self._texts: SpillingDict[str] = spill.new_dict(_KEYS_IN_MEMORY)
+        self._by_id: SpillingDict[int] = spill.new_dict(_KEYS_IN_MEMORY)
+        self._marks: SpillingDict[bool] = spill.new_dict(_KEYS_IN_MEMORY)
+        self._traces: defaultdict[str, list[Call]] = defaultdict(list)
+        self._times, self._sessions = array("d"), array("q")  # 0 for none; a hash
+        self._textless: set[int] = set()
+        self.resends = False  # whether the calls of this log carry their history
+
+    def add(self, call: Call) -> None:
+        call.sent, call.received = self._first_forms(call.sent), self._first_forms(call.received)
+        if call.trace:
+            self._traces[call.trace].append(call)
+            return
+        if mark := _mark(call):
+            if self._marks.get(mark):
+                return  # logged twice
+            self._marks[mark] = True
+        number = self._other_half(call)
+        if number is not None:
+            self._store(number, _joined_halves(self._calls[number], call))
+            return
+        if call.id:
+            self._by_id[call.id] = len(self._times)
+        self._append(call)
+
+    def finish(self) -> Iterator[Notice]:
+        """Reduce each trace to its turns, and yield notices about calls that lack text."""
+        turns = traces.distinct_turns(self._traces.values())
+        self._traces.clear()
+        for turn in turns:
+            self._append(turn)
+        for call in map(self._calls.__getitem__, sorted(self._textless)):
             kind = "trace" if call.trace else "call"
             yield call.record.textless(
                 f"No text was logged for the {kind}, or none in a known field. "
                 "Check that the source records prompts and replies."
             )
-    if unasked := next((call for call in spoken if call.trace and not call.sent), None):
-        reason = "In some traces, the first of them here, only the reply was found."
-        yield unasked.record.notice(reason, skipped=False)
-    linker = Linker()
-    threads = _threads(in_time_order(spoken), linker)
-    if linker.undecided:
-        yield linker.undecided[0].record.notice(
-            f"{counted(len(linker.undecided), 'call')}, the first of them here, resent too little "
-            "history to tell which of several conversations went on, and began a new one. "
-            "Log a session id to keep them together.",
-            skipped=False,
-        )
-    del spoken, linker
-    threads.reverse()
-    while threads:
-        yield threads.pop().piece()
+        if unasked := next((turn for turn in turns if turn.received and not turn.sent), None):
+            reason = "In some traces, the first of them here, only the reply was found."
+            yield unasked.record.notice(reason, skipped=False)
 
+    def in_time_order(self) -> Iterator[tuple[Call, bool]]:
+        """Yield each call that has text, and whether it is the only one of its session."""
+        numbers = array("q", (n for n in range(len(self._times)) if n not in self._textless))
+        in_order = sorted(self._sessions[number] for number in numbers)
+        shared = {first for first, second in pairwise(in_order) if first == second}
+        del in_order
+        for at in array("q", time_order(self._times[number] for number in numbers)):
+            yield self._calls[numbers[at]], self._sessions[numbers[at]] not in shared
 
-class _Held:
-    def __init__(self) -> None:
-        self._texts: dict[Utterance, Utterance] = {}
-        self._traces: defaultdict[str, list[Call]] = defaultdict(list)
-        self._requests: list[Call] = []
-        self._by_id: dict[str | None, Call] = {}
-        self._marks: set[Hashable] = set()
+    def _first_forms(self, said: list[Utterance]) -> list[Utterance]:
+        """Return the utterances as they were first logged, since apps trim what they resend.
 
-    def add(self, call: Call) -> None:
-        """Add a call, and intern its utterances so that `is` compares them from here on."""
-        for said in call.sent, call.received:
-            said[:] = [self._texts.setdefault(_key(one), one) for one in said]
-        if call.trace:
-            self._traces[call.trace].append(call)
-            return
-        if (mark := _mark(call)) in self._marks:
-            return  # logged twice
-        if mark:
-            self._marks.add(mark)
-        earlier = self._by_id.get(call.id) if call.id else None
-        if not earlier and self._requests and not self._requests[-1].id:
-            earlier = self._requests[-1] if not call.sent else None
-        if earlier and _are_halves(earlier, call):
-            _join_halves(earlier, call)
+        Calls then share their texts, too.
+        """
+        forms = []
+        for role, text in said:
+            if (first := self._texts.get(key := (role, text.strip()))) is None:
+                self._texts[key] = first = text
+            forms.append(Utterance(role, first))
+        return forms
+
+    def _other_half(self, call: Call) -> int | None:
+        """Return the number of this response's request, or the reverse, if logged apart."""
+        number = self._by_id.get(call.id) if call.id else None
+        if number is None and self._times and not call.sent:
+            last = len(self._times) - 1
+            number = None if self._calls[last].id else last
+        return number if number is not None and _are_halves(self._calls[number], call) else None
+
+    def _append(self, call: Call) -> None:
+        self._times.append(0)
+        self._sessions.append(0)
+        self._store(len(self._times) - 1, call)
+
+    def _store(self, number: int, call: Call) -> None:
+        self._times[number], self._sessions[number] = call.started or 0, hash(call.session)
+        self.resends = self.resends or has(speech(call.sent)[1:], Role.ASSISTANT)
+        if call.sent or call.received:
+            self._textless.discard(number)
         else:
-            self._requests.append(call)
-            self._by_id[call.id] = call
-
-    def take(self) -> list[Call]:
-        calls = self._requests + traces.distinct_turns(self._traces.values())
-        for held in self._texts, self._traces, self._requests, self._by_id, self._marks:
-            held.clear()
-        return calls
-
-
-def _key(said: Utterance) -> Utterance:
-    text = said.text.strip()
-    return said if len(text) == len(said.text) else Utterance(said.role, text)
+            self._textless.add(number)
+        self._calls[number] = call
 
 
 def _mark(call: Call) -> Hashable:
@@ -103,7 +143,7 @@ def _mark(call: Call) -> Hashable:
 
     Text and time are not enough, since two users may both say "hi" in the same second.
     """
-    said = hash(tuple(map(id, (*call.sent, None, *call.received))))
+    said = hash((*call.sent, None, *call.received))
     if call_id := call.response_id or call.id:
         return call_id, call.session, call.started if call.response_id else None, said
     owner = call.session or call.metadata.get("user_id")
@@ -115,26 +155,31 @@ def _are_halves(first: Call, second: Call) -> bool:
     return not (first.sent and second.sent) and not (first.received and second.received)
 
 
-def _join_halves(first: Call, second: Call) -> None:
+def _joined_halves(first: Call, second: Call) -> Call:
     first.end_time = second.end_time or second.time
     first.fill_from(second, "response_id", "previous_response_id")
+    return first
 
 
-def _threads(calls: list[Call], linker: Linker) -> list[Thread]:
-    resends = any(has(speech(call.sent)[1:], Role.ASSISTANT) for call in calls)
-    uses = Counter(call.session for call in calls)
-    threads: list[Thread] = []
-    by_session: dict[str, Thread] = {}
-    for call in calls:
-        is_made_up = call.session_may_be_made_up and uses[call.session] == 1
-        session = None if is_made_up else call.session
-        thread = by_session.get(session) if session else linker.find(call)
-        if thread is None:
-            thread = Thread(call, call.session or call.id or call.response_id)
-            threads.append(thread)
-        thread.add(call, resends=resends)
+def _build_threads(
+    held: _Held, threads: SpillingDict[Thread], linker: Linker, by_session: SpillingDict[int]
+) -> int:
+    """Add each call to its thread, and return the number of threads."""
+    count = 0
+    for call, is_alone in held.in_time_order():
+        session = None if call.session_may_be_made_up and is_alone else call.session
         if session:
-            by_session[session] = thread
+            number = by_session.get(session)
+            thread = None if number is None else threads[number]
+        else:
+            thread = linker.find(call)
+        if thread is None:
+            thread = Thread(count, call, call.session or call.id or call.response_id)
+            count += 1
+        thread.add(call, resends=held.resends)
+        if session:
+            by_session[session] = thread.number
         else:
             linker.remember(thread, call)
-    return threads
+        threads[thread.number] = thread
+    return count

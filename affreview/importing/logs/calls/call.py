@@ -5,19 +5,28 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from functools import cached_property
 from typing import Any, NamedTuple
 
 from affreview.importing.logs.columns import plain
 from affreview.importing.logs.lookup import decoded
 from affreview.importing.logs.pieces import Record, filled
 from affreview.importing.logs.times import parse_time, quick_time
-from affreview.records import Role
+from affreview.records import SPEAKERS, Role
 
 
 class Utterance(NamedTuple):
     role: Role
     text: str
+
+    def __reduce__(self) -> tuple[Any, ...]:  # several times quicker than pickling an enum
+        return _utterance, (str(self.role), self.text)
+
+
+_ROLES = {str(role): role for role in Role}
+
+
+def _utterance(role: str, text: str) -> Utterance:
+    return tuple.__new__(Utterance, (_ROLES[role], text))
 
 
 class Kind(Enum):
@@ -46,6 +55,7 @@ class Call:
     name: Any = None
     kind: Kind = Kind.MODEL
     is_fragment: bool = False  # one of several records that each hold some of a span's messages
+    _started: tuple[Any, float | None] = (None, None)  # the time that was last parsed
 
     def __post_init__(self) -> None:
         self.record = self.record.place()
@@ -60,30 +70,35 @@ class Call:
             setattr(self, name, getattr(self, name) or getattr(other, name))
         self.metadata |= filled(other.metadata)
 
-    @cached_property
+    @property
     def started(self) -> float | None:
-        moment = quick_time(self.time) or parse_time(self.time, None)
-        return moment.timestamp() if moment else None
+        if self._started[0] is not self.time:
+            moment = quick_time(self.time) or parse_time(self.time, None)
+            self._started = self.time, moment.timestamp() if moment else None
+        return self._started[1]
 
 
 def last_index(said: list[Utterance], role: Role) -> int | None:
-    return next((at for at in reversed(range(len(said))) if said[at].role is role), None)
+    for at in range(len(said) - 1, -1, -1):
+        if said[at].role is role:
+            return at
+    return None
 
 
 def has(said: list[Utterance], role: Role) -> bool:
-    return any(one.role is role for one in said)
+    return last_index(said, role) is not None
 
 
 def speech(said: list[Utterance]) -> list[Utterance]:
-    return [one for one in said if one.role is not Role.SYSTEM and one.role is not Role.TOOL]
+    return [one for one in said if one.role in SPEAKERS]
 
 
-def in_time_order(calls: list[Call]) -> list[Call]:
-    """Sort calls by time. A call without a time stays after the one before it."""
+def time_order(times: Iterable[float | None]) -> list[int]:
+    """Return the indexes that sort calls by time. One without a time stays after the one before."""
     keys, last = [], 0.0
-    for call in calls:
-        keys.append(last := call.started or last)
-    return [calls[at] for at in sorted(range(len(calls)), key=keys.__getitem__)]
+    for time in times:
+        keys.append(last := time or last)
+    return sorted(range(len(keys)), key=keys.__getitem__)
 
 
 _PRODUCTS = "title|tags|followups?|followupquestions|suggestedquestions"
@@ -120,7 +135,8 @@ def left_out(found: Iterable[Any]) -> Iterator[Any]:
         if not isinstance(item, Call):
             yield item
         elif not _is_chore(item, recent):
-            recent.extend(one.text for one in item.sent[-1:])
+            if item.sent:
+                recent.append(item.sent[-1].text)
             yield item
         elif not is_told:
             is_told = True

@@ -10,7 +10,7 @@ from affreview.importing.logs.columns import layout_of, name_list
 from affreview.importing.logs.content import Content, flat_message, tool_text
 from affreview.importing.logs.labels import Labels
 from affreview.importing.logs.lookup import decoded, each, get, objects, unquoted
-from affreview.importing.logs.pieces import first_filled, is_blank
+from affreview.importing.logs.pieces import first_filled
 from affreview.importing.logs.speakers import SERVICE, side_of, speaker_of
 from affreview.records import Role
 
@@ -101,9 +101,10 @@ def _whole(payload: Any, role: Role) -> list[Utterance]:
 
 def _read(value: Any, role: Role, depth: int) -> list[Utterance]:
     """Read the utterances in a value. Text that names no speaker gets `role`."""
-    value = decoded(value) if is_structured(value) else value
     if isinstance(value, str):
-        return [] if is_blank(value) else [Utterance(role, value)]
+        value = decoded(value) if is_structured(value) else value
+        if isinstance(value, str):
+            return _read_text(value, role)
     if depth > _DEEPEST or not value:
         return []
     if isinstance(value, list):
@@ -160,7 +161,7 @@ def _list(items: list[Any], role: Role, depth: int) -> list[Utterance]:
         return _read_text(streamed, Role.ASSISTANT)
     if get(items[0], "message") and get(items[0], "finish_reason"):
         items = items[:1]  # a bare list of choices
-    if all(_is_part(item) for item in items):
+    if all(map(_is_part, items)):
         return [Utterance(*pair) for pair in Content().add(items).as_said_by(role)]
     return [one for item in items for one in _read(item, role, depth + 1)]
 
@@ -202,7 +203,7 @@ def _message(value: dict[str, Any], default: Role) -> list[Utterance] | None:
 
 
 def _read_text(text: Any, role: Role) -> list[Utterance]:
-    return [Utterance(role, text)] if isinstance(text, str) and not is_blank(text) else []
+    return [Utterance(role, text)] if isinstance(text, str) and text and not text.isspace() else []
 
 
 @lru_cache(maxsize=256)

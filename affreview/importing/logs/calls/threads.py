@@ -1,14 +1,14 @@
 """Builds conversations from calls that resend their history, with or without a session id."""
 
 import re
-from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import accumulate, islice, takewhile
+from itertools import islice, takewhile
 from typing import Any
 
 from affreview.importing.logs.calls.call import Call, Utterance, has, last_index, speech
-from affreview.importing.logs.pieces import Piece, Said, filled
+from affreview.importing.logs.calls.spilling import SpillingDict
+from affreview.importing.logs.pieces import Piece, Record, Said, filled
 from affreview.importing.logs.ratings import is_about_a_reply
 from affreview.records import Role
 
@@ -18,7 +18,7 @@ _LIFTED = ("user_id", "bot_version", "environment", "tags")
 _ABOUT_CALL = re.compile("_id$|Id$|time|Time|status|reason|blocked")
 
 
-@dataclass(slots=True)
+@dataclass
 class _Line:
     said: Utterance
     time: Any = None
@@ -29,7 +29,8 @@ class _Line:
 
 
 class Thread:
-    def __init__(self, first: Call, source_id: str | None) -> None:
+    def __init__(self, number: int, first: Call, source_id: str | None) -> None:
+        self.number = number
         self._record, self._source_id = first.record, source_id
         self._prompt = list(takewhile(lambda one: one.role is Role.SYSTEM, first.sent))
         self._fields: dict[str, Any] = {}
@@ -42,6 +43,10 @@ class Thread:
         self._spoken: list[int] = []  # which of the lines are speech
         self._ends: dict[str, int] = {}  # how much speech there was after each response
         self.speech: list[Utterance] = []
+        # For the linker: what the last call received and when, and the keys that find the thread.
+        self.last_received: list[Utterance] = []
+        self.last_started: float | None = None
+        self.keys: set[int] = set()
 
     def add(self, call: Call, *, resends: bool) -> None:
         """Add a call's new messages. `resends` says whether calls in this log carry their
@@ -91,7 +96,7 @@ class Thread:
         if not stored or not spoken:
             return 0, len(stored)
         # The history ends with our last message: the usual case, however much was trimmed.
-        ends = [at + 1 for at, one in enumerate(spoken) if one is stored[-1]]
+        ends = [at + 1 for at, one in enumerate(spoken) if one == stored[-1]]
         backward = {end: _shared(stored[::-1], spoken[end - 1 :: -1]) for end in ends}
         if whole := [end for end in ends if backward[end] == end]:
             return whole[-1], len(stored)
@@ -99,7 +104,7 @@ class Thread:
             is_retry = resends and len(stored) == len(spoken) + 1 and stored[:-1] == spoken
             known = _shared(stored, spoken if is_retry else spoken[:-1])
             return known, known if is_retry else len(stored)
-        starts = [at for at, one in enumerate(stored) if one is spoken[0]]
+        starts = [at for at, one in enumerate(stored) if one == spoken[0]]
         run, start = max(((_shared(stored[at:], spoken), at) for at in starts), default=(0, 0))
         end = max(reversed(ends), key=backward.__getitem__, default=0)
         if end and run < len(spoken) and backward[end] >= min(run, 2):
@@ -162,8 +167,10 @@ def is_wrapped(sent: Utterance, resent: Utterance) -> bool:
 
 def _shared(first: list[Utterance], second: list[Utterance]) -> int:
     """Return the length of their common prefix."""
-    pairs = zip(first, second, strict=False)
-    return sum(1 for _ in takewhile(lambda pair: pair[0] is pair[1], pairs))
+    count = min(len(first), len(second))
+    if first[:count] == second[:count]:
+        return count
+    return next(at for at in range(count) if first[at] != second[at])
 
 
 # Links a call without a session id to its conversation, by the history that it resends.
@@ -176,85 +183,93 @@ _LONGEST_RETRY = 600  # seconds between a call and one that takes its place
 
 
 class Linker:
-    def __init__(self) -> None:
-        self._threads: defaultdict[Hashable, dict[int, Thread]] = defaultdict(dict)
-        self._keys: dict[int, list[Hashable]] = {}  # those that each thread is under now
-        self._by_response: dict[str | None, Thread] = {}
-        self._last_calls: dict[int, Call] = {}
-        self.undecided: list[Call] = []  # those that several conversations could have sent
+    def __init__(
+        self,
+        threads: SpillingDict[Thread],
+        by_key: SpillingDict[dict[int, None]],
+        by_response: SpillingDict[int],
+    ) -> None:
+        self._threads, self._by_key, self._by_response = threads, by_key, by_response
+        self.undecided = 0  # calls that several conversations could have sent
+        self.first_undecided: Record | None = None
 
     def find(self, call: Call) -> Thread | None:
         if call.previous_response_id:
-            return self._by_response.get(call.previous_response_id)
+            number = self._by_response.get(call.previous_response_id)
+            return None if number is None else self._threads[number]
         return next(self._candidates(call), None)
 
     def remember(self, thread: Thread, call: Call) -> None:
         if call.response_id:
-            self._by_response[call.response_id] = thread
-        self._last_calls[id(thread)] = call
-        for key in self._keys.pop(id(thread), []):
-            del self._threads[key][id(thread)]
-            if not self._threads[key]:
-                del self._threads[key]
-        asked = _trails(speech(call.sent))
-        marks = {("stands", _trails(thread.speech)[-1]), ("asked", asked[-1])}
-        marks |= {("before", trail) for trail in asked[-2:-1]}
-        marks |= {("ends", id(last)) for last in thread.speech[-1:]}
-        user = _user(call)
-        self._keys[id(thread)] = [(user, *mark) for mark in marks]
-        for key in self._keys[id(thread)]:
-            self._threads[key][id(thread)] = thread
+            self._by_response[call.response_id] = thread.number
+        thread.last_received, thread.last_started = call.received, call.started
+        for key in thread.keys:
+            del (numbers := self._by_key[key])[thread.number]
+            if numbers:
+                self._by_key[key] = numbers
+            else:
+                del self._by_key[key]
+        asked, user = speech(call.sent), _user(call)
+        thread.keys = {_key(user, "stands", thread.speech), _key(user, "asked", asked)}
+        if asked and user:
+            thread.keys.add(_key(user, "before", asked[:-1]))
+        if thread.speech:
+            thread.keys.add(_key(user, "ends", thread.speech[-1:]))
+        for key in thread.keys:
+            (numbers := self._by_key.get(key) or {})[thread.number] = None
+            self._by_key[key] = numbers
 
     def _candidates(self, call: Call) -> Iterator[Thread]:
         """Yield the conversations that the call may continue, from most to least certain."""
         spoken, user = speech(call.sent), _user(call)
-        trails = _trails(spoken)
 
-        def marked(*mark: Hashable) -> Iterator[Thread]:
-            return islice(reversed(self._threads.get((user, *mark), {}).values()), _MOST_TRIED)
+        def marked(mark: str, said: list[Utterance]) -> Iterator[Thread]:
+            numbers = self._by_key.get(_key(user, mark, said)) or {}
+            return map(self._threads.__getitem__, islice(reversed(numbers), _MOST_TRIED))
 
         if not spoken:
             return
         replied = last_index(spoken, Role.ASSISTANT)
         if call.sent[-1].role is Role.TOOL:
-            yield from marked("stands", trails[-1])
+            yield from marked("stands", spoken)
         if replied is None:
             # it was answered, so an unanswered call with the same opening had failed
             if call.received:
-                yield from marked("stands", trails[-1])
+                yield from marked("stands", spoken)
             for length in range(len(spoken) - 1, 0, -1):
-                yield from marked("stands", trails[length])
+                yield from marked("stands", spoken[:length])
             return
         asked = last_index(spoken[:replied], Role.USER)
         earlier = 0 if asked is None else asked + 1  # the length of the previous call's history
         for length in range(len(spoken) - 1, max(earlier, 1) - 1, -1):
             if asked is not None or length > replied + 1:  # a shared greeting is no evidence
-                yield from marked("stands", trails[length])
+                yield from marked("stands", spoken[:length])
         if asked is None:
-            threads = marked("ends", id(spoken[replied]))
+            threads = marked("ends", [spoken[replied]])
             yield from self._sole(call, [one for one in threads if _is_window(one, spoken)])
             return
-        yield from (one for one in marked("asked", trails[-1]) if self._is_retry(one, call))
+        yield from (one for one in marked("asked", spoken) if self._is_retry(one, call))
         for length in replied + 1, earlier:  # trimmed history
-            threads = marked("ends", id(spoken[length - 1]))
+            threads = marked("ends", [spoken[length - 1]])
             fitting = [one for one in threads if _overlaps(one.speech, spoken[:length])]
             yield from self._sole(call, fitting)
         # One shared exchange may be chance, but two are not.
         is_long = has(spoken[:asked], Role.USER)
-        for thread in marked("asked", trails[earlier]):  # the reply is resent in another form
+        for thread in marked("asked", spoken[:earlier]):  # the reply is resent in another form
             if is_long or thread.speech[-1].text[:20] == spoken[earlier].text[:20]:
                 yield thread
         if user:  # an edit; without a user id it could be someone else who followed the same script
-            yield from (one for one in marked("before", trails[-2]) if self._is_soon(one, call))
+            yield from (one for one in marked("before", spoken[:-1]) if self._is_soon(one, call))
         for length in range(earlier - 1, 3, -1):  # calls are missing from the log
-            yield from marked("stands", trails[length])
+            yield from marked("stands", spoken[:length])
 
     def _sole(self, call: Call, threads: list[Thread]) -> list[Thread]:
         """Return the threads if their speech is the same. Otherwise record the call as
         undecided.
         """
         if any(one.speech != threads[0].speech for one in threads):
-            self.undecided.append(call)
+            self.undecided += 1
+            self.first_undecided = self.first_undecided or call.record
             return []
         return threads
 
@@ -263,13 +278,12 @@ class Linker:
 
         An identical reply suggests a scripted bot answering the next user, and not a retry.
         """
-        earlier = self._last_calls[id(thread)]
-        if not earlier.received:
+        if not thread.last_received:
             return True
-        return earlier.received != call.received and self._is_soon(thread, call)
+        return thread.last_received != call.received and self._is_soon(thread, call)
 
     def _is_soon(self, thread: Thread, call: Call) -> bool:
-        before = self._last_calls[id(thread)].started
+        before = thread.last_started
         return not (before and call.started) or call.started - before <= _LONGEST_RETRY
 
 
@@ -277,22 +291,21 @@ def _user(call: Call) -> str:
     return str(call.metadata.get("user_id") or "")
 
 
-def _trails(spoken: list[Utterance]) -> list[int]:
-    """Return a hash of each prefix of the utterances, starting with the empty one."""
-    return list(accumulate(spoken, lambda trail, one: hash((trail, id(one))), initial=0))
+def _key(user: str, mark: str, said: list[Utterance]) -> int:
+    return hash((user, mark, *said))
 
 
 def _overlaps(stored: list[Utterance], history: list[Utterance]) -> bool:
     """Return whether the history matches the conversation's end, allowing a pinned first
     message.
     """
-    if len(history) > 2 and history[0] is stored[0]:
+    if len(history) > 2 and history[0] == stored[0]:
         history = history[1:]
     pairs = zip(reversed(stored), reversed(history), strict=False)
     is_within = len(history) <= len(stored) > 1
-    return is_within and all(old is new or is_wrapped(old, new) for old, new in pairs)
+    return is_within and all(old == new or is_wrapped(old, new) for old, new in pairs)
 
 
 def _is_window(thread: Thread, spoken: list[Utterance]) -> bool:
     """Return whether a call that opens with a reply has trimmed history, and not a greeting."""
-    return thread.speech[0] is not spoken[0] and len(thread.speech) > 1
+    return thread.speech[0] != spoken[0] and len(thread.speech) > 1

@@ -13,9 +13,9 @@ from affreview.importing.logs.calls.call import (
     Kind,
     Utterance,
     has,
-    in_time_order,
     last_index,
     speech,
+    time_order,
 )
 from affreview.importing.logs.content import is_object_dump
 from affreview.importing.logs.pieces import as_id, filled
@@ -66,7 +66,8 @@ def _merged(records: list[Call]) -> list[Call]:
             span.kind = Kind.MODEL
             span.sent = span.sent + record.sent
         span.fill_from(record, "end_time", "parent", "name")
-    return in_time_order(list(spans.values()))
+    merged = list(spans.values())
+    return [merged[at] for at in time_order(span.started for span in merged)]
 
 
 class _Trace:

@@ -4,17 +4,17 @@ import csv
 import re
 import warnings
 import zipfile
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import date, time
-from itertools import chain, dropwhile, islice, repeat
+from itertools import chain, islice, repeat
 from typing import IO, Any, NamedTuple
 
 from affreview.errors import LogError
 from affreview.importing.logs.columns import layout_of
 from affreview.importing.logs.files.archives import Source
-from affreview.importing.logs.files.text import TextFile
+from affreview.importing.logs.files.text import TextFile, split_lines
 from affreview.importing.logs.labels import opens_with_speaker
 from affreview.importing.logs.pieces import (
     MAX_COLUMNS,
@@ -83,10 +83,12 @@ def records_of_rows(header: Cells, rows: Iterable[Record | Notice]) -> Iterator[
     for row in rows:
         if isinstance(row, Notice):
             yield row
-        elif row.value != header and (filled := row_width(row.value)):
+        elif (cells := row.value) != header and (filled := row_width(cells)):
             if filled > len(names):
                 names = _names([*header, *[""] * (filled - len(header))])
-            row.value = dict(zip(names, chain(row.value, repeat("")), strict=False))
+            if len(cells) < len(names):
+                cells = chain(cells, repeat(""))
+            row.value = dict(zip(names, cells))  # noqa: B905 (a keyword makes each call slow)
             yield row
 
 
@@ -127,11 +129,9 @@ def find_dialect(head: Sequence[str], *, named: bool) -> Dialect | None:
 
 
 def read_delimited(text: TextFile, dialect: Dialect) -> Iterator[Record | Notice]:
-    below_header = dropwhile(lambda pair: pair[0] < dialect.first_line, text.lines())
     width = row_width(dialect.header) or len(dialect.header)
-    return records_of_rows(
-        dialect.header, _check_widths(_delimited_rows(_Lines(below_header), dialect), width)
-    )
+    rows = _delimited_rows(_Lines(text, dialect.first_line), dialect)
+    return records_of_rows(dialect.header, _check_widths(rows, width))
 
 
 def _rate(head: Sequence[str], separator: str) -> tuple[tuple[int, ...], Dialect] | None:
@@ -157,58 +157,70 @@ def _rate(head: Sequence[str], separator: str) -> tuple[tuple[int, ...], Dialect
 
 
 class _Lines:
-    """Feeds the CSV reader, and can put lines back where an unclosed quote swallowed them."""
+    """Feeds the CSV reader a block of lines at a time.
 
-    def __init__(self, lines: Iterator[tuple[int, str]]) -> None:
-        self._lines = lines
-        self._put_back: deque[tuple[int, str]] = deque()
-        self._row: list[tuple[int, str]] = []
-        self._oversized = 0
-        self._size = 0
+    The lines of the row in hand are kept, to go back to if an unclosed quote swallowed them.
+    """
 
-    def __iter__(self) -> "_Lines":
-        return self
+    def __init__(self, text: TextFile, row_start: int) -> None:
+        self.row_start = row_start  # the number of the first line of the row in hand
+        self._blocks = text.blocks(whole_lines=True)
+        self._held: list[str] = []
+        self._first = 1  # the number of the first line that is held
+        self.may_be_too_large = False
 
-    def __next__(self) -> str:
-        number, line = self._put_back.popleft() if self._put_back else next(self._lines)
-        while number == self._oversized:
-            number, line = next(self._lines)
-        if len(line) > MAX_RECORD:
-            self._oversized = number
-        self._row.append((number, line))
-        self._size += len(line)
-        if self.is_too_large:
-            raise csv.Error
-        return line
+    def from_row_start(self) -> Iterator[str]:
+        return chain.from_iterable(self._stretches())
 
-    @property
-    def is_too_large(self) -> bool:
-        return self._size > MAX_RECORD or len(self._row) > MAX_PARTS
+    def _stretches(self) -> Iterator[Iterable[str]]:
+        yield map(self._held.__getitem__, range(self.row_start - self._first, len(self._held)))
+        for number, block in self._blocks:
+            end = self._first + len(self._held)
+            passed = min(self.row_start, end) - self._first
+            del self._held[:passed]
+            self._first += passed
+            # A line over the limit comes in parts that share its number, and the first will do.
+            self._held += split_lines(block)[end - number :]
+            self.may_be_too_large = _is_too_large(self._held)
+            if self.is_too_large(end):
+                raise csv.Error
+            yield self._held[max(self.row_start, end) - self._first :]
 
-    def end_row(self, *, first_line_only: bool = False) -> tuple[int, str]:
-        """Start on the next row, and return the first line of this one."""
-        first, *rest = self._row
-        if first_line_only:
-            self._put_back.extendleft(reversed(rest))
-        self._row, self._size = [], 0
-        return first
+    def first_of_row(self) -> str:
+        return self._held[self.row_start - self._first]
+
+    def is_too_large(self, end: int) -> bool:
+        """Return whether the row in hand is over the limits, up to the line before `end`."""
+        return _is_too_large(self._held[self.row_start - self._first : end - self._first])
+
+
+def _is_too_large(lines: list[str]) -> bool:
+    return len(lines) > MAX_PARTS or sum(map(len, lines)) > MAX_RECORD
 
 
 def _delimited_rows(lines: _Lines, dialect: Dialect) -> Iterator[Record | Notice]:
-    reader = csv.reader(
-        lines, delimiter=dialect.separator, skipinitialspace=dialect.padded, strict=True
-    )
     while True:
-        try:
-            cells = next(reader)
-        except StopIteration:
-            return
-        except csv.Error:
-            too_large = lines.is_too_large
-            number, line = lines.end_row(first_line_only=True)
-            yield Notice(number, TOO_LARGE) if too_large else _unquoted(number, line, dialect)
+        start = lines.row_start
+        reader = csv.reader(
+            lines.from_row_start(),
+            delimiter=dialect.separator,
+            skipinitialspace=dialect.padded,
+            strict=True,
+        )
+        with suppress(csv.Error):
+            for cells in reader:
+                end = start + reader.line_num
+                if lines.may_be_too_large and lines.is_too_large(end):
+                    break
+                yield Record(lines.row_start, cells)
+                lines.row_start = end
+            else:
+                return
+        if lines.is_too_large(start + reader.line_num):
+            yield Notice(lines.row_start, TOO_LARGE)
         else:
-            yield Record(lines.end_row()[0], cells)
+            yield _unquoted(lines.row_start, lines.first_of_row(), dialect)
+        lines.row_start += 1
 
 
 def _check_widths(rows: Iterator[Record | Notice], width: int) -> Iterator[Record | Notice]:

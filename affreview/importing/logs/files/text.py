@@ -84,6 +84,10 @@ def _is_damaged_utf8(sample: bytes) -> bool:
 
 
 def numbered_lines(first: int, block: str) -> Iterator[tuple[int, str]]:
+    return enumerate(split_lines(block), first)
+
+
+def split_lines(block: str) -> list[str]:
     """Split at newlines only. `splitlines` also splits at characters that a record may hold."""
     *whole, rest = block.split("\n")
-    return enumerate([f"{line}\n" for line in whole] + [rest] * bool(rest), first)
+    return [f"{line}\n" for line in whole] + [rest] * bool(rest)

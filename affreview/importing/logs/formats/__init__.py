@@ -9,6 +9,7 @@ is tried as a wrapper around records, then as a row.
 from collections.abc import Iterable, Iterator, Sequence, Set
 from functools import lru_cache
 from itertools import groupby
+from pathlib import Path
 from typing import Any, Protocol
 
 from affreview.importing.logs import calls, replies
@@ -63,7 +64,9 @@ _WRAPPER_KEYS = name_list("""
 """)
 
 
-def pieces(records: Iterator[Record | Notice], mapping: Mapping) -> Iterator[Piece | Notice]:
+def pieces(
+    records: Iterator[Record | Notice], mapping: Mapping, scratch: Path | None
+) -> Iterator[Piece | Notice]:
     for sheet in _sheets(records):
         if mapping.paths:
             yield from mapped.read(sheet, mapping)
@@ -71,7 +74,8 @@ def pieces(records: Iterator[Record | Notice], mapping: Mapping) -> Iterator[Pie
             head, in_sheet = peek(sheet, _SAMPLE)
             values = [one.value for one in head if isinstance(one, Record)]
             shapes = requests.shapes_of_calls([one for one in values if isinstance(one, dict)])
-            yield from calls.join(map(replies.unpacked_call, rows.read(_claimed(in_sheet, shapes))))
+            found = rows.read(_claimed(in_sheet, shapes))
+            yield from calls.join(map(replies.unpacked_call, found), scratch)
 
 
 def _sheets(records: Iterator[Record | Notice]) -> Iterable[Iterator[Record | Notice]]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence, Set
+from functools import lru_cache
 from typing import Any
 
 from affreview.importing.logs import ratings
@@ -16,7 +17,7 @@ from affreview.importing.logs.columns import (
 )
 from affreview.importing.logs.content import Content
 from affreview.importing.logs.lookup import decoded, each, get, objects, plain_keys, word
-from affreview.importing.logs.pieces import Fields, Record, as_id, filled
+from affreview.importing.logs.pieces import Fields, Record, as_id, filled, is_blank
 from affreview.importing.logs.times import written_time
 from affreview.importing.logs.trees import is_root
 from affreview.records import Role
@@ -203,6 +204,7 @@ def as_call(record: Record) -> Call:
     response = decoded(get(response, "body") or response)
     places = [value, *(decoded(inner) for _, inner in each(value, tuple(_PLACES)))]
     session = _anywhere(places, *_SESSIONS) or value.get(layout.session)
+    previous = _anywhere(places, "previous_response_id")
     return Call(
         record,
         sent,
@@ -211,9 +213,9 @@ def as_call(record: Record) -> Call:
         end_time=get(value, "end_time", "response_created_at", "response_timestamp"),
         id=as_id(get(value, *REQUEST_IDS, "id", "request.id")),
         session=as_id(session),
-        metadata=_metadata(value, response, places),
+        metadata=_metadata(value, response, places, previous),
         response_id=as_id(get(response, "id", "response_id")),
-        previous_response_id=as_id(_anywhere(places, "previous_response_id")),
+        previous_response_id=as_id(previous),
         session_may_be_made_up=not plain_keys(value).keys().isdisjoint(_OF_LITELLM),
     )
 
@@ -227,29 +229,38 @@ def _response(value: Fields) -> Any:
 
 
 def _anywhere(places: list[Any], *paths: str) -> Any:
-    found = (inner for place in places for _, inner in each(place, paths))
-    return next((one for one in found if as_id(one)), None)
+    for place in places:
+        for _, inner in each(place, paths):
+            if as_id(inner):
+                return inner
+    return None
 
 
-def _metadata(value: Fields, response: Any, places: list[Any]) -> dict[str, Any]:
-    layout = layout_of(tuple(value))
-    taken = {layout.session, layout.time, layout.date, layout.reply, *layout.questions}
+def _metadata(value: Fields, response: Any, places: list[Any], previous: Any) -> dict[str, Any]:
     extra = decoded(get(value, "metadata"))
     fields = {**(extra if isinstance(extra, dict) else {}), **value}
     if get(value, "call_type"):  # the rest of LiteLLM's hundred fields is bookkeeping
         fields = {name: get(value, name) for name in ("trace_id", "status", "error_str")}
     kept = {
         name: inner
-        for name, inner in filled(fields).items()
-        if name not in taken and plain(name) not in _NOT_METADATA
-        if len(str(inner)) <= _LONGEST_KEPT and not _SECRET.search(plain(name))
+        for name in _metadata_names(tuple(value), tuple(fields))
+        if not is_blank(inner := fields[name]) and len(str(inner)) <= _LONGEST_KEPT
     }
     usual = {
         "model": get(response, "model", "model_version") or _anywhere(places, "model"),
         "user_id": _anywhere(places, *_USERS),
-        "previous_response_id": _anywhere(places, "previous_response_id"),
+        "previous_response_id": previous,
         "tags": decoded(get(value, "request_tags")),
         "alternatives": payloads.alternatives(response),
         "blocked": get(response, "prompt_feedback.block_reason"),
     }
     return with_usual_names(kept) | ratings.from_scores(kept.items()) | filled(usual)
+
+
+@lru_cache(maxsize=256)
+def _metadata_names(of_record: tuple[str, ...], names: tuple[str, ...]) -> list[str]:
+    """Return those of the names that have no other use in the record, and hold no secret."""
+    layout = layout_of(of_record)
+    taken = {layout.session, layout.time, layout.date, layout.reply, *layout.questions}
+    free = (name for name in names if name not in taken and plain(name) not in _NOT_METADATA)
+    return [name for name in free if not _SECRET.search(plain(name))]
