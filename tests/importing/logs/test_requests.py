@@ -450,3 +450,11 @@ def test_a_long_log_of_requests_waits_in_a_private_file(read, tmp_path, monkeypa
     log = lines(call(f"question{number}", "Hello") for number in range(600))
     assert len(read(log, scratch=tmp_path, progress=look).conversations) == 600
     assert modes == {0o600}
+
+
+def test_the_id_in_a_requests_user_field_is_never_a_message(read):
+    messages = [*HI, {"role": "assistant", "content": "One moment"}]
+    record = {"model": "m", "user": "u17", "messages": messages, "response": completion("Found")}
+    result = read(lines([record]))
+    assert words(result) == ["Hi One moment Found"]
+    assert result.conversations[0].metadata["user_id"] == "u17"

@@ -10,6 +10,7 @@ from affreview.importing.logs.calls import payloads
 from affreview.importing.logs.calls.call import Call, last_index, speech
 from affreview.importing.logs.columns import (
     SURE_REPLY,
+    Layout,
     layout_of,
     name_list,
     plain,
@@ -189,7 +190,7 @@ def as_call(record: Record) -> Call:
     layout = layout_of(tuple(value))
     response = _response(value)
     asked = {name: inner for name, inner in value.items() if inner is not response}
-    if layout.reply and all(isinstance(value[name], str | None) for name in layout.questions):
+    if _has_question(value, layout):
         asked["user_message"] = Content().add([asked.pop(n, None) for n in layout.questions]).text
     sent = [] if response is value and "role" in value else payloads.in_request(asked)
     sent = sent or payloads.sent(get(value, "input", "inputs"))
@@ -218,6 +219,17 @@ def as_call(record: Record) -> Call:
         previous_response_id=as_id(previous),
         session_may_be_made_up=not plain_keys(value).keys().isdisjoint(_OF_LITELLM),
     )
+
+
+def _has_question(value: Fields, layout: Layout) -> bool:
+    """Return whether a field holds the user's words. In an API's request, `user` is their id."""
+    if not layout.reply:
+        return False
+    keys = plain_keys(value).keys()
+    is_request = "messages" in keys and not keys.isdisjoint(_OF_A_REQUEST)
+    if is_request and plain(layout.questions[0]) == "user":
+        return False
+    return all(isinstance(value[name], str | None) for name in layout.questions)
 
 
 def _response(value: Fields) -> Any:
