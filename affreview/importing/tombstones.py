@@ -6,7 +6,7 @@ A fingerprint identifies a conversation without holding its words or ids.
 import json
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence, Set
 from hashlib import blake2b
 from typing import NamedTuple, Self
 
@@ -19,7 +19,11 @@ from affreview.workspace.database import Database, among
 USER_FIELD = "user_id"
 
 _SHORTEST_TELLING = 12  # characters; anyone may say "hello" or "yes please"
-_AT_ONCE = 5_000  # conversations
+_AT_ONCE, _SIFTED_AT_ONCE = 5_000, 100_000  # conversations
+
+# For text that is not unusual, `_UNSPACED` gives what `_words` does, less the spaces.
+_IS_UNUSUAL = r"regexp_matches(text, '[^ -~\r\n]')"
+_UNSPACED = "lower(replace(replace(replace(text, ' ', ''), chr(13), ''), chr(10), ''))"
 
 
 class Fingerprint(NamedTuple):
@@ -82,6 +86,34 @@ def all_rows(database: Database) -> list[int]:
     return [row for (row,) in database.rows("SELECT conversation FROM conversations ORDER BY 1")]
 
 
+def rows_with_signs(database: Database, signs: Set[int], like: Sequence[int] | None) -> list[int]:
+    """Return the conversations whose id, or one of whose user's lines, has one of these marks.
+
+    If the marks all come from stored conversations, give their rows in `like`. SQL can then rule
+    out most text, which is much quicker than marking it.
+    """
+    ids = "SELECT conversation, source_id FROM conversations WHERE source_id IS NOT NULL"
+    lines = "SELECT conversation, text FROM messages WHERE role = 'user'"
+    wanted = []
+    if like is not None:
+        own = among("conversation", like)
+        said = database.rows(f"{lines} AND {own}")
+        wanted = [list({_words(text).replace(" ", "") for _, text in said})]
+        ids += f" AND source_id IN (SELECT source_id FROM conversations WHERE {own})"
+        lines += f" AND ({_IS_UNUSUAL} OR {_UNSPACED} IN (SELECT unnest(?::VARCHAR[])))"
+    found = {row for row, id_ in database.rows(ids) if mark(database, id_) in signs}
+    for start in range(1, database.last_row() + 1, _SIFTED_AT_ONCE):
+        some = among("conversation", range(start, start + _SIFTED_AT_ONCE))
+        texts = database.rows(f"{lines} AND {some}", wanted)
+        found.update(row for row, text in texts if mark(database, _words(text)) in signs)
+    return sorted(found)
+
+
+def _words(text: str) -> str:
+    """Normalise a text, since another format may space, compose or capitalise it otherwise."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
 def removed_fingerprints(database: Database) -> list[Fingerprint]:
     """Return the fingerprints of removed conversations that have not been imported again."""
     found = database.rows("FROM removed ANTI JOIN conversations ON key = conversation_key")
@@ -105,9 +137,7 @@ def _filled(
         if time is not None:
             times.append(time)
         if role in SPEAKERS:
-            # Another format may space, compose or capitalise the same words otherwise.
-            words = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
-            lines.append(line := mark(database, words))
+            lines.append(line := mark(database, words := _words(text)))
             if role == Role.USER:
                 said.append(line)
                 if len(words.encode()) >= _SHORTEST_TELLING:

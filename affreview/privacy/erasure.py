@@ -120,12 +120,14 @@ def _add_copies(database: Database, rows: Sequence[int], made: Plan) -> None:
     Also narrow each `telling` list to the lines that no other user in the workspace has said.
     """
     chosen, keys = set(rows), set(made.keys)
-    signs = {sign for each in made.gone for sign in (each.id, *each.telling)} - {None}
+    signs = {sign for each in made.gone for sign in (each.id, *each.telling) if sign is not None}
 
     def is_alike(other: Fingerprint) -> bool:
         return other.key not in keys and not signs.isdisjoint((other.id, *other.telling))
 
-    others = [row for row in tombstones.all_rows(database) if row not in chosen]
+    are_all_stored = len(made.gone) == len(rows)  # of a removed one, only the marks are left
+    sharing = tombstones.rows_with_signs(database, signs, rows if are_all_stored else None)
+    others = [row for row in sharing if row not in chosen]
     alike = list(filter(is_alike, tombstones.fingerprint_stored(database, others)))
     sayers = Counter((line, other.series) for other in alike for line in set(other.telling))
     common = {line for (line, _), count in sayers.items() if count > 1}

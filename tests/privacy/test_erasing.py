@@ -240,6 +240,23 @@ def test_copies_under_other_sources_go_too_and_the_key_is_retired(tmp_path):
         assert tombstones.erased_among(database, [key, *keys]) == {key}
 
 
+@pytest.mark.parametrize(
+    "rewritten",
+    [
+        str.upper,
+        lambda text: text.replace(" ", " \r\n"),
+        lambda text: text.replace(" ", "\t"),
+        lambda text: text.replace(" ", "\N{NO-BREAK SPACE}"),
+        lambda text: text.replace("e", "\N{FULLWIDTH LATIN SMALL LETTER E}"),
+    ],
+)
+def test_a_copy_is_found_however_it_is_spaced_or_capitalised(database, rewritten):
+    take(database, chat("plain", *LONG), chat("8", *OPENER))
+    take(database, chat("rewritten", *map(rewritten, LONG)), source="other")
+    for chosen in "plain", "rewritten":
+        assert erasure.plan(database, Selection(chosen)).copies == 1
+
+
 def test_a_user_goes_by_pseudonym_and_only_what_they_say_later_comes_in(path):
     with Database(path) as database:
         take(database, chat("3", *LONG, user_id="user-55821"))
