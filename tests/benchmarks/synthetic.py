@@ -1,18 +1,31 @@
-"""Large workspaces for benchmarks: seeded draws from the sample logs, with made-up scores."""
+"""What a large workspace for benchmarks needs made up: scores, vectors and review work."""
 
 import random
 from datetime import UTC, datetime, timedelta
+
+import numpy as np
 
 from affreview.bundled import SAMPLE_LOGS
 from affreview.importing.logs.reader import read_log
 from affreview.importing.service import log_files
 from affreview.importing.writer import ImportWriter, Tally
+from affreview.inference import sentences
+from affreview.inference.reading import OUTPUTS, VECTOR_WIDTH, Passage, Reading
 from affreview.inference.worker import screener_hash
-from affreview.records import LoggedConversation, LoggedMessage, Role
+from affreview.insights import problems
+from affreview.records import LoggedConversation, LoggedMessage, Role, Side, TurnRef, Verdict
+from affreview.review import sampling
 from affreview.scanning.service import scanner
-from affreview.workspace import codebook, state
+from affreview.workspace import codebook, scores, state, vectors
+from affreview.workspace.event_types import Finding
+from affreview.workspace.filters import Filter
+from affreview.workspace.session import Change, ReviewSession
+from tests import surveying
 
 TURNS_EACH = 5
+SENTENCES_EACH = {Side.USER: 1, Side.REPLY: 3}
+TAGS = "missed-emotion", "wrong-concern", "dismissive", "repetitive"
+TOPICS, VECTORS_AT_ONCE, PROBLEMS = 2_000, 50_000, 20
 
 
 def sample_texts():
@@ -42,31 +55,70 @@ def fill(database, count):
         intake.store(batch)
 
 
-def make_up_scores(database, verdicts):
-    """Scores and readings of a real one's size for every turn, and some earlier verdicts."""
+def make_up_scores(database):
+    """Scores of a real one's size: a tenth of turns misread, a tenth mixed, 1 in 200 at risk."""
     codebook.load(database)
+    settle_stock(database)
     database.rows(
-        """INSERT INTO scores
-           SELECT conversation, digest, ?, 'scanned', mixed, misread, risk, 1, mixed, risk,
+        """INSERT INTO scores BY NAME
+           SELECT conversation, digest, ? AS scanner, 'scanned' AS status, mixed, misread, risk,
+                  1 AS stress, mixed AS distress, risk AS stake,
                   list_filter([if(risk > 0.995, 'risk', NULL), if(misread > 0.9, 'misread', NULL),
-                               if(mixed > 0.9, 'mixed', NULL)], lambda flag: flag IS NOT NULL),
-                  ['joy', 'fear'],
+                               if(mixed > 0.9, 'mixed', NULL)], lambda flag: flag IS NOT NULL)
+                      AS flags,
+                  ['joy', 'fear'] AS feelings,
                   map(['joy', 'fear'] || range(25)::VARCHAR[],
-                      list_transform(range(27), lambda n: hash(digest, n) % 1000 / 1000)),
+                      list_transform(range(27), lambda n: hash(digest, n) % 1000 / 1000))
+                      AS emotions,
                   to_json([{flag: 'misread', signal: 'made-up', text: 'A made-up reason',
-                            spans: [{message_id: id, start: 0, "end": 2}]}]),
-                  json_array(json_array(id, 0, 2, 'joy')), false, false, false, [], false
+                            spans: [{message_id: id, start: 0, "end": 2}]}]) AS reasons,
+                  json_array(json_array(id, 0, 2, 'joy')) AS phrases,
+                  false AS asked_about_safety, false AS gave_resource,
+                  false AS hopelessness_unexplored,
+                  if(risk > 0.995, ['self-harm'], []) AS risk_kinds, risk > 0.998 AS risk_likely
            FROM (SELECT *, hash(digest, 1) % 10000 / 1e4 AS mixed,
                         hash(digest, 2) % 10000 / 1e4 AS misread,
                         hash(digest, 3) % 10000 / 1e4 AS risk FROM turns)""",
         [scanner()],
     )
-    database.rows(
-        """INSERT INTO readings
-           SELECT digest, ?, unhex(repeat(sha256(id), 6)), unhex(repeat(sha256(id), 12))
-           FROM turns""",
-        [screener_hash()],
-    )
+
+
+def settle_stock(database):
+    """Find the stock sentences and keep the made-up scores, which a scan would otherwise redo."""
+    before = None
+    while before != (before := database.value("SELECT count(*) FROM stock_sentences")):
+        scores.discover_stock(database)
+    database.rows("UPDATE scores SET scanner = $1 WHERE scanner != $1", [scanner()])
+
+
+def make_up_vectors(database):
+    """Around topics that vary in few directions, with some 0.5 of cosine within a topic."""
+    passage = Passage(0, 1, 50, b"\xec" * len(OUTPUTS))
+    outputs = Reading((passage,), (passage,), (passage,)).pack()
+    chance = np.random.default_rng(0)
+    fading = np.arange(1, VECTOR_WIDTH + 1, dtype=np.float32) ** -0.35
+    topics = chance.standard_normal((TOPICS, VECTOR_WIDTH), np.float32)
+    rows, digests = database.columns("SELECT conversation, digest FROM turns").values()
+    for start in range(0, len(rows), VECTORS_AT_ONCE):
+        part = slice(start, start + VECTORS_AT_ONCE)
+        keys, count = digests[part], len(digests[part])
+        own = chance.standard_normal((count, VECTOR_WIDTH), np.float32)
+        floats = (topics[chance.integers(TOPICS, size=count)] + own) * fading
+        made = np.round(floats * 127 / abs(floats).max(1, keepdims=True)).astype(np.int8)
+        model, blobs = [screener_hash()] * count, [row.tobytes() for row in made]
+        database.append_columns("readings", [keys, model, [outputs] * count, blobs])
+        sketches = vectors.sketches_of(made).T.copy()
+        database.append_columns("turn_vectors", [rows[part], keys, model, keys, *sketches])
+        packed = sentences.pack([(0, 2)] * count, vectors.unit(made))
+        size = sentences.SENTENCE.itemsize
+        for side, each in SENTENCES_EACH.items():
+            of_turns = [packed[size * at : size * (at + each)] for at in range(count)]
+            about = [side.value] * count, [True] * count
+            database.append_columns("sentence_vectors", [keys, model, *about, of_turns])
+
+
+def make_up_review_work(database, verdicts):
+    """Verdicts, a finding on a fifth of them, problems, and a random sample that has been read."""
     database.rows(
         f"""INSERT INTO events
             SELECT uuid(), NULL, (SELECT id FROM workspace), 'earlier', now(), 1, true, 'verdict',
@@ -75,8 +127,20 @@ def make_up_scores(database, verdicts):
             FROM turns t JOIN conversations c USING (conversation)
             ORDER BY hash(digest) LIMIT {verdicts:d}"""
     )
+    read = database.rows("SELECT conversation_key, subject FROM events ORDER BY subject")
     with database.writing():
-        state.rebuild(
-            database,
-            [key for (key,) in database.rows("SELECT DISTINCT conversation_key FROM events")],
-        )
+        state.rebuild(database, list({key for key, _ in read}))
+
+    sampling.draw(database)
+    surveying.answer(database, surveying.waiting(database)[::5], verdict=Verdict.MISREAD)
+    surveying.answer(database, surveying.waiting(database), verdict=Verdict.FINE)
+
+    work = {
+        key: [Finding(TAGS[n % len(TAGS)], 1 + n % 3, "qa", turn, turn, needed="Care").entry()]
+        for n, (key, turn) in enumerate(read[::5])
+    }
+    ReviewSession(database, "qa", flags_visible=True).commit(Change(TurnRef(0, 0), ""), work)
+    findings = problems.load_findings(database, Filter())
+    for n in range(PROBLEMS):
+        problem = problems.save(database, problems.Problem(name=f"Problem {n}"))
+        problems.group(database, findings[n :: 2 * PROBLEMS], problem)

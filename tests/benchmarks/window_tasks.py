@@ -1,14 +1,21 @@
-"""What `window_speed` has the real window do. Each run is a process of its own."""
+"""What the speed benchmark has the real window do. Each run is a process of its own.
+
+A task yields rows of the table: a name, and seconds.
+"""
 
 import json
 import os
+import statistics
 import sys
 import time
+from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
-PRESSES = 200
+PRESSES = 60
 SECONDS_BETWEEN_PRESSES = 0.15
 LONG = "long"  # the id of the conversation that is scrolled
+QUERIES = "my parcel never came", "scared about money", "you did not listen to me"
 FILTERS = {
     "all turns": {},
     "misread": {"flag": "misread"},
@@ -16,19 +23,37 @@ FILTERS = {
     "unread risk": {"flag": "risk", "verdict": "unread"},
     "emotion": {"emotion": "fear"},
     "verdict": {"verdict": "fine"},
-    "tag with no finding": {"tag": "dismissive"},
+    "tag": {"tag": "dismissive"},
     "date": {"since": "2026-02-15"},
-    "metadata": {"field": "bot", "value": "v1"},
+    "metadata": {"field": "bot_version", "value": "v1"},
     "common word": {"search": "sorry"},
-    "absent word": {"search": "xylophone"},
 }
 
 
-def timed_presses(key, count, check):
-    """From when each key is due, so that time the window spends on anything else counts."""
-    from PySide6.QtCore import QEventLoop, Qt, QTimer
+def until(condition):
+    from tests.driving import until  # not before the app's own imports, which are being timed
 
+    return until(condition)
+
+
+def press(key):
     from tests.driving import press
+
+    press(key)
+
+
+def seconds_to(page, act, is_done):
+    """From an action to its painted result."""
+    started = time.perf_counter()
+    act()
+    until(is_done)
+    page.repaint()
+    return time.perf_counter() - started
+
+
+def slow_press(key, count, check):
+    """The p95 of key presses. Each is timed from when it is due, so that other work counts."""
+    from PySide6.QtCore import QEventLoop, Qt, QTimer
 
     idle = QEventLoop()  # as the app idles; QTest.qWait would hold up the other threads
     pause = QTimer(singleShot=True, timerType=Qt.TimerType.PreciseTimer)
@@ -42,98 +67,136 @@ def timed_presses(key, count, check):
         press(key)  # acts and paints
         seconds.append(time.perf_counter() - due)
         assert check() != before, f"{key} did nothing"
-    return seconds
+    return statistics.quantiles(seconds, n=20, method="inclusive")[-1]
 
 
-def opening(page):
-    return {}
+def slow_verdict(page):
+    return slow_press("F", PRESSES, lambda: page.review.conversation.place)
 
 
-def verdicts(page, scanning=False):
-    from tests.driving import until
-
-    review, jobs = page.review, page.context.jobs
-    review.queue.chooser.minutes.setValue(240)
-    until(lambda: len(review.queue.model.places) > PRESSES)
-    until(lambda: "left" in jobs.status().text if scanning else not jobs.busy)
-    seconds = timed_presses("F", PRESSES, lambda: review.conversation.place)
-    assert jobs.has("scan") == scanning
-    return {"presses": seconds}
+def lengthen_batch(page):
+    page.review.queue.chooser.minutes.setValue(240)
+    until(lambda: len(page.review.queue.model.places) > 2 * PRESSES)
 
 
-def verdicts_during_a_scan(page):
-    return verdicts(page, scanning=True)
+def keys(page):
+    lengthen_batch(page)
+    until(lambda: not page.context.jobs.busy)
+    yield "Key to next turn, p95", slow_verdict(page)
 
 
 def filters(page):
-    """To the first rows on screen, or to the news that there are none; and to the whole list."""
-    from tests.driving import until
+    """To the first rows on screen, or to the news that there are none."""
+    queue = page.review.queue
 
-    queue, found = page.review.queue, {}
-    for name, state in FILTERS.items():
+    def first_rows(state):
         until(lambda: not page.busy)
         old, queue.chooser.state = queue.model.places, {"list": "all", **state}
-        started = time.perf_counter()
-        queue.reload(jump=True)
-        until(
-            lambda o=old: queue.model.places is not o and (len(queue.model.places) or queue.whole)
+        return seconds_to(
+            page,
+            partial(queue.reload, jump=True),
+            lambda: queue.model.places is not old and (len(queue.model.places) or queue.whole),
         )
-        page.repaint()
-        first = time.perf_counter() - started
-        until(lambda: queue.whole)
-        found[name] = first, time.perf_counter() - started, len(queue.model.places)
+
+    yield (
+        f"First rows of a filter, slowest of {len(FILTERS)}",
+        max(map(first_rows, FILTERS.values())),
+    )
+    yield "Filtering by a word in no message", first_rows({"search": "zugzwangs"})
     queue.chooser.show_list("batch")
-    until(lambda: not page.busy)
-    return {"filters": found}
 
 
 def long_conversation(page):
     from affreview.records import TurnRef
     from affreview.widgets.action_table import COMMANDS
     from affreview.workspace import conversations
-    from tests.driving import until
 
     review = page.review
     until(lambda: not page.busy)
-    conversation, left = (
-        conversations.find(review.session.database, LONG),
-        review.conversation.place,
-    )
-    started = time.perf_counter()
-    review.go_to(TurnRef(conversation.row, len(conversation.turns) // 2))
-    page.repaint()
-    found = {"opened": time.perf_counter() - started}
+    left, long = review.conversation.place, conversations.find(page.database, LONG)
+    go = partial(review.go_to, TurnRef(long.row, len(long.turns) // 2))
+    yield f"Opening a conversation of {len(long.messages):,} messages", seconds_to(page, go, object)
     bar = review.conversation.transcript.verticalScrollBar()
-    found["pages"] = timed_presses(COMMANDS["scroll-down"].keys[0], PRESSES // 2, bar.value)
-    found["presses"] = timed_presses("F", PRESSES // 2, lambda: review.conversation.place)
+    yield "Scrolling it a page, p95", slow_press(COMMANDS["scroll-down"].keys[0], 20, bar.value)
     review.go_to(left)
-    return found
+
+
+def views(page):
+    """Until each has filled. A stall is a stretch in which the window takes no events."""
+    stalls = []
+
+    def filled(act):
+        until(lambda: not page.busy)
+        times = [time.perf_counter()]
+        seconds = seconds_to(page, act, lambda: times.append(time.perf_counter()) or not page.busy)
+        stalls.extend(later - earlier for earlier, later in pairwise(times))
+        return seconds
+
+    yield "Opening Audit", filled(partial(page.show_view, "audit"))
+    tabs = page.front.tabs
+    others = [partial(tabs.setCurrentIndex, at) for at in range(1, tabs.count())]
+    yield "Its slowest other page", max(map(filled, others))
+    yield "Opening Insights", filled(partial(page.show_view, "insights"))
+    others = [partial(press, "Right") for _ in page.front.pages[1:]]
+    yield "Its slowest other page of Insights", max(map(filled, others))
+    yield "Opening the Stress lab", filled(partial(page.show_view, "lab"))
+    yield "Longest stall in those views", max(stalls)
+
+
+def searches(page):
+    """From Return to painted results. The first is asked for as soon as the view opens."""
+    until(lambda: not page.busy)
+    view, seconds = page.show_view("explore"), []
+    for query in QUERIES:
+        view.words.setText(query)
+        view.words.setFocus()
+        seconds.append(seconds_to(page, partial(press, "Return"), lambda: view.results.lines))
+        until(lambda: not page.busy)
+    yield "First search by meaning", seconds[0]
+    yield "Later searches", max(seconds[1:])
+
+
+def new_logs(page, log):
+    """Drop a log on the window, and review while it is scanned."""
+    from tests.driving import drop
+
+    jobs = page.context.jobs
+    page.show_view("review").setFocus()
+    lengthen_batch(page)
+    until(lambda: not page.busy)
+    dropped = partial(drop, page.window(), log)
+    yield "Importing a day's log", seconds_to(page, dropped, lambda: jobs.has("scan"))
+    until(lambda: "left" in jobs.status().text)
+    yield "Key to next turn during a scan, p95", slow_verdict(page)
+    assert jobs.has("scan")
 
 
 def main():
-    """Around the app's real entry point."""
-    path, task, started = sys.argv[1:]
+    """Run tasks inside the app's real entry point."""
+    started, path, log, *names = sys.argv[1:]
+    tasks = (keys, filters, long_conversation, views, searches)
+    tasks = {task.__name__: task for task in tasks} | {"new_logs": partial(new_logs, log=log)}
 
     from PySide6.QtCore import QTimer
     from PySide6.QtWidgets import QApplication
 
     from affreview.app.launch import launch
-    from affreview.widgets.settings import Settings
 
     def script():
-        from tests.driving import until
-
         # In place of the app's dialog, which would wait for ever.
         sys.excepthook = lambda *error: (sys.__excepthook__(*error), os._exit(1))
         window = next(w for w in QApplication.topLevelWidgets() if w.inherits("QMainWindow"))
         review = window.page.review
-        until(lambda: review.has_turn and len(review.queue.model.places))
+        while not (review.has_turn and len(review.queue.model.places)):
+            QApplication.processEvents()
+            time.sleep(0.002)
         window.repaint()
-        ready = time.time() - float(started)
-        print(json.dumps({"ready": ready, **globals()[task](window.page)}))
+        print(json.dumps(["Start to a turn and the queue", time.time() - float(started)]))
+        for name in names:
+            for row in tasks[name](window.page):
+                print(json.dumps(row), flush=True)
         window.close()
 
-    Settings().reviewer = "qa"
     run = QApplication.exec
     QApplication.exec = lambda _: (QTimer.singleShot(0, script), run())
     launch(Path(path))
