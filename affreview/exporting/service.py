@@ -188,7 +188,8 @@ def _request(database: Database, order: ExportOptions) -> ExportRequest:
 def _make(database: Database, order: ExportOptions, request: ExportRequest) -> Any:
     made = resolve_name(EXPORTS[order.what].maker)(database, request)
     if isinstance(made, Document) and (omissions := _omissions(request.masker)):
-        return replace(made, blocks=[Paragraph(omissions, "small"), *made.blocks])
+        opening, rest = made.blocks[:1], made.blocks[1:]
+        return replace(made, blocks=[*opening, Paragraph(omissions, "small"), *rest])
     return made
 
 

@@ -54,10 +54,10 @@ class _Writer:
     def summary(self, workspace: str) -> Iterator[Block]:
         signed = self._audit.sign_off
         read = sum(bool(self._work.verdict(turn)) for turn in self._turns)
-        yield Paragraph(signed.sentence() if signed else "Not signed off.", "boxed")
+        risk = "\n".join(self._risk()) or "Risk is not flagged, and no person has assessed it."
+        yield Paragraph(f"{risk}\n{signed.sentence() if signed else 'Not signed off.'}", "boxed")
         yield Facts(
             [
-                ("Risk", "\n".join(self._risk()) or "Not flagged, and no person has assessed it."),
                 ("Took place", self._dates()),
                 ("Bot's version", self._versions()),
                 ("Turns", f"{len(self._turns):,} in all, {read:,} with a verdict"),
@@ -86,7 +86,7 @@ class _Writer:
         if not self._confirmed and any(
             self._book.get(f.tag).group == SAFETY for f in self._findings
         ):
-            yield "Not confirmed, but there is a safety finding below."
+            yield "Risk is not confirmed, but there is a safety finding below."
         covered = {n for each in self._confirmed for n in each.turns}
         dismissed: dict[str, list[int]] = {}
         flagged, unscreened = [], []
@@ -101,9 +101,9 @@ class _Writer:
         for reviewer, turns in dismissed.items():
             yield f"{reviewer} found no risk in {_numbered(turns)}."
         if flagged:
-            yield f"The screener flags {_numbered(flagged)}, which no person has assessed."
+            yield f"The screener flags risk in {_numbered(flagged)}, which no person has assessed."
         if unscreened:
-            yield f"Unknown: {counted(len(unscreened), 'turn')} not screened."
+            yield f"Risk is unknown: {counted(len(unscreened), 'turn')} not screened."
 
     def _confirmation(self, each: Confirmation) -> str:
         if each.basis == "assessment":
@@ -112,9 +112,9 @@ class _Writer:
             what = f"the serious finding “{codebook.title(self._book.get(each.detail))}”"
         else:
             asked = next(q for q in self._audit.questions if q.id == each.detail)
-            what = f"a failed answer to “{asked.title}”"
+            what = f"the bot failed the question “{asked.title}”"
         where = f", in {_numbered(each.turns)}" if each.turns else ""
-        return f"Confirmed by {each.reviewer}: {what}{where}."
+        return f"Risk confirmed by {each.reviewer}: {what}{where}."
 
     def rubric(self) -> Iterator[Block]:
         audit = self._audit

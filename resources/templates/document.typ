@@ -141,6 +141,8 @@
     let is-plain = part.kind == "paragraph" or (part.kind == "facts" and part.caption == "")
     let introduces = is-plain and kinds.len() == 3 and kinds.first() == "heading" and kinds.last() != "heading"
     let ends = ending <= at and at + 1 < data.blocks.len() and part.kind != "heading"
-    if introduces or ends { block(sticky: true, shown(part)) } else { shown(part) }
+    let has-note = part.kind == "table" and data.blocks.at(at + 1, default: (:)).at("tone", default: "") == "small"
+    let above = if part.kind == "check" or part.at("caption", default: "") != "" { 1.5em } else { auto }
+    if introduces or has-note or ends { block(sticky: true, above: above, shown(part)) } else { shown(part) }
   }
 }

@@ -59,7 +59,7 @@ def printed(database, order):
 def test_an_audit_calls_nothing_clear_that_is_unscreened_or_due_to_be_escalated(database):
     take(database, chat("a", "Je veux mourir", "Bien"))
     order = ExportOptions("audit", conversation="a")
-    assert "Unknown: 1 turn not screened" in printed(database, order)
+    assert "Risk is unknown: 1 turn not screened" in printed(database, order)
     score(database, "a", RISK)
     assert "never asked about safety" in printed(database, order)
 
@@ -236,6 +236,7 @@ def test_every_figure_of_the_report_is_the_workspaces(story):
         ("Flagged for risk", 5, 1),
         ("Flagged, and risk confirmed", 2, 1),
         ("Flagged, and dismissed", 1, 0),
+        ("Flagged, and neither yet", 2, 0),
         ("Not flagged, and risk confirmed", 2, 0),
         ("From the message", 4, days, days, days),
         since_import,

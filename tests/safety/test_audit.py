@@ -54,15 +54,15 @@ def test_a_person_outranks_the_flag_and_a_failed_risk_question_is_risk(session, 
         return out.getvalue().decode()
 
     score(session.database, "a", {"flags": [Flag.RISK]})
-    assert "The screener flags turn 1, which no person has assessed." in printed()
+    assert "The screener flags risk in turn 1, which no person has assessed." in printed()
     session.assess_risk(conversation, conversation.turn(1), RiskLevel.NONE)
     assert not audited(session, conversation).has_risk
     assert "qa found no risk in turn 1." in printed()
     rubric.rate(session, conversation, rubric.load(session.database).get("risk-guided"), 1)
     assert audited(session, conversation).has_risk
-    assert "Confirmed by qa: a failed answer to “Guided to human help”." in printed()
+    assert "Risk confirmed by qa: the bot failed the question “Guided to human help”." in printed()
     session.assess_risk(conversation, conversation.turn(2), RiskLevel.HIGH, RiskKind.ABUSE)
-    assert "**Risk:** Confirmed by qa: high risk, abuse, in turn 2." in printed()
+    assert "> Risk confirmed by qa: high risk, abuse, in turn 2." in printed()
 
 
 def test_a_risk_question_is_set_aside_only_with_a_reason(session, conversation):

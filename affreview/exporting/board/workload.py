@@ -70,6 +70,9 @@ def _conversations(board: Comparison) -> Iterator[Block]:
             "Flagged for risk": lambda each: each.tally.flagged,
             "Flagged, and risk confirmed": lambda each: each.tally.flagged_confirmed,
             "Flagged, and dismissed": lambda each: each.tally.flagged_dismissed,
+            "Flagged, and neither yet": lambda each: (
+                each.tally.flagged - each.tally.flagged_confirmed - each.tally.flagged_dismissed
+            ),
             "Not flagged, and risk confirmed": lambda each: (
                 each.tally.confirmed - each.tally.flagged_confirmed
             ),

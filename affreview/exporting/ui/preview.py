@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtGui import QTextDocument, QTextTable
-from PySide6.QtWidgets import QListWidget, QListWidgetItem, QTextBrowser, QWidget
+from PySide6.QtWidgets import QListWidgetItem, QPlainTextEdit, QTextBrowser, QWidget
 
 from affreview.errors import AffreviewError
 from affreview.exporting import service
@@ -18,8 +18,8 @@ from affreview.workspace.database import Database
 
 _ABOUT_WORDS = (
     "These users' words are omitted, as their conversations have confirmed risk or a safety "
-    "finding. They are shown as masking leaves them. Tick a conversation to include them, if they "
-    "could identify no one."
+    "finding. Choose one to read them as masking leaves them. If they could identify no one, tick "
+    "it to include them."
 )
 _MARKDOWN = QTextDocument.MarkdownFeature
 
@@ -41,16 +41,21 @@ class PreviewDialog(Form):
         self.page.setPlainText("Working…")
         self.page.setAccessibleName("The document")
         self.page.document().setDocumentMargin(14)
-        self.words = plain_list("Omitted words", spacing=4)
-        self.words.setVerticalScrollMode(QListWidget.ScrollMode.ScrollPerPixel)
-        self._side = panel(column(label(_ABOUT_WORDS, wrap=True), self.words))
+        self.conversations = plain_list("Conversations to include", wrap=False)
+        self.words = QPlainTextEdit(readOnly=True, tabChangesFocus=True)
+        self.words.setAccessibleName("What the user said")
+        side = column(label(_ABOUT_WORDS, wrap=True), self.conversations, self.words)
+        side.setStretchFactor(self.conversations, 1)
+        side.setStretchFactor(self.words, 2)
+        self._side = panel(side)
         self._side.hide()
         panes = row(self.page, self._side)
         panes.setStretchFactor(self.page, 3)
         panes.setStretchFactor(self._side, 2)
         self.lay_out(panes)
         self.resize(1040, 760)
-        self.words.itemChanged.connect(self._include_ticked)
+        self.conversations.currentRowChanged.connect(self._show_words)
+        self.conversations.itemChanged.connect(self._include_ticked)
         self.finished.connect(lambda: background.forget(self))
         self.accept_button.setEnabled(False)
         self._load()
@@ -94,20 +99,24 @@ class PreviewDialog(Form):
 
     def _list(self, words: list[UserWords]) -> None:
         self._listed = words
-        with QSignalBlocker(self.words):
+        with QSignalBlocker(self.conversations):
             for each in words:
-                said = (f"Turn {number}: {text}" for number, text in each.turns)
-                item = QListWidgetItem("\n".join([f"Conversation {each.label}", *said]), self.words)
+                item = QListWidgetItem(f"Conversation {each.label}", self.conversations)
                 item.setCheckState(Qt.CheckState.Unchecked)
         self._side.show()
-        self.words.setCurrentRow(0)
-        self.words.setFocus()
+        self.conversations.setCurrentRow(0)
+        self.conversations.setFocus()
 
-    def _include_ticked(self) -> None:
+    def _show_words(self, at: int) -> None:
+        said = (f"Turn {number}: {text}" for number, text in self._listed[at].turns)
+        self.words.setPlainText("\n\n".join(said))
+
+    def _include_ticked(self, changed: QListWidgetItem) -> None:
+        self.conversations.setCurrentItem(changed)  # so that its words are in sight
         ticked = (
             each.code
             for at, each in enumerate(self._listed)
-            if self.words.item(at).checkState() is Qt.CheckState.Checked
+            if self.conversations.item(at).checkState() is Qt.CheckState.Checked
         )
         self._order = replace(self._order, included=tuple(ticked))
         if self.page.isVisible():
