@@ -273,7 +273,7 @@ def _row(
         [f"{name}: {text}" for name, text in details(progress, book, quoter)],
         *(
             [example.caption, *(f"{name}: {text}" for name, text in plain_rows(example))]
-            for example in quoter.examples(progress.since_fix or findings, 3)
+            for example in quoter.examples_of(progress, EXAMPLES)
         ),
     ]
     return {

@@ -8,6 +8,8 @@ from affreview.insights import problems, recurrences
 from affreview.insights.problems import Problem, Status
 from affreview.records import Verdict
 from affreview.review.tagging import tag_turn
+from affreview.scanning.service import scan
+from affreview.workspace import detectors
 from affreview.workspace.filters import Filter
 from tests import surveying
 from tests.support import chat, score, take, timed
@@ -150,3 +152,18 @@ def test_a_bad_name_is_refused(database, name, cause):
     made(database, [])
     with pytest.raises(ReviewError, match=cause):
         problems.save(database, Problem(name=name))
+
+
+def test_the_detectors_matches_and_the_likest_turns_come_first(database):
+    take(database, chat("old", "Can I change my flight?", "I will transfer you to a human agent."))
+    tag_turn(database, "old", 1, "dismissive", reviewer="qa")
+    made(database, problems.load_findings(database, Filter()), status=Status.FIXED)
+    others = [chat(f"{n}", f"Is bag {n} included?", f"Yes, bag {n} is free.") for n in range(12)]
+    alike = chat("alike", "I need another flight.", "Let me pass you on to a person.")
+    take(database, *others, alike, chat("matched", "What is for lunch?", "Ask the help desk."))
+    detector, _ = problems.draft_detector(database, followed(database))
+    detectors.store(database, [replace(detector, phrases=("help desk",))])
+    scan(database)
+    first, second, *_ = followed(database).unread
+    assert (first.place.conversation, first.detected) == (15, True)
+    assert (second.place.conversation, second.detected) == (14, False)

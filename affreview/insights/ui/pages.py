@@ -11,8 +11,8 @@ from PySide6.QtWidgets import QBoxLayout, QGridLayout, QLabel, QProgressBar, QSp
 
 from affreview.insights import breakdowns, detector_trends, rates, versions
 from affreview.insights import trust as insights_trust
-from affreview.insights.charts import Charts, MarkTurns
-from affreview.insights.comparison import Comparison, Contrast
+from affreview.insights.charts import Charts, MarkTurns, Part
+from affreview.insights.comparison import Comparison, Contrast, bots
 from affreview.insights.rates import Slice
 from affreview.insights.trust import SCREENER, Model, Plan, Trust
 from affreview.records import STRESS_LEVELS
@@ -113,6 +113,7 @@ class _RatesResult(NamedTuple):
     charts: list[Chart]
     share: float
     not_scanned: int
+    bots: list[Part]
 
 
 class RatesPage(Page):
@@ -170,10 +171,14 @@ class RatesPage(Page):
         )
 
     def query(self) -> Callable[[Charts], _RatesResult]:
+        masker = self.context.masker
+
         def find(charts: Charts) -> _RatesResult:
             drawn = [charts.tag_rates()] * charts.as_rates + [charts.tag_counts()]
             waiting = inventory.overview(self.database).not_scanned
-            return _RatesResult(charts.survey.whole, drawn, sampling.share(self.database), waiting)
+            whole, share = charts.survey.whole, sampling.share(self.database)
+            by_bot = bots(charts.survey, masker) if whole.misread else []
+            return _RatesResult(whole, drawn, share, waiting, by_bot)
 
         return find
 
@@ -186,6 +191,10 @@ class RatesPage(Page):
         self._sample.show()
         self.show_charts(found.charts)
         self.headline.setText(f"{rates.headline(whole)} {rates.unread(whole)}")
+        if rate and len(found.bots) > 1:
+            self.figure.setText(f"{rates.percent(rate.value)} over all bots")
+            by_bot = rates.headline_by_bot([(bot.name, bot.turns) for bot in found.bots])
+            self.headline.setText(f"{by_bot}\n{rates.unread(whole)}")
         tell(self._basis, rates.basis(whole))
         self._counts.setText(rates.counts(whole))
 

@@ -91,7 +91,7 @@ def test_the_threshold_the_comparison_and_the_time_can_be_changed(window, survey
     assert len(settled(window).queue.model.places) == 90
 
 
-def test_findings_are_grouped_into_a_problem_that_then_recurs(window, surveyed):
+def test_findings_are_grouped_into_a_problem_that_then_recurs(window, surveyed, qtbot):
     page = insights(window, 5)
     page.findings.setFocus()
     press("Down", "Shift+Down", "Alt+P")
@@ -119,6 +119,9 @@ def test_findings_are_grouped_into_a_problem_that_then_recurs(window, surveyed):
     settled(window)
     shown = page.problems.currentItem()
     assert (shown.text(1), shown.text(2)) == ("<b>Cheers</b>", "▲ Recurred")
+    with qtbot.waitSignal(window.page.context.detector_wanted) as asked:
+        press("Alt+O")
+    assert (asked.args[0].problem, len(asked.args[1])) == (1, 3)
 
 
 def test_a_new_version_is_queued_read_and_told_in_the_digest(window, surveyed):
