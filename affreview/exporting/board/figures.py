@@ -18,7 +18,7 @@ from affreview.safety import erased_cases, escalations, rubric
 from affreview.safety.erased_cases import Erased
 from affreview.safety.inbox import Escalation, load_inbox
 from affreview.teamwork import adjudication, agreement
-from affreview.teamwork.agreement import About, Measure
+from affreview.teamwork.agreement import Measure
 from affreview.workspace import codebook
 from affreview.workspace.database import Database
 from affreview.workspace.filters import Filter
@@ -86,14 +86,14 @@ class Comparison:
         results = counts.rubric_results(self._rubric.questions, self._answers, keys)
         risky = counts.risky_conversations(database, chosen)
         cases = (case for case in self.cases if case.conversation.key in keys)
-        measures = agreement.measures(cases, self.book, self._rubric)
+        measures = agreement.measures(cases, replace(self.book, tags=()), self._rubric)
         return Figures(
             tally,
             keys,
             risky,
             counts.findings_by_tag(database, chosen),
             {each.question.id: each for each in results},
-            {m.name: m for m in measures if m.about not in (About.TAG, About.CONVERSATION_TAG)},
+            {each.name: each for each in measures},
             [each for each in self.inbox if each.conversation_key in keys],
             erased_cases.count(database, chosen.since, chosen.until),
             *counts.judged(risky, results),
