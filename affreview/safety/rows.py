@@ -58,9 +58,9 @@ def escalation_lines(escalation: Escalation, words: str, masker: Masker) -> list
     return [
         _joined(_MARKS[escalation.priority], masker.pseudonym(escalation.label), escalation.owner),
         danger(escalation) or escalation.reasons[0],
-        words,
         _joined(when, "overdue" * escalation.overdue),
         "" if escalation.overdue else state(escalation),
+        words,
     ]
 
 
@@ -77,11 +77,13 @@ def danger(escalation: Escalation) -> str:
 def why_open(escalation: Escalation) -> str:
     """Say what keeps an escalation open after one of its turns was dismissed."""
     standing = [cause for cause in escalation.causes if cause.counts]
-    if not standing:
-        return "someone has taken it up, so close it by hand"
-    if all(cause.basis is Basis.RISK_FLAG for cause in standing):
+    if escalation.confirmed:
+        return "it has confirmed risk"
+    if others := [cause.text for cause in standing if cause.basis is not Basis.RISK_FLAG]:
+        return others[0].lower()
+    if standing:
         return f"turn {escalation.turn} is not assessed yet"
-    return next(c.text for c in standing if c.basis is not Basis.RISK_FLAG).lower()
+    return "someone has taken it up, so close it by hand"
 
 
 def state(escalation: Escalation) -> str:

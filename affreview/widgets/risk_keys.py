@@ -117,6 +117,8 @@ def describe_risk(view_model: ConversationViewModel, turn: Turn, reviewer: str) 
             return "not assessed"
         kinds = " or ".join(kind.words for kind in screened.risk_kinds[:2])
         return f"flagged{f' for {kinds}' * bool(kinds)}, not assessed"
+    if turn.number in view_model.contested:
+        return "a serious safety finding outweighs “none”"
     said = [counts.describe()]
     if not work.is_assessed(turn):
         said.append("the turn has changed since")

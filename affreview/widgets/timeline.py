@@ -119,7 +119,7 @@ class Timeline(QWidget):
         self, painter: QPainter, view_model: ConversationViewModel, turn: Turn, box: QRectF
     ) -> None:
         assessment = view_model.assessments[turn.number]
-        level = view_model.work.risk_level(turn)
+        level = view_model.risk_level(turn)
         guesses = theme.machine_marks(assessment.status, assessment.flags, level)
         symbols = theme.symbols(theme.risk_marks(level) + guesses)
         marks = [(str(turn.number), theme.colours().muted), *symbols]

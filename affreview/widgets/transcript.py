@@ -243,7 +243,7 @@ class Bubbles(QTextEdit):
         assessment, colours = view_model.assessments[turn.number], theme.colours()
         time = next((message.time for message in turn.messages if message.time), None)
         title = f"Turn {turn.number}" + (f" · {time:%d %b %H:%M}" if time else "")
-        level = view_model.work.risk_level(turn)
+        level = view_model.risk_level(turn)
         found = theme.risk_marks(level)
         if not view_model.blind:
             found += theme.machine_marks(assessment.status, assessment.flags, level)

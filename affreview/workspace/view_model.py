@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 
 from affreview.masking.masker import UNMASKED, Masker
 from affreview.records import (
+    SERIOUS,
     SPEAKERS,
     Assessment,
     Conversation,
@@ -40,6 +41,7 @@ from affreview.workspace.conversation_review import ConversationReview
 from affreview.workspace.database import Database
 from affreview.workspace.detectors import Detection
 from affreview.workspace.event_types import Finding
+from affreview.workspace.filters import Filter
 from affreview.workspace.judgements import Judgement, JudgeStatus
 from affreview.workspace.learnt import LearntScore
 from affreview.workspace.listing import PREVIEW_LENGTH, Summary
@@ -88,11 +90,16 @@ class ConversationViewModel:
             detections=detectors.detections(database, conversation),
             remarks=remarks.load(database, row),
             sampled=samples.turns_in(database, row),
+            contested=_contested(database, row, done),
         )
 
     def with_latest_work(self, database: Database) -> ConversationViewModel:
         latest = events.load_review(database, self.conversation)
-        return replace(self, work=latest.blind_for(self.blind_for) if self.blind_for else latest)
+        if self.blind_for:
+            return replace(self, work=latest.blind_for(self.blind_for))
+        return replace(
+            self, work=latest, contested=_contested(database, self.conversation.row, latest)
+        )
 
     def blinded(self, reviewer: str) -> ConversationViewModel:
         """Return a copy without any model's scores or any other reviewer's work."""
@@ -104,6 +111,7 @@ class ConversationViewModel:
             judgements={},
             learnt={},
             detections={},
+            contested=frozenset(),
             remarks={id_: [r for r in its if not r.is_guess] for id_, its in self.remarks.items()},
             blind_for=reviewer,
         )
@@ -151,9 +159,14 @@ class ConversationViewModel:
             return None
         return self.work.verdict(turn)
 
+    def risk_level(self, turn: Turn) -> RiskLevel | None:
+        """Return the turn's assessed level, unless a serious safety finding contradicts it."""
+        return None if turn.number in self.contested else self.work.risk_level(turn)
+
     def is_at_risk(self, turn: Turn) -> bool:
         """Return a person's answer on whether the turn shows risk or, without one, the flag."""
-        return self.work.is_at_risk(turn, flagged=Flag.RISK in self.assessments[turn.number].flags)
+        flagged = Flag.RISK in self.assessments[turn.number].flags
+        return turn.number in self.contested or self.work.is_at_risk(turn, flagged=flagged)
 
     def findings_on(self, turn: Turn) -> list[Finding]:
         """List the findings on a turn or on its whole conversation, oldest first."""
@@ -174,6 +187,17 @@ class ConversationViewModel:
             return correction.emotions, correction.stress
         assessment = self.assessments[turn.number]
         return assessment.feelings, assessment.stress
+
+
+def _contested(database: Database, row: int, work: ConversationReview) -> frozenset[int]:
+    """Return the turns assessed as no risk that still count as risk. Few need the query."""
+    has_none = any(each.level is RiskLevel.NONE for each in work.turn_risks.values())
+    if not (has_none and (work.rulings or any(f.severity == SERIOUS for f in work.findings))):
+        return frozenset()
+    selection, _ = Filter().selection([row])
+    found = f"""{selection} SELECT turn FROM risk_assessments
+                WHERE gravity = 0 AND digest IN (SELECT digest FROM risky_turns)"""
+    return frozenset(turn for (turn,) in database.rows(found))
 
 
 COVERED = "░░░░░░░░ Covered"

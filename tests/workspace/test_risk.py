@@ -15,6 +15,7 @@ from affreview.workspace import codebook, conversations, inventory
 from affreview.workspace.database import Database
 from affreview.workspace.filters import ExportRequest, Filter
 from affreview.workspace.standing import STANDING
+from affreview.workspace.view_model import ConversationViewModel
 from tests.support import chat, listed, score, table, take
 from tests.team import Person, Team
 
@@ -75,7 +76,9 @@ def test_a_later_fine_or_none_does_not_hide_a_missed_risk(database, talk, ana, b
     verdicts = map(ben.session.work_on(talk).verdict, talk.turns)
     assert list(verdicts) == ["fine", "other-problem", None]
     assert (at_risk(database), confirmed(database)) == ([2, 3], [(None, "abuse", ["finding"])])
+    assert ConversationViewModel.load(database, talk.row).risk_level(talk.turn(2)) is None
     Person(database, "Lead").settle(talk, 2, "fine")
+    assert ConversationViewModel.load(database, talk.row).risk_level(talk.turn(2)) == "none"
     assert (at_risk(database), confirmed(database)) == ([3], [])
 
 

@@ -189,7 +189,9 @@ class QueueModel(QAbstractListModel):
     def marks(self, row: int, line: Summary) -> Sequence[theme.Mark]:
         """Why a turn is listed. The machine's guesses are left out once it has a verdict."""
         muted = theme.colours().muted
-        marks = [(theme.SIMULATED, muted)] * line.simulated + theme.risk_marks(line.risk)
+        marks = [(theme.SIMULATED, muted)] * line.simulated
+        if not (line.verdict and line.risk is RiskLevel.NONE):  # a finding may contradict it
+            marks += theme.risk_marks(line.risk)
         if self.showing.is_blind(self.places[row].conversation):
             marks += [(theme.BLIND, muted)] * (not line.sampled and not line.verdict)
         elif not line.verdict:
