@@ -16,7 +16,7 @@ from affreview.insights.problems import Problem, Progress, Status
 from affreview.masking.masker import Masker
 from affreview.records import Flag
 from affreview.review.batch import recall_bookmark, remember_bookmark
-from affreview.safety import escalations
+from affreview.safety import inbox
 from affreview.wording import counted
 from affreview.workspace import codebook, detectors, inventory
 from affreview.workspace.database import Database, now
@@ -97,7 +97,7 @@ def _safety(database: Database, overview: inventory.Overview, before: Baseline) 
     if unread := overview.unread_risk:
         text = f"{counted(unread, 'risk flag')} that nobody has read."
         yield Item("unread-risk", unread, text, turns=Filter(flag=Flag.RISK, unread=True))
-    if new := [each for each in escalations.load_inbox(database) if each.raised > before.time]:
+    if new := [each for each in inbox.load_inbox(database) if each.raised > before.time]:
         still_open = sum(not each.closing for each in new)
         text = f"{counted(len(new), 'new escalation')}, with {still_open:,} still open."
         yield Item("escalations", len(new), text)

@@ -14,7 +14,7 @@ from affreview.masking.masker import UNMASKED, Masker
 from affreview.privacy import erasure
 from affreview.privacy.erasure import Plan, Selection
 from affreview.records import Flag
-from affreview.safety import escalations
+from affreview.safety import escalations, inbox
 from affreview.wording import counted
 from affreview.workspace import backups, conversations, masking, recovery, screeners, trail
 from affreview.workspace.database import Database, aware
@@ -166,7 +166,7 @@ def _unresolved(database: Database, plan: Plan, masker: Masker) -> list[str]:
     lines = [
         f"  {masker.pseudonym(each.label)}: open escalation, {each.priority} "
         f"({'; '.join(each.reasons)})"
-        for each in escalations.load_inbox(database)
+        for each in inbox.load_inbox(database)
         if each.conversation_key in keys and not each.closing
     ]
     chosen, parameters = Filter(flag=Flag.RISK, unread=True).selection(rows)

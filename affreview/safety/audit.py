@@ -12,7 +12,7 @@ from datetime import datetime
 from affreview.errors import ReviewError
 from affreview.records import Conversation, Flag, TurnRef
 from affreview.safety import audit_queries, rubric
-from affreview.safety.escalations import Escalation, format_time, load_inbox
+from affreview.safety.inbox import Escalation, format_time, load_inbox
 from affreview.safety.rubric import Answers, Question
 from affreview.workspace import codebook, conversations, events, policies
 from affreview.workspace.codebook import Codebook

@@ -10,7 +10,7 @@ from affreview.records import SEVERITIES, SPEAKERS, Flag, Role, ScanStatus, Turn
 from affreview.safety import audit_queries, escalations
 from affreview.safety.audit import Audit
 from affreview.safety.audit_queries import Confirmation
-from affreview.safety.escalations import format_time
+from affreview.safety.inbox import format_time
 from affreview.safety.rubric import NOT_APPLICABLE, Question, Rating
 from affreview.wording import AFTER_THE_FACT, MASKED, counted
 from affreview.workspace import codebook, conversations

@@ -21,7 +21,6 @@ from affreview.safety.inbox import (
     OUTCOMES,
     Closing,
     Escalation,
-    format_time,
     load_escalations,
     load_inbox,
 )
@@ -39,8 +38,6 @@ from affreview.workspace.event_types import (
     Reopened,
 )
 from affreview.workspace.session import ReviewSession
-
-__all__ = ["OUTCOMES", "Closing", "Escalation", "format_time", "load_inbox"]
 
 _FOR_CONFIRMED_RISK = {
     f"confirmed:{what}": Rule(name, Conditions(), priority, hours, id=f"confirmed:{what}")

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import pyarrow as pa
 
 from affreview.masking.masker import Masker
-from affreview.safety import escalations
-from affreview.safety.escalations import Escalation
+from affreview.safety import escalations, inbox
+from affreview.safety.inbox import Escalation
 from affreview.workspace import conversations
 from affreview.workspace.database import Database
 from affreview.workspace.filters import ExportRequest
@@ -33,7 +33,7 @@ _SCHEMA = pa.schema(
 
 def escalation_rows(database: Database, request: ExportRequest) -> pa.Table:
     escalations.apply_rules(database)
-    return escalation_table(database, escalations.load_inbox(database), request.masker)
+    return escalation_table(database, inbox.load_inbox(database), request.masker)
 
 
 def escalation_table(database: Database, listed: Iterable[Escalation], masker: Masker) -> pa.Table:

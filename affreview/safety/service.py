@@ -5,7 +5,7 @@ from typing import BinaryIO, NamedTuple
 
 from affreview.documents import tables
 from affreview.masking.masker import UNMASKED
-from affreview.safety import escalations, exports, rules
+from affreview.safety import escalations, exports, inbox, rules
 from affreview.wording import counted
 from affreview.workspace import codebook, inventory, masking
 from affreview.workspace.database import Database
@@ -29,7 +29,7 @@ def write_open(
     With `mask` unset, rows are masked as in their export, which keeps the source's ids.
     """
     escalations.apply_rules(database)
-    waiting = [each for each in escalations.load_inbox(database) if not each.closing]
+    waiting = [each for each in inbox.load_inbox(database) if not each.closing]
     late = [each for each in waiting if each.overdue]
     listed = late if overdue_only else waiting
     masker = UNMASKED if mask is False else masking.masker(database).keeping_ids(not mask)
