@@ -28,8 +28,8 @@ CONVERSATION = "coach-1164"
 DESK_LOG = """{"log": [{"by": "Kim", "words": "It is late again", "at": "13/02/2026 10:00"},
 {"by": "Ava", "words": "I am sorry", "at": "13/02/2026 10:01"}]}""".replace("\n", " ")
 
-# These take a display, a cluster, a download or minutes. They are parsed here, and run elsewhere.
-ONLY_PARSED = re.compile(r"^(demo|team\.affreview|train|embed|models download)\b|--ray")
+# These take a display, a server, a download or minutes. They are parsed here, and run elsewhere.
+ONLY_PARSED = re.compile(r"^(demo|team\.affreview|train|embed|models download)\b|--ray|--to ")
 
 
 def tokens(page):

@@ -12,6 +12,7 @@ class Shape(Enum):
     DOCUMENT = (".pdf", ".html", ".md", ".xlsx")
     TABLE = (".csv", ".jsonl", ".parquet", ".xlsx")
     RECORDS = (".json", ".jsonl", ".yaml")
+    TICKETS = (".csv",)
 
 
 @dataclass(frozen=True, slots=True)

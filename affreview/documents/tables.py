@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import csv
+import io
 import json
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -71,6 +72,13 @@ def _write_csv(rows: pa.RecordBatchReader, path: Path) -> int:
             writer.writerow(map(_csv_cell, row))
             count += 1
     return count
+
+
+def plain_csv(rows: Iterable[Sequence[str]]) -> bytes:
+    """CSV for an importer, which could take a byte-order mark for part of a column's name."""
+    text = io.StringIO()
+    csv.writer(text, quoting=csv.QUOTE_ALL).writerows(map(_csv_cell, row) for row in rows)
+    return text.getvalue().encode(errors="replace")
 
 
 def _csv_cell(value: Any) -> Any:

@@ -31,6 +31,7 @@ def _handed_over(title: str, about: str, maker: str, **options: bool) -> Export:
 
 
 AUDIT, DEPLOYMENT, PERIOD_REPORT = "audit", "deployment", "period-report"
+LANGFUSE = "langfuse"
 
 EXPORTS = {
     "checklist": _document(
@@ -98,10 +99,24 @@ EXPORTS = {
         filtered=False,
     ),
     "problems": Export(
-        "Problems for an issue tracker",
+        "Problems",
         "A row for each problem, with its state and what users needed.",
         Shape.TABLE,
         "affreview.insights.exports:problem_rows",
+        masked=True,
+    ),
+    "jira": Export(
+        "Tickets for Jira",
+        "A ticket for each problem that is still to be fixed and has none.",
+        Shape.TICKETS,
+        "affreview.exporting.tickets:for_jira",
+        masked=True,
+    ),
+    "linear": Export(
+        "Tickets for Linear",
+        "A ticket for each problem that is still to be fixed and has none.",
+        Shape.TICKETS,
+        "affreview.exporting.tickets:for_linear",
         masked=True,
     ),
     "promptfoo": Export(
@@ -111,11 +126,11 @@ EXPORTS = {
         "affreview.exporting.integrations:promptfoo_cases",
         masked=True,
     ),
-    "langfuse": Export(
+    LANGFUSE: Export(
         "Langfuse scores",
         "A score for each confirmed finding, on its original trace id.",
         Shape.RECORDS,
-        "affreview.exporting.integrations:langfuse_scores",
+        "affreview.exporting.langfuse:scores",
         masked=True,
     ),
 }

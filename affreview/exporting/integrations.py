@@ -1,15 +1,13 @@
-"""Confirmed findings for other tools: promptfoo test cases and Langfuse scores."""
+"""Confirmed findings for other tools, and the promptfoo test cases made from them."""
 
 import re
-import uuid
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
-from affreview.errors import ExportError
 from affreview.insights import problems
 from affreview.insights.problems import MergedFinding
-from affreview.records import SEVERITIES, SPEAKERS, Conversation, Message, Role, Turn
+from affreview.records import SEVERITIES, SPEAKERS, Conversation, Message, Role
 from affreview.wording import extent
 from affreview.workspace import codebook, conversations
 from affreview.workspace.database import Database
@@ -119,54 +117,3 @@ def _history(conversation: Conversation, last_turn: int | None) -> Sequence[Mess
 
 def _inert(text: str) -> str:
     return _SPECIAL.sub(lambda found: found[0] + _WORD_JOINER, text)
-
-
-_NAME = "affreview-finding"
-_TRACE = "trace_id"
-
-
-def langfuse_scores(database: Database, request: ExportRequest) -> Iterator[dict[str, Any] | None]:
-    """Yield a score for each finding, or None if it has no trace. Trace ids are never masked."""
-    book, any_found, any_traced = codebook.load(database), False, False
-    for conversation, findings in confirmed_findings(database, request.filter):
-        masker = request.masker.within(conversation)
-        for finding in findings:
-            any_found = True
-            if not (trace := _trace(conversation, finding)):
-                yield None
-                continue
-            any_traced = True
-            tag = book.get(finding.tag)
-            needed = finding.needed and f"Needed: {finding.needed}"
-            words = (
-                SEVERITIES[finding.severity].capitalize(),
-                finding.note,
-                needed,
-                CHANGED_SINCE if finding.changed else "",
-            )
-            yield {
-                # Langfuse replaces a score with the same id, so sending twice adds nothing.
-                "id": str(uuid.uuid5(uuid.NAMESPACE_OID, f"{trace}/{finding.turn}/{tag.id}")),
-                "traceId": trace,
-                "name": _NAME,
-                "dataType": "CATEGORICAL",
-                "value": tag.name,
-                "comment": masker.text("\n".join(filter(None, words))),
-                "metadata": {"severity": finding.severity, "group": tag.group},
-            }
-    if any_found and not any_traced:
-        raise ExportError(
-            f"No finding is on a turn with a {_TRACE}, so Langfuse would have nowhere to put them."
-        )
-
-
-def _trace(conversation: Conversation, finding: MergedFinding) -> str | None:
-    """Return the first trace id in the finding's turns, or else the conversation's."""
-
-    def covers(turn: Turn) -> bool:
-        first, last = finding.turn, finding.last_turn
-        return first is None or last is None or first <= turn.number <= last
-
-    holders = [m.metadata for turn in conversation.turns if covers(turn) for m in turn.messages]
-    found = (metadata.get(_TRACE) for metadata in (*holders, conversation.metadata))
-    return next((str(trace) for trace in found if trace), None)

@@ -10,15 +10,16 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any, BinaryIO, NamedTuple
+from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
 import pyarrow as pa
 
 from affreview.documents import rendering, tables
 from affreview.documents.document import Document, Paragraph, Shape
-from affreview.documents.files import suffix_of
+from affreview.documents.files import atomic, suffix_of
 from affreview.errors import ExportError
-from affreview.exporting.catalogue import AUDIT, EXPORTS, PERIOD_REPORT
+from affreview.exporting.catalogue import AUDIT, EXPORTS, LANGFUSE, PERIOD_REPORT
+from affreview.jobs import JobContext
 from affreview.masking.masker import UNMASKED, Masker
 from affreview.masking.omitting import OmittingMasker, UserWords
 from affreview.wording import counted
@@ -28,6 +29,10 @@ from affreview.workspace.codebook import Codebook
 from affreview.workspace.database import Database
 from affreview.workspace.filters import ExportRequest, Filter
 from affreview.workspace.masked_tables import mask_rows
+
+if TYPE_CHECKING:
+    from affreview.exporting.langfuse import Server
+    from affreview.exporting.tickets import TicketFile
 
 
 @contextmanager
@@ -83,7 +88,7 @@ def preview(database: Database, order: ExportOptions) -> Preview:
         markdown = rendering.markdown(made)
     elif shape is Shape.RECORDS:
         _present(made)
-    else:
+    elif shape is Shape.TABLE:
         with _streamed(made) as rows:
             deque(rows, maxlen=0)  # the masker sees a row only as it is read
     masker, words = request.masker, []
@@ -109,6 +114,11 @@ def to_file(database: Database, order: ExportOptions, path: Path) -> str:
         records, left_out = _present(made)
         tables.write_records(records, path)
         written = counted(len(records), "finding")
+    elif export.shape is Shape.TICKETS:
+        content, left_out = _ticket_file(made)
+        with atomic(path) as draft:
+            draft.write_bytes(content)
+        written = counted(len(made.rows), "ticket")
     else:
         with _streamed(made) as rows:
             written = counted(tables.write_table(rows, path), "row")
@@ -120,7 +130,7 @@ def to_file(database: Database, order: ExportOptions, path: Path) -> str:
 
 
 def to_stream(database: Database, order: ExportOptions, stream: BinaryIO) -> str:
-    """Write a document as Markdown, or rows as JSON Lines, and return what was left out.
+    """Write a document as Markdown, tickets as CSV or rows as JSON Lines. Say what was left out.
 
     The trail entry is written first, since the reader may take a part and close the stream.
     """
@@ -135,11 +145,33 @@ def to_stream(database: Database, order: ExportOptions, stream: BinaryIO) -> str
         records, left_out = _present(made)
         note()
         tables.write_lines(records, stream)
+    elif shape is Shape.TICKETS:
+        content, left_out = _ticket_file(made)
+        note()
+        stream.write(content)
     else:
         note()
         with _streamed(made) as rows:
             tables.write_jsonl(rows, stream)
     return f"{left_out} {_omissions(request.masker)}".strip()
+
+
+def to_langfuse(database: Database, order: ExportOptions, server: Server, job: JobContext) -> str:
+    """Send the scores, and say what was sent. The trail has the host first, for erasure to list."""
+    from affreview.exporting import langfuse
+
+    if order.what != LANGFUSE:
+        raise ExportError(f"Only the export {LANGFUSE} can be sent to a server.")
+    request = _request(database, order)
+    scores, left_out = _present(_make(database, order, request))
+    if not scores:
+        return "There are no confirmed findings to send."
+    masked = request.masker.active
+    trail.record(database, "sent to a server", host=server.host, masked=masked, what=order.what)
+    sent, total = langfuse.send(scores, server, job), counted(len(scores), "score")
+    amount = total if sent == len(scores) else f"{sent:,} of {total}"
+    said = f"Sent {amount} to {server.host}{', masked' * masked}."
+    return " ".join(filter(None, (said, left_out, _omissions(request.masker))))
 
 
 def in_words(chosen: Filter, book: Codebook, masker: Masker) -> str:
@@ -208,6 +240,11 @@ def _present(made: Iterator[tables.Record | None]) -> tuple[list[Any], str]:
     missing = found.count(None)
     left_out = f"Left out, as they have no place there: {counted(missing, 'finding')}."
     return [record for record in found if record], left_out if missing else ""
+
+
+def _ticket_file(tickets: TicketFile) -> tuple[bytes, str]:
+    left_out = f"Left out, as closed or with a ticket: {counted(tickets.left_out, 'problem')}."
+    return tables.plain_csv([tickets.header, *tickets.rows]), left_out if tickets.left_out else ""
 
 
 @contextmanager

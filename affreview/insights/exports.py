@@ -244,8 +244,27 @@ def advice(fix: str) -> str:
     return fix and f"{FIX}: {fix}"
 
 
+def priority_of(progress: Progress) -> str:
+    severities = (found.severity for found in progress.findings)
+    return _PRIORITIES[max(severities, default=min(SEVERITIES))]
+
+
+def ticket_text(progress: Progress, book: Codebook, quoter: Quoter) -> str:
+    """Return a problem's status, details and examples, as paragraphs of plain text."""
+    findings = progress.findings
+    paragraphs = [
+        [f"{progress.status.capitalize()}. {tally(findings)}. {progress.evidence()}".strip()],
+        [f"{name}: {text}" for name, text in details(progress, book, quoter)],
+        *(
+            [example.caption, *(f"{name}: {text}" for name, text in plain_rows(example))]
+            for example in quoter.examples_of(progress, EXAMPLES)
+        ),
+    ]
+    return "\n\n".join("\n".join(lines) for lines in paragraphs if lines)
+
+
 def problem_rows(database: Database, request: ExportRequest) -> pa.Table:
-    """Return a row for each problem, under the column names that issue trackers recognise."""
+    """Return a row for each problem, open or closed."""
     import pyarrow as pa
 
     book, quoter = codebook.load(database), Quoter(database, request.masker)
@@ -267,22 +286,13 @@ def _row(
     times = [found.replied_at for found in findings if found.replied_at]
     if request.masker.active:  # the minute of a message would point back at its conversation
         times = [time.replace(hour=0, minute=0, second=0, microsecond=0) for time in times]
-    worst = max((found.severity for found in findings), default=min(SEVERITIES))
-    paragraphs = [
-        [f"{progress.status.capitalize()}. {tally(findings)}. {progress.evidence()}".strip()],
-        [f"{name}: {text}" for name, text in details(progress, book, quoter)],
-        *(
-            [example.caption, *(f"{name}: {text}" for name, text in plain_rows(example))]
-            for example in quoter.examples_of(progress, EXAMPLES)
-        ),
-    ]
     return {
         "id": problem.id,
         "title": quoter.title(progress),
-        "description": "\n\n".join("\n".join(lines) for lines in paragraphs if lines),
+        "description": ticket_text(progress, book, quoter),
         "fix": quoter.problem(progress).fix or None,
         "status": progress.status.value,
-        "priority": _PRIORITIES[worst],
+        "priority": priority_of(progress),
         "assignee": problem.owner or None,
         "ticket": problem.ticket or None,
         "fixed_in": problem.fixed_in or None,

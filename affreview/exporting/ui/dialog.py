@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QDialogButtonBox, QFormLayout, QLineEdit, QPlainTe
 
 from affreview.errors import ExportError
 from affreview.exporting.board.period import Period
-from affreview.exporting.catalogue import AUDIT, DEPLOYMENT, EXPORTS, PERIOD_REPORT
+from affreview.exporting.catalogue import AUDIT, DEPLOYMENT, EXPORTS, LANGFUSE, PERIOD_REPORT
 from affreview.exporting.service import ExportOptions
 from affreview.widgets import pickers
 from affreview.widgets.controls import Choice, button, day_field, label, panel, row, tick_box
@@ -30,6 +30,7 @@ _FORMATS = {
     ".parquet": "Parquet",
     ".xlsx": "Excel (XLSX)",
 }
+_SERVER = "server"  # offered beside the formats
 _KEPT = " The source's ids are kept, unless they are contact details."
 _OMITTED = (
     " Where there is confirmed risk or a safety finding, the user's words are omitted unless you "
@@ -50,11 +51,12 @@ class ExportDialog(Form):
         conversation: tuple[str, str] | None,
         export: Callable[[ExportOptions, Path], object],
         preview: Callable[[ExportDialog, ExportOptions], object],
+        send: Callable[[ExportOptions], object],
     ) -> None:
         """`conversation` is the label and key of the open conversation."""
         super().__init__(parent, "Export", "Choose a file…")
         self._owner, self._stem, self._export = parent, stem, export
-        self._conversation, self._preview = conversation, preview
+        self._conversation, self._preview, self._send = conversation, preview, send
         self.what = Choice("Export", ((export.title, what) for what, export in EXPORTS.items()))
         self.format = Choice("Format")
         self.scope = Choice("From", scopes.items())
@@ -93,6 +95,7 @@ class ExportDialog(Form):
         self.what.currentIndexChanged.connect(self._show_options)
         self.mask_details.toggled.connect(self._show_privacy)
         self._show_options()
+        self.format.activated.connect(self._name_next_step)
         self.what.setFocus()
 
     def accept(self) -> None:
@@ -102,10 +105,14 @@ class ExportDialog(Form):
             super().accept()
 
     def submit(self) -> None:
-        self.choose_file(self._order())
+        self.choose_destination(self._order())
 
-    def choose_file(self, order: ExportOptions) -> None:
+    def choose_destination(self, order: ExportOptions) -> None:
         export = self._export
+        if self.format.value == _SERVER:
+            self.hide()
+            self._send(order)
+            return
         suggested = self._stem.with_name(f"{self._stem.name} {order.what}{self.format.value}")
         self.hide()
         pickers.to_save(self._owner, "Export", suggested, lambda path: export(order, path))
@@ -149,7 +156,10 @@ class ExportDialog(Form):
         if what == AUDIT and self._conversation:
             about += f"\nConversation {self._conversation[0][:60]}"
         self._about.setText(about)
-        self.format.offer((_FORMATS[suffix], suffix) for suffix in export.shape.value)
+        formats = [(_FORMATS[suffix], suffix) for suffix in export.shape.value]
+        if what == LANGFUSE:
+            formats.insert(0, ("Send to a Langfuse server", _SERVER))
+        self.format.offer(formats)
         self.mask_details.setChecked(True)
         for field, shown in (
             (self.scope, export.filtered and export.has_words),
@@ -161,9 +171,13 @@ class ExportDialog(Form):
             (self._privacy, export.has_words),
         ):
             self._form.setRowVisible(field, shown)
-        self.accept_button.setText("Preview…" if is_period else "Choose a file…")
+        self._name_next_step()
         self.preview_button.setVisible(export.masked and not is_period)
         self._show_privacy()
+
+    def _name_next_step(self) -> None:
+        where = "Choose a server…" if self.format.value == _SERVER else "Choose a file…"
+        self.accept_button.setText("Preview…" if self.what.value == PERIOD_REPORT else where)
 
     def _show_privacy(self) -> None:
         export = EXPORTS[self.what.value]

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from affreview.exporting.catalogue import LANGFUSE
+from affreview.jobs import Progress
 from affreview.widgets.action_table import Handlers
 from affreview.widgets.context import Feature, WorkspaceContext
 from affreview.widgets.dialogs import present
 from affreview.workspace.filters import Filter
 
 if TYPE_CHECKING:
+    from affreview.exporting.langfuse import Server
     from affreview.exporting.service import ExportOptions
     from affreview.exporting.ui.dialog import ExportDialog
 
@@ -19,6 +23,7 @@ class Exporting(Feature):
     def __init__(self, context: WorkspaceContext) -> None:
         super().__init__(context)
         self._folder: Path | None = None  # that the last export went to
+        self._address = ""  # of the Langfuse server that scores last went to
         self._commentary = ""  # kept, so that the lead can close the dialog to check something
         context.export_wanted.connect(self.ask)
 
@@ -37,7 +42,9 @@ class Exporting(Feature):
         view_model = context.open_view_model
         named = (view_model.label, view_model.conversation.key) if view_model else None
         stem = (self._folder or Path.home()) / self.database.name
-        dialog = ExportDialog(context.widget, stem, scopes, named, self._export, self._preview)
+        dialog = ExportDialog(
+            context.widget, stem, scopes, named, self._export, self._preview, self._ask_for_server
+        )
         dialog.what.value = what
         dialog.signed_by.setText(context.session.reviewer)
         dialog.commentary.setPlainText(self._commentary)
@@ -51,10 +58,13 @@ class Exporting(Feature):
         from affreview.exporting.ui.preview import PreviewDialog
 
         def save(previewed: ExportOptions) -> None:
-            dialog.choose_file(previewed)
+            dialog.choose_destination(previewed)
             dialog.close()
 
-        present(PreviewDialog(dialog, self.database, self.background, order, save))
+        preview = PreviewDialog(dialog, self.database, self.background, order, save)
+        if order.what == LANGFUSE:
+            preview.accept_button.setText(dialog.accept_button.text())
+        present(preview)
 
     def _export(self, order: ExportOptions, path: Path) -> None:
         from affreview.exporting.service import to_file
@@ -62,3 +72,18 @@ class Exporting(Feature):
         self._folder = path.parent
         self.context.say("Exporting…")
         self.background.run(lambda: to_file(self.database, order, path), self.context.say)
+
+    def _ask_for_server(self, order: ExportOptions) -> None:
+        from affreview.exporting.service import to_langfuse
+        from affreview.exporting.ui.langfuse_dialog import LangfuseDialog
+
+        jobs = self.context.jobs
+
+        def send(address: str, server: Server) -> None:
+            self._address = address
+            work = partial(to_langfuse, self.database, order, server)
+            doing = f"Sending scores to {server.host}"
+            jobs.start(LANGFUSE, doing, work, lambda said: jobs.set_outcome(Progress(said)))
+
+        masked = order.mask is not False
+        present(LangfuseDialog(self.context.widget, self._address, masked=masked, send=send))

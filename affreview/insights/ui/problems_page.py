@@ -187,7 +187,7 @@ class ProblemsPage(Page):
             self.detector,
             self._ticket,
             button("Fix checklist…", partial(export, "checklist")),
-            button("For an issue tracker…", partial(export, "problems")),
+            button("For an issue tracker…", partial(export, "jira")),
         )
         choices = label("Findings", "heading"), self.which, self.tag
         in_review = button("&List in Review", self._list_in_review)
