@@ -22,7 +22,7 @@ def add_runtime(environment: Environment, major: int) -> bool:
         fetched = environment.pip(
             *("install", "--only-binary", ":all:", "--target", folder),
             *(f"nvidia-cuda-runtime{suffix}", f"nvidia-cublas{suffix}"),
-            title=f"Fetching NVIDIA's CUDA {major} libraries (about 0.6 GB)",
+            title=f"Fetching NVIDIA's CUDA {major} libraries (about 0.7 GB)",
         )
         if fetched.ok:
             _destination(environment).mkdir(parents=True, exist_ok=True)
