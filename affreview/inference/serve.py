@@ -27,6 +27,7 @@ def main() -> None:
             folder / reading.ENCODER, gpu=device == "gpu", spare_cores=spare_cores
         )
         reader = Reader(encoder, np.load(folder / reading.HEADS))
+        reader.read([reading.Exchange("Hello.", "Hello.")])  # here a failure can still be named
     except Exception as error:
         parent.send(ModelError(str(error)))
         return

@@ -25,7 +25,7 @@ def main() -> None:
             prompts = [prompt(encoder.tokenize, exchange) for exchange in exchanges]
             return list(map(pack, encoder.encode([each.tokens for each in prompts]), prompts))
 
-        read([ExchangeInContext("Hello.", "Hello.")])  # a damaged file may fail only when used
+        read([ExchangeInContext("Hello.", "Hello.")])  # here a failure can still be named
     except Exception as error:
         parent.send(ModelError(str(error)))
         return
