@@ -101,10 +101,14 @@ class Endpoint:
             self._roots = [root]
         return response
 
+    def _authorization(self) -> str:
+        key = os.environ.get(self._key_variable, "").strip()
+        return key and f"Bearer {key}"
+
     def _request(self, path: str, body: object, seconds: float) -> Response:
         headers = {"Content-Type": "application/json"}
-        if key := os.environ.get(self._key_variable, "").strip():
-            headers["Authorization"] = f"Bearer {key}"
+        if authorization := self._authorization():
+            headers["Authorization"] = authorization
         method, sent = ("GET", None) if body is None else ("POST", json.dumps(body))
         url = f"{self._url.scheme}://{self.host}{path}"
         try:
