@@ -68,5 +68,6 @@ def data() -> Iterator[tuple[str, str]]:
         yield str(CHECKOUT / folder), f"affreview/{folder}"
     yield str(catalogue.exchange().path), f"affreview/resources/{catalogue.SHIPPED.name}"
     for path in sorted((CHECKOUT / "affreview").rglob("*")):
-        if path.is_file() and path.suffix not in (".py", ".pyc"):
+        is_for_training = path.is_relative_to(CHECKOUT / "affreview" / "training")
+        if path.is_file() and path.suffix not in (".py", ".pyc") and not is_for_training:
             yield str(path), str(path.parent.relative_to(CHECKOUT))

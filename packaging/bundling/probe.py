@@ -9,7 +9,7 @@ from pathlib import Path
 
 from bundling.entry import enter_llama_folder
 
-_OF_EXTRAS = {"gguf", "ray", "safetensors", "sentence_transformers", "torch", "tqdm"}
+_OF_EXTRAS = {"ray", "sentence_transformers", "torch", "tqdm"}
 
 
 def main() -> None:
