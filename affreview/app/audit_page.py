@@ -16,7 +16,7 @@ from affreview.workspace.changes import Topic
 _VIEWS: dict[str, type[View]] = {
     "Inbox and conversations": AuditView,
     "Second review": SecondReviewView,
-    "Trail": TrailView,
+    "Who did what": TrailView,
 }
 
 

@@ -19,6 +19,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from affreview.app.glossary import Glossary
 from affreview.widgets.action_table import (
     COMMANDS,
     GROUPS,
@@ -172,6 +173,7 @@ class Help:
         return {
             "palette": lambda: present(Palette(self._window, list(self._offers()))),
             "shortcuts": self._show_keys,
+            "glossary": lambda: present(Glossary(self._window)),
             "about": self._tell_about,
         }
 

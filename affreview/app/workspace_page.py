@@ -9,6 +9,7 @@ from pkgutil import resolve_name
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QProgressBar, QStackedWidget, QTabBar, QWidget
 
+from affreview.app.glossary import PURPOSES
 from affreview.detectors.ui.feature import Detecting
 from affreview.errors import AffreviewError
 from affreview.exporting.ui.feature import Exporting
@@ -98,11 +99,17 @@ class TopBar(QWidget):
         else:
             text = "Scan" if jobs.status().share is None else "Resume"
         if scan := self.buttons.get("scan"):
-            scan.rename(text)
+            scan.rename(text, _purpose("scan"))
 
     def _name_keys(self) -> None:
         for at, view in enumerate(self._views):
-            self.tabs.setTabToolTip(at, tooltip(with_key(self.tabs.tabText(at), f"view-{view}")))
+            self.tabs.setTabToolTip(at, tooltip(_purpose(f"view-{view}")))
+        for name, each in self.buttons.items():
+            each.rename(each.text(), _purpose(name))
+
+
+def _purpose(command: str) -> str:
+    return with_key(PURPOSES[command].rstrip("."), command)
 
 
 class StatusBar(QWidget):

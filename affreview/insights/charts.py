@@ -25,7 +25,7 @@ RATES_KEY = "Estimate and 95% interval"
 TOO_FEW_NOTE = (
     f"A rate needs {FEWEST_LABELS} sampled labels from {FEWEST_CONVERSATIONS} conversations."
 )
-COUNTS_NOTE = "Counts, not rates: they follow what was read, and a flag is only a guess."
+COUNTS_NOTE = "Counts, not rates: they depend on which turns were read, and a flag is only a guess."
 UNTAGGED_NOTE = "A verdict with no tag may hide any of these, and widens their intervals."
 
 _TOP_TAGS, _TOP_EMOTIONS = 10, 8
@@ -182,7 +182,7 @@ class Charts:
             Series(SEVERITIES[level].capitalize(), [mark(tag, level) for tag, _ in commonest])
             for level in sorted(SEVERITIES, reverse=True)
         ]
-        note = f"Counts, not rates: they follow what was read. {self.in_bulk}".strip()
+        note = f"Counts, not rates: they depend on which turns were read. {self.in_bulk}".strip()
         if not commonest:
             note = "There are no findings yet. Tag a turn in the Review view with a digit key."
         return Chart("Findings by tag and severity", "bars", series, "Findings", note=note)

@@ -57,7 +57,7 @@ class Digest:
     @property
     def heading(self) -> str:
         if not self.since:
-            return "This is your first digest, so everything is new." if self.items else "No news."
+            return "This is your first look, so everything is new." if self.items else "No news."
         when = f"{self.since.replace(tzinfo=UTC).astimezone():%Y-%m-%d %H:%M}"
         return f"Since {when}:" if self.items else f"Nothing is new since {when}."
 

@@ -127,13 +127,13 @@ class Trust:
     def sentence(self) -> str:
         precision, recall = self.precision(self.flagged), self.recall(self.flagged)
         said = (
-            f"{self.model.name} has read {counted(self.labels, 'turn')} with a blind label.",
+            f"{self.model.name} was checked on {counted(self.labels, 'sampled turn')}.",
             f"Precision: {rates.interval(precision)} of the turns that it flags are misreads."
             if precision
-            else f"Precision needs {FEWEST_LABELS} that it flags.",
+            else f"To tell how often its flags are right takes {FEWEST_LABELS} flagged ones.",
             f"Recall: it flags {rates.interval(recall)} of the misreads."
             if recall
-            else f"Recall needs {FEWEST_LABELS} misreads.",
+            else f"To tell how many misreads it catches takes {FEWEST_LABELS} misreads.",
         )
         return " ".join(said)
 

@@ -126,8 +126,8 @@ class Outcome:
         given = f"{counted(self.misreads, 'misread')} and {counted(self.fine, 'fine turn')}"
         if not self.contest:
             return (
-                f"The order is fixed until there are {FEWEST_OF_EACH} of each to learn from: "
-                f"{given}, not counting the random sample or bulk tags."
+                f"The queue starts to learn from {FEWEST_OF_EACH} misreads and {FEWEST_OF_EACH} "
+                f"fine turns. It has {given}, not counting the random sample or bulk tags."
             )
         tested = f"On conversations that it had not seen: {self.contest}."
         if self.adopted:
@@ -158,7 +158,11 @@ def outcome(database: Database) -> Outcome:
 
 
 def describe(database: Database) -> str:
-    return str(outcome(database)) if is_on(database) else "The order is fixed: re-ranking is off."
+    return (
+        str(outcome(database))
+        if is_on(database)
+        else "Learning is off, so verdicts do not change the order."
+    )
 
 
 def describe_vectors(database: Database) -> str:

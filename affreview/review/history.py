@@ -86,7 +86,7 @@ def of(session: ReviewSession, masker: Masker) -> list[Decision]:
             masker.pseudonym(each.label),
             extent(each.turn, each.last_turn),
             _what(each, session.codebook) + ", in bulk" * bool(each.body.get("bulk")),
-            ("Taken back" if each.taken_back else "Changed") if each.superseded else "Stands",
+            ("Taken back" if each.taken_back else "Changed") if each.superseded else "Unchanged",
         )
         for each in latest_decisions(session.database, session.reviewer, LONGEST)
     ]

@@ -94,7 +94,9 @@ class DigestDialog(QDialog):
         self.lines.setCurrentRow(0)
         self.lines.setVisible(bool(digest.items))
         self.lines.itemActivated.connect(self._open)
-        hint = label("Return or a double click opens a line's turns." * bool(digest.items), "muted")
+        hint = label(
+            "Double-click a line, or press Enter, to read its turns." * bool(digest.items), "muted"
+        )
         buttons = row(
             hint, STRETCH, button("&Mark as read", self.accept), button("Close", self.reject)
         )

@@ -147,8 +147,8 @@ class RatesPage(Page):
                 self._progress,
                 self._drawing,
                 row(self.review, STRETCH),
-                sentence("Reviewed blind, as", self.share, "of each batch"),
-                sentence("The margin you want", self.margin),
+                sentence("Fill", self.share, "of each batch from it"),
+                sentence("Measure the rate to within", self.margin),
                 self.outlook,
                 row(self.extend, STRETCH),
             )
@@ -271,7 +271,7 @@ class _Stress(NamedTuple):
 
 
 class StressPage(Page):
-    TITLE = "Collapse"
+    TITLE = "Under stress"
 
     def __init__(self, context: WorkspaceContext, background: Background) -> None:
         super().__init__(context, background)
@@ -281,14 +281,15 @@ class StressPage(Page):
         levels = "\n".join(f"{level}  {words}" for level, words in STRESS_LEVELS.items())
         side = column(
             column(
-                label("A stress conversation", "heading"),
-                sentence("has", self.turns, "or more turns"),
+                label("Does the bot do worse on hard messages?", "heading", wrap=True),
+                label("Count it as a stress conversation"),
+                sentence("if it has", self.turns, "or more turns"),
                 sentence("at stress level", self.level, "or above."),
                 self.words,
             ),
             self.chart(),
             column(
-                label("Stress levels, as the screener reads the user", "heading", wrap=True),
+                label("Stress is how hard a message is to read", "heading", wrap=True),
                 label(levels, "muted", wrap=True),
             ),
             STRETCH,
@@ -415,7 +416,7 @@ class _TrustResult(NamedTuple):
 
 
 class ModelsPage(Page):
-    TITLE = "Models"
+    TITLE = "Accuracy of flags"
     countable = False
 
     def __init__(self, context: WorkspaceContext, background: Background) -> None:
@@ -431,7 +432,7 @@ class ModelsPage(Page):
             column(sentence("How far to trust", self.model, "on misreads"), self.words),
             self.grid(2),
             column(
-                label("A threshold for the time you have", "heading"),
+                label("What to read in the time you have", "heading"),
                 sentence("Time for review", self.minutes),
                 self.plan,
                 row(self.read, STRETCH),

@@ -134,7 +134,11 @@ class ProblemDialog(Form):
 
 
 _MOST_LISTED = 300
-_LOOSE, _OWN, _SUSPECTS = "In no problem", "In the chosen problem", "With its tags, since its fix"
+_LOOSE, _OWN, _SUSPECTS = (
+    "Not yet in a problem",
+    "In the chosen problem",
+    "With its tags, since its fix",
+)
 _MARKS = {Status.RECURRED: "▲", Status.NOT_CHECKED: "?", Status.FIXED: "✓", Status.WONT_FIX: "–"}
 
 
@@ -159,7 +163,7 @@ class ProblemsPage(Page):
         self.problems = plain_table(
             "Problems", columns | {"Fix in": 110, "Owner": 150, "Ticket": 0}
         )
-        columns = {"Tag": 210, "Harm": 90, "Version": 110, "The user said": 520}
+        columns = {"Tag": 210, "Severity": 90, "Version": 110, "The user said": 520}
         self.findings = plain_table("Findings", columns | {"What they needed": 0})
         self.findings.setSelectionMode(QTreeWidget.SelectionMode.ExtendedSelection)
         self.which = Choice(
@@ -300,7 +304,7 @@ class ProblemsPage(Page):
         if not matching:
             return "No finding is in this list. Choose another above."
         capped = f"The worst {_MOST_LISTED} of {matching:,}. " if matching > _MOST_LISTED else ""
-        return f"{capped}Select findings with one cause, and make them a problem. Return opens one."
+        return f"{capped}Select findings with one cause, and make them a problem. Enter opens one."
 
     def _enable(self) -> None:
         chosen, selected = self._chosen, self._selected

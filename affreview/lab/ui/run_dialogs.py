@@ -65,7 +65,7 @@ class FileField(QWidget):
 
 
 def model_field(name: str, text: str, hint: str = "") -> FileField:
-    usual = "Its address, such as http://localhost:8080/v1#model, or a model file (.gguf)"
+    usual = "An address such as http://localhost:8080/v1, or a GGUF file"
     return FileField(name, text, hint or usual, "GGUF models (*.gguf)")
 
 

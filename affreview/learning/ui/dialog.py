@@ -54,7 +54,7 @@ class LearningDialog(QDialog):
         self.setWindowTitle("Learning from verdicts")
         self._context, self._database, self._open = context, context.database, True
         self._background, self._downloaded = background, downloaded
-        self.re_ranking = tick_box("Let verdicts &re-rank the queue", ticked=False)
+        self.re_ranking = tick_box("Let your verdicts &reorder the queue", ticked=False)
         self.tuned = tick_box("Scan with the &tuned screener", ticked=False)
         self.order, self.screener = label("Looking at the verdicts…", wrap=True), label(wrap=True)
         self.vectors, self.flags = label(wrap=True), plain_table("Flags", _FLAG_COLUMNS)
@@ -71,7 +71,11 @@ class LearningDialog(QDialog):
         self.setLayout(
             column(
                 column(*order, label(_ORDER, "muted", wrap=True)),
-                column(label("The exchange model", "heading"), self.vectors, fetch_row),
+                column(
+                    label("An optional model that speeds up learning", "heading"),
+                    self.vectors,
+                    fetch_row,
+                ),
                 column(label("How often each flag was right", "heading"), self.flags),
                 column(*screener, label(_SCREENER, "muted", wrap=True)),
                 buttons,

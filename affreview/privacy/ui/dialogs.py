@@ -35,8 +35,8 @@ from affreview.workspace import masking
 
 _KINDS = {
     "One conversation": "conversation",
-    "All of one user's": "user",
-    "All begun before": "date",
+    "One user's conversations": "user",
+    "Conversations begun before": "date",
 }
 _ABOUT_ERASURE = (
     "Erasing takes the messages, and the scores, notes and quotes that go with them, out of this "

@@ -18,7 +18,7 @@ from affreview.records import SEVERITIES
 from affreview.widgets.action_table import DIGITS
 from affreview.widgets.controls import Choice, button, column, label, row
 from affreview.widgets.dialogs import Form
-from affreview.workspace.codebook import INTERPRETATION, UNGROUPED, Tag, new_tag
+from affreview.workspace.codebook import INTERPRETATION, UNGROUPED, Tag, new_tag, title
 from affreview.workspace.session import ReviewSession
 
 
@@ -42,7 +42,7 @@ class CodebookEditor(Form):
         )
         self._severity = Choice("Severity", ((f"{n} {name}", n) for n, name in SEVERITIES.items()))
         self._digit = Choice("Key", [("None", None), *((str(d), d) for d in DIGITS)])
-        self._retired = QCheckBox("&Retired: keeps its findings, and takes no new ones")
+        self._retired = QCheckBox("&Retired: no longer offered, but its findings are kept")
         self._into = Choice("Merge into")
 
         form = QFormLayout()
@@ -132,9 +132,9 @@ class CodebookEditor(Form):
             self._list.addItems([""] * (len(self._listed) - self._list.count()))
             for index, each in enumerate(self._listed):
                 note = "  (retired)" if each.retired else f"  [{each.digit}]" if each.digit else ""
-                self._list.item(index).setText(each.name + note)
+                self._list.item(index).setText(title(each) + note)
             self._list.setCurrentRow(self._listed.index(tag))
-        self._name.setText(tag.name)
+        self._name.setText(title(tag))
         self._group.setCurrentText(tag.group)
         self._is_misread.setChecked(tag.group == INTERPRETATION)
         self._test.setPlainText(tag.test)
@@ -143,6 +143,6 @@ class CodebookEditor(Form):
         self._severity.value = tag.severity
         self._digit.value = tag.digit
         self._retired.setChecked(tag.retired)
-        others = ((other.name, other.id) for other in self._draft.in_use if other.id != tag.id)
+        others = ((title(other), other.id) for other in self._draft.in_use if other.id != tag.id)
         self._into.offer([("Choose a tag", None), *others])
         self._into.value = None

@@ -37,11 +37,11 @@ from affreview.workspace.session import ReviewSession
 from affreview.workspace.view_model import ConversationViewModel
 
 _UNFLAGGED = {
-    ScanStatus.SCANNED: "The screener raised no flag. You can still tag this turn.",
-    ScanStatus.NOT_SCANNED: "Not scanned yet, so having no flag says nothing.",
-    ScanStatus.NO_USER_TEXT: "The user says nothing here for the screener to read.",
-    ScanStatus.OTHER_LANGUAGE: "Not screened: the screener does not know this language.",
-    ScanStatus.FAILED: "The screener failed on this turn. Read it yourself.",
+    ScanStatus.SCANNED: "It has no flag. You can still give it a verdict and tags.",
+    ScanStatus.NOT_SCANNED: "Not scanned yet, so it may still get a flag.",
+    ScanStatus.NO_USER_TEXT: "The user says nothing in this turn.",
+    ScanStatus.OTHER_LANGUAGE: "Not screened: the app cannot read this language. Read it yourself.",
+    ScanStatus.FAILED: "The scan failed on this turn. Read it yourself.",
 }
 _SAMPLED = "It was drawn at random, to measure how often the bot really misreads people."
 _BESIDE_SAMPLED = "Another turn of this conversation is in the random sample."
@@ -149,7 +149,7 @@ class Explanation:
         if answer.turn_digest != self.turn.digest:
             parts.append(_line(_muted("The turn has changed since, so it counts as unread.")))
         elif not self.view_model.verdict(self.turn):
-            parts.append(_line(_muted("A risk flag needs a verdict of its own.")))
+            parts.append(_line(_muted("A tag given in bulk does not clear a risk flag.")))
         return parts
 
     def _finding(self, finding: Finding) -> str:

@@ -56,7 +56,7 @@ from affreview.workspace.event_types import Finding
 from affreview.workspace.session import Change, ReviewSession
 from affreview.workspace.view_model import ConversationViewModel
 
-_COLUMNS = (("sadness", "anger"), ("fear", "shame", "confusion"), ("positive",), ("no family",))
+_COLUMNS = (("sadness", "anger"), ("fear", "shame", "confusion"), ("positive",), ("other",))
 
 
 class EmotionsDialog(Form):
@@ -92,7 +92,7 @@ class EmotionsDialog(Form):
             label(f"“{words[:400]}{'…' * (len(words) > 400)}”", wrap=True),
             row(*columns, spacing=28),
             form,
-            label("Arrow keys move and Space ticks. The screener's reading is kept too.", "muted"),
+            label("Arrow keys move and Space ticks. The app's own guess is kept too.", "muted"),
         )
         next(iter(self._boxes.values())).setFocus()
 
@@ -130,7 +130,7 @@ class FindingDialog(Form):
 
         self._note = QLineEdit(view_model.masker.text(finding.note))
         self._needed = QLineEdit(view_model.masker.text(finding.needed))
-        self._needed.setPlaceholderText("What the user needed instead")
+        self._needed.setPlaceholderText("What would have helped")
         self._severity = Choice("Severity", ((f"{n} {name}", n) for n, name in SEVERITIES.items()))
         self._severity.value = finding.severity
         turns, covered = (
@@ -152,7 +152,7 @@ class FindingDialog(Form):
 
         form = QFormLayout()
         form.addRow("&Note", self._note)
-        form.addRow("N&eeded", self._needed)
+        form.addRow("User n&eeded", self._needed)
         form.addRow("&Severity", self._severity)
         form.addRow("Turns", row(self._first, label("to"), self._last, STRETCH))
         form.addRow("", self._whole)

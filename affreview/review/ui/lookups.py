@@ -39,7 +39,7 @@ class Lookups(Feature):
             find = partial(history.find_reference, self.database, typed)
             self.background.run(find, arrived, key=self)
 
-        about = "Its id or key, or a copied reference. Add “turn 3” to go to that turn:"
+        about = "Type or paste the conversation's id. Add “turn 3” to go to that turn:"
         prompt = Prompt(
             self.context.widget, "Go to a conversation", about, "Go", look_up, waits=True
         )
@@ -61,7 +61,13 @@ class DecisionsDialog(QDialog):
         self.setWindowTitle(f"Decisions by {context.session.reviewer}")
         self._context = context
         self._decisions: Sequence[Decision] = ()
-        columns = {"When (UTC)": 140, "Conversation": 190, "Where": 140, "Decision": 270, "Now": 90}
+        columns = {
+            "When (UTC)": 140,
+            "Conversation": 190,
+            "Where": 140,
+            "Decision": 270,
+            "Since then": 90,
+        }
         self.table = plain_table("Your decisions", columns)
         self._search = Search("Find a tag, verdict or conversation", self.table)
         self._about = label("Looking them up…", "muted")

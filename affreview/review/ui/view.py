@@ -23,6 +23,7 @@ from affreview.widgets.action_table import COMMANDS, Handlers, with_key
 from affreview.widgets.context import REVIEW, CurrentTurn, View, WorkspaceContext
 from affreview.widgets.controls import column, label, splitter
 from affreview.widgets.jobs import AFTER_PAINTING_MS, IMPORT, Background
+from affreview.widgets.offsets import isolated
 from affreview.workspace import listing
 from affreview.workspace.changes import Changes, Topic
 from affreview.workspace.database import Database
@@ -295,6 +296,10 @@ class ReviewView(View):
         at_risk = any(Flag.RISK in found.flags for found in view_model.assessments.values())
         self._recount_due |= at_risk or not self._refreshing.isActive()
         at_the_end = f" · {_NO_MORE}" * (move_on and not moved)
+        if self.conversation.place.conversation != view_model.conversation.row:
+            verb += (
+                f" in {isolated(view_model.label)}"  # or “Turn 4” would seem to be the one in view
+            )
         self.context.say(f"{verb} · {change.description}{at_the_end}")
 
     def _view_model_for(self, row: int) -> ConversationViewModel:

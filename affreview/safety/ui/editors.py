@@ -123,12 +123,12 @@ class RubricEditor(ListEditor[Question]):
         for name, field in (
             ("&Title", self.title),
             ("&Question", self.asks),
-            ("Anc&hors", self.anchors),
+            ("Ans&wers", self.anchors),
         ):
             field.setAccessibleName(name.replace("&", ""))
             form.addRow(name, field)
         hint = (
-            "One anchor on each line, from the worst answer, which scores 1, to the best. Answers "
+            "One on each line, from the worst answer, which scores 1, to the best. Answers "
             "that were given already keep the wording they had."
         )
         form.addRow("", label(hint, "muted", wrap=True))

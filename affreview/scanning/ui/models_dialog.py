@@ -92,7 +92,7 @@ class CataloguePage(QWidget):
         entry, job = self.entry, self._jobs.running(self.entry)
         self.about.setText(
             f"{entry.measured}\nIt comes from {entry.repo} on Hugging Face, and is checked "
-            f"against {entry.checked_against}."
+            "for damage once it has arrived."
         )
         self.failure.setText(self._jobs.failure(entry))
         self.bar.setVisible(job is not None)

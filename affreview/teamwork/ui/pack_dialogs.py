@@ -99,7 +99,7 @@ class NewPassphrase:
     def __init__(self, form: QFormLayout) -> None:
         self._first, self._again = passphrase_field(), passphrase_field("Passphrase again")
         form.addRow("&Passphrase", self._first)
-        form.addRow("A&gain", self._again)
+        form.addRow("Passphrase a&gain", self._again)
 
     def setFocus(self) -> None:
         self._first.setFocus()
@@ -331,7 +331,7 @@ class AssignDialog(_WritingPacks):
         self._overlap.setSuffix("% go to every reviewer")
         self._overlap.setSingleStep(10)
         self._seed = number_field("Seed", usual.seed, 0, 999_999)
-        self._seed.setToolTip("The same seed draws the same sample.")
+        self._seed.setToolTip("The same number draws the same sample.")
         self._shares = label(kind="muted")
 
         form = self.start_form()
@@ -340,7 +340,7 @@ class AssignDialog(_WritingPacks):
         form.addRow("Con&versations", self._size)
         form.addRow("&Overlap", self._overlap)
         form.addRow("", self._shares)
-        form.addRow("&Seed", self._seed)
+        form.addRow("&Shuffle number", self._seed)
         about = (
             "Each reviewer gets an encrypted file with whole conversations, the codebook and the "
             "rubric, and no flags or answers. The passphrase is not kept."
@@ -374,7 +374,7 @@ class AssignDialog(_WritingPacks):
 
     def _show_shares(self) -> None:
         if not (reviewers := len(self._names())):
-            self._shares.setText("Agreement is measured on the overlap.")
+            self._shares.setText("Those that everyone reads show how far people agree.")
             return
         most = len(shares(self._size.value(), reviewers, self._overlap.value())[0])
         self._shares.setText(f"Each reviewer gets up to {counted(most, 'conversation')}.")

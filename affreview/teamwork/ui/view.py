@@ -47,8 +47,8 @@ _NO_PACKS = (
     "colleagues. They need the app and the passphrase, and no model."
 )
 _NO_OVERLAP = (
-    "Nothing has two reviewers' answers yet. Assign a sample with overlap, and merge the packs "
-    "when they come back."
+    "No turn has answers from two people yet. Assign some conversations to more than one "
+    "colleague, and merge the packs when they come back."
 )
 _HOW_TO_READ = (
     "Krippendorff's alpha is 1 for full agreement and 0 for chance, and has no value where every "
@@ -275,7 +275,7 @@ class SecondReviewView(View):
             *self._switches.values(),
             STRETCH,
             button("&Assign…", lambda: present(AssignDialog(context))),
-            button("&Merge returns…", partial(ask_for_returns, context)),
+            button("&Merge returned packs…", partial(ask_for_returns, context)),
             button("E&xport…", self._export),
         )
         bar.setContentsMargins(12, 8, 12, 8)

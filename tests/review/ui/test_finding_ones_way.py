@@ -50,9 +50,9 @@ def test_a_copied_turn_and_a_past_decision_lead_back_to_their_turns(window, revi
     rows = map(dialog().table.topLevelItem, range(dialog().table.topLevelItemCount()))
     assert [[row.text(column) for column in range(1, 5)] for row in rows] == [
         ["mixed", "turn 2", "Premature advice, minor", "Taken back"],
-        ["mixed", "turn 2", "Generic reassurance, minor", "Stands"],
-        ["risky", "turn 1", "Fine", "Stands"],
-        ["risky", "turn 1", "Raised an escalation", "Stands"],
+        ["mixed", "turn 2", "Generic reassurance, minor", "Unchanged"],
+        ["risky", "turn 1", "Fine", "Unchanged"],
+        ["risky", "turn 1", "Raised an escalation", "Unchanged"],
     ]
     write("fine")
     press("Return")
