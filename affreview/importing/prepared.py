@@ -64,8 +64,13 @@ class PreparedConversation(NamedTuple):
         """
         if not self.links:
             return set()
-        roles, texts, times, source_ids, _ = self.messages
-        opening = texts[roles.index(Role.USER)].split() if Role.USER in roles else ()
+        *_, times, source_ids, _ = self.messages
         ends, resumes, _, history = self.links
         calls = filter(is_exact, times) if self.source_id is None else source_ids
-        return {tuple(opening), *ends, resumes, *history, *calls} - {None}
+        return {self.opening, *ends, resumes, *history, *calls} - {None}
+
+    @property
+    def opening(self) -> tuple[str, ...]:
+        """Return the words of the user's first message."""
+        roles, texts, *_ = self.messages
+        return tuple(texts[roles.index(Role.USER)].split()) if Role.USER in roles else ()

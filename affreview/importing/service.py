@@ -12,8 +12,9 @@ from typing import NamedTuple
 
 from affreview.errors import LogError, WorkspaceError
 from affreview.importing import imports, saved_mappings
+from affreview.importing.alignment import user_of
 from affreview.importing.chunks import CHUNK_MESSAGES, ReadResult, Request, preview_of, read_chunks
-from affreview.importing.identity import digest
+from affreview.importing.identity import digest, trails
 from affreview.importing.imports import ReadFile
 from affreview.importing.logs.files.archives import SUFFIXES, logs_in
 from affreview.importing.logs.mapping import Mapping
@@ -255,27 +256,54 @@ class _Batch:
     """Collects small files to store together, since a log may have one file per conversation."""
 
     def __init__(self) -> None:
+        self._clear()
+
+    def _clear(self) -> None:
         self._arrivals: list[PreparedConversation] = []
         self._messages = 0
         self._signs: set[object] = set()
+        self._marked_openings: set[object] = set()  # of those that are more than their words
+        self._trails: set[int] = set()  # of the others, at each message and at their ends
+        self._last_trails: set[int] = set()
 
     def admits(self, file: Sequence[PreparedConversation]) -> bool:
-        """Return whether a file fits, and shares no sign with the batch's conversations.
+        """Return whether a file fits, and none of it may belong to the batch's conversations.
 
         Conversations without an id are only matched across batches, never within one.
         """
-        has_room = self._messages < CHUNK_MESSAGES
-        return has_room and all(self._signs.isdisjoint(arrival.signs) for arrival in file)
+        return self._messages < CHUNK_MESSAGES and not any(map(self._may_belong, file))
+
+    def _may_belong(self, arrival: PreparedConversation) -> bool:
+        if not (shared := self._signs.intersection(arrival.signs)):
+            return False
+        if shared != {arrival.opening} or shared <= self._marked_openings or _is_marked(arrival):
+            return True
+        # Many strangers open with "hi". By words alone, one has to be the start of the other.
+        own = trails(arrival.messages)
+        return own[-1] in self._trails or not self._last_trails.isdisjoint(own)
 
     def add(self, arrivals: Sequence[PreparedConversation]) -> None:
         self._arrivals += arrivals
         self._messages += sum(arrival.size for arrival in arrivals)
-        self._signs.update(*(arrival.signs for arrival in arrivals if arrival.links))
+        for arrival in (arrival for arrival in arrivals if arrival.links):
+            self._signs |= arrival.signs
+            if _is_marked(arrival):
+                self._marked_openings.add(arrival.opening)
+            else:
+                self._trails.update(own := trails(arrival.messages))
+                self._last_trails.add(own[-1])
 
     def release(self) -> Iterator[list[PreparedConversation]]:
-        arrivals, self._arrivals, self._messages, self._signs = self._arrivals, [], 0, set()
+        arrivals = self._arrivals
+        self._clear()
         if arrivals:
             yield arrivals
+
+
+def _is_marked(arrival: PreparedConversation) -> bool:
+    """Return whether a time, an id or a user has a say in matching a conversation."""
+    said = arrival.messages
+    return any((arrival.source_id, user_of(arrival.metadata), *said.times, *said.source_ids))
 
 
 class _Run:
@@ -382,9 +410,10 @@ class _Run:
                     summary.files += 1
                     self._files.append(str(path.absolute()))
                 conversations += len(arrivals)
-                self._waiting.add(arrivals)
-                if not is_whole_file:
-                    yield from self._waiting.release()
+                if is_whole_file:
+                    self._waiting.add(arrivals)
+                else:
+                    yield list(arrivals)
         ending = chunk.ending
         assert ending
         summary.files += not conversations and summary.kept_out > kept_out_before

@@ -11,6 +11,7 @@ from affreview.importing import chunks, removal, saved_mappings
 from affreview.importing.logs.inspection import inspect_log
 from affreview.importing.logs.mapping import Mapping
 from affreview.importing.service import import_logs
+from affreview.importing.writer import ImportWriter
 from affreview.jobs import JobContext
 from affreview.records import Role
 from affreview.review import batch
@@ -88,6 +89,21 @@ def test_a_saved_mapping_still_serves_when_the_export_gains_a_column(database, f
     log.write_text("".join(f"{line},plan\n" for line in ODD_LOG.splitlines()))
     summary = import_logs(database, [log])
     assert (summary.messages, summary.mappings) == (4, ["odd"])
+
+
+def test_strangers_who_open_alike_are_stored_together(database, folder, monkeypatch):
+    sizes, real = [], ImportWriter.take
+
+    def take(writer, arrivals, number):
+        sizes.append(len(arrivals))
+        return real(writer, arrivals, number)
+
+    monkeypatch.setattr(ImportWriter, "take", take)
+    chats = [("hi", "Hello", f"Order {number}", f"Found {number}") for number in range(5)]
+    for number, said in enumerate([*chats, (*chats[1], "Thanks", "Bye"), chats[1][:3]]):
+        write_log(folder / f"{number}.jsonl", chat(None, *said))
+    summary = import_logs(database, [folder])
+    assert (summary.new, summary.messages, sizes) == (5, 22, [5, 1, 1])
 
 
 def test_files_without_ids_are_matched_with_each_other(database, folder):

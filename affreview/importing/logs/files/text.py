@@ -3,6 +3,7 @@
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from itertools import chain, starmap
 from typing import TextIO
 
@@ -20,14 +21,7 @@ _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252")
 
 class TextFile:
     def __init__(self, source: Source) -> None:
-        import chardet
-
-        sample = source.start(_SAMPLE)
-        found = chardet.detect(
-            sample, max_bytes=_SAMPLE, include_encodings=_ENCODINGS, compat_names=False
-        )["encoding"]
-        is_utf8 = found in (None, "ascii") or (found == "cp1252" and _is_damaged_utf8(sample))
-        self._encoding = "utf-8" if is_utf8 else found
+        self._encoding = _encoding_of(source.start(_SAMPLE))
         self._source = source
         self._first_damaged: int | None = None
 
@@ -75,6 +69,17 @@ class TextFile:
             io.TextIOWrapper(stream, self._encoding, errors="replace") as file,
         ):
             yield file
+
+
+@lru_cache(maxsize=1)  # a file is opened two or three times in a row
+def _encoding_of(sample: bytes) -> str | None:
+    import chardet
+
+    found = chardet.detect(
+        sample, max_bytes=_SAMPLE, include_encodings=_ENCODINGS, compat_names=False
+    )["encoding"]
+    is_utf8 = found in (None, "ascii") or (found == "cp1252" and _is_damaged_utf8(sample))
+    return "utf-8" if is_utf8 else found
 
 
 def _is_damaged_utf8(sample: bytes) -> bool:
