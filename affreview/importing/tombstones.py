@@ -22,7 +22,7 @@ _SHORTEST_TELLING = 12  # characters; anyone may say "hello" or "yes please"
 _AT_ONCE, _SIFTED_AT_ONCE = 5_000, 100_000  # conversations
 
 # For text that is not unusual, `_UNSPACED` gives what `_words` does, less the spaces.
-_IS_UNUSUAL = r"regexp_matches(text, '[^ -~\r\n]')"
+_IS_UNUSUAL = r"regexp_matches(text, '[^ -~\r\n‘’“”–—]')"
 _UNSPACED = "lower(replace(replace(replace(text, ' ', ''), chr(13), ''), chr(10), ''))"
 
 

@@ -160,14 +160,14 @@ def erase(
 
 def _unresolved(database: Database, plan: Plan, masker: Masker) -> list[str]:
     """A heading and a line for each open escalation and unread risk that would go, or nothing."""
-    keys, rows = set(plan.keys), conversations.rows_of(database, plan.keys)
+    rows = conversations.rows_of(database, plan.keys)
     if rows:
         escalations.apply_rules(database, rows)
     lines = [
         f"  {masker.pseudonym(each.label)}: open escalation, {each.priority} "
         f"({'; '.join(each.reasons)})"
-        for each in inbox.load_inbox(database)
-        if each.conversation_key in keys and not each.closing
+        for each in inbox.load_escalations(database, plan.keys)
+        if not each.closing
     ]
     chosen, parameters = Filter(flag=Flag.RISK, unread=True).selection(rows)
     unread = f"""{chosen} SELECT coalesce(source_id, key), list(turn ORDER BY turn)
