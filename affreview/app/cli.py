@@ -27,6 +27,17 @@ from affreview.teamwork import commands as teamwork
 from affreview.terminal import EXIT_IN_USE, EXIT_INTERRUPTED, PATH, say, stopping_on_termination
 from affreview.training import commands as training
 
+# Ray and the training libraries need it.
+_MAY_USE_PANDAS = "scan", "train", "models", "doctor", "open", "demo"
+
+
+class _WithoutPandas:
+    """Hides pandas. PyArrow imports it just to check for its types, which doubles a short run."""
+
+    def find_spec(self, name: str, path: object, target: object = None) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError("This command runs without pandas.", name=name)
+
 
 class _Commands(click.Group):
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
@@ -83,6 +94,9 @@ def main(context: click.Context) -> None:
         sys.stdout.reconfigure(encoding="utf-8")  # on Windows a pipe is otherwise in a code page
     if context.invoked_subcommand is None:
         context.invoke(open_window)
+    elif context.invoked_subcommand not in _MAY_USE_PANDAS:
+        sys.meta_path.insert(0, finder := _WithoutPandas())
+        context.call_on_close(lambda: sys.meta_path.remove(finder))
 
 
 @main.command("open", hidden=True)
