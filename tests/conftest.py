@@ -2,6 +2,7 @@ import gc
 import os
 import shutil
 import signal
+import tempfile
 import threading
 from itertools import count
 from pathlib import Path
@@ -33,6 +34,10 @@ settings.register_profile("quick", derandomize=True, deadline=None, max_examples
 settings.load_profile("quick")
 
 
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection would walk every library and every test
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The folder of public logs and labelled data that sits beside a checkout."""
@@ -45,7 +50,9 @@ def shared():
 @pytest.fixture(autouse=True)
 def private_home(tmp_path_factory, monkeypatch):
     """Keeps settings, the demo and new workspaces out of the real home folder."""
-    home = tmp_path_factory.mktemp("home")
+    # Not `mktemp`, which lists the folders of all earlier tests to find a free number.
+    (homes := tmp_path_factory.getbasetemp() / "homes").mkdir(exist_ok=True)
+    home = Path(tempfile.mkdtemp(dir=homes))
     monkeypatch.setattr(Path, "home", lambda: home)
     for kind in ("config", "data"):
         monkeypatch.setattr(f"platformdirs.user_{kind}_path", lambda *_, k=kind, **__: home / k)
