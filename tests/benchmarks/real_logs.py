@@ -97,9 +97,9 @@ def _calls(record):
         history = [*history, said]
 
 
-def write_small_files(folder, records):
-    """A JSON file for each conversation, with no id."""
+def write_small_files(folder, chats, count):
+    """A JSON file for each of some chats, with no id, time or number. Many of them open alike."""
     folder.mkdir()
-    for number, record in enumerate(records):
-        said = [{"role": m["role"], "content": m["content"]} for m in record["messages"]]
+    for number, chat in enumerate(random.Random(0).sample(chats, count)):
+        said = [{"role": m["role"], "content": m["content"]} for m in chat]
         (folder / f"{number}.json").write_bytes(msgspec.json.encode({"messages": said}))

@@ -66,7 +66,7 @@ def timed(task):
     return time.perf_counter() - started
 
 
-def run(*arguments, patience=PATIENCE):
+def run(*arguments, patience=PATIENCE, statuses=(0, 4)):
     """The seconds that a command takes, from start to exit."""
     started = time.perf_counter()
     try:
@@ -74,7 +74,7 @@ def run(*arguments, patience=PATIENCE):
         done = subprocess.run(command, capture_output=True, timeout=patience)
     except subprocess.TimeoutExpired:
         return math.inf
-    if done.returncode not in (0, 4):  # a check that finds something exits with 4
+    if done.returncode not in statuses:  # a check that finds something exits with 4
         raise RuntimeError(f"affreview {arguments[0]}: {done.stderr.decode()}")
     return time.perf_counter() - started
 
@@ -82,13 +82,13 @@ def run(*arguments, patience=PATIENCE):
 class Bench:
     """The files of one size, each made when it is first needed."""
 
-    def __init__(self, chats, messages, kept, scratch):
+    def __init__(self, corpus, messages, kept, scratch):
         self.messages, self.scratch = messages, scratch
-        self._chats, self._kept, self._seeds = chats, kept, count(1)
+        self.corpus, self._kept, self._seeds = corpus, kept, count(1)
         self.imported = scratch / "imported.affreview"
 
     def records(self, messages=None, seed=0):
-        return real_logs.conversations(self._chats, messages or self.messages, seed)
+        return real_logs.conversations(self.corpus, messages or self.messages, seed)
 
     @cached_property
     def chats(self):
@@ -128,8 +128,8 @@ class Bench:
         os.sync()
         return path
 
-    def command(self, name, *arguments):
-        return as_text(run(*name.split(), self.workspace, *arguments))
+    def command(self, name, *arguments, **options):
+        return as_text(run(*name.split(), self.workspace, *arguments, **options))
 
     def prepare_scan(self):
         with Database(self.workspace) as database:
@@ -177,7 +177,7 @@ def imports(bench):
 
 def small_files(bench):
     folder, copy = bench.scratch / "small", bench.scratch / "copy.affreview"
-    real_logs.write_small_files(folder, islice(bench.records(10**9, seed=-1), SMALL_FILES))
+    real_logs.write_small_files(folder, bench.corpus, SMALL_FILES)
     seconds = run("import", shutil.copy(bench.workspace, copy), folder)
     yield f"`import` of {SMALL_FILES:,} files without ids, each", as_text(seconds / SMALL_FILES)
     yield "`import` of that folder again", as_text(run("import", copy, folder))
@@ -227,6 +227,8 @@ def insights(bench):
 def search(bench):
     times = sorted(run("search", bench.workspace, query) for query in window_tasks.QUERIES)
     yield f"`search`, median of {len(times)}", as_text(times[len(times) // 2])
+    with Database(bench.workspace) as database:
+        yield "Of the 20 nearest users' messages, it finds", f"{synthetic.recall(database, 20):.0%}"
     yield "`themes`", bench.command("themes")
 
 
@@ -279,7 +281,7 @@ def privacy(bench):
     backup = bench.scratch / "kept.affbackup"
     yield "`verify`", bench.command("verify")
     yield "`masking --preview`", bench.command("masking", "--preview", "Mr Brown told Priya")
-    yield "`erase`, only counting", bench.command("erase", *chosen)
+    yield "`erase`, only counting", bench.command("erase", *chosen, statuses=[1])
     yield "`erase --yes`", bench.command("erase", *chosen, "--yes", "--despite-risk")
     yield "`backup`", bench.command("backup", "-o", backup)
     yield "`restore`", bench.command("restore", backup)

@@ -91,20 +91,37 @@ def settle_stock(database):
     database.rows("UPDATE scores SET scanner = $1 WHERE scanner != $1", [scanner()])
 
 
-def make_up_vectors(database):
+def made_up_vectors(count, seed):
     """Around topics that vary in few directions, with some 0.5 of cosine within a topic."""
+    chance = np.random.default_rng(seed + 1)
+    fading = np.arange(1, VECTOR_WIDTH + 1, dtype=np.float32) ** -0.35
+    topics = np.random.default_rng(0).standard_normal((TOPICS, VECTOR_WIDTH), np.float32)
+    own = chance.standard_normal((count, VECTOR_WIDTH), np.float32)
+    floats = (topics[chance.integers(TOPICS, size=count)] + own) * fading
+    return np.round(floats * 127 / abs(floats).max(1, keepdims=True)).astype(np.int8)
+
+
+def recall(database, limit):
+    """The share of the truly nearest turns that a search of users' words returns."""
+    queries = made_up_vectors(10, seed=1)
+    with database.stream("SELECT vector FROM readings") as batches:
+        parts = (vectors.stacked(batch["vector"].to_pylist()) for batch in batches)
+        cosines = np.concatenate([vectors.unit(part) @ vectors.unit(queries).T for part in parts])
+    least = np.partition(cosines, -limit, axis=0)[-limit] - 1e-6
+    found = (vectors.nearest(database, screener_hash(), query, limit) for query in queries)
+    return np.mean(
+        [hit.similarity >= at for hits, at in zip(found, least, strict=True) for hit in hits]
+    )
+
+
+def make_up_vectors(database):
     passage = Passage(0, 1, 50, b"\xec" * len(OUTPUTS))
     outputs = Reading((passage,), (passage,), (passage,)).pack()
-    chance = np.random.default_rng(0)
-    fading = np.arange(1, VECTOR_WIDTH + 1, dtype=np.float32) ** -0.35
-    topics = chance.standard_normal((TOPICS, VECTOR_WIDTH), np.float32)
     rows, digests = database.columns("SELECT conversation, digest FROM turns").values()
     for start in range(0, len(rows), VECTORS_AT_ONCE):
         part = slice(start, start + VECTORS_AT_ONCE)
         keys, count = digests[part], len(digests[part])
-        own = chance.standard_normal((count, VECTOR_WIDTH), np.float32)
-        floats = (topics[chance.integers(TOPICS, size=count)] + own) * fading
-        made = np.round(floats * 127 / abs(floats).max(1, keepdims=True)).astype(np.int8)
+        made = made_up_vectors(count, seed=start)
         model, blobs = [screener_hash()] * count, [row.tobytes() for row in made]
         database.append_columns("readings", [keys, model, [outputs] * count, blobs])
         sketches = vectors.sketches_of(made).T.copy()
@@ -118,13 +135,17 @@ def make_up_vectors(database):
 
 
 def make_up_review_work(database, verdicts):
-    """Verdicts, a finding on a fifth of them, problems, and a random sample that has been read."""
+    """Verdicts, a finding on a tenth of them, problems, and a random sample that has been read.
+
+    The last conversation, which is the very long one, gets no findings.
+    """
     database.rows(
         f"""INSERT INTO events
             SELECT uuid(), NULL, (SELECT id FROM workspace), 'earlier', now(), 1, true, 'verdict',
                    t.id, c.key, json_object('verdict', 'fine', 'degradation', 0,
                                             'implied', false, 'turn_digest', digest), NULL
             FROM turns t JOIN conversations c USING (conversation)
+            WHERE conversation < {database.last_row():d}
             ORDER BY hash(digest) LIMIT {verdicts:d}"""
     )
     read = database.rows("SELECT conversation_key, subject FROM events ORDER BY subject")
@@ -137,7 +158,7 @@ def make_up_review_work(database, verdicts):
 
     work = {
         key: [Finding(TAGS[n % len(TAGS)], 1 + n % 3, "qa", turn, turn, needed="Care").entry()]
-        for n, (key, turn) in enumerate(read[::5])
+        for n, (key, turn) in enumerate(read[::10])
     }
     ReviewSession(database, "qa", flags_visible=True).commit(Change(TurnRef(0, 0), ""), work)
     findings = problems.load_findings(database, Filter())

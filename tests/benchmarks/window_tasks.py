@@ -135,10 +135,10 @@ def views(page):
     yield "Opening Audit", filled(partial(page.show_view, "audit"))
     tabs = page.front.tabs
     others = [partial(tabs.setCurrentIndex, at) for at in range(1, tabs.count())]
-    yield "Its slowest other page", max(map(filled, others))
+    yield "The slowest other page of Audit", max(map(filled, others))
     yield "Opening Insights", filled(partial(page.show_view, "insights"))
     others = [partial(press, "Right") for _ in page.front.pages[1:]]
-    yield "Its slowest other page of Insights", max(map(filled, others))
+    yield "The slowest other page of Insights", max(map(filled, others))
     yield "Opening the Stress lab", filled(partial(page.show_view, "lab"))
     yield "Longest stall in those views", max(stalls)
 
