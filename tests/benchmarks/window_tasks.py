@@ -181,6 +181,7 @@ def main():
     from PySide6.QtWidgets import QApplication
 
     from affreview.app.launch import launch
+    from affreview.widgets.settings import Settings
 
     def script():
         # In place of the app's dialog, which would wait for ever.
@@ -197,6 +198,7 @@ def main():
                 print(json.dumps(row), flush=True)
         window.close()
 
+    Settings().reviewer = "qa"
     run = QApplication.exec
     QApplication.exec = lambda _: (QTimer.singleShot(0, script), run())
     launch(Path(path))
