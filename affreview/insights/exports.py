@@ -34,7 +34,6 @@ class Quoter:
         self._database = database
         self._masker = masker
         self._length = length
-        self._loaded: dict[int, tuple[Conversation, Masker]] = {}
         self._conversations: dict[int, Conversation] = {}
         self._worded: dict[int, Problem] = {}
 
@@ -69,11 +68,11 @@ class Quoter:
 
     def needs(self, findings: Sequence[MergedFinding]) -> list[str]:
         """Return the most frequent of the reviewers' statements of what users needed."""
-        return [
-            excerpt(self._open(found)[1].text(found.needed), self._length)
-            + (f" ({times:,} times)" if times > 1 else "")
-            for found, times in _commonest_needs(findings)
-        ]
+        needs = []
+        for found, times in _commonest_needs(findings):
+            [need] = self._masker.typed_about([self._conversation(found)], found.needed)
+            needs.append(excerpt(need, self._length) + f" ({times:,} times)" * (times > 1))
+        return needs
 
     def problem(self, progress: Progress) -> Problem:
         """Return the problem with its name, description and fix masked."""
@@ -92,17 +91,14 @@ class Quoter:
     def _version(self, name: str) -> str:
         return str(self._masker.field("bot_version", name))
 
-    def _open(self, found: MergedFinding) -> tuple[Conversation, Masker]:
-        if found.conversation not in self._loaded:
-            conversation = self._conversations.get(found.conversation)
-            conversation = (
-                conversation or conversations.load(self._database, [found.conversation])[0]
-            )
-            self._loaded[found.conversation] = conversation, self._masker.within(conversation)
-        return self._loaded[found.conversation]
+    def _conversation(self, found: MergedFinding) -> Conversation:
+        if (row := found.conversation) not in self._conversations:
+            [self._conversations[row]] = conversations.load(self._database, [row])
+        return self._conversations[row]
 
     def _example(self, found: MergedFinding) -> Facts:
-        conversation, masker = self._open(found)
+        conversation = self._conversation(found)
+        masker = self._masker.within(conversation)
         turn = _turn_to_quote(conversation, found)
         before = [each for each in conversation.turns if each.number < turn.number][-1:]
         quotes = list(filter(None, (masker.quote(conversation, span) for span in found.spans)))

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from enum import Enum, auto
 from functools import cache, lru_cache
 from importlib import import_module
+from itertools import filterfalse
 from pkgutil import iter_modules
 from typing import Any
 
@@ -32,7 +33,7 @@ def folded(word: str) -> str:
     if word.isascii():
         return word.lower()
     letters = unicodedata.normalize("NFKD", word.replace("’", "'").casefold())
-    return "".join(letter for letter in letters if not unicodedata.combining(letter))
+    return letters if letters.isascii() else "".join(filterfalse(unicodedata.combining, letters))
 
 
 @cache

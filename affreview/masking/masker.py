@@ -43,7 +43,9 @@ class Masker:
         self._kept = _any_of(self.terms.keep)
         self._names: frozenset[str] = frozenset()
         self._values: re.Pattern[str] | None = None
-        self._messages: dict[str, Masked] = {}  # those of the conversation, by their text
+        # The conversation's messages by their text: the cuts that each has alone, and as masked.
+        self._messages: dict[str, list[Cut]] = {}
+        self._masked: dict[str, Masked] = {}
 
     @property
     def omits(self) -> bool:
@@ -54,9 +56,12 @@ class Masker:
         return self.mask(text).text
 
     def mask(self, text: str) -> Masked:
-        if text in self._messages:
-            return self._messages[text]
-        return Masked(text, [*self._cuts(text), *self._cuts_as_quoted(text)])
+        if text not in self._messages:
+            return Masked(text, [*self._cuts(text), *self._cuts_as_quoted(text)])
+        if text not in self._masked:
+            cuts = self._cuts(text) if self._may_see_more(text) else self._messages[text]
+            self._masked[text] = Masked(text, cuts)
+        return self._masked[text]
 
     def quote(self, conversation: Conversation, span: Span) -> str | None:
         """The words under a span as the masked message has them."""
@@ -145,10 +150,7 @@ class Masker:
         learnt = copy.copy(self.about(conversation.source_id))
         learnt._names = frozenset(name for name in known if len(name) > 1)
         learnt._values = _any_of(v for v in values if _SHORTEST_LEARNT <= len(v) <= 200)
-        learnt._messages = {
-            text: Masked(text, learnt._cuts(text) if learnt._may_see_more(text) else cuts)
-            for text, cuts in said.items()
-        }
+        learnt._messages, learnt._masked = said, {}
         return learnt
 
     def typed_about(self, conversations: Iterable[Conversation], *texts: str) -> list[str]:
