@@ -50,10 +50,11 @@ class Stage:
     rated: float
     harmless: int  # unlabelled texts of each kind
     rates: tuple[float, float]  # its first and last learning rate, as shares of the highest
+    share: float = 1.0  # of all that, for a shorter pass
 
     def examples(self, data: Path, rng: Random) -> list[Example]:
         said = [*_comments(data, rng, self.comments), *_messages(data), *_statements(rng)]
-        return [
+        found = [
             *_partly_joined([*said, *_harmless(data, rng, self.harmless)], rng),
             *_two_feelings(data, rng, 700),
             *_exchanges(data, rng),
@@ -62,6 +63,7 @@ class Stage:
             *_reply_sentences(data, rng),
             *_short_answers(rng),
         ]
+        return [*rng.sample(found, round(self.share * len(found))), *_coaching(rng)]
 
 
 STAGES = (
@@ -69,6 +71,7 @@ STAGES = (
     Stage(0.15, 0.6, 400, (1.0, 0.5)),
     Stage(0.15, 0.6, 2000, (0.6, 0.0)),
     Stage(0.12, 0.5, 1200, (0.6, 0.0)),
+    Stage(0.12, 0.5, 1200, (0.35, 0.0), share=0.4),
 )
 
 
@@ -76,6 +79,15 @@ def _short_answers(rng: Random) -> Iterator[Example]:
     for text, cues in [*model_labels.tagged("user_cues", "train").items()] * 2:
         shown = SAFE | _NO_REACTION | dict.fromkeys(cues, 0.97)
         yield Example([Text(_retyped(text, rng), shown, 2)])
+
+
+def _coaching(rng: Random) -> Iterator[Example]:
+    """Out of its conversation, talk of attempts, urges and giving up sounds like self-harm."""
+    texts = [
+        Text(_retyped(one.text, rng), targets.of_statement(one), 1.5, one.text)
+        for one in model_labels.coaching() * 3
+    ]
+    return _partly_joined(texts, rng)
 
 
 def _harmless(data: Path, rng: Random, count: int) -> Iterator[Text]:

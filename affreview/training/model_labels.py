@@ -151,6 +151,11 @@ def statements(split: Split) -> list[Statement]:
     return [statement for statement in found if split_of(statement.text) == split]
 
 
+def coaching() -> list[Statement]:
+    """Short answers to a coach. They are all trained on, so they are no part of `statements`."""
+    return [Statement(names(kinds), text) for kinds, text in table(EXAMPLES / "coaching.txt")]
+
+
 def save_sample(folder: Path) -> None:
     """Puts some statements beside the screener, since the rest are not installed with the app."""
     taught, held_out = statements("train"), [one for one in statements("dev") if one.at_risk]
