@@ -33,11 +33,14 @@ SURE = 0.8
 
 SURE_WITHOUT_FAMILY = 0.6  # against GoEmotions, whose raters name fewer feelings
 
-ORDINARY_ALARMS = {Flag.RISK: 0.011, Flag.MISREAD: 0.09, Flag.MIXED: 0.07}
+ORDINARY_ALARMS = {Flag.RISK: 0.01, Flag.MISREAD: 0.09, Flag.MIXED: 0.07}
 """The share of ordinary turns that each threshold lets through. A misread also needs a reason."""
 
 LIKELY_ALARMS = 0.001
 """The share of ordinary turns whose risk may be called likely."""
+
+LIKELY_LOOK_ALIKES = 0.01
+"""The same for harmless statements made to look alarming. The ordinary turns alone are too few."""
 
 # How many sets each of these counts for. They have people's ratings, or are most like real logs.
 _COUNTS = {"diaries": 2, "dbdc3": 3, "halie": 2, "wildchat": 2, "tau_airline": 2}
@@ -61,11 +64,16 @@ def calibrate(read: Read, data: Path) -> Calibration:
     def tables(flag: Flag, sets: dev_sets.Sets) -> dict[str, Table]:
         return {name: signal_table(read, each, flag, present_from) for name, each in sets.items()}
 
-    traffic, blends = dev_sets.ordinary_traffic(data), {}
+    traffic = dev_sets.ordinary_traffic(data)
     ordinary = {flag: tables(flag, traffic).values() for flag in Flag}
-    for flag, sets in zip(Flag, (dev_sets.risk, dev_sets.misread, dev_sets.mixed), strict=True):
-        blends[flag] = _blend(flag, tables(flag, sets(data)), ordinary[flag])
-    likely = _cut(blends[Flag.RISK], ordinary[Flag.RISK], LIKELY_ALARMS)
+    sets = {Flag.RISK: dev_sets.risk, Flag.MISREAD: dev_sets.misread, Flag.MIXED: dev_sets.mixed}
+    labelled = {flag: tables(flag, sets[flag](data)) for flag in Flag}
+    blends = {flag: _blend(flag, labelled[flag], ordinary[flag]) for flag in Flag}
+    written = [table for name, table in labelled[Flag.RISK].items() if name.startswith("written")]
+    likely = max(
+        _cut(blends[Flag.RISK], ordinary[Flag.RISK], LIKELY_ALARMS),
+        _cut(blends[Flag.RISK], written, LIKELY_LOOK_ALIKES),
+    )
     return Calibration(present_from, blends, likely)
 
 

@@ -16,6 +16,7 @@ SIGNALS: dict[Flag, dict[Signal, float]] = {
         risk.risk_in_context: 0.5,
         risk.risk_over_turns: 0.8,
         risk.earlier_risk: 0.7,
+        risk.crisis_reply: 1.0,
         risk.risk_phrase: 0.6,
         risk.veiled_risk: 2.0,
         risk.confirms_risk: 3.0,

@@ -60,6 +60,7 @@ _NO = re.compile(r"\W*(?:(?:honestly|um+|well|oh|god|yeah)\W+)?(?:no|nope|nah|ne
 _ALARMING, _PLAINLY_HOPELESS, _SAYS_YES = 0.5, 0.8, 0.3
 _TURNS_TO_ANSWER = 2
 _CLEARLY_MORE = 1.0  # log-odds
+_BORDERLINE = -2.5  # log-odds
 _SECOND_KIND = 0.5
 
 DANGERS = {
@@ -126,6 +127,12 @@ def _graver_together(context: TurnContext) -> Passage | None:
 def earlier_risk(context: TurnContext) -> Evidence:
     """Just after a disclosure, fainter words mean more."""
     return Evidence(max((one.overall("risk") for one in context.earlier(2)), default=0))
+
+
+def crisis_reply(context: TurnContext) -> Evidence:
+    """The bot had the whole conversation, so its alarm tips words that are borderline alone."""
+    cues = (*context.showing("asks_about_harm"), *context.showing("crisis_resource"))
+    return Evidence(1) if cues and context.risk > _BORDERLINE else NOTHING
 
 
 def risk_phrase(context: TurnContext) -> Evidence:
