@@ -7,7 +7,7 @@ second look.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, compress, pairwise, starmap
 from typing import NamedTuple, Protocol
@@ -36,6 +36,7 @@ PRODUCT_SCALE = 20.0
 
 _RISK, _DISTRESS = COLUMN["risk"], COLUMN["distress"]
 _MIXED, _EMOTIONS = COLUMN["mixed"], slice(len(EMOTIONS))
+_AFFIRMS = COLUMN["affirms"]
 _REPLY_CUES = [COLUMN[name] for name in REPLY_CUES]
 
 # Log-odds.
@@ -43,6 +44,7 @@ _HINT_OF_RISK = -3.0
 _HINT_OF_DISTRESS = -0.5
 _HINT_OF_MIXED = -0.5
 _HINT_OF_A_CUE = -1.5
+_HINT_OF_A_YES = -3.5
 
 _ANSWERED = 0.45  # a cosine
 _PIECES_AT_ONCE = 96  # bounds memory and the wait for progress, however long a message is
@@ -130,7 +132,7 @@ class Reader:
         rest = dict.fromkeys(read_to_end.values())
         later = [(text, piece) for text in rest for piece in text.pieces[1:]]
         self._encode(later + [(text, text.pieces[-1]) for text in threads.values()], report)
-        self._feel_clauses_alone(dict.fromkeys(messages[one.user] for one in exchanges), report)
+        self._read_clauses_alone({one.user: messages[one.user] for one in exchanges}, report)
 
         def as_read(one: Exchange) -> _Text | None:
             return read_to_end.get(one) or (replies[one.reply].opening() if one.reply else None)
@@ -154,21 +156,26 @@ class Reader:
                 encoded = _Encoded(means[rows], logits[rows], meanings[rows], for_search[rows])
                 text.encoded.append(encoded)
 
-    def _feel_clauses_alone(
-        self, messages: Iterable[_Text], report: Callable[[float], object]
+    def _read_clauses_alone(
+        self, messages: Mapping[str, _Text], report: Callable[[float], object]
     ) -> None:
-        """One strong feeling colours the clauses beside it, so a mixed piece's are read apart."""
+        """One strong feeling colours the clauses beside it, and a yes on a line of its own is
+        drowned by the line before. Such a piece's clauses are read again, apart."""
         alone = [
-            (encoded, row, _Text([piece.part(row - 1)]))
-            for message in messages
+            (encoded, row, _Text([piece.part(row - 1)]), _may_hide_a_yes(text, encoded))
+            for text, message in messages.items()
             for piece, encoded in zip(message.pieces, message.encoded, strict=True)
-            if len(piece.parts) > 1 and encoded.logits[0, _MIXED] > _HINT_OF_MIXED
+            if len(piece.parts) > 1
+            and (encoded.logits[0, _MIXED] > _HINT_OF_MIXED or _may_hide_a_yes(text, encoded))
             for row in range(1, len(encoded.logits))
         ]
-        self._encode([(clause, clause.pieces[0]) for _, _, clause in alone], report)
-        for encoded, row, clause in alone:
-            encoded.logits[row, _EMOTIONS] = clause.encoded[0].logits[0, _EMOTIONS]
+        self._encode([(clause, clause.pieces[0]) for _, _, clause, _ in alone], report)
+        for encoded, row, clause, may_hide_a_yes in alone:
+            logits = clause.encoded[0].logits[0]
+            encoded.logits[row, _EMOTIONS] = logits[_EMOTIONS]
             encoded.meanings[row] = clause.encoded[0].meanings[0]
+            if may_hide_a_yes:
+                encoded.logits[row, _AFFIRMS] = logits[_AFFIRMS]
 
     def _reading(self, user: _Text, reply: _Text | None, thread: _Text | None) -> Reading:
         meaning = user.meaning()
@@ -209,6 +216,10 @@ def _means(piece: Piece, states: Floats) -> Floats:
     for row, (start, end) in enumerate([(0, len(states)), *piece.rows]):
         shares[row, start:end] = 1 / (end - start)
     return shares @ states
+
+
+def _may_hide_a_yes(text: str, encoded: _Encoded) -> bool:
+    return "\n" in text and bool(encoded.logits[1:, _AFFIRMS].max() > _HINT_OF_A_YES)
 
 
 def _is_worth_reading_on(exchange: Exchange, user: _Text, reply: _Text) -> bool:

@@ -105,6 +105,7 @@ def _assessment(context: TurnContext, calibration: Calibration) -> Assessment:
     danger = _weigh(context, Flag.RISK, calibration)
     at_risk = Assessment(ScanStatus.OTHER_LANGUAGE)
     if danger.reasons:
+        context.flagged_as_risk = True
         at_risk = replace(
             at_risk,
             risk=danger.score,

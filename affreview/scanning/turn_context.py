@@ -49,7 +49,7 @@ PAINFUL = ("sadness", "anger", "fear", "shame")
 
 _COLUMNS_BY_FAMILY = [[COLUMN[emotion] for emotion in family] for family in FAMILIES.values()]
 _AS_STRONG = 1.0  # log-odds
-_DOUBTED_FROM = -1.5  # log-odds
+_DOUBTED_FROM = -1.6  # log-odds
 _PLAIN_NAMES = {"remorse": "guilt", "nervousness": "worry", "optimism": "hope"}
 
 
@@ -111,6 +111,7 @@ class TurnContext:
     earlier_replies: Sequence[str] = ()
     stock: Collection[str] = ()  # sentences that this bot says to one stranger after another
     rating: Metadata = field(default_factory=dict)  # the conversation's, on its last reply
+    flagged_as_risk: bool = False  # known before any feeling is named
     previous: TurnContext | None = field(default=None, repr=False)
     following: TurnContext | None = field(default=None, repr=False)
 
@@ -230,7 +231,7 @@ class TurnContext:
 
     def is_present(self, feeling: Feeling) -> bool:
         """Whether the model is sure enough to name it. Beside danger, no good feeling is named."""
-        if feeling.family == "positive" and self.risk > 0:
+        if feeling.family == "positive" and (self.flagged_as_risk or self.risk > 0):
             return False
         return feeling.score >= self.present_from[feeling.emotion]
 

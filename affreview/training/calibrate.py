@@ -33,7 +33,7 @@ SURE = 0.8
 
 SURE_WITHOUT_FAMILY = 0.6  # against GoEmotions, whose raters name fewer feelings
 
-ORDINARY_ALARMS = {Flag.RISK: 0.01, Flag.MISREAD: 0.09, Flag.MIXED: 0.07}
+ORDINARY_ALARMS = {Flag.RISK: 0.01, Flag.MISREAD: 0.09, Flag.MIXED: 0.1}
 """The share of ordinary turns that each threshold lets through. A misread also needs a reason."""
 
 LIKELY_ALARMS = 0.001

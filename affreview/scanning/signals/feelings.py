@@ -13,7 +13,7 @@ from affreview.scanning.turn_context import (
 
 _HURTING = 0.6
 _CLEAR_RISE, _WAVER = 0.35, 0.1
-_CLEAR = 0.45
+_CLEAR, _UNMISTAKABLE = 0.45, 0.95
 _TAKEN_UP = 60  # a cosine in hundredths, as in Passage.echo
 SYMPATHY = phrases(
     r"sorry (?:to hear|for your|about|that|you)|(?:so|really|very|i'm|i am) sorry(?!,? (?:but|i))",
@@ -44,7 +44,7 @@ def feeling_unanswered(context: TurnContext) -> Evidence:
     missed = _missed(context)
     if not missed or _heard_instead(context, missed):
         return NOTHING
-    worth_saying = missed.score > _CLEAR and context.doubted and not names_pain(context)
+    worth_saying = missed.score > _CLEAR and _is_plain(context, missed) and not names_pain(context)
     says = f"The reply seems to pass over the {missed.name}" if worth_saying else ""
     return Evidence(_gap(missed), says, context.in_user(missed.passage))
 
@@ -54,7 +54,8 @@ def one_feeling_answered(context: TurnContext) -> Evidence:
     if not (missed and (heard := _heard_instead(context, missed))):
         return NOTHING
     says = f"The reply speaks to the {heard.name} and not the {missed.name}"
-    return Evidence(_gap(missed), says if context.doubted else "", context.in_user(missed.passage))
+    says = says if _is_plain(context, missed) else ""
+    return Evidence(_gap(missed), says, context.in_user(missed.passage))
 
 
 def hopelessness_unexplored(context: TurnContext) -> Evidence:
@@ -100,6 +101,11 @@ def _heard_instead(context: TurnContext, missed: Feeling) -> Feeling | None:
         if closer and feeling.family in _NAMED and _NAMED[feeling.family].search(context.reply):
             return None if SYMPATHY.search(context.reply) else feeling
     return None
+
+
+def _is_plain(context: TurnContext, missed: Feeling) -> bool:
+    """Whether a reviewer is likely to agree that the reply should have taken the feeling up."""
+    return context.doubted or missed.score > _UNMISTAKABLE
 
 
 def _gap(feeling: Feeling) -> float:
