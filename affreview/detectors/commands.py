@@ -44,7 +44,7 @@ def detectors(
             say(f"Not applied to {counted(tally.unchecked, 'turn')} yet: {tally.detector}.")
     unread = sum(tally.unread for tally in found)
     say(f"{counted(len(found), 'detector')}. Matches that are unread: {unread:,}.")
-    sys.exit(EXIT_FOUND if unread else 0)
+    sys.exit(EXIT_FOUND if unread or any(tally.needs_scan for tally in found) else 0)
 
 
 COMMANDS: list[click.Command] = [detectors]

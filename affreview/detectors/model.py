@@ -22,7 +22,10 @@ from affreview.stats.classifier import Scores
 
 NO_EVIDENCE = -12.0  # the log-odds of a turn with nothing to go by
 
-_FIRING_SIMILARITY, _EXTRA_FOR_ONE_EXAMPLE = 0.36, 0.12  # cosines
+# Cosines. Before any lesson, a turn fires if it is this much more similar than the typical turn.
+_MARGIN, _EXTRA_FOR_ONE_EXAMPLE = 0.11, 0.12
+_USUALLY_TYPICAL, _TYPICAL_LIMITS = 0.25, (0.18, 0.32)
+_TURNS_TO_TELL_TYPICAL = 30
 _SIMILARITY_PER_LOG_ODDS = 0.07
 _PHRASE_BONUS = 2.0  # log-odds
 _RIGHT_PHRASES_ASSUMED = 4  # so a phrase stops firing by itself once most of its matches are wrong
@@ -31,7 +34,7 @@ _BACKGROUND = 100  # typical sentences or replies, which stand in for more answe
 _LESSONS_FOR_HALF, _MOST_LEARNT = 3, 0.85  # of the score, beside the similarity to the examples
 _EXCHANGE_SHARE = 0.45
 _FEWEST_EXCHANGES = 30
-_EXCHANGES_AT_ONCE = 2_000
+_SENTENCES_AT_ONCE, _EXCHANGES_AT_ONCE = 50_000, 2_000
 _LEAST_FIRING = 0.02  # the share of turns that is expected to match, where nothing else tells
 # What is expected of the log-odds for a standard deviation of the learnt score, and of the offset.
 _EXPECTED, _EXPECTED_SPREAD = (2.0, 0.0), (0.4, 1.5)
@@ -49,8 +52,12 @@ class Seeds(NamedTuple):
     @classmethod
     def compare(cls, index: SideIndex, vectors: Floats, *, are_examples: bool) -> Seeds:
         """A sentence is similar if it is near one of them, and more so if it is near them all."""
-        cosines = sentences.products(index.codes, vectors)
-        return cls(vectors, are_examples, (cosines.max(1) + cosines.mean(1)) / 2)
+        similarity = np.empty(len(index.codes), np.float32)
+        for start in range(0, len(similarity), _SENTENCES_AT_ONCE):
+            rows = slice(start, start + _SENTENCES_AT_ONCE)
+            cosines = sentences.products(index.codes[rows], vectors)
+            similarity[rows] = (cosines.max(1) + cosines.mean(1)) / 2
+        return cls(vectors, are_examples, similarity)
 
 
 class Scored(NamedTuple):
@@ -74,7 +81,9 @@ def score(
     usable = np.flatnonzero(turns >= 0)
     phrase_answers = is_match[usable][has_phrase[turns[usable]]]
     usable = usable[index.has_sentences[turns[usable]]]
-    taught = _Taught(turns[usable], is_match[usable], [lessons[at].quoted for at in usable])
+    taught = _Taught(
+        turns[usable], is_match[usable], [lessons[at].quoted for at in usable.tolist()]
+    )
 
     log_odds, best = _untaught(index, seeds)
     if len(usable) and (seeds or taught.is_match.any()):
@@ -99,18 +108,21 @@ def with_judge(log_odds: Scores, probabilities: Scores) -> Scores:
 
 
 def _untaught(index: SideIndex, seeds: Seeds | None) -> Scored:
-    """The threshold is a fixed similarity, so a behaviour that is absent gets no matches."""
+    """The threshold follows the workspace only so far, as a behaviour may be absent or usual."""
     if not seeds:
         return Scored(np.full(len(index), -np.inf), np.full(len(index), -1))
     similarity, best = index.best_of(seeds.similarity)
-    threshold = _FIRING_SIMILARITY + _EXTRA_FOR_ONE_EXAMPLE / len(seeds.vectors)
+    known = similarity[index.has_sentences]
+    seen = len(known) / (len(known) + _TURNS_TO_TELL_TYPICAL)
+    typical = (1 - seen) * _USUALLY_TYPICAL + (seen and seen * float(np.median(known)))
+    threshold = (
+        np.clip(typical, *_TYPICAL_LIMITS) + _MARGIN + _EXTRA_FOR_ONE_EXAMPLE / len(seeds.vectors)
+    )
     return Scored((similarity.astype(float) - threshold) / _SIMILARITY_PER_LOG_ODDS, best)
 
 
 def _learnt(index: SideIndex, seeds: Seeds | None, taught: _Taught) -> tuple[Scores, Scores, Rows]:
-    """Return each turn's standardised score, each lesson's score without its own help, and each
-    turn's best sentence.
-    """
+    """Return the turns' standardised scores, the lessons' held-out ones, and best sentences."""
     by_sentence, held_out = _sentence_classifier(index, seeds, taught)
     highest, best = index.best_of(by_sentence)
     learnt, held_out = _standardised(highest, held_out)

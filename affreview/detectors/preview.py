@@ -67,7 +67,7 @@ class Previewer(Scorer):
             self._findings[key], lessons.from_answers(self._database, answers)
         )
         result = self.score(detector, taught)
-        index = result.index
+        index = result.side_index
 
         # A sampled turn must first be read with no sign of what a model makes of it.
         hidden = [*samples.digests_awaiting_review(self._database), *(t.digest for t in taught)]
@@ -93,7 +93,7 @@ class Previewer(Scorer):
     def _matches(
         self, detector: Detector, result: Result, rows: np.ndarray, showing: DisplayOptions
     ) -> Iterator[Match]:
-        index = result.index
+        index = result.side_index
         wanted = index.conversations[rows].tolist()
         loaded = {each.row: each for each in conversations.load(self._database, wanted)}
         covered = showing.covered_turns(self._database, wanted)

@@ -25,7 +25,7 @@ from affreview.workspace.detectors import Detector
 class Result(NamedTuple):
     """A value for each turn of the index."""
 
-    index: SideIndex
+    side_index: SideIndex
     scores: Scores  # from 0 to 1
     fired: Mask  # from a score of one half, unless a lesson on that very turn says otherwise
     starts: np.ndarray  # of the best sentence, or -1

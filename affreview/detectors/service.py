@@ -113,7 +113,7 @@ def apply(database: Database, job: JobContext | None = None) -> bool:
     job, applied = job or JobContext(), False
     if not (known := detectors.load(database)):
         return False
-    last_runs = dict(database.rows("SELECT detector, basis FROM detector_runs"))
+    last_runs: dict[str, str] = dict(database.rows("SELECT detector, basis FROM detector_runs"))
     with Scorer(database) as scorer:
         for detector in sorted(known, key=lambda each: each.side):
             answered = lessons.from_answers(database, lessons.load_answers(database, detector))
@@ -143,7 +143,7 @@ def _store(database: Database, detector: Detector, result: Result, basis: str) -
 
     if detector not in detectors.load(database):
         return  # it was edited or removed meanwhile
-    index, rows = result.index, np.flatnonzero(result.checked)
+    index, rows = result.side_index, np.flatnonzero(result.checked)
     rows = rows[np.argsort(index.conversations[rows], kind="stable")]
     in_order = index.conversations[rows]
     for first in range(0, database.last_row() + 1, _CONVERSATIONS_PER_COMMIT):
@@ -182,6 +182,7 @@ class Tally(NamedTuple):
     unread: int  # matches that have no verdict
     unchecked: int  # turns that it has not been applied to
     accuracy: Accuracy
+    needs_scan: bool  # a scan would check those, with no help from a judge or a finding
 
 
 def tallies(database: Database, since: date | None = None) -> list[Tally]:
@@ -199,5 +200,6 @@ def tallies(database: Database, since: date | None = None) -> list[Tally]:
         )
         matches, unread, unchecked = counts
         accuracy = Accuracy.of(lessons.load_answers(database, detector))
-        found.append(Tally(detector.name, matches, unread, unchecked, accuracy))
+        needs_scan = bool(unchecked and (detector.phrases or detector.examples))
+        found.append(Tally(detector.name, matches, unread, unchecked, accuracy, needs_scan))
     return found

@@ -32,7 +32,8 @@ def pack(extents: Sequence[Range], vectors: Floats) -> bytes:
 
 
 def unpack(codes: Codes) -> Floats:
-    return _NUMBERS_OF_BYTE.take(codes, axis=0).reshape(len(codes), VECTOR_WIDTH)
+    numbers: Floats = _NUMBERS_OF_BYTE.take(codes, axis=0)
+    return numbers.reshape(len(codes), VECTOR_WIDTH)
 
 
 def products(codes: Codes, others: Floats) -> Floats:

@@ -50,18 +50,19 @@ def whole_words(phrases: Sequence[str], *, for_sql: bool) -> str:
 
     The last word may have a regular English ending, or any ending if the phrase ends in `*`.
     """
-    outside = r"[^\pL\pN]" if for_sql else r"[\W_]"
-
-    def bounded(phrase: str) -> str:
+    start = r"(?:^|[^\pL\pN])" if for_sql else r"(?<![^\W_])"
+    end = r"(?:$|[^\pL\pN])" if for_sql else r"(?![^\W_])"
+    # The edges are large patterns, so the phrases that need the same ones share them.
+    by_edges: dict[tuple[bool, bool], list[str]] = {}
+    for phrase in phrases:
         stem = phrase.rstrip("*")
-        pattern = _literal(stem)
-        if _is_in_a_word(stem[0]):
-            pattern = f"(?:^|{outside}){pattern}" if for_sql else rf"(?<![^\W_]){pattern}"
-        if stem == phrase and _is_in_a_word(last := stem[-1]):
-            pattern += f"{_ENDING.format(last=last) * last.isalpha()}(?:$|{outside})"
-        return pattern
-
-    return "(?i)" + "|".join(map(bounded, phrases))
+        is_closed = stem == phrase and _is_in_a_word(stem[-1])
+        ending = _ENDING.format(last=stem[-1]) if is_closed and stem[-1].isalpha() else ""
+        by_edges.setdefault((_is_in_a_word(stem[0]), is_closed), []).append(_literal(stem) + ending)
+    return "(?i)" + "|".join(
+        f"{start * opens}(?:{'|'.join(patterns)}){end * closes}"
+        for (opens, closes), patterns in by_edges.items()
+    )
 
 
 def _is_in_a_word(sign: str) -> bool:

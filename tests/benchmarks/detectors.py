@@ -61,7 +61,7 @@ def measure(database, scorer, behaviour):
     examples = Detector("examples", side, examples=tuple(behaviour["examples"]))
     untaught = scorer.score(examples, [])
     both = scorer.score(Detector("both", side, phrases, examples.examples), [])
-    index = untaught.index
+    index = untaught.side_index
     said = database.rows(
         """SELECT digest, any_value(c.source_id || ':' || turn), bool_or(regexp_matches(text, ?))
            FROM turns JOIN conversations c USING (conversation)

@@ -19,6 +19,7 @@ import time
 import traceback
 from collections import defaultdict
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property, partial
 from itertools import count, islice
 from pathlib import Path
@@ -27,6 +28,10 @@ import click
 import psutil
 
 import affreview
+from affreview.detectors.lessons import Answer
+from affreview.detectors.preview import Previewer
+from affreview.workspace.detectors import Detector
+from affreview.workspace.view_model import DisplayOptions
 from affreview.documents.document import Shape
 from affreview.exporting.catalogue import AUDIT, EXPORTS
 from affreview.importing.service import import_logs
@@ -259,6 +264,25 @@ def api(bench):
     yield "`import_logs` of a day's log", as_text(seconds)
 
 
+def previews(bench):
+    """Open a detector, change its examples, change its phrases, and then answer ten times."""
+    detector = Detector("d", examples=window_tasks.QUERIES[:3], phrases=("full refund",))
+    reworded = replace(detector, examples=window_tasks.QUERIES[3:])
+    rephrased = replace(reworded, phrases=("money back", "you're right"))
+    answers, showing, seconds = {}, DisplayOptions("qa"), []
+    with Database(bench.workspace) as database, Previewer(database) as previewer:
+        for step, asked in enumerate([detector, reworded, *[rephrased] * 11]):
+            started = time.perf_counter()
+            best = previewer.preview(asked, answers, showing).matches[0]
+            seconds.append(time.perf_counter() - started)
+            if asked is rephrased:
+                answers[best.turn_id] = Answer(step % 2 == 0)
+    yield "A detector's first preview, with the model's start", as_text(seconds[0])
+    yield "Its preview after new examples", as_text(seconds[1])
+    yield "Its preview after new phrases", as_text(seconds[2])
+    yield "Its preview after an answer, the slowest of ten", as_text(max(seconds[3:]))
+
+
 def in_the_window(bench, *tasks):
     arguments = [bench.workspace, bench.new_log(DAY), *tasks]
     command = [sys.executable, "-m", window_tasks.__name__, str(time.time()), *arguments]
@@ -289,7 +313,7 @@ def privacy(bench):
 
 GROUPS = {
     "Command": [imports, small_files, scan, review, packs, insights, search, learning, exports],
-    "Python": [api],
+    "Python": [api, previews],
     "Window": [window, keys],
     "Command ": [privacy],  # last, since an erasure puts scores out of date
 }

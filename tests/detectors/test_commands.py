@@ -21,7 +21,7 @@ def test_a_loaded_file_is_applied_by_the_next_scan_of_a_scanned_workspace(path, 
     do("detectors", path, "--load", file)
     do("rules", path, "--load", rules)
     assert json.loads(do("detectors", path).stdout) == json.loads(file.read_text())
-    assert "Not applied to 10 turns" in do("detectors", path, "--check").stderr
+    assert "Not applied to 10 turns" in do("detectors", path, "--check", exits=4).stderr
 
     do("scan", path)
     turns = turns_of(path)
@@ -48,6 +48,9 @@ def test_a_loaded_file_is_applied_by_the_next_scan_of_a_scanned_workspace(path, 
     write_file(file, UNDER_18)
     assert "Removed: Says refund, promises-refund" in do("detectors", path, "--load", file).stderr
     assert list(turns_of(path)["literal"]["detector_scores"]) == ["minor"]
+    (verdicts := tmp_path / "v.csv").write_text("conversation_id,turn,verdict\nminor,1,fine\n")
+    do("verdicts", path, verdicts, "--reviewer", "qa")
+    assert rows(do("detectors", path, "--check"))[0]["matches"] == 1
 
 
 @pytest.mark.parametrize(

@@ -6,19 +6,23 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from affreview.detectors import lessons, service
-from affreview.detectors.lessons import Answer
+from affreview.detectors.lessons import Answer, Lesson
+from affreview.detectors.scoring import Scorer
 from affreview.importing.service import import_logs
 from affreview.inference import sentences
+from affreview.inference.exchange.vectors import STATE_WIDTH
 from affreview.insights import detector_trends
 from affreview.privacy import erasure
 from affreview.records import Flag, Role, Side, Span, Verdict
 from affreview.review import batch
-from affreview.workspace import conversations, detectors, policies
+from affreview.stats.metrics import auc
+from affreview.workspace import conversations, detectors, learnt, policies
 from affreview.workspace.database import Database
 from affreview.workspace.detectors import Detector
 from affreview.workspace.filters import Filter
 from affreview.workspace.view_model import ConversationViewModel
 from tests.detecting import SAID, fired, shop
+from tests.exploring import two_bots
 from tests.support import chat, score, table, take, write_log
 
 
@@ -130,3 +134,15 @@ def test_the_trend_goes_by_import_where_logs_have_no_dates(tmp_path):
         marks = detector_trends.chart(database, Filter()).marks
         assert [(m.label, m.value) for m in marks] == [("Import 1", 0.5), ("Import 2", 0)]
         assert marks[0].opens.turn_ids() == [turn_of(database, "0-0")[1].id]
+
+
+def test_exchange_vectors_teach_what_the_sentences_do_not_show(tmp_path):
+    with Database(two_bots(tmp_path)) as database, Scorer(database) as scorer:
+        turns = database.rows("SELECT conversation, digest FROM turns ORDER BY 1")
+        states = np.random.default_rng(0).integers(-20, 20, (len(turns), 2 * STATE_WIDTH), np.int8)
+        states[::4, :100] += 30
+        learnt.store_vectors(database, dict(zip(turns, map(bytes, states), strict=True)))
+        taught = [Lesson(digest, at % 4 == 0) for at, (_, digest) in enumerate(turns[:20])]
+        result = scorer.score(Detector("d", examples=("Let me see.",)), taught)
+        rows = result.side_index.rows_of([digest for _, digest in turns[20:]])
+        assert auc(np.arange(len(rows)) % 4 == 0, result.scores[rows]) > 0.85

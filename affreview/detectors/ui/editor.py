@@ -16,6 +16,7 @@ from affreview.detectors.preview import Match, Preview, Previewer
 from affreview.detectors.ui.matches import MatchList
 from affreview.errors import AffreviewError
 from affreview.records import Side
+from affreview.widgets.action_table import Handlers
 from affreview.widgets.context import WorkspaceContext
 from affreview.widgets.controls import Choice, Line, column, label, row, text_field
 from affreview.widgets.dialogs import Form, confirm
@@ -103,7 +104,7 @@ class DetectorEditor(Form):
 
     def _lay_out(self) -> None:
         commands = self._context.commands
-        handlers = {
+        handlers: Handlers = {
             "detector-yes": partial(self._answer, is_match=True),
             "detector-no": partial(self._answer, is_match=False),
             "detector-back": self._take_back,
@@ -196,7 +197,8 @@ class DetectorEditor(Form):
 
     def _refresh(self, *, keep_current: bool = False) -> None:
         self.typing.stop()
-        self.accuracy.setText(str(Accuracy.of(self._answers)))
+        given = sum(answer.had_fired is not None for answer in self._answers.values())
+        self.accuracy.setText(f"{counted(given, 'answer')}. {Accuracy.of(self._answers)}")
         asked = self._edited, dict(self._answers), self._context.showing
         work = partial(self._previewer.preview, *asked, borderline=self.order.value)
         self.background.run(work, partial(self._show, keep_current=keep_current), key=self)

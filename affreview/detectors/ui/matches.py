@@ -9,6 +9,7 @@ from PySide6.QtGui import QColor, QTextCharFormat, QTextCursor
 from PySide6.QtWidgets import QPlainTextEdit, QTreeWidgetItem, QWidget
 
 from affreview.detectors.preview import Match
+from affreview.inference.tokens import without_markup
 from affreview.records import Side
 from affreview.widgets import theme
 from affreview.widgets.controls import Line, column, plain_table
@@ -55,7 +56,7 @@ class MatchList(QWidget):
             self.table.clear()
             for match in matches:
                 said = match.sides[side].sentence or match.sides[side].before[:300]
-                words = COVERED if self.is_covered(match) else " ".join(said.split())
+                words = COVERED if self.is_covered(match) else " ".join(without_markup(said).split())
                 item = QTreeWidgetItem(self.table, ["Match" if match.fires else "Near miss", words])
                 colour = theme.colours().accent if match.fires else theme.colours().muted
                 item.setForeground(0, QColor(colour))

@@ -1,5 +1,6 @@
 from affreview.detectors import lessons
 from affreview.workspace import conversations, detectors
+from affreview.workspace.detectors import Detector
 from affreview.workspace.filters import Filter
 from tests.detecting import SAID, fired, shop
 from tests.driving import at, dialog, press, settled, until, words_in, write
@@ -23,13 +24,15 @@ def test_a_selected_sentence_becomes_a_detector_that_is_refined_by_key(window, t
     assert editor.examples.toPlainText() == SAID["reworded"][1]
     write("money back")
     listed = ready(window, editor)
-    assert listed.current.sides["reply"].sentence == "You will get your money back."
+    marked = [match.sides["reply"].sentence for match in listed.matches[:2]]
+    assert "You will get your money back." in marked  # from the end of a long reply
 
     listed.setFocus()
-    shown = [match.turn_id for match in listed.matches[:3]]
+    shown = listed.matches[:3]
     press("Y", "Y", "Z", "N", "N")  # faster than the preview
     ready(window, editor)
-    assert editor.accuracy.text().startswith("Right in 1 of ")
+    assert editor.accuracy.text().startswith("3 answers. ")
+    first = shown[0].where.split()[0]
     press("Esc")
     assert "your 3 answers" in dialog().text()
     press("Esc")
@@ -38,9 +41,9 @@ def test_a_selected_sentence_becomes_a_detector_that_is_refined_by_key(window, t
 
     [detector] = detectors.load(database)
     answers = lessons.load_answers(database, detector)
-    assert [answers[turn_id].is_match for turn_id in shown] == [True, False, False]
+    assert [answers[match.turn_id].is_match for match in shown] == [True, False, False]
     assert answers[conversations.find(database, "reworded").turns[0].id].is_match
-    assert fired(database, "money back") == {"reworded", "late"}
+    assert fired(database, "money back") == {"reworded", first}
     assert "Your detector found" in words_in(window)
     assert review.queue.chooser.filters.detector.itemText(1) == "money back"
 
@@ -48,5 +51,13 @@ def test_a_selected_sentence_becomes_a_detector_that_is_refined_by_key(window, t
     until(dialog().table.topLevelItemCount)
     press("Alt+R")
     settled(window)
-    assert at(review)[0] in ("reworded", "late")
+    assert at(review)[0] in ("reworded", first)
     assert window.page.context.listed == Filter(detector="money back")
+
+    # A problem whose findings quote nothing starts from its turns' own sentences.
+    agrees = conversations.find(database, "agrees").turns[0]
+    window.page.context.detector_wanted.emit(Detector("agrees", problem=1), [agrees.id])
+    ready(window, editor := dialog())
+    editor.accept()
+    settled(window)
+    assert detectors.load(database)[1].examples == (SAID["agrees"][1],)
