@@ -30,12 +30,12 @@ import psutil
 import affreview
 from affreview.detectors.lessons import Answer
 from affreview.detectors.preview import Previewer
-from affreview.workspace.detectors import Detector
-from affreview.workspace.view_model import DisplayOptions
 from affreview.documents.document import Shape
 from affreview.exporting.catalogue import AUDIT, EXPORTS
 from affreview.importing.service import import_logs
 from affreview.workspace.database import Database
+from affreview.workspace.detectors import Detector
+from affreview.workspace.view_model import DisplayOptions
 from tests.benchmarks import real_logs, synthetic, window_tasks
 from tests.support import COMMAND
 

@@ -56,7 +56,9 @@ class MatchList(QWidget):
             self.table.clear()
             for match in matches:
                 said = match.sides[side].sentence or match.sides[side].before[:300]
-                words = COVERED if self.is_covered(match) else " ".join(without_markup(said).split())
+                words = (
+                    COVERED if self.is_covered(match) else " ".join(without_markup(said).split())
+                )
                 item = QTreeWidgetItem(self.table, ["Match" if match.fires else "Near miss", words])
                 colour = theme.colours().accent if match.fires else theme.colours().muted
                 item.setForeground(0, QColor(colour))
