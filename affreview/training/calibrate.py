@@ -36,10 +36,10 @@ SURE_WITHOUT_FAMILY = 0.6  # against GoEmotions, whose raters name fewer feeling
 ORDINARY_ALARMS = {Flag.RISK: 0.01, Flag.MISREAD: 0.09, Flag.MIXED: 0.1}
 """The share of ordinary turns that each threshold lets through. A misread also needs a reason."""
 
-LIKELY_ALARMS = 0.001
+LIKELY_ALARMS = 0.002
 """The share of ordinary turns whose risk may be called likely."""
 
-LIKELY_LOOK_ALIKES = 0.01
+LIKELY_LOOK_ALIKES = 0.015
 """The same for harmless statements made to look alarming. The ordinary turns alone are too few."""
 
 # How many sets each of these counts for. They have people's ratings, or are most like real logs.
