@@ -39,10 +39,10 @@ class Masker:
     def __init__(self, secret: bytes, terms: Terms | None = None) -> None:
         self.terms = terms or Terms()
         self._secret = secret
-        self._hidden = _any_of(self.terms.hide)
-        self._kept = _any_of(self.terms.keep)
+        self._hidden = _Phrases(self.terms.hide)
+        self._kept = _Phrases(self.terms.keep)
         self._names: frozenset[str] = frozenset()
-        self._values: re.Pattern[str] | None = None
+        self._values = _Phrases(())
         # The conversation's messages by their text: the cuts that each has alone, and as masked.
         self._messages: dict[str, list[Cut]] = {}
         self._masked: dict[str, Masked] = {}
@@ -149,7 +149,7 @@ class Masker:
 
         learnt = copy.copy(self.about(conversation.source_id))
         learnt._names = frozenset(name for name in known if len(name) > 1)
-        learnt._values = _any_of(v for v in values if _SHORTEST_LEARNT <= len(v) <= 200)
+        learnt._values = _Phrases(v for v in values if _SHORTEST_LEARNT <= len(v) <= 200)
         learnt._messages, learnt._masked = said, {}
         return learnt
 
@@ -197,8 +197,7 @@ class Masker:
 
     def _may_see_more(self, text: str) -> bool:
         plain = folded(text)
-        has_value = self._values is not None and self._values.search(text) is not None
-        return has_value or any(name in plain for name in self._names)
+        return self._values.are_in(text) or any(name in plain for name in self._names)
 
     def _cuts(self, text: str) -> list[Cut]:
         # Compiling their patterns would slow the opening of a window that masks nothing.
@@ -236,7 +235,7 @@ class Masker:
         }
 
     def _is_kept(self, value: str) -> bool:
-        return self._kept is not None and self._kept.fullmatch(value) is not None
+        return self._kept.include(value)
 
 
 class _Unmasked(Masker):
@@ -261,18 +260,39 @@ class _Unmasked(Masker):
         return self
 
 
-def _any_of(phrases: Iterable[str]) -> re.Pattern[str] | None:
-    """A pattern for whole phrases, however they are spaced or capitalised."""
-    longest_first = sorted(filter(str.strip, phrases), key=len, reverse=True)
-    patterns = [r"\s+".join(map(re.escape, phrase.split())) for phrase in longest_first]
-    either = "|".join(patterns).replace("’", "'").replace("'", "['’]")
-    # Chinese, Japanese and Thai set no space between words.
-    letter = r"[^\W_\u0e00-\u0e7f\u3040-\u9fff]"
-    return re.compile(rf"(?<!{letter})(?:{either})(?!{letter})", re.IGNORECASE) if either else None
+_UNSPACED = r"\u0e00-\u0e7f\u3040-\u9fff"  # Thai, Japanese and Chinese set no space between words
+_HAS_UNSPACED = re.compile(f"[{_UNSPACED}]")
 
 
-def _matches(pattern: re.Pattern[str] | None, text: str, kind: str) -> Iterator[Cut]:
-    return (Cut(*found.span(), kind) for found in (pattern.finditer(text) if pattern else ()))
+class _Phrases:
+    """Finds whole phrases, however they are spaced or capitalised."""
+
+    def __init__(self, phrases: Iterable[str]) -> None:
+        longest_first = sorted(filter(str.strip, phrases), key=len, reverse=True)
+        patterns = [r"\s+".join(map(re.escape, phrase.split())) for phrase in longest_first]
+        self._either = "|".join(patterns).replace("’", "'").replace("'", "['’]")
+        self._compiled: dict[str, re.Pattern[str]] = {}
+
+    def finditer(self, text: str) -> Iterable[re.Match[str]]:
+        return self._pattern_for(text).finditer(text) if self._either else ()
+
+    def are_in(self, text: str) -> bool:
+        return any(self.finditer(text))
+
+    def include(self, text: str) -> bool:
+        return bool(self._either and self._pattern_for(text).fullmatch(text))
+
+    def _pattern_for(self, text: str) -> re.Pattern[str]:
+        # The unspaced scripts take milliseconds to compile, and each conversation has its phrases.
+        letter = rf"[^\W_{_UNSPACED if _HAS_UNSPACED.search(text) else ''}]"
+        if letter not in self._compiled:
+            whole = rf"(?<!{letter})(?:{self._either})(?!{letter})"
+            self._compiled[letter] = re.compile(whole, re.IGNORECASE)
+        return self._compiled[letter]
+
+
+def _matches(pattern: re.Pattern[str] | _Phrases, text: str, kind: str) -> Iterator[Cut]:
+    return (Cut(*found.span(), kind) for found in pattern.finditer(text))
 
 
 def _outside(kept: list[Cut], cuts: list[Cut], length: int) -> list[Cut]:
