@@ -1,6 +1,6 @@
 """Logs of any size in the usual shapes, drawn from the public chats in a data folder.
 
-Conversations are drawn whole, with a seed. Each message gains a number, so that no two are alike.
+Conversations are drawn whole, with a seed. Each message gains a random word, so none is repeated.
 Every shape holds the same conversations.
 """
 
@@ -16,6 +16,7 @@ import msgspec
 CORPORA = "halie", "mh_replies", "mibot", "mint", "tau_airline", "vera_mh", "wildchat"
 FIRST_DAY, DAYS = datetime(2026, 1, 1), 90
 VERSIONS = 3
+_AS_LETTERS = str.maketrans("0123456789", "ghijklmnop")
 
 
 def corpus(data):
@@ -41,7 +42,8 @@ def conversations(chats, messages, seed=0):
         said = []
         for message in chance.choice(chats)[: messages - made]:
             sent += timedelta(seconds=1 + chance.getrandbits(6))
-            text = f"{message['content'].strip()} (ref. {chance.getrandbits(30)})"
+            mark = f"{chance.getrandbits(32):08x}".translate(_AS_LETTERS)
+            text = f"{message['content'].strip()} {mark}"
             said.append(
                 {"role": message["role"], "content": text, "timestamp": f"{sent.isoformat()}Z"}
             )
@@ -98,7 +100,7 @@ def _calls(record):
 
 
 def write_small_files(folder, chats, count):
-    """A JSON file for each of some chats, with no id, time or number. Many of them open alike."""
+    """A JSON file for each of some chats, with no id, time or added word. Many open alike."""
     folder.mkdir()
     for number, chat in enumerate(random.Random(0).sample(chats, count)):
         said = [{"role": m["role"], "content": m["content"]} for m in chat]

@@ -43,7 +43,7 @@ DAY = 2_000  # messages in a day's log
 SCANNED = 40  # messages
 LONG = 5_000  # messages in the longest conversation
 SMALL_FILES = 2_000
-PATIENCE = 60  # seconds for one command
+PATIENCE = 30  # seconds for one command
 SECONDS_BETWEEN_SAMPLES = 0.1
 
 # It times itself, so that starting Python counts against the import alone.
@@ -126,7 +126,7 @@ class Bench:
             import_logs(database, [long])
             synthetic.make_up_scores(database)
             synthetic.make_up_vectors(database)
-            synthetic.make_up_review_work(database, max(500, self.messages // 100))
+            synthetic.make_up_review_work(database, max(200, self.messages // 500))
         run("scan", path, patience=None)  # it has nothing to read, and does what follows a scan
         if kept:
             shutil.copy(path, kept)
@@ -158,6 +158,10 @@ def first_import(workspace, log, conversations=None):
         return seconds, peak / 1e6, database.last_row()
 
 
+def compared(seconds, baseline, peak):
+    return f"{as_text(seconds)}, {seconds / baseline:.1f}×, {peak:,.0f} MB"
+
+
 # Each group yields rows of the table. They run in this order, on one workspace.
 
 
@@ -167,17 +171,28 @@ def imports(bench):
     target.unlink()
     yield "DuckDB's bare load of stored chats", as_text(bare)
     chats, peak, stored = first_import(bench.imported, bench.chats)
-    yield "`import` of them, against that", f"{as_text(chats)}, {chats / bare:.1f}×, {peak:,.0f} MB"
+    yield "`import` of them, against that", compared(chats, bare, peak)
 
     other = bench.scratch / "other.affreview"
-    shapes = {"a CSV table": real_logs.write_table, "a request log": real_logs.write_requests}
-    for name, write in shapes.items():
-        write(log := bench.scratch / "other.log", bench.records())
-        seconds, peak, _ = first_import(other, log, stored)
-        log.unlink()
-        figures = f"{as_text(seconds)}, {seconds / chats:.1f}×, {peak:,.0f} MB"
-        yield f"`import` of {name}, against stored chats", figures
-    other.unlink()
+    real_logs.write_table(table := bench.scratch / "table.csv", bench.records())
+    seconds, peak, _ = first_import(other, table, stored)
+    yield "`import` of a CSV table, against stored chats", compared(seconds, chats, peak)
+    for file in table, other:
+        file.unlink()
+
+
+def requests(bench):
+    """A log of requests is three times the size of its chats, so it is kept shorter."""
+    messages = max(bench.messages // 5, min(bench.messages, 10_000))
+    workspace, log = bench.scratch / "other.affreview", bench.scratch / "other.jsonl"
+    real_logs.write_chats(log, bench.records(messages))
+    chats, _, stored = first_import(workspace, log)
+    real_logs.write_requests(log, bench.records(messages))
+    seconds, peak, _ = first_import(workspace, log, stored)
+    figures = f"{compared(seconds, chats, peak)} ({messages:,} messages)"
+    yield "`import` of a request log, against stored chats", figures
+    for file in log, workspace:
+        file.unlink()
 
 
 def small_files(bench):
@@ -208,7 +223,7 @@ def review(bench):
         csv.writer(file).writerows([["conversation_id", "turn", "verdict"], *rows])
     loaded = bench.command("verdicts", verdicts, "--reviewer", "lead")
     yield f"`verdicts`, {len(bench.ids)} of them", loaded
-    for name in ("escalations", "rules", "agreement"):
+    for name in ("escalations", "rules", "agreement", "detectors"):
         yield f"`{name}`", bench.command(name)
 
 
@@ -242,9 +257,9 @@ def learning(bench):
 
 
 def exports(bench):
-    suffixes = {Shape.DOCUMENT: "pdf", Shape.TABLE: "parquet", Shape.RECORDS: "json"}
     for name, export in EXPORTS.items():
-        path = bench.scratch / f"{name}.{suffixes[export.shape]}"
+        suffix = ".parquet" if export.shape is Shape.TABLE else export.shape.value[0]
+        path = bench.scratch / f"{name}{suffix}"
         about = ("--conversation", bench.ids[0]) * (name == AUDIT)
         yield f"`export {name}`, {path.suffix}", bench.command("export", name, "-o", path, *about)
         path.unlink(missing_ok=True)
@@ -312,7 +327,10 @@ def privacy(bench):
 
 
 GROUPS = {
-    "Command": [imports, small_files, scan, review, packs, insights, search, learning, exports],
+    "Command": [
+        *(imports, requests, small_files, scan, review),
+        *(packs, insights, search, learning, exports),
+    ],
     "Python": [api, previews],
     "Window": [window, keys],
     "Command ": [privacy],  # last, since an erasure puts scores out of date

@@ -158,14 +158,16 @@ def searches(page):
 
 def new_logs(page, log):
     """Drop a log on the window, and review while it is scanned."""
-    from tests.driving import drop
+    from tests.driving import dialog, drop
 
     jobs = page.context.jobs
     page.show_view("review").setFocus()
     lengthen_batch(page)
     until(lambda: not page.busy)
-    dropped = partial(drop, page.window(), log)
-    yield "Importing a day's log", seconds_to(page, dropped, lambda: jobs.has("scan"))
+    drop(page.window(), log)
+    dialog()  # which asks for the source
+    agree = partial(press, "Return")
+    yield "Importing a day's log", seconds_to(page, agree, lambda: jobs.has("scan"))
     until(lambda: "left" in jobs.status().text)
     yield "Key to next turn during a scan, p95", slow_verdict(page)
     assert jobs.has("scan")
