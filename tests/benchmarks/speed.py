@@ -281,8 +281,8 @@ def api(bench):
 
 def previews(bench):
     """Open a detector, change its examples, change its phrases, and then answer ten times."""
-    detector = Detector("d", examples=window_tasks.QUERIES[:3], phrases=("full refund",))
-    reworded = replace(detector, examples=window_tasks.QUERIES[3:])
+    detector = Detector("d", examples=window_tasks.QUERIES, phrases=("full refund",))
+    reworded = replace(detector, examples=window_tasks.QUERIES[::-1])
     rephrased = replace(reworded, phrases=("money back", "you're right"))
     answers, showing, seconds = {}, DisplayOptions("qa"), []
     with Database(bench.workspace) as database, Previewer(database) as previewer:
