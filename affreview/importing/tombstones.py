@@ -21,9 +21,15 @@ USER_FIELD = "user_id"
 _SHORTEST_TELLING = 12  # characters; anyone may say "hello" or "yes please"
 _AT_ONCE, _SIFTED_AT_ONCE = 5_000, 100_000  # conversations
 
-# For text that is not unusual, `_UNSPACED` gives what `_words` does, less the spaces.
-_IS_UNUSUAL = r"regexp_matches(text, '[^ -~\r\n‘’“”–—]')"
-_UNSPACED = "lower(replace(replace(replace(text, ' ', ''), chr(13), ''), chr(10), ''))"
+# SQL can tell how `_words` begins, less its spaces, unless a text opens with an unusual character
+# or is mostly spaces. Such a text passes too.
+_COMPARED = 16  # characters
+_OPENING = f"left(text, {2 * _COMPARED})"
+_UNSPACED = f"lower(replace(replace(replace({_OPENING}, ' ', ''), chr(13), ''), chr(10), ''))"
+_MAY_OPEN_ALIKE = rf"""(
+    left({_UNSPACED}, {_COMPARED}) IN (SELECT unnest(?::VARCHAR[]))
+    OR regexp_matches({_OPENING}, '[^ -~\r\n‘’“”–—]')
+    OR (text != {_OPENING} AND length({_UNSPACED}) <= {_COMPARED}))"""
 
 
 class Fingerprint(NamedTuple):
@@ -98,9 +104,9 @@ def rows_with_signs(database: Database, signs: Set[int], like: Sequence[int] | N
     if like is not None:
         own = among("conversation", like)
         said = database.rows(f"{lines} AND {own}")
-        wanted = [list({_words(text).replace(" ", "") for _, text in said})]
+        wanted = [list({_words(text).replace(" ", "")[:_COMPARED] for _, text in said})]
         ids += f" AND source_id IN (SELECT source_id FROM conversations WHERE {own})"
-        lines += f" AND ({_IS_UNUSUAL} OR {_UNSPACED} IN (SELECT unnest(?::VARCHAR[])))"
+        lines += f" AND {_MAY_OPEN_ALIKE}"
     found = {row for row, id_ in database.rows(ids) if mark(database, id_) in signs}
     for start in range(1, database.last_row() + 1, _SIFTED_AT_ONCE):
         some = among("conversation", range(start, start + _SIFTED_AT_ONCE))

@@ -244,6 +244,7 @@ def test_copies_under_other_sources_go_too_and_the_key_is_retired(tmp_path):
     "rewritten",
     [
         str.upper,
+        lambda text: " " * 25 + text,
         lambda text: text.replace(" ", " \r\n"),
         lambda text: text.replace(" ", "\t"),
         lambda text: text.replace(" ", "\N{NO-BREAK SPACE}"),
