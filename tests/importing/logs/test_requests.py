@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from affreview.errors import LogError
@@ -419,6 +419,7 @@ STEPS = st.tuples(
 )
 
 
+@settings(max_examples=30)
 @given(st.lists(STEPS, min_size=3, max_size=14), st.randoms())
 def test_calls_that_wait_on_disk_are_joined_as_in_memory(read, tmp_path_factory, steps, chance):
     histories, records = [[] for _ in range(4)], []

@@ -11,7 +11,15 @@ from itertools import pairwise
 from pathlib import Path
 
 from affreview.importing.logs.calls import traces
-from affreview.importing.logs.calls.call import Call, Utterance, has, left_out, speech, time_order
+from affreview.importing.logs.calls.call import (
+    Call,
+    Utterance,
+    as_utterance,
+    has,
+    left_out,
+    speech,
+    time_order,
+)
 from affreview.importing.logs.calls.spilling import Spill, SpillingDict
 from affreview.importing.logs.calls.threads import Linker, Thread
 from affreview.importing.logs.pieces import Piece
@@ -108,12 +116,8 @@ class _Held:
 
         Calls then share their texts, too.
         """
-        forms = []
-        for role, text in said:
-            if (first := self._texts.get(key := (role, text.strip()))) is None:
-                self._texts[key] = first = text
-            forms.append(Utterance(role, first))
-        return forms
+        first_form = self._texts.setdefault
+        return [as_utterance((role, first_form((role, text.strip()), text))) for role, text in said]
 
     def _other_half(self, call: Call) -> int | None:
         """Return the number of this response's request, or the reverse, if logged apart."""

@@ -5,6 +5,8 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from functools import partial
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from affreview.importing.logs.columns import plain
@@ -18,21 +20,20 @@ class Utterance(NamedTuple):
     role: Role
     text: str
 
-    def __reduce__(self) -> tuple[Any, ...]:  # several times quicker than pickling an enum
-        return _utterance, (str(self.role), self.text)
 
+as_utterance = partial(tuple.__new__, Utterance)
+"""Makes one from a pair, in a third of the time that its constructor takes."""
 
 _ROLES = {str(role): role for role in Role}
-
-
-def _utterance(role: str, text: str) -> Utterance:
-    return tuple.__new__(Utterance, (_ROLES[role], text))
 
 
 class Kind(Enum):
     MODEL = auto()
     STEP = auto()  # an agent, a chain or a whole trace
     TOOL = auto()  # or any other span whose input and output are not dialogue
+
+
+_record_fields = attrgetter(*Record.__slots__)
 
 
 @dataclass
@@ -63,6 +64,20 @@ class Call:
         asked = last_index(self.received, Role.USER)
         if asked is not None:
             self.sent, self.received = self.received[: asked + 1], self.received[asked + 1 :]
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        """Reduce it to built-in types, which pickle several times more quickly."""
+        state = vars(self) | {"record": _record_fields(self.record), "kind": self.kind.value}
+        said = [*state.pop("sent"), *state.pop("received")]
+        roles, texts = zip(*said, strict=True) if said else ((), ())
+        return state, " ".join(roles), texts, len(self.sent)
+
+    def __setstate__(self, packed: tuple[Any, ...]) -> None:
+        self.__dict__, roles, texts, sent = packed
+        pairs = zip(map(_ROLES.get, roles.split()), texts, strict=True)
+        said = list(map(as_utterance, pairs))
+        self.sent, self.received = said[:sent], said[sent:]
+        self.record, self.kind = Record(*vars(self)["record"]), Kind(self.kind)
 
     def fill_from(self, other: "Call", *names: str) -> None:
         """Take the other's metadata, and those of the named fields that are empty here."""

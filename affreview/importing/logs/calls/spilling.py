@@ -12,7 +12,7 @@ from affreview.errors import LogError
 
 V = TypeVar("V")
 
-_SLOTS = 1 << 23  # of the filter that spares most look-ups of a key that is not on disk
+_SLOTS = 1 << 22  # of the filter that spares most look-ups of a key that is not on disk
 
 
 class Spill:
@@ -47,7 +47,7 @@ class Spill:
             # A generator that was dropped may be closed by another thread.
             self._connection = sqlite3.connect(name, check_same_thread=False)
             self._connection.executescript(
-                "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -32000"
+                "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -16000"
             )
         return self._connection
 
@@ -67,6 +67,11 @@ class SpillingDict(Generic[V]):
         found = self._recent.get(key)
         if found is None and self._filter and self._filter[hash(key) % _SLOTS]:
             return None if key in self._recent else self._load(key)
+        return found
+
+    def setdefault(self, key: Hashable, value: V) -> V:
+        if (found := self._recent.get(key) or self.get(key)) is None:
+            self[key] = found = value
         return found
 
     def __getitem__(self, key: Hashable) -> V:
