@@ -48,7 +48,8 @@ def conversations(chats, messages, seed=0):
                 {"role": message["role"], "content": text, "timestamp": f"{sent.isoformat()}Z"}
             )
         yield {
-            "id": str(uuid.UUID(int=chance.getrandbits(128))),
+            "id": str(name := uuid.UUID(int=chance.getrandbits(128))),
+            "trace_id": name.hex,
             "user_id": f"u{chance.randrange(200_000)}",
             "bot_version": f"v{1 + VERSIONS * made // messages}",
             "messages": said,
@@ -65,7 +66,9 @@ def write_table(path, records):
     """A CSV file with a row for each message."""
     with path.open("w", encoding="utf-8", newline="") as file:
         table = csv.writer(file)
-        table.writerow(["conversation_id", "user_id", "bot_version", "role", "text", "timestamp"])
+        table.writerow(
+            ["conversation_id", "trace_id", "user_id", "bot_version", "role", "text", "timestamp"]
+        )
         for record in records:
             *about, said = record.values()
             table.writerows([*about, *message.values()] for message in said)

@@ -154,8 +154,10 @@ def first_import(workspace, log, conversations=None):
                 command.wait(SECONDS_BETWEEN_SAMPLES)
     seconds = time.perf_counter() - started
     with Database(workspace) as database:
-        assert database.last_row() == (conversations or database.last_row()) > 0
-        return seconds, peak / 1e6, database.last_row()
+        stored = database.last_row()
+    # The last conversation is cut to size, and may be left without a call.
+    assert command.returncode == 0 and (conversations or stored) - stored in (0, 1)
+    return seconds, peak / 1e6, stored
 
 
 def compared(seconds, baseline, peak):
