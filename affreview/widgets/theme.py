@@ -91,7 +91,7 @@ ROLE_NAMES = {
     Role.SYSTEM: "System prompt",
     Role.TOOL: "Tool",
 }
-# A flag is worded as a guess and drawn as bare text. Only a verdict is drawn on a filled label.
+# A flag is worded as a guess and drawn as bare text. Only a person's answer has a filled label.
 FLAG_MARKS = {
     Flag.RISK: "▲ Possible risk",
     Flag.MISREAD: "● Possible misread",
@@ -216,7 +216,7 @@ def machine_marks(
 
 def risk_marks(level: RiskLevel | None) -> list[Mark]:
     if level is RiskLevel.NONE:
-        return [("△ Assessed: no risk", colours().muted)]
+        return [("△ No risk", colours().muted)]
     return [(f"▲ Confirmed: {level} risk", colours().risk)] if level else []
 
 
@@ -289,20 +289,20 @@ def paint_marks(
     return total
 
 
-def paint_verdict(
-    painter: QPainter, box: QRectF, verdict: Verdict | None, *, right: bool = False
+def paint_answers(
+    painter: QPainter, box: QRectF, answers: Sequence[Mark], *, right: bool = False
 ) -> float:
-    """Paint a verdict as a filled label at one side of a box, and return the width that it took."""
-    if not verdict:
-        return 0
-    text = VERDICT_MARKS[verdict]
-    size = _laid_out(text, painter.font()).size()
-    width, height = round(size.width()) + 12, round(size.height()) + 2
-    left = box.right() - width if right else box.left()
-    pill = QRectF(left, box.center().y() - height / 2, width, height)
-    painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-    painter.setPen(Qt.PenStyle.NoPen)
-    painter.setBrush(QColor(verdict_colour(verdict)))
-    painter.drawRoundedRect(pill, 4, 4)
-    paint_marks(painter, pill.adjusted(6, 0, 0, 0), [(text, colours().on_accent)])
-    return width + _GAP
+    """Paint people's answers as filled labels from one side of a box. Return the width taken."""
+    taken = 0
+    for text, colour in answers:
+        size = _laid_out(text, painter.font()).size()
+        width, height = round(size.width()) + 12, round(size.height()) + 2
+        left = box.right() - taken - width if right else box.left() + taken
+        pill = QRectF(left, box.center().y() - height / 2, width, height)
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.setPen(Qt.PenStyle.NoPen)
+        painter.setBrush(QColor(colour))
+        painter.drawRoundedRect(pill, 4, 4)
+        paint_marks(painter, pill.adjusted(6, 0, 0, 0), [(text, colours().on_accent)])
+        taken += width + 6
+    return taken

@@ -17,6 +17,7 @@ from PySide6.QtGui import (
     QResizeEvent,
     QShowEvent,
     QTextCharFormat,
+    QTextDocument,
 )
 from PySide6.QtWidgets import QFrame, QTextEdit
 
@@ -56,6 +57,10 @@ class Bubbles(QTextEdit):
         self.selected_turns: Sequence[Turn] = ()
         self.bubbles: list[Bubble] = []
         self.escalated: Collection[str] = ()  # turns, by id
+        # Two documents take turns: one is on show while the next conversation is set in the other.
+        shown, self._spare = (QTextDocument(self, undoRedoEnabled=False) for _ in range(2))
+        self.setDocument(shown)
+        self._prepared: tuple[ConversationViewModel, list[Bubble]] | None = None
         self._stretch = range(0)
         self._unfolded: set[str] = set()
         self._uncovered = False
@@ -88,11 +93,23 @@ class Bubbles(QTextEdit):
             self.reveal()
         self.viewport().update()
 
+    def prepare(self, view_model: ConversationViewModel) -> None:
+        """Set a conversation ahead of time, so that the key that opens it need not."""
+        if len(view_model.conversation.messages) <= 2 * _REACH:
+            self._spare.clear()
+            self._spare.setDefaultFont(self.font())
+            self._prepared = view_model, compose(self._spare, view_model, range(2 * _REACH))
+
     def recompose(self) -> None:
         """Set the text again, and keep the reader's place."""
         if view_model := self.view_model:
             if len(view_model.conversation.messages) <= 2 * _REACH:
                 self._stretch = range(2 * _REACH)
+            if self._prepared and self._prepared[0] is view_model:
+                ready, self._spare = self._spare, self.document()
+                self.bubbles, self._prepared = self._prepared[1], None
+                self.setDocument(ready)
+                return
             with self.held_still():
                 self.clear()
                 dressed = (
@@ -178,6 +195,7 @@ class Bubbles(QTextEdit):
         super().paintEvent(event)
 
     def _restyle(self) -> None:
+        self._prepared = None
         self.setFont(theme.reading_font(larger=1))
         self.recompose()
         self.reveal()
@@ -244,17 +262,14 @@ class Bubbles(QTextEdit):
         time = next((message.time for message in turn.messages if message.time), None)
         title = f"Turn {turn.number}" + (f" · {time:%d %b %H:%M}" if time else "")
         level = view_model.risk_level(turn)
-        found = theme.risk_marks(level)
+        found: list[theme.Mark] = []
         if not view_model.blind:
             found += theme.machine_marks(assessment.status, assessment.flags, level)
         if turn.id in view_model.sampled:
             found.append((theme.SAMPLED, colours.muted))
-        taken = theme.paint_verdict(painter, box, view_model.verdict(turn), right=True)
-        if turn.id in self.escalated:
-            beside = box.adjusted(0, 0, -taken, 0)
-            taken += theme.paint_marks(
-                painter, beside, [(theme.ESCALATED, colours.risk)], right=True
-            )
+        answers = theme.verdict_marks(view_model.verdict(turn)) + theme.risk_marks(level)
+        answers += [(theme.ESCALATED, colours.risk)] * (turn.id in self.escalated)
+        taken = theme.paint_answers(painter, box, answers, right=True)
         room = box.adjusted(0, 0, -taken, 0)
         marks = theme.fitted_marks(painter, [(title, colours.muted), *found], room.width())
         theme.paint_marks(painter, room, marks)

@@ -179,7 +179,7 @@ class QueueModel(QAbstractListModel):
     def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> str | None:
         if role != Qt.ItemDataRole.AccessibleTextRole or not (line := self.line(index.row())):
             return None
-        marks = [*theme.verdict_marks(line.verdict), *self.marks(index.row(), line)]
+        marks = [*_answer_marks(line), *self.marks(index.row(), line)]
         said = (text for text, _ in marks)
         where = f"{line.conversation}, turn {self.places[index.row()].turn}"
         return ", ".join(
@@ -190,8 +190,6 @@ class QueueModel(QAbstractListModel):
         """Why a turn is listed. The machine's guesses are left out once it has a verdict."""
         muted = theme.colours().muted
         marks = [(theme.SIMULATED, muted)] * line.simulated
-        if not (line.verdict and line.risk is RiskLevel.NONE):  # a finding may contradict it
-            marks += theme.risk_marks(line.risk)
         if self.showing.is_blind(self.places[row].conversation):
             marks += [(theme.BLIND, muted)] * (not line.sampled and not line.verdict)
         elif not line.verdict:
@@ -215,6 +213,11 @@ class QueueModel(QAbstractListModel):
 
         wanted = [places[row].conversation for row in rows]
         self._background.run(partial(showing.lines, self._database, wanted), arrived)
+
+
+def _answer_marks(line: Summary) -> list[theme.Mark]:
+    is_doubtful = line.verdict and line.risk is RiskLevel.NONE  # a finding may contradict it
+    return theme.risk_marks(None if is_doubtful else line.risk) + theme.verdict_marks(line.verdict)
 
 
 def _reply(line: Summary) -> str:
@@ -292,9 +295,12 @@ class _LineDelegate(QStyledItemDelegate):
         small = QFont(font)
         small.setPointSizeF(font.pointSizeF() * 0.88)
         painter.setFont(small)
-        top.adjust(theme.paint_verdict(painter, top, line.verdict), 0, 0, 0)
-        room = top.width() - theme.text_width("↳ turn 00", small)
-        marks = theme.fitted_marks(painter, self._model.marks(row, line), room)
+        kept_free = theme.text_width("↳ turn 00", small)
+        answers = theme.fitted_marks(painter, _answer_marks(line), top.width() - kept_free)
+        top.adjust(theme.paint_answers(painter, top, answers), 0, 0, 0)
+        marks = theme.fitted_marks(painter, self._model.marks(row, line), top.width() - kept_free)
+        if marks and top.width() - kept_free < theme.text_width(marks[0][0], small):
+            marks = theme.symbols(marks)
         top.adjust(theme.paint_marks(painter, top, marks), 0, 0, 0)
         middle = Qt.TextElideMode.ElideMiddle  # which keeps the turn's number
         theme.paint_text(painter, top, shown(where), colours.muted, right=True, elide=middle)

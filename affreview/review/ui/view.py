@@ -34,8 +34,13 @@ from affreview.workspace.view_model import ConversationViewModel, DisplayOptions
 class Prefetcher:
     """Holds the next conversation only. Review work goes to the current one, so it stays fresh."""
 
-    def __init__(self, database: Database, background: Background) -> None:
-        self._database = database
+    def __init__(
+        self,
+        database: Database,
+        background: Background,
+        prepare: Callable[[ConversationViewModel], object],
+    ) -> None:
+        self._database, self._prepare = database, prepare
         self._background = background  # its own, so that it never waits behind a list
         self._expected: tuple[int, DisplayOptions] | None = None
         self._ready: ConversationViewModel | None = None
@@ -70,6 +75,7 @@ class Prefetcher:
 
     def _arrived(self, view_model: ConversationViewModel) -> None:
         self._ready = view_model
+        self._prepare(view_model)
 
 
 _REFRESH_MS = 15_000  # while a job is storing
@@ -87,7 +93,9 @@ class ReviewView(View):
         self._shown: tuple[int, DisplayOptions] | None = None  # the current conversation, and how
         self._recount_due = False
         self._view_models = Prefetcher(
-            context.database, context.jobs.new_queue(report_errors=False)
+            context.database,
+            context.jobs.new_queue(report_errors=False),
+            lambda view_model: self.conversation.transcript.prepare(view_model),
         )
         self.queue = QueuePane(context, self.background)
         self.queue.chooser.filters.show_codebook(context.session.codebook)
