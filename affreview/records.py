@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -237,7 +238,8 @@ class Conversation:
         return self.source.startswith(SIMULATED)
 
     def turn(self, number: int) -> Turn | None:
-        return next((turn for turn in self.turns if turn.number == number), None)
+        at = bisect_left(self.turns, number, key=lambda turn: turn.number)
+        return self.turns[at] if at < len(self.turns) and self.turns[at].number == number else None
 
     def quote(self, span: Span) -> str | None:
         """The words under a span, or None where it is not in the conversation as it stands."""

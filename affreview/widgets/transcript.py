@@ -35,7 +35,7 @@ from affreview.widgets.typesetting import (
 )
 from affreview.workspace.view_model import ConversationViewModel
 
-_REACH = 80  # messages that are set on either side of the reader
+_REACH = 30  # messages that are set on either side of the reader
 _SLACK = 12  # how near the end of those the reader may come
 
 
@@ -60,7 +60,7 @@ class Bubbles(QTextEdit):
         # Two documents take turns: one is on show while the next conversation is set in the other.
         shown, self._spare = (QTextDocument(self, undoRedoEnabled=False) for _ in range(2))
         self.setDocument(shown)
-        self._prepared: tuple[ConversationViewModel, list[Bubble]] | None = None
+        self._prepared: tuple[object, list[Bubble]] | None = None
         self._stretch = range(0)
         self._unfolded: set[str] = set()
         self._uncovered = False
@@ -87,29 +87,28 @@ class Bubbles(QTextEdit):
         first = (
             selected_turns[0].messages[0] if selected_turns else view_model.conversation.messages[0]
         )
-        if (moved and self._centre_on(first.id)) or stale:
+        stale |= moved and self._centre_on(first.id)
+        if stale and not (moved and self._show_prepared(view_model)):
             self.recompose()
         if moved:
             self.reveal()
         self.viewport().update()
 
-    def prepare(self, view_model: ConversationViewModel) -> None:
-        """Set a conversation ahead of time, so that the key that opens it need not."""
-        if len(view_model.conversation.messages) <= 2 * _REACH:
+    def prepare(self, view_model: ConversationViewModel, turn: Turn) -> None:
+        """Set the text around a turn ahead of time, so that the key that opens it need not."""
+        current = self._stretch if self.shows(view_model) else range(0)
+        stretch = _stretch_around(view_model, turn.messages[0].id, current)
+        wanted = _content(view_model), stretch
+        if stretch != current and not (self._prepared and self._prepared[0] == wanted):
             self._spare.clear()
             self._spare.setDefaultFont(self.font())
-            self._prepared = view_model, compose(self._spare, view_model, range(2 * _REACH))
+            self._prepared = wanted, compose(self._spare, view_model, stretch)
 
     def recompose(self) -> None:
         """Set the text again, and keep the reader's place."""
         if view_model := self.view_model:
             if len(view_model.conversation.messages) <= 2 * _REACH:
                 self._stretch = range(2 * _REACH)
-            if self._prepared and self._prepared[0] is view_model:
-                ready, self._spare = self._spare, self.document()
-                self.bubbles, self._prepared = self._prepared[1], None
-                self.setDocument(ready)
-                return
             with self.held_still():
                 self.clear()
                 dressed = (
@@ -202,13 +201,19 @@ class Bubbles(QTextEdit):
 
     def _centre_on(self, message_id: str) -> bool:
         """Choose a stretch with room around this message. False where it has that already."""
-        messages = self.view_model.conversation.messages if self.view_model else ()
-        at = next((at for at, message in enumerate(messages) if message.id == message_id), 0)
-        near = max(at - _SLACK, 0), min(at + _SLACK, len(messages) - 1)
-        if all(index in self._stretch for index in near):
+        before = self._stretch
+        if self.view_model:
+            self._stretch = _stretch_around(self.view_model, message_id, before)
+        return self._stretch != before
+
+    def _show_prepared(self, view_model: ConversationViewModel) -> bool:
+        """Swap the documents, if the spare one holds just what is wanted."""
+        wanted = _content(view_model), self._stretch
+        if not self._prepared or self._prepared[0] != wanted or self._unfolded or self._uncovered:
             return False
-        start = max(0, min(at - _REACH, len(messages) - 2 * _REACH))
-        self._stretch = range(start, start + 2 * _REACH)
+        ready, self._spare = self._spare, self.document()
+        self.bubbles, self._prepared = self._prepared[1], None
+        self.setDocument(ready)
         return True
 
     def _read_on(self) -> None:
@@ -273,6 +278,16 @@ class Bubbles(QTextEdit):
         room = box.adjusted(0, 0, -taken, 0)
         marks = theme.fitted_marks(painter, [(title, colours.muted), *found], room.width())
         theme.paint_marks(painter, room, marks)
+
+
+def _stretch_around(view_model: ConversationViewModel, message_id: str, current: range) -> range:
+    """The messages to set so that this one has room: the `current` ones, if they will do."""
+    messages = view_model.conversation.messages
+    at = next((at for at, message in enumerate(messages) if message.id == message_id), 0)
+    if max(at - _SLACK, 0) in current and min(at + _SLACK, len(messages) - 1) in current:
+        return current
+    start = max(0, min(at - _REACH, len(messages) - 2 * _REACH))
+    return range(start, start + 2 * _REACH)
 
 
 def _content(view_model: ConversationViewModel) -> tuple[object, ...]:

@@ -137,7 +137,7 @@ class ConversationPane(QWidget):
         """The turn in focus, or the run that has been extended to it."""
         start = self.turn.number if self._run_start is None else self._run_start
         first, last = sorted((start, self.turn.number))
-        return [turn for turn in self.view_model.conversation.turns if first <= turn.number <= last]
+        return [*filter(None, map(self.view_model.conversation.turn, range(first, last + 1)))]
 
     def handlers(self) -> Handlers:
         transcript = self.transcript
@@ -176,8 +176,7 @@ class ConversationPane(QWidget):
     def mark_escalated(self) -> None:
         """This reviewer's alone. To show a rule's or a colleague's would spoil a blind review."""
         escalated, reviewer = self._context.escalated, self._context.session.reviewer
-        turns = self.view_model.conversation.turns
-        self.transcript.escalated = {turn.id for turn in turns if (reviewer, turn.id) in escalated}
+        self.transcript.escalated = {turn_id for by, turn_id in escalated if by == reviewer}
         self.transcript.viewport().update()
 
     def point_at_reason(self, index: int) -> None:

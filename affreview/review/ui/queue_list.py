@@ -18,7 +18,7 @@ from PySide6.QtWidgets import (
     QTableView,
 )
 
-from affreview.records import Flag, RiskLevel, TurnRef, Verdict
+from affreview.records import Flag, RiskLevel, Turn, TurnRef, Verdict
 from affreview.review import batch
 from affreview.review.batch import Batch
 from affreview.widgets import theme
@@ -105,6 +105,15 @@ class _Answers(NamedTuple):
     is_read: bool = False
 
 
+_UNANSWERED = _Answers()
+
+
+def _answers_on(view_model: ConversationViewModel, turn: Turn) -> _Answers:
+    verdict, risk = view_model.verdict(turn), view_model.work.risk_level(turn)
+    is_flagged = Flag.RISK in view_model.assessments[turn.number].flags
+    return _Answers(verdict, risk, bool(verdict or (risk and is_flagged)))
+
+
 class QueueModel(QAbstractListModel):
     def __init__(self, database: Database, background: Background) -> None:
         super().__init__(background)
@@ -114,7 +123,7 @@ class QueueModel(QAbstractListModel):
         self._lines: dict[TurnRef, Summary] = {}
         self._asked: set[int] = set()
         # Answers seen at first hand outrank any line that was being fetched meanwhile.
-        self._answers: dict[TurnRef, _Answers] = {}
+        self._answers: dict[int, dict[int, _Answers]] = {}  # by conversation, then by turn
         self._noted: ConversationViewModel | None = None
         self.read = 0  # rows that are known to have been read
 
@@ -124,7 +133,8 @@ class QueueModel(QAbstractListModel):
         self.beginResetModel()
         self.showing = showing
         self.places, self._lines, self._asked = places, dict(lines), set()
-        known = {place for place, line in lines.items() if line.is_read} | self._answers.keys()
+        known = {place for place, line in lines.items() if line.is_read}
+        known |= {TurnRef(row, turn) for row, turns in self._answers.items() for turn in turns}
         self.read = places.count_of(place for place in known if self._answers_at(place).is_read)
         self.endResetModel()
 
@@ -132,14 +142,21 @@ class QueueModel(QAbstractListModel):
         if view_model is self._noted:
             return
         self._noted = view_model
-        for turn in view_model.conversation.turns:
-            place = TurnRef(view_model.conversation.row, turn.number)
-            verdict, risk = view_model.verdict(turn), view_model.work.risk_level(turn)
-            is_flagged = Flag.RISK in view_model.assessments[turn.number].flags
-            given = _Answers(verdict, risk, bool(verdict or (risk and is_flagged)))
-            before, self._answers[place] = self._answers_at(place), given
-            if given != before and (row := self.places.index(place)) is not None:
-                self.read += given.is_read - before.is_read
+        conversation, work = view_model.conversation, view_model.work
+        answered = work.turn_answers.keys() | work.turn_risks.keys()
+        latest = {
+            t.number: _answers_on(view_model, t) for t in conversation.turns if t.id in answered
+        }
+        earlier = self._answers.get(conversation.row)
+        # Most turns of a long conversation have no answer, and only its first note looks at those.
+        numbers = [t.number for t in conversation.turns] if earlier is None else earlier | latest
+        before = {n: self._answers_at(TurnRef(conversation.row, n)) for n in numbers}
+        self._answers[conversation.row] = latest
+        for number, was in before.items():
+            now = latest.get(number, _UNANSWERED)
+            place = TurnRef(conversation.row, number)
+            if now != was and (row := self.places.index(place)) is not None:
+                self.read += now.is_read - was.is_read
                 self.dataChanged.emit(self.index(row), self.index(row))
 
     def forget_verdicts(self) -> None:
@@ -162,9 +179,10 @@ class QueueModel(QAbstractListModel):
         return self._answers_at(self.places[row]).is_read
 
     def _answers_at(self, place: TurnRef) -> _Answers:
+        if place.conversation in self._answers:
+            return self._answers[place.conversation].get(place.turn, _UNANSWERED)
         line = self._lines.get(place)
-        listed = _Answers(line.verdict, line.risk, line.is_read) if line else _Answers()
-        return self._answers.get(place, listed)
+        return _Answers(line.verdict, line.risk, line.is_read) if line else _UNANSWERED
 
     def line(self, row: int) -> Summary | None:
         if line := self._lines.get(self.places[row]):

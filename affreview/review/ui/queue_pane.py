@@ -181,15 +181,20 @@ class QueuePane(QWidget):
         current = self._current and self._current.conversation
         return next((row for row in coming if row != current), None)
 
-    def advance(self) -> bool:
-        """Move to the next unread turn, going round to the top. False where there is none."""
+    def next_unread(self) -> TurnRef | None:
+        """The next unread turn of the list, going round to the top."""
         size, start = len(self.model.places), self._row or 0
         for step in range(size):
             at = (start + step) % size
             if not self.model.is_read(at) and self.model.places[at] != self._current:
-                self.chosen.emit(self.model.places[at])
-                return True
-        return False
+                return self.model.places[at]
+        return None
+
+    def advance(self) -> bool:
+        """Move to the next unread turn. False where there is none."""
+        if place := self.next_unread():
+            self.chosen.emit(place)
+        return place is not None
 
     def _show(self, listed: QueueContents) -> None:
         places, lines, self.whole, today = listed

@@ -38,9 +38,9 @@ class Prefetcher:
         self,
         database: Database,
         background: Background,
-        prepare: Callable[[ConversationViewModel], object],
+        on_arrival: Callable[[], object],
     ) -> None:
-        self._database, self._prepare = database, prepare
+        self._database, self._on_arrival = database, on_arrival
         self._background = background  # its own, so that it never waits behind a list
         self._expected: tuple[int, DisplayOptions] | None = None
         self._ready: ConversationViewModel | None = None
@@ -62,6 +62,9 @@ class Prefetcher:
         self.drop()
         return ready or self.load(row, showing)
 
+    def peek(self, row: int) -> ConversationViewModel | None:
+        return self._ready if self._ready and self._ready.conversation.row == row else None
+
     def load(self, row: int, showing: DisplayOptions) -> ConversationViewModel:
         return showing.dressed(ConversationViewModel.load(self._database, row))
 
@@ -75,7 +78,7 @@ class Prefetcher:
 
     def _arrived(self, view_model: ConversationViewModel) -> None:
         self._ready = view_model
-        self._prepare(view_model)
+        self._on_arrival()
 
 
 _REFRESH_MS = 15_000  # while a job is storing
@@ -95,7 +98,7 @@ class ReviewView(View):
         self._view_models = Prefetcher(
             context.database,
             context.jobs.new_queue(report_errors=False),
-            lambda view_model: self.conversation.transcript.prepare(view_model),
+            self._prepare_next,
         )
         self.queue = QueuePane(context, self.background)
         self.queue.chooser.filters.show_codebook(context.session.codebook)
@@ -125,6 +128,8 @@ class ReviewView(View):
 
         self._refreshing = QTimer(self, singleShot=True)
         self._refreshing.timeout.connect(self._reload)
+        self._preparing = QTimer(self, singleShot=True, interval=AFTER_PAINTING_MS)
+        self._preparing.timeout.connect(self._prepare_next)
         self._settling = QTimer(self, singleShot=True, interval=_SETTLE_MS)
         self._settling.timeout.connect(self._settle)
         self._labelling.saved.connect(lambda change, move_on: self.saved(change, move_on=move_on))
@@ -187,8 +192,8 @@ class ReviewView(View):
         self.queue.list.setFocus()
 
     def finish(self) -> None:
-        self._refreshing.stop()
-        self._settling.stop()
+        for timer in (self._refreshing, self._preparing, self._settling):
+            timer.stop()
         with suppress(WorkspaceError):  # a bookmark is no reason to keep the window open
             self._bookmark()()
 
@@ -282,6 +287,18 @@ class ReviewView(View):
             view_model, view_model.conversation.turn(place.turn) or view_model.conversation.turns[0]
         )
         self._view_models.expect(self.queue.next_conversation(), self._showing)
+        self._preparing.start()
+
+    def _prepare_next(self) -> None:
+        if self.has_turn and (place := self.queue.next_unread()):
+            is_open = place.conversation == self.conversation.place.conversation
+            view_model = (
+                self.conversation.view_model
+                if is_open
+                else self._view_models.peek(place.conversation)
+            )
+            if view_model and (turn := view_model.conversation.turn(place.turn)):
+                self.conversation.transcript.prepare(view_model, turn)
 
     def go_to_turn(self, number: int) -> None:
         if self.conversation.view_model.conversation.turn(number):

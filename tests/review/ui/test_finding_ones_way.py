@@ -96,6 +96,14 @@ def test_another_view_has_its_own_keys_undoes_and_lends_the_queue_a_list(window,
     assert page.front is not review and review.queue.is_batch
 
 
+def test_the_next_conversation_is_set_ahead_and_can_be_quoted(review):
+    transcript = review.conversation.transcript
+    until(lambda: "I got the job" in transcript._spare.toPlainText())
+    ahead = transcript._spare
+    press("F", "W", "1")
+    assert transcript.document() is ahead and tags(review, "quote") == [("I got the job.",)]
+
+
 def test_a_long_conversation_is_set_in_part_and_read_on_by_scrolling(window, tmp_path):
     with Database(path := tmp_path / "long.affreview", create=True) as database:
         take(database, chat("long", *(f"Message **{n}**." for n in range(400))))
@@ -105,7 +113,7 @@ def test_a_long_conversation_is_set_in_part_and_read_on_by_scrolling(window, tmp
     review = settled(window)
     review.go_to(TurnRef(1, 100))
     transcript = review.conversation.transcript
-    assert "118 earlier messages" in transcript.toPlainText() and len(transcript.bubbles) == 160
+    assert "168 earlier messages" in transcript.toPlainText() and len(transcript.bubbles) == 60
 
     def top():
         bubble = transcript.bubbles[transcript.index_at(QPoint(0, 0))]
