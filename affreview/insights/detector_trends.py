@@ -49,7 +49,7 @@ def chart(database: Database, scope: Filter) -> Chart | None:
     is_trend = len({when for _, when, _, _ in counts}) > 1
     for detector, when, fired, turns in counts:
         label = f"{when:{PERIODS[unit][1]}}".lstrip("0") if unit else f"Import {when}"
-        words = f"{detector}, {label}: fires on {fired:,} of {counted(turns, 'turn')}"
+        words = f"{detector}, {label}: matches {fired:,} of {counted(turns, 'turn')}"
         behind = MarkTurns(f"Found by {detector}: {label}", partial(turn_ids, detector, when))
         mark = Mark(label if is_trend else detector, fired / turns, words=words, opens=behind)
         marks.setdefault(detector if is_trend else "Matches", []).append(mark)

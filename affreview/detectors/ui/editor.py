@@ -213,7 +213,7 @@ class DetectorEditor(Form):
         if preview.sentences and not self.examples.document().isModified():
             self.examples.setPlainText("\n".join(preview.sentences))
         learnt = f", with {counted(preview.findings, 'finding')} learnt" * bool(preview.findings)
-        counts = f"It fires on {preview.fired:,} of {counted(preview.turns, 'turn')}{learnt}"
+        counts = f"It matches {preview.fired:,} of {counted(preview.turns, 'turn')}{learnt}"
         self.found.setText(counts if preview.matches or preview.fired else _TO_BEGIN)
 
     def _show_error(self, error: AffreviewError) -> None:

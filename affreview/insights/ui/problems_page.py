@@ -137,7 +137,7 @@ _MOST_LISTED = 300
 _LOOSE, _OWN, _SUSPECTS = (
     "Not yet in a problem",
     "In the chosen problem",
-    "With its tags, since its fix",
+    "Tagged alike since its fix",
 )
 _MARKS = {Status.RECURRED: "▲", Status.NOT_CHECKED: "?", Status.FIXED: "✓", Status.WONT_FIX: "–"}
 
