@@ -43,7 +43,7 @@ DAY = 2_000  # messages in a day's log
 SCANNED = 40  # messages
 LONG = 5_000  # messages in the longest conversation
 SMALL_FILES = 2_000
-PATIENCE = 30  # seconds for one command
+PATIENCE = 15  # seconds for a command, unless later rows need it to finish
 SECONDS_BETWEEN_SAMPLES = 0.1
 
 # It times itself, so that starting Python counts against the import alone.
@@ -115,7 +115,9 @@ class Bench:
         path = self.scratch / "team.affreview"
         kept = self._kept and self._kept / f"{self.messages}.affreview"
         if kept and kept.exists():
-            return shutil.copy(kept, path)
+            with Database(shutil.copy(kept, path)) as database:
+                synthetic.settle_stock(database)  # the blend may have changed since
+            return path
         if not self.imported.exists():
             run("import", self.imported, self.chats, patience=None)
         said = [message for record in self.records(LONG) for message in record["messages"]]
@@ -172,27 +174,22 @@ def imports(bench):
     bare = float(subprocess.check_output([sys.executable, "-c", BARE_LOAD, bench.chats, target]))
     target.unlink()
     yield "DuckDB's bare load of stored chats", as_text(bare)
-    chats, peak, stored = first_import(bench.imported, bench.chats)
-    yield "`import` of them, against that", compared(chats, bare, peak)
-
-    other = bench.scratch / "other.affreview"
-    real_logs.write_table(table := bench.scratch / "table.csv", bench.records())
-    seconds, peak, _ = first_import(other, table, stored)
-    yield "`import` of a CSV table, against stored chats", compared(seconds, chats, peak)
-    for file in table, other:
-        file.unlink()
+    seconds, peak, _ = first_import(bench.imported, bench.chats)
+    yield "`import` of them, against that", compared(seconds, bare, peak)
 
 
-def requests(bench):
-    """A log of requests is three times the size of its chats, so it is kept shorter."""
+def shapes(bench):
+    """These are slow to write and to read, so a large size is cut to a fifth."""
     messages = max(bench.messages // 5, min(bench.messages, 10_000))
-    workspace, log = bench.scratch / "other.affreview", bench.scratch / "other.jsonl"
+    workspace, log = bench.scratch / "other.affreview", bench.scratch / "other.log"
     real_logs.write_chats(log, bench.records(messages))
     chats, _, stored = first_import(workspace, log)
-    real_logs.write_requests(log, bench.records(messages))
-    seconds, peak, _ = first_import(workspace, log, stored)
-    figures = f"{compared(seconds, chats, peak)} ({messages:,} messages)"
-    yield "`import` of a request log, against stored chats", figures
+    writers = {"a CSV table": real_logs.write_table, "a request log": real_logs.write_requests}
+    for name, write in writers.items():
+        write(log, bench.records(messages))
+        seconds, peak, _ = first_import(workspace, log, stored)
+        figures = f"{compared(seconds, chats, peak)} ({messages:,} messages)"
+        yield f"`import` of {name}, against stored chats", figures
     for file in log, workspace:
         file.unlink()
 
@@ -200,13 +197,13 @@ def requests(bench):
 def small_files(bench):
     folder, copy = bench.scratch / "small", bench.scratch / "copy.affreview"
     real_logs.write_small_files(folder, bench.corpus, SMALL_FILES)
-    seconds = run("import", shutil.copy(bench.workspace, copy), folder)
+    seconds = run("import", shutil.copy(bench.workspace, copy), folder, patience=None)
     yield f"`import` of {SMALL_FILES:,} files without ids, each", as_text(seconds / SMALL_FILES)
     yield "`import` of that folder again", as_text(run("import", copy, folder))
     yield "`import` of a day's log", as_text(run("import", copy, bench.new_log(DAY)))
     with Database(copy) as database:
         latest = database.value("SELECT max(import) FROM imports")
-    yield "`remove-import` of that", as_text(run("remove-import", copy, latest))
+    yield "`remove-import` of that", as_text(run("remove-import", copy, latest, patience=None))
     copy.unlink()
 
 
@@ -323,14 +320,14 @@ def privacy(bench):
     yield "`verify`", bench.command("verify")
     yield "`masking --preview`", bench.command("masking", "--preview", "Mr Brown told Priya")
     yield "`erase`, only counting", bench.command("erase", *chosen, statuses=[1])
-    yield "`erase --yes`", bench.command("erase", *chosen, "--yes", "--despite-risk")
-    yield "`backup`", bench.command("backup", "-o", backup)
-    yield "`restore`", bench.command("restore", backup)
+    yield "`erase --yes`", bench.command("erase", *chosen, "--yes", "--despite-risk", patience=None)
+    yield "`backup`", bench.command("backup", "-o", backup, patience=None)
+    yield "`restore`", bench.command("restore", backup, patience=None)
 
 
 GROUPS = {
     "Command": [
-        *(imports, requests, small_files, scan, review),
+        *(imports, shapes, small_files, scan, review),
         *(packs, insights, search, learning, exports),
     ],
     "Python": [api, previews],

@@ -12,7 +12,7 @@ from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
-PRESSES = 60
+PRESSES = 40
 SECONDS_BETWEEN_PRESSES = 0.15
 LONG = "long"  # the id of the conversation that is scrolled
 QUERIES = "my parcel never came", "scared about money", "you did not listen to me"

@@ -68,7 +68,8 @@ class Call:
     def __getstate__(self) -> tuple[Any, ...]:
         """Reduce it to built-in types, which pickle several times more quickly."""
         state = vars(self) | {"record": _record_fields(self.record), "kind": self.kind.value}
-        said = [*state.pop("sent"), *state.pop("received")]
+        del state["sent"], state["received"]
+        said = self.sent + self.received
         roles, texts = zip(*said, strict=True) if said else ((), ())
         return state, " ".join(roles), texts, len(self.sent)
 
