@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import time
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -36,6 +37,11 @@ def test_the_bundle_takes_what_is_loaded_by_name_and_no_extra():
     excluded = set(contents.excluded())
     assert "pytest" in excluded
     assert excluded.isdisjoint({"affreview", "duckdb", "llama_cpp", "markupsafe", "shiboken6"})
+
+
+def test_each_hook_is_named_as_pyinstaller_looks_for_it():
+    for hook in (RECIPE / "hooks").rglob("*.py"):
+        assert hook.parent.name == "hooks" and find_spec(hook.stem.removeprefix("hook-"))
 
 
 def test_a_models_process_leaves_the_users_folder_but_keeps_its_file(tmp_path, monkeypatch):
