@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from affreview.documents.document import Block, Document, Facts, Heading, Paragraph, Table
 from affreview.documents.figures import figure
 from affreview.errors import ExportError, ReviewError
 from affreview.exporting.checklist import by_tag
-from affreview.insights import breakdowns, rates, trust
+from affreview.insights import breakdowns, problems, rates, trust
 from affreview.insights import exports as insights_exports
 from affreview.insights.charts import UNTAGGED_NOTE, Charts, Part
 from affreview.insights.comparison import Comparison, Contrast, bots
@@ -53,20 +54,22 @@ def build(database: Database, request: ExportRequest) -> Document:
         survey = Survey(database, request.filter)
     except ReviewError as refusal:
         raise ExportError(str(refusal)) from refusal
-    version, at = by_version(database), breakdowns.stress_threshold(database)
-    by_stress = breakdowns.BY_STRESS, breakdowns.by_conversation_stress(at.level, at.turns)
-    survey.split_at_once(
-        breakdowns.WHOLE, *by_stress, breakdowns.BY_FEELINGS, version, by_source_and(version)
-    )
+    # The pass over all turns takes longest, so the findings are read and masked meanwhile.
+    with ThreadPoolExecutor(1) as pool:
+        counting = pool.submit(_split_every_way, survey)
+        quoter = Quoter(database, request.masker, length=_EXCERPT)
+        findings = problems.load_findings(database, request.filter)
+        tags = by_tag(survey.codebook, findings)
+        listed = insights_exports.in_scope(database, request.filter, findings)
+        quoter.prepare(listed[:_PROBLEMS_LISTED], list(tags.values())[:_TAGS_QUOTED])
+        about_problems = list(_problems(listed, quoter, survey.codebook))
+        counting.result()
     charts = Charts(survey, as_rates=bool(survey.whole.misread))
-    quoter = Quoter(database, request.masker, length=_EXCERPT)
-    tags = by_tag(survey.codebook, charts.findings)
-    listed = insights_exports.in_scope(database, request.filter, charts.findings)
-    quoter.prepare(listed[:_PROBLEMS_LISTED], list(tags.values())[:_TAGS_QUOTED])
+    charts.findings = findings
     logged_bots = bots(survey, request.masker)
     blocks = [
         *_summary(survey, request, tags, logged_bots),
-        *_problems(listed, quoter, survey.codebook),
+        *about_problems,
         *_errors(charts, tags, quoter),
         *_collapse(charts),
         *_change(charts, request, is_one_bot=len(logged_bots) < 2),
@@ -77,6 +80,15 @@ def build(database: Database, request: ExportRequest) -> Document:
     ]
     made = f"{request.masker.text(database.name)} · {now():%Y-%m-%d}"
     return Document("How well the bot reads people", made, blocks)
+
+
+def _split_every_way(survey: Survey) -> None:
+    version, at = by_version(survey.database), breakdowns.stress_threshold(survey.database)
+    survey.split_at_once(
+        *(breakdowns.WHOLE, breakdowns.BY_STRESS, breakdowns.BY_FEELINGS),
+        *(version, by_source_and(version), *breakdowns.BY_TIME.values()),
+        breakdowns.by_conversation_stress(at.level, at.turns),
+    )
 
 
 def _summary(
@@ -108,12 +120,12 @@ def _summary(
 
 def _logs(survey: Survey) -> str:
     replies = rates.replies(total := survey.whole.turns)
-    if not (span := survey.time_span):
+    if not (days := survey.by_time("day")):
         return f"{replies}, with no dates" if total else replies
-    first, last = span.first.date(), span.last.date()
+    first, last = min(days), max(days)
     period = f"from {first} to {last}" if first < last else f"on {first}"
-    if undated := total - span.dated:
-        return f"{replies}: {span.dated:,} {period}, and {undated:,} with no date"
+    if undated := total - sum(turns.turns for turns in days.values()):
+        return f"{replies}: {total - undated:,} {period}, and {undated:,} with no date"
     return f"{replies}, {period}"
 
 

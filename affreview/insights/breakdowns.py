@@ -53,8 +53,10 @@ BY_FAMILY = Grouping(f"unnest({_FAMILIES})")  # a turn is in the group of each o
 BY_POSITION = Grouping(f"CASE {_BANDS} END")
 
 
-def by_time(unit: str) -> Grouping:
-    return Grouping("date_trunc($unit, t.time)::DATE", parameters={"unit": unit})
+BY_TIME = {
+    unit: Grouping(f"date_trunc('{unit}', t.time::DATE)::DATE")
+    for unit in ("day", "week", "month", "quarter", "year")
+}
 
 
 def by_field(name: str, conversations: str = "") -> Grouping:
@@ -172,15 +174,20 @@ def cells(
         wanted, parameters["among"] = "list_contains($among::VARCHAR[], grp)", among
     found: list[dict[Any, list[Cell]]] = [{} for _ in groupings]
     for row in database.rows(
-        f"""{clause}
-            SELECT {", ".join(names)}, p.sample, p.stratum, count(*),
-                   sum(coalesce(p.score, {NEUTRAL_SCORE})), count(verdict),
-                   count(*) FILTER ({TurnSubset.CONFIRMED}), count(*) FILTER (flagged),
-                   count(stress), coalesce(list(g.id) FILTER (p.position < size), [])
-            FROM grouped g LEFT JOIN sample_population p ON p.turn_id = g.id
-            LEFT JOIN samples USING (sample) WHERE {wanted}
-            GROUP BY GROUPING SETS ({", ".join(f"({n}, p.sample, p.stratum)" for n in names)})
-            ORDER BY {", ".join(names)}, p.sample, p.stratum""",
+        # Grouping sets are slow over many rows, so they add up the cells of all groupings at once.
+        f"""{clause}, finest AS (
+                SELECT {", ".join(names)}, p.sample, p.stratum, count(*) AS turns,
+                       sum(coalesce(p.score, {NEUTRAL_SCORE})) AS score, count(verdict) AS reviewed,
+                       count(*) FILTER ({TurnSubset.CONFIRMED}) AS confirmed,
+                       count(*) FILTER (flagged) AS flagged, count(stress) AS screened,
+                       list(g.id) FILTER (p.position < size) AS drawn
+                FROM grouped g LEFT JOIN sample_population p ON p.turn_id = g.id
+                LEFT JOIN samples USING (sample) WHERE {wanted} GROUP BY ALL)
+            SELECT {", ".join(names)}, sample, stratum, sum(turns), sum(score), sum(reviewed),
+                   sum(confirmed), sum(flagged), sum(screened), flatten(list(drawn))
+            FROM finest
+            GROUP BY GROUPING SETS ({", ".join(f"({name}, sample, stratum)" for name in names)})
+            ORDER BY {", ".join(names)}, sample, stratum""",
         parameters,
     ):
         for groups, group in zip(found, row, strict=False):
@@ -253,18 +260,12 @@ def misread_emotions(database: Database, scope: Filter) -> list[tuple[str, list[
     )
 
 
-class TimeSpan(NamedTuple):
-    first: datetime
-    last: datetime
-    dated: int  # replies; the others have no time
-
-
-def time_span(database: Database, scope: Filter) -> TimeSpan | None:
+def time_span(database: Database, scope: Filter) -> tuple[datetime, datetime] | None:
     clause, parameters = _grouped(scope, WHOLE)
-    [found] = database.rows(
-        f"{clause} SELECT min(time), max(time), count(time) FROM grouped", parameters
+    [(first, last)] = database.rows(
+        f"{clause} SELECT min(time), max(time) FROM grouped", parameters
     )
-    return TimeSpan(*found) if found[0] else None
+    return (first, last) if first else None
 
 
 _POLICY = "stress threshold"

@@ -142,15 +142,15 @@ class Charts:
         return self.chart("by position in the conversation", by, parts, along="Turn")
 
     def trend(self) -> Chart:
-        if not (span := self.survey.time_span):
+        if not (dates := self.survey.by_time("day")):
             return Chart("Misreads over time", "curve", (), note="These logs record no times.")
         # A rate needs labels in every period, so few labels make for long periods.
         most = min(max(self.survey.whole.labels // 40, 8), 12) if self.as_rates else 12
-        unit = period_of((span[1] - span[0]).days, most)
-        by, written = breakdowns.by_time(unit), PERIODS[unit][1]
+        unit = period_of((max(dates) - min(dates)).days, most)
+        by, written = breakdowns.BY_TIME[unit], PERIODS[unit][1]
         parts = [
             Part(f"{start:{written}}".lstrip("0"), f"The {unit} from {start}", start, turns)
-            for start, turns in self.survey.split(by).items()
+            for start, turns in self.survey.by_time(unit).items()
         ]
         chart = self.chart("over time", by, parts, along=f"{unit.capitalize()} beginning")
         if undated := self.survey.whole.turns - sum(part.turns.turns for part in parts):

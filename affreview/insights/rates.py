@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from datetime import date
 from functools import cached_property
 from typing import Any
 
@@ -204,9 +205,11 @@ class Survey:
         for by, groups in zip(groupings, found, strict=True):
             self._splits[repr((by, among))] = {key: Slice(self, its) for key, its in groups.items()}
 
-    @cached_property
-    def time_span(self) -> breakdowns.TimeSpan | None:
-        return breakdowns.time_span(self.database, self.scope)
+    def by_time(self, unit: str) -> dict[date, Slice]:
+        """Split the dated turns by day, week, month, quarter or year. One pass serves them all."""
+        if repr((breakdowns.BY_TIME[unit], None)) not in self._splits:
+            self.split_at_once(*breakdowns.BY_TIME.values())
+        return self.split(breakdowns.BY_TIME[unit])
 
     def bounds(self, outcome: Outcome) -> tuple[Floats, Floats]:
         ends = [outcome(turn) if is_definite(turn) else _UNKNOWN for turn in self.reached]
