@@ -11,6 +11,7 @@ _PART = re.compile(
       | (?=\S)(?:\d+\.[ ])?                   # a sentence, with its number in a list
         (?:\*\*[^*\n]+\*\* | .)+?
         (?: (?<!\bMr)(?<!\bMrs)(?<!\bMs)(?<!\bDr)(?<!\bSt)(?<!\.\w)[.!?…]+["”’)]*(?=[ ]+[^a-z ])
+            (?![^(\n]{0,200}\))               # it does not end inside brackets
           | [。！？] | $)""",
     re.VERBOSE | re.MULTILINE,
 )

@@ -204,7 +204,7 @@ def _problems(listed: Sequence[Progress], quoter: Quoter, book: Codebook) -> Ite
     if len(listed) > 1:
         statuses = Counter(each.status for each in listed)
         counts = ", ".join(f"{count:,} {status}" for status, count in statuses.items())
-        yield Paragraph(f"There are {len(listed):,}: {counts}.")
+        yield Paragraph(f"By status: {counts}.")
     for progress in listed[:_PROBLEMS_LISTED]:
         yield Heading(f"{progress.status.capitalize()}: {quoter.title(progress)}", 2)
         yield Paragraph(insights_exports.summary(progress, book, quoter))

@@ -17,5 +17,5 @@ def test_only_whole_sentences_are_kept_with_the_first_the_marked_and_the_last(le
 
 
 def test_bold_words_and_list_numbers_stay_with_their_sentence():
-    text = "1. **Stop. Think.** Then act. More follows here. And more of it. 最後です。終わり。"
-    assert excerpt(text, 10) == "1. **Stop. Think.** Then act. […] 終わり。"
+    text = "1. **Stop. Think.** Then act (ref. A1). More follows. 最後です。終わり。"
+    assert excerpt(text, 10) == "1. **Stop. Think.** Then act (ref. A1). […] 終わり。"
