@@ -123,12 +123,14 @@
 #block(below: 1.1em, text(size: 22pt, weight: "bold", data.title))
 #block(below: 1.6em, text(size: 13pt, fill: accent, data.subtitle))
 
+#let height-of(part) = measure(shown(part), width: 170mm).height
+
 // The last blocks stay together until they fill some of a page, so none is left alone on a new one.
 #let first-of-the-ending() = {
   let (at, height) = (data.blocks.len(), 0mm)
   while at > 0 and height < 60mm {
     at -= 1
-    height += measure(shown(data.blocks.at(at)), width: 170mm).height + 3mm
+    height += height-of(data.blocks.at(at)) + 3mm
   }
   at
 }
@@ -143,6 +145,8 @@
     let ends = ending <= at and at + 1 < data.blocks.len() and part.kind != "heading"
     let has-note = part.kind == "table" and data.blocks.at(at + 1, default: (:)).at("tone", default: "") == "small"
     let above = if part.kind == "check" or part.at("caption", default: "") != "" { 1.5em } else { auto }
-    if introduces or has-note or ends { block(sticky: true, above: above, shown(part)) } else { shown(part) }
+    // A tall block that stuck would move to the next page whole, and leave this one empty.
+    let sticks = introduces or ((has-note or ends) and height-of(part) < 100mm)
+    if sticks { block(sticky: true, above: above, shown(part)) } else { shown(part) }
   }
 }

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import pypdf
 import pytest
 
-from affreview.documents.document import Document, Paragraph
+from affreview.documents.document import Document, Paragraph, Table
 from affreview.documents.rendering import write_document
 from affreview.errors import ReviewError
 from affreview.exporting.service import ExportOptions, to_file, to_stream
@@ -86,6 +86,9 @@ def test_the_audit_has_the_date_and_version_and_no_page_with_a_line_alone(databa
     write_document(Document("Long", "By a line or two", lines), path)
     _, last = (page.extract_text() for page in pypdf.PdfReader(path).pages)
     assert last.count("Line") > 5
+    tall = Table(["Rows"], [["Row"]] * 40)
+    write_document(Document("Tall", "With a note", [tall, Paragraph("Note", "small")]), path)
+    assert pypdf.PdfReader(path).pages[0].extract_text().count("Row") > 20
 
 
 def test_changes_after_sign_off_are_named(database, session, conversation):
