@@ -28,7 +28,8 @@ _SAYS = {
 _DOUBTS_RISK = "The judge doubts this, so it ranks lower"
 _SURE_NO = 0.05  # clears even a flag whose blended score is still high
 _LEFT_AFTER_DOUBT = 0.1  # of a risk score's height above the threshold
-_UNSEEN_BY_THE_JUDGE = "thumbs_down"  # so a flag with this signal is not the judge's to clear
+# The judge is not shown the user's rating, and escalation rules look for a loop of refusals.
+_NEVER_CLEARED = ("thumbs_down", "refusal_loop")
 
 Assessed = list[tuple[Conversation, list[Assessment]]]
 
@@ -105,7 +106,7 @@ def _blended(
     if answer >= FIRM_YES and (weight.strong or is_high or flag in found.flags):
         reasons = [*reasons, _reason(turn, flag, judgement)]
     elif weight.strong and flag in found.flags and answer <= (_SURE_NO if is_high else FIRM_NO):
-        if any(r.flag is flag and r.signal == _UNSEEN_BY_THE_JUDGE for r in reasons):
+        if any(r.flag is flag and r.signal in _NEVER_CLEARED for r in reasons):
             return found
         reasons = [reason for reason in reasons if reason.flag is not flag]
     else:

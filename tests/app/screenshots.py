@@ -94,6 +94,7 @@ def main(folder, dark):
         QApplication([])
         settings = Settings()
         settings.reviewer, settings.dark = REVIEWER, dark
+        settings.judge_declined = True
         window = MainWindow()
         window.resize(1366, 768)
         window.show()
