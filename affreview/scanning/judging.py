@@ -61,8 +61,8 @@ class Budget:
 
     @property
     def most_turns(self) -> int:
-        in_time = math.ceil(self.minutes * _MOST_TURNS_A_MINUTE) if self.minutes else None
-        return min(limit for limit in (self.turns, in_time, 2**31) if limit)
+        in_time = (self.minutes or math.inf) * _MOST_TURNS_A_MINUTE
+        return math.ceil(min(2**31, self.turns or math.inf, in_time))
 
 
 @dataclass(slots=True)
@@ -101,45 +101,53 @@ class _AfterGrace(Event):
         return time.monotonic() >= self._deadline
 
 
+def _appoint(database: Database, judge: Judges, job: JobContext) -> JudgeStatus:
+    """Make this the workspace's judge, after its quick check if it is new here."""
+    if not (known := judgements.earlier(database, judge.identity)):
+        checked = judge.check(job)
+        known = JudgeStatus(
+            judge.identity, judge.name, checked.passed, checked.sentence, False, "", checked.auc
+        )
+    judgements.appoint(database, appointed := weigh(database, known))
+    # This takes out any other judge's say before this one's turns are chosen.
+    run_screener(database, stop=job.stop, recorded=False)
+    return appointed
+
+
 class _Pass:
     """One run of a judge over a workspace. Each answer is stored as it comes."""
 
     def __init__(self, database: Database, judge: Judges, budget: Budget, job: JobContext) -> None:
         self._database, self._judge, self._budget, self._job = database, judge, budget, job
-        self.result = Judged(judge.device)
+        is_new = not judgements.earlier(database, judge.identity)
+        self._status = _appoint(database, judge, job)
+        self._result = Judged(judge.device, self._status, was_checked=is_new)
+        self._questions = _detectors_questions(database, self._status)
         self._tags = [
             TagQuestion(tag.id, tag.name, tag.test)
             for tag in codebook.latest_version(database)[1]
             if tag.test and not (tag.retired or tag.merged_into or tag.id == codebook.OTHER)
         ]
 
-    def run(self) -> None:
-        database, judge, result = self._database, self._judge, self.result
-        if not (known := judgements.earlier(database, judge.identity)):
-            checked, result.was_checked = judge.check(self._job), True
-            known = JudgeStatus(
-                judge.identity, judge.name, checked.passed, checked.sentence, False, "", checked.auc
-            )
-        self._status = result.judge = weigh(database, known)
-        judgements.appoint(database, self._status)
-        # This takes out any other judge's say before this one's turns are chosen.
-        run_screener(database, stop=self._job.stop, recorded=False)
-        self._questions = _detectors_questions(database, self._status)
+    def run(self) -> Judged:
+        result = self._result
         try:
-            self._read(_waiting(database, self._status, self._budget))
+            with suppress(StoppedError):
+                self._read(_waiting(self._database, self._status, self._budget))
         finally:
             if result.done:
                 counts = {"done": result.done, "failed": len(result.failed)}
-                trail.record(database, "judge", judge=judge.identity, **counts)
+                trail.record(self._database, "judge", judge=self._judge.identity, **counts)
                 self._rescore()
+        return result
 
     def _rescore(self) -> None:
         """Weigh the judge with its new answers, and bring them into the scores."""
         run_screener(self._database, stop=_AfterGrace(self._job.stop), recorded=False)
-        self.result.judge = judgements.current(self._database)
+        self._result.judge = self._status = judgements.current(self._database) or self._status
 
     def _read(self, waiting: Mapping[PickReason, TurnRefs]) -> None:
-        budget, result = self._budget, self.result
+        budget, result = self._budget, self._result
         total = max(map(len, waiting.values()))
         cases = (self._case(*picked) for picked in islice(in_turn(waiting), total))
         started = rescored = time.monotonic()
@@ -171,12 +179,12 @@ class _Pass:
                     rescored = time.monotonic()
 
     def _report(self, total: int, spent: float, left: float) -> None:
-        done = self.result.done
+        done = self._result.done
         doing = f"Judging {done:,} of {total:,}"
         if self._budget.minutes and not self._budget.turns:  # how many it will read is not known
             doing = f"Judged {counted(done, 'turn')}"
         share = spent / (spent + left) if left else 1
-        self._job.report(Progress(status(doing, self.result.device, left), share))
+        self._job.report(Progress(status(doing, self._result.device, left), share))
 
     def _case(self, pick: PickReason, place: TurnRef) -> tuple[_Asked, tuple[Case, Extras]]:
         [conversation] = conversations.load(self._database, [place.conversation])
@@ -203,7 +211,7 @@ class _Pass:
         return asked, (Case.of(conversation.turns, turn.number), extras)
 
     def _store(self, asked: _Asked, read: Answers | None) -> None:
-        result, answers, earlier = self.result, read or Answers(), asked.earlier
+        result, answers, earlier = self._result, read or Answers(), asked.earlier
         result.device = self._judge.device
         result.done += 1
         result.windowed += answers.windowed
@@ -299,7 +307,7 @@ class Choice:
         cluster: Judges | None = None,
     ) -> Judged:
         """Have the judge read a scanned workspace's turns, locally or on a cluster."""
-        job, result = job or JobContext(), Judged()
+        job = job or JobContext()
         codebook.load(database)  # its tags are the judge's further questions
         with (
             database.sole_job(job.stop) as may_run,
@@ -313,10 +321,8 @@ class Choice:
                 job.report(Progress("Loading the judge", 0))
                 judge = cluster or LocalJudge(cleanup.enter_context(self._opened(job)))
                 self._record_sending(database)
-                reading = _Pass(database, judge, budget, job)
-                result = reading.result
-                reading.run()
-        return result
+                return _Pass(database, judge, budget, job).run()
+        return Judged()
 
     def has_work(self, database: Database) -> bool:
         """Whether a pass after a scan would read anything. This is known without loading it."""

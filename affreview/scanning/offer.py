@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from affreview.inference import catalogue
 from affreview.inference.catalogue import Entry, Fit
 from affreview.inference.hardware import Machine
+from affreview.inference.judge.checking import check_trials
 from affreview.wording import counted, duration
 
 _MOST_BILLIONS_ON_A_CPU = 5
 # Seconds that a turn takes for each billion active parameters. Only the first has been measured.
 _ON_ONE_CORE, _ON_APPLE_SILICON, _ON_A_GRAPHICS_CARD = 9.0, 0.4, 0.06
+_TURNS_IN_A_TRIAL = 0.3  # the cases of the quick check are short
 _MOST_CORES = 16  # more add little
 
 
@@ -23,10 +25,11 @@ class Offer:
     def sentence(self, turns: int) -> str:
         entry = self.entry
         size = "installed" if entry.installed else f"a {entry.gigabytes:.1f} GB download"
+        checking = len(check_trials()) * _TURNS_IN_A_TRIAL * self.seconds_a_turn
         return (
             f"A larger model can recheck these flags: {entry.title}, {size}. On this computer’s "
-            f"{'GPU' if self.on_gpu else 'CPU'} it would take roughly "
-            f"{duration(turns * self.seconds_a_turn)} for all {counted(turns, 'turn')}."
+            f"{'GPU' if self.on_gpu else 'CPU'} it would take roughly {duration(checking)} to "
+            f"check it, and {duration(turns * self.seconds_a_turn)} for {counted(turns, 'turn')}."
         )
 
 

@@ -2,8 +2,9 @@ ALTER TABLE judges ADD COLUMN checked JSON;  -- its AUC in the quick check, by f
 ALTER TABLE judges ADD COLUMN weights JSON;  -- how far its answers move a score, by flag
 
 -- To pass the check of format 2, a judge had to reach 0.8 on each flag. The next scan weighs it.
+-- It was asked only about self-harm, so its no must not move down a flag for another kind of risk.
 UPDATE judges SET
-    checked = if(passed_check, '{"risk": 0.8, "misread": 0.8, "mixed": 0.8}', '{}'),
+    checked = if(passed_check, '{"misread": 0.8, "mixed": 0.8}', '{}'),
     weights = '{}';
 
 ALTER TABLE judgements ADD COLUMN screener_mixed DOUBLE;
