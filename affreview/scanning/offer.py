@@ -11,8 +11,8 @@ from affreview.wording import counted, duration
 
 _MOST_BILLIONS_ON_A_CPU = 5
 # Seconds that a turn takes for each billion active parameters. Only the first has been measured.
-_ON_ONE_CORE, _ON_APPLE_SILICON, _ON_A_GRAPHICS_CARD = 9.0, 0.4, 0.06
-_TURNS_IN_A_TRIAL = 0.3  # the cases of the quick check are short
+_ON_ONE_CORE, _ON_APPLE_SILICON, _ON_A_GRAPHICS_CARD = 21.0, 0.5, 0.1
+_TURNS_IN_A_TRIAL = 0.2  # the cases of the quick check are short
 _MOST_CORES = 16  # more add little
 
 

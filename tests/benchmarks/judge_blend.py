@@ -1,6 +1,6 @@
 """Compares the misread queue with the better of screener and judge, for judges of known skill.
 
-    python -m tests.benchmarks.judge_blend DATA_FOLDER [--draws 200] [--keep FOLDER]
+    python -m tests.benchmarks.judge_blend DATA_FOLDER [--draws 100] [--keep FOLDER]
 
 Each set is scanned. Scripted judges then read it from behind a loopback server, and a reviewer
 gives true verdicts down the queue. One judge's luck says little, so `--draws` repeats the weighing
@@ -87,12 +87,13 @@ def table(title, cells):
 
 @click.command(help=__doc__)
 @click.argument("data", type=click.Path(exists=True, path_type=Path))
-@click.option("--draws", default=200)
+@click.option("--draws", default=100)
 @click.option("--keep", type=click.Path(exists=True), help="A folder for the scanned workspaces.")
 @click.option("--server/--no-server", default=True, help="Whether to run end to end too.")
-def main(data, draws, keep, server):
+@click.option("--set", "sets", type=click.Choice(SETS), multiple=True, default=SETS)
+def main(data, draws, keep, server, sets):
     with nullcontext(keep) if keep else tempfile.TemporaryDirectory() as folder:
-        for name in SETS:
+        for name in sets:
             report(name, *scanned(data, name, Path(folder)), draws, server)
 
 
