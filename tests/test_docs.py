@@ -112,7 +112,7 @@ def test_the_reference_has_every_command_and_no_option_that_does_not_exist():
     assert {form.split()[0] for form in forms} == shown
     for form in forms:
         command, _ = resolve(re.match(r"[a-z][a-z -]*?(?= [^a-z]|$)", form)[0].split())
-        options = {"--help", *(name for each in command.params for name in each.opts)}
+        options = {"--help", *(n for p in command.params for n in (*p.opts, *p.secondary_opts))}
         assert set(re.findall(r"(?<![\w])--?[a-z][a-z-]*", form)) <= options, form
 
 

@@ -87,7 +87,7 @@ class Peaks:
     def __init__(self, passages: Sequence[Passage]) -> None:
         self._passages = passages
         self._columns = list(zip(*(passage.scores() for passage in passages), strict=True))
-        self.scores = list(map(max, self._columns))
+        self.scores: list[float] = list(map(max, self._columns))
 
     def passage(self, column: int) -> Passage:
         return self._passages[self._columns[column].index(self.scores[column])]
