@@ -336,7 +336,8 @@ class Database:
         except RuntimeError as error:
             if str(error) != "Query interrupted":  # this is how DuckDB reports Ctrl+C
                 raise
-            self._cursor.interrupt()  # otherwise its threads would finish the query
+            if hasattr(self._threads, "cursor"):  # there is none while the file is being opened
+                self._cursor.interrupt()  # otherwise its threads would finish the query
             raise KeyboardInterrupt from None
 
 

@@ -179,3 +179,16 @@ def test_ctrl_c_in_a_query_is_an_interrupt_and_no_fault(database, request):
         threading.Timer(0.1, signal.raise_signal, [signal.SIGINT]).start()
         database.rows("SELECT sum(hash(range)) FROM range(10_000_000_000)")
     assert database.value("SELECT 1") == 1
+
+
+@pytest.mark.parametrize("step", ["inspect", "upgrade"])
+def test_ctrl_c_while_a_workspace_opens_is_an_interrupt_too(database, monkeypatch, step):
+    def interrupted(*_):
+        raise RuntimeError("Query interrupted")
+
+    database.close()
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(f"affreview.workspace.storage.{step}", interrupted)
+        Database(database.path)
+    with Database(database.path) as reopened:
+        assert reopened.notices == []
