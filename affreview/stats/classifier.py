@@ -74,11 +74,19 @@ def logistic(
     """The slopes of a logistic regression, each with a normal prior of this mean and spread."""
     prior, precision = np.array(expected, float), np.diag(np.array(spread, float) ** -2)
     slopes, weighted = prior.copy(), inputs.T * np.asarray(weights)
+
+    def loss(tried: Scores) -> float:
+        log_odds, off = inputs @ tried, tried - prior
+        misfit = np.asarray(weights) * (np.logaddexp(0, log_odds) - labels * log_odds)
+        return float(misfit.sum() + off @ precision @ off / 2)
+
     for _ in range(_NEWTON_STEPS):
         chance = 0.5 + 0.5 * np.tanh(inputs @ slopes / 2)
         curvature = (weighted * (chance * (1 - chance)).clip(0.02)) @ inputs + precision
         gradient = weighted @ (labels - chance) - precision @ (slopes - prior)
-        slopes += np.linalg.solve(curvature, gradient)
+        # Where the labels contradict the prior, whole steps overshoot and never settle.
+        step = np.linalg.solve(curvature, gradient)
+        slopes = min((slopes + step / 2**halvings for halvings in range(5)), key=loss)
     return slopes
 
 

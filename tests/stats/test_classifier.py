@@ -19,6 +19,16 @@ def test_it_learns_a_rare_class_and_gives_standard_scores():
     assert np.allclose([scores.mean(), scores.std()], [0, 1], atol=1e-4)
 
 
+def test_a_regression_settles_where_the_labels_contradict_its_prior():
+    chance, prior, spread = np.random.default_rng(0), np.array([2.0, 0.0]), np.array([0.4, 1.5])
+    for count in range(2, 60):
+        inputs = np.column_stack([chance.normal(2.5, 0.5, count), np.ones(count)])
+        labels = chance.random(count) < 0.3
+        slopes = classifier.logistic(inputs, labels, prior, spread)
+        errors = labels - 1 / (1 + np.exp(-inputs @ slopes))
+        assert np.allclose(inputs.T @ errors, (slopes - prior) / spread**2, atol=0.01)
+
+
 def test_a_held_out_score_owes_nothing_to_its_own_group():
     chance, vectors = examples(100)
     groups = np.repeat(np.arange(100), 3)
