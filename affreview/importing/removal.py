@@ -1,5 +1,6 @@
 """Lists past imports, and removes one: whatever no other import also saw."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -210,10 +211,19 @@ def find_import(database: Database, number: int) -> PastImport:
 
 
 def sources(database: Database | None, paths: Sequence[Path]) -> list[str]:
-    """Suggest source names, starting with the one last used for logs from the same folder."""
+    """Suggest source names, starting with the one last used for logs from the same folder.
+
+    Several bots' exports may share a folder, so a file named alike but for its numbers goes first.
+    """
+
+    def series(path: Path) -> str:
+        return re.sub(r"[\d\W_]", "", path.stem).casefold()
+
     used = imports.sources(database) if database else []
     folders = {*paths, *(path.parent for path in paths)}
-    likely = [source for source, file in used if Path(file).parent in folders]
+    beside = [(source, Path(file)) for source, file in used if Path(file).parent in folders]
+    names = set(map(series, paths))
+    likely = [source for source, file in sorted(beside, key=lambda u: series(u[1]) not in names)]
     return list(dict.fromkeys([*likely, DEFAULT_SOURCE, *(source for source, _ in used)]))
 
 

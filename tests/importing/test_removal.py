@@ -8,12 +8,13 @@ from hypothesis import strategies as st
 from affreview.errors import WorkspaceError
 from affreview.importing import removal
 from affreview.importing.removal import Loss
+from affreview.importing.service import import_logs
 from affreview.records import Verdict
 from affreview.workspace import conversations, inventory, judgements, scores
 from affreview.workspace.judgements import Judgement, PickReason
 from affreview.workspace.session import ReviewSession
 from affreview.workspace.view_model import ConversationViewModel
-from tests.support import chat, score, table, timed
+from tests.support import chat, score, table, timed, write_log
 
 OPENING = ("My order never arrived and I am upset", "I am sorry. What is the number?")
 MORE = ("It is 4471, placed a week ago", "Thank you. It is on its way.")
@@ -152,6 +153,15 @@ def test_the_source_last_used_for_a_folder_is_offered_first(database, bring, tmp
     bring(chat("1", *OPENING), source="web")
     assert removal.sources(database, [tmp_path / "tomorrow.jsonl"]) == ["web", "logs"]
     assert removal.sources(database, [tmp_path / "app" / "a.jsonl"]) == ["logs", "web"]
+
+
+def test_bots_that_share_a_folder_are_each_offered_their_own_source(database, tmp_path):
+    for bot in ("shop", "coach"):
+        log = write_log(tmp_path / f"{bot}-week1.jsonl", chat("1", *OPENING))
+        import_logs(database, [log], source=bot)
+    names = "Shop-week2 (1).jsonl", "coach-week2.jsonl", "other.jsonl"
+    offered = [removal.sources(database, [tmp_path / name])[0] for name in names]
+    assert offered == ["shop", "coach", "coach"]
 
 
 def test_a_removal_leaves_just_what_the_other_imports_said(database, bring):
