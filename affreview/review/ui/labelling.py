@@ -184,7 +184,7 @@ class FindingDialog(Form):
 
     def submit(self) -> None:
         if not self._listed:
-            raise ReviewError("No tag matches. Type less, or add the tag to the codebook.")
+            raise ReviewError("A finding needs a tag.")
         ends = sorted((self._first.value(), self._last.value()))
         turns = [] if self._whole.isChecked() else map(self._conversation.turn, ends)
         first, last = [turn.id for turn in turns if turn] or (None, None)
@@ -212,6 +212,10 @@ class FindingDialog(Form):
         self._list.clear()
         self._list.addItems([title(tag) for tag in self._listed])
         self._list.setCurrentRow(0)
+        if not found:
+            add = with_key("close this and add it to the codebook", "codebook")
+            self._test.setText(f"No tag matches. Type less, or {add}.")
+            self._example.clear()
 
     def _describe(self, index: int) -> None:
         if 0 <= index < len(self._listed):

@@ -196,6 +196,10 @@ def test_a_click_on_a_button_leaves_the_keys_with_the_queue(window, review):
 
 def test_a_finding_is_refused_with_the_reason_and_others_are_edited_or_removed(window, review):
     press("T")
+    write("refund")
+    said = [each.text() for each in dialog().findChildren(QLabel)]
+    assert any("codebook (Ctrl+B)" in each for each in said) and "For example" not in str(said)
+    press("Ctrl+A")
     write("other")
     press("Return")
     assert "needs a note" in dialog().problem.text()
