@@ -105,6 +105,16 @@ def from_findings(database: Database, detector: Detector) -> list[Lesson]:
     return lessons
 
 
+def count_findings(database: Database) -> dict[str, int]:
+    """Count each tag's confirmed findings, the commonest tag first."""
+    return dict(
+        database.rows(
+            f"""WITH {STANDING} SELECT tag, count(*) FROM confirmed_findings
+                WHERE {PRODUCTION} GROUP BY tag ORDER BY count(*) DESC, tag"""
+        )
+    )
+
+
 def _within_side(turn: Turn, detector: Detector, spans: Sequence[Span]) -> tuple[int, int] | None:
     ranges = (turn.range_of(detector.side.role, span) for span in spans)
     return next(filter(None, ranges), None)

@@ -8,11 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from affreview.detectors import lessons, sharing
+from affreview.detectors.index import SideIndex
 from affreview.detectors.lessons import Answer, Lesson
 from affreview.detectors.scoring import Result, Scorer
 from affreview.masking.masker import Masker
 from affreview.records import MESSAGE_GAP, Side, Span, Turn, TurnRef
-from affreview.workspace import conversations, detectors, samples
+from affreview.workspace import conversations, detectors, inventory, samples
 from affreview.workspace.database import Database
 from affreview.workspace.detectors import Detector
 from affreview.workspace.view_model import DisplayOptions
@@ -43,6 +44,8 @@ class Preview(NamedTuple):
     fired: int
     turns: int
     findings: int  # that it has learnt from
+    quoted: int  # of those findings, the ones that say which words are meant
+    not_scanned: int  # turns, in which it can find only phrases
     sentences: list[str]  # the best ones of a few turns that were answered yes
 
 
@@ -50,6 +53,7 @@ class Previewer(Scorer):
     def __init__(self, database: Database) -> None:
         super().__init__(database)
         self._findings: dict[tuple[str | None, Side], list[Lesson]] = {}
+        self._not_scanned = 0
 
     def preview(
         self,
@@ -83,12 +87,18 @@ class Previewer(Scorer):
             fired=int((result.fired & index.is_logged).sum()),
             turns=int(index.is_logged.sum()),
             findings=len(self._findings[key]),
+            quoted=sum(bool(each.quoted) for each in self._findings[key]),
+            not_scanned=self._not_scanned,
             sentences=[
                 match.sides[detector.side].sentence
                 for match in (confirmed if detector.is_blank else ())
                 if not match.covered
             ],
         )
+
+    def _load_index(self, side: Side) -> SideIndex:
+        self._not_scanned = inventory.overview(self._database).not_scanned
+        return super()._load_index(side)
 
     def _matches(
         self, detector: Detector, result: Result, rows: np.ndarray, showing: DisplayOptions

@@ -21,6 +21,7 @@ from affreview.widgets.context import WorkspaceContext
 from affreview.widgets.controls import Choice, Line, column, label, row, text_field
 from affreview.widgets.dialogs import Form, confirm
 from affreview.wording import counted
+from affreview.workspace.changes import Changes, Topic
 from affreview.workspace.codebook import title
 from affreview.workspace.detectors import Detector
 
@@ -86,6 +87,8 @@ class DetectorEditor(Form):
         self.tag = Choice("Tag", [("No tag", None), *tags])
         self.tag.value = own[0].id if own else None
         self.found, self.accuracy, self._reading = Line("title"), Line(), Line("muted")
+        self.found.setText("Looking through the turns…")
+        self.advice = Line("muted")
         self.order = Choice("Order", [("Best first", False), ("Borderline first", True)])
         self.order.setMinimumContentsLength(14)
         self.list = MatchList()
@@ -98,6 +101,7 @@ class DetectorEditor(Form):
         for choice in (self.tag, self.order):
             choice.currentIndexChanged.connect(lambda: self._refresh())
         context.jobs.changed.connect(self._show_reading)
+        context.changed.connect(self._on_change)
         self.finished.connect(self._finish)
         self._start_on_side()
         (self.list if draft.name and not draft.is_blank else self.name).setFocus()
@@ -128,7 +132,7 @@ class DetectorEditor(Form):
         top.setStretchFactor(self.found, 1)
         answers = row(*keys, self.accuracy)
         answers.setStretchFactor(self.accuracy, 1)
-        body = row(form, column(top, self.list, answers, self._reading), spacing=20)
+        body = row(form, column(top, self.advice, self.list, answers, self._reading), spacing=20)
         body.setStretch(0, 1)
         body.setStretch(1, 2)
         self.lay_out(body)
@@ -182,7 +186,15 @@ class DetectorEditor(Form):
         self._context.jobs.start(_READING, "", read, self._have_read, lane=_READING, gives_way=True)
 
     def _have_read(self, count: int) -> None:
-        if count and isValid(self) and self.isVisible():
+        if count:
+            self._look_again()
+
+    def _on_change(self, changes: Changes) -> None:
+        if Topic.SCORES in changes.topics and not changes.partial:
+            self._look_again()
+
+    def _look_again(self) -> None:
+        if isValid(self) and self.isVisible():
             self.background.run(self._previewer.forget)
             self._refresh(keep_current=True)
 
@@ -215,6 +227,15 @@ class DetectorEditor(Form):
         learnt = f", with {counted(preview.findings, 'finding')} learnt" * bool(preview.findings)
         counts = f"It matches {preview.fired:,} of {counted(preview.turns, 'turn')}{learnt}"
         self.found.setText(counts if preview.matches or preview.fired else _TO_BEGIN)
+        self.advice.setText(self._advice(preview))
+
+    def _advice(self, preview: Preview) -> str:
+        if preview.not_scanned:
+            return f"{counted(preview.not_scanned, 'turn')} not scanned yet, so there may be more."
+        edited = self._edited
+        if preview.findings and not (preview.quoted or edited.examples or edited.phrases):
+            return "No finding quotes a sentence, so it must guess what you mean. Add an example."
+        return ""
 
     def _show_error(self, error: AffreviewError) -> None:
         self.problem.setText(str(error))

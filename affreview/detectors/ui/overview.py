@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QDialog, QMenu, QTreeWidgetItem
 
-from affreview.detectors import service
+from affreview.detectors import lessons, service
 from affreview.detectors.service import Tally
 from affreview.documents.files import write_whole
 from affreview.errors import AffreviewError
@@ -42,10 +42,9 @@ class DetectorsDialog(QDialog):
         self.table = plain_table("Detectors", _COLUMNS)
         self.news = label(wrap=True)
 
-        from_tag, menu = button("From a &tag", lambda: None), QMenu(self)
-        for tag in context.session.codebook.in_use:
-            menu.addAction(caption(title(tag)), partial(self._open, Detector(tag.name, tag=tag.id)))
-        from_tag.setMenu(menu)
+        from_tag, self.tags = button("From a &tag", lambda: None), QMenu(self)
+        from_tag.setMenu(self.tags)
+        background.run(partial(lessons.count_findings, self._database), self._offer, key=self.tags)
         self._on_one = [
             button("&Edit and refine…", self._edit),
             button("&Review its matches", self._review),
@@ -66,12 +65,22 @@ class DetectorsDialog(QDialog):
         self.table.setFocus()
         context.changed.connect(self._on_change)
         self.finished.connect(lambda: background.forget(self))
+        self.finished.connect(lambda: background.forget(self.tags))
         self._show([])
         self._reload()
 
     @property
     def _chosen(self) -> str:
         return self._names[max(0, self.table.currentIndex().row())]
+
+    def _offer(self, findings: Mapping[str, int]) -> None:
+        """A tag that has no findings has nothing to teach, so it is left out."""
+        for tag_id, count in findings.items():
+            tag = self._context.session.codebook.get(tag_id)
+            start = partial(self._open, Detector(tag.name, tag=tag.id))
+            self.tags.addAction(caption(f"{title(tag)} ({count:,})"), start)
+        if not findings:
+            self.tags.addAction("Tag some turns in Review first").setEnabled(False)
 
     def _on_change(self, changes: Changes) -> None:
         if changes.topics & (Topic.DETECTIONS | Topic.POLICIES) and self.isVisible():

@@ -5,6 +5,7 @@ from affreview.workspace.filters import Filter
 from tests.detecting import SAID, fired, shop
 from tests.driving import at, dialog, press, settled, until, words_in, write
 from tests.exploring import place_of
+from tests.support import chat, take
 
 
 def ready(window, editor):
@@ -61,3 +62,22 @@ def test_a_selected_sentence_becomes_a_detector_that_is_refined_by_key(window, t
     editor.accept()
     settled(window)
     assert detectors.load(database)[1].examples == (SAID["agrees"][1],)
+
+
+def test_a_tag_with_findings_becomes_a_detector_whose_preview_follows_a_scan(window, tmp_path):
+    window.open_workspace(shop(tmp_path))
+    database = window.page.database
+    settled(window).show_place(place_of(database, "reworded"))
+    press("7", "Ctrl+Shift+D")
+    [offered] = until(dialog().tags.actions)
+    assert offered.text() == "Generic reassurance (1)"
+    take(database, chat("late", "Where is my money?", "You will get your money back."))
+    offered.trigger()
+    ready(window, editor := dialog())
+    assert "1 finding learnt" in editor.found.text()
+    assert editor.advice.text().startswith("1 turn not scanned")
+
+    window.page.context.scan_wanted.emit()
+    until(lambda: "Add an example" in editor.advice.text())
+    assert any(match.where.startswith("late") for match in ready(window, editor).matches)
+    editor.reject()
