@@ -246,7 +246,10 @@ class Progress:
         if not self.findings:
             return "It has no findings to compare later turns with."
         if not self.queued:
-            return "No reply from after the fix has been imported and scanned."
+            return (
+                "No reply from after the fix has been imported and scanned under the same source "
+                "as its findings."
+            )
         if len(self.queued) < TURNS_FOR_A_CHECK:
             return (
                 f"A check takes {TURNS_FOR_A_CHECK} replies from after the fix, and the logs have "

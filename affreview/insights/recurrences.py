@@ -20,7 +20,14 @@ from affreview.insights import problems
 from affreview.insights.problems import TURNS_FOR_A_CHECK, MergedFinding, Progress, Status
 from affreview.insights.versions import Releases, by_version, load_releases
 from affreview.records import Side
-from affreview.workspace import detectors, recurrences, screeners, sentence_vectors, vectors
+from affreview.workspace import (
+    codebook,
+    detectors,
+    recurrences,
+    screeners,
+    sentence_vectors,
+    vectors,
+)
 from affreview.workspace.changes import Topic
 from affreview.workspace.database import Database, among, now
 from affreview.workspace.samples import RATED
@@ -177,9 +184,13 @@ def _turns_of(database: Database, findings: Sequence[MergedFinding]) -> list[_Tu
 
 
 def _detected(database: Database, search: _Search, pool: _Pool) -> list[_Turn]:
-    """Return the best of the later turns that the problem's detector matches."""
-    number = search.progress.problem.number
-    names = [detector.name for detector in detectors.load(database) if detector.problem == number]
+    """Return the best later matches of the problem's detector, or else of its tags' detectors."""
+    known, book, progress = detectors.load(database), codebook.load(database), search.progress
+    names = [each.name for each in known if each.problem == progress.problem.number] or [
+        each.name
+        for each in known
+        if each.tag and not each.problem and book.get(each.tag).id in progress.tags
+    ]
     if not names:
         return []
     found = database.columns(

@@ -3,13 +3,16 @@ from datetime import UTC, date, datetime
 
 import pytest
 
+from affreview.detectors import service
 from affreview.errors import ReviewError
 from affreview.insights import problems, recurrences
 from affreview.insights.problems import Problem, Status
+from affreview.jobs import JobContext
 from affreview.records import Verdict
 from affreview.review.tagging import tag_turn
 from affreview.scanning.service import scan
 from affreview.workspace import detectors
+from affreview.workspace.detectors import Detector
 from affreview.workspace.filters import Filter
 from tests import surveying
 from tests.support import chat, score, take, timed
@@ -167,3 +170,8 @@ def test_the_detectors_matches_and_the_likest_turns_come_first(database):
     first, second, *_ = followed(database).unread
     assert (first.place.conversation, first.detected) == (15, True)
     assert (second.place.conversation, second.detected) == (14, False)
+
+    for tag, stands_in in (("flattery", False), ("dismissive", True)):
+        detectors.store(database, [Detector(tag, phrases=("help desk",), tag=tag)])
+        service.apply(database, JobContext())
+        assert any(turn.detected for turn in followed(database).unread) is stands_in
