@@ -110,7 +110,7 @@ def _problem(progress: Progress, worded: Mapping[int, Problem], before: Baseline
     if status is was and not (more or progress.to_read):
         return
     news = [
-        f"New, and {status}." if not was else f"Now {status}; it was {was}." * (status is not was),
+        f"Went from “{was}” to “{status}”." * (status is not was) if was else f"New, and {status}.",
         f"{counted(more, 'new finding')}." * bool(more),
         progress.evidence(),
     ]

@@ -103,6 +103,6 @@ def test_the_digest_tells_each_piece_of_news_once(do):
     do("problem --name Cheers --add-tag missed-emotion")
     assert "New, and open" in news()["problem", "P-1"]["text"]
     do("problem P-1 --status fixed --fixed-in v2")
-    assert "Now recurred; it was open" in news("--peek")["recurred", "P-1"]["text"]
+    assert "from “open” to “recurred”" in news("--peek")["recurred", "P-1"]["text"]
     assert do("digest --json --fail-on-recurrence").exit_code == 4
     assert do("digest --json --fail-on-recurrence").exit_code == 0

@@ -140,5 +140,5 @@ def test_a_new_version_is_queued_read_and_told_in_the_digest(window, surveyed):
     press(*["F"] * 10)
     settled(window)
     press("Ctrl+U")
-    assert "Now fixed; it was not checked" in dialog().lines.item(0).text()
+    assert "from “not checked” to “fixed”" in dialog().lines.item(0).text()
     press("Esc")
