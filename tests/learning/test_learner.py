@@ -92,7 +92,7 @@ def test_scores_are_null_with_too_few_verdicts_also_after_some_are_taken_back(da
     teaching.judge(database, [8], lambda _: False)
     learn(database)
     assert set(learnt_scores(database)) == {None}
-    assert "3 of each to learn from: 2 misreads and 22 fine" in service.describe(database)
+    assert "It has 2 misreads and 22 fine turns" in service.describe(database)
 
 
 def test_a_large_workspace_is_scored_top_first_and_then_swept_to_the_same_end(
