@@ -159,11 +159,11 @@ def test_the_trail_has_each_scan_that_did_something_even_if_interrupted(database
 def test_the_users_spare_cores_outrank_the_callers(database, monkeypatch):
     started = []
 
-    def noted(arguments):
+    def noted(arguments, variables):
         started.append(arguments[-1])
-        return Child(arguments)
+        return Child(arguments, variables)
 
-    monkeypatch.setattr("affreview.inference.process.Child", noted)
+    monkeypatch.setattr("affreview.inference.model_process.Child", noted)
     for name, setting in enumerate(["", "0"]):
         monkeypatch.setenv("AFFREVIEW_SPARE_CORES", setting)
         take(database, chat(str(name), f"Where is parcel {name}?"))
