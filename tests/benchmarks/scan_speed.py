@@ -41,12 +41,11 @@ def scan(data):
     return seconds, (done - done_then) / (last - first), [text for (text,) in texts]
 
 
-def embed(texts, longest):
-    """The peer's seconds, once it is loaded and warm. Its default is to cut at 128 tokens."""
+def embed(texts):
+    """The peer's seconds, once it is loaded and warm. It reads 128 tokens of each text."""
     from sentence_transformers import SentenceTransformer
 
     model = SentenceTransformer(BASE_MODEL, device="cpu")
-    model.max_seq_length = longest
     model.encode(texts[:32])
     started = time.perf_counter()
     model.encode(texts)
@@ -58,9 +57,8 @@ def embed(texts, longest):
 def main(data):
     seconds, pace, texts = scan(data)
     print(f"A scan of {len(texts):,} distinct messages: {seconds:.1f} s, {pace:.0f} turns a second")
-    for longest in (128, 512):
-        peer = embed(texts, longest)
-        print(f"The peer, up to {longest} tokens of each: {peer:.1f} s, {peer / seconds:.2f} times")
+    peer = embed(texts)
+    print(f"The peer: {peer:.1f} s, {peer / seconds:.2f} times as long")
     with (
         TemporaryDirectory() as recording,
         patch.dict(os.environ, RECORDING=recording),
