@@ -46,6 +46,7 @@ def test_one_button_fetches_the_practice_bot_and_runs_a_short_ladder(window, vie
         until(lambda: "16 waiting" in words_in(view))
     assert [(run.done, run.total) for run in store.list_runs(view.database)] == [(16, 16)]
     assert not practice.model().sources[0].path.parent.exists()
+    settled(window)  # the run's end draws the results, and their button, once more
     press("Alt+A")
     assert dialog().windowTitle() == "Rate replies blind"
     press("Escape", "Alt+W")
