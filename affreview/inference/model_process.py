@@ -6,7 +6,6 @@ probes, whose answers are known, before any real work and again before that work
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Sequence
 from typing import Any, Self
 
@@ -30,7 +29,6 @@ class ModelProcess:
     device = "CPU"  # for the user to read; after a GPU has failed, it says how
 
     _recheck_probes: int | None = 1  # how many are read again after work on a GPU; None for all
-    _recheck_seconds = 0.0  # the least time between two such checks
 
     def __init__(self, steps: Sequence[int] = (ALL_LAYERS, CPU)) -> None:
         """`steps` are the numbers of layers to try offloading, in order, and end with `CPU`."""
@@ -40,7 +38,6 @@ class ModelProcess:
         self._on_gpu = False
         self._gpu_failure = ""
         self._abandoned = False
-        self._checked_at = 0.0
         self._expected: Sequence[Any] = ()  # an answer for each probe
         self._expected_is_exact = False  # if not, a GPU that differs is compared with the CPU
 
@@ -152,8 +149,7 @@ class ModelProcess:
         self.device = f"{greeting} (the GPU {self._gpu_failure})" if fell_back else greeting
 
     def _is_still_sound(self) -> bool:
-        due = self._on_gpu and time.monotonic() >= self._checked_at + self._recheck_seconds
-        return not due or self._check(self._recheck_probes)
+        return not self._on_gpu or self._check(self._recheck_probes)
 
     def _check(self, count: int | None) -> bool:
         """Read some probes. If that goes wrong, stop the child and give up its device."""
@@ -161,7 +157,6 @@ class ModelProcess:
         if found is not None and not self._matches(found) and not self._expected_is_exact:
             self._expected, self._expected_is_exact = self._read_probes_on_cpu(), True
         if found is not None and self._matches(found):
-            self._checked_at = time.monotonic()
             return True
         if len(self._steps) == 1:
             wrong = "its readings on the CPU are not the reference readings"

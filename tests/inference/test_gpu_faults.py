@@ -179,7 +179,6 @@ def test_a_judge_gives_the_known_answers_or_else_the_cpus(
     gpu, tmp_path, monkeypatch, capable, starts
 ):
     monkeypatch.setenv("CAPABLE", capable)
-    monkeypatch.setattr(LocalModel, "_recheck_seconds", 0)
     gpu.serve(LocalModel, JUDGE)
     with closing(LocalModel(miniature(tmp_path / "small.gguf", "gemma4"))) as judge:
         assert (judge.device, gpu.starts) == ("Pretend GPU", starts)

@@ -71,8 +71,7 @@ class LocalModel(ModelProcess):
 
     module = "affreview.inference.judge.serve"
     patience = 180.0  # seconds for one batch of tokens
-    # A check takes as long as a turn, and displaces the conversation from the model's cache.
-    _recheck_probes, _recheck_seconds = None, 30.0
+    _recheck_probes = None  # noise would often get one yes or no right
 
     def __init__(
         self,
