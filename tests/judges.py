@@ -131,12 +131,16 @@ def scripted_server(answer):
 
 @contextmanager
 def loopback(respond, tls=None):
-    """Serves `respond(path, headers, body)`, which gives a status, JSON and any (header, value)."""
+    """Serves `respond(path, headers, body)`, which gives a status, JSON and any (header, value).
+
+    The path of a deletion starts with "DELETE ".
+    """
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            status, body, *headers = respond(self.path, self.headers, json.loads(sent or "null"))
+            path = f"DELETE {self.path}" if self.command == "DELETE" else self.path
+            status, body, *headers = respond(path, self.headers, json.loads(sent or "null"))
             self.send_response(status)
             for header in headers:
                 self.send_header(*header)
@@ -144,7 +148,7 @@ def loopback(respond, tls=None):
                 self.end_headers()
                 self.wfile.write(json.dumps(body).encode())
 
-        do_GET = do_POST
+        do_GET = do_DELETE = do_POST
 
         def log_message(self, *_):
             pass

@@ -157,21 +157,15 @@ def to_stream(database: Database, order: ExportOptions, stream: BinaryIO) -> str
 
 
 def to_langfuse(database: Database, order: ExportOptions, server: Server, job: JobContext) -> str:
-    """Send the scores, and say what was sent. The trail has the host first, for erasure to list."""
+    """Bring the server's scores up to date, and say what was sent and deleted."""
     from affreview.exporting import langfuse
 
     if order.what != LANGFUSE:
         raise ExportError(f"Only the export {LANGFUSE} can be sent to a server.")
     request = _request(database, order)
-    scores, left_out = _present(_make(database, order, request))
-    if not scores:
-        return "There are no confirmed findings to send."
-    masked = request.masker.active
-    trail.record(database, "sent to a server", host=server.host, masked=masked, what=order.what)
-    sent, total = langfuse.send(scores, server, job), counted(len(scores), "score")
-    amount = total if sent == len(scores) else f"{sent:,} of {total}"
-    said = f"Sent {amount} to {server.host}{', masked' * masked}."
-    return " ".join(filter(None, (said, left_out, _omissions(request.masker))))
+    sent = langfuse.send(database, request, server, job)
+    said = sent.in_words(server.host, masked=request.masker.active)
+    return " ".join(filter(None, (said, _no_place_for(sent.untraced), _omissions(request.masker))))
 
 
 def in_words(chosen: Filter, book: Codebook, masker: Masker) -> str:
@@ -237,9 +231,12 @@ def _omissions(masker: Masker) -> str:
 
 def _present(made: Iterator[tables.Record | None]) -> tuple[list[Any], str]:
     found = list(made)
-    missing = found.count(None)
-    left_out = f"Left out, as they have no place there: {counted(missing, 'finding')}."
-    return [record for record in found if record], left_out if missing else ""
+    return [record for record in found if record], _no_place_for(found.count(None))
+
+
+def _no_place_for(findings: int) -> str:
+    left_out = f"Left out, as they have no place there: {counted(findings, 'finding')}."
+    return left_out if findings else ""
 
 
 def _ticket_file(tickets: TicketFile) -> tuple[bytes, str]:

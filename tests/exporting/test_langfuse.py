@@ -1,9 +1,9 @@
-"""Sending scores to a stand-in that keeps them as Langfuse's ingestion API does."""
+"""Sending scores to a stand-in that keeps them as Langfuse's API does."""
 
 import json
-from base64 import b64encode
+from base64 import b64decode
+from dataclasses import replace
 from datetime import UTC, datetime
-from threading import Event
 
 import pytest
 from click.testing import CliRunner
@@ -14,10 +14,16 @@ from affreview.exporting import langfuse
 from affreview.exporting.langfuse import Server
 from affreview.exporting.service import ExportOptions, to_langfuse
 from affreview.jobs import JobContext
+from affreview.privacy import service as privacy
+from affreview.privacy.erasure import Selection
+from affreview.records import Verdict
 from affreview.review.tagging import tag_turn
+from affreview.workspace import conversations
 from affreview.workspace.database import Database
+from affreview.workspace.filters import Filter
+from affreview.workspace.session import ReviewSession
 from tests.driving import dialog, press, settled, until, write
-from tests.judges import loopback
+from tests.judges import Waits, loopback
 from tests.support import chat, take
 
 PUBLIC, SECRET = "pk-lf-stand-in", "sk-lf-stand-in"
@@ -26,40 +32,52 @@ SAID_AT = datetime(2026, 3, 1, 23, 59, tzinfo=UTC)
 
 class StandIn:
     def __init__(self):
-        self.scores = {}  # by id, name and date
-        self.statuses = []  # to answer with first
+        self.projects = {PUBLIC: "p1", "pk-lf-rotated": "p1", "pk-lf-second": "p2"}
+        self.stored = {"p1": {}, "p2": {}}  # scores by id, name and date
+        self.scores = self.stored["p1"]
+        self.statuses = []  # to answer batches with first
         self.refused_trace = None
-        self.requests = 0
+        self.names_projects = True
+        self.deletions_left = 50
+        self.batches = 0
 
     def __call__(self, path, headers, body):
-        self.requests += 1
-        if path != "/api/public/ingestion":
-            return 404, {}
-        if headers["Authorization"] != "Basic " + b64encode(f"{PUBLIC}:{SECRET}".encode()).decode():
+        public, secret = b64decode(headers["Authorization"].split()[1]).decode().split(":")
+        if secret != SECRET:
             return 401, {"message": "Invalid credentials"}
+        project = self.projects[public]
+        if path == "/api/public/projects" and self.names_projects:
+            return 200, {"data": [{"id": project}]}
+        if path == "/api/public/ingestion":
+            return self.ingest(self.stored[project], body["batch"])
+        if path.startswith("DELETE /api/public/scores/"):
+            return self.delete(self.stored[project], path.rpartition("/")[2])
+        return 404, {}
+
+    def ingest(self, scores, batch):
+        self.batches += 1
         if self.statuses and (status := self.statuses.pop(0)):
             return status, {}, ("Retry-After", "42"), ("Location", "/elsewhere")
         results = {"successes": [], "errors": []}
-        for event in body["batch"]:
+        for event in batch:
             score, time = event["body"], datetime.fromisoformat(event["timestamp"])
             good = event["type"] == "score-create" and time.tzinfo
             if good and score["traceId"] != self.refused_trace:
-                self.scores[score["id"], score["name"], time.astimezone(UTC).date()] = score
+                scores[score["id"], score["name"], time.astimezone(UTC).date()] = score
                 results["successes"].append({"id": event["id"], "status": 201})
             else:
                 results["errors"].append({"id": event["id"], "status": 400})
         return 207, results
 
+    def delete(self, scores, id_):
+        if not self.deletions_left:
+            return 429, {}, ("Retry-After", "80000")
+        self.deletions_left -= 1
+        found = [scores.pop(key) for key in list(scores) if key[0] == id_]
+        return (202, {}) if found else (404, {})
 
-class Unhurried(Event):
-    """Notes each wait in place of sitting it out."""
-
-    def __init__(self):
-        super().__init__()
-        self.waits = []
-
-    def wait(self, seconds):
-        self.waits.append(seconds)
+    def tags(self, project="p1"):
+        return sorted((s["traceId"], s["value"]) for s in self.stored[project].values())
 
 
 @pytest.fixture
@@ -87,10 +105,23 @@ def workspace(database):
     return database.path
 
 
-def send(workspace, address, job=None):
+def send(workspace, address, job=None, public_key="", **chosen):
     with Database(workspace) as database:
-        order = ExportOptions("langfuse")
-        return to_langfuse(database, order, Server(address), job or JobContext(stop=Unhurried()))
+        order, server = ExportOptions("langfuse", Filter(**chosen)), Server(address, public_key)
+        return to_langfuse(database, order, server, job or JobContext(stop=Waits()))
+
+
+def retag(workspace, **tags):
+    """Give each named conversation's finding another tag, or remove it."""
+    with Database(workspace) as database:
+        session = ReviewSession(database, "qa", flags_visible=True)
+        for name, tag in tags.items():
+            found = conversations.find(database, name)
+            [finding] = session.work_on(found).findings
+            if tag:
+                session.save_finding(found, replace(finding, tag=tag))
+            else:
+                session.remove_finding(found, finding)
 
 
 def test_the_command_sends_masked_scores_and_keeps_no_key(workspace, server):
@@ -116,16 +147,75 @@ def test_sending_again_after_an_edit_replaces_the_scores(workspace, server):
     assert 3 in [score["metadata"]["severity"] for score in server.scores.values()]
 
 
+def test_a_new_date_for_a_log_without_times_makes_no_duplicate(workspace, server):
+    send(workspace, server.url)
+    with Database(workspace) as database, database.writing():
+        database.rows("UPDATE conversations SET imported_at = imported_at + INTERVAL 3 DAY")
+    send(workspace, server.url)
+    assert len(server.scores) == 3
+
+
+@pytest.mark.parametrize("names_projects", [True, False])
+def test_scores_that_no_longer_stand_are_deleted_and_no_others(workspace, server, names_projects):
+    server.names_projects = names_projects
+    server.scores["theirs", "affreview-finding", None] = {"traceId": "trace-a", "value": "theirs"}
+    send(workspace, server.url)
+    retag(workspace, a="missed-emotion", b=None)
+    said = send(workspace, server.url, tag="missed-emotion")  # which leaves out c
+    assert said == f"Sent 1 score to {server.url[7:]}, masked. Deleted 2 outdated scores."
+    assert server.tags() == [
+        ("trace-a", "missed-emotion"),
+        ("trace-a", "theirs"),
+        ("trace-c", "dismissive"),
+    ]
+
+    privacy.erase(workspace, Selection("a"))
+    with Database(workspace) as database:
+        found = conversations.find(database, "c")
+        session = ReviewSession(database, "qa", flags_visible=True)
+        session.give_verdict(found, found.turns[0], Verdict.UNSURE)
+        assert database.rows("SELECT trace FROM score_traces WHERE trace = 'trace-a'") == []
+    assert send(workspace, server.url).startswith("Deleted 2 outdated scores.")
+    assert (server.tags(), server.deletions_left) == ([("trace-a", "theirs")], 46)
+
+
+def test_each_project_is_kept_up_to_date_whatever_its_keys(workspace, server):
+    send(workspace, server.url)
+    send(workspace, server.url, public_key="pk-lf-second")
+    retag(workspace, a=None, b=None)
+    server.stored["p2"].pop(next(iter(server.stored["p2"])))  # by someone in Langfuse
+    send(workspace, server.url, public_key="pk-lf-second")
+    assert len(server.scores) == 3
+    send(workspace, server.url, public_key="pk-lf-rotated")
+    assert server.tags("p1") == server.tags("p2") == [("trace-c", "dismissive")]
+
+
+def test_past_the_daily_limit_scores_are_withdrawn_and_deleted_later(workspace, server):
+    send(workspace, server.url)
+    retag(workspace, a=None, b=None)
+    privacy.erase(workspace, Selection("c"))
+    server.deletions_left = 1
+    assert "Deleted 1 of 3 outdated scores. Langfuse limits" in send(workspace, server.url)
+    assert server.tags() == [("trace-a", "Withdrawn"), ("trace-b", "Withdrawn")]
+    assert "[email]" not in str(server.scores)
+
+    with Database(workspace) as database:
+        tag_turn(database, "a", 1, "dismissive", reviewer="qa")
+    server.deletions_left = 50
+    assert "Deleted 1 outdated score." in send(workspace, server.url)
+    assert server.tags() == [("trace-a", "dismissive")]
+
+
 def test_a_rate_limit_is_waited_out(workspace, server):
     server.statuses = [None, 429]
-    job = JobContext(stop=Unhurried())
+    job = JobContext(stop=Waits())
     assert send(workspace, server.url, job).startswith("Sent 3 scores")
-    assert (job.stop.waits, len(server.scores)) == ([42], 3)
+    assert (job.stop.seconds, len(server.scores)) == ([42], 3)
 
 
 def test_a_stop_says_how_far_it_got(workspace, server):
     server.statuses = [None, 429]
-    job = JobContext(lambda progress: progress.stalled and job.stop.set(), Unhurried())
+    job = JobContext(lambda progress: progress.stalled and job.stop.set(), Waits())
     assert send(workspace, server.url, job).startswith("Sent 2 of 3 scores")
 
 
@@ -134,10 +224,10 @@ def test_failures_name_their_cause(workspace, server, monkeypatch):
     with pytest.raises(ExportError, match=r"of 3 scores: it refused 1 score\."):
         send(workspace, server.url)
     for status, cause in {307: "redirects", 200: "not that of a Langfuse server"}.items():
-        server.statuses, server.requests = [status], 0
+        server.statuses, server.batches = [status], 0
         with pytest.raises(ExportError, match=cause):
             send(workspace, server.url)
-        assert server.requests == 1
+        assert server.batches == 1
     monkeypatch.setenv(langfuse.SECRET_KEY, "sk-lf-other")
     with pytest.raises(ExportError, match="does not know these keys"):
         send(workspace, server.url)

@@ -42,7 +42,7 @@ ABOUT_NO_CONVERSATION = {
     *("bookmarks", "event_words", "imports", "read_files", "readings", "set_aside"),
     *("sentence_vectors", "stock_sentences"),
     # Hashes, counts, settings, and words that the team wrote about no conversation.
-    "erased_cases",
+    *("erased_cases", "sent_scores"),
     *("backups", "cutoffs", "erased", "retired_events", "secret", "trail", "workspace"),
     *("detector_runs", "lineage", "recurrence_basis", "unclosed"),
     *("judges", "lab_judges", "lab_runs", "learning_outcome", "pack_returns", "packs"),

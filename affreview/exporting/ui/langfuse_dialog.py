@@ -27,7 +27,8 @@ class LangfuseDialog(Form):
         notes = "masked notes" if masked else "unmasked notes"
         about = (
             f"Each confirmed finding's tag, severity and {notes} leave this computer for that "
-            "server. Sending again replaces the same scores. The keys are not saved."
+            "server. Sending again replaces the same scores, and deletes those whose findings no "
+            "longer stand. The keys are not saved."
         )
         self.lay_out(form, label(about, "muted", wrap=True))
         self.setMinimumWidth(520)

@@ -56,6 +56,10 @@ class SilentError(FaultError):
     """The connection failed, or the time ran out."""
 
 
+class LongWaitError(FaultError):
+    """The server asks for a longer wait than is worth sitting out."""
+
+
 class Response(NamedTuple):
     status: int
     body: bytes
@@ -91,10 +95,10 @@ class Endpoint:
         self._roots = list(dict.fromkeys((given or versioned, versioned, given)))
         self.root = self._roots[0]
 
-    def send(self, path: str, body: object, seconds: float) -> Response:
+    def send(self, method: str, path: str, body: object, seconds: float) -> Response:
         """Send a request, trying the address with and without /v1 until one completes a chat."""
         for root in self._roots:
-            response = self._request(root + path, body, seconds)
+            response = self._request(method, root + path, body, seconds)
             if response.status != HTTPStatus.NOT_FOUND:
                 break
         if body is not None and response.status == HTTPStatus.OK:
@@ -105,11 +109,11 @@ class Endpoint:
         key = os.environ.get(self._key_variable, "").strip()
         return key and f"Bearer {key}"
 
-    def _request(self, path: str, body: object, seconds: float) -> Response:
+    def _request(self, method: str, path: str, body: object, seconds: float) -> Response:
         headers = {"Content-Type": "application/json"}
         if authorization := self._authorization():
             headers["Authorization"] = authorization
-        method, sent = ("GET", None) if body is None else ("POST", json.dumps(body))
+        sent = None if body is None else json.dumps(body)
         url = f"{self._url.scheme}://{self.host}{path}"
         try:
             request = requests.Request(method, url, headers, data=sent).prepare()
@@ -197,11 +201,12 @@ class Retrying:
         self._endpoint, self._retry = endpoint, retry
         self._has_answered = False
 
-    def send(self, path: str, body: object = None) -> Response:
+    def send(self, path: str, body: object = None, method: str | None = None) -> Response:
         """Send a request, with retries. Of its errors, only a SilentError may be temporary."""
+        method = method or ("GET" if body is None else "POST")
         for tries in count():
             try:
-                response = self._once(path, body)
+                response = self._once(method, path, body)
             except SilentError as error:
                 if not (self._has_answered or _was_reached(error)):
                     raise FaultError(str(error)) from error  # most likely a wrong address
@@ -220,7 +225,7 @@ class Retrying:
         self._retry.job.stop.wait(seconds)
         self._retry.job.raise_if_stopped()
 
-    def _once(self, path: str, body: object) -> Response:
+    def _once(self, method: str, path: str, body: object) -> Response:
         """Send on a thread, since a socket's time-out restarts with each byte and cannot be
         stopped.
         """
@@ -228,7 +233,7 @@ class Retrying:
 
         def send() -> None:
             try:
-                answer.set_result(self._endpoint.send(path, body, seconds))
+                answer.set_result(self._endpoint.send(method, path, body, seconds))
             except Exception as error:
                 answer.set_exception(error)
 
@@ -263,7 +268,7 @@ def _wait_asked(response: Response) -> float:
     except (ValueError, OverflowError):
         return 0
     if seconds > LONGEST_WAIT:
-        raise FaultError(f"it asks for a wait of {seconds:,.0f} seconds")
+        raise LongWaitError(f"it asks for a wait of {seconds:,.0f} seconds")
     return seconds
 
 
