@@ -34,7 +34,6 @@ _OPTIONS = {
     "GGML_BACKEND_DL": "ON",
     "GGML_CPU_ALL_VARIANTS": "ON",
     "GGML_BLAS": "OFF",
-    "GGML_METAL": "OFF",
     "GGML_CCACHE": "OFF",
     "GGML_OPENMP": "OFF" if sys.platform == "darwin" else "ON",  # Apple's compiler has none
     # One file for each library, which finds the others beside it wherever the folder is moved.
@@ -52,13 +51,14 @@ _OPTIONS = {
 def libraries(work: Path, gpu: str | None = None) -> Path:
     """A folder with the libraries and their licence. It is compiled once for each recipe."""
     version = importlib.metadata.version(_PACKAGE)
-    options = {**_OPTIONS, **({f"GGML_{gpu.upper()}": "ON"} if gpu else {})}
+    options = _OPTIONS | {f"GGML_{each.upper()}": "ON" if each == gpu else "OFF" for each in GPUS}
     recipe = hashlib.sha256(repr((options, _X86_MODULES)).encode()).hexdigest()[:8]
     done = work / f"llama-{version}-{gpu or 'cpu'}-{recipe}"
     if done.is_dir():
         return done
 
-    source, objects = _source(work, version), work / f"{done.name}-objects"
+    # The recipes share their objects, so another GPU backend compiles only its own module.
+    source, objects = _source(work, version), work / f"llama-{version}-objects"
     if sys.platform != "win32":  # or every failed assertion would name the builder's folders
         for language in ("C", "CXX"):
             options[f"CMAKE_{language}_FLAGS"] = f'"-ffile-prefix-map={source}=llama.cpp"'
@@ -69,8 +69,9 @@ def libraries(work: Path, gpu: str | None = None) -> Path:
 
     gathered = objects / "gathered"
     gathered.mkdir(exist_ok=True)
+    unwanted = tuple(f"ggml-{each}" for each in GPUS if each != gpu)
     for library in (objects / "bin").rglob("*"):
-        if library.suffix in (".so", ".dylib", ".dll"):
+        if library.suffix in (".so", ".dylib", ".dll") and not library.stem.endswith(unwanted):
             shutil.copy(library, gathered)
     if gpu and not any(gathered.glob(f"*ggml-{gpu}.*")):
         raise SystemExit(f"llama.cpp was built without its {gpu} module. See CMake's output.")
