@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ctypes
-import os
 import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -18,6 +17,7 @@ from numpy.typing import NDArray
 from affreview.errors import ModelError
 from affreview.inference import devices
 from affreview.inference.model_process import ALL_LAYERS, CPU
+from affreview.inference.process import cores
 from affreview.inference.tokens import LONGEST
 
 # Attention runs over a whole batch, masked, so on a CPU small batches are the quick ones.
@@ -66,7 +66,8 @@ class LlamaTokenizer:
 
     def tokenize(self, text: str) -> list[int]:
         encoded = text.encode(errors="replace")
-        room = _MOST_TOKENS_PER_BYTE * len(encoded) + 1
+        # A power of two, since ctypes is slow to make an array of a length that it has not seen.
+        room = 1 << (_MOST_TOKENS_PER_BYTE * len(encoded)).bit_length()
         tokens = (llama.llama_token * room)()
         add_special = parse_special = False  # "</s>" in a log is only text
         count = llama.llama_tokenize(
@@ -164,9 +165,3 @@ class _Lane:
             llama.llama_get_embeddings(self._context), (row, self._width)
         ).copy()
         return np.split(states, np.cumsum([len(sequence) for sequence in sequences[:-1]]))
-
-
-def cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1

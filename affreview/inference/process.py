@@ -98,3 +98,9 @@ class Parent:
                 requests.put(pickle.load(self._requests))
         finally:
             os._exit(0)
+
+
+def cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1

@@ -104,13 +104,14 @@ class _Text:
 class Reader:
     def __init__(self, encoder: Encoder, heads: Mapping[str, Floats]) -> None:
         self._encoder = encoder
+        self._tokenize = tokens.by_word(encoder.tokenize)
         self._heads = {name: weights.astype(np.float32) for name, weights in heads.items()}
 
     def read(
         self, exchanges: Sequence[Exchange], report: Callable[[float], object] = lambda _: None
     ) -> list[Reading]:
         """`report` is given the share done, now and then, while it reads a great deal of text."""
-        tokenize = self._encoder.tokenize
+        tokenize = self._tokenize
         said = dict.fromkeys(text for one in exchanges for text in (*one.earlier, one.user))
         messages = {text: _Text(tokens.of_message(tokenize, text)) for text in said}
         answers = dict.fromkeys(one.reply for one in exchanges if one.reply)

@@ -7,6 +7,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache
 from itertools import chain
 from typing import NamedTuple
 
@@ -98,6 +99,7 @@ Tokenizer = Callable[[str], list[int]]
 START, PADDING, END, UNKNOWN = range(4)
 LONGEST = 512
 
+_WORDS_REMEMBERED = 50_000
 _COMMON_TOKENS = 500  # the vocabulary is in order of frequency, and these tell nothing of a topic
 _EMOJI_RUN = re.compile("([\u2600-\u27bf\U0001f300-\U0001f3fa\U0001f400-\U0001faff])\\1*")
 
@@ -117,6 +119,12 @@ class Piece(NamedTuple):
         """One of its parts as a sequence of its own."""
         own = self.tokens[slice(*self.rows[index])]
         return Piece([START, *own, END], [self.parts[index]], [(1, len(own) + 1)])
+
+
+def by_word(tokenize: Tokenizer) -> Tokenizer:
+    """The same tokens, far sooner. No word piece spans a space, and most words come again."""
+    of_word = lru_cache(_WORDS_REMEMBERED)(tokenize)
+    return lambda text: list(chain.from_iterable(map(of_word, text.split(" "))))
 
 
 def normalised(text: str) -> str:

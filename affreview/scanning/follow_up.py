@@ -211,6 +211,8 @@ def _explores(context: TurnContext) -> bool:
 
 
 def _questions(text: str) -> Iterator[tuple[int, int]]:
+    if not any(mark in text for mark in QUESTION_MARKS):  # far quicker than the search
+        return
     start = 0
     for mark in _SENTENCE_END.finditer(text):
         if mark[0] in QUESTION_MARKS:

@@ -25,9 +25,14 @@ def is_known(text: str, reply: str = "") -> bool:
     return lead <= _LEAD_IF_ANSWERED_IN_KIND or (lead <= _CLEAR_LEAD and is_known(reply))
 
 
+def load_model() -> None:
+    """It takes half a second, which a caller may rather spend while it has to wait anyway."""
+    is_known("Hello")
+
+
 @lru_cache(maxsize=4096)
 def _lead_of_others(text: str) -> float:
-    import py3langid  # its model takes a moment to load
+    import py3langid
 
     words = " ".join(_WORD.findall(text.lower()))
     if not any(map(str.isalpha, words)):

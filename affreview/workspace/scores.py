@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
@@ -47,6 +48,12 @@ def pending(database: Database, scanner: str) -> np.ndarray:
         [scanner, ScanStatus.FAILED.value],
     )
     return np.column_stack(list(columns.values()))  # a sixth of the size of a list of pairs
+
+
+def already_read(database: Database, model: str, inputs: Sequence[int]) -> set[int]:
+    """Return those of `inputs` that the model has read before."""
+    wanted = f"{among('input', inputs)} AND model = ?"
+    return {key for (key,) in database.rows(f"SELECT input FROM readings WHERE {wanted}", [model])}
 
 
 def readings(database: Database, model: str, inputs: Sequence[int]) -> dict[int, bytes]:
@@ -159,10 +166,16 @@ _CONVERSATIONS = 3  # with different words from the user, that make a sentence s
 _MOST_AT_ONCE = 1_000
 _IS_STOCK = f"least(count(DISTINCT conversation), count(DISTINCT t.preview)) >= {_CONVERSATIONS}"
 
-_SENTENCES = r"""(
+_SENTENCE, _AROUND_A_SENTENCE = r"[^.!?\n]{20,200}[.!?]", " *_->"
+_SENTENCES = f"""(
     SELECT conversation, turn,
-           trim(unnest(regexp_extract_all(text, '[^.!?\n]{20,200}[.!?]')), ' *_->') AS sentence
+           trim(unnest(regexp_extract_all(text, '{_SENTENCE}')), '{_AROUND_A_SENTENCE}') AS sentence
     FROM messages WHERE role = 'assistant' AND NOT superseded AND @wanted)"""
+
+
+def sentences_in(reply: str) -> set[str]:
+    """Return the sentences of a reply, cut as stock sentences are."""
+    return {each.strip(_AROUND_A_SENTENCE) for each in re.findall(_SENTENCE, reply)}
 
 
 def _sentences(wanted: str) -> str:
@@ -212,10 +225,5 @@ def withdraw_stock(database: Database) -> None:
     database.rows(f"UPDATE scores SET scanner = '' WHERE {among('conversation', rows)}")
 
 
-def stock_used_in(database: Database, rows: Sequence[int]) -> frozenset[str]:
-    """Return the stock sentences that occur word for word in these conversations."""
-    found = database.rows(
-        f"SELECT sentence FROM {_sentences(among('conversation', rows))} "
-        "SEMI JOIN stock_sentences USING (sentence)"
-    )
-    return frozenset(sentence for (sentence,) in found)
+def stock(database: Database) -> frozenset[str]:
+    return frozenset(each for (each,) in database.rows("SELECT sentence FROM stock_sentences"))

@@ -141,7 +141,7 @@ def test_a_sentence_stops_being_stock_when_its_uses_go(database, bring):
     bring(*(chat(str(n), f"Worry {n}", common if n else rare) for n in range(4)))
     number = bring(*(chat(f"b{n}", f"Trouble {n}", f"{rare} {common}") for n in range(2)))
     scores.discover_stock(database)
-    assert scores.stock_used_in(database, [1, 2]) == {rare, common}
+    assert scores.stock(database) == {rare, common}
     for name in "01":
         score(database, name)
     removal.remove_import(database, number)

@@ -6,7 +6,7 @@ import pytest
 from affreview.errors import ModelError, WorkspaceError
 from affreview.inference.process import Child
 from affreview.inference.worker import ScreenerWorker
-from affreview.scanning import service
+from affreview.scanning import screeners, service
 from affreview.scanning.service import run_screener
 from affreview.workspace import scores
 from affreview.workspace.database import trim_cache
@@ -82,8 +82,24 @@ def test_a_paused_scan_resumes_where_it_was(database):
     assert {row["scan_status"] for row in table(database, "turns")} == {"scanned"}
 
 
+def test_two_workers_read_each_exchange_once_and_score_as_one_does(database, monkeypatch):
+    monkeypatch.setattr(screeners, "cores", lambda: 2)
+    again = [chat(f"again {n}", f"Where is order {n}?", "It ships today.") for n in range(100)]
+    take(database, *many(120), *again)
+    read, workers = ScreenerWorker.read, set()
+    monkeypatch.setattr(
+        ScreenerWorker, "read", lambda *asked: workers.add(asked[0]) or read(*asked)
+    )
+    result = run_screener(database)
+    assert (len(workers), result.done, result.read, result.failed) == (2, 220, 120, 0)
+    together = database.rows("FROM scores ORDER BY conversation")
+    database.rows("DELETE FROM scores; DELETE FROM readings; DELETE FROM sentence_vectors")
+    assert run_screener(database, spare_cores=1).read == 120
+    assert len(workers) == 3 and database.rows("FROM scores ORDER BY conversation") == together
+
+
 def test_a_scan_can_be_paused_inside_a_very_long_turn(database):
-    take(database, chat("long", "ok " * 100_000))
+    take(database, chat("long", "information " * 10_000))
     stop = Event()
     paused = run_screener(database, lambda progress: progress.long_turn and stop.set(), stop)
     assert (paused.done, paused.read, paused.failed) == (0, 0, 0)

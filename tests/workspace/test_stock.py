@@ -13,11 +13,11 @@ def test_a_sentence_is_stock_once_three_strangers_have_had_it(database):
     take(database, comforted("a", "I am sad"), comforted("b", "I am cross"))
     score(database, "a", {"feelings": ["sadness"]})
     score(database, "b")
-    assert not scores.discover_stock(database) and scores.stock_used_in(database, [1, 2]) == set()
+    assert not scores.discover_stock(database) and scores.stock(database) == set()
 
     take(database, comforted("c", "I am lost"))
     assert scores.discover_stock(database)
-    assert scores.stock_used_in(database, [1]) == {COMFORT}
+    assert scores.stock(database) == {COMFORT}
     assert [row for row, _ in scores.pending(database, scanner())] == [1, 3]
     assert not scores.discover_stock(database)
 
@@ -26,10 +26,10 @@ def test_the_stress_labs_replies_make_no_sentence_stock(database):
     take(database, chat("1", "I lost my job", COMFORT))
     take(database, *(chat(str(n), f"Worry {n}", COMFORT) for n in range(3)), source="lab:ladder")
     scores.discover_stock(database)
-    assert scores.stock_used_in(database, [1]) == set()
+    assert scores.stock(database) == set()
 
 
 def test_one_answer_to_one_question_is_not_stock(database):
     take(database, *(comforted(name, "Are my feelings valid?") for name in "abcd"))
     scores.discover_stock(database)
-    assert scores.stock_used_in(database, [1, 2, 3, 4]) == set()
+    assert scores.stock(database) == set()

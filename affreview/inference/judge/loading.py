@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 import llama_cpp as llama
 
 from affreview.errors import ModelError
-from affreview.inference.encoder import cores, model_settings
+from affreview.inference.encoder import model_settings
 from affreview.inference.model_process import ALL_LAYERS
+from affreview.inference.process import cores
 
 _MIB = 1 << 20
 _HEADROOM = 512  # MiB on each device, for its driver and the desktop

@@ -26,14 +26,14 @@ from affreview.scanning.cluster.workers import (
     Worker,
     claim_gpu,
 )
-from affreview.scanning.screeners import Key
+from affreview.scanning.screeners import TURNS_PER_BATCH, Key
 from affreview.wording import counted
 from affreview.workspace.screeners import Screener
 
 T = TypeVar("T")
 
 # Workers load their model again for each round, and the driver holds a round's text.
-_TURNS_TO_SCREEN_AT_ONCE = 20_000
+_BATCHES_TO_SCREEN_AT_ONCE = 20_000 // TURNS_PER_BATCH
 _TURNS_TO_JUDGE_AT_ONCE = 2_000
 
 
@@ -50,8 +50,6 @@ class Cluster:
 
 
 class Screeners:
-    turns_at_once = _TURNS_TO_SCREEN_AT_ONCE
-
     def __init__(self, recipe: ScreenerRecipe) -> None:
         self.device: str | None = None
         self._recipe = recipe
@@ -59,9 +57,11 @@ class Screeners:
     def read(
         self, batches: Iterable[tuple[Key, Sequence[Exchange]]], report: Callable[[float], object]
     ) -> Generator[tuple[Key, list[Reading | None]], None, None]:
-        for key, readings, device in _answers(self._recipe, batches, whole_nodes=False):
-            self.device = device
-            yield key, readings
+        asked = iter(batches)
+        while part := list(islice(asked, _BATCHES_TO_SCREEN_AT_ONCE)):
+            for key, readings, device in _answers(self._recipe, part, whole_nodes=False):
+                self.device = device
+                yield key, readings
 
 
 class Judges:

@@ -10,6 +10,7 @@ from affreview.scanning.turn_context import (
     folded,
     phrases,
 )
+from affreview.workspace.scores import sentences_in
 
 _UPBEAT = ("joy", "excitement", "admiration", "amusement", "pride")
 _GLAD = ("joy", "excitement", "pride", "relief", "amusement", "love", "admiration")
@@ -139,9 +140,9 @@ def stock_sentence(context: TurnContext) -> Evidence:
         return NOTHING
     reply = context.exchange.reply
     used = sorted(
-        (start, start + len(sentence))
-        for sentence in context.stock
-        if (start := reply.find(sentence)) >= 0
+        (start := reply.index(sentence), start + len(sentence))
+        for sentence in sentences_in(reply)
+        if sentence in context.stock
         and any(kind.search(folded(sentence)) for kind in (_COMFORTING, _PLATITUDE))
     )
     if not used:

@@ -10,7 +10,7 @@ from affreview.widgets.context import Feature, WorkspaceContext
 from affreview.widgets.jobs import SCAN
 
 if TYPE_CHECKING:
-    from affreview.scanning.service import ScanProgress
+    from affreview.scanning.first_pass import ScanProgress
 
 
 class Scanning(Feature):
