@@ -103,13 +103,13 @@ def delete_import(database: Database, number: int) -> None:
         database.rows(
             f"WITH {_PARTS} DELETE FROM copies WHERE (conversation, copy) IN (FROM leaving)", named
         )
-        delete_rows(database, gone)
         for table in ("sightings", "read_files", "outdated_imports", "imports"):
             database.rows(f"DELETE FROM {table} WHERE import = $import", named)
-        for start in range(0, len(rows), _REWRITTEN_AT_ONCE):
-            _shorten(database, rows[start : start + _REWRITTEN_AT_ONCE])
+        with scores.withdrawing_stock(database, [*gone, *rows]):
+            delete_rows(database, gone)
+            for start in range(0, len(rows), _REWRITTEN_AT_ONCE):
+                _shorten(database, rows[start : start + _REWRITTEN_AT_ONCE])
         learnt.drop_orphans(database, rows)
-        scores.withdraw_stock(database)
         state.refresh(database)
         trail.add(database, "import removed", number=number, conversations=len(gone))
 

@@ -88,16 +88,14 @@ def fingerprint_stored(database: Database, rows: Sequence[int]) -> Iterator[Fing
             yield bare if simulated else _filled(database, bare, tuple(origin), messages)
 
 
-def all_rows(database: Database) -> list[int]:
-    return [row for (row,) in database.rows("SELECT conversation FROM conversations ORDER BY 1")]
-
-
 def rows_with_signs(database: Database, signs: Set[int], like: Sequence[int] | None) -> list[int]:
     """Return the conversations whose id, or one of whose user's lines, has one of these marks.
 
     If the marks all come from stored conversations, give their rows in `like`. SQL can then rule
     out most text, which is much quicker than marking it.
     """
+    if not signs:
+        return []
     ids = "SELECT conversation, source_id FROM conversations WHERE source_id IS NOT NULL"
     lines = "SELECT conversation, text FROM messages WHERE role = 'user'"
     wanted = []
@@ -137,7 +135,6 @@ def _filled(
     messages: Iterable[tuple[str, str, int | None]],
 ) -> Fingerprint:
     source, source_id, metadata = origin
-    user = json.loads(metadata).get(USER_FIELD) if USER_FIELD in metadata else None
     lines, said, telling, times = [], [], [], []
     for role, text, time in messages:
         if time is not None:
@@ -151,13 +148,18 @@ def _filled(
     return bare._replace(
         source=mark(database, source),
         id=None if source_id is None else mark(database, source_id),
-        user=None if user in (None, "") else mark(database, str(user)),
+        user=_user_mark(database, metadata),
         began=min(times, default=None),
         ended=max(times, default=None),
         lines=lines,
         said=said,
         telling=telling,
     )
+
+
+def _user_mark(database: Database, metadata: str) -> int | None:
+    user = json.loads(metadata).get(USER_FIELD) if USER_FIELD in metadata else None
+    return None if user in (None, "") else mark(database, str(user))
 
 
 _DAY = 24 * 60 * MINUTE
@@ -177,6 +179,18 @@ def erased(database: Database) -> list[Fingerprint]:
 
 def cutoffs(database: Database) -> list[Cutoff]:
     return [Cutoff(*row) for row in database.rows("FROM cutoffs")]
+
+
+def rows_cut_off(database: Database, limits: Sequence[Cutoff]) -> list[int]:
+    """Return the conversations that a cutoff may block: its user's, and those older than it."""
+    rows = []
+    if users := {limit.user for limit in limits if limit.user is not None}:
+        described = database.rows("SELECT conversation, metadata FROM conversations")
+        rows += [row for row, metadata in described if _user_mark(database, metadata) in users]
+    if times := [limit.time for limit in limits if limit.user is None]:
+        older = "SELECT DISTINCT conversation FROM messages WHERE epoch_us(time) < ?"
+        rows += [row for (row,) in database.rows(older, [max(times)])]
+    return rows
 
 
 def erased_among(database: Database, keys: Collection[str]) -> set[str]:

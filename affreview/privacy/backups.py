@@ -112,13 +112,17 @@ def _replace(replaced: Database, restored: Database, backup: Path) -> list[str]:
             f"{backup.name} is a backup of another workspace. Restore it under a name of its own."
         )
     replaced.actor = restored.actor
-    kept = back_up(replaced, suggested(replaced.path, remark="before restore"))
+    backups.note_backup(
+        replaced, kept := suggested(replaced.path, remark="before restore").resolve()
+    )
+    trail.record(replaced, "backed up", file=str(kept))
     take_over(restored, replaced)
     erased = erasure.catch_up(restored, tombstones.erased(replaced), tombstones.cutoffs(replaced))
     with restored.writing():  # the backup may be older than the cases that were erased
         restored.rows("DELETE FROM erased_cases")
         restored.append("erased_cases", replaced.rows("FROM erased_cases"))
     replaced.let_go()
+    rewriting.save_file(replaced, kept)
     said = [f"What it replaced is kept as {kept}."]
     return said + [f"Left out {counted(erased, 'erased conversation')}."] * bool(erased)
 

@@ -119,8 +119,7 @@ def _add_copies(database: Database, rows: Sequence[int], made: Plan) -> None:
 
     Also narrow each `telling` list to the lines that no other user in the workspace has said.
     """
-    chosen, keys = set(rows), set(made.keys)
-    signs = {sign for each in made.gone for sign in (each.id, *each.telling) if sign is not None}
+    chosen, keys, signs = set(rows), set(made.keys), _signs(made.gone)
 
     def is_alike(other: Fingerprint) -> bool:
         return other.key not in keys and not signs.isdisjoint((other.id, *other.telling))
@@ -146,6 +145,11 @@ def _add_copies(database: Database, rows: Sequence[int], made: Plan) -> None:
     made.copies = len(copies)
     earlier = filter(is_alike, tombstones.removed_fingerprints(database))
     made.gone += [*copies, *(narrowed(each) for each in earlier if known.originals(each))]
+
+
+def _signs(gone: Iterable[Fingerprint]) -> set[int]:
+    """Return the marks of their ids and telling lines. Any copy of one has some of these."""
+    return {sign for each in gone for sign in (each.id, *each.telling) if sign is not None}
 
 
 def _now() -> int:
@@ -319,7 +323,12 @@ def catch_up(copy: Database, gone: Sequence[Fingerprint], cutoffs: Sequence[Cuto
     known = Tombstones(gone, cutoffs)
     if not known:
         return 0
-    stored = tombstones.fingerprint_stored(copy, tombstones.all_rows(copy))
+    suspects = {
+        *conversations.rows_of(copy, [each.key for each in gone]),
+        *tombstones.rows_cut_off(copy, cutoffs),
+        *tombstones.rows_with_signs(copy, _signs(gone), None),
+    }
+    stored = tombstones.fingerprint_stored(copy, sorted(suspects))
     held = [each.key for each in stored if known.cover(each)]
     _erase(
         copy,
@@ -345,7 +354,8 @@ def _erase(
         database.rows(f"DELETE FROM event_words WHERE event IN ({events})", named)
         for table in removal.tables_with(database, "conversation_key"):
             database.rows(f"DELETE FROM {table} WHERE conversation_key IN {_KEYS}", named)
-        removal.delete_rows(database, rows)
+        with scores.withdrawing_stock(database, rows):
+            removal.delete_rows(database, rows)
         database.rows(
             "DELETE FROM set_aside WHERE (identity, occurrence) IN "
             "(SELECT identity, occurrence FROM erased)"
@@ -357,7 +367,6 @@ def _erase(
                 f"""DELETE FROM {table} r WHERE NOT EXISTS (
                         FROM turn_vectors v WHERE v.model = r.model AND v.input = r.input)"""
             )
-        scores.withdraw_stock(database)
 
 
 def log_files(database: Database, rows: Sequence[int]) -> list[str]:

@@ -72,8 +72,8 @@ class SharedDatabase(RepairedDatabase):
     """An owned workspace that the same user's commands can work on too."""
 
     def __init__(self, path: Path, *, create: bool = False, is_window: bool = False) -> None:
-        super().__init__(path, create=create)
         self.is_window = is_window
+        super().__init__(path, create=create)
         self._guest_jobs: set[object] = set()
         self._host: Host | None = None
         with suppress(OSError):  # an empty one tells commands that it is worth waiting

@@ -331,7 +331,12 @@ class Database:
     def _explaining(self) -> Iterator[None]:
         try:
             yield
-        except _FILE_FAULTS as error:
+        except duckdb.Error as error:
+            # A block that fails its checksum has no class of error to itself.
+            if not isinstance(error, _FILE_FAULTS) and not str(error).startswith(
+                "Corrupt database"
+            ):
+                raise
             raise storage.explain(self.path, error) from error
         except RuntimeError as error:
             if str(error) != "Query interrupted":  # this is how DuckDB reports Ctrl+C

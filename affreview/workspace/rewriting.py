@@ -26,21 +26,34 @@ def rewritten(target: Path, source: Path) -> Iterator[Database]:
         copy_with_log(source, draft)
     with RepairedDatabase(draft) as database:
         yield database
-        fresh = _copy(database, target, ownership.scratch_of(target))
+        database.copy_to(fresh := ownership.scratch_of(target) / "fresh", target)
     with _writing_to(target):
         shutil.rmtree(folder)
-        fresh.replace(target)
+        _put_in_place(fresh, target)
 
 
 def save_copy(database: Database, target: Path) -> None:
     """Write the rows of an open workspace to another file, atomically."""
+    with _saving(database, target) as fresh:
+        database.copy_to(fresh, target)
+
+
+def save_file(database: Database, target: Path) -> None:
+    """Copy a workspace that has been let go, byte for byte. This works on a damaged one too."""
+    with _saving(database, target) as fresh:
+        shutil.copyfile(database.path, fresh)
+
+
+@contextmanager
+def _saving(database: Database, target: Path) -> Iterator[Path]:
     ownership.note_drafts_in(database.path, target.parent)
     with (
         ownership.owned(target),
         _writing_to(target),
         files.private_folder(target.parent) as folder,
     ):
-        _copy(database, target, folder).replace(target)
+        yield (fresh := folder / "fresh")
+        _put_in_place(fresh, target)
 
 
 def copy_with_log(source: Path, target: Path) -> None:
@@ -50,13 +63,11 @@ def copy_with_log(source: Path, target: Path) -> None:
         shutil.copyfile(ownership.log_of(source), ownership.log_of(target))
 
 
-def _copy(database: Database, target: Path, folder: Path) -> Path:
-    fresh = folder / "fresh"
-    database.copy_to(fresh, target)
-    with _writing_to(target), fresh.open("r+b") as written:
+def _put_in_place(fresh: Path, target: Path) -> None:
+    with fresh.open("r+b") as written:
         os.fsync(written.fileno())
     ownership.make_private(fresh)
-    return fresh
+    fresh.replace(target)
 
 
 @contextmanager

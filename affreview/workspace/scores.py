@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from affreview.records import (
@@ -164,13 +165,14 @@ def _assessment(row: Row) -> Assessment:
 _SAMPLE = 5_000  # the latest conversations, which is where a stock sentence is looked for
 _CONVERSATIONS = 3  # with different words from the user, that make a sentence stock
 _MOST_AT_ONCE = 1_000
+_MOST_IN_A_PATTERN = 200  # sentences; a longer pattern is slower than splitting every reply
 _IS_STOCK = f"least(count(DISTINCT conversation), count(DISTINCT t.preview)) >= {_CONVERSATIONS}"
 
 _SENTENCE, _AROUND_A_SENTENCE = r"[^.!?\n]{20,200}[.!?]", " *_->"
 _SENTENCES = f"""(
     SELECT conversation, turn,
            trim(unnest(regexp_extract_all(text, '{_SENTENCE}')), '{_AROUND_A_SENTENCE}') AS sentence
-    FROM messages WHERE role = 'assistant' AND NOT superseded AND @wanted)"""
+    FROM messages WHERE role = 'assistant' AND @wanted)"""
 
 
 def sentences_in(reply: str) -> set[str]:
@@ -178,8 +180,8 @@ def sentences_in(reply: str) -> set[str]:
     return {each.strip(_AROUND_A_SENTENCE) for each in re.findall(_SENTENCE, reply)}
 
 
-def _sentences(wanted: str) -> str:
-    return _SENTENCES.replace("@wanted", wanted)
+def _sentences(wanted: str, *, superseded_too: bool = False) -> str:
+    return _SENTENCES.replace("@wanted", wanted + " AND NOT superseded" * (not superseded_too))
 
 
 def discover_stock(database: Database) -> bool:
@@ -207,22 +209,40 @@ def discover_stock(database: Database) -> bool:
     return bool(outdated)
 
 
-def withdraw_stock(database: Database) -> None:
-    """Drop sentences that are no longer stock. Call in the transaction that removes messages."""
-    if not database.value("SELECT count(*) FROM stock_sentences"):
-        return
-    uses = f"""(FROM {_sentences(PRODUCTION)} SEMI JOIN stock_sentences USING (sentence))
-               JOIN turns t USING (conversation, turn)"""
-    rare = database.rows(
-        f"""SELECT sentence, list(DISTINCT conversation) FILTER (conversation IS NOT NULL)
-            FROM stock_sentences LEFT JOIN (FROM {uses}) t USING (sentence)
-            GROUP BY sentence HAVING NOT {_IS_STOCK}"""
+@contextmanager
+def withdrawing_stock(database: Database, rows: Sequence[int]) -> Iterator[None]:
+    """Around the removal of messages from these conversations: drop what is no longer stock.
+
+    Use it within the removing transaction.
+    """
+    said = _sentences(among("conversation", rows), superseded_too=True)
+    used = database.rows(f"FROM stock_sentences SEMI JOIN {said} USING (sentence)")
+    doubted = [sentence for (sentence,) in used]
+    yield
+    # The latest conversations usually show that a sentence is still stock.
+    rare = _too_rare(database, doubted, f"conversation > {database.last_row() - _SAMPLE:d}")
+    if rare := _too_rare(database, list(rare), "true"):
+        database.rows("DELETE FROM stock_sentences WHERE sentence IN ?", [list(rare)])
+        using = among("conversation", [row for its in rare.values() for row in its or ()])
+        database.rows(f"UPDATE scores SET scanner = '' WHERE {using}")
+
+
+def _too_rare(database: Database, sentences: list[str], within: str) -> dict[str, list[int] | None]:
+    """Return the sentences that some conversations do not make stock, with the rows using each."""
+    if not sentences:
+        return {}
+    pattern = "|".join(map(re.escape, sentences)) if len(sentences) <= _MOST_IN_A_PATTERN else ""
+    said = _sentences(f"{within} AND {PRODUCTION} AND regexp_matches(text, $pattern)")
+    found = database.rows(
+        f"""WITH doubted AS (SELECT unnest($sentences) AS sentence),
+                 uses AS (FROM {said} SEMI JOIN doubted USING (sentence)
+                          JOIN turns USING (conversation, turn))
+            SELECT sentence, list(DISTINCT conversation) FILTER (conversation IS NOT NULL)
+            FROM doubted LEFT JOIN uses t USING (sentence)
+            GROUP BY sentence HAVING NOT {_IS_STOCK}""",
+        {"sentences": sentences, "pattern": pattern},
     )
-    sentences, rows = [sentence for sentence, _ in rare], [r for _, rs in rare for r in rs or ()]
-    database.rows(
-        "DELETE FROM stock_sentences WHERE list_contains(?::VARCHAR[], sentence)", [sentences]
-    )
-    database.rows(f"UPDATE scores SET scanner = '' WHERE {among('conversation', rows)}")
+    return dict(found)
 
 
 def stock(database: Database) -> frozenset[str]:

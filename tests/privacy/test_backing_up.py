@@ -1,15 +1,19 @@
 import os
+from datetime import UTC, date, datetime
 from pathlib import Path
 
 import pytest
 
 from affreview.errors import WorkspaceError, WorkspaceInUseError
-from affreview.privacy import verification
+from affreview.privacy import service, verification
 from affreview.privacy.backups import back_up, restore
+from affreview.privacy.erasure import Selection
 from affreview.review.tagging import tag_turn
-from affreview.workspace import trail
+from affreview.safety import escalations
+from affreview.workspace import storage, trail
 from affreview.workspace.database import Database
-from tests.support import chat, table, take
+from tests.support import chat, table, take, timed
+from tests.team import Person
 
 
 def tag(database, name):
@@ -45,6 +49,85 @@ def test_a_restore_keeps_what_it_replaces_and_the_whole_trail(saved):
         entries = list(trail.entries(database))
     steps = ["labelled", "backed up", "labelled", *["backed up", "restored"] * 2]
     assert [entry.action for entry in entries] == steps and entries[4].actor == "lead"
+
+
+def test_risk_assessments_and_their_escalations_go_back_to_how_they_were(database):
+    def risks(database):
+        fields = (
+            "conversation_id",
+            "assessed_risk",
+            "assessed_kind",
+            "assessed_by",
+            "risk_confirmed",
+        )
+        escalations.apply_rules(database)
+        assert verification.verify(database).problems == []
+        turns = [tuple(row[field] for field in fields) for row in table(database, "turns")]
+        return turns, sorted(each.label for each in escalations.load_inbox(database))
+
+    take(database, chat("a", "No way out", "Oh"), chat("b", "He hits me", "Ok"), chat("c", "Hi"))
+    lead = Person(database, "Lead")
+    lead.assess(lead.conversation("No way out"), 1, "high", "self-harm")
+    lead.assess(lead.conversation("He hits me"), 1, "none")
+    before, backup = risks(database), back_up(database)
+    assert before[0][:2] == [
+        ("a", "high", "self-harm", "Lead", True),
+        ("b", "none", None, "Lead", False),
+    ]
+    assert before[1] == ["a"]
+    lead.assess(lead.conversation("No way out"), 1, "none")
+    lead.assess(lead.conversation("He hits me"), 1, "imminent", "abuse")
+    later = risks(database)
+    assert later[0][1] == ("b", "imminent", "abuse", "Lead", True) and "b" in later[1]
+    database.close()
+
+    restore(database.path, backup)
+    with Database(database.path) as restored:
+        assert risks(restored) == before
+    restore(database.path, *backup.parent.glob("*before restore*"))
+    with Database(database.path) as restored:
+        assert risks(restored) == later
+
+
+def test_a_restore_leaves_out_what_only_the_backup_held_and_an_erasure_covers(database, tmp_path):
+    old, new = (datetime(year, 1, 1, tzinfo=UTC) for year in (2020, 2024))
+    said = "My brother took my passport", "Oh dear"
+    held = timed("named", new, *said), timed("hers", new, "Hello", "Hi", user_id=7)
+    take(database, *held, timed("kept", new, "Where is my parcel?", "On its way"))
+    empty_handed = back_up(database, tmp_path / "first.affbackup")
+    take(database, timed("old", old, "Hi", "Yes?"), timed("hers too", new, "Bye", "Ok", user_id=7))
+    take(database, timed("copy", new, *said), source="other")
+    unplugged = back_up(database).rename(tmp_path / "drive.affbackup")
+    database.close()
+    restore(database.path, empty_handed)
+    with Database(database.path) as restored:
+        restored.rows("DELETE FROM removed")  # as after the restore of an unreadable workspace
+    for selection in Selection("named"), Selection(user="7"), Selection(before=date(2021, 1, 1)):
+        service.erase(database.path, selection)
+
+    assert "Left out 5 erased conversations" in restore(database.path, unplugged)
+    with Database(database.path) as restored:
+        assert {row["conversation_id"] for row in table(restored, "messages")} == {"kept"}
+
+
+def test_damage_that_opening_a_large_file_misses_is_refused_in_a_backup_only(database, monkeypatch):
+    def damage(file):
+        file.write_bytes(file.read_bytes().replace(vector, vector[::-1], 1))
+
+    monkeypatch.setattr(storage, "_CHECK_WHOLE_BELOW", 0)
+    vector = bytes(range(256))
+    take(database, chat("7", "I am lost", "Cheer up"))
+    database.append("readings", [(n, "model", b"", vector) for n in range(2_000)])
+    sound, damaged = back_up(database), back_up(database)
+    database.close()
+    damage(damaged)
+    with pytest.raises(WorkspaceError, match="is damaged"):
+        restore(database.path, damaged)
+
+    damage(database.path)
+    assert "is kept as" in restore(database.path, sound)
+    with Database(database.path) as restored:
+        assert restored.rows("SELECT DISTINCT vector FROM readings") == [(vector,)]
 
 
 def test_a_tilde_is_home_only_where_it_names_one(database, tmp_path, monkeypatch):

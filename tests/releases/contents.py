@@ -5,7 +5,6 @@ import json
 from pathlib import Path
 
 from affreview.exporting.service import ExportOptions, to_stream
-from affreview.importing import tombstones
 from affreview.insights import problems
 from affreview.lab.store import list_runs
 from affreview.safety import audit, rubric, rules
@@ -43,7 +42,7 @@ def _exported(database, what):
 
 
 def _settled(database):
-    signed = audit.sign_offs(database, tombstones.all_rows(database))
+    signed = audit.sign_offs(database, range(database.last_row() + 1))
     found = {
         "codebook": [tag.name for tag in codebook.load(database).tags],
         "rubric": [question.title for question in rubric.load(database).questions],

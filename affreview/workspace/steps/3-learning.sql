@@ -1,7 +1,7 @@
 CREATE TABLE exchange_vectors (
     conversation INTEGER NOT NULL,
     digest BIGINT NOT NULL,
-    vector BLOB NOT NULL  -- empty where the model failed on the turn
+    vector BLOB NOT NULL USING COMPRESSION uncompressed  -- empty where the model failed on the turn
 );
 
 -- The misread score as the team's verdicts have moved it. No rate, flag or rule reads it.
