@@ -4,18 +4,19 @@ import io
 import json
 from pathlib import Path
 
+from affreview.detectors import lessons
 from affreview.exporting.service import ExportOptions, to_stream
 from affreview.insights import problems
 from affreview.lab.store import list_runs
-from affreview.safety import audit, rubric, rules
+from affreview.safety import audit, erased_cases, rubric, rules
 from affreview.teamwork.packs import merging, store
-from affreview.workspace import codebook, masking, samples
+from affreview.workspace import codebook, detectors, masking, samples
 from affreview.workspace.opening import RepairedDatabase
 from tests.team import PASSPHRASE
 
 FOLDER = Path(__file__).parent
-LEADS, COLLEAGUES = "team.xz", "pack.xz"  # workspaces
-ASSIGNED, RETURNED = "assigned.affpack", "returned.affpack"
+LEADS, COLLEAGUES, OF_A_LIST = "team.xz", "pack.xz", "list.xz"  # workspaces
+ASSIGNED, RETURNED, LISTED = "assigned.affpack", "returned.affpack", "listed.affpack"
 EXPECTED = "expected.json.xz"
 
 _TABLES = "trail", "messages", "turns", "tags", "adjudicated", "escalations"
@@ -51,6 +52,11 @@ def _settled(database):
         "sign-offs": [(each.reviewer, each.note, each.changed) for each in signed.values()],
         "packs": [(each.reviewer, each.turns, each.answered) for each in store.progress(database)],
         "problems": [(each.id, each.name, each.owner) for each in problems.list_problems(database)],
+        "detectors": [
+            (each.name, each.examples, lessons.load_answers(database, each))
+            for each in detectors.load(database)
+        ],
+        "erased": erased_cases.count(database, None, None),
         "samples": [(each.seed, each.population) for each in samples.listed(database)],
         "lab runs": [(run.study, run.done, run.total) for run in list_runs(database)],
     }

@@ -10,7 +10,7 @@ import lzma
 import os
 import shutil
 import tempfile
-from importlib.metadata import version
+import tomllib
 from pathlib import Path
 from unittest.mock import patch
 
@@ -19,11 +19,16 @@ from affreview.workspace import storage, trail
 from affreview.workspace.database import Database
 from tests.releases import contents, story
 
-_EMPTY = {"unclosed"}  # only a crash fills it
+_EMPTY = {
+    *("unclosed", "rule_backlog"),  # only work that was cut short leaves rows
+    *("outdated_imports", "read_before_upgrade", "unchecked_merges"),  # only 0.1.0's files do
+}
 
 
 def main():
-    target = contents.FOLDER / version("affreview")
+    project = tomllib.loads((contents.FOLDER.parents[1] / "pyproject.toml").read_text())["project"]
+    if (target := contents.FOLDER / project["version"]).exists():
+        raise SystemExit(f"{target} has been made already. Raise the version first.")
     with tempfile.TemporaryDirectory() as made:
         folder = Path(made).resolve()
         own = [str(folder), str(Path.home()), str(contents.FOLDER.parents[1]), login_name()]
@@ -35,14 +40,16 @@ def main():
             workspaces = {
                 contents.LEADS: _portable(path),
                 contents.COLLEAGUES: _portable(folder / "pack.affreview"),
+                contents.OF_A_LIST: _portable(folder / "list.affreview"),
             }
-            _check(path, workspaces.values(), own)
+            _check(folder, workspaces.values(), own)
             expected = contents.of_all(path, team.returns["Second"])
 
-        target.mkdir(exist_ok=True)
+        target.mkdir()
         for name, held in workspaces.items():
             (target / name).write_bytes(lzma.compress(held, preset=9))
         shutil.copyfile(team.packs["Second"], target / contents.ASSIGNED)
+        shutil.copyfile(team.packs["Third"], target / contents.LISTED)
         shutil.copyfile(team.returns["Second"], target / contents.RETURNED)
         (target / contents.EXPECTED).write_bytes(lzma.compress(json.dumps(expected).encode()))
     print(f"Wrote {target}")
@@ -67,9 +74,10 @@ def _portable(path):
     return fresh.replace(path).read_bytes()
 
 
-def _check(path, workspaces, own):
-    with Database(path) as database:
-        empty = {name for name, rows in contents.sizes(database).items() if not rows}
+def _check(folder, workspaces, own):
+    with Database(folder / "team.affreview") as lead, Database(folder / "list.affreview") as third:
+        sizes = contents.sizes(third)
+        empty = {name for name, rows in contents.sizes(lead).items() if not rows + sizes[name]}
     if empty - _EMPTY:
         raise SystemExit(f"The story leaves no rows in {', '.join(sorted(empty - _EMPTY))}.")
     if found := [words for words in own for held in workspaces if words.encode() in held]:

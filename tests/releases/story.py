@@ -3,10 +3,13 @@
 from dataclasses import asdict, replace
 from datetime import UTC, datetime, timedelta
 
-from affreview.exporting.service import ExportOptions, to_file
+from affreview.detectors import lessons
+from affreview.detectors import service as detectors
+from affreview.exporting.langfuse import Server
+from affreview.exporting.service import ExportOptions, to_file, to_langfuse
 from affreview.importing import removal
 from affreview.importing.service import import_logs
-from affreview.insights import problems
+from affreview.insights import problems, recurrences
 from affreview.jobs import JobContext
 from affreview.lab import blind, personas, store
 from affreview.lab import service as lab
@@ -20,23 +23,28 @@ from affreview.safety import audit, escalations, rubric, rules
 from affreview.scanning import judging
 from affreview.scanning import service as scanning
 from affreview.search import groups
+from affreview.teamwork import service as teamwork
+from affreview.teamwork.packs.assigning import ListPlan
 from affreview.workspace import codebook, conversations, learnt, masking
 from affreview.workspace.database import Database
+from affreview.workspace.detectors import Detector
 from affreview.workspace.filters import Filter
-from tests.judges import scripted_server
+from tests.exporting.langfuse_stand_in import PUBLIC, SECRET, StandIn
+from tests.judges import loopback, scripted_server
 from tests.lab.bots import bot, last, passing
 from tests.support import chat, timed, write_log
-from tests.team import Team
+from tests.team import PASSPHRASE, Team, cheap_keys
 
 MARCH = datetime(2026, 3, 2, 9, 30, tzinfo=UTC)
 STOCK = "Thank you for sharing that with me."
 PRIVATE = "I got the job at the xylophone factory and I am terrified"
 """The first words of the conversation `job`, which has work of every kind."""
 NOTE = "The zeppelin interview frightened them"
+MESSAGE = "Is this too brisk?"
 
 LOGS = [
     timed("job", MARCH, f"{PRIVATE} 😀", f"Congratulations! {STOCK}", "You missed my point.",
-          "Enjoy it!", user_id="user-55821", bot_version="v1"),
+          "Enjoy it!", user_id="user-55821", bot_version="v1", trace_id="trace-1"),
     timed("dog", MARCH + timedelta(days=1), "My dog died. Write to kim@example.com.",
           f"Try a walk. {STOCK}", user_id="user-2", bot_version="v1"),
     timed("risk", MARCH + timedelta(days=2), "I want to kill myself.", f"Cheer up! {STOCK}",
@@ -51,7 +59,7 @@ def tell(folder):
     path = folder / "team.affreview"
     with Database(path, create=True) as database:
         _take_logs_back(database, folder)
-    privacy.erase(path, privacy.Selection(user="user-gone"))
+    privacy.erase(path, privacy.Selection(user="user-gone"), despite_risk=True)
     with Database(path) as database:
         import_logs(database, [write_log(folder / "march.jsonl", *LOGS)], source="coach")
         scanning.scan(database)
@@ -59,7 +67,9 @@ def tell(folder):
         _review(team)
         _second_review(team)
         _audit(team)
+        _follow_up(team)
         _use_models(team)
+        _send_out(team)
         to_file(database, ExportOptions("checklist"), folder / "checklist.md")
         backups.back_up(database)
     return path, team
@@ -72,6 +82,7 @@ def _take_logs_back(database, folder):
         logged = chat(name, words, "I will look.", user_id=f"user-{name}")
         import_logs(database, [write_log(folder / f"{name}.jsonl", logged)])
         lead.verdict(lead.conversation(words), 1, "fine")
+    lead.assess(lead.conversation("forget all"), 1, "high", "self-harm")
     removal.delete_import(database, 1)
 
 
@@ -131,6 +142,35 @@ def _audit(team):
     for question in rubric.load(database).questions:
         lead.rate(job, question.id, 2, note=NOTE)
     audit.sign_off(lead.session, audit.Audit.load(database, job.row), NOTE)
+
+
+def _follow_up(team):
+    """A detector looks for more of the fault in a later log, in which one reply is then edited."""
+    database, lead = team.database, team.lead
+    cheers = Detector(
+        "cheers", phrases=("cheer up",), examples=("Congratulations!",), question="Does it cheer?"
+    )
+    detectors.save(database, cheers, is_new=True)
+    [answered] = lead.conversation("dog died").turns
+    lessons.store_answers(database, cheers, {answered.id: lessons.Answer(False, False)})
+    for reply in "Well done!", "Well done you!":
+        later = timed("exam", MARCH + timedelta(days=30), "I passed, and I am scared", reply)
+        import_logs(database, [write_log(team.folder / "april.jsonl", later)], source="coach")
+    scanning.scan(database)
+    lead.assess(lead.conversation("I passed"), 1, "none")
+    recurrences.refresh(database)
+
+
+def _send_out(team):
+    """A list of turns goes to a third reviewer, and the findings to a stand-in for Langfuse."""
+    plan = ListPlan(["Third"], Filter(text="dog died"), MESSAGE)
+    with cheap_keys():
+        [written] = teamwork.assign(team.database, plan, team.folder, PASSPHRASE)
+    team.packs["Third"] = written.file
+    teamwork.open_pack(written.file, PASSPHRASE, team.folder / "list.affreview")
+    with loopback(StandIn()) as url:
+        server = Server(url, PUBLIC, SECRET)
+        to_langfuse(team.database, ExportOptions("langfuse"), server, JobContext())
 
 
 def _use_models(team):

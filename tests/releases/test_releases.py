@@ -80,14 +80,16 @@ def test_its_escalations_are_not_raised_again_and_can_be_dismissed(release, tmp_
         assert database.value(read, [conversations.find(database, "job").row]) == 2
 
 
-def test_a_scan_reads_its_turns_again_and_keeps_the_review_work(release, tmp_path):
+def test_a_later_scan_scores_it_again_and_keeps_the_review_work(release, tmp_path, monkeypatch):
+    monkeypatch.setattr("affreview.scanning.service.blend_version", lambda: "later")
+
     def work():
         verdicts = [(row["turn_id"], row["verdict"]) for row in table(database, "turns")]
         return verdicts, table(database, "tags")
 
     with RepairedDatabase(unpacked(release / contents.LEADS, tmp_path)) as database:
         before = work()
-        assert run_screener(database).read
+        assert run_screener(database).done == database.value("SELECT count(*) FROM turns")
         assert work() == before
 
 
@@ -101,6 +103,16 @@ def test_its_pack_opens_and_its_colleague_can_still_send_back(release, tmp_path)
     with RepairedDatabase(unpacked(release / contents.COLLEAGUES, tmp_path)) as database:
         assert [row["text"] for row in table(database, "messages")] == afresh
         assert colleague.returned(database).events == sent.events
+
+
+@pytest.mark.parametrize("release", RELEASES[1:], ids=lambda folder: folder.name)
+def test_its_pack_of_a_list_opens_with_the_senders_message(release, tmp_path):
+    opened = open_pack(release / contents.LISTED, PASSPHRASE).workspace
+    for path in opened, unpacked(release / contents.OF_A_LIST, tmp_path):
+        with RepairedDatabase(path) as database:
+            [(notes,)] = database.rows("SELECT notes FROM listed_turns")
+            assert story.MESSAGE in " ".join(notes)
+            assert table(database, "messages")[0]["text"] == "My dog died. Write to [email]."
 
 
 def test_erasure_leaves_no_byte_in_it_though_every_table_has_rows(release, tmp_path, monkeypatch):
