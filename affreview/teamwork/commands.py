@@ -87,6 +87,7 @@ def assign(
 )
 @click.option("--message", default="", metavar="TEXT", help="Shown with every turn.")
 @click.option("--notes/--no-notes", default=True, help="Include verdicts and findings so far.")
+@click.option("--whole", is_flag=True, help="Send whole conversations, not only the turns around.")
 @click.option("--mask/--no-mask", default=True, show_default=True, help="Hide personal details.")
 @click.option("-o", "--output", type=PATH, default=".", help="The folder to write the packs to.")
 @filter_options
@@ -96,6 +97,7 @@ def send(
     turn: tuple[tuple[str, int], ...],
     message: str,
     notes: bool,
+    whole: bool,
     mask: bool,
     output: Path,
     **conditions: Any,
@@ -111,7 +113,7 @@ def send(
                 raise PackError(f"The conversation {reference!r} has no turn {number}.")
             turn_ids.append(found.id)
         chosen = replace(chosen, turn_ids=tuple(turn_ids) or None)
-        _write(database, ListPlan(reviewer, chosen, message, notes, mask), output)
+        _write(database, ListPlan(reviewer, chosen, message, notes, mask, whole), output)
 
 
 def _write(database: Database, plan: Plan | ListPlan, folder: Path) -> None:

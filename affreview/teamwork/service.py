@@ -24,7 +24,8 @@ class WrittenPack:
     file: Path
     reviewer: str
     conversations: int
-    turns: int
+    turns: int  # to review
+    context_turns: int  # that it also holds
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +51,9 @@ def assign(
             write_whole(file, contents.sealed(pack, passphrase))
             on_failure.callback(file.unlink)
             turns = sum(len(each.turn_ids) for each in assigned)
-            written.append(WrittenPack(file, pack.reviewer, len(assigned), turns))
+            held = {m.turn for each in pack.conversations for m in each.messages if m.turn}
+            keys = {each.conversation_key for each in assigned}
+            written.append(WrittenPack(file, pack.reviewer, len(keys), turns, len(held) - turns))
         with database.writing(Topic.PACKS):
             for draft, each in zip(planned, written, strict=True):
                 store.give(database, draft.given, draft.assigned, each.file.resolve())

@@ -88,7 +88,8 @@ class RubricPanel(QWidget):
     def _show_question(self) -> None:
         self.anchors.clear()
         if not (self._audit and (question := self.question)):
-            self.asks.setText("The rubric asks nothing. Add questions under Rubric.")
+            how = "" if self._context.in_pack else " Add questions under Rubric."
+            self.asks.setText(f"The rubric asks nothing.{how}")
             return
         own = self._own(question)
         answers = self._audit.answers[question.id]

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import secrets
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import groupby, starmap
 from typing import Any, NamedTuple
 
 import msgspec
@@ -13,7 +14,7 @@ from msgspec import Struct
 
 from affreview.masking.cuts import Cut, Masked
 from affreview.masking.masker import UNMASKED, Masker
-from affreview.records import SEVERITIES, Conversation, Span, Turn
+from affreview.records import SEVERITIES, Conversation, Role, Span, Turn
 from affreview.safety import rubric
 from affreview.teamwork.packs import PackError, store
 from affreview.teamwork.packs.contents import (
@@ -94,27 +95,32 @@ class Anchors(Struct):
 _Packed = tuple[PackedConversation, Anchors]
 
 
-def packed(conversation: Conversation, masker: Masker) -> _Packed:
-    """Return a conversation's packed form and its anchors.
+def packed(conversation: Conversation, masker: Masker, excerpt: Sequence[Turn] = ()) -> _Packed:
+    """Return the packed form of a conversation, or of a run of its turns, and its anchors.
 
     Metadata is left out: it names people, and may hold ratings that would sway the reviewer.
     """
     masker = masker.within(conversation)
     anchors = Anchors(_alias(), conversation.key, {}, {})
     turn_of: dict[str, str] = {}
-    for turn in conversation.turns:
+    for turn in excerpt or conversation.turns:
         anchors.turns[alias := _alias()] = turn.id, turn.digest
         turn_of |= {message.id: alias for message in turn.messages}
     messages = []
     for message in conversation.messages:
+        if excerpt and (message.id not in turn_of or message.role is Role.SYSTEM):
+            continue
         alias, masked = _alias(), masker.mask(message.text)
         anchors.messages[alias] = _MessageAnchor(message.id, len(message.text), masked.cuts)
         messages.append(
             PackedMessage(alias, turn_of.get(message.id), message.role, masked.text, message.time)
         )
-    return PackedConversation(
-        anchors.alias, masker.pseudonym(conversation.label), messages
-    ), anchors
+    made = PackedConversation(anchors.alias, masker.pseudonym(conversation.label), messages)
+    if 0 < len(excerpt) < len(conversation.turns):
+        first, last = excerpt[0].number, excerpt[-1].number
+        made.label += f" (turns {first} to {last} of {conversation.turns[-1].number})"
+        made.turns_before = max(first - 1, 0)
+    return made, anchors
 
 
 def _alias() -> str:
@@ -134,13 +140,14 @@ class Plan:
 
 @dataclass(frozen=True, slots=True)
 class ListPlan:
-    """Sends each reviewer the same turns, with their conversations as context."""
+    """Sends each reviewer the same turns, each with the turn before and the turn after it."""
 
     reviewers: Sequence[str]
     filter: Filter
     message: str = ""  # shown with every turn
     with_notes: bool = True  # the verdicts and findings so far
     masked: bool = True
+    whole: bool = False  # send their whole conversations
 
 
 class Draft(NamedTuple):
@@ -182,17 +189,18 @@ def drafts(database: Database, plan: Plan | ListPlan) -> list[Draft]:
         questions = rubric.save(database, questions.questions)
     # A team's examples tend to be lifted from its logs.
     tags = [replace(tag, example=masker.text(tag.example)) for tag in book.tags]
-    scales = {question.id: len(question.anchors) for question in questions.questions}
+    # The rubric is about whole conversations, so excerpts cannot answer it.
+    asked = [] if isinstance(plan, ListPlan) and not plan.whole else list(questions.questions)
+    scales = {question.id: len(question.anchors) for question in asked}
     time = now()
 
     def draft(reviewer: str, given: Sequence[_Packed]) -> Draft:
-        # In order of the aliases, which are random, so that no reviewer can tell the overlap.
-        share = sorted(given, key=lambda each: each[0].key)
+        # A sample goes by its aliases, which are random, so that no reviewer can tell the overlap.
+        share = given if isinstance(plan, ListPlan) else sorted(given, key=lambda each: each[0].key)
         id_, held = uuid.uuid4(), [conversation for conversation, _ in share]
-        asked = tags, list(questions.questions)
         versions = book.version, questions.version
         return Draft(
-            Pack(id_, reviewer, database.actor, time, plan.masked, *asked, held),
+            Pack(id_, reviewer, database.actor, time, plan.masked, tags, asked, held),
             store.GivenPack(
                 id_, reviewer, time, plan.masked, *versions, scales, [c.key for c in held]
             ),
@@ -224,26 +232,39 @@ def _pack_list(database: Database, plan: ListPlan, masker: Masker) -> list[_Pack
     listed = store.turns_by_conversation(database, plan.filter, MOST_CONVERSATIONS + 1)
     if not listed:
         raise PackError("No turn is in that list.")
-    if len(listed) > MOST_CONVERSATIONS:
-        raise PackError(
-            f"A pack holds up to {MOST_CONVERSATIONS:,} conversations. Narrow the list."
-        )
     loaded, book = conversations.load(database, list(listed)), codebook.load(database)
+    parts = [
+        (conversation, excerpt)
+        for conversation in loaded
+        for excerpt in ([()] if plan.whole else _excerpts(conversation, listed[conversation.row]))
+    ]
+    if len(parts) > MOST_CONVERSATIONS:
+        raise PackError(
+            f"A pack holds up to {MOST_CONVERSATIONS:,} conversations or excerpts. Narrow the list."
+        )
     reviews = events.load_reviews(database, loaded) if plan.with_notes else {}
     [message] = masker.typed_about(loaded, plan.message.strip())
     opening = [f"{database.actor}: {message}"] if message else []
 
-    def pack(conversation: Conversation) -> _Packed:
-        made, anchors = packed(conversation, masker)
-        anchors.listed = listed[conversation.row]
+    def pack(conversation: Conversation, excerpt: Sequence[Turn]) -> _Packed:
+        made, anchors = packed(conversation, masker, excerpt)
         review, within = reviews.get(conversation.key), masker.within(conversation)
-        for alias, turn in zip(anchors.turns, conversation.turns, strict=True):
-            if turn.id in anchors.listed:
+        for alias, turn in zip(anchors.turns, excerpt or conversation.turns, strict=True):
+            if turn.id in listed[conversation.row]:
+                anchors.listed.append(turn.id)
                 notes = _notes(conversation, turn, review, book, within) if review else ()
                 made.listed[alias] = [*opening, *notes]
         return made, anchors
 
-    return list(map(pack, loaded))
+    return list(starmap(pack, parts))
+
+
+def _excerpts(conversation: Conversation, listed: Collection[str]) -> list[Sequence[Turn]]:
+    """Return the runs of turns that are listed, or are next to one that is."""
+    numbers = [turn.number for turn in conversation.turns if turn.id in listed]
+    near = {number + step for number in numbers for step in (-1, 0, 1)}
+    runs = groupby(conversation.turns, lambda turn: turn.number in near)
+    return [list(run) for is_near, run in runs if is_near]
 
 
 def _notes(

@@ -52,7 +52,8 @@ def furnish(database: Database, pack: Pack) -> None:
     rubric.save(database, pack.rubric)
     rows = list(enumerate(pack.conversations, 1))
     listed = [(row, turn, notes) for row, each in rows for turn, notes in each.listed.items()]
-    store.hold(database, [_transcript(row, each) for row, each in rows], listed)
+    transcripts = [_transcript(row, each) for row, each in rows]
+    store.hold(database, transcripts, listed, [each.turns_before for _, each in rows])
     held = [tag.id for tag in pack.codebook], [each.key for each in pack.conversations]
     assigned = Assignment(pack.id, pack.reviewer, pack.assigned_by, pack.masked, *held)
     policies.store(database, policies.ASSIGNMENT, msgspec.to_builtins(assigned))

@@ -151,6 +151,7 @@ class PackedConversation(Struct):
     messages: Annotated[list[PackedMessage], Meta(min_length=1)]
     # In a pack for a list of turns: those to review, each with its notes. The rest are context.
     listed: dict[Alias, list[str]] = {}
+    turns_before: Annotated[int, Meta(ge=0, le=10**6)] = 0  # that an excerpt leaves out
 
     def __post_init__(self) -> None:
         if not self.listed.keys() <= {message.turn for message in self.messages}:

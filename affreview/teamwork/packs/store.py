@@ -83,7 +83,7 @@ def give(database: Database, pack: GivenPack, assigned: Sequence[Assigned], file
     values = *pack[:-2], json.dumps(pack.scales), json.dumps(pack.aliases)
     database.rows("INSERT INTO packs VALUES (?, ?, ?, ?, ?, ?, ?, ?)", values)
     database.append("assigned", [(str(pack.id), *each) for each in assigned])
-    keys = [each.conversation_key for each in assigned]
+    keys = list(dict.fromkeys(each.conversation_key for each in assigned))
     named: dict[str, Any] = {"pack": pack.id, "reviewer": pack.reviewer, "masked": pack.masked}
     trail.add(database, "pack written", file=str(file), conversations=keys, **named)
 
@@ -133,7 +133,8 @@ def progress(database: Database) -> list[Progress]:
             SELECT pack, p.reviewer, p.written_at, masked, coalesce(held, 0), coalesce(size, 0),
                    coalesce(answered, 0), returned_at
             FROM packs p
-            LEFT JOIN (SELECT pack, count(*) AS held, sum(len(turn_ids)) AS size
+            LEFT JOIN (SELECT pack, count(DISTINCT conversation_key) AS held,
+                              sum(len(turn_ids)) AS size
                        FROM assigned GROUP BY ALL) USING (pack)
             LEFT JOIN (SELECT pack, max(written_at) AS returned_at
                        FROM pack_returns GROUP BY ALL) USING (pack)
@@ -150,8 +151,16 @@ def progress(database: Database) -> list[Progress]:
     ]
 
 
-def hold(database: Database, transcripts: Sequence[Transcript], listed: Sequence[Row]) -> None:
-    """Store a pack's conversations in a new workspace, under the ids that the pack gave them."""
+def hold(
+    database: Database,
+    transcripts: Sequence[Transcript],
+    listed: Sequence[Row],
+    turns_before: Sequence[int],
+) -> None:
+    """Store a pack's conversations in a new workspace, under the ids that the pack gave them.
+
+    An excerpt keeps the turn numbers that it has in the lead's workspace.
+    """
     layout, time, rows = Layout(), now(), []
     for each in transcripts:
         trace = layout.add_transcript(each)
@@ -159,5 +168,8 @@ def hold(database: Database, transcripts: Sequence[Transcript], listed: Sequence
         rows.append((*known_by, *trace, _SOURCE, each.source_id, each.metadata, time))
     with database.writing(Topic.PACKS):
         layout.write(database)
+        for table in ("messages", "turns") if any(turns_before) else ():
+            renumber = f"UPDATE {table} SET turn = turn + (?::INTEGER[])[conversation]"
+            database.rows(renumber, [turns_before])
         database.append("conversations", rows)
         database.append("listed_turns", listed)

@@ -271,6 +271,7 @@ class _WritingPacks(SlowForm):
         files = (
             f"{w.file.name}: {counted(w.conversations, 'conversation')}, "
             f"with {counted(w.turns, 'turn')} to review"
+            + f" and {w.context_turns:,} more as context" * bool(w.context_turns)
             for w in result
         )
         said = f"{service.describe(result)}\n\n" + "\n".join(files)
@@ -292,19 +293,21 @@ class SendListDialog(_WritingPacks):
         self._turns = Choice("Turns", choices)
         self._message = text_field("Message", hint="What should they look for?")
         self._notes = tick_box("Include the verdicts, tags and &notes so far", ticked=True)
+        self._whole = tick_box("Send their &whole conversations", ticked=False)
         form = self.start_form()
         form.addRow("&Turns", self._turns)
         form.addRow("M&essage", self._message)
         form.addRow("", self._notes)
+        form.addRow("", self._whole)
         about = (
-            "Your colleague gets an encrypted file, and is asked to review only these turns. It "
-            "also holds the rest of their conversations, as context. The passphrase is not kept."
+            "Your colleague gets an encrypted file, and is asked to review only these turns. Each "
+            "comes with the turn before and the turn after it. The passphrase is not kept."
         )
         self.finish_form(form, about)
 
     def task(self) -> Callable[[], list[service.WrittenPack]]:
-        notes, masked = self._notes.isChecked(), self._masked.isChecked()
-        plan = ListPlan(self._names(), self._turns.value, self._message.text(), notes, masked)
+        ticked = (box.isChecked() for box in (self._notes, self._masked, self._whole))
+        plan = ListPlan(self._names(), self._turns.value, self._message.text(), *ticked)
         where = self._folder.path, self._passphrase.text()
         return partial(service.assign, self._context.database, plan, *where)
 
