@@ -95,10 +95,8 @@ def _summary(
     survey: Survey, request: ExportRequest, tags: _Tagged, logged_bots: Sequence[Part]
 ) -> Iterator[Block]:
     whole, is_one_bot = survey.whole, len(logged_bots) < 2
-    if is_one_bot or not whole.misread:
-        yield Paragraph(f"{rates.headline(whole)} {rates.unread(whole)}", "boxed")
-    else:
-        yield Paragraph(rates.headline_by_bot([(b.name, b.turns) for b in logged_bots]), "boxed")
+    headline = rates.headline(whole, [(bot.name, bot.turns) for bot in logged_bots])
+    yield Paragraph(f"{headline} {rates.unread(whole) * is_one_bot}", "boxed")
     yield Paragraph(
         "A turn is misread when the reply answers the wrong feeling or concern, however warm it "
         f"sounds. {rates.basis(whole) or rates.counts(whole)}"

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 _SIZE = click.IntRange(1, 100_000)
 _SEED = click.IntRange(0, 2**63 - 1)
 _DAY = click.DateTime(["%Y-%m-%d"])
+_POOLED = "Rows without a group, and the lines below, count these bots together."
 
 
 class _Status(click.Choice[str]):
@@ -86,7 +87,7 @@ def rates(
     """Estimate how often the bot misreads people, and the rate of each tag."""
     from affreview.insights import rates as insights_rates
     from affreview.insights.charts import Charts
-    from affreview.insights.comparison import Comparison, field_named
+    from affreview.insights.comparison import Comparison, bots, field_named
     from affreview.insights.rates import Survey
     from affreview.masking.masker import UNMASKED
     from affreview.workspace.filters import Filter
@@ -110,8 +111,10 @@ def rates(
             for tag in survey.whole.tags_seen:
                 emit({"measure": "tag", "tag": tag.name, **_ends(part.tagged(tag)), **basis})
         whole = survey.whole
+        by_bot = [(bot.name, bot.turns) for bot in bots(survey, UNMASKED)] if whole.misread else []
         said = (
-            insights_rates.headline(whole),
+            insights_rates.headline(whole, by_bot),
+            _POOLED * (len(by_bot) > 1),
             insights_rates.basis(whole),
             insights_rates.unread(whole),
         )

@@ -281,8 +281,10 @@ def replies(count: int) -> str:
     return "1 reply" if count == 1 else f"{count:,} replies"
 
 
-def headline(whole: Slice) -> str:
+def headline(whole: Slice, bots: Sequence[tuple[str, Slice]] = ()) -> str:
     if found := whole.misread:
+        if len(bots) > 1:
+            return _headline_by_bot(bots)
         return f"The bot misreads {_with_interval(found)}."
     if not whole.turns:
         narrowed = whole.survey.scope != Filter()
@@ -297,7 +299,7 @@ def headline(whole: Slice) -> str:
     ) + f" Verdicts of unsure are no labels, and there are {unsure:,}." * (unsure > 1)
 
 
-def headline_by_bot(bots: Sequence[tuple[str, Slice]]) -> str:
+def _headline_by_bot(bots: Sequence[tuple[str, Slice]]) -> str:
     """Give each bot its own rate, since one rate for them all would describe none of them."""
     said = [f"These logs hold {len(bots):,} bots, so each has its own misread rate."]
     for name, turns in bots[:_MOST_BOTS]:

@@ -66,7 +66,9 @@ def test_a_release_whose_logs_are_mostly_outside_the_sample_does_not_pass(do, wo
     with Database(workspace) as database:
         surveying.logs(database, "v1", 0.9, count=5, source="few")
     assert "covers 15 of the 195 replies in v1" in do("compare v2 v1 --fail-on-rise").stderr
-    assert "in the 360 replies that this covers" in do("rates").stderr
+    said = do("rates").stderr
+    assert "in the 360 replies that this covers" in said and "The bot misreads" not in said
+    assert "2 bots" in said and "few: no rate yet" in said
     with Database(workspace) as database:
         surveying.logs(database, "v1", 0.9, source="many")
     with pytest.raises(ReviewError, match=r"covers 195 of the 375 .* --draw"):

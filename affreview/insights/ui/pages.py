@@ -187,14 +187,15 @@ class RatesPage(Page):
             self.size_wanted.setValue(sampling.usual_size(found.whole.unsampled))
         whole = self._whole = found.whole
         survey, rate = whole.survey, whole.misread
-        self.figure.setText(f"{rates.percent(rate.value)} misread" if rate else "No rate yet")
+        each = [bot.turns.misread for bot in found.bots] if len(found.bots) > 1 else [rate]
+        values = sorted(its.value for its in each if its)
+        ends = dict.fromkeys(map(rates.percent, values[:1] + values[-1:]))
+        by_bot = ", by bot" * (len(each) > 1)
+        self.figure.setText(f"{' to '.join(ends)} misread{by_bot}" if ends else "No rate yet")
         self._sample.show()
         self.show_charts(found.charts)
-        self.headline.setText(f"{rates.headline(whole)} {rates.unread(whole)}")
-        if rate and len(found.bots) > 1:
-            self.figure.setText(f"{rates.percent(rate.value)} over all bots")
-            by_bot = rates.headline_by_bot([(bot.name, bot.turns) for bot in found.bots])
-            self.headline.setText(f"{by_bot}\n{rates.unread(whole)}")
+        headline = rates.headline(whole, [(bot.name, bot.turns) for bot in found.bots])
+        self.headline.setText(f"{headline}\n{rates.unread(whole)}".strip())
         tell(self._basis, rates.basis(whole))
         self._counts.setText(rates.counts(whole))
 
