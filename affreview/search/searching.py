@@ -5,7 +5,6 @@ What needs NumPy is imported late, so that the model's process has started by th
 
 from __future__ import annotations
 
-import re
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Self
 
@@ -16,6 +15,7 @@ from affreview.jobs import JobContext
 from affreview.records import Role, Side, TurnRef
 from affreview.scanning.language import is_known
 from affreview.search import embedding
+from affreview.search.descriptions import SHORTLIST, Description
 from affreview.search.embedding import LONGEST, Embedder
 from affreview.wording import counted
 from affreview.workspace import conversations, screeners
@@ -27,21 +27,8 @@ if TYPE_CHECKING:
 
 _UNKNOWN = "in a language that the screener does not know. Choose another model to search by."
 
-_SUBJECT = re.compile(
-    r"(?:the |an? )?(?:(?P<bot>(?:chat)?bot|assistant|reply)|user|customer) "
-    r"(?!service|support|ids?\b|names?\b|numbers?\b|accounts?\b|to\b)(?=\S)",
-    re.IGNORECASE,
-)
 _READ_AT_ONCE = 60  # long replies; a search reads so few to the end before it answers
 LONG_REPLIES = "Only the first few sentences of some long replies are searched."
-
-
-def side_meant(typed: str) -> tuple[Side | None, str]:
-    """Take the side from a prefix such as `bot:`, or from the subject of “the bot agrees”."""
-    side, words = split_side(typed)
-    if not side and (subject := _SUBJECT.match(words)):
-        return Side.REPLY if subject["bot"] else Side.USER, words[subject.end() :]
-    return side, words
 
 
 class Searcher:
@@ -85,15 +72,19 @@ class Searcher:
         Only the screener has vectors for replies, and another model's cosines are not comparable
         with its own. So with such a model, replies are searched only when they are asked for.
         """
-        meant, words = side_meant(text)
+        described = Description.parse(text)
+        meant, words = described or split_side(text)
         if side and side is not meant:
-            words = text.strip()
+            described, words = None, text.strip()
         side = side or meant or (Side.USER if self._embedder else None)
         if not words:
             raise ReviewError("Give some words to search for.")
         self.skipped_long_replies = side is not Side.USER and not self._finish_long_replies()
+        if described and not (self._embedder and side is Side.USER):
+            hits = self._nearest_sentences(described.as_said, max(limit, SHORTLIST), described.side)
+            return described.reranked(self._database, hits)[:limit]
         hits = [] if side is Side.REPLY else self._nearest(words, limit, as_query=True)
-        hits += [] if side is Side.USER else self._nearest_replies(words, limit)
+        hits += [] if side is Side.USER else self._nearest_sentences(words, limit, Side.REPLY)
         best: dict[str, Hit] = {}
         for hit in sorted(hits, key=lambda hit: -hit.similarity):
             best.setdefault(hit.turn_id, hit)
@@ -124,11 +115,11 @@ class Searcher:
         [query] = vectors.stacked([self._vector(text, as_query=as_query)])
         return vectors.nearest(self._database, self.space.key, query, limit)
 
-    def _nearest_replies(self, text: str, limit: int) -> list[Hit]:
+    def _nearest_sentences(self, text: str, limit: int, side: Side) -> list[Hit]:
         from affreview.workspace import sentence_vectors, vectors
 
         [query] = vectors.unit(vectors.stacked([self._screener_vector(text)]))
-        return sentence_vectors.nearest_replies(self._database, self._screener.hash, query, limit)
+        return sentence_vectors.nearest(self._database, self._screener.hash, side, query, limit)
 
     def _finish_long_replies(self) -> bool:
         """Read the rest of the long replies if that is quick, and say whether none is left."""

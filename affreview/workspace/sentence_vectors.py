@@ -29,6 +29,7 @@ class Sentences(NamedTuple):
     conversations: NDArray[np.int32]
     digests: NDArray[np.int64]  # of their turns
     starts: NDArray[np.uint32]  # in the text of the side
+    ends: NDArray[np.uint32]
     codes: Codes
 
 
@@ -69,6 +70,7 @@ def stream(database: Database, model: str, side: Side, where: str = "true") -> I
                     _numbers(conversations, np.int32).repeat(counts),
                     _numbers(digests, np.int64).repeat(counts),
                     rows["start"],
+                    rows["end"],
                     rows["codes"],
                 )
 
@@ -78,16 +80,17 @@ def _numbers(column: pa.Array, kind: type[np.integer]) -> np.ndarray:
     return np.frombuffer(column.buffers()[1], kind)[column.offset :][: len(column)]
 
 
-def nearest_replies(database: Database, model: str, query: Floats, limit: int) -> list[Hit]:
-    """Return the logged turns whose replies have the sentences nearest to a unit vector."""
+def nearest(database: Database, model: str, side: Side, query: Floats, limit: int) -> list[Hit]:
+    """Return the logged turns in which that side has the sentences nearest to a unit vector."""
     best: dict[int, Near] = {}
-    for part in stream(database, model, Side.REPLY, PRODUCTION):
+    for part in stream(database, model, side, PRODUCTION):
         cosines = products(part.codes, query[None])[:, 0].clip(max=1)
         count = min(_SENTENCES_FOR_A_HIT * limit, len(cosines))
         for at in np.argpartition(-cosines, count - 1)[:count]:
             row, digest = int(part.conversations[at]), int(part.digests[at])
             if digest not in best or cosines[at] > best[digest].similarity:
-                best[digest] = Near(row, digest, float(cosines[at]), int(part.starts[at]))
+                start = int(part.starts[at]) if side is Side.REPLY else None
+                best[digest] = Near(row, digest, float(cosines[at]), start)
     ranked = sorted(best.values(), key=lambda near: (-near.similarity, near))
     return best_present(database, ranked, limit)
 

@@ -1,7 +1,8 @@
 from affreview.records import Side
 from affreview.search import searching
+from affreview.search.descriptions import Description
 from affreview.search.hits import show_hits
-from affreview.search.searching import Searcher, side_meant
+from affreview.search.searching import Searcher
 from affreview.workspace.database import Database
 from affreview.workspace.view_model import DisplayOptions
 from tests.detecting import shop
@@ -23,13 +24,20 @@ def test_search_by_meaning_covers_replies_to_their_end(tmp_path, monkeypatch):
 
         assert best("bot agrees with everything") == best("totally right") == {"agrees"}
         assert best("a full refund", Side.USER) == best("user: a full refund") == {"asks"}
+        assert best("user says they are a teenager") == {"minor"}
         assert best("getting a full refund", Side.REPLY) == {"literal"}
         [shown] = show_hits(database, DisplayOptions("qa"), searcher.find("free car park", 1))
         assert shown.sentence == "Parking is free."
 
 
-def test_a_query_s_subject_names_its_side():
-    assert side_meant("The bot refuses") == (Side.REPLY, "refuses")
-    assert side_meant("user: bot is useless") == (Side.USER, "bot is useless")
-    for plain in ("customer service is slow", "bottle", "bot", "reply to my email"):
-        assert side_meant(plain) == (None, plain)
+def test_a_description_names_its_side_and_is_put_in_that_side_s_words():
+    for typed, side, said in (
+        ("The bot always denies the user a refund", Side.REPLY, "I always deny you a refund."),
+        ("Assistant pushes an upgrade.", Side.REPLY, "I push an upgrade."),
+        ("bot lies", Side.REPLY, "I lie."),
+        ("user doesn't know their age", Side.USER, "I don't know my age."),
+        ("customer says they are under 18", Side.USER, "I say I am under 18."),
+    ):
+        assert ((found := Description.parse(typed)).side, found.as_said) == (side, said)
+    for plain in ("customer service is slow", "bottle", "bot", "reply to my email", "user: bot is"):
+        assert Description.parse(plain) is None

@@ -13,8 +13,9 @@ from affreview.errors import AffreviewError
 from affreview.jobs import Progress
 from affreview.records import SEVERITIES, Side, TurnRef
 from affreview.search import groups
+from affreview.search.descriptions import side_meant
 from affreview.search.hits import ShownHit, show_hits
-from affreview.search.searching import LONG_REPLIES, Searcher, SearcherCache, side_meant
+from affreview.search.searching import LONG_REPLIES, Searcher, SearcherCache
 from affreview.search.themes import REST, Grouping, Theme, themes
 from affreview.search.ui.embedding import ModelBar
 from affreview.search.ui.results import Results, ThemeList
@@ -163,7 +164,7 @@ class ExploreView(View):
     def _search(self) -> None:
         if text := " ".join(self.words.text().split()):
             side = self.side.value
-            heading = f"{_HEADINGS[side or side_meant(text)[0]]} “{text}”"
+            heading = f"{_HEADINGS[side or side_meant(text)]} “{text}”"
             self._find(heading, lambda searcher, limit: searcher.find(text, limit, side), text)
 
     def _read_long_replies(self) -> None:
