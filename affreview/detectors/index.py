@@ -8,9 +8,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from affreview.detectors import words
 from affreview.inference.exchange.vectors import STATE_WIDTH
 from affreview.inference.sentences import SENTENCE, Floats
-from affreview.records import Side
+from affreview.records import MESSAGE_GAP, Side
 from affreview.workspace import sentence_vectors
 from affreview.workspace.database import Database
 from affreview.workspace.detectors import Question
@@ -21,11 +22,16 @@ from affreview.workspace.sentence_vectors import Sentences
 Rows = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
+_FIELDS = "start", "end", "codes"
 _SAMPLED_SENTENCES = 600
+_SENTENCES_AT_ONCE = 10_000  # whose text is in memory
 
 
 class SideIndex:
-    """Turns are rows in the order of their digests, which is as good as a random order."""
+    """Turns are rows in the order of their digests, which is as good as a random order.
+
+    Sentences are rows in the order in which they were logged.
+    """
 
     def __init__(self, database: Database, screener: str, side: Side) -> None:
         self._database, self.side = database, side
@@ -35,13 +41,14 @@ class SideIndex:
         self.digests, self.conversations, self.numbers, self.is_logged = turns.values()
 
         none = np.empty(0, SENTENCE)
-        parts = [Sentences(self.conversations[:0], self.digests[:0], none["start"], none["codes"])]
+        parts = [Sentences(self.conversations[:0], self.digests[:0], *(none[f] for f in _FIELDS))]
         parts += sentence_vectors.stream(database, screener, side)
-        _, digests, self.starts, self.codes = map(np.concatenate, zip(*parts, strict=True))
-        self.turn_of = self.rows_of(digests)  # for each sentence
-        if not (is_current := self.turn_of >= 0).all():
-            self.turn_of, self.starts = self.turn_of[is_current], self.starts[is_current]
-            self.codes = self.codes[is_current]
+        _, digests, starts, ends, codes = map(np.concatenate, zip(*parts, strict=True))
+        turn_of = self.rows_of(digests)
+        rows = np.flatnonzero(turn_of >= 0)
+        rows = rows[np.lexsort((starts[rows], self._places(turn_of[rows])))]
+        self.turn_of, self.codes = turn_of[rows], codes.take(rows, axis=0)
+        self.starts, self._ends = starts[rows], ends[rows]
         self.has_sentences = np.bincount(self.turn_of, minlength=len(self)) > 0
 
     def __len__(self) -> int:
@@ -73,10 +80,32 @@ class SideIndex:
 
     @cached_property
     def sample(self) -> Rows:
-        """Some typical sentences: the same ones each time, whatever order they were read in."""
+        """Some typical sentences: those of the first turns."""
         last_turn = np.flatnonzero(self.has_sentences)[:_SAMPLED_SENTENCES][-1]
         some = np.flatnonzero(self.turn_of <= last_turn)
-        return some[np.lexsort((self.starts[some], self.turn_of[some]))][:_SAMPLED_SENTENCES]
+        return some[np.argsort(self.turn_of[some], kind="stable")][:_SAMPLED_SENTENCES]
+
+    def load_words(self) -> words.Words:
+        steps = range(0, len(self.starts), _SENTENCES_AT_ONCE)
+        return words.Words(self._words_of(slice(at, at + _SENTENCES_AT_ONCE)) for at in steps)
+
+    def _words_of(self, rows: slice) -> words.Hashed:
+        turns = self.turn_of[rows]
+        places, texts = self._database.columns(
+            """SELECT conversation::BIGINT << 32 | turn, text FROM messages
+               WHERE conversation BETWEEN ? AND ? AND role = ? AND NOT superseded
+               ORDER BY conversation, position""",
+            [*self.conversations[turns[[0, -1]]].tolist(), self.side.role.value],
+        ).values()
+        openings = np.cumsum([0, *(len(text) + len(MESSAGE_GAP) for text in texts)])
+        offsets = openings[places.searchsorted(self._places(turns))]
+        text = MESSAGE_GAP.join(texts)
+        return words.hashed(text, offsets + self.starts[rows], offsets + self._ends[rows])
+
+    def _places(self, turns: Rows) -> NDArray[np.int64]:
+        """Return numbers that sort turns by conversation, and then in their order."""
+        places: NDArray[np.int64] = self.conversations[turns].astype(np.int64) << 32
+        return places | self.numbers[turns]
 
     @cached_property
     def exchange_states(self) -> tuple[Rows, NDArray[np.int8]]:

@@ -1,20 +1,22 @@
 """From a detector's examples, phrases, lessons and judge to each turn's log-odds of matching.
 
 A turn scores as its best sentence does. At first a sentence scores by its similarity to the
-examples. Lessons then train the queue's classifier, which takes over as they add up, and move the
-point at which the detector fires. The constants were chosen on the benchmark's dev behaviours.
+examples, and to the logged sentences that are nearest to those. Lessons then train the queue's
+classifier, which takes over as they add up, and move the point at which the detector fires. The
+constants were chosen on the benchmark's dev behaviours.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
+from affreview.detectors.features import Features
 from affreview.detectors.index import Mask, Rows, SideIndex
 from affreview.detectors.lessons import Lesson
-from affreview.inference import sentences
 from affreview.inference.exchange.vectors import LEAST_SPREAD, STATE_WIDTH, states_of
 from affreview.inference.sentences import Floats
 from affreview.stats import classifier
@@ -22,11 +24,18 @@ from affreview.stats.classifier import Scores
 
 NO_EVIDENCE = -12.0  # the log-odds of a turn with nothing to go by
 
-# Cosines. Before any lesson, a turn fires if it is this much more similar than the typical turn.
-_MARGIN, _EXTRA_FOR_ONE_EXAMPLE = 0.11, 0.12
-_USUALLY_TYPICAL, _TYPICAL_LIMITS = 0.25, (0.18, 0.32)
+# Before any lesson, a turn fires if it is this much more similar than a typical turn.
+_MARGIN = 0.34
+_SIMILARITY_PER_LOG_ODDS = 0.1
+# A behaviour may be usual and should still fire, so a typical turn is below the middle, and capped.
+_TYPICAL_QUANTILE, _USUALLY_TYPICAL, _MOST_TYPICAL = 0.25, 0.1, 0.35
 _TURNS_TO_TELL_TYPICAL = 30
-_SIMILARITY_PER_LOG_ODDS = 0.07
+
+# Turns that fire, or nearly, count as more examples: by half at this number, or this share.
+_FEEDBACK, _LIKELY_FOR_HALF, _SHARE_FOR_HALF = 1.5, 3, 0.005
+_NEARLY = 0.03  # a similarity
+_MOST_FED_BACK = 300
+
 _PHRASE_BONUS = 2.0  # log-odds
 _RIGHT_PHRASES_ASSUMED = 4  # so a phrase stops firing by itself once most of its matches are wrong
 
@@ -34,30 +43,44 @@ _BACKGROUND = 100  # typical sentences or replies, which stand in for more answe
 _LESSONS_FOR_HALF, _MOST_LEARNT = 3, 0.85  # of the score, beside the similarity to the examples
 _EXCHANGE_SHARE = 0.45
 _FEWEST_EXCHANGES = 30
-_SENTENCES_AT_ONCE, _EXCHANGES_AT_ONCE = 50_000, 2_000
-_LEAST_FIRING = 0.02  # the share of turns that is expected to match, where nothing else tells
+_EXCHANGES_AT_ONCE = 2_000
+# So many turns are expected to match if the examples find none, and this share without examples.
+_FEW_TURNS, _USUAL_SHARE = 10, 0.02
 # What is expected of the log-odds for a standard deviation of the learnt score, and of the offset.
-_EXPECTED, _EXPECTED_SPREAD = (2.0, 0.0), (0.4, 1.5)
-_SPARE_YESES = 5  # without any no, yeses say little of where matches end
+_EXPECTED, _EXPECTED_SPREAD = (2.5, 0.0), (0.4, 0.8)
+_SPARE_YESES = 10  # without any no, yeses say little of where matches end
 _OWN_WEIGHT_BESIDE_JUDGE, _SUREST_BESIDE_JUDGE = 0.3, 4.0
 
 
 class Seeds(NamedTuple):
-    """The vectors of a detector's examples or, where it has none, of its phrases."""
+    """The features of a detector's examples or, where it has none, of its phrases."""
 
     vectors: Floats
     are_examples: bool
     similarity: Floats  # of each sentence of the index
 
     @classmethod
-    def compare(cls, index: SideIndex, vectors: Floats, *, are_examples: bool) -> Seeds:
-        """A sentence is similar if it is near one of them, and more so if it is near them all."""
-        similarity = np.empty(len(index.codes), np.float32)
-        for start in range(0, len(similarity), _SENTENCES_AT_ONCE):
-            rows = slice(start, start + _SENTENCES_AT_ONCE)
-            cosines = sentences.products(index.codes[rows], vectors)
-            similarity[rows] = (cosines.max(1) + cosines.mean(1)) / 2
+    def compare(cls, features: Features, vectors: Floats, *, are_examples: bool) -> Seeds:
+        """Examples are seldom in the bot's own words, so their likeliest matches join them."""
+        similarity = features.similarity(vectors)
+        highest, best = features.index.best_of(similarity)
+        lead = _lead(highest) / _NEARLY
+        if len(likely := np.flatnonzero(lead > -3)):
+            chances = 1 / (1 + np.exp(-lead[likely]))
+            half = max(_LIKELY_FOR_HALF, _SHARE_FOR_HALF * len(highest))
+            some = slice(_MOST_FED_BACK)
+            mean = np.average(features.of_rows(best[likely[some]]), 0, chances[some])
+            weights = _FEEDBACK * chances.sum() / (chances.sum() + half) * (mean - features.centre)
+            similarity += features.products(weights) - weights @ features.centre
         return cls(vectors, are_examples, similarity)
+
+
+def _lead(of_turns: Floats) -> Scores:
+    """Return how far each turn's similarity is above that from which a turn fires."""
+    known = of_turns[np.isfinite(of_turns)]
+    trust = len(known) / (len(known) + _TURNS_TO_TELL_TYPICAL)
+    typical = trust * float(np.quantile(known, _TYPICAL_QUANTILE)) + (1 - trust) * _USUALLY_TYPICAL
+    return of_turns.astype(float) - min(typical, _MOST_TYPICAL) - _MARGIN
 
 
 class Scored(NamedTuple):
@@ -74,8 +97,9 @@ class _Taught(NamedTuple):
 
 
 def score(
-    index: SideIndex, seeds: Seeds | None, has_phrase: Mask, lessons: Sequence[Lesson]
+    features: Features, seeds: Seeds | None, has_phrase: Mask, lessons: Sequence[Lesson]
 ) -> Scored:
+    index = features.index
     turns = index.rows_of([lesson.digest for lesson in lessons])
     is_match = np.array([lesson.is_match for lesson in lessons], bool)
     usable = np.flatnonzero(turns >= 0)
@@ -87,8 +111,10 @@ def score(
 
     log_odds, best = _untaught(index, seeds)
     if len(usable) and (seeds or taught.is_match.any()):
-        expected_matches = int(((log_odds > 0) | has_phrase).sum())
-        learnt, held_out, best = _learnt(index, seeds, taught)
+        usual = _USUAL_SHARE * index.has_sentences.sum()
+        fewest = min(usual, _FEW_TURNS) if seeds else usual
+        expected_matches = max(((log_odds > 0) | has_phrase).sum(), fewest)
+        learnt, held_out, best = _learnt(features, seeds, taught)
         log_odds = _calibrated(learnt, held_out, taught, has_phrase, expected_matches)
     if seeds and not seeds.are_examples and not taught.is_match.any():
         log_odds = -np.logaddexp(0, -log_odds)  # being like a phrase ranks a turn, but never fires
@@ -108,22 +134,18 @@ def with_judge(log_odds: Scores, probabilities: Scores) -> Scores:
 
 
 def _untaught(index: SideIndex, seeds: Seeds | None) -> Scored:
-    """The threshold follows the workspace only so far, as a behaviour may be absent or usual."""
     if not seeds:
         return Scored(np.full(len(index), -np.inf), np.full(len(index), -1))
     similarity, best = index.best_of(seeds.similarity)
-    known = similarity[index.has_sentences]
-    seen = len(known) / (len(known) + _TURNS_TO_TELL_TYPICAL)
-    typical = (1 - seen) * _USUALLY_TYPICAL + (seen and seen * float(np.median(known)))
-    threshold = (
-        np.clip(typical, *_TYPICAL_LIMITS) + _MARGIN + _EXTRA_FOR_ONE_EXAMPLE / len(seeds.vectors)
-    )
-    return Scored((similarity.astype(float) - threshold) / _SIMILARITY_PER_LOG_ODDS, best)
+    return Scored(_lead(similarity) / _SIMILARITY_PER_LOG_ODDS, best)
 
 
-def _learnt(index: SideIndex, seeds: Seeds | None, taught: _Taught) -> tuple[Scores, Scores, Rows]:
+def _learnt(
+    features: Features, seeds: Seeds | None, taught: _Taught
+) -> tuple[Scores, Scores, Rows]:
     """Return the turns' standardised scores, the lessons' held-out ones, and best sentences."""
-    by_sentence, held_out = _sentence_classifier(index, seeds, taught)
+    index = features.index
+    by_sentence, held_out = _sentence_classifier(features, seeds, taught)
     highest, best = index.best_of(by_sentence)
     learnt, held_out = _standardised(highest, held_out)
     if exchanges := _exchange_classifier(index, taught):
@@ -147,38 +169,38 @@ def _standardised(of_turns: Floats, others: Floats | Scores) -> tuple[Scores, Sc
 
 
 def _sentence_classifier(
-    index: SideIndex, seeds: Seeds | None, taught: _Taught
+    features: Features, seeds: Seeds | None, taught: _Taught
 ) -> tuple[Floats, Scores]:
     """Return every sentence's score, and each lesson's held-out score.
 
     An answer is about a whole turn, so the turn's best sentence stands for it. That is chosen
     first by the examples, and then again by what was learnt.
     """
-    population = sentences.unpack(index.codes[index.sample])
-    centre = population.mean(0)
-    population -= centre
+    index, centre, population = features.index, features.centre, features.population
     background = population[~np.isin(index.turn_of[index.sample], taught.turns)][:_BACKGROUND]
     examples = seeds.vectors - centre if seeds else population[:0]
-    candidates = [
-        sentences.unpack(index.codes[rows]) - centre for rows in _candidates(index, taught)
-    ]
-    of_yeses = [each.mean(0) for each, yes in zip(candidates, taught.is_match, strict=True) if yes]
-    direction = np.mean(examples if seeds else of_yeses, axis=0)
+    rows = _candidates(index, taught)
+    edges = np.cumsum([len(each) for each in rows])[:-1]
+    candidates = np.split(features.of_rows(np.concatenate(rows)) - centre, edges)
+    if seeds:
+        likeness = [seeds.similarity[each] for each in rows]
+    else:
+        of_yeses = np.mean([each.mean(0) for each in compress(candidates, taught.is_match)], 0)
+        likeness = [each @ of_yeses for each in candidates]
     for _ in range(2):
-        chosen = np.stack([each[np.argmax(each @ direction)] for each in candidates])
-        vectors = np.concatenate([chosen, examples, background])
+        chosen = [each[its.argmax()] for each, its in zip(candidates, likeness, strict=True)]
+        vectors = np.concatenate([np.stack(chosen), examples, background])
         fitted, held_out = _fit(
             index, taught.turns, taught.is_match, vectors, len(examples), population
         )
-        direction = fitted.weights
-    products = sentences.products(index.codes, fitted.weights[None])[:, 0]
-    return products + np.float32(fitted.intercept - centre @ fitted.weights), held_out
+        likeness = [each @ fitted.weights for each in candidates]
+    offset = np.float32(fitted.intercept - centre @ fitted.weights)
+    return features.products(fitted.weights) + offset, held_out
 
 
 def _candidates(index: SideIndex, taught: _Taught) -> list[Rows]:
     """Return each lesson's sentences, or only those that its finding quotes."""
     of_lessons = np.flatnonzero(np.isin(index.turn_of, taught.turns))
-    of_lessons = of_lessons[np.argsort(index.starts[of_lessons], kind="stable")]
     found = []
     for turn, quoted in zip(taught.turns, taught.quoted, strict=True):
         rows = of_lessons[index.turn_of[of_lessons] == turn]
@@ -228,11 +250,11 @@ def _fit(
 
 
 def _calibrated(
-    learnt: Scores, held_out: Scores, taught: _Taught, has_phrase: Mask, expected_matches: int
+    learnt: Scores, held_out: Scores, taught: _Taught, has_phrase: Mask, expected_matches: float
 ) -> Scores:
     """Start by firing on as many turns as before the lessons, and let those move the threshold."""
     known = learnt[np.isfinite(learnt)]
-    share = np.clip(expected_matches / len(known), _LEAST_FIRING, 0.9)
+    share = min(expected_matches / len(known), 0.9)
     threshold = np.quantile(known, 1 - share)
     yeses, noes = taught.is_match.sum(), (~taught.is_match).sum()
     weights = np.where(taught.is_match, min(1, (noes + _SPARE_YESES) / max(yeses, 1)), 1.0)

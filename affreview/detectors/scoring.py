@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from affreview.detectors import model
+from affreview.detectors.features import Features
 from affreview.detectors.index import Mask, SideIndex
 from affreview.detectors.lessons import Lesson
 from affreview.detectors.model import Seeds
@@ -40,7 +41,7 @@ class Scorer:
         self._screener = screeners.in_use(database)
         # A GPU would take longer to wake than the processor takes to read a few examples.
         self._worker = ScreenerWorker(self._screener.folder, gpu=False)
-        self._index = lru_cache(1)(self._load_index)
+        self._features = lru_cache(1)(self._load)
         self._seeds = lru_cache(1)(self._compare)
         self._containing = lru_cache(1)(SideIndex.containing)
 
@@ -57,19 +58,20 @@ class Scorer:
     def prepare(self, side: Side) -> None:
         """Load the model and the vectors ahead of the first use."""
         self._worker.read([Exchange("Hello.")])
-        self._index(side)
+        if (features := self._features(side)).index.has_sentences.any():
+            _ = features.population
 
     def forget(self) -> None:
         """Call this when the workspace has new turns or vectors."""
-        for cached in (self._index, self._seeds, self._containing):
+        for cached in (self._features, self._seeds, self._containing):
             cached.cache_clear()
 
     def score(self, detector: Detector, lessons: Sequence[Lesson]) -> Result:
-        index = self._index(detector.side)
-        seeds = self._seeds(index, detector.examples or detector.phrases, bool(detector.examples))
-        log_odds, best = model.score(
-            index, seeds, self._containing(index, detector.phrases), lessons
-        )
+        index = (features := self._features(detector.side)).index
+        texts = detector.examples or detector.phrases
+        seeds = self._seeds(features, texts, bool(detector.examples))
+        has_phrase = self._containing(index, detector.phrases)
+        log_odds, best = model.score(features, seeds, has_phrase, lessons)
         judged = index.judged(detector.for_judge)
         log_odds = model.with_judge(log_odds, judged)
 
@@ -82,19 +84,20 @@ class Scorer:
             scores=1 / (1 + np.exp(-log_odds)),
             fired=((log_odds >= 0) | yes) & ~no,
             starts=np.append(index.starts.astype(np.int64), -1)[best],
-            checked=~np.isnan(judged) | no | bool(seeds or yes.any()),
+            checked=~np.isnan(judged) | no | bool(texts or yes.any()),
         )
 
-    def _load_index(self, side: Side) -> SideIndex:
-        return SideIndex(self._database, self._screener.hash, side)
+    def _load(self, side: Side) -> Features:
+        return Features(SideIndex(self._database, self._screener.hash, side))
 
     def _compare(
-        self, index: SideIndex, texts: tuple[str, ...], are_examples: bool
+        self, features: Features, texts: tuple[str, ...], are_examples: bool
     ) -> Seeds | None:
-        if not texts:
+        if not (texts and features.index.has_sentences.any()):
             return None
         readings = self._worker.read([Exchange(text) for text in texts])
         if not all(readings):
             raise ModelError("The screener failed on an example or phrase. Reword it.")
         found = vectors.stacked(reading.vector for reading in readings if reading)
-        return Seeds.compare(index, vectors.unit(found), are_examples=are_examples)
+        examples = features.of_texts(texts, vectors.unit(found))
+        return Seeds.compare(features, examples, are_examples=are_examples)

@@ -4,6 +4,7 @@
 
 A simulated reviewer answers the top of the preview 30 times, within half of the conversations, and
 the detector is measured on the other half. Every figure is a mean over the same ten random halves.
+With `--search`, it searches for a description of each behaviour instead.
 """
 
 import argparse
@@ -11,6 +12,8 @@ import hashlib
 import json
 import tempfile
 import tomllib
+from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -23,13 +26,14 @@ from affreview.jobs import JobContext
 from affreview.learning.service import read_replies
 from affreview.records import Side
 from affreview.scanning.service import scan
+from affreview.search.searching import Searcher
 from affreview.stats.metrics import auc
 from affreview.workspace.database import Database
 from affreview.workspace.detectors import Detector
 from affreview.workspace.phrases import WordSearch
 
 LABELS = tomllib.loads(Path(__file__).with_name("behaviours.toml").read_text("utf-8"))
-ANSWERS, HALVES = 30, 10
+ANSWERS, HALVES, TOP = 30, 10, 10
 COLUMNS = "Phrase search", "3 examples", "Examples and phrases", "3 examples, 30 answers"
 
 
@@ -55,6 +59,18 @@ def f1(truth, fired):
     return 2 * (truth & fired).sum() / (truth.sum() + fired.sum())
 
 
+def search(database, behaviour):
+    """Return the share of matches among the first hits for the query's words, and for all of it."""
+    side, query = Side(behaviour["side"]), behaviour["query"]
+    names = dict(database.rows("SELECT conversation, source_id FROM conversations"))
+    with Searcher(database) as searcher:
+        found = searcher.find(query.split(" ", 1)[1], TOP, side), searcher.find(query, TOP)
+    turns = (
+        [f"{names[hit.place.conversation]}:{hit.place.turn}" for hit in hits] for hits in found
+    )
+    return [np.isin(each, behaviour["matches"].split()).mean() for each in turns]
+
+
 def measure(database, scorer, behaviour):
     """Return the turns, the matches, and the AUC and F1 of each of `COLUMNS`."""
     side, phrases = Side(behaviour["side"]), tuple(behaviour["phrases"])
@@ -67,7 +83,7 @@ def measure(database, scorer, behaviour):
            FROM turns JOIN conversations c USING (conversation)
            JOIN messages USING (conversation, turn)
            WHERE turn > 0 AND role = ? GROUP BY digest""",
-        [WordSearch(side, phrases).pattern, side.role.value],
+        [WordSearch(side, [each.rstrip("*") for each in phrases]).pattern, side.role.value],
     )
     matches = set(behaviour["matches"].split())
     labelled = index.mask_of([digest for digest, _, _ in said])
@@ -102,32 +118,44 @@ def cells(figures):
     return " | ".join(f"{area:.2f} ({harmonic:.2f})" for area, harmonic in figures)
 
 
+def report_detectors(behaviours, open_logs):
+    print(f"| Behaviour | Logs, side | Matches | {' | '.join(COLUMNS)} |")
+    found = []
+    for name, behaviour in behaviours.items():
+        with Scorer(database := open_logs(behaviour["logs"])) as scorer:
+            turns, matches, figures = measure(database, scorer, behaviour)
+        found.append(figures)
+        about = f"{name} | `{behaviour['logs']}`, {behaviour['side']} | {matches} of {turns}"
+        print(f"| {about} | {cells(figures)} |", flush=True)
+    print(f"| **Mean** | | | {cells(np.mean(found, axis=0))} |")
+
+
+def report_searches(behaviours, open_logs):
+    print(f"| Query | Matches in the first {TOP}, by its words alone | As a description |")
+    found = {each["query"]: search(open_logs(each["logs"]), each) for each in behaviours.values()}
+    for name, shares in (*found.items(), ("**Mean**", np.mean(list(found.values()), axis=0))):
+        print(f"| {name} | {shares[0]:.2f} | {shares[1]:.2f} |")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--work", type=Path, help="Keep the scanned workspaces here.")
     parser.add_argument("--only", choices=["dev", "held-out"])
     parser.add_argument("--exchange", action="store_true", help="Use the exchange model too.")
+    parser.add_argument("--search", action="store_true", help="Measure search by description.")
     options = parser.parse_args()
-    print(f"| Behaviour | Logs, side | Matches | {' | '.join(COLUMNS)} |")
-    print("|---" * (3 + len(COLUMNS)) + "|")
-    with tempfile.TemporaryDirectory() as temporary:
+    with tempfile.TemporaryDirectory() as temporary, ExitStack() as stack:
         work = options.work or Path(temporary)
+
+        @cache
+        def open_logs(name):
+            return stack.enter_context(scanned(options.data, name, work, exchange=options.exchange))
+
         for split in [options.only] if options.only else ["dev", "held-out"]:
-            found = []
-            for name, behaviour in LABELS["behaviours"].items():
-                if behaviour["split"] != split:
-                    continue
-                logs = behaviour["logs"]
-                with (
-                    scanned(options.data, logs, work, exchange=options.exchange) as database,
-                    Scorer(database) as scorer,
-                ):
-                    turns, matches, figures = measure(database, scorer, behaviour)
-                found.append(figures)
-                about = f"{name} | `{logs}`, {behaviour['side']} | {matches} of {turns}"
-                print(f"| {about} | {cells(figures)} |", flush=True)
-            print(f"| **Mean, {split}** | | | {cells(np.mean(found, axis=0))} |")
+            print(f"\n{split}\n")
+            chosen = {n: each for n, each in LABELS["behaviours"].items() if each["split"] == split}
+            (report_searches if options.search else report_detectors)(chosen, open_logs)
 
 
 if __name__ == "__main__":
