@@ -16,12 +16,11 @@ from affreview.masking.masker import Masker
 from affreview.records import Side
 from affreview.workspace import team_files
 from affreview.workspace.codebook import Codebook, tag_name
-from affreview.workspace.detectors import Detector
+from affreview.workspace.detectors import LONGEST_NAME, LONGEST_PHRASE, LONGEST_SENTENCE, Detector
 
 _FORMAT_FIELD, _FORMAT = "affreview_detectors", 1
 _FIELDS = ("name", "side", "phrases", "examples", "question", "tag")
 _MOST_DETECTORS, _MOST_LINES = 100, 200
-_LONGEST_NAME, _LONGEST_PHRASE, _LONGEST_SENTENCE = 60, 200, 1_000  # characters
 
 
 class Loaded(NamedTuple):
@@ -35,9 +34,9 @@ def tidied(detector: Detector) -> Detector:
     phrases = _lines(each for each in detector.phrases if each.replace("*", "").strip())
     examples, question = _lines(detector.examples), _one_line(detector.question)
     for what, lines, longest in (
-        ("phrase", phrases, _LONGEST_PHRASE),
-        ("example", examples, _LONGEST_SENTENCE),
-        ("question", (question,), _LONGEST_SENTENCE),
+        ("phrase", phrases, LONGEST_PHRASE),
+        ("example", examples, LONGEST_SENTENCE),
+        ("question", (question,), LONGEST_SENTENCE),
     ):
         if len(lines) > _MOST_LINES:
             raise ReviewError(f"“{name}” can have {_MOST_LINES} {what}s at most.")
@@ -48,8 +47,8 @@ def tidied(detector: Detector) -> Detector:
 
 def checked(detector: Detector) -> Detector:
     name = (detector := tidied(detector)).name
-    if not tag_name(name) or len(name) > _LONGEST_NAME or not name.isprintable():
-        raise ReviewError(f"Every detector needs a name of up to {_LONGEST_NAME} characters.")
+    if not tag_name(name) or len(name) > LONGEST_NAME or not name.isprintable():
+        raise ReviewError(f"Every detector needs a name of up to {LONGEST_NAME} characters.")
     if detector.is_blank:
         raise ReviewError(f"“{name}” needs a phrase, an example, a question or a tag.")
     return detector

@@ -11,14 +11,15 @@ from datetime import date, datetime
 from enum import StrEnum
 
 from affreview.errors import ReviewError
+from affreview.inference.tokens import without_markup
 from affreview.insights.versions import AfterFix, Releases, by_version, load_releases
 from affreview.masking.masker import Masker
 from affreview.records import SEVERITIES, Side, TurnRef, Verdict
 from affreview.wording import counted
-from affreview.workspace import codebook, conversations, recurrences, trail
+from affreview.workspace import codebook, conversations, detectors, recurrences, trail
 from affreview.workspace.changes import Topic
 from affreview.workspace.database import Database, now
-from affreview.workspace.detectors import Detector
+from affreview.workspace.detectors import LONGEST_NAME, LONGEST_SENTENCE, Detector
 from affreview.workspace.event_types import Entry, Finding, Kind
 from affreview.workspace.filters import Filter, touches
 from affreview.workspace.recurrences import QueuedTurn
@@ -219,6 +220,11 @@ class Progress:
         ]
 
     @property
+    def has_confirmed_recurrence(self) -> bool:
+        queued = {turn.turn_id for turn in self.queued}
+        return any(found.opening_turn_id in queued for found in self.findings)
+
+    @property
     def to_read(self) -> list[QueuedTurn]:
         return [*self.unread, *self.unsettled] if self.problem.fixed_at else self.unread
 
@@ -337,12 +343,24 @@ def needs_shown(database: Database, findings: Sequence[MergedFinding], masker: M
     return [maskers.get(found.conversation, masker).text(found.needed) for found in findings]
 
 
-def draft_detector(database: Database, progress: Progress) -> tuple[Detector, list[str]]:
-    """Return a first detector for a problem, and the ids of the turns that it should match.
+def detectors_of(database: Database, progress: Progress) -> list[Detector]:
+    """Return a problem's own detector, or else those of its tags, the commonest tag's first."""
+    known, book = detectors.load(database), codebook.load(database)
+    tagged = [(book.get(each.tag).id, each) for each in known if each.tag and not each.problem]
+    return [each for each in known if each.problem == progress.problem.number] or [
+        each for tag in progress.tags for its_tag, each in tagged if its_tag == tag
+    ]
 
-    It has no tag, since other problems' findings may have the same one.
+
+def draft_detector(database: Database, progress: Progress) -> tuple[Detector, list[str]]:
+    """Return a problem's detector or a first draft, and the ids of the turns that it should match.
+
+    A draft has no tag, since other problems' findings may have the same one.
     """
     findings = [found for found in progress.findings if found.turn_id and not found.bulk]
+    turn_ids = [found.opening_turn_id for found in findings]
+    for known in detectors_of(database, progress):
+        return known, [] if known.tag else turn_ids  # findings teach one that has their tag
     loaded = conversations.load(database, [found.conversation for found in findings[:20]])
     roles = {message.id: message.role for each in loaded for message in each.messages}
     quoted = {
@@ -355,10 +373,10 @@ def draft_detector(database: Database, progress: Progress) -> tuple[Detector, li
         for side in (Side.REPLY, Side.USER)
     }
     side = max(quoted, key=lambda each: len(quoted[each]))
-    examples = tuple(dict.fromkeys(quoted[side]))[:3]
-    name = codebook.tag_name(progress.problem.name)
-    detector = Detector(name, side, examples=examples, problem=progress.problem.number)
-    return detector, [found.opening_turn_id for found in findings]
+    lines = (" ".join(without_markup(quote).split())[:LONGEST_SENTENCE] for quote in quoted[side])
+    examples = tuple(dict.fromkeys(lines))[:3]
+    name = codebook.tag_name(progress.problem.name[:LONGEST_NAME])
+    return Detector(name, side, examples=examples, problem=progress.problem.number), turn_ids
 
 
 def choose_findings(database: Database, ids: Sequence[str], tag: str | None) -> list[MergedFinding]:

@@ -1,14 +1,15 @@
 """Finds the later turns that are likeliest to show each problem again, and queues them.
 
 The queue holds a problem's likeliest turns of all, not those of each import. So an import adds a
-turn only if it is more like the problem than those that people have read already.
+turn only if it is more like the problem than those that people have read already. Once one has been
+confirmed, the queue stays as it is until there are more logs, so that reading it comes to an end.
 """
 
 from __future__ import annotations
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
@@ -21,7 +22,6 @@ from affreview.insights.problems import TURNS_FOR_A_CHECK, MergedFinding, Progre
 from affreview.insights.versions import Releases, by_version, load_releases
 from affreview.records import Side
 from affreview.workspace import (
-    codebook,
     detectors,
     recurrences,
     screeners,
@@ -61,14 +61,23 @@ def refresh(database: Database) -> None:
         if not recurrences.has_problems(database):
             return
         basis = _basis(database)
-        if database.rows("FROM recurrence_basis") == [(basis,)]:
+        earlier = {each for (each,) in database.rows("FROM recurrence_basis")}
+        if basis in earlier:
             return
         followed = [
             each
             for each in problems.progress(database)
             if each.findings and each.status is not Status.WONT_FIX
         ]
-        _store(database, _find(database, followed) if followed else [], basis)
+        searches = _searches(database, followed) if followed else []
+        # A confirmed turn becomes a finding, which would make room for another, and so on.
+        settled = {
+            each.progress.problem.number
+            for each in searches
+            if each.basis in earlier and each.progress.has_confirmed_recurrence
+        }
+        chosen = _find(database, [s for s in searches if s.progress.problem.number not in settled])
+        _store(database, chosen, settled, [basis, *(each.basis for each in searches)])
 
 
 def _basis(database: Database) -> str:
@@ -78,13 +87,20 @@ def _basis(database: Database) -> str:
                   (SELECT count(*) FROM turn_vectors),
                   (SELECT list(detector || basis ORDER BY detector) FROM detector_runs)"""
     )
-    return hashlib.sha256(repr((state, detectors.load(database))).encode()).hexdigest()
+    return _hashed(state, detectors.load(database))
+
+
+def _hashed(*values: object) -> str:
+    return hashlib.sha256(repr(values).encode()).hexdigest()
 
 
 class _Search(NamedTuple):
     progress: Progress
     own: Sequence[_Turn]  # of its findings
+    pool: _Pool
     rows: np.ndarray  # of the pool, that are late enough for it
+    detectors: list[str]
+    basis: str  # changes with those turns, and with its detectors' names
 
 
 class _Vectors(NamedTuple):
@@ -102,21 +118,28 @@ class _Choice(NamedTuple):
     detected: bool
 
 
-def _find(database: Database, followed: Sequence[Progress]) -> list[_Choice]:
-    model = screeners.in_use(database).hash
-    pool, searches = _load_pool(database, model, followed), []
+def _searches(database: Database, followed: Sequence[Progress]) -> list[_Search]:
+    pool, searches = _load_pool(database, screeners.in_use(database).hash, followed), []
     for progress in followed:
-        own = _turns_of(database, progress.findings)
+        own, number = _turns_of(database, progress.findings), progress.problem.number
         is_own = np.isin(pool.digests, [turn.digest for turn in own])
-        rows = np.flatnonzero(pool.later[progress.problem.number] & ~is_own)
-        searches.append(_Search(progress, own[:_MOST_COMPARED_WITH] if len(rows) else [], rows))
+        rows = np.flatnonzero(pool.later[number] & ~is_own)
+        names = [each.name for each in problems.detectors_of(database, progress)]
+        basis = _hashed(number, names, int(np.bitwise_xor.reduce(pool.digests[pool.later[number]])))
+        own = own[:_MOST_COMPARED_WITH] if len(rows) else []
+        searches.append(_Search(progress, own, pool, rows, names, basis))
+    return searches
+
+
+def _find(database: Database, searches: Sequence[_Search]) -> list[_Choice]:
+    model = screeners.in_use(database).hash
     # Each load takes a pass over a large table, so all the problems share two.
     known = _load_vectors(database, model, [turn for each in searches for turn in each.own])
-    shortlists = [_shortlist(pool, each, known) for each in searches]
+    shortlists = [_shortlist(each, known) for each in searches]
     known |= _load_vectors(database, model, [turn for each in shortlists for turn in each])
     chosen = []
     for search, shortlist in zip(searches, shortlists, strict=True):
-        detected = _detected(database, search, pool)
+        detected = _detected(database, search)
         similar = _by_similarity(shortlist, search.own, known)[:TURNS_FOR_A_CHECK]
         for rank, turn in enumerate(dict.fromkeys([*detected, *similar]), 1):
             chosen.append(_Choice(search.progress, turn, rank, turn in detected))
@@ -183,22 +206,17 @@ def _turns_of(database: Database, findings: Sequence[MergedFinding]) -> list[_Tu
     return list(dict.fromkeys(_Turn(f.conversation, digests[f.opening_turn_id]) for f in findings))
 
 
-def _detected(database: Database, search: _Search, pool: _Pool) -> list[_Turn]:
-    """Return the best later matches of the problem's detector, or else of its tags' detectors."""
-    known, book, progress = detectors.load(database), codebook.load(database), search.progress
-    names = [each.name for each in known if each.problem == progress.problem.number] or [
-        each.name
-        for each in known
-        if each.tag and not each.problem and book.get(each.tag).id in progress.tags
-    ]
-    if not names:
+def _detected(database: Database, search: _Search) -> list[_Turn]:
+    """Return the best later matches of the problem's detectors."""
+    if not search.detectors:
         return []
     found = database.columns(
         """SELECT conversation, digest FROM detections WHERE fired AND list_contains(?, detector)
            ORDER BY score DESC, conversation, digest""",
-        [names],
+        [search.detectors],
     )
-    best = np.flatnonzero(np.isin(found["digest"], pool.digests[search.rows]))[:_MOST_DETECTED]
+    is_later = np.isin(found["digest"], search.pool.digests[search.rows])
+    best = np.flatnonzero(is_later)[:_MOST_DETECTED]
     return [_Turn(int(found["conversation"][at]), int(found["digest"][at])) for at in best]
 
 
@@ -218,9 +236,9 @@ def _load_vectors(database: Database, model: str, turns: Sequence[_Turn]) -> dic
     }
 
 
-def _shortlist(pool: _Pool, search: _Search, known: Mapping[int, _Vectors]) -> list[_Turn]:
+def _shortlist(search: _Search, known: Mapping[int, _Vectors]) -> list[_Turn]:
     """Among very many later turns, keep those in which the user says something similar."""
-    rows = search.rows
+    pool, rows = search.pool, search.rows
     own = [known[turn.digest].user for turn in search.own if turn.digest in known]
     if own and len(rows) > _SHORTLIST:
         [sketch] = vectors.sketches_of(np.mean(own, 0)[None])
@@ -258,7 +276,9 @@ def _mean_reply(replies: Sequence[Floats]) -> Floats:
     return mean
 
 
-def _store(database: Database, chosen: Sequence[_Choice], basis: str) -> None:
+def _store(
+    database: Database, chosen: Sequence[_Choice], settled: Collection[int], bases: Sequence[str]
+) -> None:
     """Replace the queue's unread turns. Those that were read stay, as they are the evidence."""
     version = by_version(database)
     within = among("t.conversation", [choice.turn.conversation for choice in chosen])
@@ -274,7 +294,7 @@ def _store(database: Database, chosen: Sequence[_Choice], basis: str) -> None:
     with database.writing(Topic.PROBLEMS):
         read = {(turn.problem, turn.turn_id) for turn in recurrences.load(database) if turn.verdict}
         before = {(row[0], row[2]): row for row in database.rows("FROM likely_recurrences")}
-        rows = {key: row for key, row in before.items() if key in read}
+        rows = {key: row for key, row in before.items() if key in read or key[0] in settled}
         for progress, turn, rank, detected in chosen:
             turn_id, its_version = turns[turn.digest]
             key = progress.problem.number, turn_id
@@ -283,4 +303,4 @@ def _store(database: Database, chosen: Sequence[_Choice], basis: str) -> None:
             rows[key] = key[0], turn.conversation, turn_id, *about
         database.rows("DELETE FROM likely_recurrences; DELETE FROM recurrence_basis")
         database.append("likely_recurrences", list(rows.values()))
-        database.append("recurrence_basis", [(basis,)])
+        database.append("recurrence_basis", [(basis,) for basis in bases])

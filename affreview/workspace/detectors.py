@@ -19,6 +19,7 @@ from affreview.workspace.database import Database
 from affreview.workspace.phrases import whole_words
 
 POLICY = "detectors"
+LONGEST_NAME, LONGEST_PHRASE, LONGEST_SENTENCE = 60, 200, 1_000  # characters
 
 
 class Question(NamedTuple):

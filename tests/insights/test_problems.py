@@ -104,6 +104,20 @@ def test_a_queued_turn_that_gets_the_problems_tag_is_a_recurrence(database, foun
     assert (len(followed(database).findings), followed(database).queued) == (2, ())
 
 
+def test_confirming_recurrences_does_not_refill_the_queue_but_new_logs_do(database, found):
+    made(database, found("first", 5), status=Status.FIXED)
+    scanned(database, "after", 30)
+    queued = followed(database).unread
+    for turn in queued[:3]:
+        tag_turn(database, "after", turn.place.turn, "dismissive", reviewer="qa")
+    scanned(database, "another bot", source="other")
+    assert followed(database).unread == queued[3:]
+    read(database, queued[3:])
+    assert followed(database).evidence() == "Found again since the fix: 3 findings."
+    scanned(database, "next week")
+    assert followed(database).unread
+
+
 def test_an_open_problem_queues_later_imports_and_a_fix_can_be_dated(database, found):
     problem = made(database, found("first", 5))
     scanned(database, "week 2", start=datetime(2026, 11, 12, tzinfo=UTC))
@@ -175,3 +189,5 @@ def test_the_detectors_matches_and_the_likest_turns_come_first(database):
         detectors.store(database, [Detector(tag, phrases=("help desk",), tag=tag)])
         service.apply(database, JobContext())
         assert any(turn.detected for turn in followed(database).unread) is stands_in
+        offered, _ = problems.draft_detector(database, followed(database))
+        assert (offered in detectors.load(database)) is stands_in

@@ -139,6 +139,16 @@ _LOOSE, _OWN, _SUSPECTS = (
     "In the chosen problem",
     "Tagged alike since its fix",
 )
+_ADVICE = {
+    _LOOSE: "Select findings with one cause, and make them a problem.",
+    _OWN: "Take out any finding that its fix would not cure.",
+    _SUSPECTS: "Add each to the problem, or say that it is not this problem.",
+}
+_NONE = {
+    _LOOSE: "Every finding is in a problem.",
+    _OWN: "This problem has no findings. Add some that are not yet in a problem.",
+    _SUSPECTS: "No finding since its fix is waiting to be sorted.",
+}
 _MARKS = {Status.RECURRED: "▲", Status.NOT_CHECKED: "?", Status.FIXED: "✓", Status.WONT_FIX: "–"}
 
 
@@ -147,6 +157,7 @@ class _Found(NamedTuple):
     findings: list[MergedFinding]
     versions: list[str]
     worded: dict[int, Problem]  # the problems as they may be shown, by number
+    detected: set[int]  # the numbers of those that have a detector
 
 
 class ProblemsPage(Page):
@@ -155,7 +166,7 @@ class ProblemsPage(Page):
 
     def __init__(self, context: WorkspaceContext, background: Background) -> None:
         super().__init__(context, background)
-        self._found = _Found([], [], [], {})
+        self._found = _Found([], [], [], {}, set())
         self._listed: Sequence[MergedFinding] = []
         self._matching: Sequence[MergedFinding] = []  # of which the worst are listed
         self._wanted = 0  # the number of the problem to keep chosen
@@ -176,7 +187,7 @@ class ProblemsPage(Page):
         self.evidence = label(wrap=True)
         self.read = button("Read likely recurrence&s", self._read)
         self.edit = button("E&dit…", self._edit)
-        self.detector = button("Detect&or…", self._make_detector)
+        self.detector = button("", self._make_detector)
         self.detector.setToolTip("Looks for this fault in every scan")
         self._ticket = button("Open ticket", lambda: QDesktopServices.openUrl(self._link))
         self.new = button("New &problem…", self._create)
@@ -236,11 +247,17 @@ class ProblemsPage(Page):
             versions = load_releases(self.database).names[::-1]
             listed = problems.progress(self.database, findings)
             worded = problems.shown(self.database, listed, masker)
-            return _Found(listed, findings, versions[:50], worded)
+            detected = {p.problem.number for p in listed if problems.detectors_of(self.database, p)}
+            return _Found(listed, findings, versions[:50], worded, detected)
 
         return find
 
     def show_found(self, found: _Found) -> None:
+        loose = {each.id for each in found.findings if each.problem is None}
+        if self.which.value == _LOOSE and found.problems and not loose:
+            self.which.value = _OWN
+        elif self.which.value == _OWN and loose - {each.id for each in self._found.findings}:
+            self.which.value = _LOOSE  # there are new ones to sort
         self._found = found
         self._none.setVisible(not found.problems)
         if found.problems and not self._chosen:
@@ -302,14 +319,16 @@ class ProblemsPage(Page):
         if not self._found.findings:
             return "There are no findings to group yet. Tag turns in the Review view first."
         if not matching:
-            return "No finding is in this list. Choose another above."
+            return _NONE[self.which.value]
         capped = f"The worst {_MOST_LISTED} of {matching:,}. " if matching > _MOST_LISTED else ""
-        return f"{capped}Select findings with one cause, and make them a problem. Enter opens one."
+        return f"{capped}{_ADVICE[self.which.value]} Enter opens one."
 
     def _enable(self) -> None:
         chosen, selected = self._chosen, self._selected
         self.edit.setEnabled(bool(chosen))
         self.detector.setEnabled(bool(chosen))
+        has_one = self._wanted in self._found.detected
+        self.detector.setText("Refine its detect&or…" if has_one else "Make a detect&or…")
         self._ticket.setEnabled(self._link.scheme() in ("http", "https"))
         self.add.setText(f"&Add to {chosen.problem.id if chosen else 'a problem'}")
         self.add.setEnabled(bool(chosen and selected) and self.which.value != _OWN)
