@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from affreview.detectors import lessons, sharing
-from affreview.detectors.index import SideIndex
+from affreview.detectors.features import Features
 from affreview.detectors.lessons import Answer, Lesson
 from affreview.detectors.scoring import Result, Scorer
+from affreview.inference.tokens import without_markup
 from affreview.masking.masker import Masker
 from affreview.records import MESSAGE_GAP, Side, Span, Turn, TurnRef
 from affreview.workspace import conversations, detectors, inventory, samples
@@ -23,11 +24,14 @@ _LEAST_SCORE = 1e-4  # below it, nothing speaks for a turn
 
 
 class MarkedText(NamedTuple):
-    """One side of a turn, masked, and cut around its matching sentence."""
+    """One side of a turn, masked, and where its matching sentence starts and ends."""
 
-    before: str
-    sentence: str = ""
-    after: str = ""
+    text: str
+    edges: Sequence[int]
+
+    @property
+    def sentence(self) -> str:
+        return " ".join(without_markup(self.text[slice(*self.edges)]).split()) if self.edges else ""
 
 
 class Match(NamedTuple):
@@ -96,9 +100,9 @@ class Previewer(Scorer):
             ],
         )
 
-    def _load_index(self, side: Side) -> SideIndex:
+    def _load(self, side: Side) -> Features:
         self._not_scanned = inventory.overview(self._database).not_scanned
-        return super()._load_index(side)
+        return super()._load(side)
 
     def _matches(
         self, detector: Detector, result: Result, rows: np.ndarray, showing: DisplayOptions
@@ -126,13 +130,11 @@ class Previewer(Scorer):
 
 
 def _marked(turn: Turn, side: Side, span: Span | None, masker: Masker) -> MarkedText:
-    text, edges = "", None
+    text, edges = "", []
     for message in turn.said_by(side.role):
         text += MESSAGE_GAP * bool(text)
         masked = masker.mask(message.text)
         if span and span.message_id == message.id:
             edges = [len(text) + edge for edge in masked.span_shown(span.start, span.end)]
         text += masked.text
-    if not edges:
-        return MarkedText(text)
-    return MarkedText(text[: edges[0]], text[edges[0] : edges[1]], text[edges[1] :])
+    return MarkedText(text, edges)

@@ -66,6 +66,23 @@ def rendered(text: str) -> Iterator[Line | Table]:
     return _Reply(text).parts()
 
 
+def plain(text: str, cuts: Sequence[int] = ()) -> list[str]:
+    """Return the text without the punctuation of its markup, in parts that end at these offsets."""
+    parts, edges, at = [""] * (len(cuts) + 1), list(pairwise([0, *cuts, len(text)])), 0
+    for block in rendered(text):
+        for cells in block.rows if isinstance(block, Table) else [[block.runs]]:
+            for number, runs in enumerate(cells):
+                parts[at] += " | " * bool(number)
+                for run in runs:
+                    for index, (start, end) in enumerate(edges):
+                        if words := run.text[max(start - run.offset, 0) : max(end - run.offset, 0)]:
+                            parts[index] += words
+                            at = index
+            parts[at] += "\n"
+    parts[at] = parts[at].removesuffix("\n")
+    return parts
+
+
 @cache
 def parser() -> MarkdownIt:
     from markdown_it import MarkdownIt

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from affreview.inference.tokens import without_markup
 from affreview.masking.masker import UNMASKED
 from affreview.records import Role, TurnRef
 from affreview.search import groups
@@ -44,7 +45,7 @@ def show_hits(database: Database, showing: DisplayOptions, hits: Sequence[Hit]) 
                 name, hit = masker.pseudonym(conversation.label), hit._replace(place=place)
                 spans = sentence_at(turn, Role.ASSISTANT, hit.reply_sentence)
                 quotes = (masker.quote(conversation, span) or "" for span in spans)
-                sentence = "" if reply == COVERED else " ".join(quotes)
+                sentence = "" if reply == COVERED else without_markup(" ".join(quotes))
                 found[turn.id] = ShownHit(
                     hit, name, user, reply, summary, conversation.row in blind, sentence
                 )

@@ -166,3 +166,13 @@ def test_a_tab_after_a_list_mark_is_as_wide_as_the_indent(qapp):
     document.size()  # which lays it out
     starts = document.lastBlock().layout().lineAt(0).cursorToX
     assert starts(3)[0] - starts(0)[0] == pytest.approx(document.indentWidth(), abs=1)
+
+
+@given(replies, st.integers(0, 40), st.integers(0, 40))
+def test_cutting_plain_text_changes_none_of_it(reply, start, length):
+    [whole] = markdown.plain(reply)
+    assert "".join(markdown.plain(reply, (start, start + length))) == whole
+
+
+def test_plain_text_is_cut_at_offsets_of_the_markdown():
+    assert markdown.plain("A **b**.\n- *c* d", (4, 14)) == ["A ", "b.\n• c", " d"]

@@ -27,6 +27,7 @@ from affreview.workspace.detectors import Detector
 
 _READING = "long replies"  # the job and its lane
 _TYPING_MS = 350
+_RUN = 5  # of yeses, after which more of the best matches teach little
 _HINTS = {
     "Examples": "One sentence a line. It finds others that mean the same.\n"
     "You will get your money back.",
@@ -235,6 +236,9 @@ class DetectorEditor(Form):
         edited = self._edited
         if preview.findings and not (preview.quoted or edited.examples or edited.phrases):
             return "No finding quotes a sentence, so it must guess what you mean. Add an example."
+        latest = [self._answers[match.turn_id].is_match for match in self._answered[-_RUN:]]
+        if latest == [True] * _RUN and not self.order.value and preview.matches:
+            return "The best matches are right. Now choose “Borderline first”, to teach it more."
         return ""
 
     def _show_error(self, error: AffreviewError) -> None:

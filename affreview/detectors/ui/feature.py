@@ -55,13 +55,9 @@ class Detecting(Feature):
         from affreview.detectors.preview import Previewer
         from affreview.detectors.ui.editor import DetectorEditor
 
-        known = detectors.load(self.database)
-        same = (d for d in known if d == draft or (draft.problem and d.problem == draft.problem))
-        stored = next(same, None)
+        is_new = draft not in detectors.load(self.database)
         self._previewer = Previewer(self.database)
-        editor = DetectorEditor(
-            self.context, self._previewer, stored or draft, turn_ids, is_new=not stored
-        )
+        editor = DetectorEditor(self.context, self._previewer, draft, turn_ids, is_new=is_new)
         editor.saved.connect(self._apply_edits)
         present(editor)
 

@@ -8,14 +8,22 @@ from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtGui import QColor, QTextCharFormat, QTextCursor
 from PySide6.QtWidgets import QPlainTextEdit, QTreeWidgetItem, QWidget
 
-from affreview.detectors.preview import Match
-from affreview.inference.tokens import without_markup
+from affreview.detectors.preview import MarkedText, Match
+from affreview.documents import markdown
 from affreview.records import Side
 from affreview.widgets import theme
 from affreview.widgets.controls import Line, column, plain_table
 from affreview.workspace.view_model import COVERED
 
 _LONGEST_SHOWN = 3_000  # characters on either side of the marked sentence
+
+
+def _parts(said: MarkedText, side: Side) -> Sequence[str]:
+    """Return what comes before the marked sentence, that sentence, and the rest."""
+    start, end = said.edges or (0, 0)
+    if side is Side.REPLY:
+        return markdown.plain(said.text, (start, end))
+    return said.text[:start], said.text[start:end], said.text[end:]
 
 
 class MatchList(QWidget):
@@ -55,10 +63,9 @@ class MatchList(QWidget):
         with QSignalBlocker(self.table):
             self.table.clear()
             for match in matches:
-                said = match.sides[side].sentence or match.sides[side].before[:300]
-                words = (
-                    COVERED if self.is_covered(match) else " ".join(without_markup(said).split())
-                )
+                said = match.sides[side]
+                words = said.sentence or " ".join(said.text[:300].split())
+                words = COVERED if self.is_covered(match) else words
                 item = QTreeWidgetItem(self.table, ["Match" if match.fires else "Near miss", words])
                 colour = theme.colours().accent if match.fires else theme.colours().muted
                 item.setForeground(0, QColor(colour))
@@ -88,10 +95,11 @@ class MatchList(QWidget):
         for side, text in match.sides.items():
             gap = "\n\n" * (not cursor.atStart())
             cursor.insertText(f"{gap}{theme.ROLE_NAMES[side.role]}: ", speaker)
-            cursor.insertText(text.before[-_LONGEST_SHOWN:], plain)
-            cursor.insertText(text.sentence, marked)
-            after_mark = cursor.position() if text.sentence else after_mark
-            cursor.insertText(text.after[:_LONGEST_SHOWN], plain)
+            before, sentence, after = _parts(text, side)
+            cursor.insertText(before[-_LONGEST_SHOWN:], plain)
+            cursor.insertText(sentence, marked)
+            after_mark = cursor.position() if sentence else after_mark
+            cursor.insertText(after[:_LONGEST_SHOWN], plain)
         cursor.setPosition(after_mark, QTextCursor.MoveMode.MoveAnchor)
         self.words.setTextCursor(cursor)
         self.words.centerCursor()

@@ -75,9 +75,10 @@ class DetectorsDialog(QDialog):
 
     def _offer(self, findings: Mapping[str, int]) -> None:
         """A tag that has no findings has nothing to teach, so it is left out."""
+        known = {each.tag: each for each in reversed(detectors.load(self._database))}
         for tag_id, count in findings.items():
             tag = self._context.session.codebook.get(tag_id)
-            start = partial(self._open, Detector(tag.name, tag=tag.id))
+            start = partial(self._open, known.get(tag.id) or Detector(tag.name, tag=tag.id))
             self.tags.addAction(caption(f"{title(tag)} ({count:,})"), start)
         if not findings:
             self.tags.addAction("Tag some turns in Review first").setEnabled(False)

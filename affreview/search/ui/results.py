@@ -16,6 +16,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from affreview.documents import markdown
 from affreview.records import Flag, Role
 from affreview.search.groups import Pick
 from affreview.search.hits import ShownHit
@@ -153,7 +154,7 @@ class Results(QWidget):
         line = self.lines[self._row] if self.lines else None
         self._where.setText(f"{line.conversation} · turn {line.hit.place.turn}" if line else "")
         self.said[Role.USER].show_words(line.user if line else "")
-        self.said[Role.ASSISTANT].show_words(line.reply if line else "")
+        self.said[Role.ASSISTANT].show_words(markdown.plain(line.reply)[0] if line else "")
 
 
 class _Words(QPlainTextEdit):

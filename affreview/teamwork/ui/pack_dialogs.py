@@ -271,7 +271,8 @@ class _WritingPacks(SlowForm):
         files = (
             f"{w.file.name}: {counted(w.conversations, 'conversation')}, "
             f"with {counted(w.turns, 'turn')} to review"
-            + f" and {w.context_turns:,} more as context" * bool(w.context_turns)
+            + f" and {w.context_turns:,} more as context"
+            * bool(w.context_turns)
             for w in result
         )
         said = f"{service.describe(result)}\n\n" + "\n".join(files)

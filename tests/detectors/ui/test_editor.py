@@ -1,3 +1,5 @@
+from PySide6.QtCore import Qt
+
 from affreview.detectors import lessons
 from affreview.workspace import conversations, detectors
 from affreview.workspace.detectors import Detector
@@ -6,6 +8,8 @@ from tests.detecting import SAID, fired, shop
 from tests.driving import at, dialog, press, settled, until, words_in, write
 from tests.exploring import place_of
 from tests.support import chat, take
+
+CONTAINS = Qt.MatchFlag.MatchContains
 
 
 def ready(window, editor):
@@ -28,6 +32,9 @@ def test_a_selected_sentence_becomes_a_detector_that_is_refined_by_key(window, t
     marked = [match.sides["reply"].sentence for match in listed.matches[:2]]
     assert "You will get your money back." in marked  # from the end of a long reply
 
+    listed.table.setCurrentItem(listed.table.findItems("full refund today", CONTAINS, 1)[0])
+    assert "You’re getting a full refund today." in listed.words.toPlainText()  # and no **
+    listed.table.setCurrentItem(listed.table.topLevelItem(0))
     listed.setFocus()
     shown = listed.matches[:3]
     press("Y", "Y", "Z", "N", "N")  # faster than the preview
