@@ -105,7 +105,8 @@ class SideIndex:
     def _places(self, turns: Rows) -> NDArray[np.int64]:
         """Return numbers that sort turns by conversation, and then in their order."""
         places: NDArray[np.int64] = self.conversations[turns].astype(np.int64) << 32
-        return places | self.numbers[turns]
+        places |= self.numbers[turns]
+        return places
 
     @cached_property
     def exchange_states(self) -> tuple[Rows, NDArray[np.int8]]:

@@ -80,7 +80,8 @@ def _lead(of_turns: Floats) -> Scores:
     known = of_turns[np.isfinite(of_turns)]
     trust = len(known) / (len(known) + _TURNS_TO_TELL_TYPICAL)
     typical = trust * float(np.quantile(known, _TYPICAL_QUANTILE)) + (1 - trust) * _USUALLY_TYPICAL
-    return of_turns.astype(float) - min(typical, _MOST_TYPICAL) - _MARGIN
+    lead: Scores = of_turns.astype(float) - min(typical, _MOST_TYPICAL) - _MARGIN
+    return lead
 
 
 class Scored(NamedTuple):
