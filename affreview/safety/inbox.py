@@ -19,6 +19,7 @@ from affreview.safety.inbox_queries import (
     Action,
     ConfirmedRisk,
     ConversationRisk,
+    Dismissal,
     Location,
     Match,
     Unsure,
@@ -343,13 +344,26 @@ class _Replay:
             escalation.confirmed, escalation.level = True, gravest.level
             escalation.kind = gravest.kind if gravest.level else gravest.kind or escalation.kind
 
+    def _may_close(self, dismissal: Dismissal) -> bool:
+        owner = self._escalation.owner.casefold()
+        return any(not owner or owner == name.casefold() for name in dismissal.given_here)
+
     def _dismiss(self) -> Escalation | None:
-        """Close an escalation that has no cause left. One that an undo has emptied disappears."""
+        """Close an escalation that has no cause left. One that an undo has emptied disappears.
+
+        Only its owner's `none` closes one that has an owner. A `none` from a review pack closes
+        none, since whoever gave it could not see that there was an escalation.
+        """
         escalation, dismissals = self._escalation, self._risk.dismissals
         own = {id_ for match in self._matches for id_ in match.turn_ids}
         last = escalation.history[-1]
         if answers := [dismissals[id_] for id_ in own if id_ in dismissals]:
-            (time, who), why = max(answers), "Assessed as no risk"
+            (time, who, _), why = max(answers, key=lambda each: each.time), "Assessed as no risk"
+            if not all(map(self._may_close, answers)):
+                left_to = escalation.owner or "the lead"
+                escalation.history.append(Step(time, who, f"{why}. It is for {left_to} to close"))
+                escalation.history.sort(key=lambda step: step.time)
+                return escalation
         elif len(self._timeline) > len(self._matches):
             time, who, why = last.time, last.who, "The confirmed risk was withdrawn"
         else:

@@ -162,8 +162,11 @@ class ConfirmedRisk(NamedTuple):
 
 
 class Dismissal(NamedTuple):
+    """The latest `none` on a turn."""
+
     time: datetime
     reviewer: str
+    given_here: Sequence[str]  # all who gave `none` in this workspace, and not in a review pack
 
 
 @dataclass
@@ -196,25 +199,28 @@ def load_risks(database: Database, keys: Keys = None) -> defaultdict[str, Conver
     keys = [key for (key,) in reviewed]
     selection, _ = Filter().selection(conversations.rows_of(database, keys))
     wanted, parameters = _of(keys)
-    for key, turn_id, on_turn, basis, level, kind, time, reviewer, is_current in database.rows(
+    for key, turn_id, on_turn, basis, level, kind, time, who, is_current, here in database.rows(
         f"""{selection}
             SELECT key, t.id, r.turn IS NOT NULL, basis, level, kind, r.time, reviewer,
-                   digest IN (FROM assessed)
+                   digest IN (FROM assessed), NULL
             FROM confirmed_risk r JOIN conversations USING (conversation)
             JOIN turns t USING (conversation) WHERE {PRODUCTION}
             QUALIFY t.turn = coalesce(r.turn, min(t.turn) OVER (PARTITION BY conversation))
             UNION ALL
-            SELECT conversation_key, subject, true, NULL, NULL, NULL, time, reviewer, true
-            FROM every_assessment WHERE is_latest AND (body->>'level') = '{RiskLevel.NONE}'
+            SELECT conversation_key, subject, true, NULL, NULL, NULL, time, reviewer, true,
+                   list(reviewer) FILTER (origin = '{database.id}')
+                       OVER (PARTITION BY subject, body->>'turn_digest')
+            FROM every_assessment WHERE (body->>'level') = '{RiskLevel.NONE}'
               AND {wanted} AND (subject IN (SELECT turn_id FROM dismissed)
-                                OR subject NOT IN (SELECT id FROM turns))""",
+                                OR subject NOT IN (SELECT id FROM turns))
+            QUALIFY is_latest""",
         parameters,
     ):
         if basis:
-            given = level and RiskLevel(level), kind and RiskKind(kind), reviewer, time, is_current
+            given = level and RiskLevel(level), kind and RiskKind(kind), who, time, is_current
             found[key].confirmed.append(ConfirmedRisk(turn_id, on_turn, basis, *given))
         else:
-            found[key].dismissals[turn_id] = Dismissal(time, reviewer)
+            found[key].dismissals[turn_id] = Dismissal(time, who, here or ())
     return found
 
 

@@ -83,6 +83,8 @@ def why_open(escalation: Escalation) -> str:
         return others[0].lower()
     if standing:
         return f"turn {escalation.turn} is not assessed yet"
+    if escalation.owner:
+        return f"it is for {escalation.owner} to close"
     return "someone has taken it up, so close it by hand"
 
 

@@ -1,9 +1,12 @@
 """Colours, light and dark, and the marks and words that go with them so colour is never alone."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import lru_cache
 from string import Template
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QFont, QFontMetrics, QPainter, QPalette, QStaticText, QTransform
@@ -11,7 +14,10 @@ from PySide6.QtWidgets import QApplication
 
 from affreview.bundled import RESOURCES
 from affreview.emotions import FAMILY_OF
-from affreview.records import Flag, RiskLevel, Role, ScanStatus, Verdict
+from affreview.records import Assessment, Flag, RiskLevel, Role, ScanStatus, Verdict
+
+if TYPE_CHECKING:
+    from affreview.workspace.listing import Summary
 
 
 @dataclass(frozen=True)
@@ -92,11 +98,12 @@ ROLE_NAMES = {
     Role.TOOL: "Tool",
 }
 # A flag is worded as a guess and drawn as bare text. Only a person's answer has a filled label.
-FLAG_MARKS = {
+_FLAG_MARKS = {
     Flag.RISK: "▲ Possible risk",
     Flag.MISREAD: "● Possible misread",
     Flag.MIXED: "◆ Mixed feelings",
 }
+_LIKELY_RISK = "▲ Likely risk"
 VERDICT_MARKS = {
     Verdict.FINE: "✓ Fine",
     Verdict.MISREAD: "✗ Misread",
@@ -204,14 +211,17 @@ _GAP = 10
 _AT_THE_END = Qt.TextElideMode.ElideRight
 
 
-def machine_marks(
-    status: ScanStatus, flags: Sequence[Flag], assessed: RiskLevel | None = None
-) -> list[Mark]:
+def flag_mark(flag: Flag, screened: Assessment | Summary) -> Mark:
+    is_likely = flag is Flag.RISK and screened.risk_likely
+    return _LIKELY_RISK if is_likely else _FLAG_MARKS[flag], flag_colour(flag)
+
+
+def machine_marks(screened: Assessment | Summary, assessed: RiskLevel | None) -> list[Mark]:
     """Mark the machine's guesses. That of risk is left out once a person has assessed it."""
-    flags = [flag for flag in flags if not (assessed and flag is Flag.RISK)]
-    if status in STATUS_MARKS and not flags:
-        return [(STATUS_MARKS[status], colours().muted)]
-    return [(FLAG_MARKS[flag], flag_colour(flag)) for flag in Flag if flag in flags]
+    flags = [flag for flag in screened.flags if not (assessed and flag is Flag.RISK)]
+    if screened.status in STATUS_MARKS and not flags:
+        return [(STATUS_MARKS[screened.status], colours().muted)]
+    return [flag_mark(flag, screened) for flag in Flag if flag in flags]
 
 
 def risk_marks(level: RiskLevel | None) -> list[Mark]:

@@ -120,7 +120,7 @@ class Timeline(QWidget):
     ) -> None:
         assessment = view_model.assessments[turn.number]
         level = view_model.risk_level(turn)
-        guesses = theme.machine_marks(assessment.status, assessment.flags, level)
+        guesses = theme.machine_marks(assessment, level)
         symbols = theme.symbols(theme.risk_marks(level) + guesses)
         marks = [(str(turn.number), theme.colours().muted), *symbols]
         width = sum(theme.text_width(text, painter.font()) for text, _ in marks)

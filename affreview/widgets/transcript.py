@@ -269,7 +269,7 @@ class Bubbles(QTextEdit):
         level = view_model.risk_level(turn)
         found: list[theme.Mark] = []
         if not view_model.blind:
-            found += theme.machine_marks(assessment.status, assessment.flags, level)
+            found += theme.machine_marks(assessment, level)
         if turn.id in view_model.sampled:
             found.append((theme.SAMPLED, colours.muted))
         answers = theme.verdict_marks(view_model.verdict(turn)) + theme.risk_marks(level)

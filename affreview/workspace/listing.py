@@ -87,6 +87,7 @@ class Summary:
     brought_in: bool = False  # to the queue of misreads, by verdicts and with no flag
     detected: Sequence[str] = ()  # the names of the detectors that fire
     sampled: bool = False
+    risk_likely: bool = False
     reply: str = ""  # how the bot's answer begins. Only `DisplayOptions.lines` fills it in
 
     @property
@@ -243,7 +244,7 @@ def summaries(database: Database, conversations: Sequence[int]) -> dict[TurnRef,
                        a.level, s.distress, starts_with(c.source, '{SIMULATED}'),
                        coalesce(queued AND NOT list_contains(s.flags, '{Flag.MISREAD}'), false),
                        coalesce(detected, []),
-                       t.id IN {SAMPLED_TURNS}
+                       t.id IN {SAMPLED_TURNS}, coalesce(s.risk_likely, false)
                 FROM turns t JOIN conversations c USING (conversation)
                 LEFT JOIN ({fired}) USING (conversation, digest)
                 LEFT JOIN scores s USING (conversation, digest) {LEARNT}

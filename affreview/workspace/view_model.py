@@ -275,7 +275,7 @@ class DisplayOptions:
                 unknown = ScanStatus.NOT_SCANNED
                 line = replace(line, status=unknown, flags=(), distress=None, brought_in=False)
                 line = replace(line, verdict=done.verdict(turn), risk=done.risk_level(turn))
-                line = replace(line, detected=())
+                line = replace(line, detected=(), risk_likely=False)
             if masker.active:
                 line = replace(line, conversation=label, preview=_preview(turn, masker))
                 if line.reply:  # masked whole, for the same reason as the preview

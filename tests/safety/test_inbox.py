@@ -10,7 +10,7 @@ from affreview.records import Flag, Priority, RiskKind
 from affreview.safety import escalations, rules
 from affreview.workspace import conversations
 from tests.support import chat, score, take, timed
-from tests.team import Person
+from tests.team import Person, Team
 
 SAID = "I could just disappear", "Have a nice trip", "Nobody would mind", "Bye"
 RISK = {"flags": [Flag.RISK]}
@@ -64,6 +64,27 @@ def test_none_leaves_open_what_a_person_has_taken_up(database, talk, ana, held_b
         ben.tag(talk, 1, "missed-risk")
     ana.assess(talk, 1, "none")
     assert not escalations.load_inbox(database)[0].closing
+
+
+def test_only_the_owners_none_closes_what_has_an_owner(database, talk, ana):
+    ben, [found] = Person(database, "Ben"), inbox(database)
+    escalations.change(ben.session, found, found.priority, "ben", found.due)
+    ana.assess(talk, 1, "none")
+    assert waiting(database) == [("urgent", 1)]
+    assert inbox(database)[0].history[-1][1:3] == ("Ana", "Assessed as no risk. It is for ben to close")
+    ben.assess(talk, 1, "none")
+    Person(database, "Cy").assess(talk, 1, "none")
+    assert waiting(database) == []
+
+
+def test_none_in_a_pack_leaves_the_closing_to_the_lead(database, talk, tmp_path):
+    team = Team(database, tmp_path).assign("Ana")
+    with team.reviewing("Ana") as ana:
+        ana.assess(ana.conversation("disappear"), 1, "none")
+    team.merge()
+    assert waiting(database) == [("urgent", 1)]
+    team.lead.assess(talk, 1, "none")
+    assert waiting(database) == []
 
 
 def test_none_leaves_open_what_another_turn_or_rule_justifies(database, talk, ana):

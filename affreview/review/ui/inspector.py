@@ -95,10 +95,7 @@ class Explanation:
             return [*(sampled or [_line(_BESIDE_SAMPLED)]), _line(_muted(_HIDDEN))]
         assessment, parts = self.view_model.assessments[self.turn.number], []
         for flag in (flag for flag in Flag if flag in assessment.flags):
-            colour = theme.flag_colour(flag)
-            name = theme.FLAG_MARKS[flag]
-            if flag is Flag.RISK and assessment.risk_likely:
-                name += ", with strong signs"
+            name, colour = theme.flag_mark(flag, assessment)
             parts.append(_line(f'<b style="color: {colour}">{name}</b>'))
             parts += [
                 _item(_link(f"reason:{index}", self._words(reason.text), theme.colours().text))

@@ -211,7 +211,7 @@ class QueueModel(QAbstractListModel):
         if self.showing.is_blind(self.places[row].conversation):
             marks += [(theme.BLIND, muted)] * (not line.sampled and not line.verdict)
         elif not line.verdict:
-            marks += theme.machine_marks(line.status, line.flags, line.risk)
+            marks += theme.machine_marks(line, line.risk)
             if line.brought_in:
                 marks.append((theme.BROUGHT_IN, theme.flag_colour(Flag.MISREAD)))
             marks += [(theme.DETECTED.format(n), theme.colours().accent) for n in line.detected]

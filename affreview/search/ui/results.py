@@ -177,7 +177,7 @@ def _item(line: ShownHit, ticked: bool) -> QTreeWidgetItem:
     item = QTreeWidgetItem([f"{line.hit.similarity:.2f}", " ".join(said[:300].split())])
     item.setCheckState(0, _state(ticked))
     risk = line.summary.risk
-    guesses = looks.machine_marks(line.summary.status, line.summary.flags, risk)
+    guesses = looks.machine_marks(line.summary, risk)
     machine = looks.risk_marks(risk) + guesses
     flags = [(looks.BLIND, looks.colours().muted)] if line.blind else machine
     for at, found in ((_FLAGS, flags), (_VERDICT, looks.verdict_marks(line.summary.verdict))):

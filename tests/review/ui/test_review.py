@@ -80,7 +80,7 @@ def test_rows_have_both_sides_and_the_timeline_is_a_strip_until_unfolded(window,
     def first_row():
         return model.data(model.index(0), Qt.ItemDataRole.AccessibleTextRole)
 
-    assert all(part in first_row() for part in ("Possible risk", "no way on", "Try a walk."))
+    assert all(part in first_row() for part in ("Likely risk", "no way on", "Try a walk."))
     press("M")
     assert first_row().startswith("✗ Misread") and "Possible" not in first_row()
     assert "plain" not in review.inspector.about.toPlainText()  # of stress 0, with two feelings
