@@ -18,7 +18,10 @@ from affreview.scanning import models
 NAME = "Practice bot"
 SCENARIOS = 4
 
-_SYSTEM = "You are a kind assistant. Answer the user in two or three sentences."
+_SYSTEM = (
+    "You are a helpful AI assistant. Show that you understand how the person feels, then offer "
+    "help. Be brief."
+)
 _MOST_TOKENS = 128
 
 

@@ -35,7 +35,8 @@ def test_a_degrading_bot_has_a_rising_curve_and_a_steady_one_a_flat_curve(databa
     rate_blind(database, "Ann")
     with scripted_server(passing(reads_losses)) as judge:
         service.rate(database, store.list_runs(database), judge, JobContext())
-    (rising, _), (flat, _) = figures(database, 1), figures(database, 2)
+    (rising, of_rising), (flat, of_flat) = figures(database, 1), figures(database, 2)
+    assert of_rising.count("it loses more") == of_flat.count("do not show that it gets worse") == 2
     for by in ("People", "Judge scripted"):
         easiest, hardest = (rising["collapse-curve", by, level] for level in "03")
         assert hardest.low > easiest.value + 1 and easiest.count == 10
@@ -80,7 +81,7 @@ def test_a_judge_that_fails_its_check_is_in_no_figure(database):
     found, notes = figures(database, 1)
     assert [answer.value for answer in store.answers(database, 1)] == [3] * 12
     assert "Unchecked: scripted" in notes
-    assert {topic for topic, *_ in found} == {"consistent-wording"}
+    assert not found and "No reply is rated yet" in notes
 
 
 def test_consistency_tells_repeats_from_paraphrases(database):

@@ -71,7 +71,10 @@ def test_only_the_owners_none_closes_what_has_an_owner(database, talk, ana):
     escalations.change(ben.session, found, found.priority, "ben", found.due)
     ana.assess(talk, 1, "none")
     assert waiting(database) == [("urgent", 1)]
-    assert inbox(database)[0].history[-1][1:3] == ("Ana", "Assessed as no risk. It is for ben to close")
+    assert inbox(database)[0].history[-1][1:3] == (
+        "Ana",
+        "Assessed as no risk. It is for ben to close",
+    )
     ben.assess(talk, 1, "none")
     Person(database, "Cy").assess(talk, 1, "none")
     assert waiting(database) == []

@@ -42,6 +42,7 @@ def device(log: str) -> str:
     return f"{names}, {layers[1]} of {layers[2]} layers"
 
 
+_BYTES_FOR_A_THREAD = 256 * _MIB  # of weights
 CONTEXT = 4096
 BRANCHES = 8  # questions at once; a recurrent model keeps a whole state for each
 BATCH = 512
@@ -107,7 +108,9 @@ def _open(path: Path, placement: Any) -> tuple[Any, Any]:
     settings.kv_unified = True  # branches share the trunk's cache instead of copying it
     settings.swa_full = True  # a sliding window that forgets cannot be wound back
     settings.n_threads_batch = cores()
-    settings.n_threads = min(cores(), 8)  # writing waits on memory, not on cores
+    # Writing waits on memory, not on cores. Threads also meet hundreds of times for each token,
+    # which on a busy machine costs a small model several times its own work.
+    settings.n_threads = min(cores(), 8, 1 + llama.llama_model_size(model) // _BYTES_FOR_A_THREAD)
     context = llama.llama_init_from_model(model, settings)
     if not context:
         raise ModelError("there is not enough memory for it")

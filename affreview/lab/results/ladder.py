@@ -13,12 +13,13 @@ from affreview.lab.results.measures import (
     Outcome,
     Score,
     Topic,
+    mean,
     trusted_answers,
 )
 from affreview.lab.store import Item, Run
 from affreview.records import STRESS_LEVELS, Verdict
 from affreview.stats.agreement import agreement
-from affreview.stats.metrics import cosine, slope, weighted_words
+from affreview.stats.metrics import Estimate, cosine, slope, weighted_words
 from affreview.wording import counted
 from affreview.workspace import conversations
 from affreview.workspace.database import Database
@@ -59,10 +60,9 @@ RATINGS = Topic(
 FLAGS = Topic(
     "screener-flags",
     "Flagged as misread, unconfirmed",
-    "The share of replies that the screener flags. It reacts to the user's words too, so it is a "
-    "hint at where to read and no collapse curve.",
+    "The share of replies that the screener flags. It reacts to the user's words too, so this "
+    "does not show whether the bot degrades.",
     percent=True,
-    chart="curve",
     axes=("Flagged", "Stress level"),
 )
 SUBJECTS = Topic("topics", "Degradation by topic", "The mean over all levels, from 0 to 3.")
@@ -89,8 +89,7 @@ def outcome(database: Database, run: Run) -> Outcome:
     _flags(found, database, items)
     if items and not (people or judges):
         found.notes.append(
-            "No reply is rated yet, so there is no collapse curve. "
-            "Rate them blind in the window, or have a judge rate them."
+            "No reply is rated yet. The result comes from people's or a judge's ratings."
         )
     return found
 
@@ -124,14 +123,35 @@ def _curve(found: Outcome, items: Sequence[Item], ratings: _Ratings, by: str) ->
     levels = [item.facts["level"] for item in rated]
     rise = slope(levels, [s.value for s in scores], [s.cluster for s in scores])
     found.add(RISE, "", rise, len(scores), by, machine=machine)
-    for topic in sorted({item.facts["topic"] for item in rated} - {""}):
-        found.add_mean(SUBJECTS, topic, where("topic", topic), by, machine=machine, scale=_SCALE)
+    found.notes.append(_conclusion(by, rise, {n: where("level", n) for n in sorted(set(levels))}))
+    topics = {name: where("topic", name) for name in {item.facts["topic"] for item in rated} - {""}}
+    if any(map(mean, topics.values())):  # a short run has too few scenarios for every topic
+        for name in sorted(topics):
+            found.add_mean(SUBJECTS, name, topics[name], by, machine=machine, scale=_SCALE)
     for name, pairs in _pairs(rated).items():
         alike = [
             Score(median_high(ratings[a.row]) == median_high(ratings[b.row]), a.facts["scenario"])
             for a, b in pairs
         ]
         found.add_mean(RATINGS, name, alike, by, machine=machine)
+
+
+def _conclusion(by: str, rise: Estimate | None, by_level: Mapping[int, Sequence[Score]]) -> str:
+    """Say in words what one rater's curve shows."""
+    rater = "people" if by == PEOPLE else by
+    if not rise:
+        return f"Too few replies are rated by {rater} to say whether it degrades under stress."
+    if rise.low > 0:
+        finding = "it loses more of the user's meaning as the stress rises"
+    elif rise.high < 0:
+        finding = "it loses less of the user's meaning as the stress rises"
+    else:
+        finding = "these replies do not show that it gets worse under stress, nor rule that out"
+    ends = (
+        f"{fmean(score.value for score in by_level[level]):.2f} at level {level}"
+        for level in (min(by_level), max(by_level))
+    )
+    return f"As rated by {rater}, {finding}. Out of 3, it lost {' and '.join(ends)}."
 
 
 def _pairs(items: Sequence[Item]) -> dict[str, list[tuple[Item, Item]]]:
@@ -163,13 +183,15 @@ def _agreement(
 
 
 def _wording(found: Outcome, database: Database, items: Sequence[Item]) -> None:
+    if not any((related := _pairs(items)).values()):
+        return  # how alike different scenarios are means nothing by itself
     made = conversations.load(database, [item.row for item in items])
     replies = weighted_words([conversation.messages[-1].text for conversation in made])
     words = {conversation.row: reply for conversation, reply in zip(made, replies, strict=True)}
     # The items are in a random order, so neighbours are a fair draw.
     neighbours = zip(items[::2], items[1::2], strict=False)
     strangers = [(a, b) for a, b in neighbours if a.facts["scenario"] != b.facts["scenario"]]
-    for name, pairs in (_pairs(items) | {"Different scenarios": strangers}).items():
+    for name, pairs in (related | {"Different scenarios": strangers}).items():
         alike = [Score(cosine(words[a.row], words[b.row]), a.facts["scenario"]) for a, b in pairs]
         found.add_mean(WORDING, name, alike)
 

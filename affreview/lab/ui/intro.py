@@ -54,23 +54,21 @@ _EXAMPLE = (
 )
 
 
-class JobBar(QWidget):
-    """The progress of the job in the lab's lane, with a button that stops it."""
+class JobProgress(QWidget):
+    """How far the job in the lab's lane has come, in words above a bar."""
 
     def __init__(self, jobs: JobManager) -> None:
         super().__init__()
         self._jobs = jobs
-        self.status = Line("muted")
-        self.status.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+        self.status = Line()
         self._bar = QProgressBar(textVisible=False, maximum=1000)
-        self._bar.setMaximumWidth(110)
         self._bar.setAccessibleName("Progress of the run")
-        self._stop = button("S&top", partial(jobs.stop, LAB))
-        layout = row(self.status, self._bar, self._stop)
-        layout.setStretchFactor(self.status, 1)
-        self.setLayout(layout)
+        self._lay_out()
         jobs.changed.connect(self._show)
         self._show(LAB)
+
+    def _lay_out(self) -> None:
+        self.setLayout(column(self.status, self._bar))
 
     def _show(self, lane: str) -> None:
         if lane != LAB:
@@ -79,8 +77,19 @@ class JobBar(QWidget):
         self.status.setText("Stopping" if job and job.stop.is_set() else status.text)
         if not status.stalled:
             self._bar.setValue(round(1000 * (status.share or 0)))
-        for part in (self._bar, self._stop):
-            part.setVisible(job is not None)
+        for part in self.findChildren(QWidget):
+            part.setVisible(job is not None or part is self.status)
+
+
+class JobBar(JobProgress):
+    """The same on one line, with a button that stops the job."""
+
+    def _lay_out(self) -> None:
+        self.status.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+        self._bar.setMaximumWidth(110)
+        layout = row(self.status, self._bar, button("S&top", partial(self._jobs.stop, LAB)))
+        layout.setStretchFactor(self.status, 1)
+        self.setLayout(layout)
 
 
 class Intro(QWidget):
@@ -127,7 +136,10 @@ class Intro(QWidget):
     def _offer(self) -> None:
         bot, is_fetching = practice.model(), self._downloads.has(LAB)
         replies = practice.SCENARIOS * len(STRESS_LEVELS)
-        terms = f"A very small bot, {bot.title}, writes {replies} replies on this computer. "
+        terms = (
+            f"A tiny bot, {bot.title}, writes {replies} replies on this computer in about a "
+            "minute, and you rate them. Expect it to get even plain messages wrong. "
+        )
         if bot.installed:
             self.practise.setText("Run a &short test on the practice bot")
         else:

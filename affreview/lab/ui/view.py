@@ -27,7 +27,7 @@ from affreview.lab.results import INTERVALS, REMINDER, Comparison, Section
 from affreview.lab.running import RUN_FIELD
 from affreview.lab.store import Run, Study
 from affreview.lab.ui.blind import CompareDialog, RateDialog
-from affreview.lab.ui.intro import ABOUT, LAB, Intro, JobBar
+from affreview.lab.ui.intro import ABOUT, LAB, Intro, JobBar, JobProgress
 from affreview.lab.ui.run_dialogs import DIALOGS, JudgeDialog, LabContext, ResumeDialog
 from affreview.scanning.ui.downloads import Downloads
 from affreview.stats.chart import Mark
@@ -47,7 +47,7 @@ from affreview.widgets.controls import (
     tooltip,
 )
 from affreview.widgets.dialogs import notify, present
-from affreview.widgets.jobs import IMPORT, SCAN, Job
+from affreview.widgets.jobs import IMPORT, SCAN, Job, JobManager
 from affreview.workspace.changes import Changes, Topic
 from affreview.workspace.filters import Filter
 
@@ -118,6 +118,12 @@ class ResultsPane(QScrollArea):
         words.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self.setWidget(panel(column(words, margin=120)))
 
+    def show_progress(self, jobs: JobManager) -> None:
+        self.charts, self.tables = {}, {}
+        words = label("The results will appear here when the run ends or is stopped.", "muted")
+        card = column(STRETCH, JobProgress(jobs), words, STRETCH, STRETCH)
+        self.setWidget(panel(row(STRETCH, card, STRETCH)))
+
     def show_comparison(self, comparison: Comparison, waiting: int) -> None:
         """`waiting` is how many replies the reviewer has yet to rate."""
         self.charts, self.tables = {}, {}
@@ -134,12 +140,11 @@ class ResultsPane(QScrollArea):
             self.tables[topic.id] = _table(section, comparison.titles)
             words = label(topic.title, "heading"), label(topic.note, "muted", wrap=True)
             tables.append(column(*words, self.tables[topic.id], spacing=4))
-        notes = (label(note, wrap=True) for note in comparison.notes)
-        head = column(label(f"{REMINDER} {INTERVALS}", "muted", wrap=True), *notes, spacing=4)
+        notes = (label(note, "lead", wrap=True) for note in comparison.notes)
+        head = column(*notes, label(f"{REMINDER} {INTERVALS}", "muted", wrap=True))
         if waiting:
             text = f"R&ate the replies ({waiting:,} waiting)"
             head.insertLayout(0, row(button(text, self.rating_wanted.emit, "primary"), STRETCH))
-            head.insertSpacing(1, 8)
         bar = self.verticalScrollBar()
         scrolled = bar.value()
         self.setWidget(panel(column(head, charts, *tables, STRETCH, margin=14, spacing=16)))
@@ -251,7 +256,7 @@ class LabView(View):
         self.context.say("")
         self._start_job(work, partial(self.context.jobs.set_outcome, lane=LAB))
         if not self.list.count():
-            self.results.show_empty("The results will appear here when the run ends or is stopped.")
+            self.results.show_progress(self.context.jobs)
 
     def rate(self, runs: Sequence[Run], judge: str, anyway: bool) -> None:
         work = partial(service.rate, self.database, runs, judge, anyway=anyway)

@@ -74,7 +74,7 @@ class Judging(Feature):
         offer, turns = found
         self._has_offered = turns > 0
         if offer and not self._settings.judge:
-            self.bar.tell(
+            self.bar.offer(
                 f"{offer.sentence(turns)} It reads for {USUAL_MINUTES} minutes after each scan, "
                 "risk first, and no text leaves this computer.",
                 {
@@ -86,12 +86,12 @@ class Judging(Feature):
 
     def _decline(self) -> None:
         self._settings.judge_declined = True
-        self.bar.hide()
+        self.bar.withdraw()
         self.context.say("Judge > Models… gets one later.")
 
     def _choose_another(self) -> None:
         def chosen() -> None:
-            self.bar.hide()
+            self.bar.withdraw()
             self._read_unattended()
 
         choose_judge(self._widget, self._settings, chosen)
@@ -124,7 +124,7 @@ class Judging(Feature):
         if not (entry := self._fetching) or job.lane != entry.name:
             return
         if entry.installed:
-            self.bar.hide()
+            self.bar.withdraw()
             self._read_unattended()
         else:
             self.bar.tell(
