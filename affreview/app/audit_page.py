@@ -1,23 +1,23 @@
 """The lead's tab, which holds the views of three features."""
 
 from functools import partial
+from pkgutil import resolve_name
 
 from PySide6.QtWidgets import QStackedWidget, QTabBar
 
 from affreview.exporting.catalogue import PERIOD_REPORT
-from affreview.privacy.ui.trail_view import TrailView
 from affreview.records import TurnRef
 from affreview.safety.ui.view import AuditView
-from affreview.teamwork.ui.view import SecondReviewView
 from affreview.widgets.context import View, WorkspaceContext
 from affreview.widgets.controls import Line, button, column, panel, row
 from affreview.workspace.changes import Topic
 
-_VIEWS: dict[str, type[View]] = {
-    "Inbox and conversations": AuditView,
-    "Second review": SecondReviewView,
-    "Who did what": TrailView,
+_VIEWS = {
+    "Inbox and conversations": "affreview.safety.ui.view:AuditView",
+    "Second review": "affreview.teamwork.ui.view:SecondReviewView",
+    "Who did what": "affreview.privacy.ui.trail_view:TrailView",
 }
+"""Each is imported when first shown."""
 
 
 class AuditPage(View):
@@ -68,7 +68,7 @@ class AuditPage(View):
 
     def _show_tab(self, index: int) -> None:
         if index not in self._views:
-            self._views[index] = list(_VIEWS.values())[index](self.context)
+            self._views[index] = resolve_name(list(_VIEWS.values())[index])(self.context)
             self._stack.addWidget(self._views[index])
         self._stack.setCurrentWidget(self.front)
         self.setFocusProxy(self.front)

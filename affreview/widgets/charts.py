@@ -1,20 +1,34 @@
 """Live charts. A click opens what is behind a mark, and so do the arrow keys and Return."""
 
 import html
-from collections.abc import Sequence
 from itertools import pairwise
+from math import cos, radians, sin
 
-import pyqtgraph as pg
-from PySide6.QtCore import QEvent, QPointF, Qt, Signal
-from PySide6.QtGui import QBrush, QColor, QFocusEvent, QKeyEvent, QMouseEvent, QPen, QWheelEvent
+from PySide6.QtCore import QEvent, QLineF, QPointF, QRectF, QSize, QSizeF, Qt, Signal
+from PySide6.QtGui import (
+    QBrush,
+    QColor,
+    QFocusEvent,
+    QKeyEvent,
+    QMouseEvent,
+    QPainter,
+    QPaintEvent,
+    QPen,
+    QPolygonF,
+    QTransform,
+)
 from PySide6.QtWidgets import QGridLayout, QLabel, QWidget
 
 from affreview.stats.chart import Chart, Mark
 from affreview.widgets import theme
 from affreview.widgets.controls import STRETCH, Line, column, label, panel
 
-_SYMBOLS = "o", "s", "t1", "d", "t"
+_SYMBOLS = (24, 0), (4, 45), (3, 0), (4, 0), (3, 180)  # corners, and the angle of the first
 _FILLED, _HOLLOW = "●■▲◆▼", "○□△◇▽"
+_HATCHED = Qt.BrushStyle.BDiagPattern
+_AROUND = Qt.AlignmentFlag.AlignCenter
+_TO_THE_LEFT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
+_TO_THE_RIGHT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
 _STEPS = {Qt.Key.Key_Left: -1, Qt.Key.Key_Up: -1, Qt.Key.Key_Right: 1, Qt.Key.Key_Down: 1}
 _OPENS = Qt.Key.Key_Return, Qt.Key.Key_Enter, Qt.Key.Key_Space
 _HINT = "Click a mark to open it, or use the arrow keys and Return."
@@ -49,7 +63,6 @@ class ChartView(QWidget):
         self.plot.pointed.connect(self._read_out)
 
     def show_chart(self, chart: Chart) -> None:
-        """Draw it in the theme's present colours."""
         self._title.setText(chart.title)
         self._key.setText(" &nbsp; ".join(_key(chart, at) for at in range(len(chart.series))))
         self.note.setText(chart.note)
@@ -77,130 +90,159 @@ def _key(chart: Chart, index: int) -> str:
     return f'<font color="{_ink(chart, index)}">{sign}</font>&nbsp;{html.escape(series.name)}'
 
 
-class _Plot(pg.PlotWidget):  # type: ignore[misc]
+def _symbol(index: int) -> QPolygonF:
+    """A series' symbol, around the origin."""
+    corners, first = _SYMBOLS[index % len(_SYMBOLS)]
+    radius = 5 if corners > 4 else 6
+    angles = (radians(first + 360 * corner / corners) for corner in range(corners))
+    return QPolygonF([QPointF(radius * sin(angle), -radius * cos(angle)) for angle in angles])
+
+
+def _write(
+    painter: QPainter, point: QPointF, text: str, alignment: Qt.AlignmentFlag = _AROUND
+) -> None:
+    unclipped = alignment.value | Qt.TextFlag.TextDontClip.value
+    painter.drawText(QRectF(point, QSizeF(0.1, 0.1)), unclipped, text)
+
+
+class _Plot(QWidget):
+    """Spots are given as a place along the labels and a value, whichever way the chart lies."""
+
     opened = Signal(Mark)
     pointed = Signal(str)
 
     def __init__(self) -> None:
-        super().__init__(enableMenu=False)
+        super().__init__(mouseTracking=True)
         self._chart = Chart("", "curve", ())
         self.marks: list[tuple[float, Mark]] = []  # with their places along the labels, in order
         self._at = 0
-        self._ring = pg.ScatterPlotItem(size=22, brush=None)
+        self._is_pointing = False
+        self._left = 0  # the room for the left axis
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setCursor(Qt.CursorShape.PointingHandCursor)
-        self.setAcceptDrops(False)
-        self.setAntialiasing(True)
-        plot = self.getPlotItem()
-        plot.setMouseEnabled(False, False)
-        plot.hideButtons()
-        plot.setContentsMargins(8, 10, 22, 4)
+
+    @property
+    def _is_upright(self) -> bool:
+        return self._chart.kind == "curve"
+
+    @property
+    def _titles(self) -> tuple[str, str]:
+        """Of the left axis and of the bottom one."""
+        titles = self._chart.value_title, self._chart.label_title
+        return titles if self._is_upright else titles[::-1]
 
     def draw(self, chart: Chart) -> None:
         self._chart = chart
-        colours = theme.colours()
         self.setAccessibleName(chart.title)
         self.setAccessibleDescription(_HINT)
-        self.setBackground(colours.surface)
-        self.getPlotItem().clear()
-        self._draw_axes()
-        for index in range(len(chart.series)):
-            self._draw_series(index, _ink(chart, index))
         placed = (each for index in range(len(chart.series)) for each in chart.placed(index))
         self.marks = sorted(placed, key=lambda each: each[0])
-        self._ring.setPen(colours.text, width=2)
-        self.addItem(self._ring)
+        line, count = self.fontMetrics().height(), len(chart.labels)
+        written = [text for _, text in (chart.ticks() if self._is_upright else chart.label_ticks())]
+        widest = max(map(self.fontMetrics().horizontalAdvance, written), default=0)
+        self._left = widest + 22 + (line + 8) * bool(self._titles[0])
+        rows = count * max(1.15, 0.55 * len(chart.series)) + 3.5
+        self.setMinimumHeight(round(line * (10 if self._is_upright else rows)))
+        self.setMaximumHeight(round(line * (16 if self._is_upright else rows + 0.9 * count)))
+        self.updateGeometry()
         self._point_at(min(self._at, len(self.marks) - 1) if self.hasFocus() else None)
 
-    def _draw_axes(self) -> None:
-        chart, plot, colours = self._chart, self.getPlotItem(), theme.colours()
-        upright, count = chart.kind == "curve", len(chart.labels)
-        sides = ("bottom", "left") if upright else ("left", "bottom")
-        labels, values = (plot.getAxis(side) for side in sides)
-        labels.setTicks([chart.label_ticks()])
-        values.setTicks([chart.ticks()])
-        for axis, title in ((labels, chart.label_title), (values, chart.value_title)):
-            axis.setPen(None)
-            axis.setTextPen(colours.text if axis is labels else colours.muted)
-            axis.setStyle(tickLength=0, hideOverlappingLabels=False, tickTextOffset=6)
-            axis.enableAutoSIPrefix(False)
-            # pyqtgraph takes a title for markup.
-            axis.setLabel(html.escape(title), color=colours.muted)
-            axis.showLabel(bool(title))
-        written = [text for _, text in (chart.ticks() if upright else chart.label_ticks())]
-        line = self.fontMetrics().height()
-        widest = max(map(self.fontMetrics().horizontalAdvance, written), default=0)
-        titled = chart.value_title if upright else chart.label_title
-        plot.getAxis("left").setWidth(widest + 14 + (line + 8 if titled else 0))
-
-        low, high = chart.extent
-        margin = (high - low) * 0.05
-        along, across = (-0.5, max(count, 1) - 0.5), (low - margin, high + margin)
-        plot.invertY(not upright)
-        x_range, y_range = (along, across) if upright else (across, along)
-        plot.setRange(xRange=x_range, yRange=y_range, padding=0)
-        for value, _ in chart.ticks():
-            pen = pg.mkPen(colours.disabled if value == 0 else colours.border)
-            self._line([(end, value) for end in along], pen)
-        rows = count * max(1.15, 0.55 * len(chart.series)) + 3.5
-        self.setMinimumHeight(round(line * (10 if upright else rows)))
-        self.setMaximumHeight(round(line * (16 if upright else rows + 0.9 * count)))
-
-    def _draw_series(self, index: int, colour: str) -> None:
-        chart = self._chart
-        machine, placed = chart.series[index].machine, chart.placed(index)
-        style = Qt.PenStyle.DashLine if machine else Qt.PenStyle.SolidLine
-        known = [(at, mark.value) for at, mark in placed if mark.value is not None]
-        for at, mark in placed:
-            if mark.low is not None and mark.high is not None:
-                whisker = pg.mkPen(colour, width=2, style=style)
-                self._line([(at, mark.low), (at, mark.high)], whisker)
-            if mark.value is None:
-                self._draw_unknown(at)
-        if not known:
-            return
-        if chart.kind == "bars":
-            pattern = Qt.BrushStyle.BDiagPattern if machine else Qt.BrushStyle.SolidPattern
-            brush = QBrush(QColor(colour), pattern)
-            if bars := [(at, value) for at, value in known if value]:
-                places, values = zip(*bars, strict=True)
-                size = {"y": places, "width": values, "height": 0.85 * chart.thickness}
-                pen = pg.mkPen(colour if machine else _ink(chart, 0))  # a pale shade needs an edge
-                self.addItem(pg.BarGraphItem(x0=0, brush=brush, pen=pen, **size))
-            return
-        if chart.kind == "curve":
-            for (at, mark), (next_at, later) in pairwise(placed):
-                if mark.value is not None and later.value is not None:
-                    step = (at, mark.value), (next_at, later.value)
-                    self._line(step, pg.mkPen(colour, width=1, style=style))
-        fill = theme.colours().surface if machine else colour
-        symbol, pen = _SYMBOLS[index % len(_SYMBOLS)], pg.mkPen(colour, width=1.5)
-        spots = [self._xy(*spot) for spot in known]
-        self.addItem(pg.ScatterPlotItem(pos=spots, size=10, symbol=symbol, brush=fill, pen=pen))
-
-    def _draw_unknown(self, at: float) -> None:
-        anchor = (0.5, 1) if self._chart.kind == "curve" else (0, 0.5)
-        text = pg.TextItem(self._chart.unknown_sign, theme.colours().muted, anchor=anchor)
-        text.setPos(*self._xy(at, 0))
-        self.addItem(text)
-
-    def _line(self, spots: Sequence[tuple[float, float]], pen: QPen) -> None:
-        xs, ys = zip(*(self._xy(*spot) for spot in spots), strict=True)
-        self.addItem(pg.PlotCurveItem(list(xs), list(ys), pen=pen, antialias=True))
-
-    def _xy(self, at: float, value: float) -> tuple[float, float]:
-        return (at, value) if self._chart.kind == "curve" else (value, at)
+    def sizeHint(self) -> QSize:
+        return QSize(600, self.maximumHeight())
 
     def position_of(self, index: int) -> QPointF:
         """Where one of `marks` is in the widget."""
         at, mark = self.marks[index]
-        spot = self.getViewBox().mapViewToScene(QPointF(*self._xy(at, mark.value or 0)))
-        return QPointF(self.mapFromScene(spot))
+        return self._scale().map(QPointF(at, mark.value or 0))
+
+    def _frame(self) -> QRectF:
+        """What is left for the marks, inside the axes."""
+        below = 12 + (self.fontMetrics().height() + 4) * (1 + bool(self._titles[1]))
+        return QRectF(self.rect()).adjusted(self._left, 10, -22, -below)
+
+    def _scale(self) -> QTransform:
+        """Maps spots to the widget's points."""
+        frame, (low, high) = self._frame(), self._chart.extent
+        low, high = low - (high - low) * 0.05, high + (high - low) * 0.05
+        count = max(len(self._chart.labels), 1)
+        if self._is_upright:
+            step, unit = frame.width() / count, frame.height() / (high - low)
+            return QTransform(step, 0, 0, -unit, frame.left() + step / 2, frame.top() + high * unit)
+        step, unit = frame.height() / count, frame.width() / (high - low)
+        return QTransform(0, step, unit, 0, frame.left() - low * unit, frame.top() + step / 2)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        scale, colours = self._scale(), theme.colours()
+        with QPainter(self) as painter:
+            painter.fillRect(self.rect(), QColor(colours.surface))
+            self._paint_axes(painter, scale)
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            for index in range(len(self._chart.series)):
+                self._paint_series(painter, scale, index)
+            if self._is_pointing:
+                painter.setPen(QPen(QColor(colours.text), 2))
+                painter.setBrush(Qt.BrushStyle.NoBrush)
+                painter.drawEllipse(self.position_of(self._at), 11, 11)
+
+    def _paint_axes(self, painter: QPainter, scale: QTransform) -> None:
+        chart, colours, frame = self._chart, theme.colours(), self._frame()
+        line = self.fontMetrics().height()
+
+        def tick(spot: QPointF, text: str, *, is_left: bool) -> None:
+            point = scale.map(spot)
+            if is_left:
+                _write(painter, QPointF(frame.left() - 8, point.y()), text, _TO_THE_LEFT)
+            else:
+                _write(painter, QPointF(point.x(), frame.bottom() + 6 + line / 2), text)
+
+        for value, text in chart.ticks():
+            painter.setPen(QColor(colours.disabled if value == 0 else colours.border))
+            painter.drawLine(scale.map(QLineF(-0.5, value, len(chart.labels) - 0.5, value)))
+            painter.setPen(QColor(colours.muted))
+            tick(QPointF(0, value), text, is_left=self._is_upright)
+        painter.setPen(QColor(colours.text))
+        for at, text in chart.label_ticks():
+            tick(QPointF(at, 0), text, is_left=not self._is_upright)
+        left, bottom = self._titles
+        painter.setPen(QColor(colours.muted))
+        _write(painter, QPointF(frame.center().x(), self.height() - 6 - line / 2), bottom)
+        painter.rotate(-90)
+        _write(painter, QPointF(-frame.center().y(), 8 + line / 2), left)
+        painter.rotate(90)
+
+    def _paint_series(self, painter: QPainter, scale: QTransform, index: int) -> None:
+        chart, colours = self._chart, theme.colours()
+        machine, placed = chart.series[index].machine, chart.placed(index)
+        ink = QColor(_ink(chart, index))
+        style = Qt.PenStyle.DashLine if machine else Qt.PenStyle.SolidLine
+        painter.setPen(QPen(ink, 1, style))
+        for (at, mark), (next_at, later) in pairwise(placed if chart.kind == "curve" else ()):
+            if mark.value is not None and later.value is not None:
+                painter.drawLine(scale.map(QLineF(at, mark.value, next_at, later.value)))
+        for at, mark in placed:
+            if mark.low is not None and mark.high is not None:
+                painter.setPen(QPen(ink, 2, style))
+                painter.drawLine(scale.map(QLineF(at, mark.low, at, mark.high)))
+            point = scale.map(QPointF(at, mark.value or 0))
+            if mark.value is None:
+                painter.setPen(QColor(colours.muted))
+                if self._is_upright:
+                    _write(painter, point - QPointF(0, 10), chart.unknown_sign)
+                else:
+                    _write(painter, point + QPointF(4, 0), chart.unknown_sign, _TO_THE_RIGHT)
+            elif chart.kind != "bars":
+                painter.setPen(QPen(ink, 1.5))
+                painter.setBrush(QColor(colours.surface) if machine else ink)
+                painter.drawPolygon(_symbol(index).translated(point))
+            elif mark.value:
+                painter.setPen(ink if machine else QColor(_ink(chart, 0)))  # for a pale shade
+                painter.setBrush(QBrush(ink, _HATCHED if machine else Qt.BrushStyle.SolidPattern))
+                width = 0.85 * chart.thickness
+                painter.drawRect(scale.mapRect(QRectF(at - width / 2, 0, width, mark.value)))
 
     def _nearest(self, event: QMouseEvent) -> int | None:
         """The whole row or column of a mark counts as the mark. A bar of no length is none."""
-        spot = self.getViewBox().mapSceneToView(self.mapToScene(event.position().toPoint()))
-        along = spot.x() if self._chart.kind == "curve" else spot.y()
+        along = self._scale().inverted()[0].map(event.position()).x()
         near = [
             (abs(at - along), index)
             for index, (at, mark) in enumerate(self.marks)
@@ -209,13 +251,13 @@ class _Plot(pg.PlotWidget):  # type: ignore[misc]
         return min(near)[1] if near else None
 
     def _point_at(self, index: int | None) -> None:
-        if index is None or not self.marks:
-            self._ring.setData(pos=[])
+        self._is_pointing = index is not None and bool(self.marks)
+        self.update()
+        if not self._is_pointing:
             self.pointed.emit("")
             return
-        self._at = max(index, 0)
-        at, mark = self.marks[self._at]
-        self._ring.setData(pos=[self._xy(at, mark.value or 0)])
+        self._at = max(index or 0, 0)
+        _, mark = self.marks[self._at]
         self.setAccessibleDescription(mark.words or mark.label)
         self.pointed.emit(mark.words or mark.label)
 
@@ -230,9 +272,6 @@ class _Plot(pg.PlotWidget):  # type: ignore[misc]
         if event.button() is Qt.MouseButton.LeftButton and self._nearest(event) is not None:
             self.mouseMoveEvent(event)
             self.opened.emit(self.marks[self._at][1])
-
-    def wheelEvent(self, event: QWheelEvent) -> None:
-        event.ignore()  # so that the page scrolls
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if self.marks and event.key() in _STEPS:

@@ -68,7 +68,7 @@ def test_a_mark_opens_its_turns_by_key_and_by_click(window, surveyed):
 
     insights(window)
     spot = chart.plot.position_of(0).toPoint()
-    QTest.mouseClick(chart.plot.viewport(), Qt.MouseButton.LeftButton, pos=spot)
+    QTest.mouseClick(chart.plot, Qt.MouseButton.LeftButton, pos=spot)
     assert set(settled(window).queue.filter.turn_ids) == calm
 
 
