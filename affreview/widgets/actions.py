@@ -140,11 +140,14 @@ class CommandButton(Button):
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus if on_turn else Qt.FocusPolicy.TabFocus)
         self.clicked.connect(lambda: actions.trigger(name))
         actions.rekeyed.connect(self._label)
-        self.rename(text)
+        self._text = text
+        self._explanation: tuple[str, ...] = ()
+        self._label()
 
     def rename(self, text: str, *explanation: str) -> None:
-        self._text, self._explanation = text, explanation
-        self._label()
+        if (text, explanation) != (self._text, self._explanation):
+            self._text, self._explanation = text, explanation
+            self._label()
 
     def light(self, on: bool) -> None:
         """Show whether its answer is the one given."""

@@ -48,16 +48,23 @@ class Line(QLabel):
         self.setTextFormat(Qt.TextFormat.PlainText)
         self.setProperty("kind", kind)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self._text = ""  # not the label's own, a change to which has its pane laid out again
+
+    def text(self) -> str:
+        return self._text
 
     def setText(self, text: str) -> None:
-        if (text := " ".join(text[:1000].split())) != self.text():
-            super().setText(text)
+        if (text := " ".join(text[:1000].split())) != self._text:
+            self._text = text
+            self.setAccessibleName(text)
             self.setToolTip(tooltip(text))
+            self.update()
+
+    def clear(self) -> None:
+        self.setText("")
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        shown = self.fontMetrics().elidedText(
-            self.text(), Qt.TextElideMode.ElideRight, self.width()
-        )
+        shown = self.fontMetrics().elidedText(self._text, Qt.TextElideMode.ElideRight, self.width())
         with QPainter(self) as painter:
             painter.drawText(self.rect(), self.alignment(), shown)
 

@@ -337,9 +337,10 @@ class Transcript(Bubbles):
         self._underline()
 
     def drop_selection(self) -> None:
-        self._kept = []
-        self._select([])
-        self._underline()
+        if self._kept or self.textCursor().hasSelection():
+            self._kept = []
+            self._select([])
+            self._underline()
 
     def step_selection(self, step: int) -> None:
         """Select the next or previous sentence of the selected turns, marked phrases first."""
@@ -427,6 +428,9 @@ class Transcript(Bubbles):
 
     def _underline(self) -> None:
         """Mark what reviewers have quoted, what is kept for quoting, and what was searched for."""
+        findings = self.view_model.work.findings if self.view_model else ()
+        if not (findings or self.searched or self._kept or self.extraSelections()):
+            return
         colours = theme.colours()
         quoted, kept, found = QTextCharFormat(), QTextCharFormat(), QTextCharFormat()
         quoted.setFontUnderline(True)
@@ -434,7 +438,6 @@ class Transcript(Bubbles):
         for filled, colour in ((kept, colours.accent), (found, colours.misread)):
             filled.setBackground(QColor(colour))
             filled.setForeground(QColor(colours.on_accent))
-        findings = self.view_model.work.findings if self.view_model else ()
         matches = [
             Span(bubble.message.id, *match.span())
             for bubble in (self.bubbles if self.searched else ())

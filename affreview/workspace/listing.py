@@ -36,6 +36,7 @@ class TurnRefs:
     def __init__(self, conversations: ArrayLike = (), turns: ArrayLike = ()) -> None:
         self._conversations = np.asarray(conversations, np.int32)
         self._turns = np.asarray(turns, np.int32)
+        self._rows: dict[TurnRef, int | None] = {}  # of the places that have been looked for
 
     def __len__(self) -> int:
         return len(self._turns)
@@ -53,9 +54,11 @@ class TurnRefs:
         )
 
     def index(self, place: TurnRef) -> int | None:
-        rows = np.flatnonzero(self._conversations == place.conversation)
-        found = rows[self._turns[rows] == place.turn]
-        return int(found[0]) if len(found) else None
+        if place not in self._rows:
+            rows = np.flatnonzero(self._conversations == place.conversation)
+            found = rows[self._turns[rows] == place.turn]
+            self._rows[place] = int(found[0]) if len(found) else None
+        return self._rows[place]
 
     def reordered_below(self, row: int, order: TurnRefs) -> TurnRefs:
         """Keep the list to the end of this row's conversation, and take the rest from `order`."""

@@ -126,7 +126,9 @@ def load(database: Database, conversation: Conversation) -> dict[int, Assessment
     stored = {
         row[0]: _assessment(row[1:])
         for row in database.rows(
-            "SELECT * EXCLUDE (conversation, scanner) FROM scores WHERE conversation = ?",
+            # DuckDB takes ten times as long to hand a map to Python as all the other columns.
+            """SELECT * EXCLUDE (conversation, scanner) REPLACE (to_json(emotions) AS emotions)
+               FROM scores WHERE conversation = ?""",
             [conversation.row],
         )
     }
@@ -138,7 +140,7 @@ def _assessment(row: Row) -> Assessment:
     reasons, phrases = map(json.loads, row[10:12])
     return Assessment(
         status=ScanStatus(status),
-        emotions=emotions,
+        emotions=emotions and json.loads(emotions),
         feelings=feelings,
         mixed=mixed,
         misread=misread,

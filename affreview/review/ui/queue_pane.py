@@ -40,6 +40,7 @@ class QueuePane(QWidget):
         self._current: TurnRef | None = None
         self._row: int | None = None  # stays put while the reviewer looks at neighbouring turns
         self._jump = False  # whether the next list to arrive moves the reviewer into it
+        self._gives_away = False  # whether the list is made by scores or by other people's work
 
         self.chooser = QueueControls(context, background)
         self.risk = context.commands.button("show-risk", "", "risk", hint=False)
@@ -94,10 +95,7 @@ class QueuePane(QWidget):
     @property
     def blind(self) -> frozenset[int]:
         """The conversations to read blind. To be in a list made by scores is to give them away."""
-        chosen = self.chooser.filter
-        by_scores = self.chooser.name == PICKED or chosen.flag or chosen.emotion
-        by_others = chosen.tag or chosen.verdict
-        return frozenset() if by_scores or by_others else self.sampled - self._context.seen
+        return frozenset() if self._gives_away else self.sampled - self._context.seen
 
     def another(self) -> None:
         self.chooser.state = {"list": BATCH}
@@ -106,6 +104,9 @@ class QueuePane(QWidget):
 
     def reload(self, *, jump: bool = False, hold: bool = False, **batch_options: Any) -> None:
         """With `hold`, nothing changes down to the end of the current conversation."""
+        chosen = self.chooser.filter
+        by_scores = self.chooser.name == PICKED or chosen.flag or chosen.emotion
+        self._gives_away = bool(by_scores or chosen.tag or chosen.verdict)
         database, showing = self._context.database, self._context.showing_blind(self.blind)
         self._jump |= jump
         self._context.listed = self.filter
