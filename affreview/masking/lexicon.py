@@ -1,5 +1,7 @@
 """What is known about words: which are names, which are common, and what a field's name implies."""
 
+import gzip
+import json
 import re
 import tomllib
 import unicodedata
@@ -7,15 +9,14 @@ from collections.abc import Mapping
 from enum import Enum, auto
 from functools import cache, lru_cache
 from importlib import import_module
-from itertools import filterfalse
+from importlib.resources import files
+from itertools import chain, filterfalse
 from pkgutil import iter_modules
 from typing import Any
 
 from affreview.bundled import RESOURCES
 
-# What is known about words: which are names, and how common they are in English.
-#
-# Each list is loaded on first use, since together they take over half a second.
+# Each list is loaded on first use, since together they take half a second.
 
 _RARE = 2_000  # as a frequency
 
@@ -78,9 +79,10 @@ def _lists() -> dict[str, Any]:
 
 @cache
 def _dictionary() -> dict[str, int]:
-    from spellchecker import SpellChecker
-
-    return dict(SpellChecker(language="en").word_frequency.dictionary)
+    # pyspellchecker's own class would take twice as long, to prepare for correcting words.
+    packed = (files("spellchecker") / "resources" / "en.json.gz").read_bytes()
+    counts: dict[str, int] = json.loads(gzip.decompress(packed))
+    return counts
 
 
 def _from_faker(attribute: str) -> frozenset[str]:
@@ -93,7 +95,9 @@ def _from_faker(attribute: str) -> frozenset[str]:
     lists = (getattr(provider, attribute) for provider in providers)
     names = {name for names in lists if not isinstance(names, property) for name in names}
     # José is also typed without the accent, but "come" is not Côme.
-    return frozenset(folded(n) for n in names if n.isascii() or frequency(folded(n)) < _RARE)
+    accented = map(folded, filterfalse(str.isascii, names))
+    plain = map(str.lower, filter(str.isascii, names))
+    return frozenset(chain(plain, (name for name in accented if frequency(name) < _RARE)))
 
 
 class FieldContent(Enum):

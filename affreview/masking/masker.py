@@ -7,6 +7,7 @@ import hmac
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any, Self
 
 from affreview.masking import lexicon
@@ -196,15 +197,16 @@ class Masker:
         return patterns.in_id(id_) or any(_matches(self._hidden, id_, "term"))
 
     def _may_see_more(self, text: str) -> bool:
-        plain = folded(text)
-        return self._values.are_in(text) or any(name in plain for name in self._names)
+        from affreview.masking import names
+
+        return self._values.are_in(text) or names.are_in(text, self._names)
 
     def _cuts(self, text: str) -> list[Cut]:
         # Compiling their patterns would slow the opening of a window that masks nothing.
         from affreview.masking import names, patterns
 
         found: list[Cut] = []
-        kept = [*_matches(self._kept, text, ""), *_matches(patterns.HELPLINES, text, "")]
+        kept: list[Cut] = []
         for cut in patterns.find_contacts(text):
             public = cut.kind in ("link", "email") and patterns.is_helpline(text[slice(*cut[:2])])
             (kept if public else found).append(cut)
@@ -212,6 +214,8 @@ class Masker:
         found += patterns.find_labelled(text)
         found += names.find(text, self._names)
         found += _matches(self._values, text, "number")
+        if found:
+            kept += [*_matches(self._kept, text, ""), *_matches(patterns.HELPLINES, text, "")]
         return [*_outside(kept, found, len(text)), *_matches(self._hidden, text, "term")]
 
     def _cuts_as_quoted(self, text: str) -> Iterator[Cut]:
@@ -268,27 +272,35 @@ class _Phrases:
     """Finds whole phrases, however they are spaced or capitalised."""
 
     def __init__(self, phrases: Iterable[str]) -> None:
-        longest_first = sorted(filter(str.strip, phrases), key=len, reverse=True)
-        patterns = [r"\s+".join(map(re.escape, phrase.split())) for phrase in longest_first]
-        self._either = "|".join(patterns).replace("’", "'").replace("'", "['’]")
-        self._compiled: dict[str, re.Pattern[str]] = {}
+        self._phrases = sorted(filter(str.strip, phrases), key=len, reverse=True)
+        self._longest_words = [_caseless(max(each.split(), key=len)) for each in self._phrases]
 
     def finditer(self, text: str) -> Iterable[re.Match[str]]:
-        return self._pattern_for(text).finditer(text) if self._either else ()
+        return pattern.finditer(text) if (pattern := self._pattern_for(text)) else ()
 
     def are_in(self, text: str) -> bool:
         return any(self.finditer(text))
 
     def include(self, text: str) -> bool:
-        return bool(self._either and self._pattern_for(text).fullmatch(text))
+        return bool((pattern := self._pattern_for(text)) and pattern.fullmatch(text))
 
-    def _pattern_for(self, text: str) -> re.Pattern[str]:
+    def _pattern_for(self, text: str) -> re.Pattern[str] | None:
+        """A pattern for only the phrases that the text may hold, which is usually none."""
+        if not self._phrases:
+            return None
+        likely = compress(self._phrases, map(_caseless(text).__contains__, self._longest_words))
+        either = "|".join(r"\s+".join(map(re.escape, phrase.split())) for phrase in likely)
+        if not either:
+            return None
+        either = either.replace("’", "'").replace("'", "['’]")
         # The unspaced scripts take milliseconds to compile, and each conversation has its phrases.
         letter = rf"[^\W_{_UNSPACED if _HAS_UNSPACED.search(text) else ''}]"
-        if letter not in self._compiled:
-            whole = rf"(?<!{letter})(?:{self._either})(?!{letter})"
-            self._compiled[letter] = re.compile(whole, re.IGNORECASE)
-        return self._compiled[letter]
+        return re.compile(rf"(?<!{letter})(?:{either})(?!{letter})", re.IGNORECASE)
+
+
+def _caseless(text: str) -> str:
+    """A form that is the same for any two texts that a pattern with IGNORECASE takes as equal."""
+    return text.replace("’", "'").casefold().replace("\u0307", "").replace("ı", "i")
 
 
 def _matches(pattern: re.Pattern[str] | _Phrases, text: str, kind: str) -> Iterator[Cut]:

@@ -1,10 +1,10 @@
 """Names of people, places and workplaces: from what is around a word, its case, and lists."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterable, Iterator, Sequence, Set
 from enum import Enum, auto
-from functools import cache
-from itertools import pairwise
+from functools import cache, cached_property, lru_cache
+from itertools import accumulate, compress, count, pairwise
 from typing import NamedTuple
 
 from affreview.masking.cuts import Cut
@@ -20,7 +20,10 @@ from affreview.masking.lexicon import (
 
 _LETTERS = r"[^\W\d_](?:[^\W\d_]|[\u0300-\u036f])*+"
 # The ending of "Anna's" is no part of the word, and that of "don't" is.
-_WORD = re.compile(rf"{_LETTERS}(?:(?:-|['’](?!(?i:s|d|m|ll|re|ve)\b)){_LETTERS})*+")
+_WORD = r"({0}(?:(?:-|['’](?!(?i:s|d|m|ll|re|ve)\b)){0})*+)"
+_ANY_WORD = re.compile(_WORD.format(_LETTERS))
+_LATIN_WORD = re.compile(_WORD.format("[A-Za-z][A-Za-z]*+"))
+_BEYOND_LATIN = re.compile(r"[^\x00-\x7f‘’“”–—…]")  # without these, the quicker pattern will do
 
 _COMMON = 60_000  # a frequency above that of "brown" or "mark", and below that of "said"
 _MOST_WORDS = 4  # of one name
@@ -45,6 +48,7 @@ _PHRASES = {
 }
 _TITLES = frozenset({"mr", "mrs", "ms", "mx", "dr", "prof", "rev"})
 _TITLES_WITH_CAPITAL = frozenset({"miss", "professor", "sir"})
+_STRONG_CUES = _TITLES | _TITLES_WITH_CAPITAL | {"name", "names", "surname", "go"}
 _AFTER_CUE = re.compile(r"[,:\s]{1,4}")
 _SIGN_OFF = re.compile(r"[.!?]*\s+[-–—~] ?")
 # "Will I be ok", "Hope you are well", "Mark my words"
@@ -90,14 +94,22 @@ _WHERE = re.compile(
         |(?P<weak>in|near|from|to|at|outside|around))\ (?:the\ )?""",
     re.IGNORECASE | re.VERBOSE,
 )
+# Every match of `_WHERE` ends in one of these, which is much quicker to test for.
+_ENDS_OF_WHERE = (
+    *("at", "for", "by", "from", "called", "is", "in"),
+    *("near", "outside", "to", "of", "around", "the"),
+)
+_LONGEST_WHERE = 100  # characters
 _PROPER = r"[A-ZÀ-Þ][\w'’-]{1,24}+"
 _PROPER_RUN = re.compile(rf"{_PROPER}(?:\ (?:(?:&|upon|of)\ )?(?!I['’]){_PROPER}){{0,3}}")
+_INSTITUTIONS = (
+    "Hospital|Infirmary|Hospice|School|Academy|College|University|Prison|Ltd|Inc|LLC|PLC"
+)
 _INSTITUTION = re.compile(
     rf"""\b(?:(?!(?:The|An?|My|Your|Our|Their|In|At|To|High|Middle|Call|Visit
                     |Local|Nearest|Medical)\ )
             (?:St\.|{_PROPER})\ ){{1,3}}
-            (?:(?:High|Middle)\ )?(?:Hospital|Infirmary|Hospice|School|Academy|College|University
-                |Prison|Ltd|Inc|LLC|PLC)\b
+            (?:(?:High|Middle)\ )?(?:{_INSTITUTIONS})\b
         |\bUniversity\ of\ {_PROPER}""",
     re.VERBOSE,
 )
@@ -116,14 +128,80 @@ class _Word(NamedTuple):
     capital: bool  # as in "Anna", and not as in "ANNA" or "I"
 
 
+class _Traits(NamedTuple):
+    """What a word's spelling alone says. Most words have none of the last four, and are skipped."""
+
+    key: str
+    capital: bool
+    may_be_name: bool  # with no strong cue before it
+    may_be_cue: bool  # after which one of the next two words can be a name, however it is spelt
+    may_be_place: bool  # after a cue
+    may_be_town: bool  # with no cue
+
+
+@lru_cache(maxsize=2**16)
+def _traits(written: str) -> _Traits:
+    key = folded(written)
+    word = _Word(0, len(written), key, written[0].isupper() and not written.isupper())
+    given, is_foreign = _given(key), _foreign(word)
+    return _Traits(
+        key,
+        word.capital,
+        given in (GivenNameFrequency.ALWAYS, GivenNameFrequency.OFTEN)
+        or (word.capital and bool(given or is_foreign or _is_rare_surname(key))),
+        key in _STRONG_CUES or key in listed("relatives"),
+        not "a" <= written[0] <= "z"
+        or is_foreign
+        or key in listed("employers")
+        or key in listed("word_towns")
+        or _AS_TOWN.search(key) is not None,
+        key in _town_openings() or key.partition("-")[0] in listed("towns"),
+    )
+
+
+class _Words:
+    """A text's words, as columns. Making an object of each would take most of the time."""
+
+    def __init__(self, text: str) -> None:
+        parts = (_ANY_WORD if _BEYOND_LATIN.search(text) else _LATIN_WORD).split(text)
+        self._edges = list(accumulate(map(len, parts)))
+        columns = list(zip(*map(_traits, parts[1::2]), strict=True)) or [()] * len(_Traits._fields)
+        self.keys, self._capitals, self.names, self.cues, self.places, self.towns = columns
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def __getitem__(self, at: int) -> _Word:
+        return _Word(
+            self._edges[2 * at], self._edges[2 * at + 1], self.keys[at], self._capitals[at]
+        )
+
+    def __iter__(self) -> Iterator[_Word]:
+        return map(self.__getitem__, range(len(self)))
+
+    def after(self, at: int) -> _Word | None:
+        return self[at + 1] if at + 1 < len(self) else None
+
+    @cached_property
+    def are_english(self) -> bool:
+        """In another language any word may be unknown, and in German every noun has a capital."""
+        pairs = zip(self.keys, self._capitals, strict=True)
+        known = [bool(frequency(key)) for key, capital in pairs if not capital and len(key) > 2]
+        return 3 * sum(known) >= 2 * len(known)
+
+
+def _positions(marks: Iterable[object]) -> Iterator[int]:
+    return compress(count(), marks)
+
+
 def words_of(name: str) -> set[str]:
     """The words of a field that holds a name, less those that are plainly something else."""
-    return {word.key for word in _words(name) if _after_naming(word) and len(word.key) > 1}
+    return {word.key for word in _Words(name) if _after_naming(word) and len(word.key) > 1}
 
 
 def in_address(email: str) -> set[str]:
     """The names that an e-mail address is made of, such as `ann.okafor77@`."""
-    words = _words(email.partition("@")[0].replace("-", " "))
+    words = _Words(email.partition("@")[0].replace("-", " "))
     return {w.key for w in words if len(w.key) > 2 and (_foreign(w) or _given(w.key))}
 
 
@@ -134,85 +212,91 @@ def telling_words(text: str) -> re.Pattern[str]:
         is_rare = frequency(word.key) < _COMMON / 10
         return is_rare or _after_naming(word) or word.key in listed("word_names")
 
-    words = {word.key for word in _words(text) if len(word.key) > 1 and could_name(word)}
+    words = {word.key for word in _Words(text) if len(word.key) > 1 and could_name(word)}
     whole_words = (rf"{re.escape(word)}(?![^\W\d_])" for word in words)
     numbers = (rf"(?<!\d){digits}(?!\d)" for digits in set(re.findall(r"\d+", text)))
     return re.compile("|".join([*whole_words, *numbers]) or "(?!)")
 
 
-def find(text: str, known: Collection[str] = ()) -> Iterator[Cut]:
+def find(text: str, known: Set[str] = frozenset()) -> Iterator[Cut]:
     """Places, and each word of each name. `known` has this conversation's names, folded."""
-    words = _words(text)
+    words = _Words(text)
     yield from _places(text, words)
-    abroad = _in_another_language(words)
-    run, opened_by, in_english = 0, None, _is_english(words)
-    for at, word in enumerate(words):
-        following = words[at + 1] if at + 1 < len(words) else None
-        cue = _cue(text, words, at) if at else None
-        if 0 < run < _MOST_WORDS and _continues(text, words[at - 1], word, following, opened_by):
-            run += 1
-        elif at in abroad and not cue and word.key not in known:
-            if not _opens_abroad(text, words, at):
-                run = 0
-                continue
-            run, opened_by = 1, None
-        elif (
-            _opens(text, word, cue, known)
-            or (cue is _Cue.RELATIVE and _follows_relative(text, words, at))
-            or _before_surname(text, word, following)
-            or (in_english and _is_unheard_of(text, word, following))
-        ):
-            run, opened_by = 1, cue
-        else:
-            run = 0
+    abroad, passed = _in_another_language(words.keys), -1
+    for first in _possible_openings(words, known):
+        if first <= passed:
             continue
-        yield Cut(word.start, word.end, "name")
+        run, opened_by = 0, None
+        for at in range(first, len(words)):
+            word, following, passed = words[at], words.after(at), at
+            cue = _cue(text, words, at) if at else None
+            if 0 < run < _MOST_WORDS and _continues(
+                text, words[at - 1], word, following, opened_by
+            ):
+                run += 1
+            elif at in abroad and not cue and word.key not in known:
+                if not _opens_abroad(text, words, at):
+                    break
+                run, opened_by = 1, None
+            elif (
+                _opens(text, word, cue, known)
+                or (cue is _Cue.RELATIVE and _follows_relative(text, words, at))
+                or _before_surname(text, word, following)
+                or (_is_unheard_of(text, word, following) and words.are_english)
+            ):
+                run, opened_by = 1, cue
+            else:
+                break
+            yield Cut(word.start, word.end, "name")
 
 
-def _words(text: str) -> list[_Word]:
-    return [
-        _Word(*found.span(), folded(word := found[0]), word[0].isupper() and not word.isupper())
-        for found in _WORD.finditer(text)
-    ]
+def are_in(text: str, known: Set[str]) -> bool:
+    """Whether the text has any of these folded words."""
+    return bool(known) and not known.isdisjoint(_Words(text).keys)
 
 
-def _is_english(words: list[_Word]) -> bool:
-    """In another language any word may be unknown, and in German every noun has a capital."""
-    known = [bool(frequency(word.key)) for word in words if not word.capital and len(word.key) > 2]
-    return 3 * sum(known) >= 2 * len(known)
+def _possible_openings(words: _Words, known: Set[str]) -> list[int]:
+    """The positions at which a name could begin: by its spelling, or after what may be a cue."""
+    found = set(_positions(words.names))
+    for cue in _positions(words.cues):
+        found.update((cue + 1, cue + 2))
+    if known:
+        found.update(_positions(map(known.__contains__, words.keys)))
+    return sorted(found)
 
 
-def _in_another_language(words: list[_Word]) -> set[int]:
+def _in_another_language(keys: Sequence[str]) -> set[int]:
     """The positions of the words that have two different foreign words close by."""
-    signs = listed("foreign_words")
-    marks = [at for at, word in enumerate(words) if word.key in signs]
+    marks = _positions(map(listed("foreign_words").__contains__, keys))
     return {
         at
         for first, second in pairwise(marks)
-        if second - first <= 4 and words[first].key != words[second].key
+        if second - first <= 4 and keys[first] != keys[second]
         for at in range(first - 3, second + 4)
     }
 
 
-def _opens_abroad(text: str, words: list[_Word], at: int) -> bool:
+def _opens_abroad(text: str, words: _Words, at: int) -> bool:
     """Many of the world's names are ordinary words somewhere, so a list alone is not enough."""
     word = words[at]
     if at and words[at - 1].key in listed("before_foreign_names") and _given(word.key):
         return True
     if not word.capital and word.key not in english_names():
         return False
-    following = words[at + 1] if at + 1 < len(words) else None
+    following = words.after(at)
     is_subject = word.capital and _foreign(word) and _AS_PERSON.match(text, word.end)
     return (
-        bool(is_subject) or _opens(text, word, None, ()) or _before_surname(text, word, following)
+        bool(is_subject)
+        or _opens(text, word, None, frozenset())
+        or _before_surname(text, word, following)
     )
 
 
-def _follows_relative(text: str, words: list[_Word], at: int) -> bool:
+def _follows_relative(text: str, words: _Words, at: int) -> bool:
     """For "my sister precious", where neither a capital nor a list marks the name."""
     word, relative = words[at], words[at - 1]
     is_naming = relative.key in ("called", "named")
-    is_someones = any(each.key in _POSSESSIVES for each in words[max(0, at - 4) : at - 1])
+    is_someones = not _POSSESSIVES.isdisjoint(words.keys[max(0, at - 4) : at - 1])
     if not (is_naming or is_someones) or len(word.key) < 3:
         return False
     if any(word.key in listed(name) for name in ("relatives", "after_relatives")):
@@ -229,22 +313,31 @@ def _follows_relative(text: str, words: list[_Word], at: int) -> bool:
     return _foreign(word) or (is_rare and _AS_SPEAKER.match(text, word.end) is not None)
 
 
-def _places(text: str, words: list[_Word]) -> Iterator[Cut]:
+def _places(text: str, words: _Words) -> Iterator[Cut]:
     """Workplaces, institutions and towns. Countries stay, since they decide the right helpline."""
-    cues = list(_WHERE.finditer(text))
-    starting = {word.start: word for word in words} if cues else {}
-    for cue in cues:
-        if (word := starting.get(cue.end())) and (end := _place_end(text, word, cue.lastgroup)):
-            yield Cut(word.start, end, "workplace" if cue["workplace"] else "place")
-    yield from (Cut(*found.span(), "place") for found in _INSTITUTION.finditer(text))
-    towns, openings = listed("towns"), _town_openings()
-    for at, word in enumerate(words):
+    for at in _positions(words.places):
+        if not at or not words.keys[at - 1].endswith(_ENDS_OF_WHERE):
+            continue
+        cue = _where_before(text, word := words[at])
+        if cue and (end := _place_end(text, word, cue)):
+            yield Cut(word.start, end, "workplace" if cue == "workplace" else "place")
+    if any(map(text.__contains__, _INSTITUTIONS.split("|"))):
+        yield from (Cut(*found.span(), "place") for found in _INSTITUTION.finditer(text))
+    towns = listed("towns")
+    for at in _positions(words.towns):
+        word = words[at]
         if "-" in word.key and word.key.partition("-")[0] in towns:  # "Leeds-based"
             yield Cut(word.start, word.end, "place")
-        elif word.key in openings:
+        else:
             for last in range(at, min(at + 3, len(words))):
-                if "_".join(each.key for each in words[at : last + 1]) in towns:
+                if "_".join(words.keys[at : last + 1]) in towns:
                     yield Cut(word.start, words[last].end, "place")
+
+
+def _where_before(text: str, word: _Word) -> str | None:
+    """The name of the group of `_WHERE` that ends just before a word, if any does."""
+    cues = _WHERE.finditer(text, max(0, word.start - _LONGEST_WHERE), word.end + 1)
+    return next((cue.lastgroup for cue in cues if cue.end() == word.start), None)
 
 
 @cache
@@ -275,7 +368,7 @@ def _place_end(text: str, word: _Word, cue: str | None) -> int | None:
     return word.end if is_listed or is_unknown else None
 
 
-def _cue(text: str, words: list[_Word], at: int) -> _Cue | None:
+def _cue(text: str, words: _Words, at: int) -> _Cue | None:
     last = words[at - 1]
     gap = text[last.end : words[at].start]
     if last.key in _TITLES or (last.capital and last.key in _TITLES_WITH_CAPITAL):
@@ -307,7 +400,7 @@ def _foreign(word: _Word) -> bool:
     return not is_a_word and not all(map(frequency, word.key.split("-")))
 
 
-def _opens(text: str, word: _Word, cue: _Cue | None, known: Collection[str]) -> bool:
+def _opens(text: str, word: _Word, cue: _Cue | None, known: Set[str]) -> bool:
     given = _given(word.key)
     if not (cue or given or word.key in known):
         return False
@@ -400,8 +493,7 @@ def _is_unheard_of(text: str, word: _Word, following: _Word | None) -> bool:
     if not word.capital or len(word.key) < 3:
         return False
     if not _foreign(word):
-        is_rare_surname = word.key in surnames() and frequency(word.key) < _COMMON / 20
-        return is_rare_surname and not _starts_sentence(text, word)
+        return _is_rare_surname(word.key) and not _starts_sentence(text, word)
     if _AS_DRUG.search(word.key) or not text[word.start + 1 : word.end].islower():  # "PlayStation"
         return False
     if not _starts_sentence(text, word) or _AS_PERSON.match(text, word.end):
@@ -412,6 +504,10 @@ def _is_unheard_of(text: str, word: _Word, following: _Word | None) -> bool:
         and following.capital
         and _foreign(following)
     )
+
+
+def _is_rare_surname(key: str) -> bool:
+    return frequency(key) < _COMMON / 20 and key in surnames()
 
 
 def _starts_sentence(text: str, word: _Word) -> bool:
