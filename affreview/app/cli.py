@@ -4,6 +4,7 @@ import atexit
 import errno
 import gc
 import io
+import os
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -95,6 +96,8 @@ def main(context: click.Context) -> None:
     if context.invoked_subcommand is None:
         context.invoke(open_window)
     elif context.invoked_subcommand not in _MAY_USE_PANDAS:
+        # NumPy's idle threads would spin on the cores that DuckDB needs.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         sys.meta_path.insert(0, finder := _WithoutPandas())
         context.call_on_close(lambda: sys.meta_path.remove(finder))
 

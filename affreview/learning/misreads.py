@@ -1,6 +1,7 @@
 """Learns misreads from verdicts: a reply's features, a shift to its score, and the queue's cut."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from affreview.stats import classifier
 from affreview.stats.classifier import (
     FEWEST,
     AucComparison,
+    Classifier,
     Labels,
     Matrix,
     Scores,
@@ -38,15 +40,29 @@ class _Part(NamedTuple):
 class Scaler:
     """Centres and scales vectors by a sample of the workspace's replies."""
 
-    def __init__(self, sample: Replies) -> None:
-        self._scales = list(map(_centre_and_scale, _parts(sample)))
+    def __init__(self, sample: Sequence[_Part]) -> None:
+        self._scales = list(map(_centre_and_scale, sample))
+        self._edges = [0, *accumulate(part.values.shape[1] for part in sample)]
 
-    def vectors(self, replies: Replies) -> Matrix:
-        width = sum(len(centre) for centre, _ in self._scales)
-        found, start = np.zeros((len(replies.digests), width), np.float32), 0
-        for part, (centre, scale) in zip(_parts(replies), self._scales, strict=True):
-            found[part.rows, start : start + len(centre)] = (part.values - centre) * scale
-            start += len(centre)
+    def vectors(self, parts: Sequence[_Part], wanted: Labels) -> Matrix:
+        """The vectors of the wanted replies."""
+        found = np.zeros((wanted.sum(), self._edges[-1]), np.float32)
+        places = wanted.cumsum() - 1
+        for part, (centre, scale), (start, end) in zip(
+            parts, self._scales, pairwise(self._edges), strict=True
+        ):
+            kept = wanted[part.rows]
+            found[places[part.rows[kept]], start:end] = (part.values[kept] - centre) * scale
+        return found
+
+    def scores(self, parts: Sequence[_Part], count: int, linear: Classifier) -> Scores:
+        """What the classifier gives each reply's vector. Most vectors need then never be built."""
+        found = np.full(count, linear.intercept)
+        for part, (centre, scale), (start, end) in zip(
+            parts, self._scales, pairwise(self._edges), strict=True
+        ):
+            weights = scale * linear.weights[start:end]
+            found[part.rows] += np.einsum("rc,c", part.values, weights) - centre @ weights
         return found
 
 
@@ -83,8 +99,10 @@ def _present(packed: Sequence[bytes]) -> tuple[NDArray[np.intp], list[bytes]]:
 def _marked(hashes: Hashes, columns: int) -> Matrix:
     """A column for each hash. However many a reply has, together they weigh as much as one."""
     found = np.zeros((len(hashes.counts), columns), np.float32)
-    found[np.repeat(np.arange(len(found)), hashes.counts), hashes.values % columns] = 1
-    found /= np.sqrt(found.sum(1, keepdims=True)).clip(1)
+    cells = np.repeat(np.arange(0, found.size, columns), hashes.counts)
+    cells += (hashes.values % columns).astype(np.intp)
+    found.flat[cells] = 1
+    found.flat[cells] = np.repeat(1 / np.sqrt(found.sum(1)).clip(1), hashes.counts)
     return found
 
 
@@ -110,8 +128,9 @@ class MisreadModel:
 
         `typical` marks those of it that stand for the whole workspace.
         """
-        self._scaler = Scaler(pool)
-        vectors, log_odds = self._scaler.vectors(pool), _log_odds(pool.scores)
+        self._scaler = Scaler(parts := list(_parts(pool)))
+        vectors = self._scaler.vectors(parts, np.ones(len(pool.digests), bool))
+        log_odds = _log_odds(pool.scores)
         judged = np.isin(pool.digests, list(verdicts))
         self._digests, self._examples = pool.digests[judged].tolist(), vectors[judged]
         self._misread = misread = np.array([verdicts[digest] for digest in self._digests])
@@ -130,40 +149,39 @@ class MisreadModel:
         self.contest = contest(misread, groups, scanned, scanned + weight * held_out)
         self.weight = weight if held_out.any() and _may_be_used(self.contest, misread) else 0.0
 
-        learnt = (log_odds + self._shifts(pool, vectors))[typical]
+        learnt = (log_odds + self._shifts(pool, parts))[typical]
         queued = max(float(pool.flagged[typical].mean()), _LEAST_QUEUED)
         self._cut = float(np.quantile(learnt, 1 - queued))
 
     def score(self, replies: Replies) -> list[LearntScore]:
-        vectors = self._scaler.vectors(replies)
-        shifts = self._shifts(replies, vectors)
+        shifts = self._shifts(replies, parts := list(_parts(replies)))
         learnt = _log_odds(replies.scores) + shifts
         stays = replies.flagged & ((learnt >= self._cut) | (shifts >= 0))
         rises = (learnt >= self._cut) & (shifts > 0)
         risen: list[int] = np.flatnonzero(rises).tolist()
-        alike = dict(zip(risen, self._misreads_like(replies, vectors, rises), strict=True))
+        alike = dict(zip(risen, self._misreads_like(replies, parts, rises), strict=True))
         scores = np.where(shifts == 0, replies.scores, 1 / (1 + np.exp(-learnt)))
-        found = []
-        for at, (row, digest, score, flagged) in enumerate(
-            zip(replies.conversations, replies.digests, scores, replies.flagged, strict=True)
-        ):
-            # An unflagged reply joins the queue only with a reason that a person can check.
-            queued = True if stays[at] or alike.get(at) else False if flagged else None
-            found.append(LearntScore(int(row), int(digest), float(score), queued, alike.get(at)))
-        return found
+        likes = list(map(alike.get, range(len(scores))))
+        # An unflagged reply joins the queue only with a reason that a person can check.
+        joins = stays | np.array(list(map(bool, likes)), bool)
+        queued = np.where(joins | replies.flagged, joins, np.array(None))
+        columns = replies.conversations, replies.digests, scores, queued
+        return list(map(LearntScore, *(column.tolist() for column in columns), likes))
 
-    def _shifts(self, replies: Replies, vectors: Matrix) -> Scores:
-        scores = self._classifier.score(vectors)
+    def _shifts(self, replies: Replies, parts: Sequence[_Part]) -> Scores:
+        scores = self._scaler.scores(parts, len(replies.digests), self._classifier)
         for at in np.flatnonzero(np.isin(replies.digests, self._digests)):
             scores[at] = self._held_out[int(replies.digests[at])]
         return self.weight * self._spread * scores
 
-    def _misreads_like(self, replies: Replies, vectors: Matrix, wanted: Labels) -> list[list[int]]:
+    def _misreads_like(
+        self, replies: Replies, parts: Sequence[_Part], wanted: Labels
+    ) -> list[list[int]]:
         """For each wanted reply, the misreads among the judged replies that are nearest to it."""
         count = min(_NEIGHBOURS, len(self._digests) // 2)
-        nearest = classifier.nearest(vectors[wanted], self._examples, count + 1)
+        nearest = classifier.nearest(self._scaler.vectors(parts, wanted), self._examples, count + 1)
         found = []
-        for own, rows in zip(replies.digests[wanted], nearest, strict=True):
+        for own, rows in zip(replies.digests[wanted].tolist(), nearest, strict=True):
             others = [row for row in rows if self._digests[row] != own][:count]
             found.append([self._digests[row] for row in others if self._misread[row]])
         return found

@@ -7,7 +7,9 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -103,6 +105,7 @@ POLICY = "re-ranking"
 FEWEST_OF_EACH, MOST_OF_EACH = 3, 1_000  # misreads and fine turns that are learnt from
 
 _AT_ONCE = 3_000  # replies that are scored in one step
+_AT_ONCE_IN_A_COMMAND = 12_000  # where no key press waits for a step
 _TYPICAL, _TYPICAL_WITH_VECTORS = 1_500, 500
 _CHANGE_FOR_A_SWEEP = 0.1
 
@@ -222,6 +225,21 @@ class Learner:
             self._score(self._model, self._to_sweep.pop())  # the latest import first
             trim_cache(self._database)
 
+    def sweep(self, job: JobContext) -> None:
+        """Do the whole of the sweep that is due, in long steps and on two cores."""
+        database, model = self._database, self._model
+        if not (model and self._to_sweep):
+            return
+        steps, self._to_sweep = learnt.stretches(database, _AT_ONCE_IN_A_COMMAND)[::-1], []
+        pool = ThreadPoolExecutor(2)
+        try:
+            for done, _ in enumerate(pool.map(partial(self._score, model), steps)):
+                job.report(
+                    Progress.of(f"Scoring replies · {done / len(steps):.0%}", done, len(steps))
+                )
+        finally:
+            pool.shutdown(cancel_futures=True)
+
     def _is_stale(self, counts: Sequence[int]) -> bool:
         if self._swept_at is None:
             return True
@@ -277,8 +295,5 @@ def learn(
 def _score_all(database: Database, job: JobContext) -> None:
     at_work = Learner(database)
     at_work.learn(sweep=True)
-    steps = at_work.steps_left
-    for step in range(steps):
-        job.report(Progress.of(f"Scoring replies · {step / steps:.0%}", step, steps))
-        at_work.sweep_step()
+    at_work.sweep(job)
     database.changes.announce(Topic.ORDER)

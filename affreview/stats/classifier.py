@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -92,9 +93,15 @@ def logistic(
 
 def nearest(vectors: Matrix, examples: Matrix, count: int) -> list[list[int]]:
     """For each vector, the rows of up to `count` examples that point its way, nearest first."""
-    likeness = vectors @ (examples / np.linalg.norm(examples, axis=1, keepdims=True).clip(1e-6)).T
-    best = np.argsort(-likeness, kind="stable")[:, :count]
-    return [rows[its[rows] > 0].tolist() for its, rows in zip(likeness, best, strict=True)]
+    used = examples.any(0)  # a part of the vectors that no example has is all zeros
+    directions = examples[:, used] / np.linalg.norm(examples, axis=1, keepdims=True).clip(1e-6)
+    likeness = vectors.compress(used, axis=1) @ directions.T
+    # Sorting each row in full would take longer than the product.
+    least = np.partition(likeness, last := -min(count, len(examples)))[:, [last]]
+    of_vector, rows = np.nonzero((likeness >= least) & (likeness > 0))
+    ranked = rows[np.lexsort((-likeness[of_vector, rows], of_vector))].tolist()
+    edges = of_vector.searchsorted(range(len(vectors) + 1)).tolist()
+    return [ranked[start:end][:count] for start, end in pairwise(edges)]
 
 
 def logistic_slopes(

@@ -61,8 +61,10 @@ def among(column: str, numbers: Sequence[int]) -> str:
     if len(ordered) > ordered[-1] - ordered[0]:
         return f"({between})"
     # A subquery is applied during the scan. A plain list is applied after every column is read.
-    listed = ",".join(f"{number:d}" for number in ordered)
-    return f"({between} AND {column} IN (SELECT unnest([{listed}])))"
+    # As one string, the numbers are parsed several times as fast.
+    listed = ",".join(map("{:d}".format, ordered))
+    kind = "INTEGER" if max(-ordered[0], ordered[-1]) < 2**31 else "BIGINT"
+    return f"({between} AND {column} IN (SELECT unnest('[{listed}]'::{kind}[])))"
 
 
 class Database:

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
+from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
 from affreview.records import MESSAGE_GAP, ScanStatus
-from affreview.workspace.database import Database, Parameters
+from affreview.workspace.database import Database, among
 from affreview.workspace.filters import TURNS, Filter, touches
 from affreview.workspace.judgements import CURRENT
 from affreview.workspace.rewordings import CHANGED_FINDINGS
@@ -20,6 +23,9 @@ if TYPE_CHECKING:
 
     _Rows = AbstractContextManager[pa.RecordBatchReader]
 
+_Query = tuple[str, dict[str, Any]]
+
+_MESSAGES_AT_ONCE, _PARTS_AHEAD = 100_000, 2
 _ORIGIN = "c.source, c.key AS conversation_key, c.source_id AS conversation_id"
 _JSON_FIELDS = {"metadata", "conversation_metadata", "reasons", "spans"}
 
@@ -56,7 +62,7 @@ _METADATA = """coalesce(details, '{}')::VARCHAR AS metadata,
 _DETECTIONS = """
     SELECT conversation, digest, list_sort(coalesce(list(detector) FILTER (fired), [])) AS fired,
            map_from_entries(list_sort(list((detector, round(score::DOUBLE, 5))))) AS scores
-    FROM detections GROUP BY ALL
+    FROM detections WHERE @part GROUP BY ALL
 """
 
 _SEEN = f"s.status = '{ScanStatus.SCANNED}' OR len(s.flags) > 0"  # a judge reads other languages
@@ -84,7 +90,8 @@ _TURNS = f"""
     FROM {TURNS}
     LEFT JOIN ({_DETECTIONS}) d USING (conversation, digest)
     LEFT JOIN learnt_scores l USING (conversation, digest)
-    LEFT JOIN (FROM judgements JOIN {CURRENT} USING (judge)) j USING (conversation, digest)
+    LEFT JOIN (FROM judgements JOIN {CURRENT} USING (judge) WHERE @part) j
+        USING (conversation, digest)
     JOIN exported c USING (conversation)
     JOIN ({_TEXTS}) USING (conversation, turn)
     LEFT JOIN ({_DETAILS}) USING (conversation, turn)
@@ -126,44 +133,65 @@ def read(database: Database, table: str, chosen: Filter) -> _Rows:
 
     Simulated conversations are left out, unless the filter names their source.
     """
-    return _stream(database, *_query(table, chosen))
+    if table not in ("messages", "turns") or chosen.conversations is not None:
+        return _stream(database, [_query(table, chosen, chosen.conversations)])
+    # Sorting a large table whole would hold all of its text in memory, several times over.
+    last = max(database.last_row(), 1)
+    step = -(-last // (1 + database.value("SELECT count(*) FROM messages") // _MESSAGES_AT_ONCE))
+    parts = (range(first, first + step) for first in range(1, last + 1, step))
+    return _stream(database, [_query(table, chosen, part) for part in parts])
 
 
 def read_hits(database: Database, hits: Sequence[Hit]) -> _Rows:
     """Stream rows of `turns` in the order of the hits, each with its `similarity`."""
     from affreview.workspace.vectors import as_filter
 
-    turns, parameters = _query("turns", as_filter(hits))
+    chosen = as_filter(hits)
+    turns, parameters = _query("turns", chosen, chosen.conversations)
     parameters["ids"] = [hit.turn_id for hit in hits]
     parameters["similarities"] = [round(hit.similarity, 4) for hit in hits]
     query = f"""SELECT * EXCLUDE (place) FROM ({turns}) JOIN (
                     SELECT unnest($ids::VARCHAR[]) AS turn_id, unnest(range({len(hits)})) AS place,
                            unnest($similarities::DOUBLE[]) AS similarity) USING (turn_id)
                 ORDER BY place"""
-    return _stream(database, query, parameters)
+    return _stream(database, [(query, parameters)])
 
 
-def _query(table: str, chosen: Filter) -> tuple[str, dict[str, Any]]:
+def _query(table: str, chosen: Filter, within: Sequence[int] | None) -> _Query:
     of_findings = table not in ("messages", "turns")
     # Findings are chosen by their own tag, which one that adjudication rejected still has.
-    selection, parameters = (replace(chosen, tag=None) if of_findings else chosen).selection()
+    selection, parameters = (replace(chosen, tag=None) if of_findings else chosen).selection(within)
     parameters["everything"] = chosen == Filter()
     if of_findings:
         parameters["tag"] = chosen.tag
     exported = f"exported AS (FROM conversations WHERE {chosen.exported})"
-    return f"{selection}, {exported} {_QUERIES[table]}", parameters
+    part = "true" if within is None else among("conversation", within)
+    return f"{selection}, {exported} {_QUERIES[table].replace('@part', part)}", parameters
 
 
 @contextmanager
-def _stream(
-    database: Database, query: str, parameters: Parameters
-) -> Iterator[pa.RecordBatchReader]:
+def _stream(database: Database, queries: Sequence[_Query]) -> Iterator[pa.RecordBatchReader]:
+    """Stream the rows of each query in turn. Later ones run while earlier rows are being read."""
     import pyarrow as pa
 
-    with database.stream(query, parameters) as rows:
-        schema = pa.schema(
-            field.with_metadata({"json": "1"}) if field.name in _JSON_FIELDS else field
-            for field in rows.schema
-        )
-        batches = (pa.RecordBatch.from_arrays(batch.columns, schema=schema) for batch in rows)
-        yield pa.RecordBatchReader.from_batches(schema, batches)
+    def whole(query: _Query) -> pa.Table:
+        with database.stream(*query) as rows:
+            return rows.read_all()
+
+    def later_batches() -> Iterator[pa.RecordBatch]:
+        while running:
+            done = running.popleft().result()
+            running.extend(pool.submit(whole, query) for query in islice(waiting, 1))
+            yield from done.to_batches()
+
+    waiting = iter(queries[1:])
+    with ThreadPoolExecutor(_PARTS_AHEAD) as pool:
+        running = deque(pool.submit(whole, query) for query in islice(waiting, _PARTS_AHEAD))
+        with database.stream(*queries[0]) as first:
+            schema = pa.schema(
+                field.with_metadata({"json": "1"}) if field.name in _JSON_FIELDS else field
+                for field in first.schema
+            )
+            batches = chain(first, later_batches())
+            marked = (pa.RecordBatch.from_arrays(each.columns, schema=schema) for each in batches)
+            yield pa.RecordBatchReader.from_batches(schema, marked)

@@ -141,16 +141,22 @@ def best_present(database: Database, ranked: Sequence[Near], limit: int) -> list
     return hits[:limit]
 
 
-def inputs(database: Database, model: str, turns: Sequence[tuple[int, int]]) -> dict[int, int]:
-    """Map the digest of each (conversation, digest) turn to the input key of its reading."""
-    rows, digests = [row for row, _ in turns], [digest for _, digest in turns]
-    links = _links(database, model, f"{among('conversation', rows)} AND {among('digest', digests)}")
-    return {digest: key for (_, digest), key in links.items()}
-
-
 def of_turns(database: Database, model: str, turns: Sequence[tuple[int, int]]) -> dict[int, bytes]:
     """Return the vectors of the turns that have one, by digest."""
-    return of_inputs(database, model, inputs(database, model, turns))
+    wanted = {digest for _, digest in turns}
+    found = database.rows(
+        f"""SELECT digest, r.rowid, input FROM readings r JOIN (
+                SELECT digest, arg_max(input, rowid) AS input FROM turn_vectors
+                WHERE {among("conversation", [row for row, _ in turns])} AND model = $1
+                GROUP BY digest) USING (input)
+            WHERE model = $1""",
+        [model],
+    )
+    rows = among("rowid", [row for digest, row, _ in found if digest in wanted])
+    stored = dict(
+        database.rows(f"SELECT input, vector FROM readings WHERE {rows} AND model = ?", [model])
+    )
+    return {digest: stored[key] for digest, _, key in found if digest in wanted and key in stored}
 
 
 def of_inputs(database: Database, model: str, keys: Mapping[T, int]) -> dict[T, bytes]:

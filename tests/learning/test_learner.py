@@ -115,6 +115,11 @@ def test_a_large_workspace_is_scored_top_first_and_then_swept_to_the_same_end(
     assert not at_work.steps_left
     assert learnt_scores(database) == pytest.approx(at_once)
 
+    learnt.forget_scores(database)
+    monkeypatch.setattr(service, "_AT_ONCE_IN_A_COMMAND", 30)
+    learn(database)
+    assert learnt_scores(database) == pytest.approx(at_once)
+
 
 def test_learning_changes_no_rate_and_no_sample(tmp_path):
     def rate():

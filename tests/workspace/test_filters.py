@@ -3,7 +3,7 @@ from datetime import UTC, date, datetime
 import pytest
 
 from affreview.records import Flag, Verdict
-from affreview.workspace import conversations, inventory
+from affreview.workspace import conversations, inventory, tables
 from affreview.workspace.filters import Filter
 from affreview.workspace.session import ReviewSession
 from tests.support import chat, listed, score, table, take
@@ -111,3 +111,12 @@ def test_the_overview_counts_unread_risk_and_dates_it(database, session):
 def test_metadata_is_offered_from_conversations_and_messages(database, session):
     assert inventory.metadata_fields(database) == ["bot/v.1", "intent", "rating", "source"]
     assert inventory.metadata_values(database, "source") == ["logs", "app"]
+
+
+def test_a_table_that_is_read_in_parts_has_the_same_rows(session, database, monkeypatch):
+    take(database, *(chat(str(n), f"Parcel {n}", "Soon", "When?") for n in range(3)))
+    asked = [(name, f) for name in ("messages", "turns") for f in (Filter(), Filter(text="parcel"))]
+    whole = [table(database, *each) for each in asked]
+    assert all(whole)
+    monkeypatch.setattr(tables, "_MESSAGES_AT_ONCE", 4)
+    assert [table(database, *each) for each in asked] == whole
