@@ -1,6 +1,7 @@
-"""Reads a log in chunks that are ready to store."""
+"""Reads logs in chunks that are ready to store."""
 
-from collections.abc import Generator, Iterator
+from collections import deque
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -21,6 +22,7 @@ from affreview.records import Notice
 _FIRST_CHUNK, CHUNK_MESSAGES = 2_000, 16_000  # each is twice the last, up to the second
 _CHUNK_CHARACTERS = 8_000_000
 _WORTH_A_PROCESS = 6_000_000  # bytes
+_COST_OF_A_FILE = 15_000  # bytes that take as long to read as a file takes to open and recognise
 _SILENCE = 600  # seconds after which the process is taken to have hung
 _BROKE_OFF = "Reading stopped without warning. The computer may have run out of memory."
 
@@ -56,11 +58,40 @@ class ImportChunk:
     ending: ReadResult | None = None  # in the last
 
 
-def read_chunks(
-    request: Request, size: int, progress: Progress
-) -> Generator[ImportChunk, None, None]:
-    """Read a log in chunks, in a child process if its `size` in bytes is large."""
-    yield from (_read_aside if size >= _WORTH_A_PROCESS else read)(request, progress)
+class ChunkReader:
+    """Reads an import's files in order. If there is much to read, a child process does it."""
+
+    def __init__(self, files: Sequence[tuple[Request, int]]) -> None:
+        """Each request comes with its file's size in bytes."""
+        self._unread = deque(files)
+        self._is_large = sum(size + _COST_OF_A_FILE for _, size in files) >= _WORTH_A_PROCESS
+        self._child: Child | None = None
+
+    def read_next(self, progress: Progress) -> Generator[ImportChunk, None, None]:
+        """Yield the next file's chunks. Take them all before asking for another file."""
+        request, _ = self._unread[0]
+        yield from self._receive(progress) if self._is_large else read(request, progress)
+        self._unread.popleft()
+
+    def close(self) -> None:
+        if self._child:
+            self._child.stop()
+            self._child = None
+
+    def _receive(self, progress: Progress) -> Iterator[ImportChunk]:
+        files = None
+        if not self._child:
+            self._child, files = Child(["affreview.importing.serve"]), self._unread
+            self._child.answer(_SILENCE)  # its greeting
+        while answer := self._child.answer(_SILENCE, files):
+            (share, packed), files = answer, None
+            progress(share)
+            if packed:
+                yield (chunk := msgspec.msgpack.decode(packed, type=ImportChunk))
+                if chunk.ending:
+                    return
+        self.close()
+        yield ImportChunk(ending=ReadResult(refusal=_BROKE_OFF))
 
 
 def read(request: Request, progress: Progress) -> Iterator[ImportChunk]:
@@ -115,19 +146,3 @@ def _choose_mapping(request: Request) -> ReadResult:
         if saved:
             ending.mapping, ending.saved_as = saved.mapping, saved.name
     return ending
-
-
-def _read_aside(request: Request, progress: Progress) -> Iterator[ImportChunk]:
-    child = Child(["affreview.importing.serve"])
-    try:
-        child.answer(_SILENCE)  # its greeting
-        while answer := child.answer(_SILENCE, request):
-            share, packed = answer
-            progress(share)
-            if packed:
-                yield (chunk := msgspec.msgpack.decode(packed, type=ImportChunk))
-                if chunk.ending:
-                    return
-        yield ImportChunk(ending=ReadResult(refusal=_BROKE_OFF))
-    finally:
-        child.stop()

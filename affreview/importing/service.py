@@ -1,7 +1,7 @@
 """Imports log files and folders into a workspace, skipping those that have not changed."""
 
 from collections import defaultdict
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from copy import copy
 from functools import partial
@@ -13,7 +13,14 @@ from typing import NamedTuple
 from affreview.errors import LogError, WorkspaceError
 from affreview.importing import imports, saved_mappings
 from affreview.importing.alignment import user_of
-from affreview.importing.chunks import CHUNK_MESSAGES, ReadResult, Request, preview_of, read_chunks
+from affreview.importing.chunks import (
+    CHUNK_MESSAGES,
+    ChunkReader,
+    ImportChunk,
+    ReadResult,
+    Request,
+    preview_of,
+)
 from affreview.importing.identity import digest, trails
 from affreview.importing.imports import ReadFile
 from affreview.importing.logs.files.archives import SUFFIXES, logs_in
@@ -380,24 +387,27 @@ class _Run:
 
     def _batches(self, due: Sequence[_Due], read: list[ReadFile] | None = None) -> _Batches:
         """Yield batches of arrivals. Finished files are noted in `read`, or in the next commit."""
+        reader = ChunkReader([(request, stamp.size) for request, stamp in due])
         try:
             for request, stamp in due:
                 progress = partial(self._advance, self._done / self._size, stamp.size / self._size)
-                if file := (yield from self._read(request, stamp, progress)):
+                progress(0)
+                if file := (yield from self._read(request, stamp, reader.read_next(progress))):
                     (self._waiting_files if read is None else read).append(file)
                 self._done += stamp.size
         except _Stopped:
             self._summary.stopped = True
+        finally:
+            reader.close()
         yield from self._waiting.release()
 
     def _read(
-        self, request: Request, stamp: FileStamp, progress: Callable[[float], None]
+        self, request: Request, stamp: FileStamp, chunks: Generator[ImportChunk, None, None]
     ) -> Generator[list[PreparedConversation], None, ReadFile | None]:
         summary, path, conversations = self._summary, request.path, 0
         kept_out_before, met = summary.kept_out, set[str]()
-        progress(0)
-        with closing(read_chunks(request, stamp.size, progress)) as read:
-            for chunk in read:
+        with closing(chunks):
+            for chunk in chunks:
                 for notice in chunk.notices:
                     summary.hear(path, notice)
                 if not (arrivals := self._writer.admit(chunk.arrivals, met)):

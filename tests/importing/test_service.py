@@ -172,15 +172,18 @@ def test_a_large_import_can_be_stopped_and_then_finished(database, large):
     assert database.value("SELECT count(DISTINCT id) FROM messages") == 8_000
 
 
-def test_a_reader_that_dies_is_reported(database, large):
-    before = set(psutil.Process().children())
+def test_a_reader_that_dies_loses_only_the_file_that_it_was_reading(database, large, folder):
+    before, killed = set(psutil.Process().children()), []
 
-    def kill_it(_):
-        for child in set(psutil.Process().children()) - before:
+    def kill_the_first(_):
+        for child in () if killed else set(psutil.Process().children()) - before:
             child.kill()
+            killed.append(child)
 
-    summary = import_logs(database, [large], job=JobContext(kill_it))
+    later = [write_log(folder / f"{name}.jsonl", chat(name, "Hi", "Hello")) for name in "ab"]
+    summary = import_logs(database, [large, *later], job=JobContext(kill_the_first))
     assert summary.unreadable == [large] and "stopped without warning" in summary.problems[0]
+    assert [row["conversation_id"] for row in table(database, "messages")][-4:] == [*"aabb"]
 
 
 def test_a_reviewer_can_write_in_the_middle_of_an_import(database, tmp_path):

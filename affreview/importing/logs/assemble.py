@@ -7,6 +7,8 @@ from functools import cache
 from itertools import chain, pairwise
 from typing import Any
 
+from msgspec import structs
+
 from affreview.importing.logs.columns import layout_of, with_usual_names
 from affreview.importing.logs.entries import BadEntryError, EntryReader, Survey
 from affreview.importing.logs.mapping import Mapping
@@ -336,7 +338,7 @@ def _sessions(piece: Piece) -> Iterator[Piece]:
     for number, entries in enumerate(sessions or [[]], 1):
         is_later = number > 1 and piece.source_id
         name = f"{piece.source_id} ({number})" if is_later else piece.source_id
-        yield replace(piece, source_id=name, entries=entries)
+        yield structs.replace(piece, source_id=name, entries=entries)
 
 
 def _metadata(row: Row) -> Any:

@@ -13,8 +13,8 @@ from itertools import product
 from typing import Any
 
 
-def name_list(text: str) -> list[str]:
-    return text.split()
+def name_list(text: str) -> tuple[str, ...]:
+    return tuple(text.split())
 
 
 def _joined(firsts: str, seconds: str) -> list[str]:
@@ -232,11 +232,18 @@ def _summed_up(layout: Layout, names: tuple[str, ...]) -> Layout:
 
 
 def with_usual_names(metadata: dict[str, Any]) -> dict[str, Any]:
-    usual = _usual_names(tuple(metadata))
+    """Return the metadata under its usual names, which may be the same dictionary."""
+    if not (metadata and (usual := _renamed(tuple(metadata)))):
+        return metadata
     return {usual[name]: value for name, value in metadata.items()}
 
 
 @lru_cache(maxsize=256)
+def _renamed(names: tuple[str, ...]) -> dict[str, str] | None:
+    usual = _usual_names(names)
+    return None if tuple(usual.values()) == names else usual
+
+
 def _usual_names(names: tuple[str, ...]) -> dict[str, str]:
     usual: dict[str, str] = {}
     for name in names:

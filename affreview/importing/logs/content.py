@@ -174,11 +174,14 @@ def _call_text(call: Any) -> str:
 
 
 _HOLDERS = ("message", "kwargs", "data", "payload")
+_NESTED_SIGNS = frozenset({*_HOLDERS, "type", "additional_kwargs", "parts"})
 _TOOL_ITEMS = ("_call", "_call_output", "_call_item", "_request", "_response", "_list_tools")
 
 
 def flat_message(entry: dict[str, Any]) -> dict[str, Any]:
     """Flatten a nested message. A flat one, or anything else, is returned unchanged."""
+    if _NESTED_SIGNS.isdisjoint(entry):
+        return entry
     kind = entry.get("type")
     if isinstance(kind, str) and "role" not in entry:
         if kind == "reasoning":  # the Responses API's items have no role

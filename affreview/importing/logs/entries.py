@@ -210,7 +210,8 @@ class EntryReader:
         roles, system, names = self._roles, Role.SYSTEM, None
         try:
             for at in range(start, len(entries)):
-                entry = entries[at]
+                if type(entry := entries[at]) is not dict:
+                    break
                 if (keys := tuple(entry)) != names:
                     names, layout = keys, layout_of(keys)
                     if not layout.is_simple:
@@ -231,7 +232,7 @@ class EntryReader:
                         metadata[usual] = value
                 source_id = as_id(entry[own_id]) if own_id else None
                 messages.append(LoggedMessage(role, text, time, source_id, metadata))
-        except (TypeError, KeyError, AttributeError):  # not an object, a name or a string
+        except (TypeError, KeyError, AttributeError):  # not a known name, or not a string
             pass
         return messages
 

@@ -5,7 +5,8 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from functools import cached_property
+from itertools import chain, pairwise
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -203,18 +204,29 @@ _COMMON = 0.8  # the share of its neighbours' records that a field needs, to cou
 _GENERATED_KEY = re.compile(r"[^.]*\d{3}|[0-9a-f-]{30}")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Inspection:
     """What the first records of a file, or of the largest log in an archive, look like."""
 
-    layout: str
-    """The same for files with the same usual fields, whatever their values, order or container."""
-
-    values: dict[str, list[Any]]
-    """What each path held, blanks included, in the file's order."""
+    records: list[Record]
 
     member: str | None = None
     """The file that was looked at, if the path is a zip."""
+
+    @cached_property
+    def layout(self) -> str:
+        """The same for files with the same usual fields, whatever their values, order or kind."""
+        return _layout(self.records)
+
+    @cached_property
+    def values(self) -> Values:
+        """What each path held, blanks included, in the file's order."""
+        values: defaultdict[str, list[Any]] = defaultdict(list)
+        for record in self.records:
+            for path, value in leaves(record.value):
+                if len(values) < _FIELDS or path in values:
+                    values[path].append(value)
+        return dict(values)
 
     @property
     def fields(self) -> dict[str, list[str]]:
@@ -264,17 +276,12 @@ def inspect_log(path: Path) -> Inspection:
 
 
 def inspect_source(source: Source) -> Inspection:
-    values: defaultdict[str, list[Any]] = defaultdict(list)
     found = list(first_records(files.records(source, formats.never_listed)))
     records = [record for record in found if isinstance(record, Record)]
-    for record in records:
-        for path, value in leaves(record.value):
-            if len(values) < _FIELDS or path in values:
-                values[path].append(value)
-    if not values:
+    if not any(chain.from_iterable(leaves(record.value) for record in records)):
         cause = next((notice.reason for notice in found if isinstance(notice, Notice)), None)
         raise LogError(cause or "The file holds no records. Check that the export finished.")
-    return Inspection(_layout(records), dict(values), source.member)
+    return Inspection(records, source.member)
 
 
 def first_records(records: Iterator[Record | Notice]) -> Iterator[Record | Notice]:

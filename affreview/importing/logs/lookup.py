@@ -5,7 +5,7 @@ import json
 import math
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -27,6 +27,7 @@ from affreview.importing.logs.pieces import (
 SYNTAX_HINT = "look for a missing or extra comma, quote or bracket."
 
 _SURROGATE = re.compile(r"\\(?:\\|ud[89ab]\w\w\\ud[c-f]\w\w|(ud[89a-f]\w\w))", re.IGNORECASE)
+_ALL_BUT_OPENINGS = bytes(set(range(256)) - set(b"{[\n"))
 _strict = msgspec.json.Decoder()
 
 
@@ -56,16 +57,17 @@ def parse_json(text: str) -> Any:
     return _within_depth(value) if containers > MAX_DEPTH else value
 
 
-def parse_flat_lines(block: str) -> list[Any] | None:
-    """Parse many short lines at once. Return None unless all are objects within the limits."""
-    lines = block.count("\n")
-    if len(block) > MAX_RECORD or block.count("{") + block.count("[") >= lines + MAX_DEPTH:
+def parse_lines(block: str) -> list[Any] | None:
+    """Parse many lines at once. Return None unless all are objects, and surely within limits."""
+    data = block.encode()
+    *openings, rest = data.translate(None, _ALL_BUT_OPENINGS).split(b"\n")
+    if len(block) > MAX_RECORD or rest or max(map(len, openings), default=0) > MAX_DEPTH:
         return None
     try:
-        values: list[Any] = _strict.decode_lines(block)
+        values: list[Any] = _strict.decode_lines(data)
     except (msgspec.MsgspecError, ValueError, RecursionError):
         return None
-    return values if len(values) == lines and set(map(type, values)) == {dict} else None
+    return values if len(values) == len(openings) and set(map(type, values)) == {dict} else None
 
 
 def parse_from(text: str, start: int) -> tuple[Any, int]:
@@ -130,7 +132,9 @@ def decoded(value: Any) -> Any:
 
     Returns the list or object in it, or else the value unchanged.
     """
-    inner = value
+    if not isinstance(value, str):
+        return value
+    inner: Any = value
     while _looks_encoded(inner):
         try:
             inner = parse_json(inner)
@@ -180,6 +184,28 @@ def each(value: Any, paths: tuple[str, ...]) -> Iterator[tuple[str, Any]]:
     for path, key, rest in _plan(tuple(value), paths) if isinstance(value, dict) else ():
         if not is_blank(found := get(value[key], rest) if rest else value[key]):
             yield path, found
+
+
+class Picker:
+    """Does several look-ups at once, and spends no time on those that an object has no key for."""
+
+    def __init__(self, **paths: tuple[str, ...]) -> None:
+        self._paths = paths
+        self._steps = lru_cache(maxsize=256)(self._steps_for)
+
+    def pick(self, value: Any, is_wanted: Callable[[Any], Any] | None = None) -> dict[str, Any]:
+        """Return, under each name, the first filled and wanted value at any of its paths."""
+        picked = {}
+        for name, key, rest in self._steps(tuple(value)) if isinstance(value, dict) else ():
+            if name not in picked:
+                found = get(value[key], rest) if rest else value[key]
+                if not is_blank(found) and (not is_wanted or is_wanted(found)):
+                    picked[name] = found
+        return picked
+
+    def _steps_for(self, names: tuple[str, ...]) -> list[tuple[str, str, str]]:
+        plans = ((name, _plan(names, paths)) for name, paths in self._paths.items())
+        return [(name, key, rest) for name, plan in plans for _, key, rest in plan]
 
 
 def objects(value: Any, *paths: str) -> list[dict[str, Any]]:

@@ -1,9 +1,11 @@
 """What passes between the stages of an import, and the limits on how much is held at once."""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from enum import Enum, auto
 from itertools import chain
 from typing import Any, TypeVar
+
+from msgspec import Struct
 
 from affreview.errors import LogError
 from affreview.records import Notice, NoticeKind
@@ -42,8 +44,7 @@ Fields = Mapping[str, Any]
 """A JSON object or a table row, as the source wrote it."""
 
 
-@dataclass(slots=True)
-class Record:
+class Record(Struct, array_like=True):
     """One JSON value or table row, and where it starts."""
 
     line: int
@@ -73,27 +74,25 @@ class Record:
         return self.file + sheet + (f"Item {self.item}: " if self.item else "")
 
 
-@dataclass(slots=True)
-class Said:
+class Said(Struct):
     """A message that a format has picked out of its record."""
 
     speaker: str  # a Role where the format settles it, and otherwise the name as written
     content: Any  # text, or content parts
     time: Any = None  # as written
     source_id: Any = None
-    metadata: dict[str, Any] = field(default_factory=dict)
+    metadata: dict[str, Any] = {}
     order: Any = None  # a number as written or a tuple of numbers, where rows need sorting
     tool_calls: Sequence[str] = ()
 
 
-@dataclass(slots=True)
-class Piece:
+class Piece(Struct):
     """A whole conversation or some rows of one, with speakers and times still as written."""
 
     record: Record
     source_id: str | None
     entries: list[Any]  # each is a Said, or should be the Fields of a message or an exchange
-    fields: Fields = field(default_factory=dict)  # what the source says of the conversation
+    fields: Fields = {}  # what the source says of the conversation
     group: Hashable = None  # shared by the pieces of one conversation
     rows: list[Record] | None = None  # for each entry, where each is a row that may need sorting
     is_listed: bool = False  # the entries are a list in the source's order, which may be any
@@ -106,7 +105,11 @@ class Piece:
             self.fields = {**self.fields, **filled(later.fields)}
 
 
-NEW_SESSION = object()
+class Break(Enum):
+    NEW_SESSION = auto()
+
+
+NEW_SESSION = Break.NEW_SESSION
 """An entry after which the same id names another conversation."""
 
 
@@ -117,7 +120,11 @@ def is_blank(value: Any) -> bool:
 
 
 def filled(fields: Fields) -> dict[str, Any]:
-    return {name: value for name, value in fields.items() if not is_blank(value)}
+    kept = {}
+    for name, value in fields.items():
+        if value is not None and not is_blank(value):
+            kept[name] = value
+    return kept
 
 
 def first_filled(fields: Fields, names: Sequence[str]) -> str | None:

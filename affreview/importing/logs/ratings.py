@@ -5,6 +5,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 from affreview.importing.logs.columns import plain
@@ -19,9 +20,14 @@ _DOWN = re.compile(
 )
 
 
+@lru_cache(maxsize=1024)
+def _is_from_user(name: str) -> bool:
+    return _FROM_USER.search(plain(name)) is not None
+
+
 def is_about_a_reply(name: str) -> bool:
     """Return whether a metadata field belongs on its message, even if it is the only exchange."""
-    return name == "trace_id" or _FROM_USER.search(plain(name)) is not None
+    return name == "trace_id" or _is_from_user(name)
 
 
 def thumb(value: Any) -> str | None:
@@ -34,9 +40,9 @@ def from_scores(scores: Iterable[tuple[Any, Any]]) -> dict[str, Any]:
     """Convert (name, value) scores to metadata, leaving out those that are not a user's."""
     found: dict[str, Any] = {}
     for written_name, written in scores:
-        name = plain(str(written_name))
-        if not _FROM_USER.search(name) or is_blank(value := _latest(written)):
+        if not _is_from_user(str(written_name)) or is_blank(value := _latest(written)):
             continue
+        name = plain(str(written_name))
         is_scale = "rating" in name and str(value)[:1].isdigit()  # on which 1 may be the worst
         if _OUT_OF_FIVE.search(name):
             found["csat"] = value

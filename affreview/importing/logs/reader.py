@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -14,7 +15,8 @@ from affreview.importing.logs.files.archives import Source, in_member, sources
 from affreview.importing.logs.formats import chatgpt
 from affreview.importing.logs.inspection import first_records, inspect_source
 from affreview.importing.logs.mapping import Mapping, NeedsMappingError
-from affreview.importing.logs.pieces import Piece, Record, peek
+from affreview.importing.logs.pieces import Piece, peek
+from affreview.importing.logs.spilling import Spill, SpillingList
 from affreview.importing.logs.times import AmbiguousDatesError
 from affreview.records import LoggedConversation, Notice, NoticeKind
 
@@ -22,13 +24,14 @@ Progress = Callable[[float], object]
 """Hears the share of the file that has been read. It may raise, to stop the reading."""
 
 Found = Iterator[LoggedConversation | Notice]
-Records = Iterator[Record | Notice]
+Pieces = Iterator[Piece | Notice]
 
 _QUESTIONS = AmbiguousDatesError, DoubtfulReadingError
 _MOST_NOTICES_HELD = 1000
 _HELD_BACK = 2000  # conversations and notices
 _RECORDS_PER_REPORT = 100
-_SURVEY_SHARE = 0.3  # of the time that a file takes, where it is read twice
+_BATCH_BYTES = 200_000  # of the pieces that are put on disk together
+_SURVEY_SHARE = 0.4  # of the time that a file takes, if it needs a survey
 
 
 def read_log(
@@ -47,7 +50,7 @@ def read_log(
     is done, from 0 to 1. To cancel, have it raise: any exception but a LogError or an OSError comes
     out of this iterator unchanged.
 
-    `scratch` is a private folder, in which the calls of a long request log wait until its end.
+    `scratch` is a private folder, in which a long table or request log waits until its end.
 
     Raises LogError where the file cannot be read or holds no conversation. Its subclasses
     NeedsMappingError, DoubtfulReadingError and AmbiguousDatesError come before anything is
@@ -107,15 +110,13 @@ def _read_member(source: Source, mapping: Mapping, read: Callable[[Mapping], Fou
         yield item
 
 
-def conversations(
-    records: Callable[[], Records], mapping: Mapping, scratch: Path | None = None
+def _conversations(
+    pieces: Pieces,
+    surveyed: Callable[[], Pieces],
+    mapping: Mapping,
 ) -> Found:
-    """Assemble and check conversations. `records` is called again if a survey is needed."""
-
-    def pieces() -> Iterator[Piece | Notice]:
-        return formats.pieces(records(), mapping, scratch)
-
-    found = Assembler(mapping, lambda: Survey(pieces(), mapping)).conversations(pieces())
+    """Assemble and check conversations. `surveyed` gives the pieces anew, for a survey."""
+    found = Assembler(mapping, lambda: Survey(surveyed(), mapping)).conversations(pieces)
     # So that a small file with a question to ask is not first imported in part.
     first, found = peek(found, _HELD_BACK)
     check = ReadingCheck([item for item in first if isinstance(item, LoggedConversation)])
@@ -129,33 +130,61 @@ def conversations(
 
 
 class _Reading:
-    """Reads a file in one or two passes, and reports their combined progress."""
+    """Reads a file, and reports the progress.
+
+    A survey reads the file from its start. It leaves the pieces on disk, and the reading that was
+    waiting for it carries on from those, which is much quicker than parsing the file again.
+    """
 
     def __init__(self, source: Source, progress: Progress | None, scratch: Path | None) -> None:
         self._source, self._progress, self._scratch = source, progress, scratch
-        self._passes: list[float] = []  # how far each has come: the main one, then the survey
-        self._done = 0.0
+        self._taken = 0  # pieces and notices, before the survey
+        self._rest: SpillingList[list[Piece | Notice]] | None = None
+        self._done = 0.0  # the share of the work
 
     def read(self, mapping: Mapping) -> Found:
-        return conversations(lambda: self._records(mapping), mapping, self._scratch)
+        with Spill(self._scratch) as spill:
+            surveyed = partial(self._surveyed, mapping, spill)
+            yield from _conversations(self._pieces(mapping), surveyed, mapping)
 
-    def _records(self, mapping: Mapping) -> Records:
-        source = replace(self._source)
-        records = files.records(source, formats.lister(mapping))
-        return self._reported(records, source, self._progress) if self._progress else records
+    def _pieces(self, mapping: Mapping) -> Pieces:
+        for piece in self._parsed(mapping, until=1):
+            self._taken += 1
+            yield piece
+            if self._rest is not None:
+                break
+        rest, start = self._rest or (), self._done
+        for number in range(len(rest)):
+            self._report(start + (1 - start) * number / len(rest))
+            yield from rest[number]
 
-    def _reported(self, records: Records, source: Source, progress: Progress) -> Records:
-        own = len(self._passes)
-        self._passes.append(0)
-        start, length = source.stretch
-        for record in records:
-            self._passes[own] = source.share_read()
-            main, *survey = self._passes
-            share = main + (survey[0] - main) * _SURVEY_SHARE if survey else main
-            self._done = max(self._done, share)
-            progress(start + length * self._done)
-            yield record
-            yield from islice(records, _RECORDS_PER_REPORT)
+    def _surveyed(self, mapping: Mapping, spill: Spill) -> Pieces:
+        pieces = self._parsed(mapping, until=self._done + (1 - self._done) * _SURVEY_SHARE)
+        yield from islice(pieces, self._taken)
+        self._rest, length = spill.new_pickled_list(), 1
+        while batch := list(islice(pieces, length)):
+            size = self._rest.append(batch)
+            length = min(2 * length, 1 + length * _BATCH_BYTES // size)
+            yield from batch
+
+    def _parsed(self, mapping: Mapping, *, until: float) -> Pieces:
+        """Parse the file, with progress from what is done so far up to `until`."""
+        source, start = replace(self._source), self._done
+        records = files.items(source, formats.lister(mapping))
+
+        def reported() -> Iterator[files.Item]:
+            for record in records:
+                self._report(start + (until - start) * source.share_read())
+                yield record
+                yield from islice(records, _RECORDS_PER_REPORT)
+
+        return formats.pieces(reported(), mapping, self._scratch)
+
+    def _report(self, share: float) -> None:
+        self._done = max(self._done, share)
+        if self._progress:
+            start, length = self._source.stretch
+            self._progress(start + length * self._done)
 
 
 def _unless_empty(found: Found, failures: list[LogError]) -> Found:
@@ -231,8 +260,8 @@ def preview(path: Path, mapping: Mapping | None = None, *, most: int = 5) -> Pre
 
 
 def _opening(source: Source) -> Callable[[Mapping], Found]:
-    def read(mapping: Mapping) -> Found:
-        listed = formats.lister(mapping)
-        return conversations(lambda: first_records(files.records(source, listed)), mapping)
+    def pieces(mapping: Mapping) -> Pieces:
+        records = first_records(files.records(source, formats.lister(mapping)))
+        return formats.pieces(records, mapping, None)
 
-    return read
+    return lambda mapping: _conversations(pieces(mapping), partial(pieces, mapping), mapping)

@@ -11,7 +11,7 @@ from typing import Any
 
 from affreview import speech
 from affreview.importing.logs.calls import call, payloads
-from affreview.importing.logs.calls.call import Call, Utterance, last_index
+from affreview.importing.logs.calls.call import ASSISTANT, Call, Utterance, last_index
 from affreview.importing.logs.columns import name_list, plain
 from affreview.importing.logs.content import STARTS, Content, is_stream
 from affreview.importing.logs.lookup import decoded, get, plain_keys
@@ -60,6 +60,9 @@ def unpacked_messages(
         if message.role is Role.USER:
             wants_json, thoughts = "json" in message.text.lower(), []
             message = _bare_question(message) if has_json_replies else message
+        if not (thoughts or need_unpacking([message])):
+            result.append(message)
+            continue
         is_as_asked = wants_json and message.text.startswith(("{", "["))
         said, about = [Utterance(message.role, message.text)], dict[str, Any]()
         if kind := _unspoken_kind(message):
@@ -121,7 +124,7 @@ def unpacked_call(item: Any) -> Any:
     """Remove markup from a call's replies, which are decoded already. Other items pass through."""
     if isinstance(item, Call):
         for said, about in (item.sent, {}), (item.received, item.metadata):
-            if any(one.role is Role.ASSISTANT and not speech.is_plain(one.text) for one in said):
+            if not all(map(speech.is_plain, [text for role, text in said if role is ASSISTANT])):
                 said[:] = [new for one in said for new in _without_markup(one, about)]
     return item
 

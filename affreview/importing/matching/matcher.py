@@ -134,19 +134,20 @@ class Matcher:
         if not linked:
             return {}
         resent = {i: [*filter(None, [each.resumes]), *each.history] for i, each in linked.items()}
-        before = self._linked("unnest(ends)", [*chain.from_iterable(resent.values())])
+        before = self._linked("unnest(ends)", "ends", [*chain.from_iterable(resent.values())])
         ends = [end for each in linked.values() for end in each.ends]
-        after = self._linked("unnest(list_append(history, resumes))", ends)
+        after = self._linked("unnest(list_append(history, resumes))", "resumes", ends)
         return {
             index: [Link(row, True, links.by_id) for end in resent[index] for row in before[end]]
             + [Link(row, False, i > 0) for i, end in enumerate(links.ends) for row in after[end]]
             for index, links in linked.items()
         }
 
-    def _linked(self, link: str, wanted: Sequence[int]) -> Mapping[int, list[int]]:
+    def _linked(self, link: str, column: str, wanted: Sequence[int]) -> Mapping[int, list[int]]:
+        """Conversations by a link. Only copies that have `column` are read, which is few."""
+        links = f"SELECT {link} AS link, conversation FROM copies WHERE {column} IS NOT NULL"
         return self._find(
-            f"""FROM (SELECT DISTINCT * FROM (SELECT {link} AS link, conversation FROM copies)
-                      WHERE link IN {{}} AND conversation <= $last)
+            f"""FROM (SELECT DISTINCT * FROM ({links}) WHERE link IN {{}} AND conversation <= $last)
                 QUALIFY rank() OVER (PARTITION BY link ORDER BY -conversation) <= {_MOST_LINKED}""",
             wanted,
             last=self._last_earlier,
@@ -157,7 +158,8 @@ class Matcher:
         return self._find(
             f"""SELECT DISTINCT xor(t.trail, c.began) AS mark, conversation
                 FROM {table} t JOIN conversations c USING (conversation)
-                WHERE c.source = $source AND t.trail IS NOT NULL AND mark IN {{}}""",
+                WHERE c.source = $source AND c.began IS NOT NULL AND t.trail IS NOT NULL
+                  AND mark IN {{}}""",
             marks,
             source=self._source,
         )

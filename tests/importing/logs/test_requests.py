@@ -7,7 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from affreview.errors import LogError
-from affreview.importing.logs import calls
+from affreview.importing.logs import calls, helper, spilling
+from affreview.importing.logs.files import json_files, text
 
 SAID = ["user: Hi", "assistant: Hello"]
 HI = [{"role": "user", "content": "Hi"}]
@@ -426,7 +427,7 @@ def test_calls_that_wait_on_disk_are_joined_as_in_memory(read, tmp_path_factory,
     for number, (who, asked, reply, how) in enumerate(steps):
         sent = [*histories[who], asked][-3 if how == "trimmed" else 0 :]
         fields = {"request_id": f"r{number}", "timestamp": 1_779_271_200 + number}
-        fields |= [{}, {}, {"user_id": "kim"}, {"session_id": "s"}][who]
+        fields |= [{}, {"cost": 10**30}, {"user_id": "kim"}, {"session_id": "s"}][who]
         record = call(" ".join(sent), reply, **fields)
         halves = [record | {"response": None}, record | {"request": None}]
         records += halves if how == "halves" else [record] * (1 + (how == "twice"))
@@ -435,14 +436,15 @@ def test_calls_that_wait_on_disk_are_joined_as_in_memory(read, tmp_path_factory,
     chance.shuffle(records)
     scratch = tmp_path_factory.mktemp("scratch")
     with pytest.MonkeyPatch.context() as patch:
-        for limit in "_CALLS_IN_MEMORY", "_THREADS_IN_MEMORY", "_KEYS_IN_MEMORY":
+        patch.setattr(spilling, "_BYTES_IN_MEMORY", 1)
+        for limit in "_THREADS_IN_MEMORY", "_KEYS_IN_MEMORY":
             patch.setattr(calls, limit, 1)
         assert read(lines(records), scratch=scratch) == read(lines(records))
     assert not list(scratch.iterdir())
 
 
 def test_a_long_log_of_requests_waits_in_a_private_file(read, tmp_path, monkeypatch):
-    monkeypatch.setattr(calls, "_CALLS_IN_MEMORY", 50)
+    monkeypatch.setattr(calls, "_KEYS_IN_MEMORY", 50)
     modes = set()
 
     def look(_):
@@ -451,6 +453,30 @@ def test_a_long_log_of_requests_waits_in_a_private_file(read, tmp_path, monkeypa
     log = lines(call(f"question{number}", "Hello") for number in range(600))
     assert len(read(log, scratch=tmp_path, progress=look).conversations) == 600
     assert modes == {0o600}
+
+
+def test_a_second_process_reads_calls_as_the_first_would(read, monkeypatch):
+    records = [call(f"q{n}", f"A{n}", timestamp=1750000000 + n, cost=10**30) for n in range(30)]
+    records += [call(f"q{n} A{n} more", "<think>Hm</think>B") for n in range(30)]
+    records.insert(40, {"id": "chat", "messages": HI})
+    log = lines(records).replace('"A20"', '"broken')
+    alone, answers, ask = read(log), [], helper.Child.answer
+
+    class Greeted(helper.Child):
+        def __init__(self, arguments):
+            super().__init__(arguments)
+            assert ask(self, 60)
+
+        def answer(self, seconds, request=None):
+            answers.append(request and ask(self, seconds, request))
+            return answers[-1]
+
+    monkeypatch.setattr(json_files, "_PARSED_LINES", 4)
+    monkeypatch.setattr(text, "_BLOCK", 1)
+    for name, value in {"_SAMPLE": 4, "_HANDED_OVER": 99, "Child": Greeted}.items():
+        monkeypatch.setattr(helper, name, value)
+    assert read(log) == alone and 21 in alone.skipped
+    assert {bool(answer) for answer in answers[1:]} == {True, False}  # some were handed back
 
 
 def test_the_id_in_a_requests_user_field_is_never_a_message(read):

@@ -4,7 +4,10 @@ import json
 
 import pytest
 
+from affreview.importing.logs import spilling
+from affreview.importing.logs.files import tables
 from affreview.importing.logs.mapping import Mapping, NeedsMappingError
+from tests.importing.logs.logs import as_csv
 
 SAID = ["user: Hi", "assistant: Hello"]
 
@@ -169,3 +172,17 @@ def test_a_name_is_one_speaker_however_its_accent_is_stored(read):
     assert read(log).said == [["user: Hi", "assistant: Hello", "user: Bye", "assistant: Goodbye"]]
     as_agent = read(log, mapping=Mapping(roles={"CHLO\u00c9": "agent"}))
     assert as_agent.said == [["user: Hi", "agent: Hello", "user: Bye", "agent: Goodbye"]]
+
+
+def test_a_table_is_parsed_once_and_waits_on_disk_for_its_ends(read, tmp_path, monkeypatch):
+    rows = [(f"c{n % 700}", ("user", "bot")[n // 700], f"Message {n}") for n in range(1400)]
+    parsed, shares, real = [], [], tables.Record
+    monkeypatch.setattr(spilling, "_BYTES_IN_MEMORY", 1000)
+    monkeypatch.setattr(tables, "Record", lambda *given: parsed.append(1) or real(*given))
+    log = as_csv("conversation_id role text", *rows)
+    result = read(log, scratch=tmp_path, progress=shares.append)
+    assert result.said == [
+        [f"user: Message {n}", f"assistant: Message {n + 700}"] for n in range(700)
+    ]
+    assert len(parsed) < 1.5 * len(rows)  # its first rows are a sample too
+    assert shares == sorted(shares) and shares[-1] > 0.5 and not list(tmp_path.iterdir())

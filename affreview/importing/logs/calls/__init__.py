@@ -6,27 +6,27 @@ end. Those of a long log of requests wait on disk.
 
 from array import array
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from pathlib import Path
 
 from affreview.importing.logs.calls import traces
 from affreview.importing.logs.calls.call import (
+    ASSISTANT,
     Call,
     Utterance,
-    as_utterance,
     has,
     left_out,
     speech,
     time_order,
 )
-from affreview.importing.logs.calls.spilling import Spill, SpillingDict
 from affreview.importing.logs.calls.threads import Linker, Thread
 from affreview.importing.logs.pieces import Piece
-from affreview.records import Notice, Role
+from affreview.importing.logs.spilling import Spill, SpillingDict
+from affreview.records import Notice
 from affreview.wording import counted
 
-_CALLS_IN_MEMORY, _THREADS_IN_MEMORY, _KEYS_IN_MEMORY = 5_000, 4_000, 30_000
+_THREADS_IN_MEMORY, _KEYS_IN_MEMORY = 4_000, 30_000
 
 
 def join(
@@ -41,9 +41,10 @@ def join(
             else:
                 yield item
         yield from held.finish()
-        threads = spill.new_dict(_THREADS_IN_MEMORY)
-        linker = Linker(threads, *(spill.new_dict(_KEYS_IN_MEMORY) for _ in range(2)))
-        count = _build_threads(held, threads, linker, spill.new_dict(_KEYS_IN_MEMORY))
+        threads = spill.new_dict(Thread, _THREADS_IN_MEMORY)
+        by_key = spill.new_dict(dict[int, None], _KEYS_IN_MEMORY)
+        linker = Linker(threads, by_key, spill.new_dict(int, _KEYS_IN_MEMORY))
+        count = _build_threads(held, threads, linker, spill.new_dict(int, _KEYS_IN_MEMORY))
         if linker.first_undecided:
             yield linker.first_undecided.notice(
                 f"{counted(linker.undecided, 'call')}, the first of them here, resent too little "
@@ -60,36 +61,41 @@ class _Held:
     """A file's calls, numbered in its order. Only a few bytes of each have to stay in memory."""
 
     def __init__(self, spill: Spill) -> None:
-        self._calls: SpillingDict[Call] = spill.new_dict(_CALLS_IN_MEMORY)
-        self._texts: SpillingDict[str] = spill.new_dict(_KEYS_IN_MEMORY)
-        self._by_id: SpillingDict[int] = spill.new_dict(_KEYS_IN_MEMORY)
-        self._marks: SpillingDict[bool] = spill.new_dict(_KEYS_IN_MEMORY)
+        self._calls = spill.new_list(Call)
+        self._padded_forms = spill.new_dict(str, _KEYS_IN_MEMORY)  # "" if first logged unpadded
+        self._by_id = spill.new_dict(int, _KEYS_IN_MEMORY)
+        self._marks = spill.new_dict(bool, _KEYS_IN_MEMORY)
         self._traces: defaultdict[str, list[Call]] = defaultdict(list)
+        self._traced: dict[Utterance, Utterance] = {}
         self._times, self._sessions = array("d"), array("q")  # 0 for none; a hash
         self._textless: set[int] = set()
         self.resends = False  # whether the calls of this log carry their history
 
     def add(self, call: Call) -> None:
-        call.sent, call.received = self._first_forms(call.sent), self._first_forms(call.received)
-        if call.trace:
+        said = self._to_first_forms(call.sent), self._to_first_forms(call.received)
+        if call.trace:  # spans stay in memory, so they share their texts
+            for side in call.sent, call.received:
+                side[:] = map(self._traced.setdefault, side, side)
             self._traces[call.trace].append(call)
             return
-        if mark := _mark(call):
+        if mark := _mark(call, said):
             if self._marks.get(mark):
                 return  # logged twice
             self._marks[mark] = True
         number = self._other_half(call)
         if number is not None:
-            self._store(number, _joined_halves(self._calls[number], call))
+            self._calls[number] = joined = _joined_halves(self._calls[number], call)
+            self._note(number, joined)
             return
         if call.id:
-            self._by_id[call.id] = len(self._times)
+            self._by_id[hash(call.id)] = len(self._times)
         self._append(call)
 
     def finish(self) -> Iterator[Notice]:
         """Reduce each trace to its turns, and yield notices about calls that lack text."""
         turns = traces.distinct_turns(self._traces.values())
         self._traces.clear()
+        self._traced.clear()
         for turn in turns:
             self._append(turn)
         for call in map(self._calls.__getitem__, sorted(self._textless)):
@@ -111,17 +117,20 @@ class _Held:
         for at in array("q", time_order(self._times[number] for number in numbers)):
             yield self._calls[numbers[at]], self._sessions[numbers[at]] not in shared
 
-    def _first_forms(self, said: list[Utterance]) -> list[Utterance]:
-        """Return the utterances as they were first logged, since apps trim what they resend.
-
-        Calls then share their texts, too.
-        """
-        first_form = self._texts.setdefault
-        return [as_utterance((role, first_form((role, text.strip()), text))) for role, text in said]
+    def _to_first_forms(self, said: list[Utterance]) -> int:
+        """Pad each text as it was first logged, since apps trim what they resend. Return a hash."""
+        first_padding, keys = self._padded_forms.setdefault, []
+        for at, (role, text) in enumerate(said):
+            bare = text.strip()
+            keys.append(key := hash((role, bare)))
+            first = first_padding(key, "" if bare == text else text) or bare
+            if first != text:
+                said[at] = Utterance(role, first)
+        return hash(tuple(keys))
 
     def _other_half(self, call: Call) -> int | None:
         """Return the number of this response's request, or the reverse, if logged apart."""
-        number = self._by_id.get(call.id) if call.id else None
+        number = self._by_id.get(hash(call.id)) if call.id else None
         if number is None and self._times and not call.sent:
             last = len(self._times) - 1
             number = None if self._calls[last].id else last
@@ -130,28 +139,27 @@ class _Held:
     def _append(self, call: Call) -> None:
         self._times.append(0)
         self._sessions.append(0)
-        self._store(len(self._times) - 1, call)
+        self._note(len(self._calls), call)
+        self._calls.append(call)
 
-    def _store(self, number: int, call: Call) -> None:
+    def _note(self, number: int, call: Call) -> None:
         self._times[number], self._sessions[number] = call.started or 0, hash(call.session)
-        self.resends = self.resends or has(speech(call.sent)[1:], Role.ASSISTANT)
+        self.resends = self.resends or has(speech(call.sent)[1:], ASSISTANT)
         if call.sent or call.received:
             self._textless.discard(number)
         else:
             self._textless.add(number)
-        self._calls[number] = call
 
 
-def _mark(call: Call) -> Hashable:
-    """Return a key that a duplicate record of the call would share, or None.
+def _mark(call: Call, said: tuple[int, int]) -> int | None:
+    """Return a hash that a duplicate record of the call would share, or None.
 
     Text and time are not enough, since two users may both say "hi" in the same second.
     """
-    said = hash((*call.sent, None, *call.received))
     if call_id := call.response_id or call.id:
-        return call_id, call.session, call.started if call.response_id else None, said
+        return hash((call_id, call.session, call.started if call.response_id else None, said))
     owner = call.session or call.metadata.get("user_id")
-    return (call.started, str(owner), said) if owner and call.started else None
+    return hash((call.started, str(owner), said)) if owner and call.started else None
 
 
 def _are_halves(first: Call, second: Call) -> bool:
@@ -172,18 +180,19 @@ def _build_threads(
     count = 0
     for call, is_alone in held.in_time_order():
         session = None if call.session_may_be_made_up and is_alone else call.session
+        spoken = speech(call.sent)
         if session:
-            number = by_session.get(session)
+            number = by_session.get(hash(session))
             thread = None if number is None else threads[number]
         else:
-            thread = linker.find(call)
+            thread = linker.find(call, spoken)
         if thread is None:
-            thread = Thread(count, call, call.session or call.id or call.response_id)
+            thread = Thread.opened_by(call, count)
             count += 1
-        thread.add(call, resends=held.resends)
+        thread.add(call, spoken, resends=held.resends)
         if session:
-            by_session[session] = thread.number
+            by_session[hash(session)] = thread.number
         else:
-            linker.remember(thread, call)
+            linker.remember(thread, call, spoken)
         threads[thread.number] = thread
     return count

@@ -3,11 +3,11 @@
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import partial
-from operator import attrgetter
 from typing import Any, NamedTuple
+
+from msgspec import Struct
 
 from affreview.importing.logs.columns import plain
 from affreview.importing.logs.lookup import decoded
@@ -24,7 +24,8 @@ class Utterance(NamedTuple):
 as_utterance = partial(tuple.__new__, Utterance)
 """Makes one from a pair, in a third of the time that its constructor takes."""
 
-_ROLES = {str(role): role for role in Role}
+# Looking a member up in its enum takes as long as calling a function.
+USER, ASSISTANT, SYSTEM, TOOL = Role.USER, Role.ASSISTANT, Role.SYSTEM, Role.TOOL
 
 
 class Kind(Enum):
@@ -33,19 +34,15 @@ class Kind(Enum):
     TOOL = auto()  # or any other span whose input and output are not dialogue
 
 
-_record_fields = attrgetter(*Record.__slots__)
-
-
-@dataclass
-class Call:
+class Call(Struct, array_like=True):
     record: Record
-    sent: list[Utterance] = field(default_factory=list)
-    received: list[Utterance] = field(default_factory=list)
+    sent: list[Utterance] = []
+    received: list[Utterance] = []
     time: Any = None  # as written
     end_time: Any = None
     id: str | None = None
     session: str | None = None
-    metadata: dict[str, Any] = field(default_factory=dict)
+    metadata: dict[str, Any] = {}
     # In a log of requests:
     response_id: str | None = None
     previous_response_id: str | None = None
@@ -59,26 +56,12 @@ class Call:
     _started: tuple[Any, float | None] = (None, None)  # the time that was last parsed
 
     def __post_init__(self) -> None:
-        self.record = self.record.place()
+        if self.record.value is not None:
+            self.record = self.record.place()
         # An agent's output is often its whole state, which repeats the input.
-        asked = last_index(self.received, Role.USER)
+        asked = last_index(self.received, USER)
         if asked is not None:
             self.sent, self.received = self.received[: asked + 1], self.received[asked + 1 :]
-
-    def __getstate__(self) -> tuple[Any, ...]:
-        """Reduce it to built-in types, which pickle several times more quickly."""
-        state = vars(self) | {"record": _record_fields(self.record), "kind": self.kind.value}
-        del state["sent"], state["received"]
-        said = self.sent + self.received
-        roles, texts = zip(*said, strict=True) if said else ((), ())
-        return state, " ".join(roles), texts, len(self.sent)
-
-    def __setstate__(self, packed: tuple[Any, ...]) -> None:
-        self.__dict__, roles, texts, sent = packed
-        pairs = zip(map(_ROLES.get, roles.split()), texts, strict=True)
-        said = list(map(as_utterance, pairs))
-        self.sent, self.received = said[:sent], said[sent:]
-        self.record, self.kind = Record(*vars(self)["record"]), Kind(self.kind)
 
     def fill_from(self, other: "Call", *names: str) -> None:
         """Take the other's metadata, and those of the named fields that are empty here."""
@@ -88,14 +71,16 @@ class Call:
 
     @property
     def started(self) -> float | None:
-        if self._started[0] is not self.time:
+        if self._started[0] != self.time:
             moment = quick_time(self.time) or parse_time(self.time, None)
             self._started = self.time, moment.timestamp() if moment else None
         return self._started[1]
 
 
 def last_index(said: list[Utterance], role: Role) -> int | None:
-    for at in range(len(said) - 1, -1, -1):
+    at = len(said)
+    while at:
+        at -= 1
         if said[at].role is role:
             return at
     return None
@@ -107,6 +92,13 @@ def has(said: list[Utterance], role: Role) -> bool:
 
 def speech(said: list[Utterance]) -> list[Utterance]:
     return [one for one in said if one.role in SPEAKERS]
+
+
+def last_speaker(said: list[Utterance]) -> Role | None:
+    for role, _ in reversed(said):
+        if role in SPEAKERS:
+            return role
+    return None
 
 
 def time_order(times: Iterable[float | None]) -> list[int]:
@@ -182,13 +174,13 @@ def is_prompt_for_one(prompt: str, reply: str, *, alone: Iterable[str] | None = 
 def _is_chore(call: Call, recent: Iterable[str]) -> bool:
     if call.name and _NAME.fullmatch(plain(str(call.name))):
         return True
-    asked = last_index(call.sent, Role.USER)
+    asked = last_index(call.sent, USER)
     if asked is None:
         return False
     first, reply = call.sent[0], call.received[-1].text if call.received else ""
-    is_instructed = first.role is Role.SYSTEM and len(first.text) < _LONGEST_INSTRUCTION
+    is_instructed = first.role is SYSTEM and len(first.text) < _LONGEST_INSTRUCTION
     is_title = is_instructed and "itle" in first.text and len(reply) <= _LONGEST_TITLE
     if is_title and _ASKS.search(first.text):
         return True
-    alone = None if has(call.sent, Role.ASSISTANT) else recent
+    alone = None if has(call.sent, ASSISTANT) else recent
     return is_prompt_for_one(call.sent[asked].text, reply, alone=alone)

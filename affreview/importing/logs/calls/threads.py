@@ -2,15 +2,26 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import islice, takewhile
-from typing import Any
+from typing import Any, Self
 
-from affreview.importing.logs.calls.call import Call, Utterance, has, last_index, speech
-from affreview.importing.logs.calls.spilling import SpillingDict
-from affreview.importing.logs.pieces import Piece, Record, Said, filled
+from msgspec import Struct
+
+from affreview.importing.logs.calls.call import (
+    ASSISTANT,
+    SYSTEM,
+    TOOL,
+    USER,
+    Call,
+    Utterance,
+    has,
+    last_index,
+    speech,
+)
+from affreview.importing.logs.pieces import Piece, Record, Said, is_blank
 from affreview.importing.logs.ratings import is_about_a_reply
-from affreview.records import Role
+from affreview.importing.logs.spilling import SpillingDict
 
 # These describe the conversation, as does any word that all its calls share. The rest of a call's
 # metadata describes its reply.
@@ -18,77 +29,100 @@ _LIFTED = ("user_id", "bot_version", "environment", "tags")
 _ABOUT_CALL = re.compile("_id$|Id$|time|Time|status|reason|blocked")
 
 
-@dataclass
-class _Line:
+@lru_cache(maxsize=1024)
+def _may_describe_conversation(name: str) -> bool:
+    return not (_ABOUT_CALL.search(name) or is_about_a_reply(name))
+
+
+class _Line(Struct, array_like=True):
     said: Utterance
     time: Any = None
+    is_live: bool = False  # logged as it was said, and not only as history or as an example
     source_id: str | None = None
     metadata: dict[str, Any] | None = None
-    is_live: bool = False  # logged as it was said, and not only as history or as an example
-    alternatives: list[str] = field(default_factory=list)
+    alternatives: list[str] = []
 
 
-class Thread:
-    def __init__(self, number: int, first: Call, source_id: str | None) -> None:
-        self.number = number
-        self._record, self._source_id = first.record, source_id
-        self._prompt = list(takewhile(lambda one: one.role is Role.SYSTEM, first.sent))
-        self._fields: dict[str, Any] = {}
-        self._constant = {
+class Thread(Struct, array_like=True):
+    number: int
+    _record: Record
+    _source_id: str | None
+    _prompt: list[Utterance]
+    _constant: dict[str, str]  # the metadata that all its calls have shared
+    _fields: dict[str, Any] = {}
+    _lines: list[_Line] = []
+    _spoken: list[int] = []  # which of the lines are speech
+    _ends: dict[str, int] = {}  # how much speech there was after each response
+    speech: list[Utterance] = []
+    # For the linker: a hash of what the last call received, its time, and the thread's keys.
+    last_received: int | None = None
+    last_started: float | None = None
+    keys: set[int] = set()
+
+    @classmethod
+    def opened_by(cls, first: Call, number: int) -> Self:
+        """Return a thread that is empty until the call is added to it."""
+        prompt = list(takewhile(lambda one: one.role is SYSTEM, first.sent))
+        constant = {
             name: value
             for name, value in first.metadata.items()
-            if isinstance(value, str) and not (_ABOUT_CALL.search(name) or is_about_a_reply(name))
+            if isinstance(value, str) and _may_describe_conversation(name)
         }
-        self._lines: list[_Line] = []
-        self._spoken: list[int] = []  # which of the lines are speech
-        self._ends: dict[str, int] = {}  # how much speech there was after each response
-        self.speech: list[Utterance] = []
-        # For the linker: what the last call received and when, and the keys that find the thread.
-        self.last_received: list[Utterance] = []
-        self.last_started: float | None = None
-        self.keys: set[int] = set()
+        source_id = first.session or first.id or first.response_id
+        return cls(number, first.record, source_id, prompt, constant)
 
-    def add(self, call: Call, *, resends: bool) -> None:
-        """Add a call's new messages. `resends` says whether calls in this log carry their
-        history.
+    def add(self, call: Call, spoken: list[Utterance], *, resends: bool) -> None:
+        """Add a call's new messages, given the speech that it sent.
+
+        `resends` says whether calls in this log carry their history.
         """
-        sent = [one for one in call.sent if one.role is not Role.SYSTEM]
-        spoken = speech(sent)
+        sent = [one for one in call.sent if one.role is not SYSTEM]
         if call.previous_response_id in self._ends:
             known, kept = 0, min(self._ends[call.previous_response_id], len(self.speech))
         else:
             known, kept = self._align(spoken, resends)
-        self._fields |= filled({name: call.metadata.get(name) for name in (*_LIFTED, "model")})
-        self._constant = {
-            name: value
-            for name, value in self._constant.items()
-            if call.metadata.get(name) == value
-        }
+        metadata = self._lift(call.metadata)
         received = call.received[1:] if call.received[:1] == sent[-1:] else call.received
         if known == len(spoken) and kept < len(self.speech) and not speech(received):
             return  # a retry that failed
-        abandoned = self._rewind(kept)
-        news = self._unseen(sent, known)
-        asked = last_index(news, Role.USER)
-        lines = [_Line(one) for one in (*news, *received)]
-        if asked is not None:
+        abandoned = self._rewind(kept) if kept < len(self.speech) else []
+        news = self._unseen(sent, known) if len(sent) > len(spoken) else sent[known:]
+        lines = list(map(_Line, news))
+        if (asked := last_index(news, USER)) is not None:
             lines[asked].time, lines[asked].is_live = call.time, True
-        for line in lines[len(news) :]:
-            line.time, line.is_live = call.end_time or call.time, True
+        reply = None
+        for one in received:
+            lines.append(line := _Line(one, call.end_time or call.time, True))
+            reply = reply if one.role is TOOL else line
         self._append(lines, abandoned)
-        self._describe(lines, call, len(received))
+        if lines:
+            described = reply or lines[-1]
+            described.source_id, described.metadata = call.response_id or call.id, metadata
         if call.response_id:
             self._ends[call.response_id] = len(self.speech)
 
     def piece(self) -> Piece:
-        said = [Said(*one) for one in self._prompt]
+        said, shared = [Said(*one) for one in self._prompt], self._constant.keys() - {"model"}
         for line in self._lines:
-            own = (line.metadata or {}).items()
-            metadata = {name: v for name, v in own if name == "model" or name not in self._constant}
-            others = [*metadata.pop("alternatives", []), *line.alternatives]
-            metadata["alternatives"] = [t for t in dict.fromkeys(others) if t != line.said.text]
+            metadata = dict(line.metadata or ())
+            for name in shared:
+                metadata.pop(name, None)
+            if others := [*metadata.pop("alternatives", ()), *line.alternatives]:
+                metadata["alternatives"] = [t for t in dict.fromkeys(others) if t != line.said.text]
             said.append(Said(*line.said, line.time, line.source_id, metadata))
         return Piece(self._record, self._source_id, said, self._constant | self._fields)
+
+    def _lift(self, metadata: dict[str, Any]) -> dict[str, Any]:
+        """Take in what a call's metadata says of the conversation, and return the rest."""
+        if not self._constant.items() <= metadata.items():
+            self._constant = {n: v for n, v in self._constant.items() if metadata.get(n) == v}
+        rest = dict(metadata)
+        for name in _LIFTED:
+            if name in rest and not is_blank(value := rest.pop(name)):
+                self._fields[name] = value
+        if not is_blank(model := rest.get("model")):
+            self._fields["model"] = model
+        return rest
 
     def _align(self, spoken: list[Utterance], resends: bool) -> tuple[int, int]:
         """Return how many of a call's utterances are known, and how many stored ones to keep."""
@@ -96,16 +130,17 @@ class Thread:
         if not stored or not spoken:
             return 0, len(stored)
         # The history ends with our last message: the usual case, however much was trimmed.
-        ends = [at + 1 for at, one in enumerate(spoken) if one == stored[-1]]
-        backward = {end: _shared(stored[::-1], spoken[end - 1 :: -1]) for end in ends}
-        if whole := [end for end in ends if backward[end] == end]:
-            return whole[-1], len(stored)
-        if not has(spoken, Role.ASSISTANT):  # no history, and people do say "yes" twice
+        for end in range(min(len(spoken), len(stored)), 0, -1):
+            if spoken[end - 1] == stored[-1] and spoken[:end] == stored[-end:]:
+                return end, len(stored)
+        if not has(spoken, ASSISTANT):  # no history, and people do say "yes" twice
             is_retry = resends and len(stored) == len(spoken) + 1 and stored[:-1] == spoken
             known = _shared(stored, spoken if is_retry else spoken[:-1])
             return known, known if is_retry else len(stored)
         starts = [at for at, one in enumerate(stored) if one == spoken[0]]
         run, start = max(((_shared(stored[at:], spoken), at) for at in starts), default=(0, 0))
+        ends = [at + 1 for at, one in enumerate(spoken) if one == stored[-1]]
+        backward = {end: _shared(stored[::-1], spoken[end - 1 :: -1]) for end in ends}
         end = max(reversed(ends), key=backward.__getitem__, default=0)
         if end and run < len(spoken) and backward[end] >= min(run, 2):
             self._take_plain_question(spoken[:end])
@@ -122,22 +157,21 @@ class Thread:
     def _rewind(self, kept: int) -> list[_Line]:
         """Drop the speech after the first `kept`, and return it."""
         abandoned = [self._lines[at] for at in self._spoken[kept:]]
-        if abandoned:
-            del self._lines[self._spoken[kept - 1] + 1 if kept else 0 :]
-            del self._spoken[kept:], self.speech[kept:]
+        del self._lines[self._spoken[kept - 1] + 1 if kept else 0 :]
+        del self._spoken[kept:], self.speech[kept:]
         return abandoned
 
     def _unseen(self, sent: list[Utterance], known: int) -> list[Utterance]:
         """Return what follows the known speech, without the tool messages already stored."""
-        spoken = [at for at, one in enumerate(sent) if one.role is not Role.TOOL]
+        spoken = [at for at, one in enumerate(sent) if one.role is not TOOL]
         rest = sent[spoken[known - 1] + 1 :] if known else sent
         since = self._spoken[-1] + 1 if self._spoken else 0
-        seen = sum(1 for _ in takewhile(lambda one: one.role is Role.TOOL, rest)) if known else 0
+        seen = sum(1 for _ in takewhile(lambda one: one.role is TOOL, rest)) if known else 0
         return rest[min(seen, len(self._lines) - since) :]
 
     def _append(self, lines: list[_Line], abandoned: list[_Line]) -> None:
         for line in lines:
-            if line.said.role is not Role.TOOL:
+            if line.said.role is not TOOL:
                 if abandoned:
                     line.alternatives = [
                         text for old in abandoned for text in (*old.alternatives, old.said.text)
@@ -149,20 +183,9 @@ class Thread:
                 self.speech.append(line.said)
             self._lines.append(line)
 
-    def _describe(self, lines: list[_Line], call: Call, received: int) -> None:
-        """Put the call's id and metadata on its reply or, without one, on its last message."""
-        replies = [
-            line for line in lines[len(lines) - received :] if line.said.role is not Role.TOOL
-        ]
-        for line in (replies or lines)[-1:]:
-            line.source_id = call.response_id or call.id
-            line.metadata = {
-                name: value for name, value in call.metadata.items() if name not in _LIFTED
-            }
-
 
 def is_wrapped(sent: Utterance, resent: Utterance) -> bool:
-    return sent.role is resent.role is Role.USER and resent.text in sent.text
+    return sent.role is resent.role is USER and resent.text in sent.text
 
 
 def _shared(first: list[Utterance], second: list[Utterance]) -> int:
@@ -193,44 +216,44 @@ class Linker:
         self.undecided = 0  # calls that several conversations could have sent
         self.first_undecided: Record | None = None
 
-    def find(self, call: Call) -> Thread | None:
+    def find(self, call: Call, spoken: list[Utterance]) -> Thread | None:
         if call.previous_response_id:
-            number = self._by_response.get(call.previous_response_id)
+            number = self._by_response.get(hash(call.previous_response_id))
             return None if number is None else self._threads[number]
-        return next(self._candidates(call), None)
+        return next(self._candidates(call, spoken), None)
 
-    def remember(self, thread: Thread, call: Call) -> None:
+    def remember(self, thread: Thread, call: Call, asked: list[Utterance]) -> None:
+        by_key, user = self._by_key, _user(call)
         if call.response_id:
-            self._by_response[call.response_id] = thread.number
-        thread.last_received, thread.last_started = call.received, call.started
+            self._by_response[hash(call.response_id)] = thread.number
+        thread.last_received, thread.last_started = _received(call), call.started
         for key in thread.keys:
-            del (numbers := self._by_key[key])[thread.number]
+            del (numbers := by_key[key])[thread.number]
             if numbers:
-                self._by_key[key] = numbers
+                by_key[key] = numbers
             else:
-                del self._by_key[key]
-        asked, user = speech(call.sent), _user(call)
+                del by_key[key]
         thread.keys = {_key(user, "stands", thread.speech), _key(user, "asked", asked)}
         if asked and user:
             thread.keys.add(_key(user, "before", asked[:-1]))
         if thread.speech:
             thread.keys.add(_key(user, "ends", thread.speech[-1:]))
         for key in thread.keys:
-            (numbers := self._by_key.get(key) or {})[thread.number] = None
-            self._by_key[key] = numbers
+            (numbers := by_key.get(key) or {})[thread.number] = None
+            by_key[key] = numbers
 
-    def _candidates(self, call: Call) -> Iterator[Thread]:
+    def _candidates(self, call: Call, spoken: list[Utterance]) -> Iterator[Thread]:
         """Yield the conversations that the call may continue, from most to least certain."""
-        spoken, user = speech(call.sent), _user(call)
+        user = _user(call)
 
         def marked(mark: str, said: list[Utterance]) -> Iterator[Thread]:
-            numbers = self._by_key.get(_key(user, mark, said)) or {}
+            numbers = self._by_key.get(_key(user, mark, said)) or ()
             return map(self._threads.__getitem__, islice(reversed(numbers), _MOST_TRIED))
 
         if not spoken:
             return
-        replied = last_index(spoken, Role.ASSISTANT)
-        if call.sent[-1].role is Role.TOOL:
+        replied = last_index(spoken, ASSISTANT)
+        if call.sent[-1].role is TOOL:
             yield from marked("stands", spoken)
         if replied is None:
             # it was answered, so an unanswered call with the same opening had failed
@@ -239,7 +262,7 @@ class Linker:
             for length in range(len(spoken) - 1, 0, -1):
                 yield from marked("stands", spoken[:length])
             return
-        asked = last_index(spoken[:replied], Role.USER)
+        asked = last_index(spoken[:replied], USER)
         earlier = 0 if asked is None else asked + 1  # the length of the previous call's history
         for length in range(len(spoken) - 1, max(earlier, 1) - 1, -1):
             if asked is not None or length > replied + 1:  # a shared greeting is no evidence
@@ -254,7 +277,7 @@ class Linker:
             fitting = [one for one in threads if _overlaps(one.speech, spoken[:length])]
             yield from self._sole(call, fitting)
         # One shared exchange may be chance, but two are not.
-        is_long = has(spoken[:asked], Role.USER)
+        is_long = has(spoken[:asked], USER)
         for thread in marked("asked", spoken[:earlier]):  # the reply is resent in another form
             if is_long or thread.speech[-1].text[:20] == spoken[earlier].text[:20]:
                 yield thread
@@ -278,9 +301,9 @@ class Linker:
 
         An identical reply suggests a scripted bot answering the next user, and not a retry.
         """
-        if not thread.last_received:
+        if thread.last_received is None:
             return True
-        return thread.last_received != call.received and self._is_soon(thread, call)
+        return thread.last_received != _received(call) and self._is_soon(thread, call)
 
     def _is_soon(self, thread: Thread, call: Call) -> bool:
         before = thread.last_started
@@ -289,6 +312,10 @@ class Linker:
 
 def _user(call: Call) -> str:
     return str(call.metadata.get("user_id") or "")
+
+
+def _received(call: Call) -> int | None:
+    return hash(tuple(call.received)) if call.received else None
 
 
 def _key(user: str, mark: str, said: list[Utterance]) -> int:

@@ -5,8 +5,9 @@ from the outermost span that has it, on the way from the root down to the last m
 """
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from affreview.importing.logs.calls.call import (
     Call,

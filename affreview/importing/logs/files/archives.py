@@ -61,6 +61,7 @@ SUFFIXES = (
 ZIP = b"PK\x03\x04"
 _EMPTY_ZIP = b"PK\x05\x06"
 _GZIP = b"\x1f\x8b"
+_SMALL = 100_000  # bytes of a file that is read from disk once, as it will be opened many times
 _ENCRYPTED = 0x1
 _DAMAGED = "The archive is damaged or cut short. Download or export it again."
 
@@ -88,7 +89,8 @@ class Source:
     def open(self) -> Iterator[IO[bytes]]:
         try:
             with self.opener() as self._stream:
-                yield io.BufferedReader(_Measured(self._stream, self), 1 << 16)
+                is_fixed = isinstance(self._stream, io.BytesIO) and not self.is_gzip
+                yield self._stream if is_fixed else _buffered(self._stream, self)
         except (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError) as error:
             raise LogError(_DAMAGED) from error
 
@@ -119,6 +121,10 @@ class Source:
         if self._stream is None or self._stream.closed:
             return 1
         return min(self._stream.tell() / max(self.size, 1), 1)
+
+
+def _buffered(stream: IO[bytes], source: Source) -> IO[bytes]:
+    return io.BufferedReader(_Measured(stream, source), 1 << 16)
 
 
 class _Measured(io.RawIOBase):
@@ -162,6 +168,8 @@ def logs_in(folder: Path) -> dict[Path, list[Path]]:
 
 def _on_disk(path: Path, member: str | None = None) -> Source:
     size = path.stat().st_size
+    if 0 < size < _SMALL and not member:  # not a table, of which an export may have thousands
+        return Source(partial(io.BytesIO, path.read_bytes()), size, size)
     return Source(lambda: path.open("rb"), size, size, member)
 
 

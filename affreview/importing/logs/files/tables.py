@@ -83,10 +83,12 @@ def records_of_rows(header: Cells, rows: Iterable[Record | Notice]) -> Iterator[
     for row in rows:
         if isinstance(row, Notice):
             yield row
-        elif (cells := row.value) != header and (filled := row_width(cells)):
-            if filled > len(names):
-                names = _names([*header, *[""] * (filled - len(header))])
-            if len(cells) < len(names):
+        elif (cells := row.value) != header:
+            if len(cells) != len(names) or not cells[-1].strip():  # unlike nearly every row
+                if not (filled := row_width(cells)):
+                    continue
+                if filled > len(names):
+                    names = _names([*header, *[""] * (filled - len(header))])
                 cells = chain(cells, repeat(""))
             row.value = dict(zip(names, cells))  # noqa: B905 (a keyword makes each call slow)
             yield row

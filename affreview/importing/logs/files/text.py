@@ -13,7 +13,7 @@ from affreview.records import Notice
 
 _SAMPLE = 4_000_000  # bytes that the encoding is judged on
 _HEAD = 200_000  # characters that the container is judged on
-_BLOCK = 100_000  # characters
+_BLOCK = 30_000  # characters
 
 # Given a free choice, the detector takes short Western files for Hebrew or Arabic.
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252")

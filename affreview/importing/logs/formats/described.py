@@ -12,6 +12,8 @@ from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from typing import Any
 
+from msgspec import structs
+
 from affreview.bundled import RESOURCES
 from affreview.importing.logs.columns import layout_of, plain
 from affreview.importing.logs.formats.mapped import RowReader
@@ -165,7 +167,7 @@ def _pieces(
     pieces: dict[str | None, Piece] = {}
     for value in values:
         is_whole = value is not record.value
-        for row in found.reader.rows(replace(record, value=value)):
+        for row in found.reader.rows(structs.replace(record, value=value)):
             taken = found.reader.read(row)
             if isinstance(taken, Notice):
                 notices.append(taken)
@@ -177,7 +179,7 @@ def _pieces(
                 group = (record.sheet, None, name) if is_open else None
                 piece = Piece(row.record, name, [said], outer, group, [row.record])
                 if (first := pieces.setdefault(name, piece)) is not piece:
-                    first.extend(replace(piece, fields={}))
+                    first.extend(structs.replace(piece, fields={}))
     return [*notices, *pieces.values()]
 
 

@@ -1,10 +1,11 @@
 """Reads records of any shape by a Mapping, whether a user's or a built-in format's."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from datetime import timedelta
 from functools import lru_cache
 from typing import Any, NamedTuple
+
+from msgspec.structs import replace
 
 from affreview.importing.logs.columns import Layout, layout_of, name_list, plain
 from affreview.importing.logs.content import Content

@@ -7,7 +7,14 @@ from typing import Any
 
 from affreview.importing.logs import ratings
 from affreview.importing.logs.calls import payloads
-from affreview.importing.logs.calls.call import Call, last_index, speech
+from affreview.importing.logs.calls.call import (
+    ASSISTANT,
+    USER,
+    Call,
+    Utterance,
+    last_index,
+    last_speaker,
+)
 from affreview.importing.logs.columns import (
     SURE_REPLY,
     Layout,
@@ -17,11 +24,10 @@ from affreview.importing.logs.columns import (
     with_usual_names,
 )
 from affreview.importing.logs.content import Content
-from affreview.importing.logs.lookup import decoded, each, get, objects, plain_keys, word
+from affreview.importing.logs.lookup import Picker, decoded, each, get, objects, plain_keys, word
 from affreview.importing.logs.pieces import Fields, Record, as_id, filled, is_blank
 from affreview.importing.logs.times import written_time
 from affreview.importing.logs.trees import is_root
-from affreview.records import Role
 
 # Decides whether a record is one call to a model, or a whole stored conversation.
 #
@@ -33,7 +39,7 @@ REQUESTS = (*name_list("request requestbody req proxyserverrequest input inputs 
 RESPONSES = (*name_list("response responsebody res output outputs result"), *SURE_REPLY)
 RESPONSE_LISTS = ("choices", "candidates", "generations")
 HISTORIES = ("chathistory", "history", "conversationhistory")
-REQUEST_IDS = tuple(name_list("requestid customid callid reqid litellmcallid"))
+REQUEST_IDS = name_list("requestid customid callid reqid litellmcallid")
 
 _SETTINGS = name_list("temperature maxtokens maxcompletiontokens topp stream toolchoice")
 _ANTHROPIC_RESPONSE = frozenset(name_list("type role content model usage stopreason"))
@@ -42,6 +48,7 @@ _API_MESSAGE = frozenset(
 )
 _API_ROLES = name_list("system developer user assistant tool function")
 _OF_A_CALL = frozenset({*RESPONSES, *RESPONSE_LISTS, *REQUEST_IDS})
+_OF_A_RESPONSE = frozenset({"object", "promptfeedback", *RESPONSE_LISTS})
 _OF_A_REQUEST = frozenset({"model", *_SETTINGS})
 _ID_OF_A_CALL = re.compile(r"(req|request|call|chatcmpl|resp)[-_]")
 _LONGEST_STEP = 10  # messages that one call may add
@@ -58,8 +65,11 @@ def may_be_call(keys: frozenset[str]) -> bool:
 def is_response(value: Any) -> bool:
     if not isinstance(value, dict):
         return False
-    if plain_keys(value).keys() >= _ANTHROPIC_RESPONSE:
+    keys = plain_keys(value).keys()
+    if keys >= _ANTHROPIC_RESPONSE:
         return word(value, "type") == "message" and not layout_of(tuple(value)).session
+    if keys.isdisjoint(_OF_A_RESPONSE):
+        return False
     is_whole = word(value, "object") in ("response", "chatcompletion")
     return bool(is_whole or objects(value, *RESPONSE_LISTS) or get(value, "prompt_feedback"))
 
@@ -155,11 +165,29 @@ _PLACES = name_list("""
     metadata request request.metadata request.body request.body.metadata body body.metadata data
     request.headers headers response response.metadata metadata.requester_metadata
     metadata.spend_logs_metadata context request_properties properties""")
-_SESSIONS = name_list("""
-    conversation.id conversation_id session_id session.id thread_id chat_id litellm_session_id
-    x_session_id x_conversation_id helicone_session_id conversation""")
-_USERS = name_list(
-    "end_user user_id request_user_id safety_identifier user user.id user_api_key_end_user_id"
+_IN_ANY_PLACE = Picker(
+    session=name_list("""
+        conversation.id conversation_id session_id session.id thread_id chat_id litellm_session_id
+        x_session_id x_conversation_id helicone_session_id conversation"""),
+    user_id=name_list("""
+        end_user user_id request_user_id safety_identifier user user.id
+        user_api_key_end_user_id"""),
+    previous=("previous_response_id",),
+    model=("model",),
+)
+_IN_THE_RECORD = Picker(
+    id=(*REQUEST_IDS, "id", "request.id"),
+    end_time=("end_time", "response_created_at", "response_timestamp"),
+    response=RESPONSES,
+    metadata=("metadata",),
+    call_type=("call_type",),
+    tags=("request_tags",),
+)
+_IN_THE_RESPONSE = Picker(
+    id=("id", "response_id"),
+    time=("created", "created_at", "create_time"),
+    model=("model", "model_version"),
+    blocked=("prompt_feedback.block_reason",),
 )
 _NOT_METADATA = frozenset(
     [
@@ -187,38 +215,54 @@ def read(record: Record) -> list[Call] | None:
 
 def as_call(record: Record) -> Call:
     value = record.value
-    layout = layout_of(tuple(value))
-    response = _response(value)
+    layout, own = layout_of(tuple(value)), _IN_THE_RECORD.pick(value)
+    response = _whole_response(value) or own.get("response") or value.get(layout.reply)
+    sent, received = _utterances(value, layout, response)
+    response = decoded(get(response, "body") or response)
+    answer, ids = _IN_THE_RESPONSE.pick(response), _IN_ANY_PLACE.pick(value, as_id)
+    for _, place in each(value, _PLACES):
+        ids = _IN_ANY_PLACE.pick(decoded(place), as_id) | ids
+    usual = {
+        "model": answer.get("model") or ids.get("model"),
+        "user_id": ids.get("user_id"),
+        "previous_response_id": ids.get("previous"),
+        "tags": decoded(own.get("tags")),
+        "alternatives": payloads.alternatives(response),
+        "blocked": answer.get("blocked"),
+    }
+    return Call(
+        record,
+        sent,
+        received,
+        time=written_time(value, layout) or answer.get("time"),
+        end_time=own.get("end_time"),
+        id=as_id(own.get("id")),
+        session=as_id(ids.get("session") or value.get(layout.session)),
+        metadata=_other_metadata(value, own) | filled(usual),
+        response_id=as_id(answer.get("id")),
+        previous_response_id=as_id(ids.get("previous")),
+        session_may_be_made_up=not plain_keys(value).keys().isdisjoint(_OF_LITELLM),
+    )
+
+
+def _utterances(
+    value: dict[str, Any], layout: Layout, response: Any
+) -> tuple[list[Utterance], list[Utterance]]:
+    """Return what a call sent and what it received."""
     asked = {name: inner for name, inner in value.items() if inner is not response}
     if _has_question(value, layout):
         asked["user_message"] = Content().add([asked.pop(n, None) for n in layout.questions]).text
     sent = [] if response is value and "role" in value else payloads.in_request(asked)
     sent = sent or payloads.sent(get(value, "input", "inputs"))
-    is_answered = any(one.role is Role.ASSISTANT for one in speech(sent)[-1:])
+    is_answered = last_speaker(sent) is ASSISTANT
     received = (
         [] if is_answered and isinstance(decoded(response), str) else payloads.received(response)
     )
-    if is_answered and not received and sent[-1].role is Role.ASSISTANT:  # logged after the reply
-        asked_at = last_index(sent, Role.USER)
+    if is_answered and not received and sent[-1].role is ASSISTANT:  # logged after the reply
+        asked_at = last_index(sent, USER)
         if asked_at is not None:
-            sent, received = sent[: asked_at + 1], sent[asked_at + 1 :]
-    response = decoded(get(response, "body") or response)
-    places = [value, *(decoded(inner) for _, inner in each(value, tuple(_PLACES)))]
-    session = _anywhere(places, *_SESSIONS) or value.get(layout.session)
-    previous = _anywhere(places, "previous_response_id")
-    return Call(
-        record,
-        sent,
-        received,
-        time=written_time(value, layout) or get(response, "created", "created_at", "create_time"),
-        end_time=get(value, "end_time", "response_created_at", "response_timestamp"),
-        id=as_id(get(value, *REQUEST_IDS, "id", "request.id")),
-        session=as_id(session),
-        metadata=_metadata(value, response, places, previous),
-        response_id=as_id(get(response, "id", "response_id")),
-        previous_response_id=as_id(previous),
-        session_may_be_made_up=not plain_keys(value).keys().isdisjoint(_OF_LITELLM),
-    )
+            return sent[: asked_at + 1], sent[asked_at + 1 :]
+    return sent, received
 
 
 def _has_question(value: Fields, layout: Layout) -> bool:
@@ -232,41 +276,25 @@ def _has_question(value: Fields, layout: Layout) -> bool:
     return all(isinstance(value[name], str | None) for name in layout.questions)
 
 
-def _response(value: Fields) -> Any:
+def _whole_response(value: Fields) -> Any:
+    """Return an API's response, if the record is one or holds one under a general name."""
     if is_response(value):
         return value
-    held = (inner for _, inner in each(value, HOLDERS) if is_response(decoded(inner)))
-    reply = layout_of(tuple(value)).reply
-    return next(held, None) or get(value, *RESPONSES) or (value[reply] if reply else None)
+    return next((inner for _, inner in each(value, HOLDERS) if is_response(decoded(inner))), None)
 
 
-def _anywhere(places: list[Any], *paths: str) -> Any:
-    for place in places:
-        for _, inner in each(place, paths):
-            if as_id(inner):
-                return inner
-    return None
-
-
-def _metadata(value: Fields, response: Any, places: list[Any], previous: Any) -> dict[str, Any]:
-    extra = decoded(get(value, "metadata"))
-    fields = {**(extra if isinstance(extra, dict) else {}), **value}
-    if get(value, "call_type"):  # the rest of LiteLLM's hundred fields is bookkeeping
+def _other_metadata(value: Fields, own: Fields) -> dict[str, Any]:
+    """Return the short fields that have no other use, and the user's ratings among them."""
+    extra = decoded(own.get("metadata"))
+    fields = {**extra, **value} if isinstance(extra, dict) else value
+    if own.get("call_type"):  # the rest of LiteLLM's hundred fields is bookkeeping
         fields = {name: get(value, name) for name in ("trace_id", "status", "error_str")}
     kept = {
         name: inner
         for name in _metadata_names(tuple(value), tuple(fields))
         if not is_blank(inner := fields[name]) and len(str(inner)) <= _LONGEST_KEPT
     }
-    usual = {
-        "model": get(response, "model", "model_version") or _anywhere(places, "model"),
-        "user_id": _anywhere(places, *_USERS),
-        "previous_response_id": previous,
-        "tags": decoded(get(value, "request_tags")),
-        "alternatives": payloads.alternatives(response),
-        "blocked": get(response, "prompt_feedback.block_reason"),
-    }
-    return with_usual_names(kept) | ratings.from_scores(kept.items()) | filled(usual)
+    return with_usual_names(kept) | ratings.from_scores(kept.items())
 
 
 @lru_cache(maxsize=256)
