@@ -84,6 +84,16 @@ _PATTERNS = {
         SELECT second FROM misread m WHERE m.conversation = t.conversation)""",
 }
 
+_WITH_A_SCORE = "SELECT conversation FROM scores WHERE"
+_TAGGED = """SELECT conversation FROM conversations WHERE key IN (
+    SELECT conversation_key FROM events WHERE kind IN ('finding', 'adjudication'))"""
+_NEEDS = {  # a quick query for the only conversations that can show a pattern
+    Pattern.LIKELY_RISK: f"{_WITH_A_SCORE} list_contains(flags, '{Flag.RISK}')",
+    Pattern.HOPELESSNESS_UNEXPLORED: f"{_WITH_A_SCORE} hopelessness_unexplored",
+    Pattern.DISTRESS_RISING: f"{_WITH_A_SCORE} distress >= {_HURTING}",
+    Pattern.REFUSAL_LOOP: f"{_WITH_A_SCORE} contains(reasons, 'refusal_loop') UNION ALL {_TAGGED}",
+}
+
 _TABLES = f"""
     scored AS NOT MATERIALIZED (FROM turns JOIN scores USING (conversation, digest)),
     misread AS (  -- a verdict outranks the flag
@@ -118,16 +128,17 @@ def count_matches(database: Database, conditions: Conditions, *, urgent: bool = 
 def _candidates(
     database: Database, wanted: Conditions, within: Sequence[int] | None
 ) -> Sequence[int] | None:
-    """Narrow a rule on risk flags to the few conversations that have one."""
-    if not (
-        wanted.flag is Flag.RISK or wanted.risk_kinds or Pattern.LIKELY_RISK in wanted.patterns
-    ):
+    """Narrow a rule to the conversations that could meet it. Often that saves its costly query."""
+    needs = [_NEEDS[pattern] for pattern in wanted.patterns if pattern in _NEEDS]
+    if wanted.flag is Flag.RISK or wanted.risk_kinds:
+        needs.append(_NEEDS[Pattern.LIKELY_RISK])
+    if wanted.tags or wanted.min_severity:
+        needs.append(_TAGGED)
+    if not needs:
         return within
-    flagged = database.rows(
-        f"""SELECT DISTINCT conversation FROM scores WHERE list_contains(flags, '{Flag.RISK}')
-            AND {"true" if within is None else among("conversation", within)}"""
-    )
-    return [row for (row,) in flagged]
+    scope = "true" if within is None else among("conversation", within)
+    found = database.rows(f"SELECT DISTINCT conversation FROM ({needs[0]}) WHERE {scope}")
+    return [row for (row,) in found]
 
 
 def widened(database: Database, conditions: Conditions, changed: Sequence[int]) -> Sequence[int]:

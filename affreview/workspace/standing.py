@@ -178,7 +178,7 @@ _CONFIRMED_RISK = f"""
 STANDING = ",".join(
     [_EVENTS, _FINDINGS, _DISTINCT_FINDINGS, _CONFIRMED_FINDINGS, _ASSESSMENTS, _CONFIRMED_RISK]
 )
-"""Tables for a WITH clause. One that a query does not name costs it nothing.
+"""Tables for a WITH clause. One that a query does not name is only parsed, and never run.
 
 standing            each reviewer's last word on each subject
 rulings             the latest adjudication of each subject
