@@ -6,6 +6,7 @@ import tempfile
 import threading
 from itertools import count
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 from hypothesis import settings
@@ -15,7 +16,7 @@ from PySide6.QtWidgets import QApplication
 from affreview.app.window import MainWindow
 from affreview.importing.service import import_logs
 from affreview.records import Flag, Phrase, Reason, Span
-from affreview.workspace import conversations
+from affreview.workspace import conversations, storage
 from affreview.workspace.database import Database
 from affreview.workspace.session import ReviewSession
 from tests.driving import settled
@@ -60,9 +61,24 @@ def private_home(tmp_path_factory, monkeypatch):
     return home
 
 
+@pytest.fixture(scope="session")
+def _empty(tmp_path_factory):
+    path = tmp_path_factory.mktemp("empty") / "empty.affreview"
+    Database(path, create=True).close()
+    return path
+
+
 @pytest.fixture
-def database(tmp_path):
-    with Database(tmp_path / "test.affreview", create=True) as opened:
+def database(tmp_path, _empty):
+    """A new workspace. Its file is a copy, since making the tables takes longer than most tests."""
+
+    def copied(path):
+        shutil.copy(_empty, path)
+        return storage.Inspection(storage.FORMAT)
+
+    with patch.object(storage, "create", copied):
+        opened = Database(tmp_path / "test.affreview", create=True)
+    with opened:
         yield opened
 
 
