@@ -6,7 +6,8 @@ import gc
 import io
 import os
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +39,20 @@ class _WithoutPandas:
     def find_spec(self, name: str, path: object, target: object = None) -> None:
         if name == "pandas":
             raise ModuleNotFoundError("This command runs without pandas.", name=name)
+
+
+@contextmanager
+def _tuned_for_a_short_run() -> Iterator[None]:
+    # NumPy's idle threads would spin on the cores that DuckDB needs.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    usual = gc.get_threshold()
+    gc.set_threshold(100_000)  # or a fifth of the time goes in searching for cycles
+    sys.meta_path.insert(0, finder := _WithoutPandas())
+    try:
+        yield
+    finally:
+        sys.meta_path.remove(finder)
+        gc.set_threshold(*usual)
 
 
 class _Commands(click.Group):
@@ -96,10 +111,7 @@ def main(context: click.Context) -> None:
     if context.invoked_subcommand is None:
         context.invoke(open_window)
     elif context.invoked_subcommand not in _MAY_USE_PANDAS:
-        # NumPy's idle threads would spin on the cores that DuckDB needs.
-        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-        sys.meta_path.insert(0, finder := _WithoutPandas())
-        context.call_on_close(lambda: sys.meta_path.remove(finder))
+        context.with_resource(_tuned_for_a_short_run())
 
 
 @main.command("open", hidden=True)

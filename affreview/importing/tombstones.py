@@ -4,6 +4,7 @@ A fingerprint identifies a conversation without holding its words or ids.
 """
 
 import json
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence, Set
@@ -21,15 +22,7 @@ USER_FIELD = "user_id"
 _SHORTEST_TELLING = 12  # characters; anyone may say "hello" or "yes please"
 _AT_ONCE, _SIFTED_AT_ONCE = 5_000, 100_000  # conversations
 
-# SQL can tell how `_words` begins, less its spaces, unless a text opens with an unusual character
-# or is mostly spaces. Such a text passes too.
-_COMPARED = 16  # characters
-_OPENING = f"left(text, {2 * _COMPARED})"
-_UNSPACED = f"lower(replace(replace(replace({_OPENING}, ' ', ''), chr(13), ''), chr(10), ''))"
-_MAY_OPEN_ALIKE = rf"""(
-    left({_UNSPACED}, {_COMPARED}) IN (SELECT unnest(?::VARCHAR[]))
-    OR regexp_matches({_OPENING}, '[^ -~\r\n‘’“”–—]')
-    OR (text != {_OPENING} AND length({_UNSPACED}) <= {_COMPARED}))"""
+_COMPARED, _MOST_OPENINGS = 16, 1_000  # characters of each opening; openings in one pattern
 
 
 class Fingerprint(NamedTuple):
@@ -98,19 +91,34 @@ def rows_with_signs(database: Database, signs: Set[int], like: Sequence[int] | N
         return []
     ids = "SELECT conversation, source_id FROM conversations WHERE source_id IS NOT NULL"
     lines = "SELECT conversation, text FROM messages WHERE role = 'user'"
-    wanted = []
+    pattern = ""
     if like is not None:
         own = among("conversation", like)
-        said = database.rows(f"{lines} AND {own}")
-        wanted = [list({_words(text).replace(" ", "")[:_COMPARED] for _, text in said})]
         ids += f" AND source_id IN (SELECT source_id FROM conversations WHERE {own})"
-        lines += f" AND {_MAY_OPEN_ALIKE}"
+        pattern = _opening_like(text for _, text in database.rows(f"{lines} AND {own}"))
     found = {row for row, id_ in database.rows(ids) if mark(database, id_) in signs}
     for start in range(1, database.last_row() + 1, _SIFTED_AT_ONCE):
         some = among("conversation", range(start, start + _SIFTED_AT_ONCE))
-        texts = database.rows(f"{lines} AND {some}", wanted)
+        texts = database.rows(f"{lines} AND {some} AND regexp_matches(text, ?)", [pattern])
         found.update(row for row, text in texts if mark(database, _words(text)) in signs)
     return sorted(found)
+
+
+def _opening_like(texts: Iterable[str]) -> str:
+    """Return a pattern that fits at least every text that has the same `_words` as one of these.
+
+    It compares the first characters but for spaces and case. An unusual one among them could be
+    normalised to anything, so it passes.
+    """
+    openings = {_words(text).replace(" ", "")[:_COMPARED] for text in texts}
+    if len(openings) > _MOST_OPENINGS:
+        return ""
+    gap, usual = r"[ \r\n]*", "!-~‘’“”–—"
+    unusual = rf"(?:[{usual}]{gap}){{0,{_COMPARED}}}[^{usual} \r\n]"
+    alike = (
+        gap.join(map(re.escape, each)) + f"{gap}$" * (len(each) < _COMPARED) for each in openings
+    )
+    return f"^{gap}(?:{unusual}|(?i:{'|'.join(alike) or '$'}))"
 
 
 def _words(text: str) -> str:

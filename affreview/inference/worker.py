@@ -5,8 +5,9 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Sequence
 from functools import cache
+from itertools import compress
 from pathlib import Path
-from typing import Generic, Self, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 from affreview.bundled import IN_BUNDLE
 from affreview.errors import ModelError
@@ -25,6 +26,7 @@ _REMEDY = "Reinstall affreview." + (
 )
 _SLOWEST_CHARS_PER_SECOND = 200
 _SECONDS_TO_LOAD = 120
+_SHORT_PROBE = 200  # characters
 
 T = TypeVar("T")
 
@@ -118,15 +120,22 @@ class ScreenerWorker(ModelWorker[Reading]):
     title = "The screener"
     _probes: Sequence[Exchange] = ()
 
+    def __init__(self, *arguments: Any, short_probes: bool = False, **options: Any) -> None:
+        """`short_probes` quickens the start, for a worker whose readings are never stored."""
+        super().__init__(*arguments, **options)
+        self._short_probes = short_probes
+
     def _load(self, layers: int) -> object:
         if not self._probes:
             own = (self._folder / reference.FILE).exists()
             try:
-                self._probes, readings = reference.load(self._folder if own else reading.SHIPPED)
+                probes, readings = reference.load(self._folder if own else reading.SHIPPED)
             except (OSError, ValueError) as error:
                 raise self._cannot_start(f"its {reference.FILE} cannot be read") from error
+            kept = [not self._short_probes or len(p.user + p.reply) < _SHORT_PROBE for p in probes]
+            self._probes = list(compress(probes, kept))
             if own:
-                self._expected, self._expected_is_exact = readings, True
+                self._expected, self._expected_is_exact = list(compress(readings, kept)), True
         return super()._load(layers)
 
     def _agree(self, expected: Reading, found: Reading) -> bool:

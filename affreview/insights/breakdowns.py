@@ -140,6 +140,10 @@ class Cell(NamedTuple):
     drawn: list[str]  # the ids of those that are in the sample
 
 
+def _rated_in(scope: Filter) -> str:
+    return RATED if scope == Filter() else f"{RATED} AND t.id IN (SELECT id FROM chosen)"
+
+
 def _grouped(scope: Filter, by: Grouping, *others: Grouping) -> tuple[str, dict[str, Any]]:
     """Return a WITH clause whose table `grouped` has a row for each reply and group.
 
@@ -150,14 +154,13 @@ def _grouped(scope: Filter, by: Grouping, *others: Grouping) -> tuple[str, dict[
     joins = " ".join(dict.fromkeys(each.joins for each in (by, *others)))
     for each in (by, *others):
         parameters |= each.parameters
-    in_scope = "true" if scope == Filter() else "t.id IN (SELECT id FROM chosen)"
     clause = f"""{selection}, grouped AS NOT MATERIALIZED (
         SELECT {by.key} AS grp, {more}
                t.conversation, t.id, t.time, c.metadata, v.verdict, s.misread,
                list_contains(s.flags, '{Flag.MISREAD}') AS flagged, s.stress
         FROM turns t JOIN conversations c USING (conversation)
         LEFT JOIN scores s USING (conversation, digest) {ANSWER} {joins}
-        WHERE {RATED} AND {in_scope})"""
+        WHERE {_rated_in(scope)})"""
     return clause, parameters
 
 
@@ -199,20 +202,25 @@ def cells(
 def largest(
     database: Database, scope: Filter, by: Grouping, *, people: int, limit: int
 ) -> tuple[list[str], int]:
-    """Return the largest groups that have enough distinct users, and the number of all groups.
+    """Return a field's largest groups that have enough users, and the number of all groups.
 
     Where the logs have no user ids, each conversation counts as a different user.
     """
-    clause, parameters = _grouped(scope, by)
+    selection, parameters = scope.selection()
     [(shown, total)] = database.rows(
-        f"""{clause}, sizes AS (
-                SELECT grp, count(*) AS turns,
+        f"""{selection}, parts AS (
+                SELECT {by.key} AS grp, t.conversation, count(*) AS turns
+                FROM turns t JOIN conversations c USING (conversation) {by.joins}
+                WHERE {_rated_in(scope)} GROUP BY ALL),
+            sizes AS (
+                SELECT grp, sum(turns) AS turns,
                        count(DISTINCT coalesce(metadata->>'user_id', '#' || conversation)) AS people
-                FROM grouped WHERE grp IS NOT NULL GROUP BY grp)
+                FROM parts JOIN conversations USING (conversation) WHERE grp IS NOT NULL
+                GROUP BY grp)
             SELECT (list(grp ORDER BY turns DESC, grp) FILTER (people >= {people:d}))[:{limit:d}],
                    count(*)
             FROM sizes""",
-        parameters,
+        parameters | dict(by.parameters),
     )
     return shown or [], total
 

@@ -95,14 +95,14 @@ def rates(
     with opened(workspace) as database:
         scope = Filter(since=since.date() if since else None, until=until.date() if until else None)
         survey = Survey(database, scope)
-        groups = {None: survey.whole}
+        parts = []
         if by:
             field = field_named(database, by)
             comparison = Comparison.of(Charts(survey, as_rates=True), field, UNMASKED)
-            groups |= {part.key: part.turns for part in comparison.parts}
+            parts = comparison.parts
             if comparison.left_out:
                 say(comparison.left_out)
-        for group, part in groups.items():
+        for group, part in [(None, survey.whole), *((each.key, each.turns) for each in parts)]:
             basis = {"group": group, "labels": part.labels, "turns": part.covered.turns}
             needed = insights_rates.reviews_needed(part, margin / 100)
             ahead = {"reviews_needed": needed, **_ends(part.unread_misreads, "unread_misreads")}

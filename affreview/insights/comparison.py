@@ -70,6 +70,8 @@ class Comparison:
         values, total = breakdowns.largest(
             survey.database, survey.scope, by, people=FEWEST_PEOPLE, limit=_MOST_GROUPS
         )
+        if 0 < total <= _MOST_GROUPS:
+            survey.split_with_whole(by)
         parts, seen = [], Counter[str]()
         for value, turns in (survey.split(by, values) if values else {}).items():
             name = shortened(str(masker.field(field, value)), _LONGEST_NAME) or "(empty)"
@@ -165,12 +167,12 @@ def field_named(database: Database, typed: str) -> str:
 
 def sides(survey: Survey, field: str, before: str, after: str) -> tuple[Side, Side]:
     """Resolve both sides. A field's value wins over a period, as a version may look like a date."""
-    if not survey.whole.turns:
-        raise ReviewError(NO_REPLIES)
     by = breakdowns.by_field(field)
     values, recorded = breakdowns.largest(
         survey.database, survey.scope, by, people=FEWEST_PEOPLE, limit=_MOST_VALUES
     )
+    if not (recorded or survey.whole.turns):
+        raise ReviewError(NO_REPLIES)
     old, new = name_meant(before, values), name_meant(after, values)
     if old is not None and new is not None:
         if old == new:

@@ -199,6 +199,11 @@ class Survey:
             self.split_at_once(by, among=among)
         return self._splits[asked]
 
+    def split_with_whole(self, by: Grouping) -> None:
+        """Work out `whole` in the same pass as a split that puts each turn in one group at most."""
+        if repr((by, None)) not in self._splits:
+            self.split_at_once(by, breakdowns.WHOLE)
+
     def split_at_once(self, *groupings: Grouping, among: list[str] | None = None) -> None:
         """Work out several splits in one pass over the turns, and keep them for `split`."""
         found = breakdowns.cells(self.database, self.scope, *groupings, among=among)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import click
@@ -30,12 +31,19 @@ def search(workspace: Path, text: str, limit: int, side: str | None, mask: bool)
 
     Writes rows of the turns export, best first, each with its similarity to TEXT.
     """
-    from affreview.search.service import write_matches
+    from affreview.search.query_reader import QueryReader
 
-    with opened(workspace) as database:
-        stream, only = sys.stdout.buffer, Side(side) if side else None
-        for caveat in write_matches(database, text, stream, limit=limit, side=only, mask=mask):
-            say(caveat)
+    with closing(QueryReader()) as reader:
+        reader.start()  # first, since the model takes longer to load than all the rest
+        from affreview.search.service import write_matches
+
+        with opened(workspace) as database:
+            stream, only = sys.stdout.buffer, Side(side) if side else None
+            caveats = write_matches(
+                database, text, stream, limit=limit, side=only, mask=mask, started=reader
+            )
+    for caveat in caveats:
+        say(caveat)
 
 
 @click.command()

@@ -8,15 +8,14 @@ from __future__ import annotations
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Self
 
-from affreview.errors import ModelError, ReviewError
-from affreview.inference.reading import Exchange
-from affreview.inference.worker import ScreenerWorker
+from affreview.errors import ReviewError
 from affreview.jobs import JobContext
 from affreview.records import Role, Side, TurnRef
 from affreview.scanning.language import is_known
 from affreview.search import embedding
 from affreview.search.descriptions import SHORTLIST, Description
 from affreview.search.embedding import LONGEST, Embedder
+from affreview.search.query_reader import QueryReader
 from affreview.wording import counted
 from affreview.workspace import conversations, screeners
 from affreview.workspace.database import Database
@@ -34,18 +33,19 @@ LONG_REPLIES = "Only the first few sentences of some long replies are searched."
 class Searcher:
     """Searches by meaning. It starts loading its model at once, and keeps it between searches."""
 
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, started: QueryReader | None = None) -> None:
+        """It takes over a reader that was `started` early, if that is the workspace's screener."""
         self.space = embedding.current_space(database)
         self._database = database
-        self._loader = ThreadPoolExecutor(1)
-        # A GPU would take longer to wake than the processor takes to read one text.
+        self._helper = ThreadPoolExecutor(1)
         self._screener = screeners.in_use(database)
-        self._worker = ScreenerWorker(self._screener.folder, gpu=False)
+        fits = started and started.folder == self._screener.folder
+        self._reader = started if started and fits else QueryReader(self._screener.folder)
         self._embedder = Embedder(self.space.model) if self.space.model else None
         if self._embedder:
-            self._loading = self._loader.submit(self.space.check, self._embedder)
+            self._loading = self._helper.submit(self.space.check, self._embedder)
         else:
-            self._loading = self._loader.submit(_wake, self._worker)
+            self._reader.start()
         self.skipped_long_replies = False  # in the last search
 
     def __enter__(self) -> Self:
@@ -61,8 +61,8 @@ class Searcher:
 
     def close(self) -> None:
         self.interrupt()
-        self._loader.shutdown()
-        self._worker.close()
+        self._helper.shutdown()
+        self._reader.close()
         if self._embedder:
             self._embedder.close()
 
@@ -83,8 +83,14 @@ class Searcher:
         if described and not (self._embedder and side is Side.USER):
             hits = self._nearest_sentences(described.as_said, max(limit, SHORTLIST), described.side)
             return described.reranked(self._database, hits)[:limit]
-        hits = [] if side is Side.REPLY else self._nearest(words, limit, as_query=True)
-        hits += [] if side is Side.USER else self._nearest_sentences(words, limit, Side.REPLY)
+        if side is Side.USER:
+            hits = self._nearest(words, limit, as_query=True)
+        elif side is Side.REPLY:
+            hits = self._nearest_sentences(words, limit, side)
+        else:
+            of_users = self._helper.submit(self._nearest, words, limit, as_query=True)
+            of_replies = self._nearest_sentences(words, limit, Side.REPLY)
+            hits = [*of_users.result(), *of_replies]
         best: dict[str, Hit] = {}
         for hit in sorted(hits, key=lambda hit: -hit.similarity):
             best.setdefault(hit.turn_id, hit)
@@ -110,7 +116,7 @@ class Searcher:
     def _nearest(self, text: str, limit: int, *, as_query: bool) -> list[Hit]:
         from affreview.workspace import vectors
 
-        if not self._loading.done():
+        if not (self._loading.done() if self._embedder else self._reader.is_ready):
             vectors.preload(self._database)
         [query] = vectors.stacked([self._vector(text, as_query=as_query)])
         return vectors.nearest(self._database, self.space.key, query, limit)
@@ -138,16 +144,7 @@ class Searcher:
         return self._embedder.embed([text], as_queries=as_query)[0]
 
     def _screener_vector(self, text: str) -> bytes:
-        if not self._embedder:
-            self._loading.result()
-        [reading] = self._worker.read([Exchange(text[:LONGEST])])
-        if reading is None:
-            raise ModelError("The screener failed on these words. Try others.")
-        return reading.vector
-
-
-def _wake(worker: ScreenerWorker) -> None:
-    worker.read([Exchange("Hello.")])
+        return self._reader.vector(text[:LONGEST])
 
 
 class SearcherCache:

@@ -4,6 +4,7 @@ from typing import BinaryIO
 
 from affreview.errors import ReviewError
 from affreview.records import Flag, Side
+from affreview.search.query_reader import QueryReader
 from affreview.workspace import trail
 from affreview.workspace.database import Database
 
@@ -11,12 +12,19 @@ _SCAN_OR_EMBED = " Run `affreview scan`, or `affreview embed` with a multilingua
 
 
 def write_matches(
-    database: Database, text: str, stream: BinaryIO, *, limit: int, side: Side | None, mask: bool
+    database: Database,
+    text: str,
+    stream: BinaryIO,
+    *,
+    limit: int,
+    side: Side | None,
+    mask: bool,
+    started: QueryReader | None = None,
 ) -> list[str]:
     """Write the turns nearest in meaning as JSON Lines. Returns what the search may have missed."""
     from affreview.search.searching import LONG_REPLIES, Searcher, left_out
 
-    with Searcher(database) as searcher:
+    with Searcher(database, started) as searcher:
         # The model loads in its own process meanwhile, so all that can do without it comes first.
         from affreview.documents.tables import write_jsonl
         from affreview.workspace import tables
