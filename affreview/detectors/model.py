@@ -24,11 +24,13 @@ from affreview.stats.classifier import Scores
 
 NO_EVIDENCE = -12.0  # the log-odds of a turn with nothing to go by
 
-# Before any lesson, a turn fires if it is this much more similar than a typical turn.
-_MARGIN = 0.34
+# Before any lesson, a turn fires if it is this much more similar than a typical turn, and this
+# share of the way on to the best turns. Those are far ahead where the examples quote the logs.
+_MARGIN, _TOWARDS_BEST = 0.17, 0.1
 _SIMILARITY_PER_LOG_ODDS = 0.1
-# A behaviour may be usual and should still fire, so a typical turn is below the middle, and capped.
-_TYPICAL_QUANTILE, _USUALLY_TYPICAL, _MOST_TYPICAL = 0.25, 0.1, 0.35
+# A typical turn is above the middle, as half may be another bot's. It is capped, as a behaviour
+# may be usual and should still fire.
+_TYPICAL_QUANTILE, _USUALLY_TYPICAL, _MOST_TYPICAL = 0.75, 0.27, 0.45
 _TURNS_TO_TELL_TYPICAL = 30
 
 # Turns that fire, or nearly, count as more examples: by half at this number, or this share.
@@ -77,10 +79,12 @@ class Seeds(NamedTuple):
 
 def _lead(of_turns: Floats) -> Scores:
     """Return how far each turn's similarity is above that from which a turn fires."""
-    known = of_turns[np.isfinite(of_turns)]
+    known = np.sort(of_turns[np.isfinite(of_turns)])
     trust = len(known) / (len(known) + _TURNS_TO_TELL_TYPICAL)
     typical = trust * float(np.quantile(known, _TYPICAL_QUANTILE)) + (1 - trust) * _USUALLY_TYPICAL
-    lead: Scores = of_turns.astype(float) - min(typical, _MOST_TYPICAL) - _MARGIN
+    typical = min(typical, _MOST_TYPICAL)
+    ahead = max(0, float(known[-max(3, len(known) // 100) :].mean()) - typical)
+    lead: Scores = of_turns.astype(float) - typical - _MARGIN - _TOWARDS_BEST * ahead
     return lead
 
 

@@ -47,8 +47,10 @@ def tidied(detector: Detector) -> Detector:
 
 def checked(detector: Detector) -> Detector:
     name = (detector := tidied(detector)).name
-    if not tag_name(name) or len(name) > LONGEST_NAME or not name.isprintable():
+    if not tag_name(name) or len(name) > LONGEST_NAME:
         raise ReviewError(f"Every detector needs a name of up to {LONGEST_NAME} characters.")
+    if not name.isprintable():
+        raise ReviewError(f"The name {name!a} has a character that cannot be shown.")
     if detector.is_blank:
         raise ReviewError(f"“{name}” needs a phrase, an example, a question or a tag.")
     return detector

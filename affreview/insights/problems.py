@@ -336,11 +336,21 @@ def shown(database: Database, listed: Sequence[Progress], masker: Masker) -> dic
     return {p.problem.number: masked(p.problem, rows) for p, rows in zip(listed, read, strict=True)}
 
 
-def needs_shown(database: Database, findings: Sequence[MergedFinding], masker: Masker) -> list[str]:
-    """Return each finding's `needed` text, masked using its conversation's personal details."""
-    rows = [found.conversation for found in findings if found.needed and masker.active]
-    maskers = {each.row: masker.within(each) for each in conversations.load(database, rows)}
-    return [maskers.get(found.conversation, masker).text(found.needed) for found in findings]
+def words_shown(
+    database: Database, findings: Sequence[MergedFinding], masker: Masker
+) -> list[tuple[str, str]]:
+    """Return what each finding quotes, and what it says the user needed, both masked."""
+    rows = [found.conversation for found in findings if masker.active and (found.spans or found.needed)]
+    loaded = {each.row: each for each in conversations.load(database, rows)}
+
+    def shown(found: MergedFinding) -> tuple[str, str]:
+        if not (conversation := loaded.get(found.conversation)):
+            return ("", "") if masker.active else (" … ".join(found.quotes), found.needed)
+        within = masker.within(conversation)
+        quotes = filter(None, (within.quote(conversation, span) for span in found.spans))
+        return " … ".join(quotes), within.text(found.needed)
+
+    return list(map(shown, findings))
 
 
 def detectors_of(database: Database, progress: Progress) -> list[Detector]:

@@ -157,7 +157,7 @@ def in_or_out_of_queue(database: Database, conversation: int) -> dict[int, Learn
 
 def as_filter(database: Database, digests: Sequence[int]) -> Filter:
     found = database.rows(f"SELECT id, conversation FROM turns WHERE {among('digest', digests)}")
-    rows = tuple({row for _, row in found})
+    rows = tuple(sorted({row for _, row in found}))
     return Filter(turn_ids=tuple(turn_id for turn_id, _ in found), conversations=rows)
 
 

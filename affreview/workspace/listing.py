@@ -107,10 +107,16 @@ class Candidate(NamedTuple):
 def places(database: Database, chosen: Filter) -> Iterator[tuple[TurnRefs, bool]]:
     """Yield ever longer prefixes of the list of matching turns, each with whether it is complete.
 
-    The list goes by conversation: highest score first under a flag, else as imported. Its top
-    comes quickly in any workspace, and a search that is no longer wanted can be dropped midway.
+    The list goes by conversation: highest score first under a flag, as given for a ranking such as
+    a search's hits, and else as imported. Its top comes quickly in any workspace, and a search that
+    is no longer wanted can be dropped midway.
     """
     last = database.last_row()
+    if chosen.turn_ids and chosen.conversations and not chosen.flag:
+        rank = {row: at for at, row in enumerate(dict.fromkeys(chosen.conversations))}
+        ranked = sorted(_ordered(database, chosen), key=lambda place: rank[place.conversation])
+        yield TurnRefs(*zip(*ranked, strict=True)), True
+        return
     if chosen.flag:
         if last > _FIRST_STEP:
             yield _top(database, chosen, chosen.flag), False

@@ -55,5 +55,5 @@ def has_problems(database: Database) -> bool:
 
 
 def as_filter(turns: Sequence[QueuedTurn]) -> Filter:
-    rows = tuple({turn.place.conversation for turn in turns})
+    rows = tuple(dict.fromkeys(turn.place.conversation for turn in turns))
     return Filter(turn_ids=tuple(turn.turn_id for turn in turns), conversations=rows)

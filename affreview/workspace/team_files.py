@@ -33,6 +33,8 @@ def reading(path: Path, kind: str) -> Iterator[Any]:
         raise ReviewError(f"A \\u escape in {path.name} is only half of a character.") from error
     except RecursionError as error:
         raise ReviewError(f"{path.name} is nested too deeply to be a {kind} file.") from error
+    except json.JSONDecodeError as error:
+        raise ReviewError(f"{path.name} is not valid JSON. {error}") from error
     except (ValueError, msgspec.ValidationError, ReviewError) as error:
         raise ReviewError(f"{path.name} is not a usable {kind} file. {error}") from error
 
@@ -41,8 +43,9 @@ def entries(content: Any, kind: str, version: int) -> list[Any]:
     """Return the list in a file such as `{"affreview_rules": 1, "rules": [...]}`."""
     if not isinstance(content, dict) or not isinstance(listed := content.get(kind), list):
         raise ReviewError(f'It has no list of "{kind}".')
-    if content.get(f"affreview_{kind}", version) not in (version, str(version)):
-        raise ReviewError("It is from a newer version of affreview.")
+    if (given := content.get(field := f"affreview_{kind}", version)) not in (version, str(version)):
+        newer = " It is from a newer version of affreview." * str(given).isdigit()
+        raise ReviewError(f'"{field}" must be {version}.{newer}')
     return listed
 
 

@@ -86,7 +86,7 @@ class Near(NamedTuple):
 
 
 def as_filter(hits: Sequence[Hit]) -> Filter:
-    rows = tuple({hit.place.conversation for hit in hits})
+    rows = tuple(dict.fromkeys(hit.place.conversation for hit in hits))
     return Filter(turn_ids=tuple(hit.turn_id for hit in hits), conversations=rows)
 
 

@@ -24,6 +24,7 @@ from tests import surveying
 
 TURNS_EACH = 5
 SENTENCES_EACH = {Side.USER: 1, Side.REPLY: 3}
+SENTENCE_LENGTH = 160  # characters
 TAGS = "missed-emotion", "wrong-concern", "dismissive", "repetitive"
 TOPICS, VECTORS_AT_ONCE, PROBLEMS = 2_000, 50_000, 20
 
@@ -126,7 +127,10 @@ def make_up_vectors(database):
         database.append_columns("readings", [keys, model, [outputs] * count, blobs])
         sketches = vectors.sketches_of(made).T.copy()
         database.append_columns("turn_vectors", [rows[part], keys, model, keys, *sketches])
-        packed = sentences.pack([(0, 2)] * count, vectors.unit(made))
+        extents = [
+            (at % 3 * SENTENCE_LENGTH, (at % 3 + 1) * SENTENCE_LENGTH) for at in range(count)
+        ]
+        packed = sentences.pack(extents, vectors.unit(made))
         size = sentences.SENTENCE.itemsize
         for side, each in SENTENCES_EACH.items():
             of_turns = [packed[size * at : size * (at + each)] for at in range(count)]

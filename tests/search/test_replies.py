@@ -4,9 +4,11 @@ from affreview.search.descriptions import Description
 from affreview.search.hits import show_hits
 from affreview.search.searching import Searcher
 from affreview.workspace.database import Database
+from affreview.workspace.vectors import as_filter
 from affreview.workspace.view_model import DisplayOptions
 from tests.detecting import shop
 from tests.exploring import names
+from tests.support import listed
 
 
 def test_search_by_meaning_covers_replies_to_their_end(tmp_path, monkeypatch):
@@ -28,6 +30,8 @@ def test_search_by_meaning_covers_replies_to_their_end(tmp_path, monkeypatch):
         assert best("getting a full refund", Side.REPLY) == {"literal"}
         [shown] = show_hits(database, DisplayOptions("qa"), searcher.find("free car park", 1))
         assert shown.sentence == "Parking is free."
+        hits = searcher.find("opening hours", 5)
+        assert listed(database, as_filter(hits)) == [hit.place for hit in hits]  # in Review
 
 
 def test_a_description_names_its_side_and_is_put_in_that_side_s_words():

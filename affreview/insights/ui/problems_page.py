@@ -21,6 +21,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from affreview.inference.tokens import without_markup
 from affreview.insights import problems
 from affreview.insights.charts import Charts
 from affreview.insights.problems import MergedFinding, Problem, Progress, Status
@@ -47,6 +48,7 @@ from affreview.wording import counted
 from affreview.workspace import recurrences
 from affreview.workspace.database import Database
 from affreview.workspace.filters import Filter
+from affreview.workspace.listing import Summary
 from affreview.workspace.view_model import COVERED
 
 _CHOICES = {
@@ -170,12 +172,13 @@ class ProblemsPage(Page):
         self._listed: Sequence[MergedFinding] = []
         self._matching: Sequence[MergedFinding] = []  # of which the worst are listed
         self._wanted = 0  # the number of the problem to keep chosen
-        columns = {"Id": 60, "Problem": 330, "Status": 130, "Findings": 80, "To read": 80}
+        columns = {"Id": 60, "Problem": 440, "Status": 130, "Findings": 80, "To read": 80}
         self.problems = plain_table(
             "Problems", columns | {"Fix in": 110, "Owner": 150, "Ticket": 0}
         )
-        columns = {"Tag": 210, "Severity": 90, "Version": 110, "The user said": 520}
-        self.findings = plain_table("Findings", columns | {"What they needed": 0})
+        columns = {"Tag": 170, "Severity": 85, "Version": 90, "The user said": 340}
+        columns |= {"Marked words, or the reply": 420, "What they needed": 0}
+        self.findings = plain_table("Findings", columns)
         self.findings.setSelectionMode(QTreeWidget.SelectionMode.ExtendedSelection)
         self.which = Choice(
             "Findings to list", ((name, name) for name in (_LOOSE, _OWN, _SUSPECTS))
@@ -294,16 +297,18 @@ class ProblemsPage(Page):
 
         def lines() -> list[list[str]]:
             said = showing.lines(self.database, [found.conversation for found in listed])
-            needs = problems.needs_shown(self.database, listed, masker)
+            words = problems.words_shown(self.database, listed, masker)
+            return [line(f, said[f.place], *its) for f, its in zip(listed, words, strict=True)]
+
+        def line(found: MergedFinding, turn: Summary, quote: str, needed: str) -> list[str]:
+            quote = quote and f"“{without_markup(quote).strip()}”"
+            texts = ("", "") if turn.preview == COVERED else (quote or turn.reply, needed)
             return [
-                [
-                    book.get(found.tag).name + " (bulk)" * found.bulk,
-                    SEVERITIES[found.severity],
-                    str(masker.field("bot_version", found.version or "")),
-                    said[found.place].preview,
-                    "" if said[found.place].preview == COVERED else " ".join(needed.split()),
-                ]
-                for found, needed in zip(listed, needs, strict=True)
+                book.get(found.tag).name + " (bulk)" * found.bulk,
+                SEVERITIES[found.severity],
+                str(masker.field("bot_version", found.version or "")),
+                turn.preview,
+                *(" ".join(text.split()) for text in texts),
             ]
 
         def arrived(found: list[list[str]]) -> None:
