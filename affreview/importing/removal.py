@@ -211,9 +211,9 @@ def find_import(database: Database, number: int) -> PastImport:
 
 
 def sources(database: Database | None, paths: Sequence[Path]) -> list[str]:
-    """Suggest source names, starting with the one last used for logs from the same folder.
+    """Suggest source names, starting with those last used for logs like these.
 
-    Several bots' exports may share a folder, so a file named alike but for its numbers goes first.
+    A file that is named alike but for its numbers goes first, and then one from the same folder.
     """
 
     def series(path: Path) -> str:
@@ -221,9 +221,12 @@ def sources(database: Database | None, paths: Sequence[Path]) -> list[str]:
 
     used = imports.sources(database) if database else []
     folders = {*paths, *(path.parent for path in paths)}
-    beside = [(source, Path(file)) for source, file in used if Path(file).parent in folders]
-    names = set(map(series, paths))
-    likely = [source for source, file in sorted(beside, key=lambda u: series(u[1]) not in names)]
+    names = set(map(series, paths)) - {""}
+
+    def likeness(use: tuple[str, str]) -> tuple[bool, bool]:
+        return series(Path(use[1])) in names, Path(use[1]).parent in folders
+
+    likely = [use[0] for use in sorted(used, key=likeness, reverse=True) if any(likeness(use))]
     return list(dict.fromkeys([*likely, DEFAULT_SOURCE, *(source for source, _ in used)]))
 
 

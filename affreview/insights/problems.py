@@ -253,8 +253,8 @@ class Progress:
             return "It has no findings to compare later turns with."
         if not self.queued:
             return (
-                "No reply from after the fix has been imported and scanned under the same source "
-                "as its findings."
+                "No reply from after the fix is here yet. To check it, import later logs under "
+                "the same source as its findings."
             )
         if len(self.queued) < TURNS_FOR_A_CHECK:
             return (
@@ -340,7 +340,9 @@ def words_shown(
     database: Database, findings: Sequence[MergedFinding], masker: Masker
 ) -> list[tuple[str, str]]:
     """Return what each finding quotes, and what it says the user needed, both masked."""
-    rows = [found.conversation for found in findings if masker.active and (found.spans or found.needed)]
+    rows = [
+        found.conversation for found in findings if masker.active and (found.spans or found.needed)
+    ]
     loaded = {each.row: each for each in conversations.load(database, rows)}
 
     def shown(found: MergedFinding) -> tuple[str, str]:

@@ -12,6 +12,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -20,8 +21,9 @@ from affreview.inference.sentences import Codes, Floats, unpack
 from affreview.insights import problems
 from affreview.insights.problems import TURNS_FOR_A_CHECK, MergedFinding, Progress, Status
 from affreview.insights.versions import Releases, by_version, load_releases
-from affreview.records import Side
+from affreview.records import Role, Side
 from affreview.workspace import (
+    conversations,
     detectors,
     recurrences,
     screeners,
@@ -30,10 +32,12 @@ from affreview.workspace import (
 )
 from affreview.workspace.changes import Topic
 from affreview.workspace.database import Database, among, now
+from affreview.workspace.detectors import Detector
 from affreview.workspace.samples import RATED
 
 _MOST_COMPARED_WITH = 50  # of a problem's findings
 _MOST_DETECTED = 20
+_USER_BESIDE_QUOTE = 0.3  # the weight of the user's words, where findings quote the reply
 _SHORTLIST = 1_000  # turns that are compared in full
 
 
@@ -94,21 +98,31 @@ def _hashed(*values: object) -> str:
     return hashlib.sha256(repr(values).encode()).hexdigest()
 
 
+_Quoted = tuple[int, int] | None
+"""What a finding quotes of its turn's reply."""
+
+
 class _Search(NamedTuple):
     progress: Progress
-    own: Sequence[_Turn]  # of its findings
+    own: Mapping[_Turn, _Quoted]  # the turns of its findings
     pool: _Pool
     rows: np.ndarray  # of the pool, that are late enough for it
-    detectors: list[str]
+    detectors: list[Detector]
     basis: str  # changes with those turns, and with its detectors' names
+
+    @property
+    def has_own_detector(self) -> bool:
+        return any(each.problem for each in self.detectors)
 
 
 class _Vectors(NamedTuple):
     user: Floats
-    reply: Codes  # a row for each sentence
+    reply: list[tuple[int, int, Codes]]  # each sentence's start, end and vector
 
-    def sentences(self) -> Floats:
-        return unpack(self.reply) if len(self.reply) else np.zeros((1, len(self.user)), np.float32)
+    def sentences(self, quoted: _Quoted = None) -> Floats:
+        first, last = quoted or (0, np.inf)
+        codes = [codes for start, end, codes in self.reply if start < last and end > first]
+        return unpack(np.array(codes)) if codes else np.zeros((1, len(self.user)), np.float32)
 
 
 class _Choice(NamedTuple):
@@ -121,28 +135,33 @@ class _Choice(NamedTuple):
 def _searches(database: Database, followed: Sequence[Progress]) -> list[_Search]:
     pool, searches = _load_pool(database, screeners.in_use(database).hash, followed), []
     for progress in followed:
-        own, number = _turns_of(database, progress.findings), progress.problem.number
-        is_own = np.isin(pool.digests, [turn.digest for turn in own])
-        rows = np.flatnonzero(pool.later[number] & ~is_own)
-        names = [each.name for each in problems.detectors_of(database, progress)]
-        basis = _hashed(number, names, int(np.bitwise_xor.reduce(pool.digests[pool.later[number]])))
-        own = own[:_MOST_COMPARED_WITH] if len(rows) else []
-        searches.append(_Search(progress, own, pool, rows, names, basis))
+        number, its_detectors = progress.problem.number, problems.detectors_of(database, progress)
+        turns, is_later = _turns_of(database, progress.findings), pool.later[number]
+        rows = np.flatnonzero(is_later & ~np.isin(pool.digests, [turn.digest for turn in turns]))
+        own = dict(islice(turns.items(), _MOST_COMPARED_WITH if len(rows) else 0))
+        logs = int(np.bitwise_xor.reduce(pool.digests[is_later]))
+        basis = _hashed(number, logs, [each.name for each in its_detectors])
+        searches.append(_Search(progress, _quotes(database, own), pool, rows, its_detectors, basis))
     return searches
 
 
 def _find(database: Database, searches: Sequence[_Search]) -> list[_Choice]:
     model = screeners.in_use(database).hash
+    ranked = [_by_detector(database, each) for each in searches]
     # Each load takes a pass over a large table, so all the problems share two.
     known = _load_vectors(database, model, [turn for each in searches for turn in each.own])
-    shortlists = [_shortlist(each, known) for each in searches]
+    shortlists = [
+        []
+        if search.has_own_detector and len(best) >= TURNS_FOR_A_CHECK
+        else _shortlist(search, known)
+        for search, best in zip(searches, ranked, strict=True)
+    ]
     known |= _load_vectors(database, model, [turn for each in shortlists for turn in each])
     chosen = []
-    for search, shortlist in zip(searches, shortlists, strict=True):
-        detected = _detected(database, search)
+    for search, best, shortlist in zip(searches, ranked, shortlists, strict=True):
         similar = _by_similarity(shortlist, search.own, known)[:TURNS_FOR_A_CHECK]
-        for rank, turn in enumerate(dict.fromkeys([*detected, *similar]), 1):
-            chosen.append(_Choice(search.progress, turn, rank, turn in detected))
+        for rank, turn in enumerate(dict.fromkeys([*best, *similar]), 1):
+            chosen.append(_Choice(search.progress, turn, rank, best.get(turn, False)))
     return chosen
 
 
@@ -200,24 +219,39 @@ def _versions_to_check(progress: Progress, releases: Releases) -> list[str] | No
     return releases.same_bot(after.versions, [progress.problem.fixed_in, *filter(None, seen_in)])
 
 
-def _turns_of(database: Database, findings: Sequence[MergedFinding]) -> list[_Turn]:
+def _turns_of(database: Database, findings: Sequence[MergedFinding]) -> dict[_Turn, MergedFinding]:
     within = among("conversation", [found.conversation for found in findings])
     digests = dict[str, int](database.rows(f"SELECT id, digest FROM turns WHERE {within}"))
-    return list(dict.fromkeys(_Turn(f.conversation, digests[f.opening_turn_id]) for f in findings))
+    return {_Turn(f.conversation, digests[f.opening_turn_id]): f for f in findings}
 
 
-def _detected(database: Database, search: _Search) -> list[_Turn]:
-    """Return the best later matches of the problem's detectors."""
+def _quotes(database: Database, findings: Mapping[_Turn, MergedFinding]) -> dict[_Turn, _Quoted]:
+    quoted: dict[_Turn, _Quoted] = dict.fromkeys(findings)
+    rows = [found.conversation for found in findings.values() if found.spans]
+    for conversation in conversations.load(database, rows) if rows else ():
+        for turn in conversation.turns:
+            if found := findings.get(key := _Turn(conversation.row, turn.digest)):
+                ranges = (turn.range_of(Role.ASSISTANT, span) for span in found.spans)
+                quoted[key] = next(filter(None, ranges), None)
+    return quoted
+
+
+def _by_detector(database: Database, search: _Search) -> dict[_Turn, bool]:
+    """Return the best later turns by the problem's detectors, and whether one fires on each.
+
+    A problem's own detector also has the best guess at which other turns come closest.
+    """
     if not search.detectors:
-        return []
-    found = database.columns(
-        """SELECT conversation, digest FROM detections WHERE fired AND list_contains(?, detector)
-           ORDER BY score DESC, conversation, digest""",
-        [search.detectors],
-    )
-    is_later = np.isin(found["digest"], search.pool.digests[search.rows])
-    best = np.flatnonzero(is_later)[:_MOST_DETECTED]
-    return [_Turn(int(found["conversation"][at]), int(found["digest"][at])) for at in best]
+        return {}
+    rows, digests, fired = database.columns(
+        """SELECT conversation, digest, bool_or(fired) AS fires FROM detections
+           WHERE (fired OR ?) AND list_contains(?, detector)
+           GROUP BY ALL ORDER BY fires DESC, max(score) DESC, conversation, digest""",
+        [search.has_own_detector, [each.name for each in search.detectors]],
+    ).values()
+    best = np.flatnonzero(np.isin(digests, search.pool.digests[search.rows]))[:_MOST_DETECTED]
+    best = best[: max(TURNS_FOR_A_CHECK, fired[best].sum())]
+    return {_Turn(int(rows[at]), int(digests[at])): bool(fired[at]) for at in best}
 
 
 def _load_vectors(database: Database, model: str, turns: Sequence[_Turn]) -> dict[int, _Vectors]:
@@ -227,12 +261,12 @@ def _load_vectors(database: Database, model: str, turns: Sequence[_Turn]) -> dic
     replies = defaultdict(list)
     wanted = among("digest", list(users))
     for found in sentence_vectors.stream(database, model, Side.REPLY, wanted):
-        for digest, codes in zip(found.digests.tolist(), found.codes, strict=True):
-            replies[digest].append(codes)
+        extents = zip(found.starts.tolist(), found.ends.tolist(), found.codes, strict=True)
+        for digest, sentence in zip(found.digests.tolist(), extents, strict=True):
+            replies[digest].append(sentence)
     units = vectors.unit(vectors.stacked(users.values()))
     return {
-        digest: _Vectors(user, np.array(replies[digest], np.uint8))
-        for digest, user in zip(users, units, strict=True)
+        digest: _Vectors(user, replies[digest]) for digest, user in zip(users, units, strict=True)
     }
 
 
@@ -250,12 +284,12 @@ def _shortlist(search: _Search, known: Mapping[int, _Vectors]) -> list[_Turn]:
 
 
 def _by_similarity(
-    turns: Sequence[_Turn], own: Sequence[_Turn], known: Mapping[int, _Vectors]
+    turns: Sequence[_Turn], own: Mapping[_Turn, _Quoted], known: Mapping[int, _Vectors]
 ) -> list[_Turn]:
     """Sort turns by how much they have of what sets the problem's own turns apart from them.
 
-    The user's words and the reply's closest sentence count equally. Without the contrast, the
-    greetings and closing lines that all replies share would decide.
+    The user's words and the reply's closest sentence count equally, unless the reply is quoted.
+    Without the contrast, the greetings and closing lines that all replies share would decide.
     """
     ours, theirs = ([known[t.digest] for t in ts if t.digest in known] for ts in (own, turns))
     if not (ours and theirs):
@@ -263,10 +297,12 @@ def _by_similarity(
     users = np.array([each.user for each in theirs])
     by_user = users @ (np.mean([each.user for each in ours], 0) - users.mean(0))
     replies = [each.sentences() for each in theirs]
-    apart = _mean_reply([each.sentences() for each in ours]) - _mean_reply(replies)
+    faulty = [known[t.digest].sentences(quoted) for t, quoted in own.items() if t.digest in known]
+    apart = _mean_reply(faulty) - _mean_reply(replies)
     by_reply = np.array([(sentences @ apart).max() for sentences in replies])
-    scores = sum((each - each.mean()) / (each.std() or 1) for each in (by_user, by_reply))
-    score_of = dict(zip((t for t in turns if t.digest in known), np.asarray(scores), strict=True))
+    by_user, by_reply = ((each - each.mean()) / (each.std() or 1) for each in (by_user, by_reply))
+    scores = by_reply + by_user * (_USER_BESIDE_QUOTE if any(own.values()) else 1)
+    score_of = dict(zip((t for t in turns if t.digest in known), scores, strict=True))
     return sorted(turns, key=lambda turn: -score_of.get(turn, -np.inf))
 
 

@@ -15,13 +15,14 @@ from affreview.insights import detector_trends
 from affreview.privacy import erasure
 from affreview.records import Flag, Role, Side, Span, Verdict
 from affreview.review import batch
+from affreview.scanning.service import run_screener
 from affreview.stats.metrics import auc
 from affreview.workspace import conversations, detectors, learnt, policies
 from affreview.workspace.database import Database
 from affreview.workspace.detectors import Detector
 from affreview.workspace.filters import Filter
 from affreview.workspace.view_model import ConversationViewModel
-from tests.detecting import SAID, fired, shop
+from tests.detecting import EXAMPLES, SAID, fired, shop
 from tests.exploring import two_bots
 from tests.support import chat, score, table, take, write_log
 
@@ -73,6 +74,17 @@ def test_findings_with_its_tag_teach_a_detector_and_an_answer_outranks_them(data
     assert str(service.tallies(database)[0].accuracy) == "Right in 0 of 1 matches checked."
     lessons.store_answers(database, detector, {turn.id: Answer(None)})
     assert lessons.load_answers(database, detector) == {}
+
+
+def test_examples_fire_on_a_behaviour_that_is_usual_and_not_where_it_is_absent(tmp_path):
+    replies = "You will get your money back.", "Your parcel left on Monday."
+    with Database(tmp_path / "new.affreview", create=True) as database:
+        take(database, *(chat(f"{n}", "Well?", replies[n % 2]) for n in range(200)))
+        run_screener(database)
+        with Scorer(database) as scorer:
+            usual = scorer.score(Detector("d", examples=tuple(EXAMPLES["examples"])), [])
+            absent = scorer.score(Detector("d", examples=("You are absolutely right.",)), [])
+    assert (usual.fired == usual.side_index.conversations % 2).all() and not absent.fired.any()
 
 
 def test_only_the_turns_that_a_judge_was_asked_about_get_its_question_s_score(database):

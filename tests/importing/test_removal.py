@@ -162,6 +162,7 @@ def test_bots_that_share_a_folder_are_each_offered_their_own_source(database, tm
     names = "Shop-week2 (1).jsonl", "coach-week2.jsonl", "other.jsonl"
     offered = [removal.sources(database, [tmp_path / name])[0] for name in names]
     assert offered == ["shop", "coach", "coach"]
+    assert removal.sources(database, [tmp_path / "week 2" / "shop-week2.jsonl"])[0] == "shop"
 
 
 def test_a_removal_leaves_just_what_the_other_imports_said(database, bring):

@@ -8,10 +8,10 @@ from affreview.errors import ReviewError
 from affreview.insights import problems, recurrences
 from affreview.insights.problems import Problem, Status
 from affreview.jobs import JobContext
-from affreview.records import Verdict
+from affreview.records import Span, Verdict
 from affreview.review.tagging import tag_turn
 from affreview.scanning.service import scan
-from affreview.workspace import detectors
+from affreview.workspace import conversations, detectors
 from affreview.workspace.detectors import Detector
 from affreview.workspace.filters import Filter
 from tests import surveying
@@ -183,11 +183,28 @@ def test_the_detectors_matches_and_the_likest_turns_come_first(database):
     scan(database)
     first, second, *_ = followed(database).unread
     assert (first.place.conversation, first.detected) == (15, True)
-    assert (second.place.conversation, second.detected) == (14, False)
+    assert not second.detected and len(followed(database).unread) == 10
 
     for tag, stands_in in (("flattery", False), ("dismissive", True)):
         detectors.store(database, [Detector(tag, phrases=("help desk",), tag=tag)])
         service.apply(database, JobContext())
         assert any(turn.detected for turn in followed(database).unread) is stands_in
+        assert followed(database).unread[stands_in].place.conversation == 14
         offered, _ = problems.draft_detector(database, followed(database))
         assert (offered in detectors.load(database)) is stands_in
+
+
+def test_the_sentence_that_a_finding_quotes_decides_what_is_like_it(database, session):
+    fault, bags = "That ticket cannot be modified.", "Two bags are free. A third bag costs $50."
+    take(database, chat("old", "How many bags are free?", f"{bags} {fault}"))
+    conversation = conversations.find(database, "old")
+    reply = conversation.messages[-1]
+    quoted = [Span(reply.id, reply.text.index(fault), len(reply.text))]
+    tag = session.codebook.named("dismissive")
+    session.save_finding(conversation, session.draft(conversation, tag, conversation.turns, quoted))
+    made(database, problems.load_findings(database, Filter()), status=Status.FIXED)
+    others = [chat(f"{n}", f"Is it sunny on day {n}?", f"It rains on day {n}.") for n in range(4)]
+    again = chat("again", "Move me to Friday.", "Your booking cannot be changed.")
+    take(database, again, chat("bags", "How many bags can I take?", bags), *others)
+    scan(database)
+    assert followed(database).unread[0].place.conversation == 2

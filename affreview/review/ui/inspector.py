@@ -108,7 +108,9 @@ class Explanation:
             colour = theme.flag_colour(Flag.MISREAD)
             parts += [_line(f'<b style="color: {colour}">{theme.BROUGHT_IN}</b>'), *learnt]
         parts += self._detections()
-        parts = sampled + (parts or [_line(_UNFLAGGED[assessment.status])])
+        is_scanned = assessment.status is ScanStatus.SCANNED
+        has_reason = parts or (is_scanned and self.turn.id in self.view_model.remarks)
+        parts = sampled + (parts if has_reason else [_line(_UNFLAGGED[assessment.status])])
         is_judged = self.view_model.judge and self.turn.digest in self.view_model.judgements
         if assessment.status is ScanStatus.OTHER_LANGUAGE and not is_judged:
             parts.append(_line(_command("judge", "A judge can read other languages")))

@@ -21,6 +21,7 @@ from PySide6.QtWidgets import (
 from affreview.records import Flag, RiskLevel, Turn, TurnRef, Verdict
 from affreview.review import batch
 from affreview.review.batch import Batch
+from affreview.stats.chart import shortened
 from affreview.widgets import theme
 from affreview.widgets.controls import Index
 from affreview.widgets.jobs import Background
@@ -51,6 +52,7 @@ PRESETS = {
 }
 
 PAGE = 100
+_LONGEST_DETECTOR = 20  # letters of its name, which fit in a row
 
 
 class QueueContents(NamedTuple):
@@ -214,7 +216,8 @@ class QueueModel(QAbstractListModel):
             marks += theme.machine_marks(line, line.risk)
             if line.brought_in:
                 marks.append((theme.BROUGHT_IN, theme.flag_colour(Flag.MISREAD)))
-            marks += [(theme.DETECTED.format(n), theme.colours().accent) for n in line.detected]
+            names = (shortened(name, _LONGEST_DETECTOR) for name in line.detected)
+            marks += [(theme.DETECTED.format(name), theme.colours().accent) for name in names]
         return marks + [(theme.SAMPLED, muted)] * line.sampled
 
     def _fetch(self, page: int) -> None:
