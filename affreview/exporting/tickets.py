@@ -80,6 +80,8 @@ def _tickets(
     """An importer only ever creates tickets, so a problem that has one is left out."""
     book, quoter = codebook.load(database), Quoter(database, request.masker)
     listed = in_scope(database, request.filter, problems.load_findings(database, request.filter))
+    wanted = [p for p in listed if p.status in _TO_DO and not p.problem.ticket]
+    quoter.prepare(wanted, [progress.findings for progress in wanted])
     tickets = [
         _Ticket(
             " ".join(quoter.title(progress).split())[:_LONGEST_TITLE],
@@ -88,8 +90,7 @@ def _tickets(
             progress.status is Status.IN_PROGRESS,
             ["affreview", *(book.get(tag).name for tag in progress.tags)],
         )
-        for progress in listed
-        if progress.status in _TO_DO and not progress.problem.ticket
+        for progress in wanted
     ]
     return tickets, len(listed) - len(tickets)
 

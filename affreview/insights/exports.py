@@ -265,6 +265,7 @@ def problem_rows(database: Database, request: ExportRequest) -> pa.Table:
 
     book, quoter = codebook.load(database), Quoter(database, request.masker)
     listed = in_scope(database, request.filter, problems.load_findings(database, request.filter))
+    quoter.prepare(listed, [progress.findings for progress in listed])
     texts = "id title description fix status priority assignee ticket fixed_in labels needed"
     schema = [
         *((name, pa.string()) for name in texts.split()),

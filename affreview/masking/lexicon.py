@@ -79,8 +79,10 @@ def _lists() -> dict[str, Any]:
 
 @cache
 def _dictionary() -> dict[str, int]:
-    # pyspellchecker's own class would take twice as long, to prepare for correcting words.
-    packed = (files("spellchecker") / "resources" / "en.json.gz").read_bytes()
+    import spellchecker
+
+    # Its own class would take twice as long, to prepare for correcting words.
+    packed = (files(spellchecker) / "resources" / "en.json.gz").read_bytes()
     counts: dict[str, int] = json.loads(gzip.decompress(packed))
     return counts
 

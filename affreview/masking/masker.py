@@ -47,6 +47,7 @@ class Masker:
         # The conversation's messages by their text: the cuts that each has alone, and as masked.
         self._messages: dict[str, list[Cut]] = {}
         self._masked: dict[str, Masked] = {}
+        self._found: Mapping[str, list[Cut]] = {}  # see `knowing`
 
     @property
     def omits(self) -> bool:
@@ -58,9 +59,9 @@ class Masker:
 
     def mask(self, text: str) -> Masked:
         if text not in self._messages:
-            return Masked(text, [*self._cuts(text), *self._cuts_as_quoted(text)])
+            return Masked(text, [*self.find(text), *self._cuts_as_quoted(text)])
         if text not in self._masked:
-            cuts = self._cuts(text) if self._may_see_more(text) else self._messages[text]
+            cuts = self.find(text) if self._may_see_more(text) else self._messages[text]
             self._masked[text] = Masked(text, cuts)
         return self._masked[text]
 
@@ -126,7 +127,8 @@ class Masker:
         from affreview.masking import names
 
         known, values = set(), set()
-        said = {text: self._cuts(text) for text in {m.text: None for m in conversation.messages}}
+        texts = {message.text: None for message in conversation.messages}
+        said = {t: self._found[t] if t in self._found else self.find(t) for t in texts}
         for text, cuts in said.items():
             for cut in cuts:
                 words = text[cut.start : cut.end]
@@ -151,8 +153,14 @@ class Masker:
         learnt = copy.copy(self.about(conversation.source_id))
         learnt._names = frozenset(name for name in known if len(name) > 1)
         learnt._values = _Phrases(v for v in values if _SHORTEST_LEARNT <= len(v) <= 200)
-        learnt._messages, learnt._masked = said, {}
+        learnt._messages, learnt._masked, learnt._found = said, {}, {}
         return learnt
+
+    def knowing(self, found: Mapping[str, list[Cut]]) -> Self:
+        """A masker whose `within` need not search these messages, as their cuts are given."""
+        prepared = copy.copy(self)
+        prepared._found = found
+        return prepared
 
     def typed_about(self, conversations: Iterable[Conversation], *texts: str) -> list[str]:
         """Mask what was typed about several conversations, using the personal details in each."""
@@ -201,7 +209,8 @@ class Masker:
 
         return self._values.are_in(text) or names.are_in(text, self._names)
 
-    def _cuts(self, text: str) -> list[Cut]:
+    def find(self, text: str) -> list[Cut]:
+        """The personal details in a text, in no order. They may overlap."""
         # Compiling their patterns would slow the opening of a window that masks nothing.
         from affreview.masking import names, patterns
 

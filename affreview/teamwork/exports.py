@@ -1,7 +1,7 @@
 """Exports agreement between reviewers, and the team's adjudicated answers, as tables."""
 
 import json
-from itertools import groupby
+from itertools import groupby, islice
 from typing import Any
 
 import pyarrow as pa
@@ -16,7 +16,9 @@ from affreview.workspace import codebook
 from affreview.workspace.codebook import Codebook
 from affreview.workspace.database import Database, aware
 from affreview.workspace.filters import ExportRequest
+from affreview.workspace.masking_pool import MaskingPool
 
+_MASKED_AT_ONCE = 2_000  # conversations
 _COUNTS = "items", "answers", "conversations", "given_by_any", "given_by_all"
 _FIGURES = "percent", "percent_low", "percent_high", "alpha", "alpha_low", "alpha_high"
 _AGREEMENT_SCHEMA = pa.schema(
@@ -67,13 +69,18 @@ def adjudicated_rows(database: Database, request: ExportRequest) -> pa.Table:
         for case in adjudication.answered(database, request.filter)
         if case.turn or case.question or case.findings or case.ruling
     )
-    for conversation, its_cases in groupby(answered, lambda case: case.conversation):
-        masker = request.masker.within(conversation)
-        named = {"pseudonym": Masker(database.secret).pseudonym(conversation.label)}
-        found += [
-            _about(c, masker) | _answer(c, book) | _people(c, book, masker) | named
-            for c in its_cases
-        ]
+    grouped = ((each, list(its)) for each, its in groupby(answered, lambda case: case.conversation))
+    pseudonym = Masker(database.secret).pseudonym
+    with MaskingPool(request.masker) as pool:
+        while batch := list(islice(grouped, _MASKED_AT_ONCE)):
+            prepared = pool.prepared([conversation for conversation, _ in batch])
+            for conversation, its_cases in batch:
+                masker = prepared.within(conversation)
+                named = {"pseudonym": pseudonym(conversation.label)}
+                found += [
+                    _about(c, masker) | _answer(c, book) | _people(c, book, masker) | named
+                    for c in its_cases
+                ]
     return pa.Table.from_pylist(found, _ADJUDICATED_SCHEMA)
 
 

@@ -10,10 +10,11 @@ from affreview.masking.masker import Masker
 from affreview.records import MESSAGE_GAP, Conversation, Role
 from affreview.workspace import conversations
 from affreview.workspace.database import Database
+from affreview.workspace.masking_pool import MaskingPool
 
 _Row = dict[str, Any]
 
-_ROWS_AT_ONCE = 2048  # their conversations are held in memory together
+_ROWS_AT_ONCE = 10_000  # their conversations are held in memory together
 _IDS = ("conversation_key", "conversation_id", "turn_id", "message_id", "source_message_id")
 # Any other field of text is masked, so that one added later gives nothing away.
 _TEAMS_OWN = (
@@ -46,14 +47,19 @@ def mask_rows(
 def _batches(
     database: Database, reader: pa.RecordBatchReader, masker: Masker
 ) -> Iterator[pa.RecordBatch]:
-    for whole in reader:
-        for start in range(0, whole.num_rows, _ROWS_AT_ONCE):
-            rows = whole.slice(start, _ROWS_AT_ONCE).to_pylist()
-            found = conversations.with_keys(database, {row["conversation_key"] for row in rows})
-            maskers = {each.key: _RowMasker(masker, each) for each in found}
-            # A conversation whose import was removed since the rows were read is left out.
-            shown = [own.row(row) for row in rows if (own := maskers.get(row["conversation_key"]))]
-            yield pa.RecordBatch.from_pylist(shown, reader.schema)
+    with MaskingPool(masker) as pool:
+        for whole in reader:
+            for start in range(0, whole.num_rows, _ROWS_AT_ONCE):
+                rows = whole.slice(start, _ROWS_AT_ONCE).to_pylist()
+                yield pa.RecordBatch.from_pylist(_masked(database, rows, pool), reader.schema)
+
+
+def _masked(database: Database, rows: list[_Row], pool: MaskingPool) -> list[_Row]:
+    found = conversations.with_keys(database, {row["conversation_key"] for row in rows})
+    masker = pool.prepared(found)
+    maskers = {each.key: _RowMasker(masker, each) for each in found}
+    # A conversation whose import was removed since the rows were read is left out.
+    return [own.row(row) for row in rows if (own := maskers.get(row["conversation_key"]))]
 
 
 class _RowMasker:

@@ -153,7 +153,7 @@ def of_turns(database: Database, model: str, turns: Sequence[tuple[int, int]]) -
         [model],
     )
     rows = among("rowid", [row for digest, row, _ in found if digest in wanted])
-    stored = dict(
+    stored: dict[int, bytes] = dict(
         database.rows(f"SELECT input, vector FROM readings WHERE {rows} AND model = ?", [model])
     )
     return {digest: stored[key] for digest, _, key in found if digest in wanted and key in stored}

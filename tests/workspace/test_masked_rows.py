@@ -1,8 +1,9 @@
 import json
 from dataclasses import replace
 
+from affreview.masking.masker import Masker, Terms
 from affreview.records import Flag, Reason, Span
-from affreview.workspace import conversations, tables
+from affreview.workspace import conversations, masking_pool, tables
 from affreview.workspace.filters import Filter
 from affreview.workspace.masked_tables import mask_rows
 from affreview.workspace.masking import masker
@@ -45,3 +46,25 @@ def test_no_field_of_any_table_gives_a_detail_away_and_spans_still_point_right(d
     assert under == ["[name], on [phone]", "afraid", "afraid"]
     assert tag["quote"] == "[name], on [phone] … afraid"
     assert conversations.find(database, tag["conversation_id"]).key == found.key
+
+
+def test_child_processes_share_the_work_and_give_the_same_rows(database, monkeypatch):
+    def masked():
+        with tables.read(database, "turns", Filter()) as plain:
+            return mask_rows(database, plain, own).read_all().to_pylist()
+
+    take(database, *(chat(f"c{n}", f"{SAID} {n}", f"Plan {n} is Project Heron") for n in range(4)))
+    own = Masker(database.secret, Terms(hide=("project heron",)))
+    alone = masked()
+    assert alone[3]["reply_text"] == "Plan 3 is [term]"
+
+    monkeypatch.setattr(masking_pool, "_LEAST_SHARE", 1)
+    monkeypatch.setattr(masking_pool, "cores", lambda: 2)
+    searched, find = [], Masker.find
+    monkeypatch.setattr(Masker, "find", lambda *given: searched.append(given) or find(*given))
+    assert masked() == alone
+    searched_here = {text for each, text in searched if each is own}
+    assert len(searched_here) == 4  # of the eight messages
+
+    monkeypatch.setattr(masking_pool.Child, "answer", lambda *_: None)  # as when a child is killed
+    assert masked() == alone
