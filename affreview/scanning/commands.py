@@ -108,7 +108,7 @@ def scan_(
 def _offer_a_judge(database: Database, scanned: int) -> None:
     """After a scan of the whole workspace, which is its first, unless it has had a judge."""
     from affreview.inference import hardware
-    from affreview.scanning.offer import best_for
+    from affreview.scanning.offer import USUAL_MINUTES, best_for
     from affreview.workspace import inventory, judgements
 
     is_first = scanned == inventory.overview(database).turns and not judgements.current(database)
@@ -116,7 +116,7 @@ def _offer_a_judge(database: Database, scanned: int) -> None:
         name = offer.entry.name
         say(
             f"{offer.sentence(scanned)}\nGet it with `affreview models download {name}`, and "
-            f"scan with `--judge {name} --judge-minutes 10`."
+            f"scan with `--judge {name} --judge-minutes {USUAL_MINUTES}`."
         )
 
 

@@ -11,6 +11,7 @@ from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QDialog, QFormLayout, QPlainTextEdit, QWidget
 
 from affreview.errors import AffreviewError
+from affreview.scanning.offer import USUAL_MINUTES
 from affreview.widgets import pickers, theme
 from affreview.widgets.controls import (
     STRETCH,
@@ -29,9 +30,6 @@ from affreview.widgets.settings import Settings
 
 if TYPE_CHECKING:
     from affreview.scanning import judging
-
-USUAL_MINUTES = 10
-"""How long a judge reads after each scan, until the user says otherwise."""
 
 
 class JudgeBar(QWidget):

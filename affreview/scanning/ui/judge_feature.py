@@ -9,14 +9,10 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QTimer
 
 from affreview.errors import AffreviewError
+from affreview.inference import hardware
 from affreview.jobs import JobContext, Progress
-from affreview.scanning.ui.judge_dialogs import (
-    USUAL_MINUTES,
-    AnswerDialog,
-    BudgetDialog,
-    JudgeBar,
-    choose_judge,
-)
+from affreview.scanning.offer import USUAL_MINUTES, Offer, best_for
+from affreview.scanning.ui.judge_dialogs import AnswerDialog, BudgetDialog, JudgeBar, choose_judge
 from affreview.widgets.action_table import Handlers
 from affreview.widgets.context import Feature, WorkspaceContext
 from affreview.widgets.dialogs import complain, notify, present
@@ -28,7 +24,6 @@ if TYPE_CHECKING:
     from affreview.inference.catalogue import Entry
     from affreview.inference.judge.case import Explanation
     from affreview.scanning import judging
-    from affreview.scanning.offer import Offer
 
 _REWEIGH_MS = 60_000  # after a verdict, so that the queue does not move with each one
 
@@ -64,9 +59,6 @@ class Judging(Feature):
     # The offer
 
     def _find_offer(self) -> tuple[Offer | None, int]:
-        from affreview.inference import hardware
-        from affreview.scanning.offer import best_for
-
         turns = inventory.overview(self.database).turns
         return (best_for(hardware.detect()) if turns else None), turns
 

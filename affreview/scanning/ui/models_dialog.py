@@ -21,11 +21,13 @@ from affreview.inference import catalogue, hardware
 from affreview.inference.catalogue import Entry
 from affreview.inference.judge.judge import is_server
 from affreview.scanning import models
+from affreview.scanning.offer import USUAL_MINUTES, estimate
 from affreview.scanning.ui.downloads import REMOVAL, Downloads
 from affreview.widgets import pickers
 from affreview.widgets.controls import STRETCH, button, column, label, row, tick_box
 from affreview.widgets.dialogs import Form, message, present
 from affreview.widgets.jobs import Background, Job
+from affreview.wording import counted
 
 _COLUMNS = ("Model", "Meant for", "Size", "Licence", "On this computer", "Status")
 _FIT, _STATUS = 4, 5
@@ -91,8 +93,8 @@ class CataloguePage(QWidget):
             item.setText(_STATUS, self._state(each))
         entry, job = self.entry, self._jobs.running(self.entry)
         self.about.setText(
-            f"{entry.measured}\nIt comes from {entry.repo} on Hugging Face, and is checked "
-            "for damage once it has arrived."
+            f"{entry.measured} {self._pace(entry)}\nIt comes from {entry.repo} on Hugging Face, "
+            "and is checked for damage once it has arrived."
         )
         self.failure.setText(self._jobs.failure(entry))
         self.bar.setVisible(job is not None)
@@ -107,6 +109,12 @@ class CataloguePage(QWidget):
             if control.hasFocus() and not enabled:
                 self.list.setFocus()
             control.setEnabled(enabled)
+
+    def _pace(self, entry: Entry) -> str:
+        if not (self._machine and (expected := estimate(entry, self._machine))):
+            return ""
+        turns = counted(expected.turns_in_budget, "turn")
+        return f"Here it would read roughly {turns} in {USUAL_MINUTES} minutes."
 
     def _state(self, entry: Entry) -> str:
         if job := self._jobs.running(entry):
