@@ -7,7 +7,7 @@ probes, whose answers are known, before any real work and again before that work
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from affreview.errors import ModelError
 from affreview.inference import devices
@@ -17,6 +17,7 @@ CPU, ALL_LAYERS = 0, -1
 """How many layers to offload to the GPU."""
 
 Report = Callable[[float], object]
+T = TypeVar("T")
 
 
 class ModelProcess:
@@ -38,6 +39,7 @@ class ModelProcess:
         self._on_gpu = False
         self._gpu_failure = ""
         self._abandoned = False
+        self._unchecked: set[Child | None] | None = None  # whose answers await a shared check
         self._expected: Sequence[Any] = ()  # an answer for each probe
         self._expected_is_exact = False  # if not, a GPU that differs is compared with the CPU
 
@@ -57,6 +59,27 @@ class ModelProcess:
         self._abandoned = True
         if child := self._child:
             child.stop()
+
+    @property
+    def on_gpu(self) -> bool:
+        return self._on_gpu
+
+    def checked_once(self, work: Callable[[], T]) -> T:
+        """Run `work`, and check the GPU at its end instead of after each of its requests.
+
+        If the check fails, or a process that answered has died, `work` is run again with the usual
+        checks. So it must not store anything itself.
+        """
+        if self._unchecked is not None:
+            return work()
+        self._unchecked = answered = set()
+        try:
+            result = work()
+        finally:
+            self._unchecked = None
+        if not answered or (answered == {self._child} and self._is_still_sound()):
+            return result
+        return work()
 
     # What a subclass provides.
 
@@ -149,6 +172,9 @@ class ModelProcess:
         self.device = f"{greeting} (the GPU {self._gpu_failure})" if fell_back else greeting
 
     def _is_still_sound(self) -> bool:
+        if self._on_gpu and self._unchecked is not None:
+            self._unchecked.add(self._child)
+            return True
         return not self._on_gpu or self._check(self._recheck_probes)
 
     def _check(self, count: int | None) -> bool:

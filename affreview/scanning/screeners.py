@@ -124,8 +124,7 @@ class LocalJudge:
     def read(
         self, cases: Iterable[tuple[Key, tuple[Case, Extras]]]
     ) -> Generator[tuple[Key, Answers | None], None, None]:
-        for key, asked in cases:
-            answers = self._judge.read(*asked)
+        for key, answers in self._judge.read_all(cases):
             self.device = self._judge.device
             yield key, answers
 

@@ -9,12 +9,15 @@ import pytest
 from affreview.errors import ModelError
 from affreview.inference import catalogue, devices, reading, reference
 from affreview.inference.exchange.vectors import ExchangeInContext, ExchangeWorker
+from affreview.inference.judge.case import Extras
+from affreview.inference.judge.judge import open_judge
 from affreview.inference.judge.local import LocalModel
 from affreview.inference.reading import Exchange
 from affreview.inference.worker import ScreenerWorker
 from affreview.jobs import JobContext
 from affreview.scanning import models, service
 from affreview.search.embedding import Embedder
+from tests.inference.judge.cases import case
 from tests.inference.judge.miniatures import miniature
 from tests.inference.miniature_exchange import offered
 from tests.support import chat, run, take
@@ -55,8 +58,11 @@ from affreview.inference.judge import engine, loading, local, serve
 
 load = loading.load
 def ask(self, shared, questions):
+    with (HERE / "asked").open("a") as asked:
+        print("probes" if shared == local._PROBE_TEXT else "turn", file=asked)
     known = [local._PROBES.get(question, 0.7) for question in questions]
-    return spoilt(np.array(known if os.environ["CAPABLE"] else [0.7, 0.2] * 3)).tolist()
+    said = [*known, 0.1] if os.environ["CAPABLE"] else [0.7, 0.2] * 3
+    return spoilt(np.array(said))[: len(questions)].tolist()
 
 loading.layers_that_fit = lambda path: 4
 loading.load = lambda path, n: load(path, 0)._replace(device="Pretend GPU" if n else "CPU")
@@ -185,6 +191,27 @@ def test_a_judge_gives_the_known_answers_or_else_the_cpus(
         gpu.fail("noise")
         assert judge.ask("", ["Is it so?"])[0] == pytest.approx(0.7, abs=0.01)
         assert judge.device == "CPU (the GPU gave wrong results)"
+
+
+@pytest.mark.parametrize("fault", ["noise", "crash"])
+def test_a_judge_is_checked_once_for_a_group_of_turns_and_none_of_a_bad_group_is_used(
+    gpu, tmp_path, monkeypatch, fault
+):
+    def cases():
+        for number in range(20):
+            gpu.fail("noise" if number == 17 else fault if number > 17 else "")
+            yield number, (case("Hello", "Hi"), Extras())
+
+    monkeypatch.setenv("CAPABLE", "yes")
+    monkeypatch.setattr("affreview.inference.judge.judge._SECONDS_BETWEEN_CHECKS", 600)
+    monkeypatch.setattr("affreview.inference.judge.local._steps_down", lambda _: [4, 0])
+    gpu.serve(LocalModel, JUDGE)
+    with open_judge(str(miniature(tmp_path / "small.gguf", "gemma4"))) as judge:
+        read = dict(judge.read_all(cases()))
+        assert judge.device.startswith("CPU (the GPU")
+    assert [answers.misread for answers in read.values()] == pytest.approx([0.7] * 20, abs=0.01)
+    asked = (tmp_path / "asked").read_text().split()
+    assert asked[1:19] == ["probes", *["turn"] * 16, "probes"]
 
 
 def test_a_gpu_that_is_switched_off_is_never_started(gpu, monkeypatch):

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Protocol, TypeVar
 
 _LEAST_SHARE = 0.5
+
+T = TypeVar("T")
 
 
 class TooLongError(Exception):
@@ -46,6 +48,13 @@ class Backend(Protocol):
         """Return the probability of yes for each question. No question sees another."""
 
     def write(self, shared: str, request: str, most_tokens: int) -> str: ...
+
+    @property
+    def on_gpu(self) -> bool:
+        """Whether it runs on a GPU of this computer, which is checked after its work."""
+
+    def checked_once(self, work: Callable[[], T]) -> T:
+        """Run `work` with one check for all of its requests, and again if that check fails."""
 
     def close(self) -> None: ...
 

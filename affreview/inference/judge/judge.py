@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+import time
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import astuple, dataclass
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -36,6 +38,8 @@ WINDOWS = (8000, 4000, 2000, 1000, 500)
 _PROBLEM = 0.5
 _REASON_TOKENS, _EXPLANATION_TOKENS, _DRAFT_TOKENS = 60, 160, 320
 _NO_EXTRAS = Extras()
+# A GPU is checked after this many turns or seconds, whichever comes first.
+_TURNS_BETWEEN_CHECKS, _SECONDS_BETWEEN_CHECKS = 16, 10
 
 T = TypeVar("T")
 
@@ -82,10 +86,39 @@ class Judge:
         """Score a turn. Return None after a crash, a hang or a server's failure."""
         if not case.has(Role.USER):
             return Answers()
+        answer = partial(_answer, case=case, extras=extras)
         try:
-            return self._shown(case, lambda prompt: _answer(prompt, case, extras))
+            return self._backend.checked_once(lambda: self._shown(case, answer))
         except FaultError:
             return None
+
+    def read_all(
+        self, cases: Iterable[tuple[T, tuple[Case, Extras]]]
+    ) -> Iterator[tuple[T, Answers | None]]:
+        """Yield each case's key and answers. A GPU's come in groups, each once it has been checked.
+
+        A check costs a short prompt, and pushes the judge's instructions out of the model's cache.
+        """
+        waiting = iter(cases)
+
+        def read_group(group: list[tuple[T, tuple[Case, Extras]]]) -> list[Answers | None]:
+            """Read the group, and add to it while there is time."""
+            deadline = time.monotonic() + _SECONDS_BETWEEN_CHECKS
+            answers = [self.read(*asked) for _, asked in group]
+            while (
+                self._backend.on_gpu
+                and len(group) < _TURNS_BETWEEN_CHECKS
+                and time.monotonic() < deadline
+                and (following := next(waiting, None))
+            ):
+                group.append(following)
+                answers.append(self.read(*following[1]))
+            return answers
+
+        for first in waiting:
+            group = [first]
+            answers = self._backend.checked_once(partial(read_group, group))
+            yield from zip((key for key, _ in group), answers, strict=True)
 
     def explain(self, case: Case) -> Explanation:
         request = self._questions.explain

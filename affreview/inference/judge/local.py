@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from enum import Enum, auto
 from pathlib import Path
@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from affreview.errors import ModelError
 from affreview.inference.judge.backend import ChatMessage, FaultError, Reply, Sampling, TooLongError
-from affreview.inference.model_process import ALL_LAYERS, CPU, ModelProcess
+from affreview.inference.model_process import ALL_LAYERS, CPU, ModelProcess, T
 from affreview.jobs import JobContext
 from affreview.user import expanded
 
@@ -98,6 +98,10 @@ class LocalModel(ModelProcess):
 
     def reply(self, messages: Sequence[ChatMessage], sampling: Sampling) -> Reply:
         return Reply(*self._answer(ChatRequest(messages, sampling)))
+
+    def checked_once(self, work: Callable[[], T]) -> T:
+        with self._stoppable():
+            return super().checked_once(work)
 
     def _answer(self, request: Request) -> Any:
         with self._stoppable():

@@ -25,7 +25,7 @@ import requests
 from requests.adapters import HTTPAdapter
 
 from affreview.errors import ModelError
-from affreview.inference.judge.backend import FaultError, TooLongError, meaning, share_of_yes
+from affreview.inference.judge.backend import FaultError, T, TooLongError, meaning, share_of_yes
 from affreview.jobs import JobContext, Progress
 from affreview.speech import split_reply
 from affreview.wording import duration
@@ -347,6 +347,8 @@ _SAMPLINGS: Sequence[tuple[int, dict[str, Any]]] = (
 class Server:
     """A judge's model behind a server."""
 
+    on_gpu = False
+
     def __init__(self, url: str, served_as: str | None, job: JobContext) -> None:
         self._endpoint = endpoint = Endpoint(url, KEY_VARIABLE)
         retrying = Retrying(endpoint, RetryPolicy(PATIENCE, job))
@@ -371,6 +373,9 @@ class Server:
             return f"{text}…" if text and choice.get("finish_reason") == "length" else text
         except MALFORMED as error:
             raise FaultError("the server's answer had no message") from error
+
+    def checked_once(self, work: Callable[[], T]) -> T:
+        return work()
 
     def close(self) -> None:
         """Do nothing, since no connection outlives its request."""
