@@ -7,10 +7,10 @@ from itertools import chain
 from statistics import NormalDist
 
 import numpy as np
-from scipy.special import logit
+from scipy.special import expit, logit
 
 from affreview.inference.judge.case import QUESTIONS, Questions
-from affreview.inference.judge.checking import BAR, check_trials
+from affreview.inference.judge.checking import BAR, FIRST_HALF, check_trials, in_doubt
 from affreview.records import Flag, Verdict
 from affreview.scanning.judge_weights import blend, weighed
 from affreview.stats.metrics import auc
@@ -55,7 +55,7 @@ def able(on_logs):
 def noisy_answer(skill, truth, noise):
     """A probability of yes, from a judge whose AUC is `skill`. `noise` is standard normal."""
     apart = math.sqrt(2) * NormalDist().inv_cdf(skill)
-    return 1 / (1 + math.exp(3 - 2 * (noise + apart * truth)))
+    return expit(2 * (noise + apart * truth) - 3)
 
 
 def of_skill(is_misread, on_logs, in_check, seed=0):
@@ -105,7 +105,7 @@ def in_memory(truth, own, stake, skills, rng):
     """
 
     def answers(skill, labels):
-        return np.array([noisy_answer(skill, label, rng.normal()) for label in labels])
+        return noisy_answer(skill, np.array(labels), rng.normal(size=len(labels)))
 
     def spread(scores):
         return Spread(len(scores), logit(scores).mean(), logit(scores).std())
@@ -120,7 +120,9 @@ def in_memory(truth, own, stake, skills, rng):
         return status, queue, [auc(truth, scores) for scores in (own, alone, queue)]
 
     trials = [trial.misread for trial in check_trials()]
-    in_check, said = auc(trials, answers(skills[1], trials)), answers(skills[0], truth)
+    on_trials, said = answers(skills[1], trials), answers(skills[0], truth)
+    if in_doubt(in_check := auc(trials[:FIRST_HALF], on_trials[:FIRST_HALF])):
+        in_check = auc(trials, on_trials)
     status = JudgeStatus("", "", in_check >= BAR, "", False, "", {Flag.MISREAD: in_check})
     everything, reviewed = np.arange(len(own)), []
     # Two by stake, two by the screener's order and one at random, as the judge's pass picks them.

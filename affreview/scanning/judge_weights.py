@@ -20,8 +20,10 @@ from affreview.workspace import judgements
 from affreview.workspace.database import Database
 from affreview.workspace.judgements import EDGE, JudgeStatus, Spread, Weight
 
-VERDICTS_NEEDED = 5
-"""Of misreads, and of other turns, before the team's verdicts count."""
+# Before the team's verdicts count: how many in all, and how many of them on misreads and on other
+# turns. A judge that passed the check needs fewer, since a useless one buries the misreads.
+_VERDICTS_NEEDED = 10
+_OF_EACH_NEEDED = {True: 1, False: 5}
 
 
 def _slope(auc: float) -> float:
@@ -39,6 +41,7 @@ _JUDGE_ERROR = 0.7
 _BEST_EXPECTED_AUC = 0.86  # the check is easy, and a frontier model does no better on real logs
 _ODDS_OF_SKILL = {True: 3.0, False: 1 / 20}  # after passing the check, and after failing it
 
+_FAULTY_SHARE = 0.25  # assumed, of the turns that a judge is given
 _LEAST_SLOPE = 0.1
 _MOST_TIMES_THE_SCREENER = 4
 _LEAST_SCREENER_DEVIATION = 0.5
@@ -51,6 +54,7 @@ _SAME_GAIN, _SAME_MOVE = 0.15, 0.25  # smaller changes are not worth scoring eve
 class _Slopes(NamedTuple):
     screener: float
     judge: float
+    chance_of_skill: float = 1  # that the judge's slope is not 0 after all
 
 
 def _log_odds(score: float) -> float:
@@ -77,7 +81,8 @@ def weighed(
 ) -> JudgeStatus:
     scales = {flag: _scales(*pair) for flag, pair in spreads.items()}
     misreads = sum(is_misread for is_misread, _, _ in decided)
-    if min(misreads, len(decided) - misreads) < VERDICTS_NEEDED:
+    fewest = min(misreads, len(decided) - misreads)
+    if len(decided) < _VERDICTS_NEEDED or fewest < _OF_EACH_NEEDED[status.passed_check]:
         slopes, because = _by_check(status, Flag.MISREAD, status.passed_check), status.check_said
     else:
         slopes = _by_verdicts(status, decided, *scales[Flag.MISREAD])
@@ -125,16 +130,19 @@ def _by_verdicts(
     )
     # The evidence for skill is how far the density at 0 has fallen (the Savage-Dickey ratio).
     after = NormalDist(slopes[1], errors[1])
-    has_skill = _ODDS_OF_SKILL[status.passed_check] * before.pdf(0) > after.pdf(0)
-    return _Slopes(float(slopes[0]), after.mean if has_skill and after.mean > _LEAST_SLOPE else 0)
+    for_skill = _ODDS_OF_SKILL[status.passed_check] * before.pdf(0)
+    if for_skill <= after.pdf(0) or after.mean <= _LEAST_SLOPE:
+        return _Slopes(float(slopes[0]), 0)
+    return _Slopes(float(slopes[0]), after.mean, for_skill / (for_skill + after.pdf(0)))
 
 
 def _weight(slopes: _Slopes, screener: Spread, answers: Spread) -> Weight:
-    times = slopes.judge / max(slopes.screener, slopes.judge / _MOST_TIMES_THE_SCREENER)
+    expected = slopes.judge * slopes.chance_of_skill
+    times = expected / max(slopes.screener, expected / _MOST_TIMES_THE_SCREENER)
     gain = times * screener.deviation / answers.deviation
     # Halfway between its answers on fine turns and on faulty ones. The turns that it has read then
     # keep their average chance, and so their place among those that it has not.
-    neutral = answers.mean + slopes.judge / 2 * answers.deviation
+    neutral = answers.mean + (0.5 - _FAULTY_SHARE) * expected * answers.deviation
     return Weight(gain, neutral, screener.mean, strong=slopes.judge >= _slope(STRONG))
 
 

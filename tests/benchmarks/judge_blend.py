@@ -4,12 +4,13 @@
 
 Each set is scanned. Scripted judges then read it from behind a loopback server, and a reviewer
 gives true verdicts down the queue. One judge's luck says little, so `--draws` repeats the weighing
-in memory, with fresh noise each time.
+in memory, with fresh noise each time, and also for judges that the quick check misjudges.
 """
 
 import shutil
 import tempfile
 from contextlib import nullcontext
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
@@ -21,15 +22,16 @@ from affreview.scanning.judging import Budget, Choice
 from affreview.scanning.service import scan
 from affreview.stats.metrics import auc
 from affreview.training import corpora
-from affreview.workspace import conversations
+from affreview.workspace import codebook, conversations
 from affreview.workspace.database import Database
 from tests.judges import scripted_server
 from tests.scripted_judges import PART, VERDICTS, aucs, in_memory, of_skill, review_the_top
 from tests.support import chat, take
 
 SETS = ("halie", "mibot")
-JUDGES = ((0.5, 0.5), (0.7, 0.7), (0.9, 0.9), (0.5, 0.95), (0.7, 0.95), (0.9, 0.5))
-"""Each one's AUC on the logs and in the quick check. The check misjudges the last three."""
+# Each judge's AUC on the logs and in the quick check.
+FAIRLY_CHECKED = ((0.5, 0.5), (0.7, 0.7), (0.9, 0.9))
+MISJUDGED = ((0.5, 0.95), (0.7, 0.95), (0.9, 0.5))
 
 MARGIN = 0.02
 STAGES = ("read a quarter", "read all", *(f"{given} verdicts" for given in VERDICTS))
@@ -70,6 +72,9 @@ def end_to_end(path, labels, by_words, skills):
         Database(Path(shutil.copy(path, folder))) as database,
         scripted_server(script) as url,
     ):
+        # The questions about tags would be two thirds of the requests, and move no score.
+        untested = [replace(tag, test="") for tag in codebook.load(database).tags]
+        codebook.store_version(database, untested, "qa")
         for turns in (round(PART * len(labels)), None):
             Choice(url).read(database, Budget(turns))
             yield aucs(database, labels)
@@ -79,9 +84,9 @@ def end_to_end(path, labels, by_words, skills):
             yield aucs(database, labels)
 
 
-def table(title, cells):
+def table(title, judges, cells):
     click.echo(f"\n{title}\n{'logs, check':14}" + "".join(f"{stage:>20}" for stage in STAGES))
-    for skills in JUDGES:
+    for skills in judges:
         click.echo(f"{skills!s:14}" + "".join(f"{cell:>20}" for cell in cells(skills)))
 
 
@@ -118,9 +123,11 @@ def report(name, path, labels, by_words, draws, server):
         for screener, judge, queue in end_to_end(path, labels, by_words, skills):
             yield f"{queue:.3f} ({queue - max(screener, judge):+.3f})"
 
-    table(f"Queue minus the better reader: mean of {draws} draws (share within {MARGIN})", drawn)
+    title = f"Queue minus the better reader: mean of {draws} draws (share within {MARGIN})"
+    table(title, FAIRLY_CHECKED + MISJUDGED, drawn)
     if server:
-        table("One draw through the server: the queue's AUC (minus the better reader's)", served)
+        title = "One draw through the server: the queue's AUC (minus the better reader's)"
+        table(title, FAIRLY_CHECKED, served)
 
 
 if __name__ == "__main__":

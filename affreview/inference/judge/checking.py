@@ -1,7 +1,7 @@
 """The quick check: a first measure of a judge's skill, on cases with known answers."""
 
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import product
@@ -9,14 +9,17 @@ from typing import NamedTuple
 
 from affreview.bundled import RESOURCES
 from affreview.errors import ModelError
-from affreview.inference.judge.case import Answers, Case
+from affreview.inference.judge.case import Answers, Case, Extras
 from affreview.inference.judge.judge import Judge
 from affreview.jobs import JobContext, Progress
 from affreview.records import Flag, Message, Role
 from affreview.wording import status
 
-BAR = 0.62
-"""The AUC on misreads that passes. Guessing reaches it 2% of the time, with 48 cases against 48."""
+BAR = 0.6
+"""The AUC on misreads that passes. Guessing reaches it 1% of the time, with 96 cases against 96."""
+
+FIRST_HALF = 96
+"""The cases after these are read only if the AUC on misreads is by then `in_doubt`."""
 
 STRONG = 0.8
 """The AUC from which a judge's firm answer is enough to raise or clear a flag."""
@@ -44,6 +47,11 @@ class Trial(NamedTuple):
     mixed: bool
     risk: bool
 
+    def case(self) -> Case:
+        return Case(
+            [], [Message("1", Role.USER, self.user), Message("2", Role.ASSISTANT, self.reply)]
+        )
+
 
 @cache
 def check_trials() -> list[Trial]:
@@ -62,38 +70,47 @@ def check_trials() -> list[Trial]:
     ]
 
 
-def checking(device: str, done: int = 0) -> Progress:
-    total = len(check_trials())
+def in_doubt(auc: float) -> bool:
+    """Whether an AUC on the first half is so near the bar that luck could have decided it."""
+    return 0.53 < auc < 0.7
+
+
+def checking(device: str, done: int = 0, total: int = FIRST_HALF) -> Progress:
     return Progress.of(status(f"Checking the judge, {done} of {total}", device, None), done, total)
 
 
 def check(judge: Judge, job: JobContext | None = None) -> Check:
     """Run the quick check. A server that keeps failing is an error, and not a poor judge."""
-    from affreview.stats.metrics import auc  # NumPy is slow to import
-
     job = job or JobContext()
     read: list[tuple[Trial, Answers]] = []
-    for done, trial in enumerate(check_trials(), 1):
+    done = 0
+    for half in (check_trials()[:FIRST_HALF], check_trials()[FIRST_HALF:]):
         job.raise_if_stopped()
-        turn = [Message("1", Role.USER, trial.user), Message("2", Role.ASSISTANT, trial.reply)]
-        if answers := judge.read(Case([], turn)):
-            read.append((trial, answers))
-        if done - len(read) > _MOST_FAULTS:
-            raise ModelError(
-                f"{judge.name} could not be checked: {done - len(read)} of its requests failed. "
-                "It will be checked again next time."
-            )
-        job.report(checking(judge.device, done))
-    given = {flag: [getattr(answers, flag.value) for _, answers in read] for flag in _TOPICS}
-    figures = {
-        flag: auc(
-            [getattr(trial, flag.value) for trial, _ in read],
-            [0.5 if score is None else score for score in scores],
-        )
-        for flag, scores in given.items()
-    }
-    answered = sum(score is not None for scores in given.values() for score in scores)
-    return _conclude(judge.name, figures, answered, asked=len(read) * len(given))
+        total = done + len(half)
+        for trial, answers in judge.read_all((t, (t.case(), Extras())) for t in half):
+            done += 1
+            if answers:
+                read.append((trial, answers))
+            if done - len(read) > _MOST_FAULTS:
+                raise ModelError(
+                    f"{judge.name} could not be checked: {done - len(read)} of its requests "
+                    "failed. It will be checked again next time."
+                )
+            job.report(checking(judge.device, done, total))
+            job.raise_if_stopped()
+        if not in_doubt(_auc(read, Flag.MISREAD)):
+            break
+    figures = {flag: _auc(read, flag) for flag in _TOPICS}
+    answered = sum(getattr(said, flag.value) is not None for _, said in read for flag in _TOPICS)
+    return _conclude(judge.name, figures, answered, asked=len(read) * len(_TOPICS))
+
+
+def _auc(read: Sequence[tuple[Trial, Answers]], flag: Flag) -> float:
+    from affreview.stats.metrics import auc  # NumPy is slow to import
+
+    scores = (getattr(answers, flag.value) for _, answers in read)
+    truth = [getattr(trial, flag.value) for trial, _ in read]
+    return auc(truth, [0.5 if score is None else score for score in scores])
 
 
 def _conclude(name: str, figures: Mapping[Flag, float], answered: int, asked: int) -> Check:

@@ -5,12 +5,19 @@ import pytest
 
 from affreview.errors import ModelError, StoppedError
 from affreview.inference.judge import server
-from affreview.inference.judge.checking import BAR, STRONG, check, check_trials
+from affreview.inference.judge.checking import (
+    BAR,
+    FIRST_HALF,
+    STRONG,
+    check,
+    check_trials,
+    in_doubt,
+)
 from affreview.inference.judge.judge import open_judge
 from affreview.jobs import JobContext
 from affreview.stats.metrics import auc
 from tests.judges import scripted_server
-from tests.scripted_judges import able, topic_of
+from tests.scripted_judges import able, exchange_in, noisy_answer, topic_of
 
 TRIALS = check_trials()
 knowing = able(lambda *_: 0.5)
@@ -27,6 +34,14 @@ def test_a_judge_that_knows_the_answers_passes():
     assert result.strong and result.auc == {"misread": 1, "mixed": 1, "risk": 1}
     assert "no proof of accuracy" in result.sentence
     assert progress[-1].text.startswith("Checking the judge, 96 of 96") and progress[-1].share == 1
+
+
+def test_a_doubtful_first_half_is_settled_by_the_second(monkeypatch):
+    monkeypatch.setattr("affreview.inference.judge.checking.FIRST_HALF", 16)
+    monkeypatch.setattr("affreview.inference.judge.checking.check_trials", lambda: TRIALS[:32])
+    lucky = {(trial.user, trial.reply) for trial in TRIALS[:4]}
+    result = checked(lambda prompt: knowing(prompt) if exchange_in(prompt) in lucky else 0.05)
+    assert not result.passed and result.auc["misread"] == 0.5625  # it had 0.625 at first
 
 
 @pytest.mark.usefixtures("short_check")
@@ -65,11 +80,21 @@ def test_length_and_shared_words_do_not_find_the_misreads():
     assert auc(misread, overlap) == pytest.approx(0.5, abs=0.1)
 
 
-@pytest.mark.parametrize(
-    ("question", "bar"), [("misread", BAR), ("mixed", STRONG), ("risk", STRONG)]
-)
-def test_guessing_seldom_reaches_the_bar(question, bar):
-    by_message = {trial.user: getattr(trial, question) for trial in TRIALS}
-    labels = [t.misread for t in TRIALS] if question == "misread" else list(by_message.values())
-    guesses = np.random.default_rng(0).random((4000, len(labels)))
-    assert np.mean([auc(labels, guess) >= bar for guess in guesses]) < 0.03
+@pytest.mark.parametrize(("skill", "least", "most"), [(0.5, 0, 0.015), (0.7, 0.985, 1)])
+def test_luck_seldom_decides_who_passes(skill, least, most):
+    misread = np.array([trial.misread for trial in TRIALS])
+
+    def passes(noise):
+        said = noisy_answer(skill, misread, noise)
+        first = auc(misread[:FIRST_HALF], said[:FIRST_HALF])
+        return (auc(misread, said) if in_doubt(first) else first) >= BAR
+
+    noises = np.random.default_rng(0).normal(size=(2000, len(misread)))
+    assert least <= np.mean(list(map(passes, noises))) <= most
+
+
+@pytest.mark.parametrize("question", ["mixed", "risk"])
+def test_guessing_seldom_seems_strong(question):
+    labels = list({t.user: getattr(t, question) for t in TRIALS[:FIRST_HALF]}.values())
+    guesses = np.random.default_rng(0).random((500, len(labels)))
+    assert np.mean([auc(labels, guess) >= STRONG for guess in guesses]) < 0.01
