@@ -160,4 +160,5 @@ class _Installer:
 
     def _uninstall(self) -> None:
         cuda.remove_runtime(self._environment)
-        self._environment.pip("uninstall", "--yes", PACKAGE)
+        if any(self._environment.packages.glob("llama_cpp_python-*")):
+            self._environment.pip("uninstall", "--yes", PACKAGE)

@@ -12,6 +12,7 @@ import zipfile
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import pip
 import pytest
 
 PACKAGING = Path(__file__).parents[2] / "packaging"
@@ -48,6 +49,18 @@ def main():
     print("affreview ran with", sys.argv[1:])
     return 7
 """
+
+
+@pytest.fixture(scope="session")
+def quick_environment():
+    """Makes an environment with the tests' own pip, since installing one takes seconds."""
+    from bootstrap.environment import Environment
+
+    class WithLentPip(Environment):
+        def _add_pip(self):
+            shutil.copytree(Path(pip.__file__).parent, self.packages / "pip")
+
+    return WithLentPip
 
 
 def write_wheel(folder, name, version, files, requires=(), scripts=""):

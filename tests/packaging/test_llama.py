@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 from bootstrap import machine
-from bootstrap.environment import Environment, SetupError
+from bootstrap.environment import SetupError
 from bootstrap.llama import install_llama
 from bootstrap.machine import Machine
 
@@ -10,8 +10,8 @@ PIN = "llama-cpp-python==1.0"
 
 
 @pytest.fixture(scope="module")
-def bare_environment(tmp_path_factory):
-    return Environment(tmp_path_factory.mktemp("checkout"))
+def bare_environment(tmp_path_factory, quick_environment):
+    return quick_environment(tmp_path_factory.mktemp("checkout"))
 
 
 @pytest.fixture
@@ -23,7 +23,8 @@ def install(site, bare_environment):
         return bare_environment.run("-c", "import llama_cpp; print(llama_cpp.KIND)").output.strip()
 
     yield run
-    shutil.rmtree(bare_environment.packages / "llama_cpp", ignore_errors=True)
+    for folder in bare_environment.packages.glob("llama_cpp*"):
+        shutil.rmtree(folder)
 
 
 def test_cuda_needs_only_a_driver(site, install, bare_environment):

@@ -48,7 +48,8 @@ def test_set_up_resumes_then_is_skipped_until_the_project_changes(site, monkeypa
 
 
 @linux_only
-def test_without_a_cpu_pytorch_the_app_runs_and_setup_tries_again(site):
+def test_without_a_cpu_pytorch_the_app_runs_and_setup_tries_again(site, quick_environment):
+    quick_environment(site.checkout)
     site.offer_llama(site.links, "from the wheel store")
     site.offer_torch(site.links, "3.0")
 
