@@ -11,6 +11,8 @@ import platformdirs
 import pytest
 from filelock import FileLock
 
+from affreview.inference.exchange.convert import convert
+
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 _CACHE = platformdirs.user_cache_path("affreview") / "tests"
@@ -22,7 +24,7 @@ def smol_gguf() -> Path:
     _CACHE.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_suffix(".lock")):
         if not path.exists():
-            convert(smol_folder(), path.with_suffix(".part"))
+            convert(smol_folder(), path.with_suffix(".part"), for_chat=True)
             path.with_suffix(".part").replace(path)
     return path
 
@@ -34,59 +36,6 @@ def smol_folder() -> Path:
         return Path(hub.snapshot_download(SMOL, allow_patterns=wanted))
     except OSError as error:
         pytest.skip(f"{SMOL} cannot be downloaded: {type(error).__name__}")
-
-
-def convert(folder, path, kind="Q8_0"):
-    """Writes a Llama-shaped model with SmolLM's tokenizer as GGUF."""
-    gguf = pytest.importorskip("gguf")
-    weights = pytest.importorskip("safetensors.torch").load_file(folder / "model.safetensors")
-    config, tokenizer, chat = (
-        json.loads((folder / f"{name}.json").read_bytes())
-        for name in ("config", "tokenizer", "tokenizer_config")
-    )
-    writer = gguf.GGUFWriter(path, "llama")
-    writer.add_block_count(config["num_hidden_layers"])
-    writer.add_context_length(config["max_position_embeddings"])
-    writer.add_embedding_length(config["hidden_size"])
-    writer.add_feed_forward_length(config["intermediate_size"])
-    writer.add_head_count(config["num_attention_heads"])
-    writer.add_head_count_kv(config["num_key_value_heads"])
-    writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
-    writer.add_rope_freq_base(config["rope_theta"])
-
-    vocabulary, merges = tokenizer["model"]["vocab"], tokenizer["model"]["merges"]
-    control = {token["id"] for token in tokenizer["added_tokens"]}
-    types = gguf.TokenType
-    writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
-    writer.add_token_list(sorted(vocabulary, key=vocabulary.get))
-    writer.add_token_types(
-        [types.CONTROL if token in control else types.NORMAL for token in range(len(vocabulary))]
-    )
-    writer.add_token_merges(merges)
-    writer.add_bos_token_id(config["bos_token_id"])
-    writer.add_eos_token_id(config["eos_token_id"])
-    writer.add_add_bos_token(False)
-    writer.add_chat_template(chat["chat_template"])
-
-    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
-    head = config["hidden_size"] // config["num_attention_heads"]
-    for source, tensor in weights.items():
-        name, values = names.get_name(source, try_suffixes=[".weight"]), tensor.float().numpy()
-        if name.endswith(("attn_q.weight", "attn_k.weight")):
-            # Transformers rotates the two halves of a head; llama.cpp rotates neighbours.
-            halves = values.reshape(-1, 2, head // 2, values.shape[1])
-            values = halves.swapaxes(1, 2).reshape(values.shape)
-        stored = gguf.GGMLQuantizationType[kind if values.ndim == 2 else "F32"]
-        writer.add_tensor(name, gguf.quantize(values, stored), raw_dtype=stored)
-    save(writer)
-
-
-def save(writer):
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_tensors_to_file()
-    writer.close()
 
 
 class Waits(threading.Event):

@@ -13,6 +13,7 @@ LAYERS = 16
 
 # Llama without its output layer, which would add half again to the work.
 _ARCHITECTURE = "llama-embed"
+_PRECISION = gguf.GGMLQuantizationType.Q8_0
 _MATRICES = {
     "self_attn.q_proj": "attn_q",
     "self_attn.k_proj": "attn_k",
@@ -23,7 +24,10 @@ _MATRICES = {
     "mlp.down_proj": "ffn_down",
 }
 _NORMS = {"input_layernorm": "attn_norm", "post_attention_layernorm": "ffn_norm"}
+# It was trained with this system prompt wherever a chat had none, and answers worse without it.
 _CHAT_TEMPLATE = (
+    "{% if messages[0].role != 'system' %}<|im_start|>system\n"
+    "You are a helpful AI assistant named SmolLM, trained by Hugging Face<|im_end|>\n{% endif %}"
     "{% for message in messages %}"
     "<|im_start|>{{ message.role }}\n{{ message.content }}<|im_end|>\n"
     "{% endfor %}<|im_start|>assistant{{ '\\n' }}"
@@ -86,8 +90,7 @@ def _add_tokenizer(
 
 def _add_weights(writer: gguf.GGUFWriter, file: Path, config: dict[str, Any], layers: int) -> None:
     def add_matrix(name: str, matrix: NDArray[np.float32]) -> None:
-        kind = gguf.GGMLQuantizationType.Q8_0
-        writer.add_tensor(f"{name}.weight", gguf.quantize(matrix, kind), raw_dtype=kind)
+        writer.add_tensor(f"{name}.weight", gguf.quantize(matrix, _PRECISION), raw_dtype=_PRECISION)
 
     heads = {"attn_q": config["num_attention_heads"], "attn_k": config["num_key_value_heads"]}
     add_matrix("token_embd", _read_tensor(file, "model.embed_tokens.weight"))

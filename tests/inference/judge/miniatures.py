@@ -3,8 +3,6 @@
 import numpy as np
 import pytest
 
-from tests.judges import save
-
 gguf = pytest.importorskip("gguf")
 
 TEMPLATE = (
@@ -49,7 +47,10 @@ def miniature(path, architecture, template=TEMPLATE):
         else:
             values = rng.normal(size=shape) / np.sqrt(shape[-1])
         writer.add_tensor(name, values.astype(np.float32))
-    save(writer)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
     return path
 
 

@@ -19,7 +19,7 @@ FAULTY = """
 import os, time
 from affreview.inference.judge import engine, loading, serve
 
-load, ask = loading.load, engine.Engine.ask
+load = loading.load
 
 def short_of_memory(path, layers):
     global offloaded
@@ -39,7 +39,7 @@ def faulty(self, shared, questions):
     for _ in range(6 if "slow" in shared else 0):
         time.sleep(0.3)
         self.after_batch()
-    return ask(self, shared, questions)
+    return [0.1] * len(questions)
 
 loading.layers_that_fit = lambda path: int(os.environ["LAYERS"])
 loading.load, engine.Engine.ask = short_of_memory, faulty
@@ -49,7 +49,7 @@ serve.main()
 
 @pytest.fixture
 def model(tmp_path):
-    return miniature(tmp_path / "small.gguf", "gemma4")
+    return miniature(tmp_path / "pétit.gguf", "gemma4")
 
 
 @pytest.fixture
@@ -69,8 +69,8 @@ def test_a_real_model_reads_and_writes():
     turn = case("I got the job and I am terrified.", "Congratulations!")
     with open_judge(str(smol_gguf())) as judge:
         first = judge.read(turn, Extras(TAGS))
-        assert judge.draft(turn)
-        again = judge.read(turn, Extras(TAGS))
+        assert judge.say(turn, "", "Reply to the user.", most_tokens=8)
+        again = judge.read(turn)
     assert judge.name == "SmolLM2-135M-Instruct"
     assert all(0 < score < 1 for score in (first.mixed, first.misread, first.risk))
     assert again.misread == pytest.approx(first.misread, abs=0.03)
@@ -85,10 +85,10 @@ def test_less_is_offloaded_as_memory_runs_out(faulty):
 
 
 def test_a_turn_that_crashes_everywhere_does_not_cost_the_gpu(faulty):
-    with faulty(layers=2) as judge:
+    with faulty(layers=1) as judge:
         assert judge.read(case("crash")) is None
         assert judge.read(case("hello"))
-        assert judge.device == "2 layers"
+        assert judge.device == "1 layers"
 
 
 def test_a_hang_costs_one_turn_and_slow_work_is_not_a_hang(faulty, monkeypatch):
@@ -111,7 +111,9 @@ def test_the_window_narrows_to_the_models_context(model):
         assert judge.read(case("word " * 1000, "Fine.")).windowed
 
 
-def test_identity_follows_the_weights_and_not_the_path(model):
+def test_identity_follows_the_weights_and_not_the_path(model, monkeypatch):
+    monkeypatch.setattr(LocalModel, "_start", lambda _: None)  # it is known without loading
+
     def identity(path):
         with open_judge(str(path)) as judge:
             return judge.identity
