@@ -72,7 +72,8 @@ class ModelProcess:
         """
         if self._unchecked is not None:
             return work()
-        self._unchecked = answered = set()
+        answered: set[Child | None] = set()
+        self._unchecked = answered
         try:
             result = work()
         finally:
