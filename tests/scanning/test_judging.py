@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from affreview.inference.judge import checking, server
+from affreview.inference.judge import server
 from affreview.records import Flag, Side, Verdict
 from affreview.scanning.judging import Budget, Choice
 from affreview.scanning.service import run_screener, scan
@@ -202,9 +202,7 @@ def test_a_missing_judge_is_refused_before_anything_is_done(workspace):
     assert "no model file" in do("scan", workspace, "--judge", "absent.gguf", exits=1).stderr
 
 
-def test_the_tiny_real_model_reads_fails_its_check_and_changes_nothing(workspace, monkeypatch):
-    trials = checking.check_trials()
-    monkeypatch.setattr(checking, "check_trials", lambda: trials[:4] + trials[12:16])
+def test_the_tiny_real_model_reads_fails_its_check_and_changes_nothing(workspace):
     before = turns(workspace)
     said = do("scan", workspace, "--judge", smol_gguf(), "--judge-turns", 1).stderr
     assert "failed the quick check: it cannot" in said and "queue is left as it was" in said
