@@ -29,15 +29,14 @@ def launch(workspace: Path | None = None, *, demo: bool = False) -> None:
     sys.setswitchinterval(0.0002)
     # Python would otherwise collect on any thread, and Qt objects must die on their own.
     gc.disable()
-    collector = QTimer(app, interval=1_000)
-    collector.timeout.connect(_collect)
-    collector.start()
+    collector, timer = _Collector(), QTimer(app, interval=1_000)
+    timer.timeout.connect(collector.collect)
+    timer.start()
     signal.signal(signal.SIGINT, lambda *_: app.closeAllWindows())
     window = MainWindow()
     if database:
         window.show_workspace(database)
     window.show()
-    gc.freeze()  # what start-up made lasts, so collections need not walk it
     if demo:
         window.open_demo()
     elif workspace and not database:
@@ -47,8 +46,19 @@ def launch(workspace: Path | None = None, *, demo: bool = False) -> None:
     app.exec()
 
 
-def _collect() -> None:
-    """Collect the oldest generation that is due, as the interpreter would."""
-    counts, thresholds = gc.get_count(), gc.get_threshold()
-    if counts[0] > thresholds[0]:
-        gc.collect(max(age for age in range(3) if counts[age] >= thresholds[age]))
+class _Collector:
+    def __init__(self) -> None:
+        self._modules = 0  # how many had been imported when it last looked
+
+    def collect(self) -> None:
+        """Collect the oldest generation that is due, as the interpreter would.
+
+        What start-up and later imports make lasts. It is frozen, since walking it would hold up
+        a key for a tenth of a second.
+        """
+        counts, thresholds = gc.get_count(), gc.get_threshold()
+        if len(sys.modules) > self._modules:
+            self._modules = len(sys.modules)
+            gc.freeze()
+        elif counts[0] > thresholds[0]:
+            gc.collect(max(age for age in range(3) if counts[age] >= thresholds[age]))

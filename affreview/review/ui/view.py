@@ -30,6 +30,8 @@ from affreview.workspace.database import Database
 from affreview.workspace.session import Change, ReviewSession
 from affreview.workspace.view_model import ConversationViewModel, DisplayOptions
 
+_PREFETCH_MS = 10  # after the painting, and before a scan that has paused for the key goes on
+
 
 class Prefetcher:
     """Holds the next conversation only. Review work goes to the current one, so it stays fresh."""
@@ -44,7 +46,7 @@ class Prefetcher:
         self._background = background  # its own, so that it never waits behind a list
         self._expected: tuple[int, DisplayOptions] | None = None
         self._ready: ConversationViewModel | None = None
-        self._waiting = QTimer(background, singleShot=True, interval=AFTER_PAINTING_MS)
+        self._waiting = QTimer(background, singleShot=True, interval=_PREFETCH_MS)
         self._waiting.timeout.connect(self._start)
         # Or the first key to meet Markdown would wait for its parser to load.
         self._waiting.timeout.connect(
