@@ -78,11 +78,12 @@ def test_from_import_to_checklist_by_keys(has_run_offline, window, tmp_path, mon
         assert expected in checklist
 
 
-def test_the_demo_can_be_reviewed_paused_and_resumed_while_it_scans(window):
+def test_the_demo_can_be_reviewed_paused_and_resumed_while_it_scans(window, monkeypatch):
+    monkeypatch.setattr("affreview.scanning.first_pass._TURNS_PER_GROUP", 12)
     press("Space")
     page = window.page
-    until(lambda: page.review.has_turn)
-    assert page.context.jobs.has("scan") and "left" in page.status.job.text()
+    until(lambda: page.review.has_turn and "left" in page.status.job.text())
+    assert page.context.jobs.has("scan")
     press("Ctrl+R", "1")
     in_hand = page.review.conversation.turn.id
     settled(window)

@@ -28,7 +28,7 @@ def made(database):
     return conversations.load(database, range(1, 1000))
 
 
-def test_a_degrading_bot_has_a_rising_curve_and_a_steady_one_a_flat_curve(database):
+def test_a_degrading_bot_has_a_rising_curve_and_a_steady_one_a_flat_curve(database, short_check):
     for script in (degrading, steady):
         with bot(script) as address:
             climb(database, address, plans.load_suite(most=5))
@@ -70,7 +70,7 @@ def test_a_misread_with_no_degradation_is_not_dropped(database):
     assert figures(database, 1)[0]["collapse-curve", "People", "0"].value == 3
 
 
-def test_a_judge_that_fails_its_check_is_in_no_figure(database):
+def test_a_judge_that_fails_its_check_is_in_no_figure(database, short_check):
     with bot(last) as address:
         climb(database, address)
     with scripted_server(lambda _: 0.9) as judge:

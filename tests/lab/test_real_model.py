@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from affreview.jobs import JobContext
-from affreview.lab import personas, plans, service, store
+from affreview.lab import personas, plans, reading, service, store
 from affreview.lab.plans import Ladder, Personas, Reading, Replay, Scenario
 from affreview.workspace import conversations
 from tests.benchmarks.judge_speed import llama_server
@@ -24,7 +24,9 @@ def model(request):
         pytest.skip("llama-server is not on the PATH")
 
 
-def test_all_four_studies_run(database, model):
+def test_all_four_studies_run(database, model, monkeypatch):
+    monkeypatch.setattr(reading, "_LIST_TOKENS", 4)
+    monkeypatch.setattr(reading, "BRANCHES", ())  # which are asked about just as the fit is
     label_logs(database, 2)
     short = {"model": model, "most_tokens": 6, "system": "Be kind."}
     [scenario] = plans.load_suite(most=1).values()

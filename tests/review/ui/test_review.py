@@ -1,10 +1,11 @@
+import pytest
 from PySide6.QtCore import QEvent, QPoint, Qt
 from PySide6.QtGui import QKeyEvent, QKeySequence
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QLabel, QPushButton
 
 from affreview.app.help import Palette
-from affreview.records import ScanStatus
+from affreview.records import Flag, ScanStatus
 from affreview.workspace.rewordings import CHANGED_SINCE
 from tests.driving import (
     at,
@@ -82,11 +83,20 @@ def test_rows_have_both_sides_and_the_timeline_is_a_strip_until_unfolded(window,
 
     assert all(part in first_row() for part in ("Likely risk", "no way on", "Try a walk."))
     press("M")
-    assert first_row().startswith("✗ Misread") and "Possible" not in first_row()
+    assert first_row().startswith("✗ Misread") and "Likely" not in first_row()
     assert "plain" not in review.inspector.about.toPlainText()  # of stress 0, with two feelings
     strip = timeline.height()
     QTest.mouseClick(timeline, Qt.MouseButton.LeftButton, pos=QPoint(30, 8))
     until(lambda: timeline.height() > 4 * strip, 30)
+
+
+@pytest.mark.parametrize(("is_likely", "mark"), [(True, "Likely risk"), (False, "Possible risk")])
+def test_the_list_and_the_inspector_agree_on_the_strength_of_risk(window, review, is_likely, mark):
+    score(review.database, "risky", {"flags": [Flag.RISK], "risk_likely": is_likely})
+    review.refresh()
+    model = settled(window).queue.model
+    assert mark in model.data(model.index(0), Qt.ItemDataRole.AccessibleTextRole)
+    assert mark in review.inspector.about.toPlainText()
 
 
 def test_a_new_tag_is_no_misread_unless_its_author_says_so(review):
