@@ -39,20 +39,19 @@ def fit(
     needs no labels.
     """
     kernel = (vectors @ vectors.T).astype(float) + _INTERCEPT_VARIANCE
-
-    def fit_on(rows: Labels) -> Classifier:
-        weights = _ridge(kernel[np.ix_(rows, rows)], labels[rows]) @ vectors[rows]
-        scores = population @ weights
-        spread = float(scores.std())
-        scale = 1 / spread if spread > 1e-5 else 0.0
-        return Classifier(weights * scale, -float(scores.mean()) * scale)
-
-    held_out, folds = np.zeros(len(labels)), _folds(labels, groups)
-    for fold in np.unique(folds):
-        rest = folds != fold
-        if labels[rest].any() and not labels[rest].all():
-            held_out[~rest] = fit_on(rest).score(vectors[~rest])
-    return fit_on(np.ones(len(labels), bool)), held_out
+    folds = _folds(labels, groups)
+    # The first classifier sees every example, and each of the others all but one fold.
+    parts = np.zeros((1 + _FOLDS, len(labels)), np.float32)
+    for part, rows in zip(parts, folds != np.arange(-1, _FOLDS)[:, None], strict=True):
+        if rows.all() or 0 < labels[rows].sum() < rows.sum():
+            part[rows] = _ridge(kernel[np.ix_(rows, rows)], labels[rows])
+    weights = parts @ vectors
+    scores = weights @ population.T
+    spreads = scores.std(1)
+    scales = (spreads > 1e-5) / spreads.clip(1e-5)
+    weights, intercepts = weights * scales[:, None], -scores.mean(1) * scales
+    held_out = np.vecdot(vectors, weights[1 + folds]) + intercepts[1 + folds]
+    return Classifier(weights[0], float(intercepts[0])), held_out.astype(float)
 
 
 def _ridge(kernel: Scores, labels: Labels) -> NDArray[np.float32]:
