@@ -11,19 +11,28 @@ from affreview.wording import counted
 from affreview.workspace.database import Database
 from affreview.workspace.filters import PRODUCTION, Filter
 
-_NOTE = "The share of turns on which each detector fires. These are its guesses, not verdicts."
+_NOTE = (
+    "The share of turns on which each detector fires, in the sources where it ever has. These are "
+    "its guesses, not verdicts."
+)
 _MOST_PERIODS = 12
 
 
 def chart(database: Database, scope: Filter) -> Chart | None:
     """Chart by date if every turn has one, and otherwise by import. None without detections."""
     selection, parameters = scope.selection()
-    checked = f"""{selection}, checked AS NOT MATERIALIZED (
+    # Another bot's logs would look like a fall to nothing.
+    checked = f"""{selection}, found_in AS (
+        SELECT detector, list(DISTINCT source) AS sources FROM detections
+        JOIN conversations USING (conversation) WHERE fired GROUP BY detector),
+    checked AS NOT MATERIALIZED (
         SELECT detector, fired, score, t.id, t.time, import FROM detections
         JOIN turns t USING (conversation, digest)
         JOIN (SELECT conversation, min(import) AS import FROM sightings GROUP BY 1)
             USING (conversation)
-        WHERE {PRODUCTION} {"AND t.id IN (SELECT id FROM chosen)" * (scope != Filter())})"""
+        JOIN conversations USING (conversation) LEFT JOIN found_in USING (detector)
+        WHERE coalesce(list_contains(sources, source), true)
+          AND {PRODUCTION} {"AND t.id IN (SELECT id FROM chosen)" * (scope != Filter())})"""
     [(total, dated, first, last)] = database.rows(
         f"{checked} SELECT count(*), count(time), min(time), max(time) FROM checked", parameters
     )

@@ -7,15 +7,16 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from affreview.documents import markdown
 from affreview.documents.document import Facts
 from affreview.documents.excerpts import excerpt
 from affreview.documents.rendering import plain_rows
 from affreview.insights import problems, recurrences
 from affreview.insights.problems import MergedFinding, Problem, Progress, worst_first
 from affreview.masking.masker import Masker
-from affreview.records import SEVERITIES, Conversation, Role, Turn
+from affreview.records import SEVERITIES, Conversation, Role, Span, Turn
 from affreview.wording import counted, extent
-from affreview.workspace import codebook, conversations
+from affreview.workspace import codebook, conversations, detectors
 from affreview.workspace.codebook import Codebook
 from affreview.workspace.database import Database, aware
 from affreview.workspace.filters import ExportRequest, Filter
@@ -36,6 +37,7 @@ class Quoter:
         self._length = length
         self._conversations: dict[int, Conversation] = {}
         self._worded: dict[int, Problem] = {}
+        self._has_detectors = bool(detectors.load(database))
 
     def prepare(
         self, listed: Sequence[Progress], quoted: Iterable[Sequence[MergedFinding]]
@@ -59,10 +61,10 @@ class Quoter:
         return [self._example(found) for found in _best_examples(findings)[:count]]
 
     def examples_of(self, progress: Progress, count: int) -> list[Facts]:
-        """Return a problem's examples, beginning with any from after its fix."""
+        """Return a problem's examples: any from after its fix, and at least one from before."""
         later = {found.id for found in progress.since_fix}
-        again = self.examples(progress.since_fix, count)
         earlier = [found for found in progress.findings if found.id not in later]
+        again = self.examples(progress.since_fix, count - bool(earlier))
         marked = [replace(each, caption=f"{each.caption} · after the fix") for each in again]
         return marked + self.examples(earlier, count - len(again))
 
@@ -96,16 +98,24 @@ class Quoter:
             [self._conversations[row]] = conversations.load(self._database, [row])
         return self._conversations[row]
 
+    def _detected(self, found: MergedFinding, turn: Turn) -> list[Span]:
+        """Return the sentences that detectors point at, which an excerpt should not leave out."""
+        if not self._has_detectors or len(turn.text_of(Role.ASSISTANT)) <= self._length:
+            return []
+        fired = detectors.detections(self._database, self._conversation(found))
+        return [span for each in fired.get(turn.digest, ()) for span in each.spans]
+
     def _example(self, found: MergedFinding) -> Facts:
         conversation = self._conversation(found)
         masker = self._masker.within(conversation)
         turn = _turn_to_quote(conversation, found)
         before = [each for each in conversation.turns if each.number < turn.number][-1:]
         quotes = list(filter(None, (masker.quote(conversation, span) for span in found.spans)))
+        kept = quotes or [masker.quote(conversation, s) or "" for s in self._detected(found, turn)]
 
         def said(turns: Sequence[Turn], role: Role, length: int) -> str:
             texts = (masker.text(message.text) for each in turns for message in each.said_by(role))
-            return excerpt("\n\n".join(texts), length, quotes)
+            return excerpt("\n\n".join(texts), length, kept)
 
         parts = [
             ("Changed", CHANGED_SINCE if found.changed else ""),
@@ -114,7 +124,7 @@ class Quoter:
             ("Earlier agent", said(before, Role.AGENT, self._length // 2)),
             ("User", said([turn], Role.USER, self._length)),
             ("Reply", said([turn], Role.ASSISTANT, self._length)),
-            ("Marked", excerpt(" … ".join(quotes), self._length)),
+            ("Marked", excerpt(" … ".join(markdown.plain(q)[0] for q in quotes), self._length)),
             ("Needed", excerpt(masker.text(found.needed), self._length)),
             ("Note", excerpt(masker.text(found.note), self._length)),
         ]

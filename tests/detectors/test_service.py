@@ -141,6 +141,8 @@ def test_the_trend_goes_by_import_where_logs_have_no_dates(tmp_path):
         for week, replies in enumerate([("Oops", "Fine"), ("Fine",)]):
             chats = (chat(f"{week}-{n}", "Hello", reply) for n, reply in enumerate(replies))
             import_logs(database, [write_log(tmp_path / f"{week}.jsonl", *chats)])
+        other = write_log(tmp_path / "other.jsonl", chat("other", "Hi", "Fine"))
+        import_logs(database, [other], source="another bot")
         service.save(database, Detector("d", phrases=("oops",)), is_new=True)
         service.apply(database)
         marks = detector_trends.chart(database, Filter()).marks

@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+from affreview.detectors import service
 from affreview.documents.document import Check, Facts
 from affreview.documents.rendering import markdown
 from affreview.exporting import checklist
@@ -10,6 +11,7 @@ from affreview.masking.masker import UNMASKED
 from affreview.records import Span
 from affreview.review.tagging import tag_turn
 from affreview.workspace import conversations
+from affreview.workspace.detectors import Detector
 from affreview.workspace.filters import ExportRequest, Filter
 from affreview.workspace.masking import masker
 from affreview.workspace.session import ReviewSession
@@ -82,6 +84,16 @@ def test_a_long_message_is_quoted_by_both_its_ends(database):
     tag_turn(database, "a", 1, "dismissive", reviewer="qa")
     quoted = dict(examples(database)[0].rows)["User"]
     assert quoted.startswith("First") and quoted.endswith("last.") and len(quoted) < 500
+
+
+def test_a_long_reply_keeps_the_sentence_that_a_detector_found(database):
+    filler = "Here are the details of the booking. " * 20
+    take(database, chat("a", "Can I move it?", f"{filler}It cannot be changed. {filler}Goodbye."))
+    tag_turn(database, "a", 1, "dismissive", reviewer="qa")
+    assert "cannot be changed" not in dict(examples(database)[0].rows)["Reply"]
+    service.save(database, Detector("d", phrases=("cannot be changed",)), is_new=True)
+    service.apply(database)
+    assert "cannot be changed" in dict(examples(database)[0].rows)["Reply"]
 
 
 def test_problems_come_first_with_their_status_words_and_what_users_needed(database):
