@@ -111,18 +111,21 @@ def _replace(replaced: Database, restored: Database, backup: Path) -> list[str]:
         raise WorkspaceError(
             f"{backup.name} is a backup of another workspace. Restore it under a name of its own."
         )
-    replaced.actor = restored.actor
-    backups.note_backup(
-        replaced, kept := suggested(replaced.path, remark="before restore").resolve()
-    )
-    trail.record(replaced, "backed up", file=str(kept))
-    take_over(restored, replaced)
-    erased = erasure.catch_up(restored, tombstones.erased(replaced), tombstones.cutoffs(replaced))
+    kept = suggested(replaced.path, remark="before restore").resolve()
+    backups.note_backup(replaced, kept)
+    try:
+        take_over(restored, replaced)
+        gone, cutoffs = tombstones.erased(replaced), tombstones.cutoffs(replaced)
+        erased = erasure.catch_up(restored, gone, cutoffs)
+    except BaseException:  # such as damage that opening the backup did not show
+        backups.forget_backup(replaced, kept)
+        raise
     with restored.writing():  # the backup may be older than the cases that were erased
         restored.rows("DELETE FROM erased_cases")
         restored.append("erased_cases", replaced.rows("FROM erased_cases"))
     replaced.let_go()
     rewriting.save_file(replaced, kept)
+    trail.record(restored, "backed up", file=str(kept))
     said = [f"What it replaced is kept as {kept}."]
     return said + [f"Left out {counted(erased, 'erased conversation')}."] * bool(erased)
 
