@@ -1,4 +1,4 @@
-"""The app as pip installs it, run from a folder that is not the checkout."""
+"""The app as pip installs it from the last commit, run from a folder that is not the checkout."""
 
 import os
 import site
@@ -50,21 +50,22 @@ def git(*arguments):
     return subprocess.check_output(["git", *arguments], cwd=CHECKOUT, encoding="utf-8")
 
 
-@pytest.fixture
-def paths(tmp_path):
+@pytest.fixture(scope="module")
+def paths(tmp_path_factory):
     """Of a new environment that borrows this one's dependencies, but not its link to the source."""
-    root = tmp_path / "environment"
+    if not (CHECKOUT / ".git").exists():
+        pytest.skip("this is not a git checkout")
+    root = tmp_path_factory.mktemp("environment")
     venv.create(root, symlinks=os.name == "posix")
     found = sysconfig.get_paths("venv", {"base": root, "platbase": root})
     (Path(found["purelib"]) / "borrowed.pth").write_text("\n".join(site.getsitepackages()))
-    return {name: Path(path) for name, path in found.items()}
+    paths = {name: Path(path) for name, path in found.items()}
+    install(paths, f"git+{CHECKOUT.as_uri()}@{git('rev-parse', 'HEAD').strip()}")
+    return paths
 
 
-@pytest.mark.skipif(not (CHECKOUT / ".git").exists(), reason="this is not a git checkout")
 def test_an_install_from_git_has_every_file_that_is_committed(paths):
-    commit = git("rev-parse", "HEAD").strip()
-    install(paths, f"git+{CHECKOUT.as_uri()}@{commit}")
-    listed = git("ls-tree", "-r", "--long", commit, "affreview", "resources", "sample_logs")
+    listed = git("ls-tree", "-r", "--long", "HEAD", "affreview", "resources", "sample_logs")
     sizes = {name: int(size) for *_, size, name in map(str.split, listed.splitlines())}
     package = paths["purelib"] / "affreview"
     assert len(sizes) > 100
@@ -77,7 +78,6 @@ def test_an_install_from_git_has_every_file_that_is_committed(paths):
 
 
 def test_an_installed_copy_has_its_resources_and_does_the_main_job(paths, tmp_path):
-    install(paths, CHECKOUT)
     python, command = (str(paths["scripts"] / name) for name in ("python", "affreview"))
     folders = dict.fromkeys(("XDG_DATA_HOME", "XDG_CONFIG_HOME"), str(tmp_path))
     outside = {"cwd": tmp_path, "env": os.environ | folders | {"PYTHONPATH": ""}, "timeout": 200}

@@ -1,4 +1,5 @@
 from collections import defaultdict
+from functools import cache
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from affreview.training.curriculum import Example, Text
 pytest.importorskip("torch")
 pytest.importorskip("gguf")
 
+import gguf
 import torch
 
 from affreview.training import fit
@@ -36,6 +38,7 @@ def trained():
 def test_a_tiny_run_learns_repeats_and_survives_export(tmp_path, monkeypatch):
     monkeypatch.setattr(fit, "WARM_UP_STEPS", 1)
     monkeypatch.setattr(fit, "BATCH", 3)
+    monkeypatch.setattr(gguf, "GGUFReader", cache(gguf.GGUFReader))  # which takes seconds
     network = trained()
     assert np.array_equal(*(one.heads()["text.weight"] for one in (network, trained())))
 
