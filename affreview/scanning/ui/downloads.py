@@ -40,4 +40,4 @@ class Downloads(JobManager):
 
     def failure(self, entry: Entry) -> str:
         job = self._latest.get(entry)
-        return str(job.error) if job and job.error else ""
+        return str(job.error) if job and job.error and not self.running(entry) else ""
