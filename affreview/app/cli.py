@@ -7,7 +7,7 @@ import io
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -29,8 +29,8 @@ from affreview.teamwork import commands as teamwork
 from affreview.terminal import EXIT_IN_USE, EXIT_INTERRUPTED, PATH, say, stopping_on_termination
 from affreview.training import commands as training
 
-# Ray and the training libraries need it.
-_MAY_USE_PANDAS = "scan", "train", "models", "doctor", "open", "demo"
+_UNTUNED = "open", "demo", "train"  # the window has settings of its own, and training needs threads
+_MAY_USE_PANDAS = "scan", "models", "doctor"  # Ray and the training libraries need it
 
 
 class _WithoutPandas:
@@ -42,17 +42,18 @@ class _WithoutPandas:
 
 
 @contextmanager
-def _tuned_for_a_short_run() -> Iterator[None]:
-    # NumPy's idle threads would spin on the cores that DuckDB needs.
+def tuned_for_a_command(name: str) -> Iterator[None]:
+    # NumPy's idle threads would spin on the cores that DuckDB and the models need.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    usual = gc.get_threshold()
-    gc.set_threshold(100_000)  # or a fifth of the time goes in searching for cycles
-    sys.meta_path.insert(0, finder := _WithoutPandas())
-    try:
+    with ExitStack() as undo:
+        undo.callback(gc.set_threshold, *gc.get_threshold())
+        gc.set_threshold(100_000)  # or a fifth of the time goes in searching for cycles
+        undo.callback(sys.setswitchinterval, sys.getswitchinterval())
+        sys.setswitchinterval(0.001)  # or a thread that feeds a worker would wait long to run
+        if name not in _MAY_USE_PANDAS:
+            sys.meta_path.insert(0, finder := _WithoutPandas())
+            undo.callback(sys.meta_path.remove, finder)
         yield
-    finally:
-        sys.meta_path.remove(finder)
-        gc.set_threshold(*usual)
 
 
 class _Commands(click.Group):
@@ -110,8 +111,8 @@ def main(context: click.Context) -> None:
         sys.stdout.reconfigure(encoding="utf-8")  # on Windows a pipe is otherwise in a code page
     if context.invoked_subcommand is None:
         context.invoke(open_window)
-    elif context.invoked_subcommand not in _MAY_USE_PANDAS:
-        context.with_resource(_tuned_for_a_short_run())
+    elif context.invoked_subcommand not in _UNTUNED:
+        context.with_resource(tuned_for_a_command(context.invoked_subcommand))
 
 
 @main.command("open", hidden=True)

@@ -10,7 +10,9 @@ from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 import click
+from threadpoolctl import threadpool_limits
 
+from affreview.app.cli import tuned_for_a_command
 from affreview.importing.service import import_logs
 from affreview.inference.worker import ScreenerWorker
 from affreview.scanning.service import run_screener
@@ -29,6 +31,9 @@ def scan(data):
             reports.append((time.perf_counter(), progress.done))
 
     with (
+        patch.dict(os.environ),  # so that the peer inherits nothing
+        tuned_for_a_command("scan"),
+        threadpool_limits(1, "blas"),  # as the command has it, which imports NumPy later
         TemporaryDirectory() as folder,
         Database(Path(folder) / "speed.affreview", create=True) as database,
     ):
@@ -65,6 +70,7 @@ def main(data):
         patch.object(ScreenerWorker, "module", "tests.benchmarks.replayed_screener"),
     ):
         scan(data)
+        Path(recording, "done").touch()
         paces = ", ".join(f"{scan(data)[1]:.0f}" for _ in range(3))
     print(f"Without the encoder's time, three runs: {paces} turns a second")
 
