@@ -15,7 +15,7 @@ from affreview.importing.logs.files.archives import Source, in_member, sources
 from affreview.importing.logs.formats import chatgpt
 from affreview.importing.logs.inspection import first_records, inspect_source
 from affreview.importing.logs.mapping import Mapping, NeedsMappingError
-from affreview.importing.logs.pieces import Piece, peek
+from affreview.importing.logs.pieces import Piece, Record, peek
 from affreview.importing.logs.spilling import Spill, SpillingList
 from affreview.importing.logs.times import AmbiguousDatesError
 from affreview.records import LoggedConversation, Notice, NoticeKind
@@ -170,9 +170,9 @@ class _Reading:
     def _parsed(self, mapping: Mapping, *, until: float) -> Pieces:
         """Parse the file, with progress from what is done so far up to `until`."""
         source, start = replace(self._source), self._done
-        records = files.items(source, formats.lister(mapping))
+        records = files.records(source, formats.lister(mapping))
 
-        def reported() -> Iterator[files.Item]:
+        def reported() -> Iterator[Record | Notice]:
             for record in records:
                 self._report(start + (until - start) * source.share_read())
                 yield record

@@ -7,8 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from affreview.errors import LogError
-from affreview.importing.logs import calls, helper, spilling
-from affreview.importing.logs.files import json_files, text
+from affreview.importing.logs import calls, spilling
 
 SAID = ["user: Hi", "assistant: Hello"]
 HI = [{"role": "user", "content": "Hi"}]
@@ -453,30 +452,6 @@ def test_a_long_log_of_requests_waits_in_a_private_file(read, tmp_path, monkeypa
     log = lines(call(f"question{number}", "Hello") for number in range(600))
     assert len(read(log, scratch=tmp_path, progress=look).conversations) == 600
     assert modes == {0o600}
-
-
-def test_a_second_process_reads_calls_as_the_first_would(read, monkeypatch):
-    records = [call(f"q{n}", f"A{n}", timestamp=1750000000 + n, cost=10**30) for n in range(30)]
-    records += [call(f"q{n} A{n} more", "<think>Hm</think>B") for n in range(30)]
-    records.insert(40, {"id": "chat", "messages": HI})
-    log = lines(records).replace('"A20"', '"broken')
-    alone, answers, ask = read(log), [], helper.Child.answer
-
-    class Greeted(helper.Child):
-        def __init__(self, arguments):
-            super().__init__(arguments)
-            assert ask(self, 60)
-
-        def answer(self, seconds, request=None):
-            answers.append(request and ask(self, seconds, request))
-            return answers[-1]
-
-    monkeypatch.setattr(json_files, "_PARSED_LINES", 4)
-    monkeypatch.setattr(text, "_BLOCK", 1)
-    for name, value in {"_SAMPLE": 4, "_HANDED_OVER": 99, "Child": Greeted}.items():
-        monkeypatch.setattr(helper, name, value)
-    assert read(log) == alone and 21 in alone.skipped
-    assert {bool(answer) for answer in answers[1:]} == {True, False}  # some were handed back
 
 
 def test_the_id_in_a_requests_user_field_is_never_a_message(read):

@@ -1,6 +1,6 @@
 """Read a file as records. The container is told by content, never by the file's name."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 from affreview.errors import LogError
@@ -9,8 +9,6 @@ from affreview.importing.logs.files.archives import ZIP, Source, in_member
 from affreview.importing.logs.files.text import TextFile
 from affreview.importing.logs.pieces import Record
 from affreview.records import Notice
-
-Item = Record | Notice | json_files.Lines
 
 _OTHER_ARCHIVE = "The file is an archive other than zip or gzip. Unpack it first."
 _UNREAD_KINDS = {
@@ -28,19 +26,6 @@ _UNREAD_KINDS = {
 
 def records(source: Source, is_listed: json_files.IsListed) -> Iterator[Record | Notice]:
     """Read a file's records. `is_listed` tells a list of records from a list inside a record."""
-    return parsed(items(source, is_listed))
-
-
-def parsed(found: Iterable[Item]) -> Iterator[Record | Notice]:
-    for item in found:
-        if isinstance(item, json_files.Lines):
-            yield from json_files.parse_block(*item)
-        else:
-            yield item
-
-
-def items(source: Source, is_listed: json_files.IsListed) -> Iterator[Item]:
-    """Like `records`, but most of a long file of JSON Lines is left for `parsed`."""
     if source.tables:
         for table in source.each_table():
             yield from _named(table, is_listed)
@@ -72,7 +57,7 @@ def _named(table: Source, is_listed: json_files.IsListed) -> Iterator[Record | N
         yield Notice(None, f"{name}{error}")
 
 
-def _text_records(text: TextFile, is_listed: json_files.IsListed) -> Iterator[Item]:
+def _text_records(text: TextFile, is_listed: json_files.IsListed) -> Iterator[Record | Notice]:
     head = text.head()
     written = [line for line in head if line.strip()]
     if not written:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from copy import copy
 from itertools import count, dropwhile, islice
-from typing import Any, NamedTuple
+from typing import Any
 
 from affreview.importing.logs.files.text import TextFile, numbered_lines
 from affreview.importing.logs.lookup import (
@@ -19,7 +19,6 @@ from affreview.importing.logs.pieces import MAX_PARTS, MAX_RECORD, TOO_LARGE, Re
 from affreview.records import Notice
 
 _OPENING = re.compile(r"""\s*(\{\s*(["'}]|$)|\[\s*([\[\]{"]|(null|\d+)\s*,|$))""")
-_PARSED_LINES = 3_000
 _NOT_DATA = re.compile(r"\s*(//|```|#|$)")  # comments, code fences and blank lines
 
 
@@ -36,36 +35,20 @@ def is_json_lines(text: TextFile) -> bool:
     return _is_whole(first[0]) or (len(first) == 3 and all(map(_is_whole, first[1:])))
 
 
-class Lines(NamedTuple):
-    """A block of JSON Lines that is left for its reader to parse, in whichever process."""
-
-    first: int  # its line number
-    text: str
-
-
-def read_json_lines(text: TextFile) -> Iterator[Record | Notice | Lines]:
-    """Yield the first lines as records, by which the file is judged, and the rest unparsed."""
-    unfinished = None
+def read_json_lines(text: TextFile) -> Iterator[Record | Notice]:
+    oversized = None
     for first, block in text.blocks(whole_lines=True):
-        if first == unfinished:  # the rest of that line
-            first, block = first + 1, block.partition("\n")[2]
-        if block and not block.endswith("\n"):  # at the file's end, or in a line over the limit
-            unfinished = first + block.count("\n")
-        if first > _PARSED_LINES:
-            yield Lines(first, block)
-        else:
-            yield from parse_block(first, block)
-
-
-def parse_block(first: int, block: str) -> Iterator[Record | Notice]:
-    if values := parse_lines(block):
-        yield from map(Record, count(first), values)
-        return
-    for number, line in numbered_lines(first, block):
-        if len(line) > MAX_RECORD:
-            yield Notice(number, TOO_LARGE)
-        elif line.startswith("{") or not _NOT_DATA.match(line):
-            yield _record(number, line)
+        if first != oversized and (values := parse_lines(block)):
+            yield from map(Record, count(first), values)
+            continue
+        for number, line in numbered_lines(first, block):
+            if number == oversized:
+                continue
+            if len(line) > MAX_RECORD:
+                oversized = number
+                yield Notice(number, TOO_LARGE)
+            elif line.startswith("{") or not _NOT_DATA.match(line):
+                yield _record(number, line)
 
 
 def _record(number: int, line: str) -> Record | Notice:

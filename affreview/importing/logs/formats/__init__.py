@@ -7,16 +7,15 @@ is tried as a wrapper around records, then as a row.
 """
 
 from collections.abc import Iterable, Iterator, Sequence, Set
-from functools import lru_cache, partial
+from functools import lru_cache
 from itertools import groupby
 from pathlib import Path
 from typing import Any, Protocol
 
-from affreview.importing.logs import calls, files, replies
+from affreview.importing.logs import calls, replies
 from affreview.importing.logs.calls.call import Call
 from affreview.importing.logs.columns import layout_of, name_list, plain
 from affreview.importing.logs.content import flat_message
-from affreview.importing.logs.files import Item
 from affreview.importing.logs.files.json_files import IsListed
 from affreview.importing.logs.formats import (
     ai_studio,
@@ -38,7 +37,6 @@ from affreview.importing.logs.formats import (
     rows,
     zendesk,
 )
-from affreview.importing.logs.helper import read_with_help
 from affreview.importing.logs.mapping import Mapping
 from affreview.importing.logs.pieces import Piece, Record, peek
 from affreview.records import Notice
@@ -67,32 +65,26 @@ _WRAPPER_KEYS = name_list("""
 
 
 def pieces(
-    items: Iterator[Item], mapping: Mapping, scratch: Path | None
+    records: Iterator[Record | Notice], mapping: Mapping, scratch: Path | None
 ) -> Iterator[Piece | Notice]:
-    for sheet in _sheets(items):
+    for sheet in _sheets(records):
         if mapping.paths:
-            yield from mapped.read(files.parsed(sheet), mapping)
+            yield from mapped.read(sheet, mapping)
         else:
             head, in_sheet = peek(sheet, _SAMPLE)
             values = [one.value for one in head if isinstance(one, Record)]
             shapes = requests.shapes_of_calls([one for one in values if isinstance(one, dict)])
-            found = read_with_help(in_sheet, partial(_read_records, shapes))
-            yield from calls.join(rows.read(found), scratch)
+            found = rows.read(_claimed(in_sheet, shapes))
+            yield from calls.join(map(replies.unpacked_call, found), scratch)
 
 
-def _read_records(
-    call_shapes: Set[tuple[str, ...]], items: Iterable[Item]
-) -> Iterator[Found | Record]:
-    return map(replies.unpacked_call, _claimed(files.parsed(items), call_shapes))
-
-
-def _sheets(records: Iterator[Item]) -> Iterable[Iterator[Item]]:
+def _sheets(records: Iterator[Record | Notice]) -> Iterable[Iterator[Record | Notice]]:
     head, records = peek(records, 1)
     if head and isinstance(head[0], Record) and head[0].sheet is None:
         return [records]
     sheet = None
 
-    def sheet_of(item: Item) -> str | None:
+    def sheet_of(item: Record | Notice) -> str | None:
         nonlocal sheet
         sheet = item.sheet if isinstance(item, Record) else sheet
         return sheet
