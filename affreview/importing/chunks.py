@@ -66,6 +66,7 @@ class ChunkReader:
         self._unread = deque(files)
         self._is_large = sum(size + _COST_OF_A_FILE for _, size in files) >= _WORTH_A_PROCESS
         self._child: Child | None = None
+        self._received: deque[tuple[float, bytes]] = deque()
 
     def read_next(self, progress: Progress) -> Generator[ImportChunk, None, None]:
         """Yield the next file's chunks. Take them all before asking for another file."""
@@ -79,12 +80,8 @@ class ChunkReader:
             self._child = None
 
     def _receive(self, progress: Progress) -> Iterator[ImportChunk]:
-        files = None
-        if not self._child:
-            self._child, files = Child(["affreview.importing.serve"]), self._unread
-            self._child.answer(_SILENCE)  # its greeting
-        while answer := self._child.answer(_SILENCE, files):
-            (share, packed), files = answer, None
+        while self._received or self._ask():
+            share, packed = self._received.popleft()
             progress(share)
             if packed:
                 yield (chunk := msgspec.msgpack.decode(packed, type=ImportChunk))
@@ -92,6 +89,15 @@ class ChunkReader:
                     return
         self.close()
         yield ImportChunk(ending=ReadResult(refusal=_BROKE_OFF))
+
+    def _ask(self) -> bool:
+        """Wait for the child, starting one if need be. Return False if it has failed."""
+        files = None
+        if not self._child:
+            self._child, files = Child(["affreview.importing.serve"]), self._unread
+            self._child.answer(_SILENCE)  # its greeting
+        self._received += self._child.answer(_SILENCE, files) or ()
+        return bool(self._received)
 
 
 def read(request: Request, progress: Progress) -> Iterator[ImportChunk]:

@@ -1,13 +1,15 @@
 """The process that reads logs for a large import: `python -m affreview.importing.serve`.
 
-It is sent the requests, each with its file's size. It answers again and again with the share of the
-current file that has been read and, if one is ready soon, the next chunk; and at last with None.
+It is sent the requests, each with its file's size. It answers again and again with a list of
+packed chunks, each with the share of its file that had been read, and at last with None. An empty
+chunk only reports progress.
 """
 
 import gc
 import sys
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from queue import Empty, Queue
 
 import msgspec
@@ -19,12 +21,14 @@ _CHUNKS_AHEAD = 8  # enough to carry on while the other process compresses what 
 _SMALL, _SMALL_FILES_AHEAD = 100_000, 200  # bytes; files
 _HEARTBEAT = 0.1  # seconds
 
+_Ready = tuple[float, bytes]
+
 
 class _ReadAhead(threading.Thread):
     def __init__(self, files: Sequence[tuple[Request, int]]) -> None:
         super().__init__(daemon=True)
         self._files = files
-        self._ready: Queue[tuple[float, bytes]] = Queue()
+        self._ready: Queue[_Ready] = Queue()
         self._share = 0.0
 
     def run(self) -> None:
@@ -39,11 +43,19 @@ class _ReadAhead(threading.Thread):
     def send_to(self, parent: Parent) -> None:
         self.start()
         while self.is_alive() or not self._ready.empty():
-            try:
-                parent.send(self._ready.get(timeout=_HEARTBEAT))
+            ready = self._take_ready()
+            parent.send(ready or [(self._share, b"")])
+            for _ in ready:
                 self._ready.task_done()
-            except Empty:
-                parent.send((self._share, b""))
+
+    def _take_ready(self) -> list[_Ready]:
+        """Wait a little for a chunk. Small ones that are ready too go with it."""
+        ready, size = list[_Ready](), 0
+        with suppress(Empty):
+            while size < _SMALL:
+                ready.append(self._ready.get(block=not ready, timeout=_HEARTBEAT))
+                size += len(ready[-1][1])
+        return ready
 
     def _advance(self, share: float) -> None:
         self._share = share

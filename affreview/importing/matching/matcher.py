@@ -29,6 +29,8 @@ Mark = tuple[int | None, str | None, str]
 _DAY = 24 * 60 * MINUTE
 # Of many conversations with one id, or with one ending, only the latest are compared.
 MOST_NAMESAKES, _MOST_LINKED = 10, 200
+_TRACED_MESSAGES = """(
+    SELECT conversation, messages.trail, began FROM messages JOIN traced USING (conversation))"""
 WANTED = "(SELECT unnest($wanted::BIGINT[]))"
 
 
@@ -96,10 +98,10 @@ class Matcher:
                     found[index] = row
                     del waiting[index]
 
-        ending_at = self._marked("conversations", [m for own in waiting.values() for m in own])
+        ending_at = self._marked("traced", [m for own in waiting.values() for m in own])
         pair(ending_at, 1)
         pair(ending_at, None)
-        pair(self._marked("messages", [own[0] for own in waiting.values()]), 1)
+        pair(self._marked(_TRACED_MESSAGES, [own[0] for own in waiting.values()]), 1)
         return found
 
     def by_messages(self, batch: Batch) -> Mapping[Mark, list[int]]:
@@ -156,10 +158,9 @@ class Matcher:
     def _marked(self, table: str, marks: Sequence[int]) -> Mapping[int, list[int]]:
         """Conversations by a trail of theirs in `table`, crossed with their starting minute."""
         return self._find(
-            f"""SELECT DISTINCT xor(t.trail, c.began) AS mark, conversation
-                FROM {table} t JOIN conversations c USING (conversation)
-                WHERE c.source = $source AND c.began IS NOT NULL AND t.trail IS NOT NULL
-                  AND mark IN {{}}""",
+            f"""WITH traced AS (FROM conversations WHERE source = $source AND began IS NOT NULL)
+                SELECT DISTINCT xor(trail, began) AS mark, conversation
+                FROM {table} WHERE trail IS NOT NULL AND mark IN {{}}""",
             marks,
             source=self._source,
         )
@@ -200,16 +201,16 @@ class Occurrences:
     def include(self, identities: Sequence[int]) -> None:
         wanted = {"wanted": [each for each in identities if each not in self._highest]}
         highest = self._database.rows(
-            f"""SELECT identity, max(occurrence) FROM (
-                    SELECT identity, occurrence FROM conversations
-                    UNION ALL SELECT identity, occurrence FROM set_aside
-                    UNION ALL SELECT identity, occurrence FROM erased)
+            f"""SELECT identity, max(occurrence), bool_or(is_set_aside) FROM (
+                    SELECT identity, occurrence, false AS is_set_aside FROM conversations
+                    UNION ALL SELECT identity, occurrence, true FROM set_aside
+                    UNION ALL SELECT identity, occurrence, false FROM erased)
                 WHERE identity IN {WANTED} GROUP BY identity""",
             wanted,
         )
-        if not highest:
+        self._highest.update((identity, occurrence) for identity, occurrence, _ in highest)
+        if not any(is_set_aside for *_, is_set_aside in highest):
             return
-        self._highest.update(highest)
         for identity, *values in self._database.rows(
             f"""SELECT identity, occurrence, copy, message_ids
                 FROM set_aside ANTI JOIN conversations USING (identity, occurrence)
