@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from affreview.importing import service
+from affreview.importing import chunks
 from affreview.workspace.database import Database
 from tests.commands import do
 from tests.support import ODD_LOG, chat, run, table, write_log
@@ -113,14 +113,14 @@ def test_damaged_saved_mappings_are_named_and_left_alone(tmp_path, private_home)
 
 
 def test_ctrl_c_ends_with_a_summary_and_the_way_to_undo_it(tmp_path, monkeypatch):
-    real = service.read_chunks
+    real = chunks.read
 
-    def read_chunks(request, *rest):
+    def read(request, *rest):
         if request.path.stem == "2":
             signal.raise_signal(signal.SIGINT)
         return real(request, *rest)
 
-    monkeypatch.setattr(service, "read_chunks", read_chunks)
+    monkeypatch.setattr(chunks, "read", read)
     for name in "12":
         write_log(tmp_path / f"{name}.jsonl", chat(name, "Hi"))
     said = do("import w.affreview .", exits=130).stderr

@@ -3,7 +3,7 @@ import threading
 import pytest
 from PySide6.QtWidgets import QAbstractButton, QApplication, QLabel, QPlainTextEdit
 
-from affreview.importing import removal, saved_mappings, service
+from affreview.importing import chunks, removal, saved_mappings
 from affreview.importing.ui import mapping_dialog
 from tests.driving import click, dialog, drop, press, settled, until, write
 from tests.support import ODD_LOG, chat, table, write_log
@@ -172,16 +172,16 @@ def test_an_import_is_removed_from_the_list_after_a_warning(window, review, tmp_
 
 
 def test_a_stopped_import_offers_to_take_out_what_came_in(window, review, tmp_path, monkeypatch):
-    pressed, real = threading.Event(), service.read_chunks
+    pressed, real = threading.Event(), chunks.read
 
-    def read_chunks(request, *rest):
+    def read(request, *rest):
         if request.path.stem == "2":
             waiting.set()
             assert pressed.wait(30)
         return real(request, *rest)
 
     waiting = threading.Event()
-    monkeypatch.setattr(service, "read_chunks", read_chunks)
+    monkeypatch.setattr(chunks, "read", read)
     drop(window, *(write_log(tmp_path / f"{n}.jsonl", chat(str(n), "Hi")) for n in (1, 2)))
     press("Return")
     until(waiting.is_set)
