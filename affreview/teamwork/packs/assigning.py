@@ -117,9 +117,8 @@ def packed(conversation: Conversation, masker: Masker, excerpt: Sequence[Turn] =
         )
     made = PackedConversation(anchors.alias, masker.pseudonym(conversation.label), messages)
     if 0 < len(excerpt) < len(conversation.turns):
-        first, last = excerpt[0].number, excerpt[-1].number
-        made.label += f" (turns {first} to {last} of {conversation.turns[-1].number})"
-        made.turns_before = max(first - 1, 0)
+        made.label += " (excerpt)"
+        made.turns_before = max(excerpt[0].number - 1, 0)
     return made, anchors
 
 

@@ -56,7 +56,7 @@ def test_only_the_turns_around_those_listed_leave_and_answers_come_back_to_their
     pack = contents.read(written.file, contents.Pack, PASSPHRASE)
     sent = [message.text for each in pack.conversations for message in each.messages]
     assert sent == [*said[:4], *said[8:16], *said[20:]] and not pack.rubric
-    assert pack.conversations[1].label.endswith("(turns 5 to 8 of 12)")
+    assert pack.conversations[1].label.endswith("(excerpt)")
     with team.reviewing("Ana") as ana:
         to_review = listed(ana.database, remarks.assigned_turns(ana.database))
         assert sorted(to_review) == [(1, 1), (2, 6), (2, 7), (3, 12)]
