@@ -69,6 +69,15 @@ loading.load = lambda path, n: load(path, 0)._replace(device="Pretend GPU" if n 
 engine.Engine.ask = ask
 serve.main()
 """
+WORDLESS_JUDGE = """
+from affreview.inference.judge import engine, loading, serve
+
+load, logits = loading.load, engine.Engine.logits
+loading.layers_that_fit = lambda path: 4
+loading.load = lambda path, n: load(path, 0)._replace(device="Pretend GPU" if n else "CPU")
+engine.Engine.logits = lambda *asked: list(spoilt(np.array(logits(*asked))))
+serve.main()
+"""
 SEARCH = """
 from types import SimpleNamespace
 from affreview.search.serve import main
@@ -191,6 +200,15 @@ def test_a_judge_gives_the_known_answers_or_else_the_cpus(
         gpu.fail("noise")
         assert judge.ask("", ["Is it so?"])[0] == pytest.approx(0.7, abs=0.01)
         assert judge.device == "CPU (the GPU gave wrong results)"
+
+
+def test_noise_is_noticed_in_a_model_that_says_neither_yes_nor_no(gpu, tmp_path):
+    gpu.serve(LocalModel, WORDLESS_JUDGE)
+    with closing(LocalModel(miniature(tmp_path / "small.gguf", "gemma4"))) as model:
+        assert (model.ask("", ["Is it so?"]), model.device) == ([None], "Pretend GPU")
+        gpu.fail("noise")
+        model.write("", "Go on.", 2)
+        assert model.device == "CPU (the GPU gave wrong results)"
 
 
 @pytest.mark.parametrize("fault", ["noise", "crash"])

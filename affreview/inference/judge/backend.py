@@ -9,6 +9,9 @@ _LEAST_SHARE = 0.5
 
 T = TypeVar("T")
 
+ProbeAnswer = float | list[int]
+"""The probability of yes or, from a model that says something else, its likeliest tokens."""
+
 
 class TooLongError(Exception):
     """The prompt does not fit the model's context. A shorter one may."""

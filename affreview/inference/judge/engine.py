@@ -20,6 +20,7 @@ from numpy.typing import NDArray
 from affreview.errors import ModelError
 from affreview.inference.judge.backend import (
     ChatMessage,
+    ProbeAnswer,
     Reply,
     Sampling,
     TooLongError,
@@ -150,6 +151,7 @@ class Chat:
 # something that every kind of cache can do, a recurrent state too.
 
 _TRUNK = 0
+_TOKENS_COMPARED = 5
 _REPEAT_PENALTY = 1.0  # off a logit; greedy writing loops without it
 
 
@@ -177,6 +179,13 @@ class Engine:
 
     def ask(self, shared: str, questions: Sequence[str]) -> list[float | None]:
         return [self._yes(logits) for logits in self.logits(shared, questions)]
+
+    def probe(self, shared: str, questions: Sequence[str]) -> list[ProbeAnswer]:
+        """Like `ask`, but with the likeliest tokens where the answer is neither yes nor no."""
+        answers = self.ask(shared, questions)
+        others = self.logits(shared, questions) if None in answers else []
+        likeliest = [np.argsort(-logits)[:_TOKENS_COMPARED].tolist() for logits in others]
+        return [likeliest[at] if yes is None else yes for at, yes in enumerate(answers)]
 
     def logits(self, shared: str, questions: Sequence[str]) -> list[NDArray[np.float32]]:
         """Return the logits for the first token of the answer to each question."""

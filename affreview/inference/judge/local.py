@@ -11,7 +11,14 @@ from threading import Event, Thread
 from typing import Any, NamedTuple
 
 from affreview.errors import ModelError
-from affreview.inference.judge.backend import ChatMessage, FaultError, Reply, Sampling, TooLongError
+from affreview.inference.judge.backend import (
+    ChatMessage,
+    FaultError,
+    ProbeAnswer,
+    Reply,
+    Sampling,
+    TooLongError,
+)
 from affreview.inference.model_process import ALL_LAYERS, CPU, ModelProcess, T
 from affreview.jobs import JobContext
 from affreview.user import expanded
@@ -43,6 +50,10 @@ _TOLERANCE = 0.15  # of a probability
 class AskRequest(NamedTuple):
     shared: str
     questions: Sequence[str]
+
+
+class ProbeRequest(AskRequest):
+    pass
 
 
 class WriteRequest(NamedTuple):
@@ -145,15 +156,15 @@ class LocalModel(ModelProcess):
     def _cannot_start(self, cause: str) -> ModelError:
         return ModelError(f"{self._path.name} could not start as the {self._part}: {cause}.")
 
-    def _read_probes(self, count: int | None) -> list[float | None] | None:
-        answers = self._ask(AskRequest(_PROBE_TEXT, list(_PROBES)[:count]), self.patience)
+    def _read_probes(self, count: int | None) -> list[ProbeAnswer] | None:
+        answers = self._ask(ProbeRequest(_PROBE_TEXT, list(_PROBES)[:count]), self.patience)
         # A model with a tiny context can show only that it does not crash.
-        return [None] if answers is WorkerStatus.TOO_LONG else answers
+        return [0.5] if answers is WorkerStatus.TOO_LONG else answers
 
-    def _agree(self, expected: float | None, found: float | None) -> bool:
-        if expected is None or found is None:
-            return expected is found
-        return abs(expected - found) <= _TOLERANCE
+    def _agree(self, expected: ProbeAnswer, found: ProbeAnswer) -> bool:
+        if isinstance(expected, list):  # noise says neither yes nor no too, but in other words
+            return isinstance(found, list) and expected[0] in found
+        return not isinstance(found, list) and abs(expected - found) <= _TOLERANCE
 
 
 def _steps_down(layers: int) -> list[int]:

@@ -10,7 +10,13 @@ from pathlib import Path
 
 from affreview.errors import ModelError
 from affreview.inference.judge.backend import TooLongError
-from affreview.inference.judge.local import AskRequest, Request, WorkerStatus, WriteRequest
+from affreview.inference.judge.local import (
+    AskRequest,
+    ProbeRequest,
+    Request,
+    WorkerStatus,
+    WriteRequest,
+)
 from affreview.inference.process import Parent
 
 
@@ -38,6 +44,8 @@ def main() -> None:
 
     def answer(request: Request) -> object:
         try:
+            if isinstance(request, ProbeRequest):
+                return engine.probe(*request)
             if isinstance(request, AskRequest):
                 return engine.ask(*request)
             return (
