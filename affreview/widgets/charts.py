@@ -148,7 +148,8 @@ class _Plot(QWidget):
         self._point_at(min(self._at, len(self.marks) - 1) if self.hasFocus() else None)
 
     def sizeHint(self) -> QSize:
-        return QSize(600, self.maximumHeight())
+        """Rows are kept close, so that a page of them need not scroll."""
+        return QSize(600, self.maximumHeight() if self._is_upright else self.minimumHeight())
 
     def position_of(self, index: int) -> QPointF:
         """Where one of `marks` is in the widget."""
