@@ -142,3 +142,4 @@ def test_a_new_version_is_queued_read_and_told_in_the_digest(window, surveyed):
     press("Ctrl+U")
     assert "from “not checked” to “fixed”" in dialog().lines.item(0).text()
     press("Esc")
+    assert insights(window, 5).findings.topLevelItemCount()  # its own, as none is left to group
