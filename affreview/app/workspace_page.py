@@ -133,10 +133,6 @@ class StatusBar(QWidget):
         layout.setStretchFactor(self.news, 6)
         layout.setContentsMargins(12, 3, 6, 3)
         self.setLayout(layout)
-        self._row = layout
-
-    def add_link(self, link: QWidget) -> None:
-        self._row.insertWidget(self._row.indexOf(self._masked), link)
 
     def clear_refusal(self) -> None:
         if self.news.property("kind"):
@@ -203,9 +199,8 @@ class WorkspacePage(QWidget):
 
         self._stack = QStackedWidget()
         self._stack.addWidget(self.review)
-        banners = self.importing.banner, self.following.banner
-        self.status.add_link(self.judging.bar.opener)
-        layout = column(self.top, *banners, self._stack, self.judging.bar, self.status, spacing=0)
+        banners = self.importing.banner, self.following.banner, self.judging.bar
+        layout = column(self.top, *banners, self._stack, self.status, spacing=0)
         layout.setStretchFactor(self._stack, 1)
         self.setLayout(layout)
 

@@ -23,7 +23,6 @@ from affreview.widgets.controls import (
     number_field,
     row,
     tick_box,
-    tooltip,
 )
 from affreview.widgets.dialogs import Form, place_aside, present
 from affreview.widgets.settings import Settings
@@ -46,35 +45,15 @@ class JudgeBar(QWidget):
         layout.setContentsMargins(12, 3, 6, 3)
         self.setLayout(layout)
         self.hide()
-        # For the status bar, since an offer that nobody asked for must take no room from a view.
-        self.opener = button("Get a stronger judge…", self._toggle, "link")
-        self.opener.hide()
 
     def tell(self, text: str, links: Mapping[str, Callable[[], object]] | None = None) -> None:
-        self._fill(text, links)
-        self.opener.hide()
-        self.show()
-
-    def offer(self, text: str, links: Mapping[str, Callable[[], object]]) -> None:
-        """Like `tell`, but the bar stays folded until `opener` is pressed."""
-        self._fill(text, links)
-        self.opener.setToolTip(tooltip(text))
-        self.opener.show()
-
-    def withdraw(self) -> None:
-        self.opener.hide()
-        self.hide()
-
-    def _toggle(self) -> None:
-        self.setVisible(self.isHidden())
-
-    def _fill(self, text: str, links: Mapping[str, Callable[[], object]] | None) -> None:
         self.text.setText(text)
         while (item := self._links.takeAt(0)) and (link := item.widget()):
             link.hide()
             link.deleteLater()
         for name, act in (links or {"Dismiss": self.hide}).items():
             self._links.addWidget(button(name, act, "link"))
+        self.show()
 
 
 class AnswerDialog(QDialog):

@@ -66,7 +66,7 @@ class Judging(Feature):
         offer, turns = found
         self._has_offered = turns > 0
         if offer and not self._settings.judge:
-            self.bar.offer(
+            self.bar.tell(
                 f"{offer.sentence(turns)} It reads for {USUAL_MINUTES} minutes after each scan, "
                 "risk first, and no text leaves this computer.",
                 {
@@ -78,12 +78,12 @@ class Judging(Feature):
 
     def _decline(self) -> None:
         self._settings.judge_declined = True
-        self.bar.withdraw()
+        self.bar.hide()
         self.context.say("Judge > Models… gets one later.")
 
     def _choose_another(self) -> None:
         def chosen() -> None:
-            self.bar.withdraw()
+            self.bar.hide()
             self._read_unattended()
 
         choose_judge(self._widget, self._settings, chosen)
@@ -116,7 +116,7 @@ class Judging(Feature):
         if not (entry := self._fetching) or job.lane != entry.name:
             return
         if entry.installed:
-            self.bar.withdraw()
+            self.bar.hide()
             self._read_unattended()
         else:
             self.bar.tell(

@@ -87,11 +87,7 @@ def offered(window, workspace, monkeypatch):
     window.settings.judge_declined = False
     window.open_workspace(workspace)
     settled(window)
-    bar = window.page.judging.bar
-    assert bar.opener.isVisible() and not bar.isVisible()  # it takes no room until asked for
-    click(bar.opener)
-    assert bar.isVisible()
-    return bar
+    return window.page.judging.bar
 
 
 def test_one_click_fetches_the_offered_judge_checks_it_and_starts_it(
@@ -116,4 +112,4 @@ def test_an_offer_that_is_declined_is_not_made_again(window, offered, workspace)
     window.close_workspace()
     window.open_workspace(workspace)
     settled(window)
-    assert not window.page.judging.bar.opener.isVisible()
+    assert not window.page.judging.bar.isVisible()
