@@ -216,12 +216,13 @@ class FirstPass:
 
 
 def _grouped(pending: Iterable[Iterable[int]]) -> Iterator[list[int]]:
-    rows, turns = [], 0
+    """The first groups are small, so that there is soon something to review."""
+    rows, turns, enough = [], 0, TURNS_PER_BATCH
     for row, count in pending:
         rows.append(int(row))
         turns += count
-        if turns >= _TURNS_PER_GROUP:
+        if turns >= enough:
             yield rows
-            rows, turns = [], 0
+            rows, turns, enough = [], 0, min(2 * enough, _TURNS_PER_GROUP)
     if rows:
         yield rows

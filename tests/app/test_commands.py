@@ -177,10 +177,10 @@ def test_public_logs_go_from_import_to_checklist(do, workspace, shared, name):
 
     with Database(workspace) as database:  # the whole of the largest takes half a minute
         stop = Event()
-        run_screener(database, lambda progress: progress.read > 96 and stop.set(), stop)
+        run_screener(database, lambda progress: progress.read > 72 and stop.set(), stop)
     statuses = Counter(turn["scan_status"] for turn in rows(do("export", "turns")))
     del statuses["not-scanned"]
-    assert statuses["scanned"] >= 0.98 * statuses.total() >= 0.98 * min(roles["user"], 96)
+    assert statuses["scanned"] >= 0.98 * statuses.total() >= 0.98 * min(roles["user"], 72)
     assert statuses.keys() <= {"scanned", "other-language"}
     label = messages[0]["conversation_id"] or messages[0]["conversation_key"]
     do("tag", label, 1, "wrong-concern", "--reviewer", "qa")
