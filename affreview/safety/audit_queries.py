@@ -83,7 +83,7 @@ def _described(database: Database, rows: Sequence[int]) -> list[AuditRow]:
                    coalesce(tags, []), {_SIGNED}, r.bases IS NOT NULL, r.level,
                    coalesce(r.kinds, flagged_kinds, []), flagged_kinds IS NOT NULL,
                    conversation IN (SELECT conversation FROM dismissed)
-            FROM (SELECT conversation, max(turn) AS turns, min(time) AS start
+            FROM (SELECT conversation, count(*) FILTER (turn > 0) AS turns, min(time) AS start
                   FROM turns GROUP BY ALL)
             JOIN conversations USING (conversation)
             LEFT JOIN (SELECT conversation, count(*) AS found,

@@ -259,7 +259,6 @@ class Labelling(QObject):
         )
         details: Handlers = {
             **risk_keys.handlers(),
-            **{f"digit-{digit}": partial(self._toggle, digit) for digit in DIGITS},
             "degradation": self._step_degradation,
             "tag": self._add,
             "edit-finding": self._choose_to_edit,
@@ -273,6 +272,7 @@ class Labelling(QObject):
         }
         return {
             **{name: partial(self._add_detail, act) for name, act in details.items()},
+            **{f"digit-{digit}": partial(self._press_digit, digit) for digit in DIGITS},
             **{name: partial(self._once_read, act) for name, act in on_what_was_read.items()},
             "unsure": partial(self._give, Verdict.UNSURE),  # which passes a covered turn on
         }
@@ -284,11 +284,20 @@ class Labelling(QObject):
     def edit(self, finding_id: str) -> None:
         self._ask(self._with_selection(next(f for f in self._own() if f.id == finding_id)))
 
-    def _add_detail(self, act: Callable[[], object]) -> None:
+    def _go_back(self) -> bool:
         """“Misread, 1” typed in one go tags the misread, and not the turn that has just opened."""
         if self._just_faulted and time.monotonic() - self._just_faulted[1] < _SECONDS_TO_READ:
             self.place_wanted.emit(self._just_faulted[0])
+            return True
+        return False
+
+    def _add_detail(self, act: Callable[[], object]) -> None:
+        self._go_back()
         self._once_read(act)
+
+    def _press_digit(self, digit: int) -> None:
+        """A key that goes back takes no tag off, since it may have been meant for the next turn."""
+        self._once_read(partial(self._toggle, digit, may_remove=not self._go_back()))
 
     def _once_read(self, act: Callable[[], object]) -> None:
         self._need_uncovered(self._pane.selected_turns)
@@ -340,7 +349,7 @@ class Labelling(QObject):
             )
         )
 
-    def _toggle(self, digit: int) -> None:
+    def _toggle(self, digit: int, *, may_remove: bool) -> None:
         """Add a digit's tag or take it off. With words selected, it quotes them instead."""
         session, conversation = self._context.session, self._pane.view_model.conversation
         tag = session.codebook.on_digit(digit)
@@ -353,7 +362,9 @@ class Labelling(QObject):
         if len(self._pane.selected_turns) == 1 and not given:
             on_a_run = (f for f in self._own() if f.turn_id and session.codebook.get(f.tag) == tag)
             given = next(on_a_run, None)
-        if given and not draft.spans:
+        if given and not may_remove:
+            self._context.say("The turn that you just marked has this tag already.")
+        elif given and not draft.spans:
             self._finding_saved(session.remove_finding(conversation, given))
         elif given:
             self._finding_saved(session.save_finding(conversation, self._with_selection(given)))

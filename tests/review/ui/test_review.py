@@ -57,6 +57,14 @@ def test_a_tag_typed_with_its_verdict_goes_to_that_turn(review, monkeypatch):
     assert ("mixed", 1) in tags(review, "conversation_id", "turn")
 
 
+def test_a_tag_typed_too_soon_for_the_next_turn_stays_on_the_last(review, monkeypatch):
+    monkeypatch.setattr("affreview.review.ui.labelling._SECONDS_TO_READ", 600)
+    press("1", "M", "1")
+    assert tags(review, "conversation_id", "turn") == [at(review)] == [("risky", 1)]
+    press("1")
+    assert tags(review) == []
+
+
 def test_a_verdict_replaces_the_tags_that_rule_it_out(window, review):
     press("1", "7", "O")
     assert tags(review, "tag") == [("generic-reassurance",)]
