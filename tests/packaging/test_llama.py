@@ -2,16 +2,35 @@ import shutil
 
 import pytest
 from bootstrap import machine
-from bootstrap.environment import SetupError
+from bootstrap.environment import Outcome, SetupError
 from bootstrap.llama import install_llama
 from bootstrap.machine import Machine
 
 PIN = "llama-cpp-python==1.0"
 
 
+def remove_llama(environment):
+    for folder in environment.packages.glob("llama_cpp*"):
+        shutil.rmtree(folder)
+
+
 @pytest.fixture(scope="module")
 def bare_environment(tmp_path_factory, quick_environment):
-    return quick_environment(tmp_path_factory.mktemp("checkout"))
+    class Unzipping(quick_environment):
+        """pip finds and builds each wheel. Installing one, which is slow, is left to test_run."""
+
+        def pip(self, *arguments, **options):
+            match arguments:
+                case ("install", wheel):
+                    if not any(self.packages.glob("llama_cpp_python-*")):  # as pip would
+                        shutil.unpack_archive(wheel, self.packages, "zip")
+                case ("uninstall", *_):
+                    remove_llama(self)
+                case _:
+                    return super().pip(*arguments, **options)
+            return Outcome(True, "")
+
+    return Unzipping(tmp_path_factory.mktemp("checkout"))
 
 
 @pytest.fixture
@@ -23,8 +42,7 @@ def install(site, bare_environment):
         return bare_environment.run("-c", "import llama_cpp; print(llama_cpp.KIND)").output.strip()
 
     yield run
-    for folder in bare_environment.packages.glob("llama_cpp*"):
-        shutil.rmtree(folder)
+    remove_llama(bare_environment)
 
 
 def test_cuda_needs_only_a_driver(site, install, bare_environment):
