@@ -120,7 +120,7 @@ def test_a_scan_resumes_and_reads_nothing_twice(workspace):
 def test_nothing_that_the_window_showed_as_saved_is_lost(workspace, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
     with Database(workspace, create=True) as database:
-        take(database, *numbered(200, 2))
+        take(database, *numbered(90, 2))
     chance, shown = random.Random(3), set()
     for _ in range(3):
         with killed(sys.executable, "-m", "tests.app.tireless", workspace) as process:

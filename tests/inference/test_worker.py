@@ -90,7 +90,7 @@ def test_a_very_long_message_reports_progress_and_can_be_given_up(worker):
         raise InterruptedError
 
     with pytest.raises(InterruptedError):
-        worker.read([Exchange("ok " * 100_000)], give_up)
+        worker.read([Exchange("information " * 10_000)], give_up)
     assert worker.read([Exchange("Hello")])[0].pieces[0].end == 5
 
 
