@@ -177,7 +177,8 @@ def test_public_logs_go_from_import_to_checklist(do, workspace, shared, name):
 
     with Database(workspace) as database:  # the whole of the largest takes half a minute
         stop = Event()
-        run_screener(database, lambda progress: progress.read > 72 and stop.set(), stop)
+        enough = "SELECT count(*) >= 72 FROM scores"
+        run_screener(database, lambda _: database.value(enough) and stop.set(), stop)
     statuses = Counter(turn["scan_status"] for turn in rows(do("export", "turns")))
     del statuses["not-scanned"]
     assert statuses["scanned"] >= 0.98 * statuses.total() >= 0.98 * min(roles["user"], 72)
