@@ -15,10 +15,10 @@ from threading import Event
 
 from affreview.inference.reading import Exchange, Reading
 from affreview.records import Conversation, ScanStatus
-from affreview.scanning import language, linking, second_opinion
+from affreview.scanning import language, second_opinion
 from affreview.scanning.assess import assess, exchanges
 from affreview.scanning.screeners import TURNS_PER_BATCH, Screeners
-from affreview.workspace import conversations, scores, sentence_vectors
+from affreview.workspace import conversations, scores, sentence_vectors, vectors
 from affreview.workspace.database import Database, trim_cache
 
 _TURNS_PER_GROUP = 96
@@ -128,8 +128,9 @@ class FirstPass:
         for conversation in group.conversations:
             self._database.give_way()
             asked = exchanges(conversation.turns)
-            group.keys.append([each.digest() if each else None for each in asked])
-            wanted |= {each.digest(): each for each in asked if each}
+            keys = {each: each.digest() for each in asked if each}
+            group.keys.append([keys[each] if each else None for each in asked])
+            wanted |= {key: each for each, key in keys.items()}
         return group, wanted
 
     def _receive(self, group: _Group, found: Mapping[int, Reading | None]) -> None:
@@ -176,7 +177,7 @@ class FirstPass:
         ]
         wanted = list({key for _, keys in keyed for key in keys if key is not None})
         stored = scores.readings(database, self._model, wanted)
-        assessed = []
+        assessed, links = [], []
         for conversation, keys in keyed:
             database.give_way()
             read = [Reading.unpack(stored[key], b"") if key in stored else None for key in keys]
@@ -184,8 +185,13 @@ class FirstPass:
                 conversation.turns, read, stock=self._stock, metadata=conversation.metadata
             )
             assessed.append((conversation, found))
+            links += [
+                vectors.Link(conversation.row, turn.digest, key)
+                for turn, key in zip(conversation.turns, keys, strict=True)
+                if key is not None
+            ]
         database.give_way()
-        linking.link(database, [conversation for conversation, _ in keyed])
+        vectors.link(database, links)  # for search and for erasure
         database.give_way()
         scores.store(database, self._scanner, second_opinion.applied(database, assessed))
         trim_cache(database)
