@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import json
 import os
 import shlex
@@ -65,7 +64,6 @@ def import_(
     from affreview.importing import saved_mappings
     from affreview.importing.service import import_logs, log_files
 
-    gc.set_threshold(100_000)  # a batch is many small objects, none of which is garbage yet
     files = log_files(paths)
     chosen = saved_mappings.chosen(mapping) if mapping else None
     with (
